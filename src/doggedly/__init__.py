@@ -1,0 +1,1 @@
+"""Agents on LangGraph that prove their work and survive being killed."""

@@ -1,0 +1,1 @@
+"""The one door for the command line, HTTP and Python."""

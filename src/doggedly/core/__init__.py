@@ -1,0 +1,1 @@
+"""The types and Protocols that every other layer shares."""

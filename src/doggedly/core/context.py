@@ -1,0 +1,130 @@
+"""The one way from a graph to the world."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from pydantic import BaseModel
+
+from doggedly.core import structured
+from doggedly.core.errors import UnusableReply
+from doggedly.core.ports.models import Reply
+from doggedly.core.ports.records import Conversation
+from doggedly.core.ports.services import Services
+from doggedly.core.run import Answer, Json
+from doggedly.core.settings import Settings
+from doggedly.core.text import clip
+
+M = TypeVar("M", bound=BaseModel)
+Prompt = str | Sequence[BaseMessage] | Conversation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """A node gets it as `runtime.context`.
+
+    Nodes run at least once. A replay that asks the same things gets the same replies, answers and
+    effect results from storage, so build prompts and questions from state alone. Any method may pause
+    the run by raising LangGraph's GraphBubbleUp: let it pass.
+    """
+
+    run_id: str
+    settings: Settings
+    services: Services
+    task: str | None = None
+
+    def for_task(self, task: str) -> Context:
+        """The same context, with calls and events booked to a task."""
+        return replace(self, task=task)
+
+    async def complete(
+        self,
+        role: str,
+        prompt: Prompt,
+        *,
+        system: str | None = None,
+        tools: Sequence[Json] = (),
+        max_output: int | None = None,
+        temperature: float | None = None,
+    ) -> Reply:
+        """One model call. Check `finish` before using the reply."""
+        return await self.services.gateway.call(
+            role,
+            await self._conversation(prompt, system),
+            task=self.task,
+            tools=tools,
+            schema=None,
+            max_output=max_output,
+            temperature=temperature,
+        )
+
+    async def structured(
+        self,
+        role: str,
+        prompt: Prompt,
+        schema: type[M],
+        *,
+        system: str | None = None,
+        check: Callable[[M], object] | None = None,
+        tries: int = 3,
+        max_output: int | None = None,
+    ) -> M:
+        """A whole, valid `schema`. A bad reply, or a ValueError from `check`, is shown to the model.
+
+        Describe the fields in the prompt too: some servers use the schema only to constrain sampling.
+        """
+        conversation = await self._conversation(prompt, system)
+        problem = "it was never asked"
+        for attempt in range(tries):
+            reply = await self.services.gateway.call(
+                role,
+                conversation,
+                task=self.task,
+                tools=(),
+                schema=structured.portable_schema(schema),
+                max_output=max_output,
+                temperature=None if attempt else 0,
+            )
+            if reply.finish == "refusal":
+                raise UnusableReply(f"The {role}'s model refused. Reword the request or use another model.")
+            try:
+                value = structured.read(reply, schema)
+                if check:
+                    check(value)
+            except ValueError as error:
+                problem = str(error)
+            else:
+                return value
+            again = HumanMessage(f"That cannot be used: {problem}\nReply again, with only the JSON object.")
+            said = AIMessage(clip(reply.text, 2000).strip() or "(nothing)")
+            conversation = await self.services.records.extend(conversation.head, [said, again])
+        raise UnusableReply(f"The {role} gave no usable answer in {tries} tries: {problem}")
+
+    async def ask(
+        self, question: str, *, kind: str = "question", detail: str = "", value: Any = None
+    ) -> Answer:
+        """Wait for a person, who sees `detail` and may edit the JSON `value`. `--yes` answers only kind "plan"."""
+        return await self.services.journal.ask(
+            question, kind=kind, detail=detail, value=value, task=self.task
+        )
+
+    async def once(self, name: str, effect: Callable[[], Awaitable[Any]]) -> Any:
+        """Run an outside effect at most once, keeping its JSON result. A half-done one goes to a person.
+
+        `name` says what it does, and tells it from the node's other effects.
+        """
+        return await self.services.journal.once(name, effect, self.task)
+
+    async def emit(self, kind: str, message: str, **data: Any) -> None:
+        """Add a line to the run's log. `data` must be JSON."""
+        await self.services.journal.emit(kind, message, self.task, data)
+
+    async def _conversation(self, prompt: Prompt, system: str | None) -> Conversation:
+        if isinstance(prompt, Conversation):
+            return prompt
+        messages = [HumanMessage(prompt)] if isinstance(prompt, str) else list(prompt)
+        opening = [SystemMessage(system)] if system else []
+        return await self.services.records.extend(None, [*opening, *messages])

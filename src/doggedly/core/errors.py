@@ -1,0 +1,60 @@
+"""Errors, split by who must act."""
+
+from typing import Literal
+
+
+class DoggedlyError(Exception):
+    """Bad usage or input. The message names the cause and the fix."""
+
+
+class UnknownRun(DoggedlyError):
+    """No run has this id."""
+
+
+class Conflict(DoggedlyError):
+    """The request is well formed, but the run's present state does not allow it."""
+
+
+class RunBusy(Conflict):
+    """Another process drives this run."""
+
+
+class Broken(DoggedlyError):
+    """The environment broke. The run is `interrupted`, and resumes once a person has mended it."""
+
+
+class Failed(Exception):
+    """Raised in a node to end the run as `failed`. The message is the run's reason."""
+
+
+class UnusableReply(Failed):
+    """The model refused, or gave nothing that fits after being asked again. A node may catch it."""
+
+
+class WindowOverflow(UnusableReply):
+    """The prompt does not fit the model's window. A node may catch it and send less."""
+
+
+class ProviderError(Exception):
+    """One failed request to a model, classified by what the gateway should do about it."""
+
+    def __init__(
+        self,
+        action: Literal["retry", "wait_for_quota", "shrink", "stop"],
+        message: str,
+        *,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.action = action
+        self.retry_after = retry_after
+
+
+class ToolError(Exception):
+    """A tool call that went wrong in a way the model can mend. The message goes back to it."""
+
+
+def missing_extra(extra: str, needed_for: str) -> DoggedlyError:
+    return DoggedlyError(
+        f"{needed_for} needs the `{extra}` extra. In doggedly's checkout, run: pip install '.[{extra}]'"
+    )

@@ -1,0 +1,1 @@
+"""What graphs need from the world, as Protocols. The adapters implement them."""

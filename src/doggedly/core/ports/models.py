@@ -1,0 +1,80 @@
+"""Models: one request to a provider, and the gateway that every call goes through."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from doggedly.core.run import Json
+from doggedly.core.text import CHARS_PER_TOKEN
+
+if TYPE_CHECKING:
+    from langchain_core.messages import AIMessage, BaseMessage
+
+# `length`: cut at the output limit. `overflow`: the window filled mid-reply.
+Finish = Literal["stop", "length", "refusal", "overflow", "invalid"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo:
+    name: str
+    window: int
+    max_output: int
+    """The output limit that requests get unless they ask for less."""
+    tools: bool
+
+    @property
+    def prompt_chars(self) -> int:
+        """About how much prompt leaves room for a full reply."""
+        return (self.window - self.max_output) * CHARS_PER_TOKEN
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    role: str
+    task: str | None = None
+    messages: Sequence[BaseMessage]
+    tools: Sequence[Json] = ()
+    """Each as `Tool.spec()` gives it."""
+    schema: Json | None = None
+    """A JSON Schema with a `title`, for the reply's text. Never together with tools."""
+    max_output: int
+    temperature: float | None = None
+    """A wish, dropped for models that may refuse it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tokens:
+    """`input` includes the cached and the cache-written ones."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """Act on it only when `finish` is "stop": a cut reply can look whole."""
+
+    message: AIMessage
+    finish: Finish
+    tokens: Tokens
+
+    @property
+    def text(self) -> str:
+        return str(self.message.text)
+
+
+class Model(Protocol):
+    """One provider's model. It never retries, and raises only ProviderError."""
+
+    async def info(self) -> ModelInfo: ...
+
+    async def send(self, request: Request) -> Reply: ...
+
+    def cost(self, tokens: Tokens) -> float | None:
+        """Dollars, or None when the price is unknown."""
+
+    async def close(self) -> None: ...

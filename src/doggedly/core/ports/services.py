@@ -1,0 +1,68 @@
+"""Everything that the engine provides to one run. Not public: users' graphs use Context's methods."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from doggedly.core.ports.models import ModelInfo, Reply
+from doggedly.core.ports.records import Conversation, Records
+from doggedly.core.ports.sandbox import Sandbox
+from doggedly.core.ports.tests import Tests
+from doggedly.core.ports.workspace import Repository
+from doggedly.core.run import Answer, Json
+
+if TYPE_CHECKING:
+    from doggedly.core.ports.sources import Sources
+
+T = TypeVar("T")
+
+
+class Gateway(Protocol):
+    async def info(self, role: str) -> ModelInfo: ...
+
+    async def call(
+        self,
+        role: str,
+        conversation: Conversation,
+        *,
+        task: str | None,
+        tools: Sequence[Json],
+        schema: Json | None,
+        max_output: int | None,
+        temperature: float | None,
+    ) -> Reply: ...
+
+
+class Journal(Protocol):
+    async def emit(self, kind: str, message: str, task: str | None, data: Json) -> None: ...
+
+    async def ask(self, question: str, *, kind: str, detail: str, value: Any, task: str | None) -> Answer: ...
+
+    async def once(self, name: str, effect: Callable[[], Awaitable[Any]], task: str | None) -> Any: ...
+
+
+class Services(Protocol):
+    @property
+    def gateway(self) -> Gateway: ...
+
+    @property
+    def journal(self) -> Journal: ...
+
+    @property
+    def records(self) -> Records: ...
+
+    @property
+    def sandbox(self) -> Sandbox: ...
+
+    @property
+    def tests(self) -> Tests: ...
+
+    @property
+    def sources(self) -> Sources: ...
+
+    async def repository(self, path: str | None) -> Repository: ...
+
+    async def keep(self, key: str, opener: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        """Open a resource on first use, in a task of its own, and close it when the drive ends."""

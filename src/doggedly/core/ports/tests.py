@@ -1,0 +1,75 @@
+"""Test suites and what they report."""
+
+from collections.abc import Sequence
+from typing import Literal, NotRequired, Protocol, TypedDict
+
+from doggedly.core.ports.sandbox import Environment
+from doggedly.core.ports.workspace import Repository
+
+
+class Suite(TypedDict):
+    """How a repository is tested. It is fixed before any model has touched the code."""
+
+    runner: str
+    """For instance "pytest"; "exit-code" when the command gives no named results."""
+    command: str
+    environment: Environment
+    fingerprint: str
+    """Changes when the command or the installed environment does."""
+
+
+class Result(TypedDict):
+    status: Literal["passed", "failed", "skipped"]
+    """An error is `failed`; an expected failure is `skipped`."""
+    file: str
+    """The test's file, or "" when the runner does not say."""
+    message: NotRequired[str]
+    """Why it failed: one line, then a short trace."""
+    broken: NotRequired[bool]
+    """It failed through a fault of its own (a syntax error, an undefined name, a missing fixture or
+    third-party module), not because the code under test lacks something."""
+    unloaded: NotRequired[bool]
+    """The entry stands for a whole file or package that did not import or compile."""
+
+
+class Report(TypedDict):
+    named: bool
+    """False when only the exit code is known."""
+    results: dict[str, Result]
+    """By the id that the runner's own users know, such as `tests/test_a.py::test_b`."""
+    exit_code: int
+    output: str
+    problem: str | None
+    """Why this run cannot be believed: it timed out, wrote no report, or reported the canary wrongly."""
+
+
+class Tests(Protocol):
+    async def detect(
+        self,
+        repository: Repository,
+        commit: str,
+        *,
+        command: str | None = None,
+        setup: str | None = None,
+        readable: Sequence[str] = (),
+        variables: Sequence[str] = (),
+    ) -> Suite | None:
+        """Find the suite and its environment, running `setup` once, with the network. None if there is none.
+
+        A variable is `NAME=value`, or `NAME` to pass on the host's. Raises Broken with the fix.
+        """
+
+    async def run(
+        self,
+        suite: Suite,
+        repository: Repository,
+        commit: str,
+        *,
+        name: str,
+        only: Sequence[str] = (),
+        timeout: float | None = None,
+    ) -> Report:
+        """Run on a clean export called `name`, with a canary: a test that must be reported as failing.
+
+        `only` names test files. A runner that cannot narrow to them runs everything.
+        """

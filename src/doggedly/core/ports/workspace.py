@@ -1,0 +1,101 @@
+"""Code, as commits. Paths are relative to the repository, with forward slashes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """One file between two commits. None means that it is absent on that side."""
+
+    path: str
+    old: bytes | None
+    new: bytes | None
+    link: bool = False
+    """The new file is a symbolic link, and `new` is its target."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Merge:
+    commit: str
+    """Holds conflict markers in the files that conflict."""
+    conflicts: list[str]
+
+
+class Tree(Protocol):
+    """A folder with a commit's files. It has no `.git`."""
+
+    @property
+    def path(self) -> Path: ...
+
+    async def commit(self, paths: Sequence[str] | None = None) -> str:
+        """Record the folder and return the commit, which is the old one if nothing changed.
+
+        With `paths`, only those are looked at. Without, the folder is scanned, leaving out ignored
+        files, tool caches and nested repositories.
+        """
+
+    async def ignored(self, path: str) -> bool: ...
+
+
+class Repository(Protocol):
+    """A run's private view of a repository. Only `publish` writes to the user's.
+
+    The same arguments give the same commit id, so a replayed node makes what it made before.
+    """
+
+    @property
+    def path(self) -> Path | None:
+        """The top of the user's checkout, or None for a run that starts from nothing."""
+
+    async def base(self, *, uncommitted: bool = False) -> str:
+        """HEAD, or a commit on top of it with the uncommitted work, or without a path an empty commit."""
+
+    async def warnings(self, commit: str) -> list[str]:
+        """What the user should know: uncommitted work left out, submodules, LFS."""
+
+    async def files(self, commit: str) -> list[str]: ...
+
+    async def read(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
+        """The regular files among `paths`. Absent ones and links are left out."""
+
+    async def search(
+        self, commit: str, pattern: str, *, under: str = "", limit: int = 200
+    ) -> list[tuple[str, int, str]]:
+        """Path, line number and line for a regular expression. A bad pattern raises ToolError."""
+
+    async def changes(self, old: str, new: str) -> list[Change]: ...
+
+    async def diff(self, old: str, new: str) -> str: ...
+
+    async def write(self, commit: str, files: Mapping[str, bytes | None]) -> str:
+        """A child of `commit` with these files written (modes kept) or, for None, deleted."""
+
+    async def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:
+        """A child of `commit` in which these paths are as in `source`, present or not."""
+
+    async def merge(self, base: str, ours: str, theirs: str) -> Merge:
+        """What `theirs` changed since `base`, applied to `ours`."""
+
+    async def squash(self, commit: str, *, parent: str, message: str, time: float) -> str:
+        """A commit for people: the files of `commit` on `parent`, by the user's git identity if any."""
+
+    async def tree(self, name: str, commit: str) -> Tree:
+        """The run's work tree of this name, put at `commit`. Ignored files stay.
+
+        It costs nothing when the last thing done to that tree through this object was
+        `Tree.commit` returning this commit.
+        """
+
+    async def export(self, name: str, commit: str) -> Path:
+        """The run's folder of this name, holding the files of `commit` and nothing else."""
+
+    async def adopt(self, name: str, commit: str) -> str:
+        """A child of `commit` with whatever a person has changed in that work tree, or `commit` itself."""
+
+    async def has_branch(self, branch: str) -> bool: ...
+
+    async def publish(self, branch: str, commit: str) -> None:
+        """Point a branch of the user's repository at `commit`. Safe to repeat."""

@@ -1,0 +1,86 @@
+"""A run as callers see it."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from doggedly.core.errors import DoggedlyError
+
+Json = dict[str, Any]
+Status = Literal["queued", "running", "waiting", "interrupted", "succeeded", "failed", "cancelled"]
+ENDED: tuple[Status, ...] = ("succeeded", "failed", "cancelled")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """What a run may spend before it waits for a person. A limit left out keeps its default."""
+
+    calls: int | None = None
+    tokens: int | None = None
+    usd: float | None = None
+    seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, limit in asdict(self).items():
+            if limit is not None and not (isinstance(limit, int | float) and 0 <= limit < math.inf):
+                raise DoggedlyError(f"The budget's {name} is {limit!r}. Give a number, 0 or more.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """`cost_usd` is None when any call's price is unknown."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    """An open question. `detail` is what to show with it; `value` is what the person may edit."""
+
+    id: str
+    question: str
+    kind: str = "question"
+    detail: str = ""
+    value: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """`value` is the person's edit of the question's value, or that value unchanged."""
+
+    approved: bool
+    note: str = ""
+    value: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """Something that happened in a run. Ids count up from 1."""
+
+    id: int
+    time: float
+    kind: str
+    message: str
+    task: str | None = None
+    data: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: str
+    agent: str
+    status: Status
+    reason: str | None = None
+    output: Json = field(default_factory=dict)
+    approvals: list[Approval] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    input: Json = field(default_factory=dict)
+    created: float = 0.0
+    seconds: float = 0.0
+
+    def to_json(self) -> Json:
+        return asdict(self)

@@ -1,0 +1,62 @@
+"""The settings that a run keeps. They never hold a key."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ROLES = (
+    "planner",
+    "tester",
+    "coder",
+    "reviewer",
+    "researcher",
+    "summarizer",
+    "writer",
+    "critic",
+    "router",
+    "assistant",
+)
+
+
+class Strict(BaseModel):
+    """The base of everything that users write: an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Price(Strict):
+    """Dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class Settings(Strict):
+    model: str | None = None
+    role_models: dict[str, str] = {}
+    base_url: str | None = None
+    endpoints: dict[str, str] = {}  # by provider; stronger than base_url
+    send_key: bool = False  # allows a provider's key to go to base_url or its endpoint
+    prices: dict[str, Price] = {}  # by provider:name
+    window: int | None = Field(None, ge=1024)
+    max_output_tokens: int | None = Field(None, ge=16)
+    request_timeout: float = Field(600, gt=0)
+    retries: int = Field(5, ge=0, le=20)
+    edit_format: Literal["auto", "tools", "whole"] = "auto"
+
+    sandbox: Literal["auto", "bubblewrap", "container", "none"] = "auto"
+    image: str | None = None
+    command_timeout: float = Field(600, gt=0)
+    memory_mb: int = Field(4096, ge=64)
+
+    max_calls: int = Field(500, ge=0)
+    max_tokens: int = Field(20_000_000, ge=0)
+    max_cost: float | None = Field(None, ge=0)
+    max_time: float = Field(12 * 3600, ge=0)
+
+    yes: bool = False
+    trace: bool = False
+    remote: str | None = None  # a git remote through which code reaches other machines
+
+    def model_for(self, role: str) -> str | None:
+        return self.role_models.get(role, self.model)

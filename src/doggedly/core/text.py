@@ -1,0 +1,53 @@
+"""Text from outside: keeping it storable, printable, bounded and inside its quotes."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+# Low on purpose: code and non-English text take more tokens than prose.
+CHARS_PER_TOKEN = 3
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Postgres refuses NUL, and UTF-8 has no lone surrogates."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def printable(text: str) -> str:
+    """Without anything that a terminal would obey."""
+    return _CONTROL.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", text.replace("\r\n", "\n")))
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep both ends: a log has its cause at the start and its verdict at the end."""
+    if len(text) <= limit:
+        return text
+    head = limit // 3
+    tail = len(text) - (limit - head)
+    return f"{text[:head]}\n[... {len(text) - limit} characters left out ...]\n{text[tail:]}"
+
+
+def one_line(text: str, limit: int = 100) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown block that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    body = text.removesuffix("\n")
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def digest(value: Any) -> str:
+    """A stable name for a JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

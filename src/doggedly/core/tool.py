@@ -1,0 +1,40 @@
+"""Something that a model may call."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from doggedly.core.run import Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Json
+    """A JSON Schema object."""
+    call: Callable[[Json], Awaitable[str]]
+    """Checks its own arguments, and raises ToolError for what the model can mend."""
+    approve: bool = False
+    """A person sees the arguments first."""
+    once: bool = False
+    """It has effects outside the run, so a replay must not repeat it."""
+    ordered: bool = False
+    """It changes what other tools see, so it never runs beside another call."""
+    ends: bool = False
+    """A call that does not raise ends the loop."""
+
+    def spec(self) -> Json:
+        """The form that every LangChain client binds."""
+        function = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"type": "function", "function": function}
+
+
+class Toolbox(Protocol):
+    """Tools, opened for one step from a `kit`: the JSON in graph state that describes them."""
+
+    @property
+    def tools(self) -> Sequence[Tool]: ...
+
+    async def save(self) -> Json:
+        """The kit after this step's calls, for instance with a new commit."""

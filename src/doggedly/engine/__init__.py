@@ -1,0 +1,1 @@
+"""Drives graphs: the registry, settings, the gateway and the wiring of Context."""

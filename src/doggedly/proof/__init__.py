@@ -1,0 +1,1 @@
+"""Pure rules about evidence: test results, protected files, edits and quotes."""

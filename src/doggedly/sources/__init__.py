@@ -1,0 +1,1 @@
+"""Documents, pages and search services."""

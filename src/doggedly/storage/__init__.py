@@ -1,0 +1,1 @@
+"""Runs, events, the call ledger and checkpoints."""

@@ -1,0 +1,1 @@
+"""Helpers for testing graphs without a model."""

@@ -1,0 +1,1 @@
+"""Git: commits, work trees and delivery."""
