@@ -106,7 +106,7 @@ class Context:
     async def ask(
         self, question: str, *, kind: str = "question", detail: str = "", value: Any = None
     ) -> Answer:
-        """Wait for a person, who sees `detail` and may edit the JSON `value`. `--yes` answers only kind "plan"."""
+        """Wait for a person, who sees `detail` and may edit `value`. `--yes` answers only kind "plan"."""
         return await self.services.journal.ask(
             question, kind=kind, detail=detail, value=value, task=self.task
         )
