@@ -1,0 +1,158 @@
+"""Two ways for a model to call tools: its own, or structured output when it has none."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from pydantic import BaseModel, model_validator
+
+from doggedly.core import structured
+from doggedly.core.context import Context
+from doggedly.core.ports.models import Reply
+from doggedly.core.ports.records import Conversation
+from doggedly.core.prompts import Prompts
+from doggedly.core.run import Json
+from doggedly.core.text import clip, digest
+from doggedly.loops.act import schemas
+
+prompts = Prompts("doggedly.loops.act")
+
+MALFORMED = "malformed_json"
+"""Stands in for arguments that did not parse, which providers would refuse to be sent back."""
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    name: str
+    arguments: Json
+
+
+class Dialect(Protocol):
+    def system(self, text: str) -> str: ...
+
+    async def ask(self, context: Context, role: str, conversation: Conversation, *, last: bool) -> Reply:
+        """`last` asks for words, not calls, as far as the dialect can."""
+
+    def read(self, reply: Reply) -> tuple[AIMessage, str]:
+        """The message to keep and its words, from a whole reply. Raises ValueError for the model."""
+
+    def said(self, text: str) -> AIMessage:
+        """A message that only says this."""
+
+    def result(self, call: Call, text: str, *, ok: bool) -> BaseMessage: ...
+
+    def calls(self, message: AIMessage) -> list[Call]: ...
+
+
+@dataclass(frozen=True)
+class Native:
+    specs: Sequence[Json]
+
+    def system(self, text: str) -> str:
+        return text
+
+    async def ask(self, context: Context, role: str, conversation: Conversation, *, last: bool) -> Reply:
+        return await context.complete(role, conversation, tools=self.specs)
+
+    def read(self, reply: Reply) -> tuple[AIMessage, str]:
+        message = reply.message
+        ids = [call["id"] for call in message.tool_calls]
+        if message.invalid_tool_calls or not all(ids) or len(set(ids)) < len(ids):
+            message = _mended(message)
+        return message, reply.text.strip()
+
+    def said(self, text: str) -> AIMessage:
+        return AIMessage(text)
+
+    def result(self, call: Call, text: str, *, ok: bool) -> BaseMessage:
+        return ToolMessage(text, tool_call_id=call.id, name=call.name, status="success" if ok else "error")
+
+    def calls(self, message: AIMessage) -> list[Call]:
+        return [Call(call["id"] or "", call["name"], call["args"]) for call in message.tool_calls]
+
+
+def _mended(message: AIMessage) -> AIMessage:
+    """Every call well formed and with an id of its own, so that each can be given a result."""
+    calls = [(call["id"], call["name"], call["args"]) for call in message.tool_calls]
+    for bad in message.invalid_tool_calls:
+        calls.append((bad["id"], bad["name"] or "unnamed", {MALFORMED: clip(bad["args"] or "", 500)}))
+    ids = [call[0] for call in calls]
+    return AIMessage(
+        str(message.text),
+        tool_calls=[
+            {
+                "id": id_ if id_ and ids.count(id_) == 1 else f"call_{digest([index, name, args])[:16]}",
+                "name": name,
+                "args": args,
+            }
+            for index, (id_, name, args) in enumerate(calls)
+        ],
+    )
+
+
+class _Choice(BaseModel):
+    tool: str
+    arguments: Json = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrap(cls, data: Json) -> object:
+        return data.get("call", data)
+
+
+@dataclass(frozen=True)
+class Structured:
+    """One call a reply, in plain messages. The answer is a call too, so one schema covers both."""
+
+    specs: Sequence[Json]
+
+    def system(self, text: str) -> str:
+        tools = [schemas.signature(spec["function"]) for spec in self.specs]
+        return prompts("structured", system=text, tools=tools, answer=schemas.ANSWER)
+
+    async def ask(self, context: Context, role: str, conversation: Conversation, *, last: bool) -> Reply:
+        schema = schemas.choice([] if last else [spec["function"] for spec in self.specs])
+        return await context.services.gateway.call(
+            role, conversation, task=context.task, tools=(), schema=schema, max_output=None, temperature=0
+        )
+
+    def read(self, reply: Reply) -> tuple[AIMessage, str]:
+        # A server that does not enforce the schema lets the model answer in prose.
+        if '"tool"' not in reply.text:
+            return self.said(reply.text.strip()), reply.text.strip()
+        choice = structured.read(reply, _Choice)
+        if choice.tool == schemas.ANSWER:
+            text = str(choice.arguments.get("text") or "").strip()
+            return self.said(text), text
+        return _call_message(choice.tool, choice.arguments), ""
+
+    def said(self, text: str) -> AIMessage:
+        return _call_message(schemas.ANSWER, {"text": text})
+
+    def result(self, call: Call, text: str, *, ok: bool) -> BaseMessage:
+        return HumanMessage(prompts("result", tool=call.name, text=text))
+
+    def calls(self, message: AIMessage) -> list[Call]:
+        call = json.loads(message.text)["call"]
+        if call["tool"] == schemas.ANSWER:
+            return []
+        function = next((s["function"] for s in self.specs if s["function"]["name"] == call["tool"]), None)
+        arguments = schemas.decode(function, call["arguments"]) if function else call["arguments"]
+        return [Call("", call["tool"], arguments)]
+
+
+def _call_message(tool: str, arguments: Json) -> AIMessage:
+    return AIMessage(json.dumps({"call": {"tool": tool, "arguments": arguments}}, ensure_ascii=False))
+
+
+async def for_role(context: Context, role: str, specs: Sequence[Json]) -> Dialect:
+    native = (await context.services.gateway.info(role)).tools and context.settings.edit_format != "whole"
+    return Native(specs) if native or not specs else Structured(specs)
+
+
+def of_message(message: AIMessage, specs: Sequence[Json]) -> Dialect:
+    """The dialect in which calls were made. A run may have been resumed with another model since."""
+    return Native(specs) if message.tool_calls else Structured(specs)
