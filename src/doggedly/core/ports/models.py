@@ -42,6 +42,10 @@ class Request:
     max_output: int
     temperature: float | None = None
     """A wish, dropped for models that may refuse it."""
+    index: int = 0
+    """How many calls this role made for this task earlier in the run."""
+    prompt: str = ""
+    """The conversation's digest."""
 
 
 @dataclass(frozen=True, kw_only=True)

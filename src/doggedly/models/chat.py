@@ -1,0 +1,103 @@
+"""A Model over a LangChain chat model. What differs between providers is in `dialects`."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from langchain_core.messages import AIMessage
+
+from doggedly.core.errors import ProviderError
+from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
+from doggedly.core.settings import Settings
+from doggedly.models import messages, prices
+from doggedly.models.dialects.base import Dialect
+from doggedly.models.endpoints import Endpoint
+from doggedly.models.failures import classify, no_tools, status_of
+from doggedly.models.limits import model_info, room_for_reply
+from doggedly.models.names import Name
+
+# Clients share libraries, and two threads that import one can each see it half loaded.
+_IMPORTING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _Ready:
+    dialect: Dialect
+    info: ModelInfo
+    truncates: bool
+
+
+class ChatModel:
+    def __init__(
+        self, name: Name, settings: Settings, connect: Callable[[], Dialect], endpoint: Endpoint | None
+    ) -> None:
+        self._name = name
+        self._settings = settings
+        self._connect = connect
+        self._endpoint = endpoint
+        self._dialect: Dialect | None = None
+        self._ready: _Ready | None = None
+        self._opening = asyncio.Lock()
+
+    async def info(self) -> ModelInfo:
+        return (await self._open()).info
+
+    async def send(self, request: Request) -> Reply:
+        ready = await self._open()
+        if request.tools and not ready.info.tools:
+            raise no_tools(str(self._name))
+        request = replace(request, messages=messages.outgoing(request.messages, str(self._name)))
+        if ready.truncates:
+            room = room_for_reply(ready.info, messages.estimate_prompt(request), request.max_output)
+            request = replace(request, max_output=room)
+        message = messages.received(await self._invoke(ready, request), str(self._name))
+        finish, tokens = messages.finish_of(message), messages.tokens_of(message, request)
+        if ready.truncates and finish == "stop" and tokens.input + tokens.output > ready.info.window:
+            finish = "overflow"  # the server made room by forgetting the start
+        return Reply(message=message, finish=finish, tokens=tokens)
+
+    def cost(self, tokens: Tokens) -> float | None:
+        return prices.cost(self._name, tokens, self._settings)
+
+    async def close(self) -> None:
+        dialect, self._dialect, self._ready = self._dialect, None, None
+        if dialect:
+            await dialect.close()
+
+    async def _invoke(self, ready: _Ready, request: Request) -> AIMessage:
+        """A request that is refused for an option was not billed: it goes again without the option."""
+        dialect = ready.dialect
+        while True:
+            used = dialect.optional(request) - dialect.refused
+            try:
+                async with asyncio.timeout(None if dialect.streams else self._settings.request_timeout):
+                    return await dialect.invoke(request, ready.info)
+            except ProviderError:
+                raise
+            except Exception as error:
+                failure = classify(error, self._name, self._endpoint)
+                invalid = status_of(error) in (400, 422, 500, 501) and failure.action != "shrink"
+                if not (invalid and dialect.give_up(used, str(error))):
+                    raise failure from None
+
+    async def _open(self) -> _Ready:
+        async with self._opening:
+            if self._ready is None:
+                self._dialect = self._dialect or await asyncio.to_thread(self._load)
+                limits = await self._dialect.limits()
+                settings = self._settings
+                if self._dialect.sets_window:
+                    settings = settings.model_copy(update={"window": None})
+                info = model_info(str(self._name), limits, settings)
+                self._ready = _Ready(self._dialect, info, limits.truncates)
+            return self._ready
+
+    def _load(self) -> Dialect:
+        try:
+            with _IMPORTING:
+                self.cost(Tokens())  # loads the price list here, off the event loop
+                return self._connect()
+        except Exception as error:
+            cause = classify(error, self._name, None)
+            raise ProviderError("stop", f"The model's client cannot start: {cause}") from None

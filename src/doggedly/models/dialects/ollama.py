@@ -1,0 +1,91 @@
+"""Ollama's own API, the only one of its three in which a request chooses the window."""
+
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+import httpx
+from langchain_core.messages import AIMessage
+from langchain_ollama import ChatOllama
+
+from doggedly.core.errors import ProviderError
+from doggedly.core.ports.models import ModelInfo, Request
+from doggedly.core.settings import Settings
+from doggedly.models.dialects.base import Dialect
+from doggedly.models.endpoints import Endpoint
+from doggedly.models.limits import Limits
+from doggedly.models.probe import ollama_limits
+from doggedly.models.schemas import for_grammar
+
+
+class _Chat(ChatOllama):
+    async def _acreate_chat_stream(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        """ChatOllama decodes any string argument that looks like JSON, such as the text of a JSON file.
+
+        Arguments that reach it as one string are decoded just once.
+        """
+        part: Any
+        async for part in super()._acreate_chat_stream(*args, **kwargs):
+            for call in part.message.tool_calls or ():
+                call.function.arguments = json.dumps(call.function.arguments)
+            yield part
+
+
+class _Transport(httpx.AsyncHTTPTransport):
+    """Owns the connections, which ChatOllama cannot close, and adds what its client cannot send."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(verify=endpoint.url.startswith("https"))
+        self._endpoint = endpoint
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        headers = request.headers.copy()
+        del headers["content-length"]
+        if self._endpoint.key:
+            headers["authorization"] = f"Bearer {self._endpoint.key}"
+        elif not self._endpoint.trusted:
+            headers.pop("authorization", None)
+        body = json.loads(request.content) | {"truncate": False, "shift": False}
+        return await super().handle_async_request(
+            httpx.Request("POST", request.url, headers=headers, json=body, extensions=request.extensions)
+        )
+
+
+class Ollama(Dialect):
+    streams = True
+    sets_window = True
+
+    def __init__(self, model: str, endpoint: Endpoint, settings: Settings) -> None:
+        super().__init__()
+        self._endpoint = endpoint
+        self._window = settings.window
+        self._transport = _Transport(endpoint)
+        self._chat = _Chat(
+            model=model,
+            base_url=endpoint.root,
+            client_kwargs={"timeout": settings.request_timeout, "follow_redirects": False},
+            async_client_kwargs={"transport": self._transport},
+            disable_streaming=True,
+            cache=False,
+        )
+
+    async def limits(self) -> Limits:
+        return await ollama_limits(self._endpoint, self._chat.model, self._window)
+
+    async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
+        sampling: dict[str, Any] = {"num_ctx": info.window, "num_predict": request.max_output}
+        if request.temperature is not None:
+            sampling["temperature"] = request.temperature
+        options: dict[str, Any] = {"options": sampling}
+        if request.schema and self.uses("schema", request):
+            options["format"] = for_grammar(request.schema)
+        message = await self.call(self._chat, request, options)
+        if not message.response_metadata.get("done"):
+            raise ProviderError("retry", f"{info.name} stopped in mid-reply. Ollama's log may say why.")
+        return message
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+
+connect = Ollama

@@ -1,0 +1,72 @@
+"""A LangChain chat model that the user made. Known classes are told by name, so none is imported."""
+
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+
+from doggedly.core.ports.models import ModelInfo, Request
+from doggedly.models.dialects.base import Dialect, Option
+from doggedly.models.limits import Limits, from_profile
+from doggedly.models.names import Name
+from doggedly.models.schemas import for_grammar, named, without_bounds
+
+_KNOWN = {
+    "ChatAnthropic": "anthropic",
+    "ChatDeepSeek": "deepseek",
+    "ChatOpenAI": "openai",
+    "AzureChatOpenAI": "openai",
+    "ChatOllama": "ollama",
+}
+_OLLAMA_WINDOW = 8192
+
+
+def name_of(chat: BaseChatModel) -> Name:
+    provider = next((_KNOWN[c.__name__] for c in type(chat).__mro__ if c.__name__ in _KNOWN), "langchain")
+    names = (getattr(chat, field, None) for field in ("model_name", "model", "model_id"))
+    return Name(provider, next((n for n in names if n and isinstance(n, str)), type(chat).__name__))
+
+
+class Wrapped(Dialect):
+    def __init__(self, chat: BaseChatModel) -> None:
+        super().__init__()
+        self._chat: Any = chat
+        self._provider = name_of(chat).provider
+
+    async def limits(self) -> Limits:
+        limits = from_profile(self._chat.profile or {})
+        if type(self._chat).bind_tools is BaseChatModel.bind_tools:
+            limits = replace(limits, tools=False)
+        if self._provider == "ollama":
+            limits = replace(limits, window=self._chat.num_ctx or _OLLAMA_WINDOW, truncates=True)
+        own = getattr(self._chat, "num_predict" if self._provider == "ollama" else "max_tokens", None)
+        return replace(limits, max_output=own) if isinstance(own, int) and own > 0 else limits
+
+    def optional(self, request: Request) -> set[Option]:
+        return super().optional(request) if self._provider in ("anthropic", "openai", "ollama") else set()
+
+    async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
+        chat = self._chat
+        options: dict[str, Any] = {}
+        if self._provider == "ollama":
+            chat = chat.model_copy(update={"num_ctx": info.window, "num_predict": request.max_output})
+        elif self._provider != "langchain":
+            chat = chat.model_copy(update={"max_tokens": request.max_output})
+        if request.schema and self.uses("schema", request):
+            options = self._schema_options(request.schema)
+        return await self.call(chat, request, options)
+
+    async def close(self) -> None:
+        """The client is the user's."""
+
+    def _schema_options(self, schema: dict[str, Any]) -> dict[str, Any]:
+        if self._provider == "ollama":
+            return {"format": for_grammar(schema)}
+        schema = without_bounds(schema)
+        if self._provider == "anthropic":
+            return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+        if self._chat._use_responses_api(self._chat.model_kwargs):
+            return {"text": {"format": {"type": "json_schema", **named(schema)}}}
+        shape = {"type": "json_schema", "json_schema": named(schema)}
+        return {"extra_body": {**(self._chat.extra_body or {}), "response_format": shape}}

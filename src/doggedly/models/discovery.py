@@ -1,0 +1,64 @@
+"""Choosing a model when the user named none."""
+
+import os
+
+from doggedly.core.errors import DoggedlyError, ProviderError
+from doggedly.core.run import Json
+from doggedly.core.settings import Settings
+from doggedly.models.endpoints import first_set, resolve
+from doggedly.models.names import HOSTED, PROVIDERS
+from doggedly.models.opening import local_installed
+
+_MAX_CANDIDATES = 20
+
+
+async def find_model(settings: Settings) -> tuple[str, str]:
+    """A model's name, and why it was chosen."""
+    if settings.base_url or settings.endpoints.keys() - {"ollama"}:
+        raise DoggedlyError(
+            "An endpoint is set, but no model. Name the one that it serves: --model openai:NAME for an "
+            "OpenAI-compatible server, or ollama:NAME."
+        )
+    for provider in HOSTED:
+        if variable := first_set(PROVIDERS[provider].key_variables):
+            return f"{provider}:{PROVIDERS[provider].suggested}", f"{variable} is set"
+    if (settings.endpoints or os.environ.get("OLLAMA_HOST") != "") and (found := await _ollama(settings)):
+        return found
+    if local_installed():
+        return f"local:{PROVIDERS['local'].suggested}", "the `local` extra is installed"
+    raise DoggedlyError(
+        "No model was found. Do one of these, or name one with --model provider:name:\n"
+        "  - set ANTHROPIC_API_KEY, OPENAI_API_KEY or DEEPSEEK_API_KEY\n"
+        "  - start Ollama and install a chat model: ollama pull qwen3\n"
+        "  - run a small model in this process: in doggedly's checkout, pip install '.[local]'"
+    )
+
+
+async def _ollama(settings: Settings) -> tuple[str, str] | None:
+    """The newest installed chat model, preferring one with tools. Cloud models leave the machine: never."""
+    from doggedly.models.probe import Probe
+
+    endpoint = resolve("ollama", settings)
+    usable: list[tuple[bool, str]] = []
+    try:
+        async with Probe(endpoint) as probe:
+            listed = (await probe.ask(f"{endpoint.root}/api/tags")).get("models")
+            names = [_local_name(entry) for entry in listed] if isinstance(listed, list) else []
+            for name in [name for name in names if name][:_MAX_CANDIDATES]:
+                shown = await probe.ask(f"{endpoint.root}/api/show", {"model": name})
+                able = shown.get("capabilities") or ([] if "embed" in name else ["completion"])
+                if "completion" in able:
+                    usable.append(("tools" in able, name))
+    except ProviderError:
+        return None
+    if not usable:
+        return None
+    _, name = max(usable, key=lambda candidate: candidate[0])
+    return f"ollama:{name}", f"Ollama is running at {endpoint.shown}"
+
+
+def _local_name(entry: Json) -> str:
+    if not isinstance(entry, dict) or entry.get("remote_host"):
+        return ""
+    name = str(entry.get("name") or entry.get("model") or "")
+    return "" if name.endswith((":cloud", "-cloud")) else name

@@ -1,0 +1,125 @@
+"""What a client's exception means for the gateway.
+
+It goes by status and wording, since every client has its own classes, and those miss cases.
+"""
+
+import math
+import os
+import re
+import time
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from doggedly.core.errors import ProviderError
+from doggedly.core.text import one_line, printable
+from doggedly.models.endpoints import ENDPOINT_KEY, Endpoint
+from doggedly.models.names import PROVIDERS, Name
+
+_QUOTA = re.compile(
+    r"insufficient_quota|enforced_spend_limit|credit balance|usage limits|insufficient (balance|credits)"
+    r"|billing_hard_limit|billing_error|exceeded your current quota",
+    re.IGNORECASE,
+)
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|(prompt|input) (is )?too long|maximum context length"
+    r"|exceeds? (the )?(model's )?(available |maximum )?context|longer than the (context|maximum model)"
+    r"|context (length|window|size) (exceeded|of only)|tokens exceed the configured limit",
+    re.IGNORECASE,
+)
+_NO_TOOLS = re.compile(
+    r"not support (tool|function)|tools? (use |calling )?(is |are )?not supported|requires --jinja"
+    r"|enable-auto-tool-choice|support tool use",
+    re.IGNORECASE,
+)
+_KEY_SHAPED = re.compile(r"\bsk-[\w*.-]{6,}")
+
+
+def status_of(error: BaseException) -> int | None:
+    status = getattr(error, "status_code", None)
+    return status if isinstance(status, int) and status >= 300 else None
+
+
+def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> ProviderError:
+    status = status_of(error)
+    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    full = f"{error} {getattr(error, 'body', '')}"[:20_000]
+    who = f"{name} at {endpoint.shown}" if endpoint and not endpoint.official else str(name)
+    said = f"{f'HTTP {status}: ' if status else ''}{_words(error)}"
+
+    if status == 401 or "Authentication" in kinds:
+        return ProviderError("stop", f"{who} did not accept the API key ({said}). {_key_fix(name, endpoint)}")
+    if status == 402 or _QUOTA.search(full):
+        return ProviderError("wait_for_quota", f"{who} is out of quota ({said}). Add credit, then resume.")
+    too_large = status == 429 and "Request too large" in full  # more than a whole minute's allowance
+    if status == 413 or too_large or "ContextOverflow" in kinds or _OVERFLOW.search(full):
+        return ProviderError("shrink", f"The prompt is too long for {who} ({said}).")
+    if _NO_TOOLS.search(full):
+        return no_tools(who)
+    if status is None and "Timeout" in kinds:
+        return ProviderError("retry", f"{who} timed out. If it is only slow, raise `request_timeout`.")
+    if status is None and re.search("Connect|Transport|IncompleteStream", kinds):
+        return ProviderError("retry", f"Cannot reach {who} ({said}). Check the server and the address.")
+    if status in (408, 409, 429) or (status or 0) >= 500 or getattr(error, "is_retryable", False):
+        return ProviderError("retry", f"{who} is not available ({said}).", retry_after=_retry_after(error))
+    if status == 404:
+        fix = f"Run: ollama pull {name.model}" if name.provider == "ollama" else _name_fix(endpoint)
+        return ProviderError("stop", f"{who} was not found ({said}). {fix}")
+    if status == 403:
+        return ProviderError("stop", f"{who} denied access ({said}). {_key_fix(name, endpoint)}")
+    if status:
+        return ProviderError("stop", f"{who} refused the request ({said}). Check the model and its settings.")
+    if endpoint is None:
+        return ProviderError("stop", f"{who} raised {type(error).__name__}: {said}")
+    return ProviderError("retry", f"{who} gave a reply that cannot be read ({said}). Check the address.")
+
+
+def no_tools(who: str) -> ProviderError:
+    return ProviderError(
+        "stop", f"{who} does not support tools. Pass --edit-format whole, or use a model that has them."
+    )
+
+
+def _name_fix(endpoint: Endpoint | None) -> str:
+    if endpoint and not endpoint.official:
+        return "Check the model's name and the address: an OpenAI-compatible one usually ends in /v1."
+    return "Check the model's name."
+
+
+def _key_fix(name: Name, endpoint: Endpoint | None) -> str:
+    if endpoint is None:
+        return "Check the key that the model was made with."
+    if endpoint.key_variable:
+        return f"Check {endpoint.key_variable}."
+    own = PROVIDERS[name.provider].key_variables[0]
+    if endpoint.trusted:
+        return f"None was sent: set {own}."
+    return f"None was sent: set {ENDPOINT_KEY}, or turn on `send_key` to send {own} there."
+
+
+def _words(error: Exception) -> str:
+    """The server's own sentence, without any key: some servers repeat the one that they were sent."""
+    body: Any = getattr(error, "body", None) or getattr(error, "error", None)
+    while isinstance(body, dict):
+        body = body.get("error") or body.get("message")
+    text = str(body or error) or type(error).__name__
+    variables = [ENDPOINT_KEY, *(name for known in PROVIDERS.values() for name in known.key_variables)]
+    for key in sorted((os.environ.get(name, "").strip() for name in variables), key=len, reverse=True):
+        if len(key) >= 4:
+            text = text.replace(key, "[key]")
+    return one_line(printable(_KEY_SHAPED.sub("[key]", text)), 300).rstrip(".")
+
+
+def _retry_after(error: Exception) -> float | None:
+    headers = getattr(getattr(error, "response", None), "headers", None) or {}
+    for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        value = headers.get(header, "")
+        try:
+            seconds = float(value) * unit
+        except ValueError:
+            try:
+                seconds = parsedate_to_datetime(value).timestamp() - time.time()
+            except (ValueError, OverflowError):
+                continue
+        if math.isfinite(seconds):
+            return max(seconds, 0)
+    return None

@@ -1,0 +1,76 @@
+"""From a name, or the user's own LangChain model, to a Model."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from doggedly.core.errors import DoggedlyError, missing_extra
+from doggedly.core.ports.models import Model
+from doggedly.core.settings import Settings
+from doggedly.models.endpoints import resolve
+from doggedly.models.names import parse_name
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+    from doggedly.models.dialects.base import Dialect
+
+
+def local_installed() -> bool:
+    return all(find_spec(package) for package in ("torch", "transformers", "llguidance"))
+
+
+def check_name(name: str, settings: Settings) -> None:
+    """Raises DoggedlyError for whatever can be known to be wrong without asking a server."""
+    parsed = parse_name(name)
+    if parsed.provider == "replay":
+        from doggedly.models.recordings import load_recording
+
+        load_recording(Path(parsed.model))
+    elif parsed.provider != "local":
+        resolve(parsed.provider, settings)
+    elif not local_installed():
+        raise missing_extra("local", f"The model {parsed}")
+
+
+def open_model(name: str, settings: Settings, *, role: str | None = None) -> Model:
+    """Nothing is loaded or contacted before the first use. Only a recording differs by `role`."""
+    parsed = parse_name(name)
+    if parsed.provider == "replay":
+        from doggedly.models.replay import ReplayModel
+
+        return ReplayModel(parsed, settings, role)
+    check_name(name, settings)
+    if parsed.provider == "local":
+        from doggedly.models.local.model import LocalModel
+
+        return LocalModel(parsed, settings)
+
+    from doggedly.models.chat import ChatModel
+
+    endpoint = resolve(parsed.provider, settings)
+
+    def connect() -> Dialect:
+        module = import_module(f"doggedly.models.dialects.{parsed.provider}")
+        dialect: Dialect = module.connect(parsed.model, endpoint, settings)
+        return dialect
+
+    return ChatModel(parsed, settings, connect, endpoint)
+
+
+def wrap_chat_model(chat: BaseChatModel, settings: Settings) -> Model:
+    """The model keeps its own endpoint, key and sampling, and closing the wrapper leaves it open."""
+    from langchain_core.language_models import BaseChatModel
+
+    from doggedly.models.chat import ChatModel
+    from doggedly.models.dialects.wrapped import Wrapped, name_of
+
+    if not isinstance(chat, BaseChatModel):
+        raise DoggedlyError(
+            f"A model is a name such as ollama:qwen3, or a LangChain chat model, not {type(chat).__name__}. "
+            "Pass the chat model itself, without bind() or with_retry()."
+        )
+    return ChatModel(name_of(chat), settings, lambda: Wrapped(chat), None)

@@ -1,0 +1,90 @@
+"""Asking a server about its model. Any of these routes may be missing, so every answer is optional."""
+
+import asyncio
+import re
+from dataclasses import replace
+from typing import Any, Self
+
+import httpx
+
+from doggedly.core.errors import ProviderError
+from doggedly.core.run import Json
+from doggedly.models.endpoints import Endpoint
+from doggedly.models.limits import UNKNOWN_WINDOW, Limits
+
+_TIMEOUT = 5
+_OLLAMA_OWN_WINDOW = 4096
+
+
+class Probe:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._http = httpx.AsyncClient(
+            headers={"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {},
+            timeout=_TIMEOUT,
+            trust_env=not endpoint.loopback,
+            verify=endpoint.url.startswith("https"),  # loading certificates is slow
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.aclose()
+
+    async def ask(self, url: str, body: Json | None = None) -> Json:
+        """Empty unless a JSON object came back. A server that is down is an error: it may yet start."""
+        try:
+            async with asyncio.timeout(_TIMEOUT):
+                response = await self._http.request("POST" if body else "GET", url, json=body)
+            answer = response.json() if response.is_success else {}
+        except httpx.ConnectError:
+            raise ProviderError(
+                "retry", f"Cannot reach {self._endpoint.shown}. Start the server, or check the address."
+            ) from None
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError):
+            return {}
+        return answer if isinstance(answer, dict) else {}
+
+
+async def ollama_limits(endpoint: Endpoint, model: str, wanted: int | None) -> Limits:
+    """The window is ours to choose, up to what the model was trained for. Memory grows with it."""
+    async with Probe(endpoint) as probe:
+        shown = await probe.ask(f"{endpoint.root}/api/show", {"model": model})
+    return _from_show(shown, wanted, UNKNOWN_WINDOW)
+
+
+async def compatible_limits(endpoint: Endpoint, model: str) -> Limits:
+    """Nothing is posted to a server that has not said it is Ollama."""
+    async with Probe(endpoint) as probe:
+        listed = (await probe.ask(f"{endpoint.root}/v1/models")).get("data")
+        for entry in listed if isinstance(listed, list) else []:
+            window = _size(entry, "max_model_len") or _size(entry, "context_length")  # vLLM, OpenRouter
+            if window and entry.get("id") == model:
+                return Limits(window=window)
+        props = await probe.ask(f"{endpoint.root}/props")  # llama.cpp
+        if window := _size(props.get("default_generation_settings"), "n_ctx"):
+            able = props.get("chat_template_caps")
+            return Limits(window=window, tools=not isinstance(able, dict) or able.get("supports_tools", True))
+        if "version" in await probe.ask(f"{endpoint.root}/api/version"):
+            shown = await probe.ask(f"{endpoint.root}/api/show", {"model": model})
+            if shown:
+                # Over these routes a request cannot choose the window.
+                return _from_show(shown, None, _OLLAMA_OWN_WINDOW)
+    return Limits()
+
+
+def _from_show(shown: Json, wanted: int | None, default: int) -> Limits:
+    facts = shown.get("model_info")
+    keys = [key for key in facts if key.endswith(".context_length")] if isinstance(facts, dict) else []
+    trained = _size(facts, min(keys, key=len)) if keys else None
+    own = re.search(r"^num_ctx\s+([1-9]\d{2,8})\b", str(shown.get("parameters", "")), re.MULTILINE)
+    window = wanted or (int(own[1]) if own else default)
+    limits = Limits(window=min(window, trained or window), truncates=True)
+    able = shown.get("capabilities")
+    return replace(limits, tools="tools" in able) if isinstance(able, list) else limits
+
+
+def _size(holder: Any, key: str) -> int | None:
+    value = holder.get(key) if isinstance(holder, dict) else None
+    return value if isinstance(value, int) and value >= 128 else None

@@ -1,0 +1,74 @@
+"""Stored replies in place of a model. It keeps no position, so it carries on in a new process."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from langchain_core.messages import AIMessage
+
+from doggedly.core.errors import ProviderError
+from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
+from doggedly.core.settings import Settings
+from doggedly.core.text import digest, one_line
+from doggedly.models.limits import Limits, model_info
+from doggedly.models.messages import tokens_of
+from doggedly.models.names import Name
+from doggedly.models.recordings import Call, RecordedModel, load_recording
+
+
+class ReplayModel:
+    def __init__(self, name: Name, settings: Settings, role: str | None) -> None:
+        recording = load_recording(Path(name.model))
+        self._file = name.model
+        self._calls: dict[tuple[str, str | None], list[Call]] = defaultdict(list)
+        for call in recording.calls:
+            self._calls[call.role, call.task].append(call)
+        model = recording.models.get(role or "", RecordedModel())
+        self._info = model_info(str(name), Limits(window=model.window, tools=model.tools), settings)
+        if model.max_output and not (settings.window or settings.max_output_tokens):
+            # Exactly as recorded: prompts are cut to fit it, and must come out the same.
+            self._info = replace(self._info, max_output=model.max_output)
+
+    async def info(self) -> ModelInfo:
+        return self._info
+
+    async def send(self, request: Request) -> Reply:
+        call = self._find(request)
+        message = self._message(call)
+        for number, tool_call in enumerate(message.tool_calls):
+            place = [request.role, request.task, request.index, number]
+            tool_call["id"] = tool_call["id"] or f"call_{digest(place)[:24]}"
+        return Reply(message=message, finish=call.finish, tokens=tokens_of(message, request))
+
+    def cost(self, tokens: Tokens) -> float | None:
+        return 0.0
+
+    async def close(self) -> None:
+        """Nothing is held open."""
+
+    def _find(self, request: Request) -> Call:
+        """Parallel calls can arrive in another order, so the same prompt counts for more than the place."""
+        calls = self._calls.get((request.role, request.task), [])
+        same = [place for place, call in enumerate(calls) if request.prompt and call.prompt == request.prompt]
+        place = min(same, key=lambda place: abs(place - request.index), default=request.index)
+        if place >= len(calls):
+            task = f" on task {request.task}" if request.task else ""
+            raise ProviderError(
+                "stop",
+                f"The recording {self._file} has no reply {place + 1} for the {request.role}{task}. "
+                "The run has left the recorded path: resume it with a real --model.",
+            )
+        return calls[place]
+
+    def _message(self, call: Call) -> AIMessage:
+        if call.message is None:
+            calls = [{"name": one.name, "args": one.args, "id": None} for one in call.tool_calls]
+            return AIMessage(call.text or "", tool_calls=calls)
+        try:
+            return AIMessage(**call.message["data"]).model_copy(deep=True)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise ProviderError(
+                "stop",
+                f"The recording {self._file} has a `message` for the {call.role} that is not a model's "
+                f"reply in LangChain's message_to_dict form ({one_line(str(error))}).",
+            ) from None
