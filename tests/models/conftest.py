@@ -1,0 +1,29 @@
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+import pytest
+
+from doggedly.core.settings import Settings
+from doggedly.models import open_model
+from doggedly.models.names import PROVIDERS
+from tests.support.servers import ModelServer
+
+
+@pytest.fixture
+async def connect(monkeypatch):
+    """Gives a model and its server. With `official`, the server stands where the provider's own would."""
+    async with AsyncExitStack() as stack:
+
+        def connect(name, script=(), *, official=False, key=None, pages=None, **settings):
+            server = stack.enter_context(ModelServer(script, key=key, pages=pages))
+            provider = name.partition(":")[0]
+            if official:
+                monkeypatch.setitem(PROVIDERS, provider, replace(PROVIDERS[provider], url=server.url))
+                monkeypatch.setenv(PROVIDERS[provider].key_variables[0], "the-real-key")
+            else:
+                settings["base_url"] = server.url
+            model = open_model(name, Settings(**settings))
+            stack.push_async_callback(model.close)
+            return model, server
+
+        yield connect

@@ -1,0 +1,328 @@
+"""The wire formats behind `servers.ModelServer`, with the rules that the real services enforce."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str = ""
+    tool_calls: Sequence[tuple[str, Json | str]] = ()
+    finish: Literal["stop", "length", "refusal"] = "stop"
+    delay: float = 0
+    usage: tuple[int, int] | None = None
+    """Input and output tokens. By default, one for four characters."""
+
+
+@dataclass(frozen=True)
+class Fail:
+    status: int
+    message: str = "scripted failure"
+    code: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    delay: float = 0
+    body: Json | str | None = None
+    """Sent in place of the protocol's error. With status 200, any reply at all."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: str
+    """system, user, assistant or tool."""
+    text: str
+    tool_calls: Sequence[tuple[str, Json]] = ()
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A request, whatever its protocol."""
+
+    protocol: str
+    model: str
+    system: str
+    messages: list[Turn]
+    """Without the system prompt."""
+    tools: list[str]
+    schema: Json | None
+    """Also when it came in the system prompt."""
+    body: Json
+    headers: dict[str, str]
+
+    @property
+    def last(self) -> str:
+        return self.messages[-1].text
+
+    @property
+    def text(self) -> str:
+        """The whole prompt."""
+        return "\n".join([self.system, *(turn.text for turn in self.messages)])
+
+
+class Refused(Exception):
+    """The real service would answer 400."""
+
+
+def _require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise Refused(complaint)
+
+
+def _text(content: Any) -> str:
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or ())
+
+
+def _seen(protocol: str, body: Json, headers: Json, turns: list[Turn], schema: Json | None) -> Seen:
+    system = "\n".join(turn.text for turn in turns if turn.role in ("system", "developer"))
+    messages = [turn for turn in turns if turn.role not in ("system", "developer")]
+    _require(messages, "messages: at least one is required")
+    _require(protocol == "ollama" or not body.get("stream"), "this server does not stream")
+    _require(body.get("tool_choice", "auto") in ("auto", {"type": "auto"}), "a tool cannot be forced")
+    if schema is None and "JSON Schema:\n" in system:
+        schema = json.loads(system.rpartition("JSON Schema:\n")[2])
+    tools = [tool.get("function", tool)["name"] for tool in body.get("tools") or ()]
+    return Seen(protocol, body["model"], system, messages, tools, schema, body, headers)
+
+
+def _nodes(schema: Json) -> Iterator[Json]:
+    yield schema
+    items = [schema["items"]] if "items" in schema else []
+    for child in [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *items]:
+        yield from _nodes(child)
+
+
+def _check_closed(schema: Json | None, refused: Sequence[str] = ()) -> None:
+    for node in _nodes(schema or {}):
+        _require(not node.keys() & set(refused), f"unsupported keywords: {node.keys() & set(refused)}")
+        if node.get("type") == "object":
+            _require(node.get("additionalProperties") is False, "objects must be closed")
+            _require({*node.get("required", ())} == {*node.get("properties", ())}, "all must be required")
+
+
+def _check_pairs(steps: Sequence[tuple[list[str], list[str]]]) -> None:
+    """Each message as the calls that it answers and those that it makes."""
+    waiting: list[str] = []
+    for answers, makes in [*steps, ([], [])]:
+        for answered in answers:
+            _require(answered in waiting, f"the result for {answered} follows no such tool call")
+            waiting.remove(answered)
+        _require(answers or not waiting, f"tool calls without results: {waiting}")
+        _require(all(makes) and len({*makes}) == len(makes), "tool calls need ids of their own")
+        waiting += makes
+
+
+def _usage(reply: Say, seen: Seen) -> tuple[int, int]:
+    return reply.usage or (len(seen.text) // 4 + 1, len(f"{reply.text}{reply.tool_calls or ''}") // 4 + 1)
+
+
+def _id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:16]}"
+
+
+def _arguments(arguments: Json | str) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+class ChatCompletions:
+    """OpenAI-compatible servers, and DeepSeek for a model named like theirs."""
+
+    def read(self, body: Json, headers: Json) -> Seen:
+        turns, steps = [], []
+        for message in body["messages"]:
+            made = message.get("tool_calls") or []
+            called = [(call["function"]["name"], json.loads(call["function"]["arguments"])) for call in made]
+            turns.append(Turn(message["role"], _text(message.get("content")), called))
+            answers = [message["tool_call_id"]] if message["role"] == "tool" else []
+            steps.append((answers, [call["id"] for call in made]))
+        _check_pairs(steps)
+        shape = body.get("response_format") or {}
+        schema = shape.get("json_schema", {}).get("schema")
+        _check_closed(schema)
+        seen = _seen("chat", body, headers, turns, schema)
+        if body["model"].startswith("deepseek"):
+            _require(not schema, "This response_format type is unavailable now")
+            _require(not shape or "json" in seen.text.lower(), "the prompt must contain the word 'json'")
+            thinks = body.get("thinking") != {"type": "disabled"}
+            lost = any("tool_calls" in m and "reasoning_content" not in m for m in body["messages"])
+            _require(not (thinks and lost), "reasoning_content must be passed back")
+        return seen
+
+    def write(self, reply: Say, seen: Seen) -> Json:
+        message: Json = {"role": "assistant", "content": reply.text}
+        finish: str = reply.finish
+        if reply.tool_calls:
+            message["tool_calls"] = [
+                {"id": _id("call"), "type": "function", "function": {"name": n, "arguments": _arguments(a)}}
+                for n, a in reply.tool_calls
+            ]
+            finish = "tool_calls" if finish == "stop" else finish
+        if finish == "refusal":
+            message, finish = {"role": "assistant", "content": None, "refusal": reply.text or "No."}, "stop"
+        read, written = _usage(reply, seen)
+        return {
+            "id": _id("chatcmpl"),
+            "object": "chat.completion",
+            "created": 1,
+            "model": seen.model,
+            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+            "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
+        }
+
+    def error(self, fail: Fail) -> Json:
+        return {"error": {"message": fail.message, "type": fail.code or "error", "code": fail.code}}
+
+
+class Responses(ChatCompletions):
+    def read(self, body: Json, headers: Json) -> Seen:
+        _require("temperature" not in body, "temperature is not supported with this model")
+        turns, steps = [Turn("system", body["instructions"])] if body.get("instructions") else [], []
+        for item in body["input"]:
+            kind = item.get("type", "message")
+            if kind == "reasoning":
+                _require(body.get("store", True) or item.get("encrypted_content"), "the item was not stored")
+            elif kind == "function_call":
+                if turns[-1].role != "assistant":
+                    turns.append(Turn("assistant", "", []))
+                    steps.append(([], []))
+                call = (item["name"], json.loads(item["arguments"]))
+                turns[-1] = Turn("assistant", turns[-1].text, [*turns[-1].tool_calls, call])
+                steps[-1][1].append(item["call_id"])
+            elif kind == "function_call_output":
+                turns.append(Turn("tool", _text(item["output"])))
+                steps.append(([item["call_id"]], []))
+            else:
+                _require(kind == "message", f"unknown input type {kind}")
+                turns.append(Turn(item["role"], _text(item["content"])))
+                steps.append(([], []))
+        _check_pairs(steps)
+        schema = body.get("text", {}).get("format", {}).get("schema")
+        _check_closed(schema, ["uniqueItems", "oneOf"])
+        return _seen("responses", body, headers, turns, schema)
+
+    def write(self, reply: Say, seen: Seen) -> Json:
+        output: list[Json] = [{"type": "reasoning", "id": _id("rs"), "summary": []}]
+        if "reasoning.encrypted_content" in seen.body.get("include", ()):
+            output[0]["encrypted_content"] = "sealed"
+        part: Json = {"type": "output_text", "text": reply.text, "annotations": []}
+        if reply.finish == "refusal":
+            part = {"type": "refusal", "refusal": reply.text or "No."}
+        if reply.text or not reply.tool_calls:
+            output.append({"type": "message", "id": _id("msg"), "role": "assistant", "content": [part]})
+        for name, arguments in reply.tool_calls:
+            call = {"id": _id("fc"), "call_id": _id("call"), "name": name, "arguments": _arguments(arguments)}
+            output.append({"type": "function_call", **call})
+        read, written = _usage(reply, seen)
+        cut = reply.finish == "length"
+        return {
+            "id": _id("resp"),
+            "object": "response",
+            "created_at": 1,
+            "model": seen.model,
+            "status": "incomplete" if cut else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
+            "output": output,
+            "usage": {"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
+        }
+
+
+class Messages:
+    """Anthropic. Every reply thinks, and its signature binds it to all that came before."""
+
+    def read(self, body: Json, headers: Json) -> Seen:
+        _require(body["max_tokens"] > 0, "max_tokens must be positive")
+        _require("temperature" not in body or "claude" not in body["model"], "temperature is not supported")
+        turns, steps = [Turn("system", _text(body.get("system")))], []
+        for place, message in enumerate(body["messages"]):
+            _require(message["role"] in ("user", "assistant"), f"unexpected role {message['role']}")
+            _require(message["content"], f"messages.{place}: content must not be empty")
+            blocks = self._blocks(message)
+            by_type = {kind: [b for b in blocks if b["type"] == kind] for kind in ("tool_use", "tool_result")}
+            for block in blocks:
+                _require(block["type"] in ("text", "thinking", *by_type), f"unknown block {block['type']}")
+                _require(block["type"] != "text" or block["text"].strip(), "text blocks must not be empty")
+                if block["type"] == "thinking":
+                    bound = block["signature"] == self._signature(body, place)
+                    _require(bound, "Invalid signature: thinking is bound to a different conversation")
+            uses, results = by_type.values()
+            turns += [Turn("tool", _text(block.get("content"))) for block in results]
+            if len(results) < len(blocks):
+                turns.append(Turn(message["role"], _text(blocks), [(b["name"], b["input"]) for b in uses]))
+            steps.append(([block["tool_use_id"] for block in results], [block["id"] for block in uses]))
+        _check_pairs(steps)
+        schema = body.get("output_config", {}).get("format", {}).get("schema")
+        _check_closed(schema, ["minimum", "maximum", "minLength", "maxLength", "maxItems", "oneOf"])
+        return _seen("anthropic", body, headers, turns, schema)
+
+    def write(self, reply: Say, seen: Seen) -> Json:
+        signature = self._signature(seen.body, len(seen.body["messages"]))
+        content: list[Json] = [{"type": "thinking", "thinking": "Let me see.", "signature": signature}]
+        content += [{"type": "text", "text": reply.text}] if reply.text else []
+        content += [
+            {"type": "tool_use", "id": _id("toolu"), "name": n, "input": a} for n, a in reply.tool_calls
+        ]
+        stop = "tool_use" if reply.tool_calls else "end_turn"
+        read, written = _usage(reply, seen)
+        return {
+            "id": _id("msg"),
+            "type": "message",
+            "role": "assistant",
+            "model": seen.model,
+            "content": [] if reply.finish == "refusal" else content,
+            "stop_reason": {"stop": stop, "length": "max_tokens", "refusal": "refusal"}[reply.finish],
+            "usage": {"input_tokens": read, "output_tokens": written},
+        }
+
+    def error(self, fail: Fail) -> Json:
+        error = {"type": "api_error", "message": fail.message, "details": {"error_code": fail.code}}
+        return {"type": "error", "error": error}
+
+    def _blocks(self, message: Json) -> list[Json]:
+        content = message["content"]
+        return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+    def _signature(self, body: Json, place: int) -> str:
+        earlier = [(message["role"], self._blocks(message)) for message in body["messages"][:place]]
+        before = [body.get("system"), body.get("tools"), earlier]
+        return hashlib.sha256(json.dumps(before, sort_keys=True).encode()).hexdigest()
+
+
+class OllamaChat:
+    def read(self, body: Json, headers: Json) -> Seen:
+        _require(body.get("options", {}).get("num_ctx"), "without num_ctx, Ollama would drop the task")
+        turns = []
+        for message in body["messages"]:
+            made = [call["function"] for call in message.get("tool_calls") or ()]
+            called = [(call["name"], call["arguments"]) for call in made]
+            turns.append(Turn(message["role"], message.get("content", ""), called))
+        return _seen("ollama", body, headers, turns, body.get("format") or None)
+
+    def write(self, reply: Say, seen: Seen) -> Json | str:
+        made = [{"function": {"name": name, "arguments": arguments}} for name, arguments in reply.tool_calls]
+        start = {
+            "model": seen.model,
+            "message": {"role": "assistant", "content": reply.text, "tool_calls": made},
+        }
+        read, written = _usage(reply, seen)
+        reason = "length" if reply.finish == "length" else "stop"  # it has no word for a refusal
+        end = {"done": True, "done_reason": reason, "prompt_eval_count": read, "eval_count": written}
+        if not seen.body.get("stream", True):
+            return start | end
+        last = {"model": seen.model, "message": {"role": "assistant", "content": ""}, **end}
+        return f"{json.dumps(start | {'done': False})}\n{json.dumps(last)}\n"
+
+    def error(self, fail: Fail) -> Json:
+        return {"error": fail.message}
+
+
+ROUTES: dict[str, ChatCompletions | Messages | OllamaChat] = {
+    "/v1/chat/completions": ChatCompletions(),
+    "/chat/completions": ChatCompletions(),
+    "/v1/responses": Responses(),
+    "/v1/messages": Messages(),
+    "/api/chat": OllamaChat(),
+}
