@@ -1,0 +1,165 @@
+"""What all sandboxes share: the shell, the limits, the variables and the reading of the result."""
+
+import asyncio
+import os
+import re
+import tempfile
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from doggedly.core.errors import Broken
+from doggedly.core.ports.sandbox import Completed, Environment
+from doggedly.core.settings import Settings
+from doggedly.core.text import one_line, storable
+from doggedly.sandboxes.process import MAX_OUTPUT_BYTES, Capture, Job, supervise
+from doggedly.sandboxes.supervisor import remove_litter
+
+MAX_COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument
+MAX_FILE_BYTES = 2 << 30
+DEFAULT_PLACE = Path("/workspace")
+
+# Printed from inside. Without it, the exit code and the output are the sandbox's own.
+_STARTED = "doggedly: the sandbox started\n"
+_VARIABLES = {"LANG": "C.UTF-8", "TERM": "dumb", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    command: str
+    tree: Path
+    environment: Environment
+    network: bool
+    exchange: Path | None
+
+    @property
+    def origin(self) -> Path | None:
+        origin = self.environment.get("origin")
+        return Path(origin) if origin else None
+
+    @property
+    def readable(self) -> list[Path]:
+        """Outermost first."""
+        paths = {Path(os.path.abspath(path)) for path in self.environment.get("readable", [])}
+        return sorted(path for path in paths if path != self.origin)
+
+    def inside(self, path: Path) -> Path | None:
+        """Where a path of the user's checkout lies in the tree."""
+        if self.origin and path.is_relative_to(self.origin):
+            return self.tree / path.relative_to(self.origin)
+        return None
+
+    def variables(self, place: Path) -> dict[str, str]:
+        given = self.environment.get("variables", {})
+        chosen = _VARIABLES | {name: value.replace("{tree}", str(place)) for name, value in given.items()}
+        return {name: value for name, value in chosen.items() if name not in self.inherited()}
+
+    def inherited(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in self.environment.get("inherit", []) if name in os.environ}
+
+
+class BaseSandbox(ABC):
+    name: str
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._turns: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @abstractmethod
+    def _prepare(self, request: Request, job: Job) -> None:
+        """Fill in the job. Runs in a thread."""
+
+    @abstractmethod
+    def _fix(self, complaint: str) -> str:
+        """What to do when the sandbox does not start."""
+
+    def _place(self, request: Request) -> Path:
+        """The tree, as the command sees it."""
+        return request.origin or DEFAULT_PLACE
+
+    async def probe(self) -> None:
+        with tempfile.TemporaryDirectory(prefix="doggedly-") as folder:
+            result = await self.run("true", Path(folder), {}, timeout=120)
+        if result.exit_code:
+            raise self._broken(result.output)
+
+    async def run(
+        self,
+        command: str,
+        tree: Path,
+        environment: Environment,
+        *,
+        timeout: float | None = None,
+        network: bool = False,
+        exchange: Path | None = None,
+    ) -> Completed:
+        if "\0" in command or len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
+            problem = f"Not run: a command is at most {MAX_COMMAND_BYTES:,} bytes, none of them NUL."
+            return Completed(exit_code=126, output=problem)
+        request = Request(
+            command=storable(command),
+            tree=tree.resolve(),
+            environment=environment,
+            network=network,
+            exchange=exchange,
+        )
+        seconds = timeout or self._settings.command_timeout
+        # Two commands in one tree would remove each other's mount points.
+        shares = any(request.inside(path) for path in request.readable)
+        async with self._turns[request.tree] if shares else nullcontext():
+            return self._result(request, await self._start(request, seconds), seconds)
+
+    async def _start(self, request: Request, seconds: float) -> Capture:
+        if not request.tree.is_dir():
+            raise Broken(f"The work tree {request.tree} has gone. Resume the run to rebuild it.")
+        job = Job()
+        preparing = asyncio.ensure_future(asyncio.to_thread(self._prepare, request, job))
+        try:
+            await asyncio.shield(preparing)
+            return await supervise(job, request.tree, seconds)
+        except OSError as error:
+            raise self._broken(str(error)) from None
+        finally:
+            # The supervisor has done this already, unless it never got the job.
+            await asyncio.wait([preparing])
+            remove_litter(job.litter, job.parents)
+
+    def _shell(self, request: Request, path: list[str], *, setup: str = "") -> list[str]:
+        """Arguments for /bin/sh that set the limits and run the command, in bash where there is one."""
+        script = (
+            f"printf '{_STARTED}'; exec 2>&1; "
+            f"{{ ulimit -c 0; ulimit -d {self._settings.memory_mb << 10}; "
+            f"ulimit -f {MAX_FILE_BYTES // 512}; {setup or ':'}; }} 2>/dev/null; "
+            'export PATH="$2$PATH"; [ -x /bin/bash ] && exec /bin/bash -c "$1" bash; exec /bin/sh -c "$1" sh'
+        )
+        front = "".join(f"{folder}:" for folder in path).replace("{tree}", str(self._place(request)))
+        return ["-c", script, "sh", request.command, front]
+
+    def _result(self, request: Request, capture: Capture, seconds: float) -> Completed:
+        complaint, started, output = capture.text().partition(_STARTED)
+        if not started and not capture.timed_out:
+            raise self._broken(complaint or f"exit code {capture.exit_code}")
+        for name, value in request.inherited().items():
+            if len(value) >= 8:  # shorter ones are switches, and occur in any text
+                output = output.replace(value, f"[${name}]")
+        output = relative(output, self._place(request))
+        if capture.timed_out:
+            output += f"\n[Stopped after {seconds:g} seconds.]"
+        elif capture.flooded:
+            output += f"\n[Stopped after printing {MAX_OUTPUT_BYTES >> 20} MiB.]"
+        code = 137 if capture.timed_out or capture.flooded else capture.exit_code
+        return Completed(exit_code=code, output=storable(output), timed_out=capture.timed_out)
+
+    def _broken(self, complaint: str) -> Broken:
+        cause = one_line(complaint, 400).rstrip(".")
+        return Broken(f"The sandbox ({self.name}) cannot start: {cause}. {self._fix(complaint)}")
+
+
+def relative(output: str, place: Path) -> str:
+    """The same failure must read the same in every tree."""
+    start = rf"(?:file://|(?<![\w./-])|(?<=\dm)){re.escape(str(place))}"  # \dm ends a colour code
+    if str(place) not in output:
+        return output
+    return re.sub(rf"{start}(?![\w-]|\.\w)", ".", re.sub(rf"{start}/(?=\S)", "", output))

@@ -1,0 +1,96 @@
+"""Linux namespaces, through bubblewrap: the host's programs, and none of its data."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+from glob import glob
+
+from doggedly.sandboxes.base import BaseSandbox, Request
+from doggedly.sandboxes.mounts import SYSTEM, plan_mounts
+from doggedly.sandboxes.process import Job
+
+MAX_PROCESSES = 8192
+
+# What programs need from /etc. The rest of it may hold secrets.
+_ETC = (
+    *("passwd", "group", "hosts", "nsswitch.conf", "services", "protocols", "os-release", "mime.types"),
+    *("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "alternatives", "localtime", "timezone", "fonts"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
+    *("pki/tls/certs", "pki/ca-trust", "java-*-openjdk", "maven/m2.conf", "maven/logging"),
+)
+_OTHERWISE = (
+    "Or use `--sandbox container --image IMAGE`, or `--sandbox none` to run commands with no isolation."
+)
+
+
+class Bubblewrap(BaseSandbox):
+    name = "bubblewrap"
+
+    def _prepare(self, request: Request, job: Job) -> None:
+        program = shutil.which("bwrap")
+        if not program:
+            raise self._broken("bwrap is not installed")
+        place = self._place(request)
+        argv = [program, *_isolation(program, request.network), *_system(request.network)]
+        for folder in ("/dev/shm", "/tmp"):
+            size = ["--size", str(self._settings.memory_mb << 20)] if _has(program, "--size") else []
+            argv += [*size, "--tmpfs", folder]
+        argv += ["--dir", "/tmp/home"]
+        for mount in plan_mounts(request, place, job):
+            argv += ["--bind" if mount.writable else "--ro-bind", str(mount.source), str(mount.target)]
+        argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(place)]
+        # As arguments, so that a variable such as LD_PRELOAD does not act on bwrap itself.
+        for name, value in request.variables(place).items():
+            argv += ["--setenv", name, value]
+        limit = f"ulimit -u {MAX_PROCESSES} || ulimit -p {MAX_PROCESSES}"  # bash's spelling, then dash's
+        shell = self._shell(request, request.environment.get("path", []), setup=limit)
+        job.argv = [*argv, "--", "/bin/sh", *shell]
+        # The command can read bwrap's own environment in /proc, so --clearenv would not be enough.
+        job.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp/home"} | request.inherited()
+
+    def _fix(self, complaint: str) -> str:
+        if "not installed" in complaint:
+            fix = "Install it (Linux only): `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
+        elif "RTM_NEWADDR" in complaint or "uid map" in complaint:
+            fix = (
+                "AppArmor may forbid user namespaces, as on Ubuntu 24.04. Install apparmor-profiles, copy "
+                "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d/ and load it "
+                "with `sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`."
+            )
+        elif "namespace" in complaint or "mount proc" in complaint:
+            fix = "Allow unprivileged user namespaces; most containers forbid them."
+        else:
+            fix = "Check that bwrap works here, and that the paths that it names exist."
+        return f"{fix} {_OTHERWISE}"
+
+
+def _isolation(program: str, network: bool) -> list[str]:
+    argv = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
+    if _has(program, "--disable-userns"):
+        argv.append("--disable-userns")
+    return [*argv, "--share-net"] if network else argv
+
+
+def _system(network: bool) -> list[str]:
+    argv = []
+    for folder in SYSTEM:
+        if folder.is_symlink():
+            argv += ["--symlink", os.readlink(folder), str(folder)]
+        elif folder.is_dir():
+            argv += ["--ro-bind", str(folder), str(folder)]
+    for pattern in (*_ETC, "resolv.conf") if network else _ETC:
+        for path in glob(f"/etc/{pattern}"):
+            argv += ["--ro-bind-try", path, path]
+    # Root could otherwise write to /proc/sys.
+    return [*argv, "--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+
+
+def _has(program: str, option: str) -> bool:
+    return option in _usage(program)
+
+
+@cache
+def _usage(program: str) -> list[str]:
+    result = subprocess.run([program, "--help"], stdin=subprocess.DEVNULL, capture_output=True, env={})
+    return result.stdout.decode(errors="replace").split()

@@ -1,0 +1,73 @@
+"""`--sandbox none`: no isolation, but a scrubbed environment, the limits, and no orphans."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from doggedly.sandboxes.base import BaseSandbox, Request
+from doggedly.sandboxes.mounts import make_parents
+from doggedly.sandboxes.process import Job
+
+
+class Unconfined(BaseSandbox):
+    name = "none"
+
+    def _place(self, request: Request) -> Path:
+        return request.tree
+
+    def _prepare(self, request: Request, job: Job) -> None:
+        scratch = Path(tempfile.mkdtemp(prefix="doggedly-")).resolve()
+        job.litter.append(str(scratch))
+        (scratch / "home").mkdir()
+        for path in request.readable:
+            _supply(request, path, job)
+        path_front = [_on_path(request, folder) for folder in request.environment.get("path", [])]
+        job.argv = ["/bin/sh", *self._shell(request, path_front)]
+        job.env = {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "HOME": str(scratch / "home"),
+            "TMPDIR": str(scratch),
+            **request.variables(request.tree),
+            **request.inherited(),
+        }
+
+    def _fix(self, complaint: str) -> str:
+        return "Check that /bin/sh exists and that the disk has room."
+
+
+def _supply(request: Request, path: Path, job: Job) -> None:
+    """Stand in for a mount, for as long as the command runs."""
+    point = request.inside(path)
+    if not point or not path.exists() or not make_parents(request.tree, point, job):
+        return
+    if os.path.lexists(point):
+        if point.is_symlink() or not point.is_dir() or any(point.iterdir()):
+            return
+        point.rmdir()
+    job.litter.append(str(point))
+    if path.is_file():
+        shutil.copy2(path, point)  # through a link, it would find its neighbours in the checkout
+    elif path.name == "node_modules":
+        _mirror_packages(request, path, point)
+    else:
+        point.symlink_to(path)
+
+
+def _mirror_packages(request: Request, source: Path, target: Path) -> None:
+    """Link each package. A workspace's own packages are links into the checkout: turn those to the tree."""
+    target.mkdir()
+    for entry in source.iterdir():
+        if entry.is_symlink():
+            meant = Path(os.path.normpath(source / os.readlink(entry)))
+            (target / entry.name).symlink_to(request.inside(meant) or entry)
+        elif entry.is_dir() and (entry.name.startswith("@") or entry.name == ".bin"):
+            _mirror_packages(request, entry, target / entry.name)
+        elif entry.name not in (".cache", ".vite", ".vite-temp"):  # tools write to these
+            (target / entry.name).symlink_to(entry)
+
+
+def _on_path(request: Request, folder: str) -> str:
+    """The tree's own version of a folder in the checkout, unless that only leads back there."""
+    point = request.inside(Path(folder))
+    return str(point) if point and point.resolve() == point else folder
