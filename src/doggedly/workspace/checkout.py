@@ -1,0 +1,146 @@
+"""The user's own repository. Its configuration names programs, so every call here disarms them."""
+
+import asyncio
+import os
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.workspace.disk import get, locked, put
+from doggedly.workspace.git import Git, join, split
+from doggedly.workspace.paths import is_secret, is_valid
+from doggedly.workspace.store import NOBODY, Store
+
+_STALE_SECONDS = 2  # git holds a branch's lock for milliseconds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """What is not committed."""
+
+    paths: list[str]
+    withheld: list[str]
+    """Untracked secrets, and files whose stored form only a filter could make."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkout:
+    top: Path
+    own: Path
+    """The git folder of this work tree."""
+    common: Path
+    """The git folder that all its work trees share."""
+    algorithm: str
+    config: dict[str, str]
+
+    @property
+    def git(self) -> Git:
+        drivers = {key.rpartition(".")[0] for key in self.config if re.match(r"filter\..*\.", key)}
+        off = {f"{name}.{key}": "" for name in drivers for key in ("clean", "smudge", "process", "required")}
+        return Git(self.top, config=off)
+
+    @property
+    def identity(self) -> str:
+        name, email = (
+            os.environ.get(f"GIT_AUTHOR_{key.upper()}")
+            or self.config.get(f"author.{key}")
+            or self.config.get(f"user.{key}", "")
+            for key in ("name", "email")
+        )
+        name, email = (re.sub(r"[<>\n]", "", part).strip() for part in (name, email))
+        return f"{name} <{email}>" if name and email else NOBODY
+
+    async def resolve(self, ref: str) -> str | None:
+        result = await self.git.attempt(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
+        )
+        return None if result.code else result.output.decode().strip()
+
+    async def head(self) -> str:
+        commit = await self.resolve("HEAD")
+        if not commit:
+            raise DoggedlyError(f"{self.top} has no commits. Make one: git add -A && git commit -m Start")
+        return commit
+
+    async def uncommitted(self) -> Work:
+        # Looking for changes inside a submodule would run the filters of its own configuration.
+        options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
+        rows = [(row[:2], row[3:]) for row in split(await self.git("status", *options))]
+        paths = sorted({path for _, path in rows if is_valid(path)})
+        withheld = {path for state, path in rows if state == "??" and is_secret(path)}
+        withheld |= set(await self.filtered(paths))
+        return Work(paths=[path for path in paths if path not in withheld], withheld=sorted(withheld))
+
+    async def filtered(self, paths: list[str]) -> list[str]:
+        """Those that a configured filter, such as LFS or git-crypt, would convert."""
+        if not paths or not self.git.config:
+            return []
+        fields = split(await self.git("check-attr", "-z", "--stdin", "filter", feed=join(paths)))
+        pairs = zip(fields[::3], fields[2::3], strict=True)
+        return [path for path, driver in pairs if f"filter.{driver}.clean" in self.git.config]
+
+    async def publish(self, store: Store, branch: str, commit: str, ours: set[str]) -> None:
+        """The branch moves only from a commit in `ours`, or one that was published from this store."""
+        ref = f"refs/heads/{branch}"
+        async with locked(store.path / "locks" / "publish") as lock:
+            git = self.git.holding(lock)
+            rows = await git.line("for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", ref)
+            _, tip, in_use = rows.split(" ", 2) if rows.startswith(f"{ref} ") else ("", "", "")
+            if tip == commit:
+                return
+            if in_use:
+                raise Broken(
+                    f"{branch} is checked out in {in_use}. Switch to another branch there, and resume."
+                )
+            if tip and tip not in ours and not get(store.path / "published" / tip):
+                raise Broken(
+                    f"{branch} has commits that doggedly did not put there. "
+                    f"Keep them under another name (git branch -m {branch} NAME), and resume."
+                )
+            quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+            local = Git(git.folder, config={**git.config, "protocol.file.allow": "always"}, holds=git.holds)
+            await local("fetch", *quiet, "--no-write-commit-graph", str(store.path), commit)
+            put(store.path / "published" / commit, b"published")
+            await _clear_stale(self.common / f"{ref}.lock")
+            await git("update-ref", "--no-deref", "-m", "doggedly", ref, commit, tip)
+
+
+async def find_checkout(path: Path) -> Checkout:
+    if not path.is_dir():
+        raise DoggedlyError(f"{path} is not a folder. Give the path of a git repository with --repo.")
+    git = Git(path)
+    found = await git.attempt("rev-parse", "--is-bare-repository", "--show-object-format", "--show-cdup")
+    if b"not a git repository" in found.errors:
+        raise DoggedlyError(
+            f"{path} is not in a git repository. Name one with --repo, or make one there: "
+            "git init && git add -A && git commit -m Start"
+        )
+    if found.code:
+        raise DoggedlyError(f"git cannot open {path}: {found.complaint}.")
+    bare, algorithm, *up = os.fsdecode(found.output).splitlines()
+    if bare == "true":
+        raise DoggedlyError(f"{path} is a bare repository. Clone it, and give the clone with --repo.")
+    if not up:
+        raise DoggedlyError(f"{path} is inside a git folder. Give the checkout itself with --repo.")
+    own, config = await asyncio.gather(
+        git.line("rev-parse", "--absolute-git-dir"), git("config", "-z", "--list")
+    )
+    common = Path(own, os.fsdecode(get(Path(own, "commondir"))).removesuffix("\n"))
+    return Checkout(
+        top=(path / up[0]).resolve(),
+        own=Path(own),
+        common=common.resolve(),
+        algorithm=algorithm,
+        config=dict(row.partition("\n")[::2] for row in split(config)),
+    )
+
+
+async def _clear_stale(lock: Path) -> None:
+    """The branch is ours, so a lock on it that stays is one that a killed git of ours left."""
+    deadline = time.monotonic() + _STALE_SECONDS
+    while lock.exists() and time.monotonic() < deadline:
+        await asyncio.sleep(0.05)
+    if lock.exists():
+        lock.unlink(missing_ok=True)

@@ -1,0 +1,107 @@
+"""File operations that are safe against a kill at any instant, and against links."""
+
+import asyncio
+import fcntl
+import os
+import stat
+import uuid
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from doggedly.core.errors import Broken
+
+T = TypeVar("T")
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        raise Broken(
+            f"Cannot use the disk{where}: {error.strerror or error}. "
+            "Free some space or mend the permissions, and resume."
+        ) from None
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """A thread cannot be cancelled, so wait for it: our caller's lock must cover all that it does."""
+    future = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        with disk_errors():
+            return await asyncio.shield(future)
+    finally:
+        if not future.done():
+            await asyncio.wait([future])
+
+
+@asynccontextmanager
+async def locked(path: Path) -> AsyncIterator[int]:
+    """Excludes other tasks and processes. The kernel releases it, so it is never stale."""
+    with disk_errors():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            while not _try_lock(lock):
+                await asyncio.sleep(0.02)
+            yield lock
+        finally:
+            os.close(lock)
+
+
+def _try_lock(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def put(path: Path, content: bytes, *, durable: bool = False) -> None:
+    """Write a file whole or not at all."""
+    draft = path.with_name(f".tmp-{uuid.uuid4().hex}")
+    with disk_errors():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def get(path: Path) -> bytes:
+    """A file's content, or nothing if it is absent."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
+def remove(path: Path) -> int:
+    """Remove anything, read-only folders too, without following links. Returns the bytes freed."""
+    freed = 0
+    pending = [str(path)]
+    folders = []
+    while pending:
+        current = pending.pop()
+        try:
+            status = os.lstat(current)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        if stat.S_ISDIR(status.st_mode):
+            os.chmod(current, 0o700)
+            folders.append(current)
+            pending += [os.path.join(current, name) for name in os.listdir(current)]
+        else:
+            os.unlink(current)
+            freed += status.st_size
+    for folder in reversed(folders):
+        os.rmdir(folder)
+    return freed

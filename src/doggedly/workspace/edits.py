@@ -1,0 +1,156 @@
+"""Making a child commit, at a cost that depends on the changed paths and not on the whole tree."""
+
+import os
+import stat
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from doggedly.core.errors import ToolError
+from doggedly.workspace.disk import in_thread
+from doggedly.workspace.paths import ancestors, require_valid
+from doggedly.workspace.store import (
+    EXECUTABLE,
+    FILE,
+    FOLDER,
+    LINK,
+    SUBMODULE,
+    Entry,
+    Listing,
+    Store,
+    look_up,
+)
+
+MAX_FILE_BYTES = 100 << 20
+MAX_STEP_BYTES = 500 << 20
+MAX_STEP_FILES = 20_000
+
+Edit = Callable[[str, Entry | None], Entry | None]
+"""From a path and what is there now, to what should be there."""
+
+
+async def edit(store: Store, commit: str, paths: Sequence[str], change: Edit) -> str:
+    """`commit` itself if nothing changes."""
+    if not paths:
+        return commit
+    for path in paths:
+        require_valid(path)
+    folders = await store.folders(commit, paths)
+
+    def make() -> str:
+        old = {path: look_up(folders, path) for path in paths}
+        new = {path: entry for path in old if (entry := change(path, old[path])) != old[path]}
+        return store.add_commit(_rebuild(store, folders, new), commit) if new else commit
+
+    return await in_thread(make)
+
+
+def _rebuild(store: Store, folders: dict[str, Listing], new: Mapping[str, Entry | None]) -> str:
+    """Deletions go first, so that a file can take the place of a folder, and the other way round."""
+    for path in new:
+        folder, _, name = path.rpartition("/")
+        folders.get(folder, {}).pop(name, None)
+    for path, entry in sorted(new.items()):
+        if entry:
+            _insert(folders, path, entry)
+    for path in sorted(folders.keys() - {""}, reverse=True):
+        folder, _, name = path.rpartition("/")
+        if path in new and not any(new[other] for other in new if other.startswith(path + "/")):
+            continue
+        if new.get(path):
+            raise ToolError(f"{path} cannot be both a file and a folder.")
+        if folders[path]:
+            folders[folder][name] = Entry(FOLDER, store.add_folder(folders[path]))
+        else:
+            folders[folder].pop(name, None)
+    return store.add_folder(folders[""])
+
+
+def _insert(folders: dict[str, Listing], path: str, entry: Entry) -> None:
+    for folder in ancestors(path):
+        above = look_up(folders, folder)
+        if above and above.mode != FOLDER:
+            kind = {SUBMODULE: "a submodule", LINK: "a link"}.get(above.mode, "a file")
+            raise ToolError(f"{path} cannot be written, because {folder} is {kind}.")
+        folders.setdefault(folder, {})
+    folder, _, name = path.rpartition("/")
+    folders[folder][name] = entry
+
+
+async def write(store: Store, commit: str, files: Mapping[str, bytes | None]) -> str:
+    def change(path: str, old: Entry | None) -> Entry | None:
+        content = files[path]
+        if content is None:
+            return None
+        if old and old.mode in (FOLDER, SUBMODULE) and not any(p.startswith(path + "/") for p in files):
+            raise ToolError(f"{path} is a folder. Name a file.")
+        return Entry(old.mode if old and old.is_file else FILE, store.add("blob", content))
+
+    _check_sizes({path: len(content) for path, content in files.items() if content})
+    return await edit(store, commit, list(files), change)
+
+
+async def restore(store: Store, commit: str, paths: Sequence[str], entries: Listing) -> str:
+    """Whatever has taken the place of a folder above one of `entries` makes way."""
+    above = {folder for path in entries for folder in ancestors(path)[1:]}
+
+    def change(path: str, old: Entry | None) -> Entry | None:
+        if path in above:
+            return old if old and old.mode == FOLDER else None
+        return entries.get(path)
+
+    return await edit(store, commit, sorted({*paths, *above}), change)
+
+
+async def record(store: Store, commit: str, folder: Path, paths: Sequence[str]) -> str:
+    """A child of `commit` in which these paths are as they are in `folder`."""
+    for path in paths:
+        require_valid(path)
+    found = await in_thread(lambda: {path: status for path in paths if (status := _status(folder, path))})
+    _check_sizes({path: status.st_size for path, status in found.items()})
+
+    def change(path: str, old: Entry | None) -> Entry | None:
+        mode = found[path].st_mode if path in found else 0
+        if old and (old.mode == SUBMODULE or (old.mode == FOLDER and stat.S_ISDIR(mode))):
+            return old
+        if stat.S_ISLNK(mode) and os.path.basename(path).lower() != ".gitmodules":  # git refuses that
+            return Entry(LINK, store.add("blob", os.fsencode(os.readlink(folder / path))))
+        if not stat.S_ISREG(mode):
+            return None
+        return Entry(EXECUTABLE if mode & stat.S_IXUSR else FILE, store.add("blob", _read(folder, path)))
+
+    return await edit(store, commit, paths, change)
+
+
+def _status(folder: Path, path: str) -> os.stat_result | None:
+    """What lies beyond a link is not in the folder."""
+    try:
+        if any((folder / above).is_symlink() for above in ancestors(path)[1:]):
+            return None
+        return (folder / path).lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except PermissionError:
+        raise _unreadable(path) from None
+
+
+def _read(folder: Path, path: str) -> bytes:
+    try:
+        with open(os.open(folder / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return file.read()
+    except PermissionError:
+        raise _unreadable(path) from None
+
+
+def _unreadable(path: str) -> ToolError:
+    return ToolError(f"Nothing was recorded: {path} cannot be read. Leave files readable by their owner.")
+
+
+def _check_sizes(sizes: Mapping[str, int]) -> None:
+    largest = max(sizes, key=sizes.__getitem__, default="")
+    if sizes.get(largest, 0) > MAX_FILE_BYTES:
+        problem = f"{largest} is larger than {MAX_FILE_BYTES >> 20} MiB"
+    elif len(sizes) > MAX_STEP_FILES or sum(sizes.values()) > MAX_STEP_BYTES:
+        problem = f"over {MAX_STEP_FILES:,} files or {MAX_STEP_BYTES >> 20} MiB changed, such as {largest}"
+    else:
+        return
+    raise ToolError(f"Nothing was recorded: {problem}. Keep such files elsewhere, or in .gitignore.")

@@ -1,0 +1,156 @@
+"""A folder on disk that follows commits: a work tree or an export."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+from doggedly.core.errors import Broken
+from doggedly.workspace import edits
+from doggedly.workspace.disk import get, in_thread, locked, put, remove
+from doggedly.workspace.git import Git, join, split
+from doggedly.workspace.paths import ancestors, is_valid, safe_name
+from doggedly.workspace.store import SUBMODULE, Listing, Store
+
+Share = Callable[[str], Awaitable[str]]
+
+
+class Folder:
+    """Its records lie beside it, where commands cannot reach. The index is only a cache of file times."""
+
+    def __init__(self, store: Store, path: Path, records: Path, share: Share) -> None:
+        self.path = path
+        self._store = store
+        self._records = records
+        self._share = share
+        self._git = Git(path, store.git.variables).using(
+            GIT_WORK_TREE=str(path), GIT_INDEX_FILE=str(records / "index")
+        )
+        self._just_committed = ""
+        self._indexed = ""
+
+    @property
+    def head(self) -> str:
+        """The commit that the folder was last known to hold. Empty if it is half made or has gone."""
+        whole = self.path.is_dir() and not self.path.is_symlink()
+        return get(self._records / "head").decode() if whole else ""
+
+    async def move(self, commit: str, *, exact: bool) -> None:
+        """Put the folder at `commit`. Unless `exact`, ignored files stay."""
+        known, self._just_committed = self._just_committed, ""
+        if known == commit == self.head:
+            return
+        listing = await self._store.listing(commit)
+        async with self._turn() as git:
+            (self._records / "head").unlink(missing_ok=True)
+            try:
+                await self._check_out(git, commit, listing, exact)
+            except Broken:
+                await in_thread(lambda: remove(self.path) + remove(self._records / "index"))
+                await self._check_out(git, commit, listing, exact)
+            await self._fill_submodules(listing, exact)
+            put(self._records / "head", commit.encode())
+
+    async def commit(self, paths: Sequence[str] | None = None) -> str:
+        self._just_committed = ""
+        async with self._turn() as git:
+            head = self.head
+            if not head:
+                raise Broken(f"The work tree {self.path} has gone. Resume the run to rebuild it.")
+            changed = await self._scan(git, head) if paths is None else paths
+            commit = await edits.record(self._store, head, self.path, changed)
+            if commit != head:
+                put(self._records / "head", commit.encode())
+        self._just_committed = await self._share(commit)
+        return commit
+
+    async def adopt(self, commit: str) -> str:
+        """Only what differs from the folder's own head is a person's work."""
+        self._just_committed = ""
+        async with self._turn() as git:
+            head = self.head
+            if not head:
+                return commit
+            # On a replay, the folder may already have been moved to what we returned before.
+            if get(self._records / "adopted").decode() == f"{commit} {head}":
+                commit = head
+            child = await edits.record(self._store, commit, self.path, await self._scan(git, head))
+            if child != commit:
+                put(self._records / "adopted", f"{commit} {child}".encode())
+        return child
+
+    async def ignored(self, path: str) -> bool:
+        if not is_valid(path):
+            return True
+        # "./" keeps a leading colon from being read as pathspec magic.
+        result = await self._git.attempt(
+            "check-ignore", "--no-index", "--stdin", "-z", feed=join([f"./{path}"])
+        )
+        return result.code == 0 and not await self._store.entries(self.head, [path])
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[Git]:
+        async with locked(self._records / "lock") as lock:
+            # Any git that could own this file would still hold our lock.
+            (self._records / "index.lock").unlink(missing_ok=True)
+            yield self._git.holding(lock)
+
+    async def _check_out(self, git: Git, commit: str, listing: Listing, exact: bool) -> None:
+        self._indexed = ""
+        strays = await in_thread(lambda: _sweep(self.path, listing, exact))
+        await git("read-tree", "--reset", "-u", commit)
+        if strays:
+            await git("clean", "-ffdq")
+        self._indexed = commit
+
+    async def _fill_submodules(self, listing: Listing, exact: bool) -> None:
+        for path, entry in listing.items():
+            if entry.mode == SUBMODULE:
+                inner = Folder(
+                    self._store, self.path / path, self._records / safe_name(f"/{path}"), self._share
+                )
+                if self._store.has_kept(entry.id):
+                    await inner.move(entry.id, exact=exact)
+                else:
+                    await in_thread(partial(_sweep, inner.path, {}, exact=True))
+
+    async def _scan(self, git: Git, head: str) -> list[str]:
+        if self._indexed != head or not (self._records / "index").exists():
+            await git("read-tree", "--reset", head)
+            self._indexed = head
+        output = await git("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        # A nested repository is listed with a final slash, which is not valid.
+        return [path for path in split(output) if is_valid(path)]
+
+
+def _sweep(top: Path, listing: Listing, exact: bool) -> bool:
+    """Remove what git would miss or trip over, and with `exact` all that is not listed.
+
+    Returns whether anything unlisted is left.
+    """
+    if top.is_symlink() or not top.is_dir():
+        remove(top)
+        top.mkdir(parents=True)
+        return False
+    parents = {path.rpartition("/")[0] for path in listing}
+    folders = {folder for parent in parents for folder in ancestors(parent + "/")}
+    strays = False
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        if (top / prefix).stat().st_mode & 0o700 != 0o700:
+            (top / prefix).chmod(0o755)
+        for item in list(os.scandir(top / prefix)):
+            path = prefix + item.name
+            is_folder = item.is_dir(follow_symlinks=False)
+            ordinary = is_folder or item.is_symlink() or item.is_file()
+            if path in folders and is_folder:
+                pending.append(path + "/")
+            elif path in listing and ordinary and is_folder == (listing[path].mode == SUBMODULE):
+                continue
+            elif exact or path in folders or path in listing or not ordinary or not is_valid(path):
+                remove(Path(item.path))
+            else:
+                strays = True
+    return strays

@@ -1,0 +1,176 @@
+"""Running git so that it runs nothing else, and does not outlive us."""
+
+import asyncio
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.text import one_line
+
+OLDEST = (2, 38)  # merge-tree --write-tree
+TIMEOUT_SECONDS = 1800
+
+_INERT = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.alternateRefsCommand": "true",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "submodule.recurse": "false",
+}
+# Other GIT_ variables may point at another repository, as they do inside a hook.
+_PASSED = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
+
+
+@dataclass(frozen=True)
+class Result:
+    code: int
+    output: bytes
+    errors: bytes
+
+    @property
+    def complaint(self) -> str:
+        text = re.sub(r"://[^/\s]*@", "://", self.errors.decode(errors="replace"))  # a URL's password
+        return one_line(text, 600).rstrip(".") or f"exit code {self.code}"
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    config: Mapping[str, str] = field(default_factory=dict)
+    holds: tuple[int, ...] = ()
+    """Locks that stay held for as long as git runs, even if we die first."""
+
+    def using(self, **variables: str) -> "Git":
+        return replace(self, variables={**self.variables, **variables})
+
+    def holding(self, lock: int) -> "Git":
+        return replace(self, holds=(*self.holds, lock))
+
+    async def __call__(self, *args: str, feed: bytes = b"") -> bytes:
+        result = await self.attempt(*args, feed=feed)
+        if result.code:
+            raise Broken(
+                f"`git {args[0]}` failed in {self.folder}: {result.complaint}. Mend that, and retry."
+            )
+        return result.output
+
+    async def line(self, *args: str) -> str:
+        return os.fsdecode(await self(*args)).removesuffix("\n")
+
+    async def attempt(self, *args: str, feed: bytes = b"", enough: int | None = None) -> Result:
+        """A failure is a result. With `enough`, git is stopped once it has printed that many bytes."""
+        return await execute(["git", *args], self.folder, self._environment(), feed, enough, self.holds)
+
+    def _environment(self) -> dict[str, str]:
+        env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_PASSED)}
+        env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.variables}
+        count = int(env.get("GIT_CONFIG_COUNT") or 0)
+        for key, value in {**_INERT, **self.config}.items():
+            env |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
+            count += 1
+        return env | {"GIT_CONFIG_COUNT": str(count)}
+
+
+async def execute(
+    argv: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    feed: bytes = b"",
+    enough: int | None = None,
+    holds: Sequence[int] = (),
+) -> Result:
+    try:
+        transport, streams = await asyncio.get_running_loop().subprocess_exec(
+            lambda: _Streams(enough),
+            *_tether(),
+            *argv,
+            cwd=folder,
+            env=env,
+            pass_fds=holds,
+            start_new_session=True,  # spared a SIGKILL to our group, git removes its own lock files
+        )
+    except OSError as error:
+        raise Broken(f"Cannot run {argv[0]} in {folder}: {error}. Mend that, and retry.") from None
+    try:
+        stdin = transport.get_pipe_transport(0)
+        assert isinstance(stdin, asyncio.WriteTransport)
+        stdin.write(feed)
+        stdin.close()
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            await streams.done.wait()
+        code = 0 if streams.full else transport.get_returncode() or 0
+        return Result(code, bytes(streams.data[1]), bytes(streams.data[2]))
+    except TimeoutError:
+        raise Broken(f"`{argv[0]} {argv[1]}` hung in {folder}. Check its disk or its remote.") from None
+    finally:
+        if transport.get_returncode() is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(transport.get_pid(), signal.SIGTERM)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(streams.exited.wait(), 5)
+        transport.close()
+
+
+class _Streams(asyncio.SubprocessProtocol):
+    def __init__(self, enough: int | None) -> None:
+        self.data = {1: bytearray(), 2: bytearray()}
+        self.full = False
+        self.done = asyncio.Event()
+        self.exited = asyncio.Event()
+        self._enough = enough
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if not self.full:
+            self.data[fd] += data
+        if self._enough and len(self.data[1]) > self._enough:
+            self.full = True
+            self.done.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.done.set()
+
+
+@cache
+def _tether() -> tuple[str, ...]:
+    """A prefix that has Linux end the program when we die. Elsewhere it finishes its one step."""
+    prefix = (shutil.which("setpriv") or "", "--pdeathsig", "TERM")
+    works = prefix[0] and subprocess.run([*prefix, "/bin/true"], capture_output=True).returncode == 0
+    return prefix if works else ()
+
+
+def require_git() -> None:
+    program = shutil.which("git")
+    if not program:
+        raise DoggedlyError("git is not installed, or not on PATH. Install git 2.38 or later.")
+    version = _version(program)
+    if version < OLDEST:
+        found = ".".join(map(str, version)) or "not working"
+        raise DoggedlyError(f"{program} is too old ({found}). Install git 2.38 or later.")
+
+
+@cache
+def _version(program: str) -> tuple[int, ...]:
+    output = subprocess.run([program, "--version"], capture_output=True).stdout
+    return tuple(int(number) for number in re.findall(rb"\d+", output)[:2])
+
+
+def split(output: bytes) -> list[str]:
+    """The fields of `-z` output. Bytes that are not UTF-8 survive the round trip."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join(fields: Sequence[str]) -> bytes:
+    return os.fsencode("".join(f"{field}\0" for field in fields))

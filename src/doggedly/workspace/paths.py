@@ -1,0 +1,75 @@
+"""Which paths may be in a commit, and what folders are called."""
+
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+from doggedly.core.errors import ToolError
+from doggedly.core.text import digest
+
+MAX_DEPTH = 100
+
+# Left out of every scan, whatever the repository ignores. Files that are already tracked stay tracked.
+CACHES = (
+    *("__pycache__/", "*.py[co]", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
+    *(".tox/", ".nox/", ".venv", "*.egg-info/", ".eggs/", ".coverage", ".coverage.*"),
+    *("node_modules", ".nyc_output/", ".eslintcache", ".gradle/", "/target/debug/", "/target/release/"),
+    *("/target/tmp/", "/target/.rustc_info.json", "/target/CACHEDIR.TAG", ".DS_Store"),
+)
+
+_SECRET = re.compile(
+    r"(^|/)(\.env(rc|[._-][^/]*)?|[^/]*\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)|\.(netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)"
+    r"|\.?(secrets?|credentials)(\.(json|ya?ml|toml|ini|txt))?|service[-_]?account[^/]*\.json"
+    r"|\.(ssh|aws|gnupg|kube)/.*)$",
+    re.IGNORECASE,
+)
+_TEMPLATE = (".example", ".sample", ".template")
+# Every spelling that some file system takes for `.git`.
+_GIT_FOLDER = re.compile(r"(\.git|git~1)[. ]*([:\\].*)?", re.IGNORECASE | re.DOTALL)
+_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+
+
+def is_secret(path: str) -> bool:
+    return bool(_SECRET.search(path)) and not path.endswith(_TEMPLATE)
+
+
+def is_valid(path: str) -> bool:
+    """Whether git would check it out, and inside the tree."""
+    try:
+        encoded = path.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return False
+    names = encoded.split(b"/")
+    return (
+        b"\0" not in encoded
+        and len(encoded) <= 2048
+        and len(names) <= MAX_DEPTH
+        and all(name not in (b"", b".", b"..") and len(name) <= 255 for name in names)
+        and not any(map(_GIT_FOLDER.fullmatch, re.split(r"[/\\]", _INVISIBLE.sub("", path))))
+    )
+
+
+def require_valid(path: str) -> None:
+    if not is_valid(path):
+        raise ToolError(
+            f"{path[:200]!r} cannot be in a commit. Use a path relative to the repository, without `.`, "
+            f"`..` or `.git`, at most {MAX_DEPTH} folders deep and with names of at most 255 bytes."
+        )
+
+
+def ancestors(path: str) -> list[str]:
+    """The folders above a path, from the top, which is the empty string."""
+    return ["", *(path[: slash.start()] for slash in re.finditer("/", path))]
+
+
+def safe_name(name: str) -> str:
+    """A folder name for any text. Different texts differ, also where the file system ignores case."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+        return name
+    return f"{re.sub(r'[^a-z0-9]+', '-', name.lower())[:40].strip('-') or 'x'}.{digest(name)[:12]}"
+
+
+def run_folder(home: Path, run_id: str) -> Path:
+    """`unquote` turns its name back into the run's id."""
+    return home / "trees" / re.sub(r"^\.", "%2E", quote(run_id, safe="") or "%")

@@ -1,0 +1,217 @@
+"""A run's private view of a repository."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from doggedly.core.errors import Broken, DoggedlyError, ToolError
+from doggedly.core.ports.workspace import Change, Merge, Repository, Tree
+from doggedly.core.settings import Settings
+from doggedly.core.text import digest, storable
+from doggedly.workspace import edits, notices, queries
+from doggedly.workspace.checkout import Checkout, find_checkout
+from doggedly.workspace.disk import in_thread
+from doggedly.workspace.folder import Folder
+from doggedly.workspace.git import Git, require_git, split
+from doggedly.workspace.paths import is_valid, run_folder, safe_name
+from doggedly.workspace.remote import Remote, list_refs
+from doggedly.workspace.store import NOBODY, SUBMODULE, Store
+
+
+async def open_repository(home: Path, run_id: str, path: str | None, settings: Settings) -> Repository:
+    """With a shared remote, `path` need not exist on this machine."""
+    await in_thread(require_git)
+    home = home.resolve()
+    top = None if path is None else Path(os.path.expanduser(path)).resolve()
+    checkout = None
+    algorithm = "sha1"
+    if top and (top.exists() or not settings.remote):
+        checkout = await find_checkout(top)
+        await checkout.head()
+        top, algorithm = checkout.top, checkout.algorithm
+    elif top and settings.remote:
+        refs = await list_refs(Git(Path("/")), settings.remote, "refs/doggedly/*")
+        algorithm = "sha256" if any(len(commit) == 64 for commit in refs.values()) else "sha1"
+    name = digest([str(top), algorithm]) if top else "new"
+    store = Store(home / "repos" / f"{name}.git", algorithm)
+    await in_thread(lambda: store.create(checkout.common if checkout else None))
+    remote = Remote(settings.remote, store, run_id) if settings.remote else None
+    return GitRepository(top, store, run_folder(home, run_id), checkout, remote)
+
+
+class GitRepository:
+    def __init__(
+        self, path: Path | None, store: Store, trees: Path, checkout: Checkout | None, remote: Remote | None
+    ) -> None:
+        self.path = path
+        self._store = store
+        self._trees = trees
+        self._checkout = checkout
+        self._remote = remote
+        self._folders: dict[str, Folder] = {}
+
+    async def base(self, *, uncommitted: bool = False) -> str:
+        store = self._store
+        if self.path is None:
+            empty = await in_thread(lambda: store.add_commit(store.add_folder({}), None, "Start"))
+            return await self._share(empty)
+        if not self._checkout:
+            return await self._remote_head()
+        commit = await self._checkout.head()
+        await self._keep(self._checkout, commit)
+        if uncommitted:
+            work = await self._checkout.uncommitted()
+            try:
+                snapshot = await edits.record(store, commit, self._checkout.top, work.paths)
+            except ToolError as error:
+                raise DoggedlyError(f"Cannot take the uncommitted work. {error}") from None
+            if snapshot != commit:
+                (root,) = await store.roots(snapshot)
+                commit = store.add_commit(root, commit, "Uncommitted work")
+        return await self._share(commit)
+
+    async def warnings(self, commit: str) -> list[str]:
+        await self._need(commit)
+        found = await notices.about_checkout(self._checkout, commit) if self._checkout else []
+        return found + await notices.about_commit(self._store, commit)
+
+    async def files(self, commit: str) -> list[str]:
+        await self._need(commit)
+        return [
+            path for path, entry in (await self._store.listing(commit)).items() if entry.mode != SUBMODULE
+        ]
+
+    async def read(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
+        await self._need(commit)
+        entries = await self._store.entries(commit, [path for path in paths if is_valid(path)])
+        files = {path: entry.id for path, entry in entries.items() if entry.is_file}
+        contents = await self._store.contents(files.values())
+        return {path: contents[name] for path, name in files.items()}
+
+    async def search(
+        self, commit: str, pattern: str, *, under: str = "", limit: int = 200
+    ) -> list[tuple[str, int, str]]:
+        await self._need(commit)
+        return await queries.search(self._store, commit, pattern, under, limit)
+
+    async def changes(self, old: str, new: str) -> list[Change]:
+        await self._need(old, new)
+        return await queries.changes(self._store, old, new) if old != new else []
+
+    async def diff(self, old: str, new: str) -> str:
+        await self._need(old, new)
+        return await queries.diff(self._store, old, new)
+
+    async def write(self, commit: str, files: Mapping[str, bytes | None]) -> str:
+        await self._need(commit)
+        return await self._share(await edits.write(self._store, commit, files))
+
+    async def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:
+        await self._need(commit, source)
+        paths = [path for path in paths if is_valid(path)]
+        entries = await self._store.entries(source, paths) if paths else {}
+        return await self._share(await edits.restore(self._store, commit, paths, entries))
+
+    async def merge(self, base: str, ours: str, theirs: str) -> Merge:
+        await self._need(base, ours, theirs)
+        store = self._store
+        old, mine, other = await store.roots(base, ours, theirs)
+
+        def sides() -> list[str]:
+            """Stand-ins whose only common ancestor has the files of `base`."""
+            ancestor = store.add_commit(old, None)
+            return [store.add_commit(root, ancestor) for root in (mine, other)]
+
+        options = ("--write-tree", "-z", "--name-only", "--no-messages")
+        result = await store.git.attempt("merge-tree", *options, *await in_thread(sides))
+        if result.code not in (0, 1) or not result.output:
+            raise Broken(f"Cannot merge in {store.path}: {result.complaint}. Mend that, and resume.")
+        root, *conflicts = split(result.output)
+        commit = ours if root == mine else await in_thread(lambda: store.add_commit(root, ours))
+        return Merge(commit=await self._share(commit), conflicts=[path for path in conflicts if path])
+
+    async def squash(self, commit: str, *, parent: str, message: str, time: float) -> str:
+        await self._need(commit, parent)
+        (root,) = await self._store.roots(commit)
+        by = f"{self._checkout.identity if self._checkout else NOBODY} {int(time)} +0000"
+        text = storable(message).strip()
+        return await self._share(await in_thread(lambda: self._store.add_commit(root, parent, text, by)))
+
+    async def tree(self, name: str, commit: str) -> Tree:
+        await self._need(commit)
+        folder = self._folder(safe_name(name))
+        await folder.move(commit, exact=False)
+        return folder
+
+    async def export(self, name: str, commit: str) -> Path:
+        await self._need(commit)
+        folder = self._folder(f"{safe_name(name)}.export")
+        await folder.move(commit, exact=True)
+        return folder.path
+
+    async def adopt(self, name: str, commit: str) -> str:
+        await self._need(commit)
+        try:
+            return await self._share(await self._folder(safe_name(name)).adopt(commit))
+        except ToolError as error:
+            raise Broken(f"Cannot take your changes to the work tree. {error} Then resume.") from None
+
+    async def has_branch(self, branch: str) -> bool:
+        if self._checkout and await self._checkout.resolve(f"refs/heads/{branch}"):
+            return True
+        return bool(self._remote and await self._remote.tip(branch))
+
+    async def publish(self, branch: str, commit: str) -> None:
+        if self.path is None:
+            raise DoggedlyError("This run has no repository, so it cannot make a branch.")
+        if "\0" in branch or (await self._store.git.attempt("check-ref-format", f"refs/heads/{branch}")).code:
+            raise DoggedlyError(f"git does not allow {branch!r} as a branch name. Choose another run id.")
+        await self._need(commit)
+        ours: set[str] = set()
+        if self._remote:
+            await self._remote.push(commit)
+            ours = await self._remote.commits()
+            await self._remote.publish(branch, commit, ours)
+        if self._checkout:
+            await self._checkout.publish(self._store, branch, commit, ours)
+
+    def _folder(self, name: str) -> Folder:
+        if name not in self._folders:
+            records = self._trees / ".records" / name
+            self._folders[name] = Folder(self._store, self._trees / name, records, self._share)
+        return self._folders[name]
+
+    async def _keep(self, checkout: Checkout, commit: str) -> None:
+        """Copy the commit's files, and those of each submodule that is checked out."""
+        if not await self._store.keep(commit, checkout.common):
+            return
+        for path, entry in (await self._store.listing(commit)).items():
+            if entry.mode == SUBMODULE and is_valid(path) and (checkout.top / path / ".git").exists():
+                try:
+                    inner = await find_checkout(checkout.top / path)
+                except DoggedlyError:
+                    continue  # it stays empty, and `warnings` says so
+                await self._keep(inner, entry.id)
+
+    async def _remote_head(self) -> str:
+        commit = await self._remote.head() if self._remote else None
+        if not commit:
+            raise Broken(
+                f"{self.path} is not on this machine, and the shared remote has no default branch. "
+                "Push the repository there, or start the run on a machine that has it."
+            )
+        await self._need(commit)
+        return await self._share(commit)
+
+    async def _need(self, *commits: str) -> None:
+        for commit in commits:
+            if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+                raise DoggedlyError(f"{commit[:80]!r} is not a full commit id.")
+            if self._remote:
+                await self._remote.fetch(commit)
+
+    async def _share(self, commit: str) -> str:
+        if self._remote:
+            await self._remote.push(commit)
+        return commit
