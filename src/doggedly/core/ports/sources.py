@@ -1,7 +1,87 @@
 """Documents, pages and search services."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
+
+SEARCH_SERVICES = ("searxng", "tavily", "brave")
+
+
+class SourceError(Exception):
+    """One source could not be read. `passing` means that a later try may work."""
+
+    def __init__(self, message: str, *, passing: bool = False, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.passing = passing
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    location: str
+    title: str
+    text: str
+    """Headings are Markdown lines, and blank lines part the paragraphs."""
+    time: float
+    """When it was read from its location."""
+    paged: bool = False
+    """A form feed ends each page of the text."""
+    problem: str = ""
+    """What part of it could not be read."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage:
+    location: str
+    title: str
+    heading: str
+    start: int
+    """Where `text` begins in the document's."""
+    text: str
+    score: float = 0.0
+    """Higher is better, among the results of one search."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Indexed:
+    documents: int
+    changed: int
+    unread: int
+    """How many files were left out, in whole or in part."""
+    problems: list[str]
+    """The first of those, each with its cause."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Access:
+    """The private addresses that the user allowed: all, or those of some `host` or `host:port`."""
+
+    private: bool = False
+    hosts: Sequence[str] = ()
 
 
 class Sources(Protocol):
+    """Raises SourceError for one bad source, and Broken for what only the user can mend."""
+
+    def check(self, *, service: str | None, fetches: bool) -> None:
+        """Raise DoggedlyError if a key, an address or an extra is missing. Nothing is sent."""
+
+    async def index(self, paths: Sequence[str]) -> Indexed:
+        """Bring the index of these files and folders up to date."""
+
+    async def search_docs(
+        self, paths: Sequence[str], words: Sequence[str], limit: int, *, naming: Sequence[str] = ()
+    ) -> list[Passage]:
+        """The best passages for any of `words`. With `naming`, only those that hold one of its phrases."""
+
+    async def document(self, paths: Sequence[str], location: str) -> Document: ...
+
+    async def search_web(self, service: str, query: str, limit: int) -> list[str]:
+        """The results' URLs. An empty list means that nothing was found, never that we were blocked."""
+
+    async def fetch(self, url: str, access: Access) -> Document: ...
+
+    async def select(self, document: Document, words: Sequence[str], limit: int) -> list[Passage]:
+        """The document's best passages for `words`, filled up from its opening."""
+
     async def close(self) -> None: ...

@@ -1,0 +1,69 @@
+"""Whether a quote is in a text: exactly, but for whitespace and typography.
+
+Fuzzy matching is no use here: it scores a changed number or an added "not" at 97 or more.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+MIN_QUOTE = 8
+"""Characters. Anything shorter is found almost anywhere, and shows nothing."""
+
+# Not NFKC, which would turn 10² into 102.
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("‘’‚‛′", "'")
+    | dict.fromkeys("“”„‟«»″", '"')
+    | dict.fromkeys("‐‑‒–—―−", "-")
+    | dict.fromkeys("\xad\u200b\u2060\ufeff", "")
+    | {"…": "...", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
+)
+# Thai, Lao and East Asian scripts have no spaces to go by, so a quote may start at any letter.
+_LETTER = r"(?:[^\W\u0e00-\u0eff\u2e80-\U0003ffff]|[\u0300-\u036f])"
+_INSIDE_A_WORD = re.compile(
+    rf"(?<={_LETTER})(?={_LETTER})"
+    rf"|(?<={_LETTER})(?='t\b)|(?<={_LETTER}-)(?={_LETTER})"  # can|'t, non-|toxic
+    r"|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)|(?<=-)(?=\d)|(?<=\s\.)(?=\d)"  # 3|.5, 3.|5, -|5, .|5
+)
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_THOUSANDS = re.compile(r",(?=\d{3}\b)")
+
+
+def normalise(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFD", text.translate(_TYPOGRAPHY)).split())
+
+
+def locate(quote: str, text: str) -> tuple[int, int] | None:
+    """Where `text` has the quote. It may not begin or end inside a word or a number: "2%" is not in "12%"."""
+    wanted, folded = normalise(quote), normalise(text)
+    if len(wanted) < MIN_QUOTE:
+        return None
+    start = folded.find(wanted)
+    while start >= 0:
+        end = start + len(wanted)
+        if not _INSIDE_A_WORD.match(folded, start) and not _INSIDE_A_WORD.match(folded, end):
+            return _span(text, start, end)
+        start = folded.find(wanted, start + 1)
+    return None
+
+
+def numbers(text: str) -> set[str]:
+    """The figures in a text, without thousands separators."""
+    return {_THOUSANDS.sub("", number) for number in _NUMBER.findall(text)}
+
+
+def _span(text: str, start: int, end: int) -> tuple[int, int]:
+    first = last = 0
+    for position, origin in zip(range(end), _origins(text), strict=False):
+        first, last = origin if position == start else first, origin
+    return first, last + 1
+
+
+def _origins(text: str) -> Iterator[int]:
+    """For each character of the normalised text, the index of the one that it came from."""
+    after_space = True
+    for index, character in enumerate(text):
+        for part in unicodedata.normalize("NFD", character.translate(_TYPOGRAPHY)):
+            if not (part.isspace() and after_space):
+                yield index
+            after_space = part.isspace()

@@ -1,0 +1,75 @@
+"""Finding and reading the documents among the user's files and folders."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from doggedly.core.ports.sources import Document, SourceError
+from doggedly.sources.extract import MAX_BYTES, extract
+
+_READ = {
+    *("", ".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".tex", ".csv", ".tsv"),
+    *(".html", ".htm", ".xhtml", ".pdf", ".docx"),
+}
+# Documents too, so leaving them out in silence would mislead.
+_CONVERT = {".doc", ".odt", ".rtf", ".epub", ".pages", ".ppt", ".pptx", ".xls", ".xlsx"}
+_NOT_DOCUMENTS = (".", "~$", "node_modules", "__pycache__", "__MACOSX")
+
+
+def walk(paths: Sequence[str]) -> Iterator[tuple[Path, str]]:
+    """Each candidate, with the reason why it cannot be read, if there is one. A named file is always one."""
+    roots = [Path(path).resolve() for path in paths]
+    pending = [Path(path) for path in paths if os.path.isdir(path)]
+    yield from ((Path(path), "") for path in paths if not os.path.isdir(path))
+    while pending:
+        folder = pending.pop()
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.name.startswith(_NOT_DOCUMENTS):
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(Path(entry.path))
+                    else:
+                        yield from _candidate(Path(entry.path), roots)
+        except OSError as error:
+            yield folder, error.strerror or "it cannot be listed"
+
+
+def _candidate(path: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    suffix = os.path.splitext(path.name.lower().removesuffix(".gz"))[1]
+    if suffix in _CONVERT:
+        yield path, "this format is not read; save it as PDF, DOCX or text"
+    elif not path.is_symlink():
+        if suffix in _READ:
+            yield path, ""
+    elif (suffix in _READ or os.path.isdir(path)) and not any(
+        Path(os.path.realpath(path)).is_relative_to(root) for root in roots
+    ):
+        yield path, "it is a link that leads out of the folder; name it with --docs to read it"
+
+
+def location(path: Path) -> str:
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def stamp(path: Path) -> str:
+    """Changes when the file does. The change time catches an edit that restores the modification time."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def read(path: Path) -> Document:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise SourceError("it is not a regular file")
+        if status.st_size > MAX_BYTES:
+            raise SourceError(f"it is over {MAX_BYTES // 1_000_000} MB; split it")
+        return extract(path.read_bytes(), location(path))
+    except OSError as error:
+        raise SourceError(error.strerror or "it cannot be read", passing=True) from None

@@ -1,0 +1,219 @@
+"""A full-text index of local documents. It is a cache: several processes may share it, or delete it."""
+
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import tenacity
+
+from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.ports.sources import Document, Indexed, Passage, SourceError
+from doggedly.sources import files
+from doggedly.sources.passages import split
+
+FORMAT = 1
+"""Raise it when the tables, the extraction or the cutting change."""
+
+_SCHEMA = """
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS documents (
+    id INTEGER PRIMARY KEY, location TEXT UNIQUE, stamp TEXT, problem TEXT, title TEXT, time REAL,
+    paged INTEGER, text TEXT
+);
+CREATE TABLE IF NOT EXISTS passages (
+    id INTEGER PRIMARY KEY, document INTEGER, title TEXT, heading TEXT, start INTEGER, text TEXT
+);
+CREATE INDEX IF NOT EXISTS passages_by_document ON passages (document);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
+    title, text, content='', tokenize='porter unicode61 remove_diacritics 2'
+);
+COMMIT;
+"""
+_SEARCH = """
+SELECT location, passages.title, heading, start, passages.text, score
+FROM (SELECT rowid, -bm25(words, 3, 1) AS score FROM words WHERE words MATCH ? ORDER BY 2 DESC LIMIT ?) AS hit
+JOIN passages ON passages.id = hit.rowid JOIN documents ON documents.id = document
+ORDER BY score DESC, location, start
+"""
+# The tokenizer takes a run of these for one word, so each is indexed alone and found as part of a phrase.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+_BATCH_CHARS = 2_000_000
+_BATCH_SECONDS = 2
+_MAX_TERMS = 64
+_MAX_PROBLEMS = 20
+
+
+@dataclass(frozen=True)
+class _File:
+    location: str
+    stamp: str
+    problem: str
+    document: Document | None = None
+
+
+def refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed:
+    """Reads only what changed. Each batch is a transaction, so a kill loses a few seconds of work."""
+    try:
+        return _refresh(file, paths, stop)
+    except SourceError:  # The damaged file has just been deleted.
+        return _refresh(file, paths, stop)
+
+
+def search(file: Path, words: Sequence[str], naming: Sequence[str], limit: int) -> list[Passage]:
+    with _open(file) as db:
+        return _search(db, words, naming, limit)
+
+
+def document(file: Path, location: str) -> Document:
+    with _open(file) as db:
+        query = "SELECT title, text, time, paged FROM documents WHERE location = ? AND text IS NOT NULL"
+        row = db.execute(query, [location]).fetchone()
+    if row is None:
+        raise SourceError(f"{location} has just changed", passing=True)
+    return Document(location=location, title=row[0], text=row[1], time=row[2], paged=bool(row[3]))
+
+
+def select(page: Document, words: Sequence[str], limit: int) -> list[Passage]:
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(_SCHEMA)
+        _insert(db, _File(page.location, "", "", page))
+        best = {passage.start: passage for passage in _search(db, words, (), limit)}
+    for passage in split(page):
+        if len(best) == limit:
+            break
+        best.setdefault(passage.start, passage)
+    return list(best.values())
+
+
+@contextmanager
+def _open(file: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with closing(sqlite3.connect(file, timeout=120, isolation_level=None)) as db:
+            yield db
+    except (sqlite3.Error, OSError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            for suffix in ("-wal", "-shm", ""):
+                Path(f"{file}{suffix}").unlink(missing_ok=True)
+            raise SourceError("the document index was damaged", passing=True) from None
+        raise Broken(
+            f"Cannot use the document index {file}: {error}. Check the disk, or delete the file, and resume."
+        ) from None
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(sqlite3.OperationalError),
+    wait=tenacity.wait_random(0.01, 0.1),
+    stop=tenacity.stop_after_attempt(50),
+    reraise=True,
+)
+def _create(db: sqlite3.Connection) -> None:
+    """Changing the journal mode does not wait for another process, as other statements do."""
+    db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + _SCHEMA)
+
+
+def _refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed:
+    with _open(file) as db:
+        _create(db)
+        db.execute("CREATE TEMP TABLE seen (location TEXT PRIMARY KEY)")
+        batch: list[_File] = []
+        changed, chars, since = 0, 0, time.monotonic()
+        for entry in _changed(db, paths, stop):
+            batch.append(entry)
+            changed += entry.document is not None
+            chars += len(entry.document.text) if entry.document else 200
+            if chars > _BATCH_CHARS or time.monotonic() - since > _BATCH_SECONDS:
+                _store(db, batch)
+                batch, chars, since = [], 0, time.monotonic()
+        _store(db, batch)
+        if not stop.is_set():
+            gone = db.execute("SELECT location FROM documents WHERE location NOT IN seen").fetchall()
+            _store(db, [], gone=[location for (location,) in gone])
+        documents, unread = db.execute("SELECT count(title), total(problem != '') FROM documents").fetchone()
+        query = "SELECT location || ': ' || problem FROM documents WHERE problem != '' ORDER BY 1 LIMIT ?"
+        problems = [problem for (problem,) in db.execute(query, [_MAX_PROBLEMS])]
+    return Indexed(documents=documents, changed=changed, unread=int(unread), problems=problems)
+
+
+def _changed(db: sqlite3.Connection, paths: Sequence[str], stop: threading.Event) -> Iterator[_File]:
+    for path, problem in files.walk(paths):
+        if stop.is_set():
+            return
+        location, stamp = files.location(path), files.stamp(path)
+        if not db.execute("INSERT OR IGNORE INTO seen VALUES (?)", [location]).rowcount:
+            continue
+        known = db.execute("SELECT stamp FROM documents WHERE location = ?", [location]).fetchone()
+        if problem:
+            yield _File(location, "", problem)
+        elif not stamp or known != (stamp,):
+            yield _read(path, location, stamp)
+
+
+def _read(path: Path, location: str, stamp: str) -> _File:
+    """A file stored without a stamp is tried again next time."""
+    try:
+        found = files.read(path)
+    except SourceError as error:
+        return _File(location, "" if error.passing else stamp, str(error))
+    except DoggedlyError as error:
+        return _File(location, "", str(error))
+    return _File(location, stamp, found.problem, found)
+
+
+def _store(db: sqlite3.Connection, batch: Sequence[_File], gone: Sequence[str] = ()) -> None:
+    db.execute("BEGIN IMMEDIATE")
+    for location in [*gone, *(entry.location for entry in batch)]:
+        _delete(db, location)
+    for entry in batch:
+        _insert(db, entry)
+    db.execute("COMMIT")
+
+
+def _insert(db: sqlite3.Connection, entry: _File) -> None:
+    found = entry.document
+    content = (found.title, found.time, found.paged, found.text) if found else (None,) * 4
+    row = (entry.location, entry.stamp, entry.problem, *content)
+    owner = db.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+    for passage in split(found) if found else ():
+        values = (owner, passage.title, passage.heading, passage.start, passage.text)
+        key = db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
+        words = _words(passage.title, passage.heading, passage.text)
+        db.execute("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", (key, *words))
+
+
+def _delete(db: sqlite3.Connection, location: str) -> None:
+    for (owner,) in db.execute(
+        "DELETE FROM documents WHERE location = ? RETURNING id", [location]
+    ).fetchall():
+        query = "DELETE FROM passages WHERE document = ? RETURNING id, title, heading, text"
+        for key, *passage in db.execute(query, [owner]).fetchall():
+            forget = "INSERT INTO words (words, rowid, title, text) VALUES ('delete', ?, ?, ?)"
+            db.execute(forget, (key, *_words(*passage)))
+
+
+def _words(title: str, heading: str, text: str) -> tuple[str, str]:
+    return _spaced(f"{title} {heading}"), _spaced(text)
+
+
+def _spaced(text: str) -> str:
+    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text.replace("\xad", ""))
+
+
+def _any_of(phrases: Sequence[str]) -> str:
+    """Quoted, so that nothing in a question is taken for the query language."""
+    plain = (_spaced(re.sub('["\x00\ud800-\udfff]', " ", phrase)) for phrase in phrases[:_MAX_TERMS])
+    return " OR ".join(f'"{phrase}"' for phrase in plain)
+
+
+def _search(db: sqlite3.Connection, words: Sequence[str], naming: Sequence[str], limit: int) -> list[Passage]:
+    query = " AND ".join(f"({_any_of(phrases)})" for phrases in (naming, words) if phrases)
+    rows = db.execute(_SEARCH, [query, limit]) if query else ()
+    return [
+        Passage(location=location, title=title, heading=heading, start=start, text=text, score=score)
+        for location, title, heading, start, text, score in rows
+    ]
