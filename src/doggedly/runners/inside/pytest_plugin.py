@@ -1,0 +1,187 @@
+"""Reports pytest's results as events, and runs the canaries. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import os
+import unittest
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+from _pytest import runner
+
+from .record import JOB, ROOT, Log, describe, hide_from_children, relative
+
+_RANK = ["passed", "skipped", "failed"]
+_ONLY = set(JOB["only"])
+_MAX_CANARY_FOLDERS = 20
+_log = Log()
+# Old-style wrappers work in every version of pytest.
+_outermost = pytest.hookimpl(hookwrapper=True, tryfirst=True)
+
+
+@_outermost
+def pytest_load_initial_conftests() -> Generator[None, Any, None]:
+    outcome = yield
+    error = outcome.excinfo[1] if outcome.excinfo else None
+    if type(error).__name__ == "ConftestImportFailure":
+        file = relative(getattr(error, "path", ""))
+        _log("begin")
+        _log("result", id=file, file=file, status="failed", unloaded=True, **_explain(error, file))
+        _log("end")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: Any) -> None:
+    """Undo the options that stop a run early or make two runs differ."""
+    option = config.option
+    option.maxfail = 0
+    option.continue_on_collection_errors = True
+    option.stepwise = option.stepwise_skip = option.usepdb = False
+    if getattr(option, "randomly_seed", None) == "default":
+        option.randomly_seed = 1
+    coverage = config.pluginmanager.getplugin("_cov")
+    if coverage and _ONLY:
+        coverage.options.cov_fail_under = 0
+    config.pluginmanager.register(_Reporter(config))
+
+
+class _Reporter:
+    def __init__(self, config: Any) -> None:
+        self.root = str(config.rootdir)
+        # An xdist worker sends its results to the controller, which reports them.
+        self.log: Any = (lambda event, **fields: None) if hasattr(config, "workerinput") else _log
+        self.open: dict[str, dict[str, Any]] = {}
+        self.unloaded: set[str] = set()
+        self.modules: dict[str, Any] = {}
+        self.variables = {name: os.environ.get(name, "") for name in ("PYTEST_PLUGINS", "PYTHONPATH", "PATH")}
+
+    def name(self, nodeid: str) -> dict[str, str]:
+        """Relative to the tree, because pytest's own root moves when a configuration file is added."""
+        path, separator, rest = nodeid.partition("::")
+        file = relative(os.path.join(self.root, path))
+        return {"id": (file or path) + separator + rest, "file": file}
+
+    @_outermost
+    def pytest_collection(self, session: Any) -> Generator[None, Any, None]:
+        self.log("begin")
+        if not session.config.pluginmanager.hasplugin("dsession"):
+            plugins = self.variables["PYTEST_PLUGINS"].split(",")
+            os.environ["PYTEST_PLUGINS"] = ",".join(name for name in plugins if name != __name__)
+            hide_from_children()
+        yield
+
+    @_outermost
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        name = self.name(collector.nodeid)
+        if isinstance(collector, pytest.File):
+            if _ONLY and name["file"] not in _ONLY:
+                collector.collect = list  # type: ignore[method-assign]
+            self.log("start", id=name["id"])
+        outcome = yield
+        if outcome.excinfo and isinstance(outcome.excinfo[1], SystemExit):
+            report: Any = runner.CollectReport(collector.nodeid, "failed", "SystemExit during import", [])
+            report.why = describe(outcome.excinfo[1], name["file"])
+            outcome.force_result(report)
+        elif not outcome.excinfo:
+            _note(outcome.get_result(), getattr(outcome.get_result(), "call", None), name["file"])
+        self.log("stop", id=name["id"])
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed and report.nodeid not in self.unloaded:
+            self.unloaded.add(report.nodeid)
+            why = {"unloaded": True, **_why(report)} if report.failed else {}
+            self.log("result", **self.name(report.nodeid), status=report.outcome, **why)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.log("start", id=self.name(nodeid)["id"])
+
+    @_outermost
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
+        outcome = yield
+        module = item.getparent(pytest.Module)
+        if module is not None and call.when == "call":
+            self.modules[os.path.dirname(module.nodeid)] = module
+        if not outcome.excinfo:
+            _note(outcome.get_result(), call, self.name(item.nodeid)["file"])
+
+    @_outermost
+    def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
+        """A test has the worst outcome of its phases and subtests."""
+        status = "skipped" if hasattr(report, "wasxfail") and not report.failed else report.outcome
+        result = self.open.setdefault(report.nodeid, {"status": "passed"})
+        result["called"] = result.get("called") or report.when == "call"
+        if status not in _RANK:
+            del self.open[report.nodeid]  # a plugin will run it again
+        elif _RANK.index(status) > _RANK.index(result["status"]):
+            result.update(status=status, **(_why(report) if report.failed else {}))
+        if report.when not in ("setup", "call") and self.open.pop(report.nodeid, None):
+            if not result.pop("called") and result["status"] == "passed":
+                result["status"] = "skipped"
+            self.log("result", **self.name(report.nodeid), **result)
+        yield
+
+    @_outermost
+    def pytest_runtestloop(self) -> Generator[None, Any, None]:
+        outcome = yield
+        if not outcome.excinfo:
+            for module in list(self.modules.values())[-_MAX_CANARY_FOLDERS:]:
+                for body in (_raises, _compares, _expects_an_error):
+                    _log("canary", passed=_passes(module, body))
+
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        self.log("abort", why=excinfo.exconly())
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.log("abort", why=excinfo.exconly())
+
+    def pytest_sessionfinish(self) -> None:
+        self.log("end")
+        os.environ.update(self.variables)
+
+
+def _note(report: Any, call: Any, file: str) -> None:
+    """Kept on the report, so that it travels from an xdist worker."""
+    if report.failed and call is not None and call.excinfo:
+        report.why = _explain(call.excinfo.value, file)
+
+
+def _why(report: Any) -> dict[str, Any]:
+    why: dict[str, Any] = getattr(report, "why", None) or {"message": str(report.longrepr)[-4000:]}
+    return why
+
+
+def _explain(error: Any, file: str) -> dict[str, Any]:
+    kind = type(error).__name__
+    if kind == "FixtureLookupError":
+        return {"message": f"fixture {error.argname!r} not found", "broken": True}
+    if kind in ("CollectError", "ConftestImportFailure"):
+        cause = error.__cause__ or error.__context__
+        if cause is None:
+            return {"message": str(error).replace(ROOT + os.sep, ""), "broken": True}
+        return _explain(cause, relative(error.path) if hasattr(error, "path") else file)
+    return describe(error, file)
+
+
+def _passes(module: Any, body: Any) -> bool:
+    """Run a canary beside real tests, through the same hooks, but unseen by filters, counts and output."""
+    try:
+        item = pytest.Function.from_parent(module, name=f"test_{os.urandom(6).hex()}", callobj=body)
+        item.fixturenames = []
+        reports = runner.runtestprotocol(item, log=False)
+    except Exception:
+        return False  # a project's hook could not cope with it, which is not a pass
+    return any(r.when == "call" and r.passed and not hasattr(r, "wasxfail") for r in reports)
+
+
+def _raises() -> None:
+    raise AssertionError
+
+
+def _compares() -> None:
+    unittest.TestCase().assertEqual(1, 2)
+
+
+def _expects_an_error() -> None:
+    with pytest.raises(ValueError):
+        pass

@@ -1,0 +1,71 @@
+"""Writing events, one JSON object a line, and describing a failure."""
+
+from __future__ import annotations
+
+import contextlib
+import linecache
+import os
+import re
+import time
+import traceback
+from json import dumps, loads
+from os import write  # bound now, because tests replace it
+from typing import Any
+
+HERE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+with open(os.path.join(HERE, "job.json"), encoding="utf-8") as _file:
+    JOB = loads(_file.read())
+with open(os.path.join(HERE, "root"), "rb") as _raw:
+    ROOT = os.fsdecode(_raw.read()).rstrip("\n")
+
+
+class Log:
+    """Unbuffered, so that it shows how far a process got before it died."""
+
+    def __init__(self) -> None:
+        name = f"{time.time_ns():020}-{os.getpid()}.jsonl"
+        self._file = os.open(os.path.join(HERE, "events", name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+
+    def __call__(self, event: str, **fields: Any) -> None:
+        write(self._file, dumps({"event": event, **fields}).encode() + b"\n")
+
+
+def relative(path: object) -> str:
+    """The path within the tree, or "" for anything else, installed packages included."""
+    full = os.path.abspath(str(path))
+    inside = full.startswith(ROOT + os.sep) and "site-packages" not in full and not str(path).startswith("<")
+    return full[len(ROOT) + 1 :] if inside else ""
+
+
+def hide_from_children() -> None:
+    """A test that starts pytest or unittest itself must not add to the report."""
+    kept = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry != HERE]
+    os.environ["PYTHONPATH"] = os.pathsep.join(kept)
+    shims = os.path.join(HERE, "bin") + os.pathsep
+    os.environ["PATH"] = os.environ.get("PATH", "").replace(shims, "")
+
+
+def describe(error: BaseException, file: str) -> dict[str, Any]:
+    frames = [(relative(f.f_code.co_filename), f, n) for f, n in traceback.walk_tb(error.__traceback__)]
+    trace = [
+        f"{path}:{line} in {frame.f_code.co_name}: {linecache.getline(frame.f_code.co_filename, line).strip()}"
+        for path, frame, line in frames
+        if path
+    ]
+    text = "(no text)"
+    with contextlib.suppress(Exception):
+        text = str(error)[:4000]
+    if isinstance(error, SyntaxError):
+        broken = relative(error.filename) == file
+        trace.append(f"{relative(error.filename)}:{error.lineno}: {(error.text or '').strip()}")
+    else:
+        own = bool(frames) and frames[-1][0] == file
+        broken = isinstance(error, NameError) and own and not _imports_everything(file)
+    lines = f"{type(error).__name__}: {text}".rstrip(": ").splitlines()
+    return {"message": "\n".join(lines[:15] + trace[-6:]), "broken": broken}
+
+
+def _imports_everything(file: str) -> bool:
+    """After `from code import *`, an undefined name may be one that the code has yet to define."""
+    source = "".join(linecache.getlines(os.path.join(ROOT, file)))
+    return re.search(r"^from \S+ import \*", source, re.MULTILINE) is not None

@@ -1,0 +1,100 @@
+"""Any command that writes JUnit XML: to `{junit}`, to `$JUNIT_XML`, or to a new file in the tree."""
+
+import asyncio
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from doggedly.core.ports.sandbox import Completed
+from doggedly.core.text import one_line, printable
+from doggedly.runners.provision import peek
+from doggedly.runners.results import MAX_REPORT_BYTES, BadReport, Results, read_folder, read_text
+from doggedly.runners.runner import Findings, Job
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+_REPORT = "junit.xml"
+_LONG_AGO = 1_000_000_000
+_LOOKS_LIKE_JUNIT = re.compile(r"\s*(?:<[?!][^>]*>\s*)*<testsuites?[\s>/]")
+
+
+class JUnit:
+    name = "junit"
+    pattern = re.compile(r"\{junit\}|\bJUNIT_XML\b")
+    install = "Install the program that the command names"
+
+    async def execute(self, job: Job) -> Completed:
+        path = str(job.exchange / _REPORT)
+        given = job.environment.get("variables", {})
+        variables = {name: value.replace("{junit}", path) for name, value in given.items()}
+        command = re.sub(r"""(["']?)\{junit\}\1""", '"$JUNIT_XML"', job.command)
+        await asyncio.to_thread(_backdate, job)
+        return await job.execute(command, variables={**variables, "JUNIT_XML": path})
+
+    def read(self, job: Job, completed: Completed) -> Findings | None:
+        # Some tools take the path for a folder, and write a file for each class.
+        texts = read_folder(job.exchange, _REPORT) or list(filter(None, [read_text(job.exchange, _REPORT)]))
+        texts = texts or _fresh_reports(job.tree)
+        return parse(texts, job.root()) if texts else None
+
+
+def _backdate(job: Job) -> None:
+    """A committed report proves nothing. This tells it from one that the command writes over it."""
+    for path in (job.tree / file for file in job.files if file.endswith(".xml")):
+        if os.path.lexists(path):
+            os.utime(path, (_LONG_AGO, _LONG_AGO), follow_symlinks=False)
+
+
+def _fresh_reports(tree: Path) -> list[str]:
+    texts = []
+    left = MAX_REPORT_BYTES
+    for folder, folders, names in os.walk(tree):
+        folders[:] = sorted(name for name in folders if name != "node_modules")
+        for path in (Path(folder, name) for name in sorted(names) if name.endswith(".xml")):
+            if path.lstat().st_mtime != _LONG_AGO and _LOOKS_LIKE_JUNIT.match(_start(path)):
+                texts.append(read_text(tree, str(path.relative_to(tree)), left) or "")
+                left -= len(texts[-1])
+    return texts
+
+
+def _start(path: Path) -> str:
+    return "" if path.is_symlink() else peek(path).lstrip("\ufeff")[:4096]
+
+
+def parse(texts: Sequence[str], root: str) -> Findings:
+    from defusedxml import ElementTree
+
+    results = Results(root)
+    for text in texts:
+        try:
+            top = ElementTree.fromstring(text, forbid_dtd=True)
+        except (ElementTree.ParseError, ValueError, LookupError) as error:
+            raise BadReport(f"The JUnit report is not valid: {one_line(printable(str(error)))}") from error
+        if top.tag not in ("testsuite", "testsuites"):
+            raise BadReport("The JUnit report has no <testsuite> at its top.")
+        stack = [(top, "", "")]
+        while stack:
+            element, suite, file = stack.pop()
+            file = element.get("file", file)
+            if element.tag == "testcase":
+                _add(results, element, suite, file)
+            else:
+                suite = element.get("name", suite) if element.tag == "testsuite" else suite
+                stack += [(child, suite, file) for child in reversed(element)]
+    return Findings(results=results.by_id)
+
+
+def _add(results: Results, case: "Element", suite: str, file: str) -> None:
+    test = "::".join(filter(None, [case.get("classname") or suite, case.get("name")]))
+    fault = next((child for child in case if child.tag in ("failure", "error")), None)
+    if fault is not None:
+        results.add(test, "failed", file, f"{fault.get('message', '')}\n{(fault.text or '').strip()}")
+    elif case.get("status") in ("fail", "failed"):
+        results.add(test, "failed", file)
+    elif case.find("skipped") is not None or case.get("status") in ("notrun", "skipped", "disabled"):
+        results.add(test, "skipped", file)
+    else:
+        results.add(test, "passed", file)

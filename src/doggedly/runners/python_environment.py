@@ -1,0 +1,188 @@
+"""Finding a project's Python by reading files. Nothing is run on the host."""
+
+import contextlib
+import importlib.util
+import os
+import re
+import shutil
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from urllib.parse import unquote
+
+from doggedly.core.text import digest
+from doggedly.runners.provision import Provision, peek
+
+_PYTEST_NEEDS = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py")
+_BUILD_PRODUCT = re.compile(r"_{0,2}version_{0,2}\.py|.*\.(?:so|dylib)|.*_pb2(?:_grpc)?\.py")
+
+
+def provide_own_python(provision: Provision) -> None:
+    _mount(provision, Path(sys.prefix), editable=False)
+    provision.variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+
+
+def provide_python(provision: Provision, command: str, files: Collection[str], *, pytest: bool) -> Path:
+    """Mount the interpreter and return its prefix. With `pytest`, one merely found on PATH must have it."""
+    prefix = _named(command, provision.origin) or _chosen(provision.origin, files)
+    if prefix is None:
+        found = [_on_path(name, provision.origin) for name in ("python", "python3", "pytest")]
+        prefix = next((p for p in found if p and (not pytest or has_package(p, "pytest"))), Path(sys.prefix))
+    _mount(provision, prefix, editable=prefix != Path(sys.prefix))
+    provide_sources(provision, files, _site_folders(prefix))
+    return prefix
+
+
+def provide_sources(provision: Provision, files: Collection[str], sites: Collection[Path] = ()) -> None:
+    """Put the tree's code ahead of any installed copy, and offer the build products that it imports."""
+    origin = provision.origin
+    roots = [
+        os.path.relpath(p, origin) for p in _installed_from(sites) if origin and p.is_relative_to(origin)
+    ]
+    if "src/__init__.py" not in files and any(f.startswith("src/") and f.endswith(".py") for f in files):
+        roots.append("src")
+    roots = [root for root in dict.fromkeys([*roots, "."]) if not _hides_standard_library(root, files)]
+    provision.variables["PYTHONPATH"] = ":".join("{tree}" if r == "." else f"{{tree}}/{r}" for r in roots)
+    if origin is None:
+        return
+    packages = [origin / file for file in files if file.endswith("/__init__.py")]
+    built = [p for init in packages for p in init.parent.glob("*") if _BUILD_PRODUCT.fullmatch(p.name)]
+    for path in built + [p for root in roots for p in (origin / root).glob("*.egg-info")]:
+        provision.share_untracked(path)
+
+
+def has_package(prefix: Path, name: str) -> bool:
+    return any((site / name).is_dir() or (site / f"{name}.py").is_file() for site in _site_folders(prefix))
+
+
+def lend_pytest(provision: Provision, prefix: Path, home: Path) -> None:
+    """Our own pytest, for an environment that has none and that we must not alter."""
+    specs = [importlib.util.find_spec(name) for name in _PYTEST_NEEDS if not has_package(prefix, name)]
+    origins = [Path(spec.origin) for spec in specs if spec and spec.origin]
+    folder = home / "lent" / digest([(str(path), path.stat().st_mtime_ns) for path in origins])
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in origins:
+        source = path.parent if path.name == "__init__.py" else path
+        with contextlib.suppress(FileExistsError):
+            (folder / source.name).symlink_to(source)
+        provision.share(source)
+    provision.share(folder)
+    provision.variables["PYTHONPATH"] = ":".join(
+        filter(None, [provision.variables["PYTHONPATH"], str(folder)])
+    )
+
+
+def _named(command: str, origin: Path | None) -> Path | None:
+    """The environment of `/some/venv/bin/python`, `.venv/bin/pytest` or `python3.12`."""
+    if found := re.search(r"""([^\s"'=;&|]+)/bin/(?:python[\d.]*|pytest|activate)\b""", command):
+        prefix = Path(os.path.abspath((origin or Path("/")) / os.path.expanduser(found[1])))
+        return prefix if _is_python(prefix) else None
+    found = re.search(r"(?<![\w/])python3\.\d+", command)
+    chosen = _chosen(origin, ())
+    return (
+        _on_path(found[0], origin)
+        if found and not (chosen and (chosen / "bin" / found[0]).exists())
+        else None
+    )
+
+
+def _chosen(origin: Path | None, files: Collection[str]) -> Path | None:
+    """A committed pyvenv.cfg is the repository's word, not the user's, and could name any folder."""
+    names = [name for name in (".venv", "venv", "env") if not {name, f"{name}/pyvenv.cfg"} & set(files)]
+    local = [origin / name for name in names] if origin else []
+    active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
+    return next((prefix for prefix in local + active if _is_python(prefix)), None)
+
+
+def _on_path(name: str, origin: Path | None) -> Path | None:
+    found = shutil.which(name)
+    if found is None or not os.path.isabs(found):
+        return None
+    prefix = Path(found).parent.parent
+    if Path(found).parent.name == "shims":
+        local = peek(origin / ".python-version") if origin else ""
+        wanted = re.findall(
+            r"[\w][\w.-]*", os.environ.get("PYENV_VERSION") or local or peek(prefix / "version")
+        )
+        versions = [
+            p for v in wanted for end in ("", ".*") for p in sorted(prefix.glob(f"versions/{v}{end}"))
+        ]
+        prefix = versions[0] if versions else Path("/usr")
+    elif not (prefix / "pyvenv.cfg").is_file():
+        prefix = Path(found).resolve().parent.parent
+    return prefix if _is_python(prefix) else None
+
+
+def _is_python(prefix: Path) -> bool:
+    return (prefix / "pyvenv.cfg").is_file() or any(prefix.glob("lib*/py*3*/os.py"))
+
+
+def _configuration(prefix: Path) -> dict[str, str]:
+    return dict(re.findall(r"^([\w-]+) *= *(.*?)\s*$", peek(prefix / "pyvenv.cfg"), re.MULTILINE))
+
+
+def _bases(prefix: Path) -> list[Path]:
+    """The installation behind a virtual environment, under each name that its links use."""
+    programs = [
+        prefix / "bin" / "python3",
+        Path(_configuration(prefix).get("home", prefix / "bin"), "python3"),
+    ]
+    bases = [path.parent.parent for program in programs for path in (program, program.resolve())]
+    return [base for base in dict.fromkeys(bases) if base != prefix and _is_python(base)]
+
+
+def _site_folders(prefix: Path) -> list[Path]:
+    configuration = _configuration(prefix)
+    tops = [prefix, prefix / "local"]
+    if configuration.get("include-system-site-packages") == "true":
+        tops += _bases(prefix)
+    sites = [site for top in tops for site in sorted(top.glob("lib/py*3*/*-packages"))]
+    return sites if configuration else sites + _user_sites(prefix)
+
+
+def _user_sites(prefix: Path) -> list[Path]:
+    versions = [library.parent.name for library in prefix.glob("lib/python3*/os.py")]
+    return [site for v in versions if (site := Path.home() / ".local/lib" / v / "site-packages").is_dir()]
+
+
+def _mount(provision: Provision, prefix: Path, *, editable: bool) -> None:
+    for top in [prefix, *_bases(prefix)]:
+        provision.share_installation(top)
+    provision.path.append(str(prefix / "bin"))
+    if (prefix / "pyvenv.cfg").is_file():
+        provision.variables["VIRTUAL_ENV"] = str(prefix)
+    for site in _user_sites(prefix):
+        provision.share(site)
+        provision.variables["PYTHONUSERBASE"] = str(Path.home() / ".local")
+    sites = _site_folders(prefix)
+    provision.watched += sites
+    # Of another checkout that is installed editable, only its packages: not its .env or its .git.
+    for root in _installed_from(sites) if editable else []:
+        if not (provision.origin and root.is_relative_to(provision.origin)):
+            for init in root.glob("*/__init__.py"):
+                provision.share(init.parent)
+
+
+def _installed_from(sites: Collection[Path]) -> list[Path]:
+    """The source folders of packages that were installed from a folder, editable or not."""
+    roots: list[Path] = []
+    for site in sites:
+        for file in sorted(site.glob("*.pth")):
+            roots += [Path(line) for line in peek(file).splitlines() if line.startswith("/")]
+        for file in sorted([*site.glob("__editable__*.py"), *site.glob("_editable_impl_*.py")]):
+            for name, target in re.findall(r"""['"](\w+)['"][:,] ['"](/[^'"]+)['"]""", peek(file)):
+                package = Path(target.removesuffix("/__init__.py"))
+                roots += [package.parent] if package.stem == name else []
+        for file in sorted(site.glob("*.dist-info/direct_url.json")):
+            if found := re.search(r'"file://(/[^"]*)"', peek(file)):
+                project = Path(unquote(found[1]))
+                inner = [project / name for name in ("src", "lib", "python")]
+                roots.append(next((p for p in inner if any(p.glob("*/__init__.py"))), project))
+    return [Path(os.path.normpath(root)) for root in roots if os.path.isdir(root)]
+
+
+def _hides_standard_library(root: str, files: Collection[str]) -> bool:
+    """On PYTHONPATH, a project's `types.py` would be found first, and Python would not start."""
+    top = "" if root == "." else root + "/"
+    names = sys.stdlib_module_names - {"unittest"}
+    return any(f"{top}{name}.py" in files or f"{top}{name}/__init__.py" in files for name in names)
