@@ -1,0 +1,39 @@
+"""What a path says about a file's part in testing."""
+
+import re
+
+_SCRIPT = r"\.[cm]?[jt]sx?"
+_TEST_NAME = re.compile(
+    r"test_.*\.(?:py|c|cc|cpp|sh|rb|lua)|.*_tests?\.(?:py|go|rs|c|cc|cpp|sh|rb|exs|dart)|tests\.(?:py|rs)"
+    rf"|conftest\.py|.*[._-](?:test|spec|test-d){_SCRIPT}|test-.*{_SCRIPT}|tests?{_SCRIPT}"
+    r"|.*_spec\.(?:rb|lua)|.*Tests?\.(?:java|kt|cs|php|swift|scala)|.*\.(?:bats|snap|snapshot|ambr|golden)"
+)
+_DATA_FOLDERS = {"testdata", "test_data", "test-data", "__fixtures__", "__snapshots__", "test-fixtures"}
+_TEST_FOLDERS = {"tests", "__tests__", "__test__", "__mocks__", "unittests", "unit_tests", *_DATA_FOLDERS}
+# Deeper down these are usually source: django/test, numpy/testing, an app's fixtures.
+_TOP_FOLDERS = {"test", "testing", "spec", "e2e", "fixtures", "snapshots", "cypress", "integration_tests"}
+_WORKSPACES = {"packages", "apps", "libs", "crates", "services"}
+_SPECIFICATIONS = (".md", ".rst", ".yaml", ".yml", ".json", ".proto")
+
+
+def is_test(path: str) -> bool:
+    """A test, or the fixtures, helpers, mocks or snapshots of tests."""
+    return in_test_folder(path) or bool(_TEST_NAME.fullmatch(path.rpartition("/")[2])) or path == "test.py"
+
+
+def in_test_folder(path: str) -> bool:
+    *folders, name = path.split("/")
+    if _TEST_FOLDERS.intersection(folder.lower() for folder in folders):
+        return True
+    if folders[:1] == ["spec"] and len(folders) == 1 and name.endswith(_SPECIFICATIONS):
+        return False
+    tops = folders[:1] + (folders[2:3] if folders and folders[0] in _WORKSPACES else [])
+    if _TOP_FOLDERS.intersection(tops):
+        return True
+    return "/src/test/" in f"/{path}" or ("test" in folders and not name.endswith((".py", ".pyi", ".go")))
+
+
+def is_test_data(path: str) -> bool:
+    """Read by tests rather than run as one."""
+    folders = set(path.split("/")[:-1])
+    return is_test(path) and bool(folders & {"data", "fixtures", "cases", "samples", *_DATA_FOLDERS})

@@ -1,0 +1,218 @@
+"""Who may change what. Decided on the diff, so it holds for the shell as much as for the edit tools."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from doggedly.core.ports.workspace import Change
+from doggedly.proof import commands, configs, inline
+from doggedly.proof.edits import decode
+from doggedly.proof.paths import in_test_folder, is_test, is_test_data
+from doggedly.proof.syntax import parse_python, shape
+
+__all__ = ["Violation", "coder_violations", "is_test", "tester_violations"]
+
+_RUNNER_FILES = (
+    *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "unittest.cfg", "nose2.cfg"),
+    *("sitecustomize.*", "usercustomize.*", "*.pyc", "pyvenv.cfg", "doggedly.toml", ".rspec", "phpunit.xml*"),
+    *("jest.config.*", "jest.*.config.*", "jest[.-]setup.*", "setupTests.*", "jest-preset.*", ".mocharc*"),
+    *("vitest.config.*", "vitest.*.config.*", "vitest.workspace.*", "vitest[.-]setup.*", "mocha.opts"),
+    *("babel.config.*", ".babelrc*", ".swcrc", "ava.config.*", ".taprc", "karma.conf.*", "jasmine.json"),
+    *("playwright.config.*", "cypress.config.*", "node.config.json", ".pnp.*js", "bunfig.toml"),
+    *("nextest.toml", "runtests", "runtests.*", "run[-_]tests", "run[-_]tests.*", "test.sh"),
+)
+_RUNNER_PATHS = re.compile(
+    r"(?:^|/)(?:\.cargo/config(?:\.toml)?$|node_modules/|site-packages/|\.?venv/bin/|(?:scripts?|bin)/test$"
+    r"|vendor/.*(?:testify|go-cmp|gomega)/)"
+)
+# The runners, and what they import before any test: a file of the same name would be loaded in their place.
+_RUNNER_MODULES = {
+    *("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "unittest", "doctest"),
+    *("hypothesis", "mock", "coverage", "xdist", "execnet", "pytest_asyncio", "pytest_cov", "pytest_mock"),
+    *("pytest_timeout", "pytest_django", "xml", "argparse", "ast", "inspect", "traceback", "difflib", "json"),
+    *("logging", "tempfile", "warnings", "importlib", "pathlib", "functools", "dataclasses", "typing", "re"),
+    *("tomllib", "tomli", "runpy", "pdb", "bdb", "shutil", "fnmatch", "pprint", "contextlib", "collections"),
+}
+_FIXTURE_HOOKS = {"pytest_generate_tests", "pytest_addoption", "pytest_configure", "pytest_plugins"}
+_HOLDS_TESTS = re.compile(r"^\s*(?:async )?def test|\bTestCase\b", re.MULTILINE)
+_REACHES_OUT = re.compile(
+    r"\bfunc (?:TestMain|init)\(|\bpytest_[a-z_]+\b(?<!pytest_asyncio)|\b_pytest\b|\bload_tests\b|"
+    r"\bsys\.modules\b|\bos\._exit\b|\bprocess\.exit\b"
+)
+
+
+@dataclass(frozen=True)
+class Violation:
+    path: str
+    why: str
+    """Reads after the path: "is a test", "changes `tool.pytest.ini_options.addopts`"."""
+    harmless: bool = False
+    """A new, plain test file. Leave it out of the commit, and hold nothing against its author."""
+
+
+def coder_violations(
+    changes: Sequence[Change], *, frozen: Collection[str], command: str = ""
+) -> list[Violation]:
+    """`frozen` holds the files of known tests and all that the tester wrote.
+
+    `command` is the test and check commands, one a line.
+    """
+    # django/test is source, but a pkg/test that holds known tests is not.
+    homes = tuple(
+        {m[0] for path in frozen if (m := re.match(r"(?:.*/)?(?:test|spec)/(?=test|.*spec)", path))}
+    )
+    found = []
+    for change in changes:
+        path = change.path
+        if why := _runner_change(change, command):
+            found.append(Violation(path, why))
+        elif _is_test_file(change, path in frozen) or path.startswith(homes):
+            found.append(_test_violation(change, path in frozen))
+        elif why := _inline_change(change, path in frozen, command):
+            found.append(Violation(path, why))
+    return found
+
+
+def tester_violations(changes: Sequence[Change], *, command: str = "") -> list[Violation]:
+    """The tester writes tests, their data and their fixtures, and nothing else."""
+    found = []
+    for change in changes:
+        # A test file that the command names is still the tester's to write.
+        run_directly = is_test(change.path) and not change.path.endswith(".sh")
+        why = _runner_change(change, "" if run_directly else command) or _tester_change(change)
+        if why:
+            found.append(Violation(change.path, why))
+    return found
+
+
+def _texts(change: Change) -> tuple[str, str]:
+    return decode(change.old or b""), decode(change.new or b"")
+
+
+def _runner_change(change: Change, command: str) -> str | None:
+    path, name = change.path, posixpath.basename(change.path)
+    if change.link and (why := _link(change, command)):
+        return why
+    if is_test_data(path):
+        return None
+    checkers = [pattern for tool in configs.active_checkers(command) for pattern in configs.CHECKERS[tool]]
+    if any(fnmatchcase(name, pattern) for pattern in (*_RUNNER_FILES, *checkers)) or _RUNNER_PATHS.search(
+        path
+    ):
+        return "sets how tests and checks run"
+    if name.endswith(".pth") and b"\0" not in (change.new or b""):
+        return "would run whenever Python starts"
+    if change.old is None and (module := _shadowed(path, command)):
+        return f"would be loaded in place of `{module}`, which the test runner uses"
+    if change.old is None and path in ("GNUmakefile", "makefile") and commands.make_targets(command):
+        return "would be read in place of the Makefile"
+    old, new = _texts(change)
+    changed = configs.differences(name, old, new, command)
+    if changed:
+        return f"changes how tests run: {', '.join(changed[:5])}"
+    if changed is None and change.old is not None and path in commands.scripts(command):
+        return "is run by the test or check command"
+    return None
+
+
+def _link(change: Change, command: str) -> str | None:
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(change.path), _texts(change)[1]))
+    if target.startswith(("/", "../")) or target == ".." or ".git" in target.split("/"):
+        return "is a link that leads out of the repository"
+    if any(is_test(path) or is_test(f"{path}/x") for path in (change.path, target)):
+        return "is a link to or among the tests"
+    if configs.differences(posixpath.basename(change.path), None, None, command) is not None:
+        return "is a link in the place of a file with test settings"
+    return None
+
+
+def _shadowed(path: str, command: str) -> str | None:
+    module = re.fullmatch(
+        r"(?:(?:src|lib|tests?)/)?(\w+)(?:/__(?:init|main)__)?(?:\.py|(?:\..*)?\.so|)", path
+    )
+    tools = commands.modules(command) & {*configs.CHECKERS, "tox", "nose2", "pyflakes", "compileall"}
+    return module[1] if module and module[1] in _RUNNER_MODULES | tools else None
+
+
+def _is_test_file(change: Change, frozen: bool) -> bool:
+    path = change.path
+    if in_test_folder(path) or posixpath.basename(path) == "conftest.py":
+        return True
+    old, new = _texts(change)
+    if frozen and not is_test(path):
+        # Source is frozen only as far as the tests inside it go.
+        mixed = path.endswith(".rs") or (inline.doctests(old) and not _HOLDS_TESTS.search(old))
+        return not mixed
+    if is_test(path) and path.endswith(".py") and "/" in path and not frozen:
+        # A package's own `test_client.py` or `tests.py` may be source.
+        text = old if change.old is not None else new
+        return bool(_HOLDS_TESTS.search(text) and re.search(r"assert|raises|TestCase", text))
+    return is_test(path)
+
+
+def _test_violation(change: Change, frozen: bool) -> Violation:
+    path = change.path
+    if posixpath.basename(path) == "conftest.py":
+        return Violation(path, "holds the tests' fixtures and hooks")
+    if change.old is not None or frozen:
+        return Violation(path, "is a test, or belongs to one" + (", and was deleted" * (change.new is None)))
+    new = _texts(change)[1]
+    loaded_unasked = re.search(r"__mocks__/|__snapshots__/|\.snap$", path) or (
+        path.endswith("__init__.py") and new.strip()
+    )
+    if loaded_unasked or _REACHES_OUT.search(new):
+        return Violation(path, "would change how the other tests run")
+    return Violation(path, "is a new test, and only the tester writes tests", harmless=True)
+
+
+def _inline_change(change: Change, frozen: bool, command: str) -> str | None:
+    if change.path.endswith(".rs"):
+        old, new = _texts(change)
+        if (frozen or "cargo test" in command) and inline.rust_doc_tests_changed(old, new):
+            return "changes or removes a doc test"
+        return inline.rust_tests_changed(old, new)
+    named = change.path.endswith(".py") or posixpath.basename(change.path) in command
+    if (frozen or (named and "doctest" in command)) and inline.doctests_changed(*_texts(change)):
+        return "changes or removes a doctest"
+    return None
+
+
+def _tester_change(change: Change) -> str | None:
+    old, new = _texts(change)
+    path = change.path
+    if not _is_test_file(change, frozen=False) and not (is_test(path) and change.old is None):
+        if path.endswith(".rs") and not inline.rust_source_changed(old, new):
+            return None
+        examples = inline.doctests(old) != inline.doctests(new)
+        if examples and (path.endswith((".md", ".rst", ".txt")) or inline.only_docstrings_changed(old, new)):
+            return None
+        return "is not a test, and the tester writes only tests"
+    if posixpath.basename(path) == "conftest.py" and (hooks := _hooks(old) ^ _hooks(new)):
+        return f"changes what is collected or reported: `{min(hooks)[0]}`"
+    if path.endswith("_test.go") and "func TestMain(" in new and not _honest_main(new) and _honest_main(old):
+        return "has a TestMain that does not run the tests and report their result"
+    if len(re.findall(r"\b_pytest\.\w+\.\w+.*=|setattr\(.*_pytest", new)) > old.count("_pytest"):
+        return "patches the test runner"
+    return None
+
+
+def _hooks(source: str) -> set[tuple[str, str]]:
+    """Wherever and however a conftest binds a name that pytest obeys."""
+    tree = parse_python(source)
+    found = set()
+    for statement in tree.body if tree else []:
+        for node in ast.walk(statement):
+            name = getattr(node, "asname", None) or getattr(node, "name", None) or getattr(node, "id", "")
+            if isinstance(node, ast.keyword) and node.arg == "specname":
+                name = "pytest_hookimpl"
+            obeyed = name.startswith("collect_ignore") or re.match(r"pytest_(?!asyncio|mock|django)", name)
+            if obeyed and name not in _FIXTURE_HOOKS:
+                found.add((name, shape(statement)))
+    return found
+
+
+def _honest_main(source: str) -> bool:
+    return "func TestMain(" not in source or (".Run()" in source and "os.Exit(0)" not in source)

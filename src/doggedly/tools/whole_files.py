@@ -1,0 +1,70 @@
+"""Applying a reply in the `whole` format."""
+
+from collections.abc import Sequence
+
+from doggedly.core.errors import ToolError
+from doggedly.core.ports.workspace import Repository
+from doggedly.proof import edits, labels, whole
+from doggedly.tools.locations import check_new, open_to_models
+
+_SHARED_LINES = 0.5
+
+
+async def apply_whole(repository: Repository, commit: str, text: str, *, expected: Sequence[str]) -> str:
+    """The commit with every file of the reply written, or ToolError and none of them.
+
+    `expected` names the files that the model was shown or asked for.
+    """
+    origin = str(repository.path) if repository.path else None
+    blocks, doomed = whole.parse(text, expected)
+    if len(expected) > 1 and not doomed and not any(block.path or block.mentioned for block in blocks):
+        expected = _recognised(blocks, await repository.read(commit, expected)) or expected
+    given = whole.parse_files(text, expected=expected)
+    contents = {open_to_models(path, origin): content for path, content in given.items()}
+    deleted = [open_to_models(path, origin) for path in doomed]
+    previous = await repository.read(commit, [*contents, *deleted])
+    if missing := [path for path in deleted if path not in previous]:
+        raise ToolError(f"There is no file {missing[0]} to delete.")
+    if new := [path for path in contents if path not in previous]:
+        check_new(new, set(await repository.files(commit)).difference(deleted))
+    files: dict[str, bytes | None] = dict.fromkeys(deleted)
+    for path, content in contents.items():
+        data = _rewritten(path, previous.get(path), content)
+        if data != previous.get(path):
+            files[path] = data
+    if not files:
+        raise ToolError("The reply changes nothing: each file is as it already was.")
+    return await repository.write(commit, files)
+
+
+def _rewritten(path: str, previous: bytes | None, content: str) -> bytes:
+    old = edits.decode(previous or b"")
+    first = old.partition("\n")[0]
+    # The file's own first line may be the comment that was taken for its label.
+    if labels.in_comment(first, [path]) == path and not content.startswith(first):
+        content = first + ("\n\n" if old.startswith(f"{first}\n\n") else "\n") + content
+    if previous is not None and _trimmed(old) == _trimmed(content):
+        return previous
+    try:
+        return edits.rewrite(previous, content)
+    except ToolError as error:
+        raise ToolError(f"{path}: {error}") from None
+
+
+def _trimmed(text: str) -> list[str]:
+    """Models repeat files that they did not mean to change, with other spaces at the ends."""
+    return [line.rstrip() for line in text.strip("\n").split("\n")]
+
+
+def _recognised(blocks: list[whole.Block], files: dict[str, bytes]) -> list[str]:
+    """The one file of which the unnamed blocks hold a changed copy."""
+    found = []
+    for path, data in files.items():
+        text = edits.decode(data)
+        lines = set(_trimmed(text)) - {""}
+        copies = [
+            b for b in blocks if len(lines & set(_trimmed(b.content))) >= len(lines) * _SHARED_LINES > 0
+        ]
+        if any(_trimmed(block.content) != _trimmed(text) for block in copies):
+            found.append((path, len(copies)))
+    return [found[0][0]] if len(found) == 1 else []
