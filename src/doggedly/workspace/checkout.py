@@ -10,7 +10,7 @@ from pathlib import Path
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.workspace.disk import get, locked, put
 from doggedly.workspace.git import Git, join, split
-from doggedly.workspace.paths import is_secret, is_valid
+from doggedly.workspace.paths import is_cache, is_secret, is_valid
 from doggedly.workspace.store import NOBODY, Store
 
 _STALE_SECONDS = 2  # git holds a branch's lock for milliseconds
@@ -68,6 +68,7 @@ class Checkout:
         # Looking for changes inside a submodule would run the filters of its own configuration.
         options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
         rows = [(row[:2], row[3:]) for row in split(await self.git("status", *options))]
+        rows = [(state, path) for state, path in rows if state != "??" or not is_cache(path)]
         paths = sorted({path for _, path in rows if is_valid(path)})
         withheld = {path for state, path in rows if state == "??" and is_secret(path)}
         withheld |= set(await self.filtered(paths))
@@ -99,9 +100,7 @@ class Checkout:
                     f"{branch} has commits that doggedly did not put there. "
                     f"Keep them under another name (git branch -m {branch} NAME), and resume."
                 )
-            quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-            local = Git(git.folder, config={**git.config, "protocol.file.allow": "always"}, holds=git.holds)
-            await local("fetch", *quiet, "--no-write-commit-graph", str(store.path), commit)
+            await receive(git, store, commit)
             put(store.path / "published" / commit, b"published")
             await _clear_stale(self.common / f"{ref}.lock")
             await git("update-ref", "--no-deref", "-m", "doggedly", ref, commit, tip)
@@ -135,6 +134,12 @@ async def find_checkout(path: Path) -> Checkout:
         algorithm=algorithm,
         config=dict(row.partition("\n")[::2] for row in split(config)),
     )
+
+
+async def receive(git: Git, store: Store, commit: str) -> None:
+    """Copy a commit into the user's repository. No ref changes, so no lock is taken there."""
+    plain = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-write-commit-graph")
+    await git.configured({"protocol.file.allow": "always"})("fetch", "-q", *plain, str(store.path), commit)
 
 
 async def _clear_stale(lock: Path) -> None:

@@ -11,7 +11,7 @@ from doggedly.workspace import edits
 from doggedly.workspace.disk import get, in_thread, locked, put, remove
 from doggedly.workspace.git import Git, join, split
 from doggedly.workspace.paths import ancestors, is_valid, safe_name
-from doggedly.workspace.store import SUBMODULE, Listing, Store
+from doggedly.workspace.store import SUBMODULE, Listing, Store, look_up
 
 Share = Callable[[str], Awaitable[str]]
 
@@ -55,9 +55,7 @@ class Folder:
     async def commit(self, paths: Sequence[str] | None = None) -> str:
         self._just_committed = ""
         async with self._turn() as git:
-            head = self.head
-            if not head:
-                raise Broken(f"The work tree {self.path} has gone. Resume the run to rebuild it.")
+            head = self._require_head()
             changed = await self._scan(git, head) if paths is None else paths
             commit = await edits.record(self._store, head, self.path, changed)
             if commit != head:
@@ -83,11 +81,19 @@ class Folder:
     async def ignored(self, path: str) -> bool:
         if not is_valid(path):
             return True
+        folders = await self._store.folders(self._require_head(), [path])
+        if any((entry := look_up(folders, above)) and entry.mode == SUBMODULE for above in ancestors(path)):
+            return True
+        if look_up(folders, path):
+            return False
         # "./" keeps a leading colon from being read as pathspec magic.
-        result = await self._git.attempt(
-            "check-ignore", "--no-index", "--stdin", "-z", feed=join([f"./{path}"])
-        )
-        return result.code == 0 and not await self._store.entries(self.head, [path])
+        feed = join([f"./{path}"])
+        return (await self._git.attempt("check-ignore", "--no-index", "--stdin", "-z", feed=feed)).code == 0
+
+    def _require_head(self) -> str:
+        if not (head := self.head):
+            raise Broken(f"The work tree {self.path} has gone. Resume the run to rebuild it.")
+        return head
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[Git]:

@@ -53,6 +53,9 @@ class Git:
     def using(self, **variables: str) -> "Git":
         return replace(self, variables={**self.variables, **variables})
 
+    def configured(self, config: Mapping[str, str]) -> "Git":
+        return replace(self, config={**self.config, **config})
+
     def holding(self, lock: int) -> "Git":
         return replace(self, holds=(*self.holds, lock))
 
@@ -69,9 +72,9 @@ class Git:
 
     async def attempt(self, *args: str, feed: bytes = b"", enough: int | None = None) -> Result:
         """A failure is a result. With `enough`, git is stopped once it has printed that many bytes."""
-        return await execute(["git", *args], self.folder, self._environment(), feed, enough, self.holds)
+        return await execute(["git", *args], self.folder, self.environment(), feed, enough, self.holds)
 
-    def _environment(self) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_PASSED)}
         env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.variables}
         count = int(env.get("GIT_CONFIG_COUNT") or 0)

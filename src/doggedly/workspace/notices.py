@@ -12,10 +12,10 @@ async def about_checkout(checkout: Checkout, commit: str) -> list[str]:
     if commit == await checkout.resolve("HEAD") and work.paths:
         return [
             f"The run starts from the last commit, without {plural(len(work.paths), 'uncommitted file')} "
-            f"({_some(work.paths)}). Commit them, or pass --uncommitted."
+            f"({some(work.paths)}). Commit them, or pass --uncommitted."
         ]
     if work.withheld:
-        return [f"Uncommitted secrets and files that need a git filter are left out: {_some(work.withheld)}."]
+        return [f"Uncommitted secrets and files that need a git filter are left out: {some(work.withheld)}."]
     return []
 
 
@@ -26,11 +26,11 @@ async def about_commit(store: Store, commit: str) -> list[str]:
     notices = []
     if absent:
         notices.append(
-            f"These submodules are not checked out, so they are empty in the run: {_some(absent)}. "
+            f"These submodules are not checked out, so they are empty in the run: {some(absent)}. "
             "If tests need them, run `git submodule update --init --recursive` and start again."
         )
     if present := [path for path in submodules if path not in absent]:
-        notices.append(f"Submodules are supplied as committed, and cannot be changed: {_some(present)}.")
+        notices.append(f"Submodules are supplied as committed, and cannot be changed: {some(present)}.")
     rules = await store.contents(
         entry.id
         for path, entry in listing.items()
@@ -41,10 +41,10 @@ async def about_commit(store: Store, commit: str) -> list[str]:
     if "lfs" in filters:
         notices.append("Git LFS files are pointers in the run, so tests that read them will fail.")
     if others := sorted(filters - {"lfs"}):
-        notices.append(f"Git filters are not run ({_some(others)}): their files appear as they are stored.")
+        notices.append(f"Git filters are not run ({some(others)}): their files appear as they are stored.")
     return notices
 
 
-def _some(names: list[str]) -> str:
+def some(names: list[str]) -> str:
     shown = ", ".join(printable(name).replace("\n", " ") for name in names[:5])
     return shown if len(names) <= 5 else f"{shown} and {len(names) - 5:,} more"

@@ -1,6 +1,7 @@
 """Which paths may be in a commit, and what folders are called."""
 
 import re
+from fnmatch import translate
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,6 +17,13 @@ CACHES = (
     *("node_modules", ".nyc_output/", ".eslintcache", ".gradle/", "/target/debug/", "/target/release/"),
     *("/target/tmp/", "/target/.rustc_info.json", "/target/CACHEDIR.TAG", ".DS_Store"),
 )
+_CACHE = re.compile(
+    "|".join(
+        translate(f"{'' if pattern.startswith('/') else '*/'}{pattern.rstrip('/')}{below}")
+        for pattern in CACHES
+        for below in ("/*", *([] if pattern.endswith("/") else [""]))
+    )
+)
 
 _SECRET = re.compile(
     r"(^|/)(\.env(rc|[._-][^/]*)?|[^/]*\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)"
@@ -28,6 +36,11 @@ _TEMPLATE = (".example", ".sample", ".template")
 # Every spelling that some file system takes for `.git`.
 _GIT_FOLDER = re.compile(r"(\.git|git~1)[. ]*([:\\].*)?", re.IGNORECASE | re.DOTALL)
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+
+
+def is_cache(path: str) -> bool:
+    """What git makes of CACHES, for lists that come from the user's repository."""
+    return bool(_CACHE.match(f"/{path}"))
 
 
 def is_secret(path: str) -> bool:

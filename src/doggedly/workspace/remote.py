@@ -34,7 +34,7 @@ class Remote:
             return
         if (await self._store.git.attempt("cat-file", "-e", commit)).code:
             options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-write-commit-graph")
-            git = Git(self._store.path, self._store.online.variables, {"protocol.version": "2"})
+            git = self._store.online.configured({"protocol.version": "2"})
             result = await git.attempt("fetch", *options, "--", self._url, commit)
             if result.code:
                 raise _failure("fetch from", result)

@@ -13,7 +13,7 @@ from doggedly.workspace import edits, notices, queries
 from doggedly.workspace.checkout import Checkout, find_checkout
 from doggedly.workspace.disk import in_thread
 from doggedly.workspace.folder import Folder
-from doggedly.workspace.git import Git, require_git, split
+from doggedly.workspace.git import Git, require_git
 from doggedly.workspace.paths import is_valid, run_folder, safe_name
 from doggedly.workspace.remote import Remote, list_refs
 from doggedly.workspace.store import NOBODY, SUBMODULE, Store
@@ -54,7 +54,7 @@ class GitRepository:
     async def base(self, *, uncommitted: bool = False) -> str:
         store = self._store
         if self.path is None:
-            empty = await in_thread(lambda: store.add_commit(store.add_folder({}), None, "Start"))
+            empty = await in_thread(lambda: store.add_commit(store.add_folder({}), message="Start"))
             return await self._share(empty)
         if not self._checkout:
             return await self._remote_head()
@@ -68,7 +68,7 @@ class GitRepository:
                 raise DoggedlyError(f"Cannot take the uncommitted work. {error}") from None
             if snapshot != commit:
                 (root,) = await store.roots(snapshot)
-                commit = store.add_commit(root, commit, "Uncommitted work")
+                commit = store.add_commit(root, commit, message="Uncommitted work")
         return await self._share(commit)
 
     async def warnings(self, commit: str) -> list[str]:
@@ -120,23 +120,20 @@ class GitRepository:
 
         def sides() -> list[str]:
             """Stand-ins whose only common ancestor has the files of `base`."""
-            ancestor = store.add_commit(old, None)
+            ancestor = store.add_commit(old)
             return [store.add_commit(root, ancestor) for root in (mine, other)]
 
-        options = ("--write-tree", "-z", "--name-only", "--no-messages")
-        result = await store.git.attempt("merge-tree", *options, *await in_thread(sides))
-        if result.code not in (0, 1) or not result.output:
-            raise Broken(f"Cannot merge in {store.path}: {result.complaint}. Mend that, and resume.")
-        root, *conflicts = split(result.output)
+        root, conflicts = await store.merge(*await in_thread(sides))
         commit = ours if root == mine else await in_thread(lambda: store.add_commit(root, ours))
-        return Merge(commit=await self._share(commit), conflicts=[path for path in conflicts if path])
+        return Merge(commit=await self._share(commit), conflicts=conflicts)
 
     async def squash(self, commit: str, *, parent: str, message: str, time: float) -> str:
         await self._need(commit, parent)
         (root,) = await self._store.roots(commit)
         by = f"{self._checkout.identity if self._checkout else NOBODY} {int(time)} +0000"
         text = storable(message).strip()
-        return await self._share(await in_thread(lambda: self._store.add_commit(root, parent, text, by)))
+        made = await in_thread(lambda: self._store.add_commit(root, parent, message=text, by=by))
+        return await self._share(made)
 
     async def tree(self, name: str, commit: str) -> Tree:
         await self._need(commit)

@@ -101,9 +101,9 @@ class Store:
         )
         return self.add("tree", b"".join(rows))
 
-    def add_commit(self, tree: str, parent: str | None, message: str = "Step", by: str = _FIXED) -> str:
-        parents = f"parent {parent}\n" if parent else ""
-        text = f"tree {tree}\n{parents}author {by}\ncommitter {by}\n\n{message}\n"
+    def add_commit(self, tree: str, *parents: str, message: str = "Step", by: str = _FIXED) -> str:
+        lines = "".join(f"parent {parent}\n" for parent in parents)
+        text = f"tree {tree}\n{lines}author {by}\ncommitter {by}\n\n{message}\n"
         return self.add("commit", text.encode(errors="replace"))
 
     async def objects(self, names: Sequence[str]) -> list[tuple[str, bytes] | None]:
@@ -164,6 +164,15 @@ class Store:
             self._listed = commit, {path: Entry(head[:6], head.rpartition(" ")[2]) for head, _, path in rows}
         return self._listed[1]
 
+    async def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """The merged tree, and the paths that conflict."""
+        options = ("--write-tree", "-z", "--name-only", "--no-messages")
+        result = await self.git.attempt("merge-tree", *options, ours, theirs)
+        if result.code not in (0, 1) or not result.output:
+            raise Broken(f"Cannot merge in {self.path}: {result.complaint}. Mend that, and retry.")
+        root, *conflicts = split(result.output)
+        return root, [path for path in conflicts if path]
+
     async def keep(self, commit: str, source: Path) -> bool:
         """Copy a commit's files from a git folder, where `git gc` may drop them. False if it lacks them."""
         marker = self.path / "kept" / commit
@@ -178,7 +187,12 @@ class Store:
             earlier = [b"^" + get(file) for file in marker.parent.glob("[0-9a-f]*") if get(file)]
             feed = b"\n".join([root, *earlier[:20], b""])
             pack = ("pack-objects", "--revs", "--quiet", "--non-empty", "--window=0", "--compression=1")
-            await git.holding(lock)(*pack, "objects/pack/pack", feed=feed)
+            packed = await git.holding(lock).attempt(*pack, "objects/pack/pack", feed=feed)
+            if packed.code:
+                raise Broken(
+                    f"Cannot copy the files of {source}: {packed.complaint}. Check the disk. If it is a "
+                    "partial clone, fetch all its files: git sparse-checkout disable"
+                )
             await in_thread(lambda: self.add("commit", content.output))
             put(marker, root)
         return True
