@@ -86,10 +86,7 @@ class ChatModel:
             if self._ready is None:
                 self._dialect = self._dialect or await asyncio.to_thread(self._load)
                 limits = await self._dialect.limits()
-                settings = self._settings
-                if self._dialect.sets_window:
-                    settings = settings.model_copy(update={"window": None})
-                info = model_info(str(self._name), limits, settings)
+                info = model_info(str(self._name), limits, self._settings)
                 self._ready = _Ready(self._dialect, info, limits.truncates)
             return self._ready
 

@@ -20,6 +20,8 @@ class Limits:
     window: int = UNKNOWN_WINDOW
     max_output: int | None = None
     tools: bool = True
+    fixed: bool = False
+    """The `window` setting has been applied already, as far as the model allows."""
     truncates: bool = False
     """The server cuts a long prompt without a word, so we must refuse it ourselves."""
 
@@ -34,7 +36,7 @@ def from_profile(profile: Mapping[str, Any], window: int = UNKNOWN_WINDOW) -> Li
 
 def model_info(name: str, limits: Limits, settings: Settings) -> ModelInfo:
     """The user's settings win, but half of the window always stays for the prompt."""
-    window = settings.window or limits.window
+    window = limits.window if limits.fixed else settings.window or limits.window
     wanted = settings.max_output_tokens or min(window // 4, _MAX_OUTPUT)
     max_output = min(wanted, limits.max_output or wanted, window // 2)
     return ModelInfo(name=name, window=window, max_output=max_output, tools=limits.tools)

@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from doggedly.core.ports.models import Finish, Request, Tokens
+from doggedly.core.text import storable
 
 _AUTHOR = "doggedly_model"
 # Typical rather than cautious: this count refuses prompts, and must not refuse one that fits.
@@ -84,15 +85,17 @@ def received(message: AIMessage, author: str) -> AIMessage:
 
 def outgoing(messages: Sequence[BaseMessage], author: str) -> list[BaseMessage]:
     """A model gets its own replies back whole, thinking included. Another's would be refused."""
-    return [
-        plain(message)
-        if isinstance(message, AIMessage) and message.response_metadata.get(_AUTHOR) != author
-        else message
-        for message in messages
-    ]
+    sent = []
+    for message in messages:
+        if isinstance(message, AIMessage) and message.response_metadata.get(_AUTHOR) != author:
+            message = _plain(message)
+        if isinstance(message.content, str) and (text := storable(message.content)) != message.content:
+            message = message.model_copy(update={"content": text})  # clients cannot encode a lone surrogate
+        sent.append(message)
+    return sent
 
 
-def plain(message: AIMessage) -> AIMessage:
+def _plain(message: AIMessage) -> AIMessage:
     """Text and calls only. Servers refuse malformed arguments in a history, so those become empty."""
     emptied = [
         {"name": call["name"] or "unknown", "args": {}, "id": call["id"]}

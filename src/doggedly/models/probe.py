@@ -51,7 +51,7 @@ async def ollama_limits(endpoint: Endpoint, model: str, wanted: int | None) -> L
     """The window is ours to choose, up to what the model was trained for. Memory grows with it."""
     async with Probe(endpoint) as probe:
         shown = await probe.ask(f"{endpoint.root}/api/show", {"model": model})
-    return _from_show(shown, wanted, UNKNOWN_WINDOW)
+    return replace(_from_show(shown, wanted, UNKNOWN_WINDOW), fixed=True)
 
 
 async def compatible_limits(endpoint: Endpoint, model: str) -> Limits:

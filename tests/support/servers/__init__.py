@@ -24,7 +24,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 from tests.support.servers import protocols
-from tests.support.servers.protocols import Fail, Refused, Say, Seen, Turn
+from tests.support.servers.protocols import Refused
+from tests.support.servers.scripts import Fail, Say, Seen, Turn
 
 __all__ = ["Fail", "ModelServer", "Say", "Seen", "Turn", "calls"]
 

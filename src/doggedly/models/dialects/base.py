@@ -27,8 +27,6 @@ _COMPLAINTS: dict[Option, str] = {
 class Dialect(ABC):
     streams = False
     """The client times out on silence, so a slow reply needs no deadline."""
-    sets_window = False
-    """Its limits already take the `window` setting into account."""
 
     def __init__(self) -> None:
         self.refused: set[Option] = set()

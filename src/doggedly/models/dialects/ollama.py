@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from langchain_core.messages import AIMessage
@@ -31,11 +33,24 @@ class _Chat(ChatOllama):
             yield part
 
 
+class _Refusal(Exception):
+    """In place of the client's own error, which loses the headers and with them Retry-After."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        super().__init__(response.text)
+        self.response = response
+        self.status_code = response.status_code
+        with suppress(ValueError):
+            self.body = response.json()
+
+
 class _Transport(httpx.AsyncHTTPTransport):
     """Owns the connections, which ChatOllama cannot close, and adds what its client cannot send."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(verify=endpoint.url.startswith("https"))
+        url = httpx.URL(endpoint.url)
+        direct = endpoint.loopback or proxy_bypass(url.host)
+        super().__init__(verify=url.scheme == "https", proxy=None if direct else getproxies().get(url.scheme))
         self._endpoint = endpoint
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -46,14 +61,17 @@ class _Transport(httpx.AsyncHTTPTransport):
         elif not self._endpoint.trusted:
             headers.pop("authorization", None)
         body = json.loads(request.content) | {"truncate": False, "shift": False}
-        return await super().handle_async_request(
+        response = await super().handle_async_request(
             httpx.Request("POST", request.url, headers=headers, json=body, extensions=request.extensions)
         )
+        if not response.is_success:
+            await response.aread()
+            raise _Refusal(response)
+        return response
 
 
 class Ollama(Dialect):
     streams = True
-    sets_window = True
 
     def __init__(self, model: str, endpoint: Endpoint, settings: Settings) -> None:
         super().__init__()

@@ -1,0 +1,52 @@
+"""How fast the `local` provider reads and writes: python benchmarks/local_model.py [NAME]"""
+
+import asyncio
+import inspect
+import json
+import sys
+import textwrap
+import time
+
+from langchain_core.messages import HumanMessage
+
+from doggedly.core.ports.models import Model, Request
+from doggedly.core.settings import Settings
+from doggedly.models import open_model
+
+CODE = inspect.getsource(textwrap.indent)
+SCHEMA = {
+    "title": "Verdict",
+    "type": "object",
+    "properties": {"verdict": {"enum": ["approve", "reject"]}, "notes": {"type": "string", "maxLength": 40}},
+    "required": ["verdict", "notes"],
+    "additionalProperties": False,
+}
+
+
+async def measure(model: Model, label: str, prompt: str, limit: int, schema: dict | None = None) -> None:
+    request = Request(role="coder", messages=[HumanMessage(prompt)], max_output=limit, schema=schema)
+    wall, cpu = time.perf_counter(), time.process_time()
+    reply = await model.send(request)
+    tokens = reply.tokens
+    print(
+        f"{label:12} read {tokens.input - tokens.cache_read:4}  reused {tokens.cache_read:4}  "
+        f"wrote {tokens.output:4}  {time.perf_counter() - wall:6.1f} s  "
+        f"{time.process_time() - cpu:6.1f} s of CPU  "
+        f"{reply.finish:7} {json.dumps(reply.text[:90])}",
+        flush=True,
+    )
+
+
+async def main(name: str) -> None:
+    model = open_model(name, Settings())
+    await measure(model, "load", "Hello", 1)
+    rewrite = f"```python\n{CODE}```\nRepeat this code exactly, but rename `prefix` to `margin`."
+    await measure(model, "read", rewrite, 1)
+    await measure(model, "rewrite", rewrite, 96)
+    await measure(model, "new text", "Tell a story.", 1)
+    await measure(model, "new text", "Tell a story.", 24)
+    await measure(model, "schema", "Review, in JSON with a verdict and notes: 2 + 2 = 4", 60, SCHEMA)
+
+
+if __name__ == "__main__":
+    asyncio.run(main(f"local:{sys.argv[1]}" if sys.argv[1:] else "local"))

@@ -1,0 +1,1 @@
+"""A Hugging Face model in this process. Only `network` imports torch."""

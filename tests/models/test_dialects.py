@@ -1,0 +1,182 @@
+"""Where providers differ."""
+
+import time
+from email.utils import formatdate
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+
+from doggedly.core.errors import ProviderError
+from doggedly.core.ports.models import Request, Tokens
+from doggedly.core.settings import Price, Settings
+from doggedly.models import open_model
+from tests.support.servers import Fail, Say, calls
+
+TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object", "properties": {}}}}
+
+
+def ask(*messages, **options):
+    return Request(role="coder", messages=messages or [HumanMessage("Hello")], max_output=500, **options)
+
+
+def show(*capabilities, trained=8192, parameters=""):
+    facts = {"llama.context_length": trained}
+    return {"/api/show": {"capabilities": capabilities, "model_info": facts, "parameters": parameters}}
+
+
+def completion(message, finish="stop"):
+    return Fail(
+        200, body={"choices": [{"message": {"role": "assistant", **message}, "finish_reason": finish}]}
+    )
+
+
+async def failure(model, request=None):
+    with pytest.raises(ProviderError) as caught:
+        await model.send(request or ask())
+    return caught.value
+
+
+@pytest.mark.parametrize(
+    ("name", "pages", "settings", "expected"),
+    [
+        ("anthropic", {}, {}, (1_000_000, 32_000, True)),
+        ("anthropic:claude-next", {}, {}, (200_000, 32_000, True)),
+        ("anthropic", {}, {"window": 8000, "max_output_tokens": 7000}, (8000, 4000, True)),
+        ("ollama:m", show("completion"), {}, (8192, 2048, False)),
+        ("ollama:m", show("tools", trained=262_144), {}, (32_768, 8192, True)),
+        ("ollama:m", show("tools", trained=262_144), {"window": 65_536}, (65_536, 16_384, True)),
+        ("ollama:m", show("tools"), {"window": 65_536}, (8192, 2048, True)),
+        ("ollama:m", show("tools", parameters="stop x\nnum_ctx   2048"), {}, (2048, 512, True)),
+        ("ollama:m", {"/api/show": "<html>"}, {}, (32_768, 8192, True)),
+        ("openai:m", {}, {}, (32_768, 8192, True)),
+        ("openai:m", {"/props": {"default_generation_settings": {"n_ctx": 4096}}}, {}, (4096, 1024, True)),
+        ("openai:m", {"/v1/models": {"data": [7, {"id": "m", "max_model_len": 400}]}}, {}, (400, 100, True)),
+        ("openai:m", {"/api/version": {"version": "1"}, **show("completion")}, {}, (4096, 1024, False)),
+    ],
+)
+async def test_info(connect, name, pages, settings, expected):
+    info = await connect(name, pages=pages, **settings)[0].info()
+    assert (info.window, info.max_output, info.tools) == expected
+
+
+async def test_ollama_is_never_left_to_truncate(connect):
+    model, server = connect("ollama:m", ["ok", Say("lost", usage=(8000, 400))], pages=show("completion"))
+    assert (await failure(model, ask(HumanMessage("word " * 8000)))).action == "shrink"
+    assert (await model.send(ask(HumanMessage("x" * (await model.info()).prompt_chars)))).finish == "stop"
+    body = server.requests[0].body
+    assert (body["options"], body["truncate"]) == ({"num_ctx": 8192, "num_predict": 500}, False)
+    assert (await model.send(ask())).finish == "overflow"
+
+
+async def test_an_ollama_stream_that_breaks_off_is_retried(connect):
+    part = {"model": "m", "message": {"role": "assistant", "content": "half"}, "done": False}
+    model, _ = connect("ollama:m", [Fail(200, body=part), Fail(200, body={"error": "the runner crashed"})])
+    assert [(await failure(model)).action for _ in range(2)] == ["retry", "retry"]
+
+
+async def test_a_model_without_tools_says_what_to_do(connect):
+    told, _ = connect("openai:m", [Fail(400, "library/m:latest does not support tools")])
+    known, _ = connect("ollama:m", pages=show("completion"))
+    for model in (told, known):
+        assert "--edit-format whole" in str(await failure(model, ask(tools=[TOOL])))
+
+
+@pytest.mark.parametrize(
+    ("name", "fail", "action"),
+    [
+        ("openai", Fail(429, code="insufficient_quota"), "wait_for_quota"),
+        ("anthropic", Fail(429, code="enforced_spend_limit_reached"), "wait_for_quota"),
+        ("openai", Fail(400, code="context_length_exceeded"), "shrink"),
+        ("openai:m", Fail(400, code="exceed_context_size_error"), "shrink"),
+        ("openai", Fail(429, "Request too large for gpt on tokens per min"), "shrink"),
+        ("anthropic", Fail(200, body={"type": "error", "error": {"type": "overloaded_error"}}), "retry"),
+    ],
+)
+async def test_error_codes(connect, name, fail, action):
+    assert (await failure(connect(name, [fail])[0])).action == action
+
+
+@pytest.mark.parametrize("name", ["anthropic", "openai", "deepseek", "ollama:m"])
+async def test_retry_after(connect, name):
+    values = ["7", formatdate(time.time() + 3600, usegmt=True), "soon", "nan", "-3"]
+    model, _ = connect(name, [Fail(429, headers={"retry-after": value}) for value in values])
+    waits = [(await failure(model)).retry_after for _ in values]
+    assert waits == [7, pytest.approx(3600, abs=300), None, None, 0]
+
+
+@pytest.mark.parametrize(
+    ("complaint", "gone"),
+    [
+        ("Unsupported value: 'temperature'", "temperature"),
+        ("'max_tokens' is not supported. Use 'max_completion_tokens' instead", "max_tokens"),
+        ("Function tools are not supported in /v1/chat/completions. Use /v1/responses", "messages"),
+    ],
+)
+async def test_a_refused_option_is_dropped_for_good(connect, complaint, gone):
+    model, server = connect("openai:m", [Fail(400, complaint), "ok", Fail(400, complaint)])
+    assert (await model.send(ask(temperature=0))).text == "ok"
+    assert (await failure(model, ask(temperature=0))).action == "stop"
+    assert [gone in seen.body for seen in server.requests] == [True, False, False]
+
+
+async def test_a_bare_reply_gets_call_ids_and_estimated_usage(connect):
+    call = {"type": "function", "function": {"name": "look", "arguments": "{}"}}
+    model, _ = connect("openai:m", [completion({"tool_calls": [call, *[call | {"id": "a"}] * 2]}, None)])
+    reply = await model.send(ask(HumanMessage("x" * 400), tools=[TOOL]))
+    ids = {call["id"] for call in reply.message.tool_calls}
+    assert (len(ids), all(ids), reply.finish) == (3, True, "stop")
+    assert reply.tokens.input > 100 and reply.tokens.output > 0
+
+
+@pytest.mark.parametrize(
+    ("stop", "finish"),
+    [("model_context_window_exceeded", "overflow"), ("schema_enforcement_failed", "invalid")],
+)
+async def test_anthropic_finishes_and_cached_tokens(connect, stop, finish):
+    usage = {
+        "input_tokens": 10,
+        "output_tokens": 5,
+        "cache_read_input_tokens": 1000,
+        "cache_creation_input_tokens": 200,
+        "cache_creation": {"ephemeral_5m_input_tokens": 200, "ephemeral_1h_input_tokens": 0},
+    }
+    body = {"content": [{"type": "text", "text": "a"}], "stop_reason": stop, "usage": usage}
+    model, server = connect("anthropic", [Fail(200, body=body)], official=True)
+    reply = await model.send(ask(tools=[TOOL]))
+    assert (reply.finish, reply.tokens) == (
+        finish,
+        Tokens(input=1210, output=5, cache_read=1000, cache_write=200),
+    )
+    assert server.requests[0].body["cache_control"] == {"type": "ephemeral"}
+
+
+async def test_the_scripted_anthropic_server_holds_histories_to_its_rules(connect):
+    model, server = connect("anthropic", [calls(("look", {})), "ok"])
+    system, task = SystemMessage("One"), HumanMessage("Go")
+    said = (await model.send(ask(system, task, tools=[TOOL]))).message
+    result = ToolMessage("seen", tool_call_id=said.tool_calls[0]["id"])
+    assert "signature" in str(
+        await failure(model, ask(SystemMessage("Two"), task, said, result, tools=[TOOL]))
+    )
+    assert "without results" in str(await failure(model, ask(system, task, said, task, tools=[TOOL])))
+    server.problems.clear()
+    await model.send(ask(system, task, said, result, tools=[TOOL]))
+    assert server.requests[-1].body["messages"][1]["content"][0]["type"] == "thinking"
+
+
+@pytest.mark.parametrize("name", ["anthropic", "openai", "deepseek", "ollama:m"])
+async def test_empty_turns_and_lone_surrogates_can_be_sent(connect, name):
+    model, server = connect(name, ["ok"], official=name == "openai")
+    await model.send(ask(HumanMessage("Go"), AIMessage(""), HumanMessage("caf\udce9")))
+    assert server.requests[0].last.endswith("caf\ufffd")
+
+
+def test_cost():
+    def cost(name, **prices):
+        settings = Settings(base_url="http://localhost", prices={name: Price(**prices)} if prices else {})
+        return open_model(name, settings).cost(Tokens(input=10_000, output=1000, cache_read=5000))
+
+    assert 0 < cost("anthropic:claude-sonnet-5-5") < cost("anthropic:claude-sonnet-5-5", input=2, output=10)
+    assert cost("openai") > 0 and cost("deepseek") > 0
+    assert cost("openai:my-own") is None and cost("ollama:gpt-6.2-sol") is None
+    assert cost("ollama:m", input=1, output=2) == pytest.approx(0.012)
