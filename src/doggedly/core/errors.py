@@ -18,6 +18,12 @@ class Conflict(DoggedlyError):
 class RunBusy(Conflict):
     """Another process drives this run."""
 
+    def __init__(self, run_id: str) -> None:
+        super().__init__(
+            f"Another process is driving `{run_id}`. Watch it with `doggedly logs {run_id} --follow`, "
+            f"or stop it with `doggedly cancel {run_id}`."
+        )
+
 
 class Broken(DoggedlyError):
     """The environment broke. The run is `interrupted`, and resumes once a person has mended it."""

@@ -84,3 +84,51 @@ class Run:
 
     def to_json(self) -> Json:
         return asdict(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """A finished model call."""
+
+    role: str
+    task: str | None
+    model: str
+    prompt: list[Json]
+    """The messages sent, in the form of LangChain's `message_to_dict`."""
+    tools: list[Json]
+    schema: Json | None
+    reply: Json
+    finish: str
+    usage: Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """A checkpoint: the moment before `nodes` ran. Numbers count up from 1, across subgraphs."""
+
+    number: int
+    time: float
+    path: list[str]
+    """The nodes that hold the subgraph, outermost first."""
+    nodes: list[str]
+    """Empty when the graph had finished."""
+    calls: int
+    checkpoint: str
+    """The id that this step's `call` events carry."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moment:
+    """A step with the state before it and the model calls made in it."""
+
+    step: Step
+    state: Json
+    calls: list[Call]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spend:
+    role: str
+    task: str | None
+    model: str
+    usage: Usage

@@ -1,1 +1,5 @@
 """Helpers for testing graphs without a model."""
+
+from doggedly.testing.scripted import ScriptedModel
+
+__all__ = ["ScriptedModel"]

@@ -1,0 +1,3 @@
+from doggedly.cli.main import main
+
+main()

@@ -1,0 +1,45 @@
+"""The live view: a row for each task, and the spend so far."""
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from doggedly.client import receipt
+from doggedly.core.run import Event, Json, Run
+from doggedly.core.text import one_line, printable
+
+_COLUMNS = ("state", "role", "attempt", "tests")
+_COLOURS = {"done": "green", "failed": "red", "blocked": "red", "planned": "dim"}
+
+
+class Board:
+    """Rows are filled from the `data` of events that belong to a task."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._tasks: dict[str, Json] = {}
+        self._spinner = Spinner("dots")
+        self.live = Live(console=Console(stderr=True), get_renderable=self._view, transient=True)
+
+    def note(self, event: Event) -> None:
+        if event.kind == "plan":
+            self._tasks = {task: {"state": "planned"} for task in event.data.get("tasks", ())}
+        elif event.task:
+            shown = {name: event.data[name] for name in _COLUMNS if name in event.data}
+            self._tasks[event.task] = self._tasks.get(event.task, {}) | shown
+
+    def print(self, text: str, *, faint: bool) -> None:
+        self.live.console.print(Text(printable(text), style="dim" if faint else ""), soft_wrap=True)
+
+    def _view(self) -> Group:
+        table = Table("task", *_COLUMNS, box=None, header_style="dim", pad_edge=False)
+        rows = [(task, row) for task, row in list(self._tasks.items()) if "state" in row]
+        for task, row in rows:
+            cells = [task, *(str(row.get(name, "")) for name in _COLUMNS)]
+            table.add_row(
+                *(Text(one_line(printable(cell))) for cell in cells), style=_COLOURS.get(row["state"])
+            )
+        self._spinner.text = Text(f"{self.run.id}  {receipt.usage(self.run.usage)}, {self.run.seconds:.0f} s")
+        return Group("", table, self._spinner) if rows else Group(self._spinner)

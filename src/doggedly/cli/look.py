@@ -1,0 +1,131 @@
+"""Commands that only read."""
+
+import json
+import time
+from dataclasses import asdict
+from typing import get_args
+
+import click
+
+from doggedly.cli import progress, questions
+from doggedly.cli.driving import with_client
+from doggedly.cli.options import Options, data_options
+from doggedly.cli.output import say, say_json, table, tell
+from doggedly.client import receipt
+from doggedly.client.internal import InternalClient
+from doggedly.core.run import Json, Moment, Run, Status, Step
+from doggedly.core.text import one_line
+
+_RUN = click.argument("run_id", metavar="ID")
+
+
+def _clock(seconds: float, form: str = "%H:%M:%S") -> str:
+    return time.strftime(form, time.localtime(seconds))
+
+
+@click.command()
+@click.option("--status", type=click.Choice(get_args(Status)))
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=50, show_default=True)
+@data_options
+def runs(status: Status | None, limit: int, options: Options) -> None:
+    """List runs, newest first."""
+    found = with_client(options, lambda client: client.runs(status=status, limit=limit))
+    if options.as_json:
+        say_json([run.to_json() for run in found])
+    elif found:
+        say(table([("ID", "AGENT", "STATUS", "STARTED", "CALLS", "INPUT"), *map(_run_row, found)]))
+    else:
+        tell(f"No run is {status}." if status else "No runs yet. Try `doggedly demo`.")
+
+
+def _run_row(run: Run) -> tuple[str, ...]:
+    subject = next((value for value in run.input.values() if isinstance(value, str)), "")
+    started = _clock(run.created, "%Y-%m-%d %H:%M")
+    return run.id, run.agent, run.status, started, str(run.usage.calls), one_line(subject, 50)
+
+
+@click.command()
+@_RUN
+@click.option(
+    "--at", type=int, metavar="STEP", help="The state, prompts and replies of a step: see `history`."
+)
+@data_options
+def show(run_id: str, at: int | None, options: Options) -> None:
+    """Print a run's receipt: how it ended, what it made and what it cost."""
+
+    async def print_it(client: InternalClient) -> None:
+        if at is not None:
+            moment = await client.moment(run_id, at=at)
+            return say_json(asdict(moment)) if options.as_json else say(_moment(moment))
+        run = await client.get(run_id)
+        if options.as_json:
+            return say_json(run.to_json() | {"spend": [asdict(part) for part in await client.spend(run_id)]})
+        return say(f"{await receipt.receipt(client, run)}\n{questions.next_steps(run)}".rstrip())
+
+    with_client(options, print_it)
+
+
+def _moment(moment: Moment) -> str:
+    parts = [f"Step {moment.step.number}: {_place(moment.step)}"]
+    parts.append(f"State before it:\n{json.dumps(moment.state, indent=2, ensure_ascii=False)}")
+    for call in moment.calls:
+        parts.append(f"=== {call.role} ({call.model}): {receipt.usage(call.usage)}")
+        parts += [_message(message["type"], message["data"]) for message in call.prompt]
+        parts.append(_message(f"reply ({call.finish})", call.reply["data"]))
+    return "\n\n".join(parts)
+
+
+def _message(title: str, data: Json) -> str:
+    content = data["content"]
+    lines = [content if isinstance(content, str) else json.dumps(content, indent=2, ensure_ascii=False)]
+    lines += [f"{call['name']}({json.dumps(call['args'])})" for call in data.get("tool_calls", ())]
+    return "\n".join(filter(None, [f"--- {title}", *lines]))
+
+
+def _place(step: Step) -> str:
+    return " > ".join([*step.path, ", ".join(step.nodes) or "(finished)"])
+
+
+@click.command()
+@_RUN
+@click.option("--follow", "-f", is_flag=True, help="Keep printing while the run works.")
+@data_options
+def logs(run_id: str, follow: bool, options: Options) -> None:
+    """Print a run's events. With --json, a list; with --follow too, one object a line."""
+
+    async def print_them(client: InternalClient) -> None:
+        if options.as_json and not follow:
+            say_json([asdict(event) async for event in client.events(run_id)])
+            return
+        async for event in client.events(run_id, follow=follow):
+            if options.as_json:
+                say_json(asdict(event))
+            else:
+                say(f"{_clock(event.time)} {event.kind:<8} {progress.line(event)}")
+
+    with_client(options, print_them)
+
+
+@click.command()
+@_RUN
+@data_options
+def history(run_id: str, options: Options) -> None:
+    """List a run's steps. `show --at` opens one, and `fork --at` starts again just before it."""
+    steps = with_client(options, lambda client: client.history(run_id))
+    if options.as_json:
+        say_json([asdict(step) for step in steps])
+    else:
+        rows = [(str(step.number), _clock(step.time), str(step.calls or ""), _place(step)) for step in steps]
+        say(table([("STEP", "TIME", "CALLS", "NODE"), *rows]))
+
+
+@click.command()
+@click.argument("agent")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def graph(agent: str, as_json: bool) -> None:
+    """Print an agent's graph as Mermaid."""
+    mermaid = InternalClient().mermaid(agent).rstrip()
+    if as_json:
+        say_json({"agent": agent, "mermaid": mermaid})
+    else:
+        say(mermaid)

@@ -1,0 +1,102 @@
+"""The `doggedly` command. Each subcommand is imported only when it runs."""
+
+import importlib
+import io
+import os
+import sys
+
+import click
+
+from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.text import printable
+
+# Section -> command -> (module, summary). The summaries live here so that --help imports no command.
+_COMMANDS = {
+    "Agents": {
+        "build": ("build", "Change a git repository, and prove it with tests."),
+        "solve": ("solve", "Plan, write, test and fix new code."),
+        "research": ("research", "Write a report whose quotes are checked."),
+        "triage": ("triage", "Route a ticket and answer it with tools."),
+        "ask": ("ask", "Answer a question with a model and your tools."),
+        "refine": ("refine", "Draft, critique and revise a text."),
+        "run": ("steer", "Run any registered agent, or module:attribute."),
+    },
+    "Look at runs": {
+        "runs": ("look", "List runs, newest first."),
+        "show": ("look", "Print a run's receipt, or one of its steps."),
+        "logs": ("look", "Print a run's events."),
+        "history": ("look", "List a run's steps."),
+    },
+    "Steer a run": {
+        "resume": ("steer", "Carry on after a crash or a spent budget."),
+        "approve": ("steer", "Say yes to a run's question, and carry on."),
+        "reject": ("steer", "Say no to a run's question, and carry on."),
+        "reply": ("steer", "Continue a conversation."),
+        "cancel": ("steer", "Stop a run for good."),
+        "fork": ("steer", "Start a new run from a step of an old one."),
+    },
+    "Take the result": {
+        "diff": ("deliver", "Print a run's change."),
+        "apply": ("deliver", "Merge a run's branch into your checkout."),
+        "pr": ("deliver", "Push a run's branch and open a pull request."),
+        "export": ("export", "Write a run as one file."),
+        "replay": ("export", "Run an exported file again, with no model."),
+    },
+    "The rest": {
+        "demo": ("demo", "Watch the squad change a sample project."),
+        "doctor": ("doctor", "Check git, the sandbox, the model and the database."),
+        "graph": ("look", "Print an agent's graph as Mermaid."),
+        "gc": ("deliver", "Remove the work trees of ended runs."),
+        "serve": ("serve", "Serve the HTTP API and the web page."),
+        "worker": ("worker", "Drive runs from a Temporal queue."),
+    },
+}
+_MODULES = {name: module for section in _COMMANDS.values() for name, (module, _) in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"doggedly.cli.{_MODULES[cmd_name]}"), cmd_name
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in _COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(8), summary) for name, (_, summary) in section.items()])
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except DoggedlyError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(4 if isinstance(error, Broken) else 2)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="doggedly")
+def cli() -> None:
+    """Agents that prove their work and survive being killed.
+
+    Exit codes: 0 succeeded, 1 failed, 2 bad usage, 3 waiting for a person, 4 interrupted.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    # `python -m doggedly` in a repository must not import that repository's files as our libraries.
+    if sys.path and sys.path[0] == os.getcwd():
+        del sys.path[0]
+    cli(prog_name="doggedly")

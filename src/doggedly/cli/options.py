@@ -1,0 +1,143 @@
+"""The arguments and flags that commands share."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+from doggedly.core.encoding import decode_file
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.run import Json
+
+Command = Callable[..., None]
+
+MAX_TEXT_BYTES = 2_000_000
+
+
+def read_text(source: str) -> str:
+    """A file, or standard input for `-`, in whatever encoding it was saved."""
+    try:
+        with click.open_file(source, "rb") as stream:
+            data: bytes = stream.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise DoggedlyError(f"Cannot read {source}: {error.strerror}. Check the path.") from None
+    if len(data) > MAX_TEXT_BYTES:
+        raise DoggedlyError(
+            f"{source} is over {MAX_TEXT_BYTES:,} bytes, more than a model can read. Shorten it."
+        )
+    return decode_file(data, source).replace("\r\n", "\n").replace("\r", "\n")
+
+
+class _Text(click.ParamType):
+    name = "text"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if value == "-":
+            return read_text(value)
+        # "@shop where is my order?" is a ticket, not a file.
+        if value.startswith("@") and (" " not in value or os.path.exists(value[1:])):
+            return read_text(value[1:])
+        return value
+
+
+TEXT = _Text()
+"""The main text argument: the text itself, `@FILE`, or `-` for standard input."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    as_json: bool = False
+    db: str | None = None
+    id: str | None = None
+    settings: Json = field(default_factory=dict)
+    """Only those that were given."""
+
+
+def _pairs(form: str) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Json | None]:
+    def parse(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> Json | None:
+        if any("=" not in value for value in values):
+            raise click.BadParameter(f"write it as {form}.")
+        return dict(value.split("=", 1) for value in values) or None
+
+    return parse
+
+
+def _prices(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Json | None:
+    pairs = _pairs("provider:name=IN,OUT")(context, parameter, values) or {}
+    prices = {
+        name: dict(zip(("input", "output"), text.split(",", 1), strict=False)) for name, text in pairs.items()
+    }
+    return prices or None
+
+
+_DATA = [
+    click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output."),
+    click.option("--db", metavar="URL", help="A Postgres database. Default: SQLite in DOGGEDLY_HOME."),
+]
+_SETTINGS = [
+    click.option("--model", metavar="PROVIDER:NAME", help="Default: the first one found."),
+    click.option(
+        "--role-model",
+        "role_models",
+        metavar="ROLE=PROVIDER:NAME",
+        multiple=True,
+        callback=_pairs("ROLE=provider:name"),
+        help="A model for one role. Repeatable.",
+    ),
+    click.option("--base-url", metavar="URL", help="Another endpoint. Needs no key."),
+    click.option("--send-key", is_flag=True, default=None, help="Let the provider's key go to --base-url."),
+    click.option(
+        "--window", type=int, metavar="TOKENS", help="The model's context window, if it is unknown."
+    ),
+    click.option("--edit-format", type=click.Choice(["auto", "tools", "whole"])),
+    click.option("--sandbox", type=click.Choice(["auto", "bubblewrap", "container", "none"])),
+    click.option("--image", help="The image for the container sandbox."),
+    click.option("--command-timeout", type=float, metavar="SECONDS", help="For each test run or command."),
+    click.option("--yes", "-y", is_flag=True, default=None, help="Approve the plan, and nothing else."),
+    click.option("--max-calls", type=int, metavar="N"),
+    click.option("--max-tokens", type=int, metavar="N"),
+    click.option("--max-cost", type=float, metavar="USD"),
+    click.option("--max-time", type=float, metavar="SECONDS"),
+    click.option(
+        "--price",
+        "prices",
+        metavar="PROVIDER:NAME=IN,OUT",
+        multiple=True,
+        callback=_prices,
+        help="Dollars for a million tokens. Repeatable.",
+    ),
+    click.option("--trace", is_flag=True, default=None, help="Send traces, with your code, to LangSmith."),
+]
+_ID = click.option("--id", "id", help="A name for the new run.")
+
+
+def _shared(flags: list[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+    """Adds flags to a command, which gets their values as one argument, `options`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gather(**values: Any) -> None:
+            taken = {name: values.pop(name) for name in names}
+            own = {name: taken.pop(name) for name in ("as_json", "db", "id") if name in taken}
+            settings = {name: value for name, value in taken.items() if value is not None}
+            command(**values, options=Options(**own, settings=settings))
+
+        for flag in reversed(flags):
+            flag(gather)
+        names = [parameter.name for parameter in vars(gather)["__click_params__"][-len(flags) :]]
+        return gather
+
+    return decorate
+
+
+data_options = _shared(_DATA)
+drive_options = _shared([*_SETTINGS, *_DATA])
+run_options = _shared([*_SETTINGS, _ID, *_DATA])
+
+
+def given(**values: Any) -> Json:
+    """Without the flags that were left out, so that settings and the agent's defaults apply."""
+    return {name: value for name, value in values.items() if value is not None and value != ()}

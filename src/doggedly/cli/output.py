@@ -1,0 +1,26 @@
+"""Results go to standard output and progress to standard error. Neither can steer the terminal."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from doggedly.core.text import printable
+
+
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def tell(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def say_json(value: Any) -> None:
+    click.echo(json.dumps(value))
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,93 @@
+"""A run's questions: as prompts in a terminal, and as the commands that answer them elsewhere."""
+
+import json
+import sys
+import tempfile
+from typing import Any
+
+import click
+
+from doggedly.cli.output import tell
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.run import Approval, Run
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def next_steps(run: Run) -> str:
+    if run.status == "waiting" and run.approvals:
+        return "\n".join(_how_to_answer(run, approval) for approval in run.approvals)
+    if run.status in ("waiting", "interrupted", "queued"):
+        return f"Carry on with: doggedly resume {run.id}"
+    return ""
+
+
+def _how_to_answer(run: Run, approval: Approval) -> str:
+    several = len(run.approvals) > 1
+    target = f"{run.id} --approval {approval.id}" if several else run.id
+    lines = ["", approval.question if several else "", approval.detail, ""]
+    lines.append(
+        f"  doggedly approve {target}" + ("" if approval.value is None else " [--edit | --file FILE]")
+    )
+    lines.append(f"  doggedly reject {target} [--note TEXT]")
+    if approval.kind == "budget":
+        lines.append(f"  doggedly resume {run.id} --{next(iter(approval.value)).replace('_', '-')} N")
+    return "\n".join(line for index, line in enumerate(lines) if line or index != 1)
+
+
+async def ask(client: InternalClient, run: Run) -> None:
+    """Put each open question to the person. Ctrl-C or "later" raises, and leaves the run waiting."""
+    for approval in run.approvals:
+        tell(f"\n{approval.detail}\n\n{approval.question}" if approval.detail else f"\n{approval.question}")
+        while True:
+            try:
+                await client.answer(run.id, approval.id, **_read_answer(approval))
+                break
+            except DoggedlyError as error:
+                tell(f"Error: {error}")
+                if approval not in (await client.get(run.id)).approvals:
+                    break
+
+
+def _read_answer(approval: Approval) -> dict[str, Any]:
+    editable = approval.value is not None
+    menu = f"[y]es, [n]o, yes with a [h]int, {'[e]dit, ' if editable else ''}[l]ater"
+    while True:
+        choice = _line(menu).lower()[:1]
+        if choice == "y":
+            return {"approve": True}
+        if choice in ("n", "h"):
+            return {"approve": choice == "h", "note": _line("Your note (Enter for none)")}
+        if choice == "e" and editable:
+            return {"approve": True, "value": edited(approval)}
+        if choice == "l":
+            raise EOFError
+
+
+def _line(prompt: str) -> str:
+    click.echo(f"{prompt}: ", nl=False, err=True)
+    if not (line := sys.stdin.readline()):
+        raise EOFError
+    return line.strip()
+
+
+def edited(approval: Approval) -> Any:
+    """The question's value after a visit to $EDITOR."""
+    text = json.dumps(approval.value, indent=2, ensure_ascii=False) + "\n"
+    text = click.edit(text, extension=".json", require_save=False) or text
+    try:
+        return parse_value(text, "The edited text")
+    except DoggedlyError as error:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".json", delete=False) as kept:
+            kept.write(text)
+        raise DoggedlyError(f"{error} Your text is in {kept.name}; approve it with --file.") from None
+
+
+def parse_value(text: str, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise DoggedlyError(f"{what} is not valid JSON: {error}.") from None

@@ -1,0 +1,126 @@
+"""Commands that start any agent, or carry a run on."""
+
+from typing import Any
+
+import click
+
+from doggedly.cli import questions
+from doggedly.cli.driving import drive, start, with_client
+from doggedly.cli.options import TEXT, Options, data_options, drive_options, read_text, run_options
+from doggedly.cli.output import say, say_json
+from doggedly.client import receipt
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import Conflict, DoggedlyError
+from doggedly.core.run import Approval, Run
+
+_RUN = click.argument("run_id", metavar="ID")
+_APPROVAL = click.option(
+    "--approval", "approval_id", metavar="ID", help="Which question, if several are open."
+)
+
+
+@click.command()
+@click.argument("agent")
+@click.option("--input", "text", type=TEXT, default="{}", metavar="JSON", help="The input: JSON, @FILE or -.")
+@run_options
+def run(agent: str, text: str, options: Options) -> None:
+    """Run a registered agent, or your own graph as module:attribute."""
+    start(agent, questions.parse_value(text, "--input"), options)
+
+
+@click.command()
+@_RUN
+@drive_options
+def resume(run_id: str, options: Options) -> None:
+    """Carry on from the last finished step. Flags replace the run's stored settings."""
+    drive(options, lambda client: client.get(run_id))
+
+
+@click.command()
+@_RUN
+@_APPROVAL
+@click.option("--note", "--hint", "note", default="", type=TEXT, help="Passed on to the model.")
+@click.option("--edit", is_flag=True, help="Change the plan or the tool's arguments in $EDITOR first.")
+@click.option("--file", metavar="FILE", help="Take the changed plan or arguments from a JSON file.")
+@drive_options
+def approve(
+    run_id: str, approval_id: str | None, note: str, edit: bool, file: str | None, options: Options
+) -> None:
+    """Say yes to a run's question, and carry on."""
+
+    async def answer(client: InternalClient) -> Run:
+        picked, approval = await _pick(client, run_id, approval_id)
+        value: Any = questions.parse_value(read_text(file), file) if file else None
+        if edit and approval:
+            if approval.value is None:
+                raise DoggedlyError(
+                    "This question has nothing to edit. Leave --edit out; --note adds a hint."
+                )
+            value = questions.edited(approval)
+        return await client.answer(run_id, picked, approve=True, note=note, value=value)
+
+    drive(options, answer)
+
+
+@click.command()
+@_RUN
+@_APPROVAL
+@click.option("--note", default="", type=TEXT, help="Why. A plan rejected with a note is made again.")
+@drive_options
+def reject(run_id: str, approval_id: str | None, note: str, options: Options) -> None:
+    """Say no to a run's question, and carry on."""
+
+    async def answer(client: InternalClient) -> Run:
+        picked, _ = await _pick(client, run_id, approval_id)
+        return await client.answer(run_id, picked, approve=False, note=note)
+
+    drive(options, answer)
+
+
+async def _pick(client: InternalClient, run_id: str, wanted: str | None) -> tuple[str, Approval | None]:
+    """The id to answer, with its question if that is still open."""
+    found = await client.get(run_id)
+    if wanted:
+        return wanted, next((approval for approval in found.approvals if approval.id == wanted), None)
+    if not found.approvals:
+        raise Conflict(
+            f"`{run_id}` has no open question: it is {found.status}. {questions.next_steps(found)}"
+        )
+    if len(found.approvals) > 1:
+        listed = "".join(f"\n  --approval {approval.id}  {approval.question}" for approval in found.approvals)
+        raise DoggedlyError(f"`{run_id}` has several open questions. Pick one:{listed}")
+    return found.approvals[0].id, found.approvals[0]
+
+
+@click.command()
+@_RUN
+@click.argument("text", type=TEXT)
+@drive_options
+def reply(run_id: str, text: str, options: Options) -> None:
+    """Add a message to a finished conversation, and answer it."""
+    drive(options, lambda client: client.reply(run_id, text))
+
+
+@click.command()
+@_RUN
+@click.option("--note", default="", help="Why.")
+@data_options
+def cancel(run_id: str, note: str, options: Options) -> None:
+    """Stop a run for good, whichever process drives it."""
+    cancelled = with_client(options, lambda client: client.cancel(run_id, note=note))
+    if options.as_json:
+        say_json(cancelled.to_json())
+    else:
+        say(receipt.headline(cancelled))
+
+
+@click.command()
+@_RUN
+@click.option(
+    "--at", type=int, required=True, metavar="STEP", help="The first step to do again: see `history`."
+)
+@click.option("--hint", "--note", "hint", type=TEXT, help="Told to every model from there on.")
+@run_options
+def fork(run_id: str, at: int, hint: str | None, options: Options) -> None:
+    """Start a new run from a step of this one, with its files. The original stays as it is."""
+    drive(options, lambda client: client.fork(run_id, at=at, id=options.id, hint=hint))

@@ -1,0 +1,49 @@
+"""A run in words: how it ended, what it made and what it cost. It reads as plain text and as Markdown."""
+
+import json
+from collections.abc import Sequence
+
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.run import Run, Spend, Usage
+from doggedly.core.text import plural
+
+
+async def result(client: InternalClient, run: Run) -> str:
+    if not run.output:
+        return ""
+    # Looking at a run does not import the code that made it.
+    try:
+        present = None if ":" in run.agent else client.registry.get(run.agent).present
+    except DoggedlyError:
+        present = None
+    return present(run.output) if present else json.dumps(run.output, indent=2, ensure_ascii=False)
+
+
+async def receipt(client: InternalClient, run: Run) -> str:
+    parts = [headline(run), await result(client, run), spend(run, await client.spend(run.id))]
+    return "\n\n".join(filter(None, parts))
+
+
+def headline(run: Run) -> str:
+    return f"{run.id}: {run.status}" + (f". {run.reason}" if run.reason else "")
+
+
+def usage(spent: Usage) -> str:
+    if not spent.calls:
+        return "no model calls"
+    cached = f" ({spent.cached_tokens:,} cached)" if spent.cached_tokens else ""
+    cost = "price unknown" if spent.cost_usd is None else f"${spent.cost_usd:,.4f}"
+    tokens = f"{spent.input_tokens:,} tokens in{cached}, {spent.output_tokens:,} out"
+    return f"{plural(spent.calls, 'call')}, {tokens}, {cost}"
+
+
+def spend(run: Run, parts: Sequence[Spend]) -> str:
+    models = list(dict.fromkeys(part.model for part in parts))
+    by = f", by {models[0]}" if len(models) == 1 else ""
+    lines = [f"Spent: {usage(run.usage)}, {run.seconds:,.0f} s{by}"]
+    for part in parts:
+        task = f", {part.task}" if part.task else ""
+        model = "" if by else f" ({part.model})"
+        lines.append(f"- {part.role}{task}{model}: {usage(part.usage)}")
+    return "\n".join(lines)

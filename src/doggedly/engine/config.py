@@ -1,0 +1,158 @@
+"""Settings from flags, variables, the repository's file and the user's, strongest first."""
+
+import json
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.run import Budget, Json
+from doggedly.core.settings import ROLES, Settings
+from doggedly.core.validation import parse, unknown
+
+# Parts of an agent's input that may be set like settings.
+_OPTIONS = {
+    "build": ("test", "check", "attempts", "jobs", "ask_after", "setup", "readable", "variables"),
+    "solve": ("check", "attempts", "ask_after"),
+}
+_KEYS = (*Settings.model_fields, *_OPTIONS["build"], "db")
+_TABLES = ("role_models", "endpoints", "prices")
+_LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
+_MAX_FILE_BYTES = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolved:
+    settings: Settings
+    options: Json
+    notices: list[str]
+
+
+def home() -> Path:
+    return Path(os.environ.get("DOGGEDLY_HOME") or platformdirs.user_data_path("doggedly"))
+
+
+def user_file() -> Path:
+    return Path(
+        os.environ.get("DOGGEDLY_CONFIG") or platformdirs.user_config_path("doggedly") / "config.toml"
+    )
+
+
+def database_url() -> str | None:
+    url = os.environ.get("DOGGEDLY_DB") or _read(user_file()).get("db")
+    return str(url) if url else None
+
+
+def limits(budget: Budget | None) -> Json:
+    if budget is None:
+        return {}
+    values = (budget.calls, budget.tokens, budget.usd, budget.seconds)
+    return {name: value for name, value in zip(_LIMITS, values, strict=True) if value is not None}
+
+
+def resolve(agent: str, given: Json, repository: Path | None) -> Resolved:
+    file = _read(user_file())
+    for key in file.keys() - _KEYS:
+        raise DoggedlyError(f"{user_file()}: {unknown('setting', key, list(_KEYS))}")
+    _settings(file, str(user_file()))
+    variables = _variables()
+    _settings(variables, "A DOGGEDLY_ variable")
+    own = _settings(merge(file, variables, given), "Settings")
+    accepted, notices = _from_repository(repository, own) if repository else ({}, [])
+    values = merge(file, accepted, variables, given)
+    options = {key: values[key] for key in _OPTIONS.get(agent, ()) if key in values}
+    return Resolved(settings=_settings(values, "Settings"), options=options, notices=notices)
+
+
+def replace(stored: Json, given: Json) -> Settings:
+    """A run's settings with those given now. Leave to send a key does not pass to a new endpoint."""
+    moved = any(key in given and given[key] != stored.get(key) for key in ("base_url", "endpoints"))
+    return _settings(merge(stored, {"send_key": False} if moved else {}, given), "Settings")
+
+
+def merge(*layers: Json) -> Json:
+    merged: Json = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+            merged[key] = merged[key] | value if both_tables else value
+    return merged
+
+
+def check_keys(given: Json) -> None:
+    for key in given.keys() - Settings.model_fields.keys():
+        raise DoggedlyError(unknown("setting", key, list(Settings.model_fields)))
+
+
+def _settings(values: Json, what: str) -> Settings:
+    settings = parse(Settings, {key: values[key] for key in values if key in Settings.model_fields}, what)
+    for role in settings.role_models.keys() - ROLES:
+        raise DoggedlyError(f"{what}: {unknown('role', role, list(ROLES))}")
+    return settings
+
+
+def _variables() -> Json:
+    values: Json = {}
+    for key in _KEYS:
+        name = f"DOGGEDLY_{key.upper()}"
+        if text := os.environ.get(name):
+            try:
+                values[key] = json.loads(text) if key in _TABLES else text
+            except ValueError:
+                raise DoggedlyError(f'{name} must be a JSON object, such as {{"name": "value"}}.') from None
+    return values
+
+
+def _read(path: Path) -> Json:
+    if not path.is_file():
+        return {}
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise DoggedlyError(f"{path} is over {_MAX_FILE_BYTES:,} bytes. Settings never need that much.")
+        data = path.read_bytes()
+        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise DoggedlyError(f"Cannot read {path}: {error}. It must be TOML, saved as UTF-8.") from None
+
+
+def _from_repository(folder: Path, own: Settings) -> tuple[Json, list[str]]:
+    top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
+    path = top / "doggedly.toml"
+    file = _read(path)
+    for key in file.keys() - _KEYS:
+        raise DoggedlyError(f"{path}: {unknown('setting', key, list(_KEYS))}")
+    theirs = _settings(file, str(path))
+    accepted = {key: value for key, value in file.items() if _harmless(key, theirs, own)}
+    notices = [
+        f"Ignored `{key}` in {path}: a repository may not choose this. Give it as a flag or in {user_file()}."
+        for key in file
+        if key not in accepted
+    ]
+    return accepted, notices
+
+
+def _harmless(key: str, theirs: Settings, own: Settings) -> bool:
+    """Whether a repository's value leaves the endpoint, the sandbox and the user's budget alone."""
+    if key in _LIMITS:
+        limit: Any = getattr(own, key)
+        return limit is None or getattr(theirs, key) <= limit
+    if key == "model":
+        return _same_endpoint(theirs.model, own.model, own)
+    if key == "role_models":
+        return all(
+            _same_endpoint(name, own.model_for(role), own) for role, name in theirs.role_models.items()
+        )
+    if key in ("test", "check"):
+        return own.sandbox != "none"
+    return key in ("attempts", "jobs", "ask_after", "edit_format")
+
+
+def _same_endpoint(name: str | None, own_name: str | None, own: Settings) -> bool:
+    provider = (name or "").partition(":")[0]
+    if provider in ("local", "replay"):
+        return False
+    return provider == own_name.partition(":")[0] if own_name else bool(own.base_url)

@@ -1,0 +1,158 @@
+"""Turns a request into a stored run, or refuses it before any run exists."""
+
+import json
+import re
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from doggedly import models
+from doggedly.core.agent import Agent
+from doggedly.core.errors import Conflict, DoggedlyError, UnknownRun
+from doggedly.core.run import Json, Run
+from doggedly.core.settings import Settings
+from doggedly.core.text import digest, one_line, storable_json
+from doggedly.core.validation import parse
+from doggedly.engine import config
+from doggedly.engine.lineup import Lineup
+from doggedly.storage import events, runs
+from doggedly.storage.backend import Database, Sql
+
+MAX_INPUT_BYTES = 5_000_000
+MAX_INPUT_DEPTH = 50
+# An id is also a file name and part of a branch name.
+_ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+def run_id(wanted: str | None, agent: str) -> str:
+    if wanted is None:
+        stem = re.sub("[^a-z0-9]", "", agent.rpartition(":")[2].lower())[:20] or "run"
+        return f"{stem}-{secrets.token_hex(4)}"
+    if not isinstance(wanted, str) or not _ID.fullmatch(wanted):
+        raise DoggedlyError(
+            f"`{one_line(str(wanted))}` cannot be a run's id. Use up to 100 letters, digits, dots, dashes "
+            "and underscores, starting with a letter or digit, as in a git branch's name."
+        )
+    return wanted
+
+
+def as_json(value: Any, what: str) -> Any:
+    """Plain, storable JSON within the limits."""
+    level = [value]
+    for _ in range(MAX_INPUT_DEPTH):
+        level = [item for each in level for item in _children(each)]
+        if len(level) > MAX_INPUT_BYTES:
+            break
+    if level:
+        raise DoggedlyError(f"{what} is too large, or nested more than {MAX_INPUT_DEPTH} deep.")
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=_path_as_text)
+    except (TypeError, ValueError) as error:
+        raise DoggedlyError(f"{what} must be plain JSON: {error}.") from None
+    if len(text) > MAX_INPUT_BYTES:
+        raise DoggedlyError(
+            f"{what} is over {MAX_INPUT_BYTES:,} characters. Pass large data as a file's path."
+        )
+    return storable_json(json.loads(text))
+
+
+def _children(value: Any) -> Any:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+
+
+def _path_as_text(value: Any) -> str:
+    if isinstance(value, Path):
+        return str(value)
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+async def admit(
+    agent: Agent,
+    name: str,
+    request: Any,
+    *,
+    wanted_id: str | None,
+    given: Json,
+    home: Path,
+    database: Database,
+    model_objects: Mapping[str, Any],
+) -> Run:
+    """The same request under the same id gives the run that it made before."""
+    new = Run(id=run_id(wanted_id, name), agent=name, status="queued")
+    if not isinstance(request, dict):
+        raise DoggedlyError('The input must be a JSON object, such as {"task": "…"}.')
+    request = as_json(request, "The input")
+    repository = Path(str(request.get("repo") or ".")).absolute() if name == "build" else None
+    resolved = config.resolve(name, given, repository)
+    checked = resolved.options | request
+    if agent.input:
+        checked = parse(agent.input, checked, f"The input of `{name}`").model_dump(mode="json")
+    fingerprint = digest([name, checked])
+    if wanted_id and (earlier := await database.read(lambda sql: _earlier(sql, new.id, fingerprint))):
+        return earlier
+    settings, notices = await _choose_model(agent, resolved.settings)
+    Lineup(settings, model_objects).check()
+    prepared = await _prepare(agent, checked, new, settings, home, database, model_objects)
+
+    def create(sql: Sql) -> Run:
+        origin = {"folder": str(Path.cwd())} if ":" in name else {}
+        columns = {
+            "id": new.id,
+            "agent": name,
+            "version": agent.version,
+            "origin": origin,
+            "request": fingerprint,
+        }
+        if runs.create(sql, **columns, input=checked, turn_input=prepared, settings=settings.model_dump()):
+            for notice in [*resolved.notices, *notices]:
+                events.add(sql, new.id, "notice", notice)
+        return _earlier(sql, new.id, fingerprint) or new
+
+    return await database.write(create)
+
+
+def _earlier(sql: Sql, wanted: str, fingerprint: str) -> Run | None:
+    try:
+        stored = runs.get(sql, wanted)
+    except UnknownRun:
+        return None
+    if stored.request != fingerprint:
+        raise Conflict(
+            f"The id `{wanted}` belongs to a run with another input. Choose another id, "
+            f"or look at that run with `doggedly show {wanted}`."
+        )
+    return stored.run
+
+
+async def _choose_model(agent: Agent, settings: Settings) -> tuple[Settings, list[str]]:
+    if settings.model:
+        return settings, []
+    try:
+        name, why = await models.find_model(settings)
+    except DoggedlyError:
+        # With a model for some roles, the user may know that the others are never called.
+        if agent.needs_model and not settings.role_models:
+            raise
+        return settings, []
+    return settings.model_copy(update={"model": name}), [f"Using {name}, because {why}."]
+
+
+async def _prepare(
+    agent: Agent,
+    checked: Json,
+    run: Run,
+    settings: Settings,
+    home: Path,
+    database: Database,
+    model_objects: Mapping[str, Any],
+) -> Json:
+    if agent.prepare is None:
+        return checked
+    from doggedly.engine.wiring import RunServices
+
+    services = RunServices(run, settings, home=home, database=database, model_objects=model_objects)
+    try:
+        return await agent.prepare(checked, services.context)
+    finally:
+        await services.close()

@@ -1,0 +1,106 @@
+"""A run's dealings with people and the outside world: events, questions and effects."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from typing import Any, NoReturn
+
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.types import Interrupt
+from pydantic_core import to_jsonable_python
+
+from doggedly.core.errors import ToolError
+from doggedly.core.run import Answer, Approval, Json
+from doggedly.core.text import one_line, storable, storable_json
+from doggedly.engine.replay_keys import ReplayKeys, checkpoint
+from doggedly.storage import approvals, effects, events
+from doggedly.storage.approvals import Question
+from doggedly.storage.backend import Database, Sql
+
+# Marks our interrupts. Their answers come from our own table, so a resume never carries one.
+PAUSE = "doggedly_pause"
+
+
+def plain(value: Any) -> Any:
+    return storable_json(to_jsonable_python(value, fallback=str, inf_nan_mode="null", bytes_mode="base64"))
+
+
+def pause(reason: str, question: Question | None = None) -> NoReturn:
+    """An interrupt rather than an error, so that parallel branches finish what they are paying for."""
+    value = {PAUSE: storable(reason), "question": question and asdict(question)}
+    raise GraphInterrupt((Interrupt(value=value),))
+
+
+class RunJournal:
+    def __init__(self, database: Database, run_id: str, keys: ReplayKeys, *, yes: bool) -> None:
+        self._database = database
+        self._run_id = run_id
+        self._keys = keys
+        self._yes = yes
+
+    async def emit(self, kind: str, message: str, task: str | None, data: Json) -> None:
+        data = plain(storable_json(data))
+        key = self._keys.next("event", kind, message, data)
+        await self._database.write(
+            lambda sql: events.add(sql, self._run_id, kind, message, task=task, data=data, key=key)
+        )
+
+    async def ask(self, question: str, *, kind: str, detail: str, value: Any, task: str | None) -> Answer:
+        shown = plain(storable_json({"question": question, "kind": kind, "detail": detail, "value": value}))
+        approval = Approval(id=self._keys.next("ask", shown)[:10], **shown)
+        asked = Question(approval=approval, task=task, checkpoint=checkpoint())
+        if self._yes and kind == "plan":
+            await self._database.write(lambda sql: self._say_yes(sql, asked))
+        stored = await self._database.read(lambda sql: approvals.find(sql, self._run_id, approval.id))
+        if stored is None or stored.answer is None:
+            pause(approval.question, asked)
+        return stored.answer
+
+    def _say_yes(self, sql: Sql, question: Question) -> None:
+        approval = question.approval
+        if approvals.add(sql, self._run_id, question):
+            events.add(
+                sql, self._run_id, "answer", f"Approved by --yes:\n{approval.detail}", task=question.task
+            )
+        approvals.set_answer(sql, self._run_id, approval.id, Answer(approved=True, value=approval.value))
+
+    async def once(self, name: str, effect: Callable[[], Awaitable[Any]], task: str | None) -> Any:
+        run_id, key, name = self._run_id, self._keys.next("effect", name), storable(name)
+        if await self._database.write(lambda sql: effects.begin(sql, run_id, key, name, task), flush=True):
+            return await self._perform(key, effect)
+        outcome = await self._database.read(lambda sql: effects.outcome(sql, run_id, key))
+        if outcome is None:
+            outcome = await self._settle_half_done(name, task)
+        if "error" in outcome:
+            raise ToolError(outcome["error"])
+        return outcome["result"]
+
+    async def _perform(self, key: str, effect: Callable[[], Awaitable[Any]]) -> Any:
+        async def note(outcome: Json) -> None:
+            await self._database.write(
+                lambda sql: effects.finish(sql, self._run_id, key, outcome), flush=True
+            )
+
+        try:
+            result = plain(storable_json(await effect()))
+        except GraphBubbleUp:
+            raise
+        except Exception as error:
+            await note({"error": str(error) or type(error).__name__})
+            raise
+        await note({"result": result})
+        return result
+
+    async def _settle_half_done(self, name: str, task: str | None) -> Json:
+        answer = await self.ask(
+            f"The run stopped in the middle of {one_line(name, 200)}. Did it take effect?",
+            kind="effect",
+            detail="It will not be repeated. Check, then approve if it happened and reject if it did not.",
+            value=None,
+            task=task,
+        )
+        if not answer.approved:
+            return {
+                "error": f"It was cut off, and a person found that it had no effect. {answer.note}".strip()
+            }
+        confirmed = f"It was cut off, but a person confirmed that it took effect. {answer.note}".strip()
+        return {"result": confirmed if answer.value is None else answer.value}

@@ -1,0 +1,127 @@
+"""What one invocation of a graph came to, and how that is stored."""
+
+import errno
+import json
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.errors import GraphRecursionError
+from langgraph.types import Interrupt
+
+from doggedly.core.errors import DoggedlyError, Failed
+from doggedly.core.run import ENDED, Answer, Approval, Json, Status
+from doggedly.core.text import one_line
+from doggedly.engine.budget import still_binds
+from doggedly.engine.journal import PAUSE, plain
+from doggedly.storage import approvals, events, runs
+from doggedly.storage.approvals import Question
+from doggedly.storage.backend import Sql
+
+# The kind of approval that stands for a graph's own call to LangGraph's `interrupt`.
+NATIVE = "interrupt"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    status: Status
+    reason: str | None = None
+    output: Json | None = None
+    questions: list[Question] = field(default_factory=list)
+    trace: str = ""
+
+
+def finished(value: Any) -> Outcome:
+    output = plain(value)
+    if not isinstance(output, dict):
+        output = {} if output is None else {"result": output}
+    failure = output.pop("failure", None)
+    return Outcome(
+        status="failed" if failure else "succeeded", reason=str(failure) if failure else None, output=output
+    )
+
+
+def paused(interrupts: Sequence[Interrupt]) -> Outcome:
+    reasons, questions = [], {}
+    for interrupt in interrupts:
+        value = interrupt.value
+        if isinstance(value, dict) and PAUSE in value:
+            reasons.append(value[PAUSE])
+            asked = value["question"]
+            question = asked and Question(**asked | {"approval": Approval(**asked["approval"])})
+        else:
+            question = _native(interrupt)
+            reasons.append(question.approval.question)
+        if question:
+            questions[question.approval.id] = question
+    return Outcome(
+        status="waiting", reason=" ".join(dict.fromkeys(reasons)), questions=list(questions.values())
+    )
+
+
+def _native(interrupt: Interrupt) -> Question:
+    value = plain(interrupt.value)
+    detail = "" if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+    text = value.get("question", one_line(detail)) if isinstance(value, dict) else one_line(detail) or value
+    return Question(approval=Approval(id=interrupt.id, kind=NATIVE, question=str(text), detail=detail))
+
+
+def resume_value(answer: Answer) -> Any:
+    """What LangGraph's `interrupt` returns."""
+    if not answer.approved:
+        return False
+    return answer.value if answer.value is not None else answer.note or True
+
+
+def raised(error: BaseException) -> Outcome:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Failed):
+        return Outcome(status="failed", reason=str(error))
+    if isinstance(error, DoggedlyError):
+        return Outcome(status="interrupted", reason=str(error))
+    if isinstance(error, GraphRecursionError):
+        return Outcome(
+            status="interrupted", reason="The graph hit its step limit; it may be going in circles."
+        )
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Outcome(status="interrupted", reason="The disk is full. Make room; what was stored is safe.")
+    return Outcome(
+        status="interrupted" if isinstance(error, OSError) else "failed",
+        reason=f"{type(error).__name__}: {one_line(str(error), 500)} (`doggedly logs --json` has the trace.)",
+        trace="".join(traceback.format_exception(error)),
+    )
+
+
+def store(sql: Sql, run_id: str, outcome: Outcome, seconds: float) -> bool:
+    """Returns whether the graph should go on at once, because a question was answered meanwhile."""
+    stored = runs.lock(sql, run_id)
+    if stored.run.status in ENDED:
+        return False
+    runs.update(sql, run_id, seconds=seconds)
+    if outcome.status == "waiting" and _ask(sql, run_id, outcome.questions, stored.settings):
+        return True
+    if outcome.trace:
+        events.add(sql, run_id, "error", "A node raised an exception.", data={"trace": outcome.trace})
+    output = {} if outcome.output is None else {"output": outcome.output}
+    runs.set_status(sql, run_id, outcome.status, outcome.reason, **output)
+    return False
+
+
+def _ask(sql: Sql, run_id: str, questions: list[Question], settings: Json) -> bool:
+    was_open = {approval.id for approval in approvals.open_ones(sql, run_id)}
+    approvals.withdraw_all_but(sql, run_id, [question.approval.id for question in questions])
+    answered = False
+    for question in questions:
+        approval = question.approval
+        if approval.kind == "budget" and approval.id not in was_open and still_binds(approval, settings):
+            # The limit was raised once and has been lowered again.
+            approvals.forget(sql, run_id, approval.id)
+        if approvals.add(sql, run_id, question):
+            events.add(
+                sql, run_id, "question", approval.question, task=question.task, data={"id": approval.id}
+            )
+        elif approval.id not in was_open:
+            answered = True
+    return answered

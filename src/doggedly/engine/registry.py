@@ -1,0 +1,74 @@
+"""Finding agents: those passed in, the built-in ones, entry points and `module:attribute`."""
+
+import importlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from doggedly.core.agent import Agent
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.loading import load
+from doggedly.core.validation import unknown
+
+BUILT_IN = ("build", "solve", "research", "triage", "ask", "refine")
+
+
+class Registry:
+    def __init__(self, agents: Iterable[Agent] = ()) -> None:
+        self._given: dict[str, Agent] = {}
+        for agent in agents:
+            if not isinstance(agent, Agent):
+                raise DoggedlyError("`agents` takes Agent objects: doggedly.Agent(name=…, build=…).")
+            if agent.name in (*BUILT_IN, *self._given):
+                raise DoggedlyError(
+                    f"There is already an agent called `{agent.name}`. Give yours another name."
+                )
+            self._given[agent.name] = agent
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*BUILT_IN, *self._given, *_entry_points()]))
+
+    def get(self, name: str, folder: Path | None = None) -> Agent:
+        if name in self._given:
+            return self._given[name]
+        if name in BUILT_IN:
+            return _as_agent(importlib.import_module(f"doggedly.agents.{name}").AGENT, name)
+        if reference := name if ":" in name else _entry_points().get(name):
+            return _as_agent(load(reference, folder or Path.cwd()), name)
+        raise DoggedlyError(
+            f"{unknown('agent', name, self.names())} "
+            "Name your own as module:attribute, or pass it to Client(agents=[…])."
+        )
+
+
+def _entry_points() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group="doggedly.agents")}
+
+
+def _as_agent(found: Any, name: str) -> Agent:
+    if isinstance(found, Agent):
+        return found
+    graph = getattr(found, "builder", found)
+    if hasattr(graph, "add_node"):
+        return Agent(name=name, build=lambda: graph)
+    if callable(found):
+        return Agent(name=name, build=found)
+    raise DoggedlyError(f"`{name}` must be an Agent, a StateGraph, or a function that returns a StateGraph.")
+
+
+def graph_of(agent: Agent) -> Any:
+    """The agent's uncompiled graph, checked."""
+    try:
+        graph = agent.build()
+        graph = getattr(graph, "builder", graph)
+        graph.validate()
+    except DoggedlyError:
+        raise
+    except Exception as error:
+        raise DoggedlyError(
+            f"The agent `{agent.name}` did not build ({type(error).__name__}: {error}). "
+            "Its `build` takes no arguments and returns a valid StateGraph."
+        ) from None
+    return graph

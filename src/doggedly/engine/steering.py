@@ -1,0 +1,70 @@
+"""What a person does to a run. Each function is one transaction."""
+
+from dataclasses import replace
+
+from doggedly.core.errors import Conflict, DoggedlyError
+from doggedly.core.run import ENDED, Answer, Approval, Json
+from doggedly.core.text import one_line
+from doggedly.engine import config
+from doggedly.storage import approvals, events, runs
+from doggedly.storage.backend import Sql
+
+
+def answer(sql: Sql, run_id: str, approval_id: str, given: Answer) -> None:
+    """The same answer twice changes nothing."""
+    stored = runs.lock(sql, run_id)
+    question = approvals.find(sql, run_id, approval_id)
+    if question is None:
+        still_open = ", ".join(approval.id for approval in stored.run.approvals) or "none"
+        raise Conflict(f"`{run_id}` has no question `{one_line(approval_id)}`. Open ones: {still_open}.")
+    approval = question.approval
+    given = replace(given, value=approval.value) if given.value is None else given
+    if question.answer == given:
+        return
+    if question.answer:
+        verdict = "approved" if question.answer.approved else "rejected"
+        raise Conflict(f"That question was already {verdict}. See `doggedly show {run_id}`.")
+    if stored.run.status in ENDED:
+        raise Conflict(f"`{run_id}` has ended ({stored.run.status}), so it takes no answers.")
+    _check_edit(approval, given)
+    approvals.set_answer(sql, run_id, approval_id, given)
+    verdict = "Approved" if given.approved else "Rejected"
+    events.add(
+        sql, run_id, "answer", f"{verdict}: {approval.question} {given.note}".strip(), task=question.task
+    )
+    if approval.kind == "budget":
+        if not given.approved:
+            runs.set_status(sql, run_id, "failed", "Its budget was spent, and a larger one was refused.")
+            return
+        runs.update(sql, run_id, settings=config.replace(stored.settings, given.value).model_dump())
+    if stored.run.status == "waiting":
+        runs.set_status(sql, run_id, "queued")
+
+
+def _check_edit(approval: Approval, given: Answer) -> None:
+    if isinstance(approval.value, dict) and not isinstance(given.value, dict):
+        raise DoggedlyError("The edited value must be a JSON object, like the one that was shown.")
+    if approval.kind == "budget" and (
+        given.value.keys() != approval.value.keys() or None in given.value.values()
+    ):
+        raise DoggedlyError(f"Edit only the number in {approval.value}.")
+
+
+def next_turn(sql: Sql, run_id: str, turn_input: Json, message: str) -> None:
+    stored = runs.lock(sql, run_id)
+    if stored.run.status not in ("succeeded", "failed"):
+        raise Conflict(
+            f"`{run_id}` is {stored.run.status}, and only a finished conversation takes a reply. "
+            f"See `doggedly show {run_id}`."
+        )
+    events.add(sql, run_id, "reply", message)
+    runs.set_status(sql, run_id, "queued", turn=stored.turn + 1, turn_input=turn_input, output={})
+
+
+def cancel(sql: Sql, run_id: str, note: str) -> None:
+    """Its driver, if it has one, sees the status at its next heartbeat and stops."""
+    status = runs.lock(sql, run_id).run.status
+    if status not in ENDED:
+        runs.set_status(sql, run_id, "cancelled", note or "A person cancelled it.")
+    elif status != "cancelled":
+        raise Conflict(f"`{run_id}` has already ended ({status}), so there is nothing to cancel.")

@@ -1,0 +1,107 @@
+"""A run's past: its steps, what happened in one, and new runs that start from one."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from langgraph.checkpoint.base import CheckpointTuple
+
+from doggedly.core.errors import Conflict, DoggedlyError
+from doggedly.core.run import Call, Json, Moment, Step, Usage
+from doggedly.core.settings import Settings
+from doggedly.engine.journal import plain
+from doggedly.storage import approvals, checkpoints, effects, events, ledger, records, runs
+from doggedly.storage.backend import Backend, Sql
+from doggedly.storage.runs import StoredRun
+
+
+async def steps(backend: Backend, run_id: str) -> list[Step]:
+    points = await checkpoints.history(await backend.saver(), run_id)
+    calls = await backend.database.read(lambda sql: ledger.tally(sql, run_id, "checkpoint"))
+    return [_step(number, point, calls[point.checkpoint["id"],]) for number, point in enumerate(points, 1)]
+
+
+async def moment(backend: Backend, run_id: str, number: int) -> Moment:
+    point = (await _up_to(backend, run_id, number))[-1]
+    calls = await backend.database.read(
+        lambda sql: [_call(sql, entry) for entry in ledger.entries(sql, run_id, point.checkpoint["id"])]
+    )
+    return Moment(step=_step(number, point, len(calls)), state=plain(checkpoints.state(point)), calls=calls)
+
+
+async def fork(
+    backend: Backend, parent: StoredRun, number: int, *, run_id: str, settings: Settings, hint: str | None
+) -> None:
+    """The run's row comes last, so that a fork cut short is no run at all."""
+    points = await _up_to(backend, parent.run.id, number)
+    async with backend.lease(run_id) as lease:
+        taken = await lease.database.read(lambda sql: runs.exists(sql, run_id))
+        if taken:
+            raise Conflict(f"There is already a run `{run_id}`. Give the fork another id.")
+        await lease.saver.adelete_thread(run_id)
+        done = await checkpoints.copy(lease.saver, points, run_id)
+        origin: Json = (
+            parent.origin | {"parent": parent.run.id, "step": number} | ({"hint": hint} if hint else {})
+        )
+        turn = dict(next(point for point in reversed(points) if not checkpoints.namespace(point)).metadata)[
+            "turn"
+        ]
+
+        def create(sql: Sql) -> None:
+            runs.create(
+                sql,
+                id=run_id,
+                agent=parent.run.agent,
+                version=parent.version,
+                origin=origin,
+                request="",
+                input=parent.run.input,
+                settings=settings.model_dump(),
+                turn=turn,
+                turn_input={},
+            )
+            ledger.inherit(sql, parent.run.id, run_id, done)
+            effects.inherit(sql, parent.run.id, run_id)
+            for question in approvals.answered(sql, parent.run.id):
+                if question.checkpoint in done:
+                    approvals.add(sql, run_id, question)
+            events.add(sql, run_id, "notice", f"Forked from {parent.run.id} at step {number}.")
+
+        await lease.database.write(create)
+
+
+async def _up_to(backend: Backend, run_id: str, number: int) -> Sequence[CheckpointTuple]:
+    points = await checkpoints.history(await backend.saver(), run_id)
+    if not 1 <= number <= len(points):
+        has = f"steps 1 to {len(points)}" if points else "no steps yet"
+        raise DoggedlyError(f"`{run_id}` has {has}, not step {number}. See `doggedly history {run_id}`.")
+    return points[:number]
+
+
+def _step(number: int, point: CheckpointTuple, calls: int) -> Step:
+    return Step(
+        number=number,
+        time=datetime.fromisoformat(point.checkpoint["ts"]).timestamp(),
+        path=checkpoints.path(point),
+        nodes=checkpoints.next_nodes(point),
+        calls=calls,
+        checkpoint=point.checkpoint["id"],
+    )
+
+
+def _call(sql: Sql, entry: ledger.Entry) -> Call:
+    return Call(
+        role=entry.role,
+        task=entry.task,
+        model=entry.model,
+        prompt=records.messages(sql, entry.prompt),
+        **records.get(sql, entry.shape),
+        reply=entry.reply,
+        finish=entry.finish,
+        usage=Usage(
+            calls=1,
+            input_tokens=entry.input_tokens,
+            output_tokens=entry.output_tokens,
+            cached_tokens=entry.cached_tokens,
+            cost_usd=entry.cost,
+        ),
+    )

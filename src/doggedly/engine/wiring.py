@@ -1,0 +1,119 @@
+"""Connects the ports of one run to their adapters. An adapter is imported when it is first used."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from doggedly.core.context import Context
+from doggedly.core.ports.sandbox import Sandbox
+from doggedly.core.ports.sources import Sources
+from doggedly.core.ports.tests import Tests
+from doggedly.core.ports.workspace import Repository
+from doggedly.core.run import Run
+from doggedly.core.settings import Settings
+from doggedly.engine.budget import Purse
+from doggedly.engine.gateway import RunGateway
+from doggedly.engine.hints import HintedRecords
+from doggedly.engine.journal import RunJournal
+from doggedly.engine.lineup import Lineup
+from doggedly.engine.replay_keys import ReplayKeys
+from doggedly.storage.backend import Database
+
+T = TypeVar("T")
+
+
+class RunServices:
+    def __init__(
+        self,
+        run: Run,
+        settings: Settings,
+        *,
+        home: Path,
+        database: Database,
+        model_objects: Mapping[str, Any],
+        hint: str | None = None,
+    ) -> None:
+        self._run_id = run.id
+        self._settings = settings
+        self._home = home
+        self._lineup = Lineup(settings, model_objects)
+        self._repositories: dict[str | None, Repository] = {}
+        self._opening = asyncio.Lock()
+        self._kept: dict[str, asyncio.Future[Any]] = {}
+        self._keepers: list[asyncio.Task[None]] = []
+        self._closing = asyncio.Event()
+        keys = ReplayKeys()
+        self.purse = Purse(settings, run)
+        self.records = HintedRecords(database, hint)
+        self.journal = RunJournal(database, run.id, keys, yes=settings.yes)
+        self.gateway = RunGateway(
+            database=database,
+            run_id=run.id,
+            lineup=self._lineup,
+            purse=self.purse,
+            keys=keys,
+            records=self.records,
+            retries=settings.retries,
+        )
+        self.context = Context(run_id=run.id, settings=settings, services=self)
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        from doggedly.sandboxes import open_sandbox
+
+        return open_sandbox(self._settings)
+
+    @cached_property
+    def tests(self) -> Tests:
+        from doggedly.runners import open_tests
+
+        return open_tests(self.sandbox, self._home, self._settings)
+
+    @cached_property
+    def sources(self) -> Sources:
+        from doggedly.sources import open_sources
+
+        return open_sources(self._home, self._settings)
+
+    async def repository(self, path: str | None) -> Repository:
+        from doggedly.workspace import open_repository
+
+        async with self._opening:
+            if path not in self._repositories:
+                self._repositories[path] = await open_repository(
+                    self._home, self._run_id, path, self._settings
+                )
+        return self._repositories[path]
+
+    async def keep(self, key: str, opener: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        if key not in self._kept:
+            self._kept[key] = asyncio.get_running_loop().create_future()
+            self._keepers.append(asyncio.create_task(self._hold(opener, self._kept[key])))
+        kept: T = await asyncio.shield(self._kept[key])
+        return kept
+
+    async def _hold(
+        self, opener: Callable[[], AbstractAsyncContextManager[T]], opened: asyncio.Future[T]
+    ) -> None:
+        # One task opens and closes it, as libraries built on anyio require.
+        try:
+            async with opener() as resource:
+                opened.set_result(resource)
+                await self._closing.wait()
+        except Exception as error:
+            if not opened.done():
+                opened.set_exception(error)
+
+    async def close(self) -> None:
+        await self.gateway.finish_calls(abandon=True)
+        self._closing.set()
+        for keeper, opened in zip(self._keepers, self._kept.values(), strict=True):
+            if not opened.done():
+                keeper.cancel()
+        await asyncio.gather(*self._keepers, return_exceptions=True)
+        if "sources" in self.__dict__:
+            await self.sources.close()
+        await self._lineup.close()

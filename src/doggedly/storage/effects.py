@@ -1,0 +1,35 @@
+"""Effects on the outside world, noted before and after they run."""
+
+import json
+import time
+
+from doggedly.core.run import Json
+from doggedly.storage.backend import Sql
+
+
+def begin(sql: Sql, run_id: str, key: str, name: str, task: str | None) -> bool:
+    """False if it was begun before."""
+    query = (
+        "INSERT INTO effects (run_id, key, time, name, task) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    )
+    return sql.execute(query, (run_id, key, time.time(), name, task)).rowcount == 1
+
+
+def finish(sql: Sql, run_id: str, key: str, outcome: Json) -> None:
+    query = "UPDATE effects SET outcome = ? WHERE run_id = ? AND key = ?"
+    sql.execute(query, (json.dumps(outcome), run_id, key))
+
+
+def outcome(sql: Sql, run_id: str, key: str) -> Json | None:
+    """`{"result": …}` or `{"error": …}`; None if it is half done."""
+    row = sql.execute("SELECT outcome FROM effects WHERE run_id = ? AND key = ?", (run_id, key)).fetchone()
+    return json.loads(row["outcome"]) if row["outcome"] else None
+
+
+def inherit(sql: Sql, parent: str, run_id: str) -> None:
+    """A fork that replays the very same step must not repeat its effect either."""
+    sql.execute(
+        "INSERT INTO effects (run_id, key, time, name, task, outcome) "
+        "SELECT ?, key, time, name, task, outcome FROM effects WHERE run_id = ?",
+        (run_id, parent),
+    )

@@ -1,0 +1,48 @@
+"""Each run's log."""
+
+import json
+import time
+
+from doggedly.core.run import Event, Json
+from doggedly.core.text import clip, storable
+from doggedly.storage.backend import Sql
+
+_MAX_MESSAGE = 20_000
+
+
+def add(
+    sql: Sql,
+    run_id: str,
+    kind: str,
+    message: str,
+    *,
+    task: str | None = None,
+    data: Json | None = None,
+    key: str | None = None,
+) -> None:
+    """An event with a `key` is added once, however often its node is replayed."""
+    if key and sql.execute("SELECT 1 FROM events WHERE run_id = ? AND key = ?", (run_id, key)).fetchone():
+        return
+    # Counting in the run's row makes writers take turns, so a follower never sees a gap fill in later.
+    sql.execute("UPDATE runs SET events = events + 1 WHERE id = ?", (run_id,))
+    text = storable(clip(message, _MAX_MESSAGE))
+    sql.execute(
+        "INSERT INTO events (run_id, id, key, time, kind, message, task, data) "
+        "SELECT id, events, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ?",
+        (key, time.time(), storable(kind), text, task, json.dumps(data or {}), run_id),
+    )
+
+
+def after(sql: Sql, run_id: str, event_id: int, limit: int) -> list[Event]:
+    query = "SELECT * FROM events WHERE run_id = ? AND id > ? ORDER BY id LIMIT ?"
+    return [
+        Event(
+            id=row["id"],
+            time=row["time"],
+            kind=row["kind"],
+            message=row["message"],
+            task=row["task"],
+            data=json.loads(row["data"]),
+        )
+        for row in sql.execute(query, (run_id, event_id, limit)).fetchall()
+    ]

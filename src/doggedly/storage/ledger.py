@@ -1,0 +1,94 @@
+"""Every finished model call, so that none is paid for twice."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from doggedly.core.ports.models import Finish
+from doggedly.core.run import Json, Spend
+from doggedly.storage import runs
+from doggedly.storage.backend import Sql
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    key: str
+    checkpoint: str
+    role: str
+    task: str | None
+    model: str
+    prompt: str
+    """The head of the conversation that was sent."""
+    shape: str
+    """The record that holds the request's tools and schema."""
+    reply: Json
+    finish: Finish
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    cost: float | None
+
+
+def add(sql: Sql, run_id: str, entry: Entry) -> None:
+    if _insert(sql, run_id, entry, inherited=False):
+        tokens = (entry.input_tokens, entry.output_tokens, entry.cached_tokens)
+        sql.execute(
+            "UPDATE runs SET calls = calls + 1, input_tokens = input_tokens + ?, "
+            "output_tokens = output_tokens + ?, cached_tokens = cached_tokens + ?, "
+            "cost = cost + ?, unpriced = unpriced + ? WHERE id = ?",
+            (*tokens, entry.cost or 0.0, int(entry.cost is None), run_id),
+        )
+
+
+def inherit(sql: Sql, parent: str, run_id: str, checkpoints: Collection[str]) -> None:
+    """A fork keeps the calls of its past, which its parent paid for."""
+    for entry in entries(sql, parent):
+        if entry.checkpoint in checkpoints:
+            _insert(sql, run_id, entry, inherited=True)
+
+
+def _insert(sql: Sql, run_id: str, entry: Entry, *, inherited: bool) -> bool:
+    columns = asdict(entry) | {"reply": json.dumps(entry.reply)}
+    columns |= {"run_id": run_id, "time": time.time(), "inherited": int(inherited)}
+    marks = ", ".join("?" * len(columns))
+    query = f"INSERT INTO calls ({', '.join(columns)}) VALUES ({marks}) ON CONFLICT DO NOTHING"
+    return sql.execute(query, list(columns.values())).rowcount == 1
+
+
+def find(sql: Sql, run_id: str, key: str) -> Entry | None:
+    row = sql.execute("SELECT * FROM calls WHERE run_id = ? AND key = ?", (run_id, key)).fetchone()
+    return None if row is None else _entry(row)
+
+
+def entries(sql: Sql, run_id: str, checkpoint: str | None = None) -> list[Entry]:
+    where, values = ("AND checkpoint = ?", [checkpoint]) if checkpoint else ("", [])
+    query = f"SELECT * FROM calls WHERE run_id = ? {where} ORDER BY time"
+    return [_entry(row) for row in sql.execute(query, [run_id, *values]).fetchall()]
+
+
+def tally(sql: Sql, run_id: str, *columns: str) -> Counter[tuple[Any, ...]]:
+    names = ", ".join(columns)
+    query = f"SELECT {names}, COUNT(*) AS calls FROM calls WHERE run_id = ? GROUP BY {names}"
+    rows = sql.execute(query, (run_id,)).fetchall()
+    return Counter({tuple(row[name] for name in columns): row["calls"] for row in rows})
+
+
+def spend(sql: Sql, run_id: str) -> list[Spend]:
+    rows = sql.execute(
+        "SELECT role, task, model, COUNT(*) AS calls, COUNT(*) - COUNT(cost) AS unpriced, SUM(cost) AS cost, "
+        "SUM(input_tokens) AS input_tokens, SUM(output_tokens) AS output_tokens, "
+        "SUM(cached_tokens) AS cached_tokens FROM calls WHERE run_id = ? AND inherited = 0 "
+        "GROUP BY role, task, model ORDER BY MIN(time)",
+        (run_id,),
+    ).fetchall()
+    return [
+        Spend(role=row["role"], task=row["task"], model=row["model"], usage=runs.usage(row)) for row in rows
+    ]
+
+
+def _entry(row: Any) -> Entry:
+    values = {field.name: row[field.name] for field in fields(Entry)}
+    return Entry(**values | {"reply": json.loads(row["reply"])})

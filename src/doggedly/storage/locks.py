@@ -1,0 +1,42 @@
+"""File locks, which the kernel releases when their process dies: none is ever stale."""
+
+import asyncio
+import fcntl
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+_PAUSE = 0.02
+
+
+def _take(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@asynccontextmanager
+async def hold(path: Path, *, patience: float) -> AsyncIterator[bool]:
+    """Yields whether the lock came free within `patience` seconds."""
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        while not (taken := _take(descriptor, fcntl.LOCK_EX)) and patience > 0:
+            patience -= _PAUSE
+            await asyncio.sleep(_PAUSE)
+        yield taken
+    finally:
+        os.close(descriptor)
+
+
+def is_held(path: Path) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        return not _take(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)
