@@ -7,19 +7,27 @@ from collections.abc import Collection
 from typing import Any
 
 from doggedly.core.ports.workspace import Repository
+from doggedly.runners.cargo import CargoTest
 from doggedly.runners.exit_code import ExitCode
+from doggedly.runners.go import GoTest
+from doggedly.runners.jest import Jest
 from doggedly.runners.junit import JUnit
+from doggedly.runners.node_test import NodeTest
 from doggedly.runners.pytest import Pytest
 from doggedly.runners.runner import Runner
 from doggedly.runners.unittest import Unittest
+from doggedly.runners.vitest import Vitest
 
-_NATIVE: list[Runner] = [Pytest(), Unittest()]
+_NATIVE: list[Runner] = [Pytest(), Unittest(), NodeTest(), Vitest(), Jest(), GoTest(), CargoTest()]
 RUNNERS: dict[str, Runner] = {runner.name: runner for runner in [*_NATIVE, JUnit(), ExitCode()]}
 
 _MAX_DEPTH = 4
 _MAX_SCRIPT = 100_000
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _NOT_A_CALL = re.compile(r"(?:^|\s)#.*|\b(?:echo|printf|pip3? install|import)\b[^;&|\n]*")
+_CALLED = re.compile(
+    r"(?:^|[;&|]|(?<=sh) |(?<=python) |(?<=python3) )(?= *(?:\w+=\S* +){0,9}([\w./-]+))", re.MULTILINE
+)
 _LAUNCHER = re.compile(
     r"(?<![\w/-])(?:uv|poetry|pdm|pipenv|hatch|rye) run"
     r"(?: +(?:--(?:extra|group|with|python|package) +\S+|--?[\w=.-]*))* +(?=py)"
@@ -60,9 +68,7 @@ async def expand(command: str, repository: Repository, commit: str, files: Colle
             makefile = "".join([await read(_join(folder, name)) for name in _MAKEFILES])
             reached.append(_recipes(makefile, arguments.split()))
         if recognise(text).name == ExitCode.name:
-            called = re.findall(
-                r"(?:^|[;&|]|\b(?:sh|bash|python[\d.]*)\s)\s*(?:\w+=\S*\s+)*([\w./-]+)", text, re.M
-            )
+            called = _CALLED.findall(text)
             reached += [await read(_join(folder, word)) for word in list(dict.fromkeys(called))[:50]]
         latest = [new for new in dict.fromkeys(reached) if new and new not in texts]
         texts += latest

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from doggedly.core.ports.workspace import Repository
 from doggedly.runners import python_environment as python
+from doggedly.runners import toolchains
 from doggedly.runners.commands import package_scripts
 from doggedly.runners.provision import Provision
 
@@ -40,14 +41,33 @@ async def default_command(repository: Repository, commit: str, files: Collection
     return next((command for fits, command in choices if fits), None)
 
 
-def provide(provision: Provision, command: str, script: str, *, chosen_by_us: bool, home: Path) -> str:
-    """Add the host's toolchains that the script or the files call for. Returns the command to run."""
+def provide(provision: Provision, command: str, script: str, lender: Path | None) -> str:
+    """Add the host's toolchains that the script or the files call for, and return the command to run.
+
+    With `lender`, a folder of ours, an environment that lacks pytest gets ours.
+    """
     files = provision.tracked
-    if re.search(r"python|pytest", script) or any(name in files for name in _PYTHON_PROJECT):
+    if re.search(r"python|pytest|\bpip", script) or any(name in files for name in _PYTHON_PROJECT):
         wants_pytest = "pytest" in script
-        prefix = python.provide_python(provision, script, files, pytest=wants_pytest)
-        if chosen_by_us and wants_pytest and not python.has_package(prefix, "pytest"):
-            python.lend_pytest(provision, prefix, home)
+        prefix = python.provide_python(provision, script, pytest=wants_pytest)
+        if lender and wants_pytest and not python.has_package(prefix, "pytest"):
+            python.lend_pytest(provision, prefix, lender)
         if not (prefix / "bin" / "python").exists():
             command = re.sub(r"^python ", "python3 ", command)
+    names = {file.rpartition("/")[2] for file in files}
+    if "package.json" in names or re.search(r"\b(?:node|npm|npx)\b", script):
+        toolchains.provide_node(provision)
+        toolchains.provide_node_modules(provision)
+    if "go.mod" in names:
+        toolchains.provide_go(provision)
+    if "Cargo.toml" in names:
+        toolchains.provide_rust(provision)
+    if re.search(r"\buv ", script):
+        toolchains.provide_uv(provision)
     return command
+
+
+def provide_for_image(provision: Provision) -> None:
+    """The image has the toolchain. The host's programs and compiled packages may not even run there."""
+    python.provide_import_path(provision)
+    toolchains.provide_node_modules(provision)

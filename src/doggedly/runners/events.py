@@ -1,7 +1,9 @@
 """The report that our own reporters write (see `inside/`): one file a process, one JSON event a line."""
 
 import json
+import shutil
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from doggedly.core.text import one_line, printable
@@ -9,6 +11,14 @@ from doggedly.runners.results import Results, read_folder
 from doggedly.runners.runner import Findings, Job
 
 CANARY_PASSED = "A check that must fail (the canary) passed: something has tampered with the test runner."
+
+
+def install(job: Job, runner: str) -> None:
+    """Copy the reporters to where the sandbox can see them."""
+    source = Path(__file__).with_name("inside")
+    shutil.copytree(source, job.exchange / "_doggedly", ignore=shutil.ignore_patterns("__pycache__"))
+    (job.exchange / "job.json").write_text(json.dumps({"runner": runner, "only": list(job.only)}))
+    (job.exchange / "events").mkdir()
 
 
 def objects(text: str) -> Iterator[dict[str, Any]]:

@@ -11,9 +11,13 @@ from doggedly.core.ports.sandbox import Environment
 
 _SYSTEM = ("/usr", "/bin", "/lib")
 _SECRET_NAME = re.compile(
-    r"SECRET|PASSW|CREDENTIAL|APIKEY|(?:^|_)(?:\w*TOKEN|KEY|PASS|PAT|AUTH)S?(?:_|$)", re.I
+    r"SECRET|PASSW|CREDENTIAL|APIKEY|(?:TOKEN|(?:^|_)(?:KEYS?|PASS|PAT|AUTH))(?:_|$)", re.I
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/@\s:]*:[^/@\s]+@")
+
+
+def _is_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))
 
 
 def peek(path: Path) -> str:
@@ -29,14 +33,23 @@ def peek(path: Path) -> str:
 
 @dataclass(kw_only=True)
 class Provision:
+    checkout: Path | None
     origin: Path | None
+    """Where trees are mounted: the checkout, or the folder in which a set-up command ran."""
     tracked: Collection[str]
     readable: list[str] = field(default_factory=list)
     path: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     inherit: list[str] = field(default_factory=list)
+    given: dict[str, str] = field(default_factory=dict)
+    """The user's variables, which are stronger than ours."""
     watched: list[Path] = field(default_factory=list)
     """Files and folders that change when something is installed."""
+
+    @property
+    def tops(self) -> list[Path]:
+        """The folders that hold a copy of the repository."""
+        return list(dict.fromkeys(filter(None, [self.origin, self.checkout])))
 
     def share(self, path: Path) -> None:
         system = any(path.is_relative_to(top) for top in _SYSTEM)
@@ -54,9 +67,9 @@ class Provision:
 
     def share_untracked(self, path: Path) -> bool:
         """Something in the checkout that the commit lacks. No committed link may lead to it."""
-        if self.origin is None or not path.exists():
+        name = next((path.relative_to(top) for top in self.tops if path.is_relative_to(top)), None)
+        if name is None or not path.exists():
             return False
-        name = path.relative_to(self.origin)
         if any(str(part) in self.tracked for part in (name, *name.parents)):
             return False
         if path.is_dir() and any(file.startswith(f"{name}/") for file in self.tracked):
@@ -81,19 +94,24 @@ class Provision:
             self._add_variable(variable)
 
     def environment(self) -> Environment:
+        variables = {**self.variables, **self.given}
+        if "PYTHONPATH" in self.given and self.variables.get("PYTHONPATH"):
+            variables["PYTHONPATH"] += ":" + self.variables["PYTHONPATH"]
         environment = Environment(
             readable=list(dict.fromkeys(self.readable)),
             path=list(dict.fromkeys(self.path)),
-            variables={name: value for name, value in self.variables.items() if name not in self.inherit},
+            variables={name: value for name, value in variables.items() if name not in self.inherit},
             inherit=self.inherit,
         )
         if self.origin:
             environment["origin"] = str(self.origin)
         return environment
 
-    def installed(self) -> list[tuple[str, int]]:
-        """Installing, removing or upgrading a package changes the folder that holds it."""
-        return [(str(path), path.stat().st_mtime_ns) for path in self.watched if path.exists()]
+    def state(self) -> list[object]:
+        """For the fingerprint. Not even a digest of a secret is kept: a weak one could be guessed from it."""
+        values = [(name, os.environ.get(name, "")) for name in self.inherit]
+        times = [(str(path), path.stat().st_mtime_ns) for path in self.watched if path.exists()]
+        return [times, [pair for pair in values if not _is_secret(*pair)]]
 
     def _add_variable(self, variable: str) -> None:
         name, has_value, value = variable.partition("=")
@@ -103,16 +121,14 @@ class Provision:
             )
         if not has_value:
             self.inherit.append(name)
-        elif _SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value):
+        elif _is_secret(name, value):
             raise DoggedlyError(
                 f"{name} looks like a secret, and a value given as {name}=... is stored with the run. "
                 f"Export it in your shell and give plain {name} instead."
             )
-        elif name == "PYTHONPATH" and self.variables.get(name):
-            self.variables[name] = f"{value}:{self.variables[name]}"
         else:
-            self.variables[name] = value
+            self.given[name] = value
 
     def _too_wide(self, path: Path) -> bool:
-        tops = [Path.home(), *filter(None, [self.origin])]
+        tops = [Path.home(), *self.tops]
         return any(top.resolve().is_relative_to(path.resolve()) for top in tops)

@@ -20,32 +20,37 @@ _BUILD_PRODUCT = re.compile(r"_{0,2}version_{0,2}\.py|.*\.(?:so|dylib)|.*_pb2(?:
 def provide_own_python(provision: Provision) -> None:
     _mount(provision, Path(sys.prefix), editable=False)
     provision.variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    provide_import_path(provision)
 
 
-def provide_python(provision: Provision, command: str, files: Collection[str], *, pytest: bool) -> Path:
+def provide_python(provision: Provision, command: str, *, pytest: bool) -> Path:
     """Mount the interpreter and return its prefix. With `pytest`, one merely found on PATH must have it."""
-    prefix = _named(command, provision.origin) or _chosen(provision.origin, files)
+    prefix = _named(command, provision) or _chosen(provision)
     if prefix is None:
         found = [_on_path(name, provision.origin) for name in ("python", "python3", "pytest")]
         prefix = next((p for p in found if p and (not pytest or has_package(p, "pytest"))), Path(sys.prefix))
     _mount(provision, prefix, editable=prefix != Path(sys.prefix))
-    provide_sources(provision, files, _site_folders(prefix))
+    roots = provide_import_path(provision, _site_folders(prefix))
+    if provision.origin:
+        _provide_build_products(provision, provision.origin, roots)
     return prefix
 
 
-def provide_sources(provision: Provision, files: Collection[str], sites: Collection[Path] = ()) -> None:
-    """Put the tree's code ahead of any installed copy, and offer the build products that it imports."""
-    origin = provision.origin
-    roots = [
-        os.path.relpath(p, origin) for p in _installed_from(sites) if origin and p.is_relative_to(origin)
-    ]
+def provide_import_path(provision: Provision, sites: Collection[Path] = ()) -> list[str]:
+    """Put the tree's code ahead of any installed copy. Returns the folders that hold it."""
+    files = provision.tracked
+    sources = _installed_from(sites)
+    roots = [str(p.relative_to(top)) for p in sources for top in provision.tops if p.is_relative_to(top)]
     if "src/__init__.py" not in files and any(f.startswith("src/") and f.endswith(".py") for f in files):
         roots.append("src")
     roots = [root for root in dict.fromkeys([*roots, "."]) if not _hides_standard_library(root, files)]
     provision.variables["PYTHONPATH"] = ":".join("{tree}" if r == "." else f"{{tree}}/{r}" for r in roots)
-    if origin is None:
-        return
-    packages = [origin / file for file in files if file.endswith("/__init__.py")]
+    return roots
+
+
+def _provide_build_products(provision: Provision, origin: Path, roots: list[str]) -> None:
+    """Ignored files without which a package does not import."""
+    packages = [origin / file for file in sorted(provision.tracked) if file.endswith("/__init__.py")]
     built = [p for init in packages for p in init.parent.glob("*") if _BUILD_PRODUCT.fullmatch(p.name)]
     for path in built + [p for root in roots for p in (origin / root).glob("*.egg-info")]:
         provision.share_untracked(path)
@@ -72,13 +77,15 @@ def lend_pytest(provision: Provision, prefix: Path, home: Path) -> None:
     )
 
 
-def _named(command: str, origin: Path | None) -> Path | None:
+def _named(command: str, provision: Provision) -> Path | None:
     """The environment of `/some/venv/bin/python`, `.venv/bin/pytest` or `python3.12`."""
+    origin = provision.origin
     if found := re.search(r"""([^\s"'=;&|]+)/bin/(?:python[\d.]*|pytest|activate)\b""", command):
         prefix = Path(os.path.abspath((origin or Path("/")) / os.path.expanduser(found[1])))
-        return prefix if _is_python(prefix) else None
+        inside = origin is not None and prefix.is_relative_to(origin)
+        return prefix if _is_python(prefix) and (not inside or provision.share_untracked(prefix)) else None
     found = re.search(r"(?<![\w/])python3\.\d+", command)
-    chosen = _chosen(origin, ())
+    chosen = _chosen(provision)
     return (
         _on_path(found[0], origin)
         if found and not (chosen and (chosen / "bin" / found[0]).exists())
@@ -86,10 +93,14 @@ def _named(command: str, origin: Path | None) -> Path | None:
     )
 
 
-def _chosen(origin: Path | None, files: Collection[str]) -> Path | None:
+def _chosen(provision: Provision) -> Path | None:
     """A committed pyvenv.cfg is the repository's word, not the user's, and could name any folder."""
-    names = [name for name in (".venv", "venv", "env") if not {name, f"{name}/pyvenv.cfg"} & set(files)]
-    local = [origin / name for name in names] if origin else []
+    files = provision.tracked
+    names = [n for n in (".venv", "venv", "env") if n not in files and f"{n}/pyvenv.cfg" not in files]
+    local = [top / n for top in provision.tops for n in names if (top / n / "bin").is_dir()]
+    local = [
+        prefix for prefix in local if (prefix / "pyvenv.cfg").is_file() or (prefix / "conda-meta").is_dir()
+    ]
     active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
     return next((prefix for prefix in local + active if _is_python(prefix)), None)
 
@@ -158,7 +169,7 @@ def _mount(provision: Provision, prefix: Path, *, editable: bool) -> None:
     provision.watched += sites
     # Of another checkout that is installed editable, only its packages: not its .env or its .git.
     for root in _installed_from(sites) if editable else []:
-        if not (provision.origin and root.is_relative_to(provision.origin)):
+        if not any(root.is_relative_to(top) for top in provision.tops):
             for init in root.glob("*/__init__.py"):
                 provision.share(init.parent)
 

@@ -5,11 +5,12 @@ import re
 import stat
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 from doggedly.core.ports.tests import Result
 from doggedly.core.text import clip, digest, printable, storable
 
-MAX_REPORT_BYTES = 128 << 20
+MAX_REPORT_BYTES = 64 << 20
 MAX_RESULTS = 500_000
 MAX_ID = 500
 MAX_MESSAGE = 2000
@@ -29,7 +30,9 @@ def read_text(folder: Path, name: str, limit: int = MAX_REPORT_BYTES) -> str | N
     try:
         if os.path.realpath(path) != str(path):
             return None
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with open(
+            path, "rb", opener=lambda p, flags: os.open(p, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+        ) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 return None
@@ -58,11 +61,12 @@ class Results:
     def __init__(self, root: str) -> None:
         self.by_id: dict[str, Result] = {}
         self._prefix = root.rstrip("/") + "/"
+        self._address = "file://" + quote(self._prefix, safe="/@+,=()", errors="replace")
         self._repeats: dict[str, int] = {}
 
     def relative(self, text: str) -> str:
         if self._prefix != "/":
-            text = text.replace("file://" + self._prefix, "").replace(self._prefix, "")
+            text = text.replace(self._address, "").replace(self._prefix, "")
         return storable(text)
 
     def name(self, test: str) -> str:

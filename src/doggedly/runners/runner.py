@@ -1,5 +1,6 @@
 """What every runner is given, and what it gives back."""
 
+import os
 import re
 import shlex
 import time
@@ -19,6 +20,8 @@ class Findings:
     problem: str | None = None
     running: list[str] = field(default_factory=list)
     """Tests that started and never ended."""
+    output: str = ""
+    """What the runner would have printed, when the report took its place."""
 
 
 @dataclass(kw_only=True)
@@ -39,7 +42,7 @@ class Job:
     async def execute(
         self, command: str | None = None, *, variables: Mapping[str, str] | None = None, prelude: str = ""
     ) -> Completed:
-        """`prelude` is shell code that runs first, to extend a variable whose value only the sandbox knows."""
+        """`prelude` is shell code that runs first, to extend a variable that only the sandbox knows."""
         environment = self.environment.copy()
         environment["variables"] = {**environment.get("variables", {}), **(variables or {})}
         lines = [f"pwd -P >{self.quoted('root')}", prelude]
@@ -54,7 +57,7 @@ class Job:
         )
 
     def shim(self, program: str, body: str) -> None:
-        """Stand in for a program, however deep in wrappers it is called. In `body`, `$real` is the program."""
+        """Stand in for a program, even where a wrapper calls it. In `body`, `$real` is the program."""
         path = self.exchange / "bin" / program
         path.parent.mkdir(exist_ok=True)
         path.write_text(
@@ -63,6 +66,11 @@ class Job:
             encoding="utf-8",
         )
         path.chmod(0o755)
+
+    def regular(self, file: str) -> Path | None:
+        """A file of the export that is safe to change, because no link leads to it."""
+        path = self.tree.resolve() / file
+        return path if os.path.realpath(path) == str(path) and path.is_file() else None
 
     def quoted(self, name: str) -> str:
         return shlex.quote(str(self.exchange / name))

@@ -1,7 +1,6 @@
 """The Tests port: finding a suite, and running it on an export."""
 
 import asyncio
-import os
 import re
 import time
 from collections.abc import Sequence
@@ -12,8 +11,8 @@ from doggedly.core.ports.sandbox import Completed, Sandbox
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.settings import Settings
-from doggedly.core.text import digest, one_line, printable
-from doggedly.runners import commands, detection, folders, python_environment
+from doggedly.core.text import clip, digest, one_line, printable
+from doggedly.runners import commands, detection, folders, python_environment, setup_command
 from doggedly.runners.exit_code import ExitCode
 from doggedly.runners.provision import Provision
 from doggedly.runners.results import BadReport
@@ -21,6 +20,7 @@ from doggedly.runners.runner import Findings, Job, Runner
 
 MAX_COMMAND = 10_000
 
+_MAX_OUTPUT = 30_000
 _NOT_FOUND = 127
 _MISSING = re.compile(r"No module named '?(?:pytest|unittest)\b|: (?:command )?not found$", re.MULTILINE)
 
@@ -53,26 +53,32 @@ class Suites:
             return None
         chosen = commands.without_launcher(chosen)
         script = await commands.expand(chosen, repository, commit, files)
-        provision = Provision(origin=repository.path, tracked=files)
-        chosen = await asyncio.to_thread(self._provide, provision, chosen, script, command is None)
+        provision = Provision(checkout=repository.path, origin=repository.path, tracked=files)
         provision.add_users(readable, variables)
+        if setup:
+            await self._set_up(setup, provision, repository, commit)
+        if self._sandbox.name == "container":
+            detection.provide_for_image(provision)
+        elif repository.path is None and not command and not setup:
+            python_environment.provide_own_python(provision)
+        else:
+            lender = None if command else self._home
+            chosen = await asyncio.to_thread(detection.provide, provision, chosen, script, lender)
         environment = provision.environment()
         runner = commands.recognise("\n".join([script, *(v for v in variables if "{junit}" in v)]))
-        # Only a digest of inherited values is kept.
-        inherited = [os.environ.get(name) for name in provision.inherit]
         place = [self._sandbox.name, self._settings.image]
-        fingerprint = digest([chosen, environment, provision.installed(), inherited, place])
+        fingerprint = digest([chosen, environment, provision.state(), place])
         return Suite(runner=runner.name, command=chosen, environment=environment, fingerprint=fingerprint)
 
-    def _provide(self, provision: Provision, command: str, script: str, chosen_by_us: bool) -> str:
-        if self._sandbox.name == "container":
-            python_environment.provide_sources(provision, provision.tracked)
-        elif provision.origin is None and chosen_by_us:
-            python_environment.provide_own_python(provision)
-            python_environment.provide_sources(provision, provision.tracked)
-        else:
-            return detection.provide(provision, command, script, chosen_by_us=chosen_by_us, home=self._home)
-        return command
+    async def _set_up(self, command: str, provision: Provision, repository: Repository, commit: str) -> None:
+        key = digest([command, commit, provision.environment(), self._sandbox.name, self._settings.image])
+        await setup_command.prepare(
+            command,
+            provision,
+            self._home / "setups" / key,
+            self._sandbox,
+            lambda: repository.export("setup", commit),
+        )
 
     async def run(
         self,
@@ -91,8 +97,6 @@ class Suites:
         files = await repository.files(commit)
         script = await commands.expand(suite["command"], repository, commit, frozenset(files))
         tree = await repository.export(name, commit)
-        if self._sandbox.name == "none":
-            await asyncio.to_thread(folders.link_dependencies, suite["environment"], tree)
         job = Job(
             sandbox=self._sandbox,
             command=suite["command"],
@@ -142,7 +146,9 @@ def _report(
         named=promised or findings is not None,
         results=findings.results if findings else {},
         exit_code=completed.exit_code,
-        output=completed.output,
+        output=clip(findings.output + completed.output, _MAX_OUTPUT)
+        if findings and findings.output
+        else completed.output,
         problem=problem,
     )
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import linecache
 import os
 import re
 import time
 import traceback
 from json import dumps, loads
+from linecache import getline, getlines
 from os import write  # bound now, because tests replace it
 from typing import Any
 
@@ -48,7 +48,7 @@ def hide_from_children() -> None:
 def describe(error: BaseException, file: str) -> dict[str, Any]:
     frames = [(relative(f.f_code.co_filename), f, n) for f, n in traceback.walk_tb(error.__traceback__)]
     trace = [
-        f"{path}:{line} in {frame.f_code.co_name}: {linecache.getline(frame.f_code.co_filename, line).strip()}"
+        f"{path}:{line} in {frame.f_code.co_name}: {getline(frame.f_code.co_filename, line).strip()}"
         for path, frame, line in frames
         if path
     ]
@@ -67,5 +67,5 @@ def describe(error: BaseException, file: str) -> dict[str, Any]:
 
 def _imports_everything(file: str) -> bool:
     """After `from code import *`, an undefined name may be one that the code has yet to define."""
-    source = "".join(linecache.getlines(os.path.join(ROOT, file)))
+    source = "".join(getlines(os.path.join(ROOT, file)))
     return re.search(r"^from \S+ import \*", source, re.MULTILINE) is not None

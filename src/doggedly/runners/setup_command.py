@@ -1,0 +1,115 @@
+"""Running the user's set-up command once, with the network, and offering what it made.
+
+A virtual environment cannot be moved, and an editable install names the folder that it was made in. So the
+set-up folder becomes the environment's `origin`: trees are mounted in its place, with what it made on top.
+"""
+
+import asyncio
+import copy
+import fcntl
+import json
+import os
+import re
+import shutil
+from collections.abc import Awaitable, Callable, Collection
+from pathlib import Path, PurePosixPath
+
+from doggedly.core.errors import Broken
+from doggedly.core.ports.sandbox import Environment, Sandbox
+from doggedly.core.text import clip, printable
+from doggedly.runners import detection, folders
+from doggedly.runners.provision import Provision
+
+MAX_CREATED = 500
+
+# Built from the old code: tests that found these would not be testing the change.
+_STALE = {"build", "dist", "out", "target", "__pycache__", ".pytest_cache", ".git"}
+_OFFLINE = ("GOPROXY", "CARGO_NET_OFFLINE", "UV_NO_SYNC", "VIRTUAL_ENV", "PYTHONPATH")
+
+
+async def prepare(
+    command: str, provision: Provision, folder: Path, sandbox: Sandbox, export: Callable[[], Awaitable[Path]]
+) -> None:
+    """`created.json` is written last, so a set-up that was killed starts again from nothing."""
+    tree, caches, done = folder / "tree", folder / "caches", folder / "created.json"
+    provision.origin = tree
+    provision.variables |= {"GOMODCACHE": str(caches / "go"), "CARGO_HOME": str(caches / "cargo")}
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        while not _try_lock(lock.fileno()):
+            await asyncio.sleep(0.2)
+        if not done.exists():
+            for leftover in (tree, caches):
+                await asyncio.to_thread(folders.remove, leftover)
+            await asyncio.to_thread(shutil.copytree, await export(), tree, symlinks=True)
+            caches.mkdir()
+            environment = _online(provision, command, sandbox, caches)
+            completed = await sandbox.run(
+                _with_venv(command), tree, environment, network=True, exchange=caches
+            )
+            if completed.exit_code or completed.timed_out:
+                raise Broken(_failure(command, completed.output, completed.timed_out))
+            done.with_suffix(".new").write_text(json.dumps(_created(tree, provision.tracked)))
+            done.with_suffix(".new").replace(done)
+    provision.share(caches)
+    for name in json.loads(done.read_text()):
+        provision.share(tree / name)
+        if (tree / name / "pyvenv.cfg").is_file():
+            provision.path.append(str(tree / name / "bin"))
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _with_venv(command: str) -> str:
+    """A plain `pip install` gets an environment of its own, which `_online` has put first on PATH."""
+    bare = re.search(r"\bpip3?\b", command) and not re.search(r"venv|virtualenv", command)
+    return f"(python3 -m venv .venv) || exit; {command}" if bare else command
+
+
+def _online(provision: Provision, command: str, sandbox: Sandbox, caches: Path) -> Environment:
+    tools = copy.deepcopy(provision)
+    tools.path.append(str(caches.with_name("tree") / ".venv" / "bin"))
+    if sandbox.name != "container":
+        detection.provide(tools, command, command, None)
+    for name in _OFFLINE:
+        tools.variables.pop(name, None)
+    # Without a sandbox nothing else keeps pip out of the user's own Python.
+    tools.variables |= {"PIP_REQUIRE_VIRTUALENV": "1", "UV_PYTHON_INSTALL_DIR": str(caches / "python")}
+    return tools.environment()
+
+
+def _failure(command: str, output: str, timed_out: bool) -> str:
+    return (
+        f"The set-up command `{printable(command)}` {'timed out' if timed_out else 'failed'}:\n"
+        f"{clip(printable(output).strip(), 1500)}\n"
+        "Correct it. It can write only inside its copy of the repository, and has none of your variables "
+        "unless you pass them on."
+    )
+
+
+def _created(tree: Path, tracked: Collection[str]) -> list[str]:
+    """The topmost new files and folders. A new link is removed: mounting it would expose its target."""
+    known = {*tracked, *(str(parent) for file in tracked for parent in PurePosixPath(file).parents)}
+    created = []
+    for parent, subfolders, files in os.walk(tree):
+        for entry in sorted(subfolders + files):
+            path = Path(parent, entry)
+            name = str(path.relative_to(tree))
+            if path.is_symlink():
+                if name not in tracked:
+                    path.unlink()
+            elif name not in known and entry not in _STALE and (path.is_dir() or path.is_file()):
+                created.append(name)
+        subfolders[:] = [n for n in subfolders if os.path.relpath(os.path.join(parent, n), tree) in known]
+    if len(created) > MAX_CREATED:
+        raise Broken(
+            f"The set-up command made {len(created):,} separate files, and at most {MAX_CREATED} can be "
+            "offered to the tests. Have it write into one folder, or move the build into the test command."
+        )
+    return created

@@ -1,0 +1,50 @@
+import pytest
+
+from doggedly.runners.commands import recognise, without_launcher
+
+
+@pytest.mark.parametrize(
+    ("command", "runner"),
+    [
+        ("FOO=1 pytest -q tests", "pytest"),
+        ("/venv/bin/python -mpytest", "pytest"),
+        (".venv/bin/py.test", "pytest"),
+        ("ruff check . && coverage run -m pytest", "pytest"),
+        ("python3 -m unittest discover", "unittest"),
+        ("./manage.py test", "unittest"),
+        ("node --import tsx --test", "node"),
+        ("npx vitest run", "vitest"),
+        ("node --experimental-vm-modules node_modules/jest/bin/jest.js", "jest"),
+        ("go test -race ./...", "go"),
+        ("cargo test --all", "cargo"),
+        ("pytest --junitxml={junit}", "junit"),
+        ("pytest && go test ./...", "exit-code"),
+        ("cat pytest.ini jest.config.js", "exit-code"),
+        ("echo pytest # jest", "exit-code"),
+    ],
+)
+def test_recognise(command, runner):
+    assert recognise(command).name == runner
+
+
+def test_launchers_are_dropped():
+    assert without_launcher("A=1 uv run --extra test --frozen pytest -q") == "A=1 pytest -q"
+    assert without_launcher("poetry run python -m pytest") == "python -m pytest"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"README.md": ""}, None),
+        ({"package.json": '{"scripts": {"test": "npm run unit", "unit": "jest"}}', "x.py": ""}, "jest"),
+        ({"package.json": '{"scripts": {"test": "mocha"}}'}, "exit-code"),
+        ({"package.json": "[", "a.test.js": ""}, "node"),
+        ({"manage.py": "", "app/tests.py": ""}, "unittest"),
+        ({"go.mod": "", "tool.py": ""}, "go"),
+        ({"Cargo.toml": ""}, "cargo"),
+        ({"Makefile": "lint:\n\tpytest\ntest: all\n\t./check\n", "check": "true"}, "exit-code"),
+    ],
+)
+async def test_the_suite_is_found_from_the_files(project, files, expected):
+    suite = (await project(files)).suite
+    assert (suite and suite["runner"]) == expected
