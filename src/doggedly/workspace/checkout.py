@@ -70,7 +70,7 @@ class Checkout:
         rows = [(row[:2], row[3:]) for row in split(await self.git("status", *options))]
         rows = [(state, path) for state, path in rows if state != "??" or not is_cache(path)]
         paths = sorted({path for _, path in rows if is_valid(path)})
-        withheld = {path for state, path in rows if state == "??" and is_secret(path)}
+        withheld = {path for state, path in rows if state in ("??", "D ") and is_secret(path)}
         withheld |= set(await self.filtered(paths))
         return Work(paths=[path for path in paths if path not in withheld], withheld=sorted(withheld))
 

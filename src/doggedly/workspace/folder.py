@@ -123,7 +123,9 @@ class Folder:
 
     async def _scan(self, git: Git, head: str) -> list[str]:
         if self._indexed != head or not (self._records / "index").exists():
-            await git("read-tree", "--reset", head)
+            if (await git.attempt("read-tree", "--reset", head)).code:
+                (self._records / "index").unlink(missing_ok=True)  # damaged
+                await git("read-tree", "--reset", head)
             self._indexed = head
         output = await git("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         # A nested repository is listed with a final slash, which is not valid.

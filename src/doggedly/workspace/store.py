@@ -26,6 +26,7 @@ _CONFIG = """\
 repositoryformatversion = 1
 bare = true
 quotepath = false
+fsync = committed
 attributesFile = /dev/null
 excludesFile = /dev/null
 [extensions]

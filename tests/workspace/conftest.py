@@ -1,0 +1,78 @@
+import os
+
+import pytest
+
+from doggedly.core.settings import Settings
+from doggedly.workspace import open_repository
+from tests.support.repos import git, make_repo, write_files
+
+
+@pytest.fixture(autouse=True)
+def global_config(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    return tmp_path / "gitconfig"
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    files = {"src/a.py": "a = 1\n", "src/b.py": "b = 1\n", "notes.txt": "notes\n", ".gitignore": "*.log\n"}
+    return make_repo(tmp_path / "my: repo", files)
+
+
+@pytest.fixture
+def opened(home):
+    def open_at(path, *, run="run", home=home, **settings):
+        return open_repository(home, run, path and str(path), Settings(**settings))
+
+    return open_at
+
+
+@pytest.fixture
+async def repo(opened, checkout):
+    return await opened(checkout)
+
+
+@pytest.fixture
+async def base(repo):
+    return await repo.base()
+
+
+@pytest.fixture
+def contents():
+    """Every file under a folder, for comparing before and after."""
+    return lambda folder: {
+        str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()
+    }
+
+
+@pytest.fixture
+def arm(tmp_path, global_config):
+    """Makes a repository, and the global configuration, name a program in every way. Returns its log."""
+
+    def arm_repository(checkout):
+        trap, log = tmp_path / "trap", tmp_path / "sprung"
+        trap.write_text(f'#!/bin/sh\necho "$0 $*" >> {log}\n')
+        trap.chmod(0o755)
+        (tmp_path / "hooks").mkdir()
+        hooks = "post-checkout post-index-change post-merge pre-merge-commit pre-commit post-commit pre-push"
+        for hook in [*hooks.split(), "reference-transaction", "prepare-commit-msg", "commit-msg"]:
+            (tmp_path / "hooks" / hook).symlink_to(trap)
+        write_files(checkout, {".gitattributes": "* text eol=crlf ident diff=x merge=x\n*.txt filter=x.y\n"})
+        git(checkout, "add", ".gitattributes")
+        git(checkout, "commit", "-m", "Attributes")
+        programs = ["core.fsmonitor", "diff.external", "diff.x.textconv", "merge.x.driver", "gpg.program"]
+        config = dict.fromkeys([*programs, "filter.x.y.clean", "filter.x.y.smudge"], trap)
+        config |= {
+            "core.hooksPath": tmp_path / "hooks",
+            "commit.gpgsign": "true",
+            "filter.x.y.required": "true",
+        }
+        for key, value in config.items():
+            git(checkout, "config", key, str(value))
+        global_config.write_bytes((checkout / ".git/config").read_bytes())
+        return log
+
+    return arm_repository
