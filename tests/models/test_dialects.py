@@ -178,5 +178,6 @@ def test_cost():
 
     assert 0 < cost("anthropic:claude-sonnet-5-5") < cost("anthropic:claude-sonnet-5-5", input=2, output=10)
     assert cost("openai") > 0 and cost("deepseek") > 0
-    assert cost("openai:my-own") is None and cost("ollama:gpt-6.2-sol") is None
+    for unknown in ("openai:my-own", "openai:gpt-oss-20b", "deepseek:deepseek-r1:7b", "ollama:gpt-6.2-sol"):
+        assert cost(unknown) is None
     assert cost("ollama:m", input=1, output=2) == pytest.approx(0.012)

@@ -97,7 +97,7 @@ def outgoing(messages: Sequence[BaseMessage], author: str) -> list[BaseMessage]:
 
 def _plain(message: AIMessage) -> AIMessage:
     """Text and calls only. Servers refuse malformed arguments in a history, so those become empty."""
-    emptied = [
+    emptied: list[Any] = [
         {"name": call["name"] or "unknown", "args": {}, "id": call["id"]}
         for call in message.invalid_tool_calls
     ]

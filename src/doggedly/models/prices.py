@@ -8,7 +8,9 @@ from doggedly.models.names import HOSTED, Name
 def cost(name: Name, tokens: Tokens, settings: Settings) -> float | None:
     if price := settings.prices.get(str(name)):
         return (tokens.input * price.input + tokens.output * price.output) / 1e6
-    if name.provider not in HOSTED:
+    # The list would match these to a hosted price, but they name weights on the user's own server.
+    self_hosted = name.model.startswith("gpt-oss") or ":" in name.model
+    if name.provider not in HOSTED or self_hosted:
         return None
 
     from genai_prices import Usage, calc_price

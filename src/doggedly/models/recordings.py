@@ -29,8 +29,8 @@ class Call(BaseModel):
 
 
 class RecordedModel(BaseModel):
-    window: int = Field(200_000, ge=128)
-    max_output: int | None = Field(None, ge=1)
+    window: int = Field(default=200_000, ge=128)
+    max_output: int | None = Field(default=None, ge=1)
     tools: bool = True
 
 

@@ -1,6 +1,7 @@
 """The part that touches torch, transformers and llguidance."""
 
 import inspect
+import sys
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import llguidance
 import llguidance.hf
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, DynamicCache, DynamicLayer
+from transformers.utils.logging import disable_progress_bar
 
 from doggedly.core.run import Json
 from doggedly.models.local.generation import Grammar
@@ -22,6 +24,8 @@ class TorchNetwork:
     """Code that comes with a model is never run, and only safetensors weights are read."""
 
     def __init__(self, name: str) -> None:
+        if not sys.stderr.isatty():
+            disable_progress_bar()
         self._name = name
         self._config = AutoConfig.from_pretrained(name, trust_remote_code=False).get_text_config()
         self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
