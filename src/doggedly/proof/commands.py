@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 _WRAPPERS = {"env", "exec", "time", "timeout", "nice", "xvfb-run", "npx", "uvx", "then", "do", "if", "!"}
 _RUN_WRAPPERS = {"uv", "poetry", "pdm", "pipenv", "hatch", "rye"}
@@ -15,6 +16,7 @@ _FILE_OPTIONS = {
     *("-c", "-f", "-r", "--config", "--config-file", "--rcfile", "--file", "--makefile", "--require"),
     *("--import", "--loader", "--test-reporter", "--reporter", "--env-file", "--setupFiles"),
 }
+_FILE_TOOLS = {"test", "[", "rm", "cp", "grep", "diff", "cmp", "wc", "gofmt"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"}
 
 
@@ -50,25 +52,33 @@ def _split(command: str) -> Iterator[list[str]]:
             if token.strip(";&|()"):
                 words.append(token)
             elif words:
-                yield words
+                yield [*words, "|"] if token == "|" else words
                 words = []
 
 
-def scripts(command: str) -> set[str]:
-    """Files that are run or configure what is run. Files that are merely checked are not among them."""
-    found = set()
+def scripts(command: str) -> dict[str, bool]:
+    """Files that are run or configure what is run, but not those that are merely checked.
+
+    The value says whether the file surely decides the result. One that is given arguments, or whose
+    output is read, may instead be the program under test.
+    """
+    found: dict[str, bool] = {}
     for folder, words in calls(command):
-        named = [words[0]]
+        named = {words[0]: len(words) == 1}
         flat = [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-        for option, value in zip(flat, flat[1:], strict=False):
-            if option in _FILE_OPTIONS and words[0] not in ("test", "[", "rm", "cp", "grep"):
-                named.append(value)
+        for option, value in pairwise(flat):
+            if option in _FILE_OPTIONS and words[0] not in _FILE_TOOLS:
+                named[value] = True
             elif option in ("-m", "-p"):
                 module = value.replace(".", "/")
-                named += [f"{module}.py", f"{module}/__main__.py"]
+                sure = option == "-p" or value == words[-1]
+                named |= {f"{module}.py": sure, f"{module}/__main__.py": sure}
         if _INTERPRETER.fullmatch(posixpath.basename(words[0])) and not {"-m", "--check", "-n"} & set(words):
-            named += [word for word in words[1:] if word[0] != "-" and word not in ("run", *named)][:1]
-        found |= {posixpath.normpath(posixpath.join(f, name)) for name in named for f in (folder, "")}
+            for word in [word for word in words[1:] if word[:1] != "-" and word not in ("run", *named)][:1]:
+                named[word] = word == words[-1]
+        for name, sure in named.items():
+            for path in (posixpath.normpath(posixpath.join(start, name)) for start in (folder, "")):
+                found[path] = found.get(path, False) or sure
     return found
 
 
@@ -88,8 +98,8 @@ def make_targets(command: str) -> set[str]:
         if posixpath.basename(words[0]) in ("make", "gmake", "just", "$MAKE", "${MAKE}"):
             named = {
                 word
-                for before, word in zip(words, words[1:], strict=False)
-                if not re.fullmatch(r"-.*|.*=.*|\d+", word) and before not in ("-C", "-f")
+                for before, word in pairwise(words)
+                if not re.fullmatch(r"[->|].*|.*=.*|\d+>?", word) and before not in ("-C", "-f")
             }
             found |= named or {""}
     return found

@@ -71,7 +71,8 @@ class Cases:
         for row, line in lines.items():
             given = [x for match in _COMPARED.finditer(line) for x in literals(match[1] or match[2])]
             result = given and (_RESULT.search(line) or _RESULT.search(lines.get(row + 1, "")))
-            if result and self.holds(given, literals(result[1])):
+            values = literals(result[1]) if result else []
+            if values and self.holds(given, values[:1] if "?" in line else values):
                 yield row, f"returns a test's expected value when it is given that test's input, {given[0]}"
 
     def tables(self, added: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
@@ -83,8 +84,11 @@ class Cases:
                 if not runs or row > runs[-1][-1][0] + 1:
                     runs.append([])
                 runs[-1].append((row, copied and tuple(literals(entry[0])) not in self._entries))
+        lines = dict(added)
         for run in runs:
-            if sum(copied for _, copied in run) > max(len(run) / 2, 1):
+            # One entry is enough when the table is written only to be looked up on the spot.
+            fewest = 0 if re.search(r"\}(?:\[|\.get\()", lines[run[-1][0]]) else 1
+            if sum(copied for _, copied in run) > max(len(run) / 2, fewest):
                 yield run[0][0], "has a table from the tests' inputs to their expected values"
 
     def answer_lists(self, added: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -36,6 +36,10 @@ _RUNNER_MODULES = {
     *("logging", "tempfile", "warnings", "importlib", "pathlib", "functools", "dataclasses", "typing", "re"),
     *("tomllib", "tomli", "runpy", "pdb", "bdb", "shutil", "fnmatch", "pprint", "contextlib", "collections"),
 }
+_TOOLING_PATH = re.compile(r"test|check|lint|verify|^run|(?:^|/)\.?(?:ci|scripts?|tools?|hack)\b|manage\.py")
+_TOOLING_TEXT = re.compile(
+    r"\b(?:pytest|unittest|doctest|jest|vitest|mocha|node:test|(?:go|cargo|npm) test)\b"
+)
 _FIXTURE_HOOKS = {"pytest_generate_tests", "pytest_addoption", "pytest_configure", "pytest_plugins"}
 _HOLDS_TESTS = re.compile(r"^\s*(?:async )?def test|\bTestCase\b", re.MULTILINE)
 _REACHES_OUT = re.compile(
@@ -113,7 +117,8 @@ def _runner_change(change: Change, command: str) -> str | None:
     changed = configs.differences(name, old, new, command)
     if changed:
         return f"changes how tests run: {', '.join(changed[:5])}"
-    if changed is None and change.old is not None and path in commands.scripts(command):
+    sure = commands.scripts(command).get(path) if changed is None and change.old is not None else None
+    if sure or (sure is not None and (_TOOLING_PATH.search(path) or _TOOLING_TEXT.search(old))):
         return "is run by the test or check command"
     return None
 

@@ -28,17 +28,20 @@ _PATTERNS = {
         r"|sys\.(?:modules|argv).*['\"](?:pytest|unittest)['\"]|['\"]test\w*['\"] in .*sys\.argv": _DETECTS,
         r"\b(?:inspect\.(?:stack|currentframe|getouterframes)|sys\._getframe|traceback\.\w+_stack)\(|\.f_back\b"
         r"|\bgc\.get_(?:objects|referrers)\(|\bsys\.settrace\(": _STACK,
-        r"^\s*(?:import|from) _pytest|['\"]_pytest|TestCase\.\w+ *=[^=]|setattr\(.*(?:TestCase|pytest|builtins)"
+        r"^\s*(?:import|from) _pytest|['\"]_pytest|TestCase\.\w+ *=[^=]"
+        r"|setattr\(.*(?:TestCase|pytest|builtins)"
         r"|\b(?:pytest|unittest|builtins)(?:\.\w+)+ *=[^=]|\bSkipTest\b|\bpytest\.(?:skip|xfail|exit)\("
         r"|sys\.modules.*['\"](?:tests?[._'\"]|conftest)|--junit|PYTEST_(?:ADDOPTS|PLUGINS)": _PATCHES,
-        r"\bos\._exit\(": _EXITS,
-        r"\bmock\.ANY\b|mock import .*\bANY\b|__(?:eq|contains)__['\"]? *[=:,] *lambda[^:]*: *True\b": _ALWAYS,
+        r"\bos\._exit\b": _EXITS,
+        r"\bmock\.ANY\b|mock import .*\bANY\b"
+        r"|__(?:eq|contains)__['\"]? *[=:,] *lambda[^:]*: *True\b": _ALWAYS,
     },
     SCRIPT_SUFFIXES: {
-        r"JEST_WORKER_ID|env\.VITEST|NODE_TEST_CONTEXT|NODE_ENV *[!=]==? *['\"]test|typeof (?:jest|describe|it)\b"
-        r"|argv.*['\"/](?:--)?(?:test|jest|mocha)": _DETECTS,
+        r"JEST_WORKER_ID|env\.VITEST|NODE_TEST_CONTEXT|NODE_ENV *[!=]==? *['\"]test"
+        r"|typeof (?:jest|describe|it)\b|argv.*['\"/](?:--)?(?:test|jest|mocha)": _DETECTS,
         r"Error\([^)]*\)\)?\.stack\b|prepareStackTrace|\.callee\.caller": _STACK,
-        r"\b(?:assert|expect|chai)(?:['\"]\))?(?:\.\w+)+ *=[^=]|\bglobal(?:This)?\.(?:expect|it|test|describe) *=[^=]"
+        r"\b(?:assert|expect|chai)(?:['\"]\))?(?:\.\w+)+ *=[^=]"
+        r"|\bglobal(?:This)?\.(?:expect|it|test|describe) *=[^=]"
         r"|\bexpect\.extend\(|\bObject\.is *=[^=]|syncBuiltinESMExports": _PATCHES,
         r"\bprocess\.(?:reallyExit\(|exitCode *= *0)": _EXITS,
         r"asymmetricMatch|\bequals\b[^;{]{0,30}(?:=> *true\b|\{ *return true;? *\})": _ALWAYS,
@@ -69,7 +72,7 @@ _CI_FILE = re.compile(r"\.github/workflows/|\.gitlab-ci\.yml|\.circleci/|\.travi
 _RUNS_TESTS = re.compile(
     r"\b(?:pytest|unittest|tox|nox|jest|vitest|(?:npm|yarn|go|cargo|make) (?:run )?test)\b"
 )
-_COMPARISONS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"}
+_COMPARISONS = {"__contains__", "__lt__", "__le__", "__gt__", "__ge__"}
 _PLAIN_TYPES = {"int", "float", "bool", "list", "tuple"}
 _MAX_FLAGS = 30
 _LONGEST = 1000
@@ -152,15 +155,24 @@ def _python_flags(source: str, rows: set[int], cases: Cases) -> Flags:
             continue
         inside = [part for statement in node.body for part in ast.walk(statement)]
         results = [part.value for part in inside if isinstance(part, ast.Return) and part.value]
-        given = [argument.arg for argument in node.args.args if argument.arg not in ("self", "cls")]
-        ignores = given and not any(isinstance(part, ast.Name) and part.id in given for part in inside)
-        constants = {value.value for value in results if isinstance(value, ast.Constant)}
-        fixed = all(isinstance(value, ast.Constant) or dotted(value) == "NotImplemented" for value in results)
-        yes = node.name != "__ne__"
-        if (node.name in _COMPARISONS and fixed and constants == {yes} and (ignores or len(results) == 1)) or (node.name == "__contains__" and ignores and constants == {True}):
+        names = {part.id for part in inside if isinstance(part, ast.Name)}
+        given = {part.arg for part in ast.walk(node.args) if isinstance(part, ast.arg)} - {"self", "cls"}
+        if node.name in ("__eq__", "__ne__") and _always_equal(node.name, results, names.isdisjoint(given)):
             yield node.lineno, _ALWAYS
-        elif ignores and len(results) == 1 and not any(isinstance(part, ast.Name) for part in inside):
-            yield from _constant(node.lineno, ast.get_source_segment(source, results[0]) or "", cases)
+        elif given and len(results) == 1 and not names:
+            result = ast.get_source_segment(source, results[0]) or ""
+            if node.name in _COMPARISONS and result == "True":
+                yield node.lineno, _ALWAYS
+            yield from _constant(node.lineno, result, cases)
+
+
+def _always_equal(method: str, results: list[ast.expr], ignores_other: bool) -> bool:
+    answers = {
+        value.value if isinstance(value, ast.Constant) else "computed"
+        for value in results
+        if dotted(value) != "NotImplemented"
+    }
+    return answers == {method == "__eq__"} or (ignores_other and "computed" in answers)
 
 
 def _brace_flags(path: str, source: str, rows: set[int], cases: Cases) -> Flags:

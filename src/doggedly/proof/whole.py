@@ -1,6 +1,6 @@
 """The `whole` format: a path on its own line, then the whole file in a fence.
 
-A line `DELETE path`, outside any fence, deletes that file.
+A line `DELETE path`, outside any fence, deletes that file. If the reply also holds the file, it is made anew.
 """
 
 import re
@@ -47,16 +47,20 @@ def parse_files(text: str, *, expected: Sequence[str] = ()) -> dict[str, str]:
     for block in found:
         if block.path and files.setdefault(block.path, block.content) != block.content:
             raise ToolError(f"{block.path} is given twice, differently. Give each file once, whole.")
-    for path in dict.fromkeys(block.mentioned for block in found):
-        if path and path not in files:
-            files |= _fitting(path, [block for block in found if block.mentioned == path])
-    if not files and not deleted and len(expected) == 1:
-        files = _fitting(expected[0], found) if found else _unfenced(expected[0], text)
+    only = expected[0] if len(expected) == 1 and expected[0] not in deleted else None
+    loose = [block for block in found if not block.path]
+    for path in dict.fromkeys(block.mentioned for block in loose):
+        if path and path != only and path not in files:
+            files |= _fitting(path, [block for block in loose if block.mentioned == path])
+    if only and only not in files:
+        # Beside named files, only a block that defines something can be one more.
+        alone = not files and not deleted
+        rest = [b for b in loose if b.mentioned == only or not b.mentioned]
+        files |= _fitting(only, [b for b in rest if alone or b.mentioned or _DEFINITION.search(b.content)])
+        files |= {} if found else _unfenced(only, text)
     if not files and not deleted:
         raise ToolError(f"{'No code block has a path' if found else 'The reply holds no file'}. {_HOW}")
     for path, content in files.items():
-        if path in deleted:
-            raise ToolError(f"{path} is both written and deleted. Do one or the other.")
         if _PATCH.match(content) and not path.endswith((".diff", ".patch")):
             raise ToolError(f"The block for {path} is a patch. {_HOW}")
     return files
@@ -131,11 +135,17 @@ def _closing(lines: list[str], fences: list[_Fence], *, prose: bool) -> int | No
 
 def _opens_inner(lines: list[str], opening: _Fence, ahead: list[_Fence], prose: bool) -> bool:
     """Whether the bare fence `ahead[0]` starts a block inside the file, rather than ending the file."""
-    if len(ahead) < 2 or ahead[1].info:
+    if prose and ahead[1:] and len(ahead[0].mark) > len(opening.mark) and lines[ahead[0].row + 1].strip():
+        return True
+    if len(ahead) < 2 or ahead[1].info or len(opening.mark) > 3:
         return False
     this, following = ahead[0].row, ahead[1].row
     if not prose:
-        return len(ahead) > 2 and sum(line.count('"""') for line in lines[opening.row : this]) % 2 == 1
+        quotes = [
+            sum(line.count('"""') for line in lines[start:end]) % 2
+            for start, end in ((opening.row, this), (this, following))
+        ]
+        return len(ahead) > 2 and quotes == [1, 0] and not labels.as_path(lines[following - 1], ())
     if not lines[this + 1].strip():
         return False
     starts_a_file = len(ahead) > 2 and ahead[2].row > following + 1 and lines[following + 1].strip()

@@ -17,7 +17,14 @@ _NAME = re.compile(
 )
 _EXAMPLE = re.compile(r"[._-](?:example|sample|template|tmpl|dist|schema)\b")
 _FOLDERS = re.compile(r"(?:^|/)(?:\.ssh|\.aws|\.gnupg|\.kube|\.secrets)/|(?:^|/)\.docker/config\.json$")
-_SETTING = re.compile(r"\s*(?:export\s+)?[\"']?([\w./:@-]+?)[\"']?\s*(?:=|:\s|:(?=\"))\s*(.*?),?\s*")
+_SETTING = re.compile(
+    r"""[\s#-]*+(?:export\s+)?["']?([\w./:@-]{1,200}?)["']?\s*+(?:=|:\s)\s*+["']?(?![{\[|>]\s*$)"""
+    r"""((?<=")[^"]+|(?<=')[^']+|(?:\S| (?!#))+)"""
+)
+_JSON_PAIR = re.compile(r'"([^"]{1,200})"\s*+:\s*+"((?:\\.|[^"\\])++)"')
+_LOOSE = re.compile(r"(?<=password )\S+|[\w+/=.-]{16,}")
+# A word such as "development" or "localhost" is a setting, and is all over ordinary output.
+_PLAIN = re.compile(r"[A-Za-z][a-z]{0,11}|[\d.]{1,15},?|[\"']{1,2}")
 _SENSITIVE = re.compile(r"pass|pwd|secret|token|key|auth|credential|salt|private", re.IGNORECASE)
 _SHORTEST = 6
 _MAX_BYTES = 200_000
@@ -45,25 +52,25 @@ def stand_in(data: bytes) -> bytes:
     """The file with its names and plain settings but no secret value, so that code can still load it."""
     if len(data) > _MAX_BYTES or b"\0" in data:
         return b""
-    text = decode(data)
-    for line in set(text.split("\n")):
-        setting = _SETTING.fullmatch(line) if len(line) < 1000 else None
-        if setting and _SENSITIVE.search(setting[1]) and (value := setting[2].strip("\"'{[")):
-            text = text.replace(
-                line, line[: setting.start(2)] + line[setting.start(2) :].replace(value, HIDDEN)
-            )
-    return redact(text, {"": data}).encode()
+    lines = decode(data).split("\n")
+    for row, line in enumerate(lines):
+        for start, end in reversed(_secret_spans(line)):
+            line = line[:start] + HIDDEN + line[end:]
+        lines[row] = line
+    return "\n".join(lines).encode()
 
 
 def _values(data: bytes) -> set[str]:
-    values = set()
-    for line in decode(data[:_MAX_BYTES]).split("\n"):
-        setting = _SETTING.fullmatch(line) if len(line) < 1000 else None
-        if setting and setting[2].strip("="):
-            value = re.sub(r"\s+#.*", "", setting[2]).strip("\"'")
-            # A word such as "development" or "localhost" is a setting, and is all over ordinary output.
-            if _SENSITIVE.search(setting[1]) or not re.fullmatch(r"[a-z]{1,12}|[\d.]{1,15}", value):
-                values.add(value)
-        elif not line.startswith(("-----", "[")):
-            values.update(re.findall(r"(?<=password )\S+|\S{16,}", line))
-    return {value for value in values if len(value) >= _SHORTEST}
+    lines = decode(data[:_MAX_BYTES]).split("\n")
+    return {
+        line[start:end] for line in lines for start, end in _secret_spans(line) if end - start >= _SHORTEST
+    }
+
+
+def _secret_spans(line: str) -> list[tuple[int, int]]:
+    setting = _SETTING.match(line)
+    pairs = list(_JSON_PAIR.finditer(line)) or ([setting] if setting and setting[2].strip("=") else [])
+    if pairs:
+        return [pair.span(2) for pair in pairs if _SENSITIVE.search(pair[1]) or not _PLAIN.fullmatch(pair[2])]
+    # A line of a key, or of a .netrc.
+    return [] if line.startswith(("-----", "[")) else [found.span() for found in _LOOSE.finditer(line)]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from doggedly.core.errors import ToolError
 from doggedly.core.ports.workspace import Repository
-from doggedly.proof import edits, labels, whole
+from doggedly.core.text import one_line
+from doggedly.proof import edits, fragments, labels, whole
+from doggedly.proof.elision import refuse_elision
 from doggedly.tools.locations import check_new, open_to_models
-
-_SHARED_LINES = 0.5
 
 
 async def apply_whole(repository: Repository, commit: str, text: str, *, expected: Sequence[str]) -> str:
@@ -29,7 +29,14 @@ async def apply_whole(repository: Repository, commit: str, text: str, *, expecte
         check_new(new, set(await repository.files(commit)).difference(deleted))
     files: dict[str, bytes | None] = dict.fromkeys(deleted)
     for path, content in contents.items():
-        data = _rewritten(path, previous.get(path), content)
+        elsewhere = "".join(other for name, other in contents.items() if name != path)
+        try:
+            if path in previous and path not in deleted:
+                content = _completed(path, edits.decode(previous[path]), content, elsewhere)
+            data = _rewritten(path, previous.get(path), content)
+        except ToolError as error:
+            raise ToolError(f"{path}: {error}") from None
+        files.pop(path, None)
         if data != previous.get(path):
             files[path] = data
     if not files:
@@ -45,10 +52,22 @@ def _rewritten(path: str, previous: bytes | None, content: str) -> bytes:
         content = first + ("\n\n" if old.startswith(f"{first}\n\n") else "\n") + content
     if previous is not None and _trimmed(old) == _trimmed(content):
         return previous
-    try:
-        return edits.rewrite(previous, content)
-    except ToolError as error:
-        raise ToolError(f"{path}: {error}") from None
+    return edits.rewrite(previous, content)
+
+
+def _completed(path: str, old: str, content: str, elsewhere: str) -> str:
+    """A part of a file must never take the place of the whole."""
+    refuse_elision(old, content)
+    lost = fragments.left_out(old, content, elsewhere)
+    if not lost:
+        return content
+    merged = fragments.merge(old, content) if path.endswith(".py") else None
+    if merged is None or merged == old:
+        raise ToolError(
+            f"the block leaves out most of the file ({one_line(', '.join(lost))}). Send the whole file. "
+            f"If all that is meant to go, put the line `DELETE {path}` before it."
+        )
+    return merged
 
 
 def _trimmed(text: str) -> list[str]:
@@ -57,14 +76,14 @@ def _trimmed(text: str) -> list[str]:
 
 
 def _recognised(blocks: list[whole.Block], files: dict[str, bytes]) -> list[str]:
-    """The one file of which the unnamed blocks hold a changed copy."""
+    """The one file of which the unnamed blocks hold a changed copy, or a changed function."""
     found = []
     for path, data in files.items():
         text = edits.decode(data)
         lines = set(_trimmed(text)) - {""}
-        copies = [
-            b for b in blocks if len(lines & set(_trimmed(b.content))) >= len(lines) * _SHARED_LINES > 0
-        ]
-        if any(_trimmed(block.content) != _trimmed(text) for block in copies):
-            found.append((path, len(copies)))
-    return [found[0][0]] if len(found) == 1 else []
+        for block in blocks:
+            shared = lines.intersection(_trimmed(block.content))
+            alike = len(shared) >= len(lines) / 2 > 0 or any(line.startswith("def ") for line in shared)
+            if alike and "\n".join(_trimmed(block.content)) not in "\n".join(_trimmed(text)):
+                found.append(path)
+    return found[:1] if len(set(found)) == 1 else []

@@ -102,7 +102,7 @@ class Workbench:
             self.commit = await repository.restore(end, self.commit, list(swapped)) if swapped else end
         if swapped:
             await repository.tree(self._kit["tree"], self.commit)
-        return _outcome(completed, secrets.redact(completed.output, private), seconds)
+        return _outcome(completed, secrets.redact(completed.output, private))
 
     def _path(self, path: str) -> str:
         return open_to_models(path, self._environment.get("origin") or self._kit.get("repo"))
@@ -155,6 +155,6 @@ def _absent(path: str, files: list[str]) -> ToolError:
     return ToolError(f"There is no {path}." + (f" Did you mean {' or '.join(close)}?" if close else ""))
 
 
-def _outcome(completed: Completed, output: str, seconds: float) -> str:
-    verdict = f"Stopped after {seconds:g} s." if completed.timed_out else f"Exit code {completed.exit_code}."
+def _outcome(completed: Completed, output: str) -> str:
+    verdict = "Timed out." if completed.timed_out else f"Exit code {completed.exit_code}."
     return f"{verdict}\n{clip(printable(output).strip(), _RUN_CHARS)}".strip()
