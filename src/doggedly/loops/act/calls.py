@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from doggedly.core.context import Context
 from doggedly.core.errors import ToolError
-from doggedly.core.run import Json
 from doggedly.core.text import clip, one_line, storable
 from doggedly.core.tool import Tool
 from doggedly.core.validation import unknown
@@ -87,6 +86,8 @@ class Caller:
         return await self._call(tool, call, number)
 
     async def _with_approval(self, tool: Tool, call: Call, number: int) -> Result:
+        if missing := [name for name in tool.parameters.get("required", []) if name not in call.arguments]:
+            return _error(call, f"`{missing[0]}` is missing; add it.")
         detail = json.dumps(call.arguments, indent=2, ensure_ascii=False)
         answer = await self.context.ask(
             f"Run {describe(call)}?", kind="tool", detail=detail, value=call.arguments
@@ -103,21 +104,15 @@ class Caller:
         return replace(result, text=f"A person approved this.{note}\n{result.text}") if note else result
 
     async def _call(self, tool: Tool, call: Call, number: int) -> Result:
-        async def effect() -> Json:
-            try:
-                text, ok = await tool.call(call.arguments) or "(no output)", True
-            except ToolError as error:
-                text, ok = f"Error: {error}", False
-            return {"text": storable(clip(text, self.limit)), "ok": ok}
+        async def effect() -> str:
+            return clip(await tool.call(call.arguments), self.limit)
 
-        if tool.once or tool.approve:
-            name = describe(call) if number == 1 else f"{describe(call)}, call {number}"
-            done = await self.context.once(name, effect)
-        else:
-            done = await effect()
-        if done is None:
-            return _error(call, "It was interrupted, and may or may not have happened. Do not repeat it.")
-        return Result(call, done["text"], done["ok"], ends=tool.ends and done["ok"])
+        name = describe(call) if number == 1 else f"{describe(call)}, call {number}"
+        try:
+            result = await (self.context.once(name, effect) if tool.once or tool.approve else effect())
+        except ToolError as error:
+            return _error(call, storable(clip(str(error), self.limit)))
+        return Result(call, storable(str(result)) or "(no output)", ok=True, ends=tool.ends)
 
 
 def describe(call: Call) -> str:

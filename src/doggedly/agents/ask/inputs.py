@@ -1,0 +1,34 @@
+"""What a caller gives to `ask`."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from doggedly.core.run import Json
+from doggedly.core.settings import Strict
+
+if TYPE_CHECKING:
+    from doggedly.core.context import Context
+
+
+class Question(Strict):
+    question: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400_000)]
+    instructions: str = Field("", max_length=100_000)
+    tools: list[str] = Field([])
+    mcp: list[str] = Field([])
+    approve: list[str] = Field([])
+    read_only: list[str] = Field([])
+    folder: Annotated[str, AfterValidator(os.path.abspath)] = Field(".", validate_default=True)
+    max_steps: int = Field(20, ge=1, le=10_000)
+
+
+async def prepare(given: Json, context: Context) -> Json:
+    """Opens the tools once, so that a mistake in them is found before a run exists."""
+    from doggedly.tools.kit import KEYS, open_kit
+
+    kit = {key: given[key] for key in (*sorted(KEYS), "folder")}
+    await open_kit(context, kit)
+    return {"kit": kit} | {key: given[key] for key in ("question", "instructions", "max_steps")}

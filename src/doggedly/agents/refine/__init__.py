@@ -1,0 +1,29 @@
+"""Draft, critique and revise a text until it meets the user's criteria."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from doggedly.agents.refine.inputs import Brief, prepare
+from doggedly.core.agent import Agent
+
+if TYPE_CHECKING:
+    from langgraph.graph import StateGraph
+
+
+def _build() -> StateGraph[Any, Any, Any, Any]:
+    from doggedly.agents.refine.graph import build
+
+    return build()
+
+
+AGENT = Agent(
+    name="refine",
+    description="Draft, critique and revise a text until it meets your criteria.",
+    build=_build,
+    input=Brief,
+    prepare=prepare,
+    reply=lambda text: {"feedback": text},
+    present=lambda output: str(output.get("text", "")),
+    needs_model=True,
+)

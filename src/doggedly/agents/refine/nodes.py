@@ -1,0 +1,122 @@
+"""The steps of `refine`."""
+
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+from langgraph.runtime import Runtime
+from pydantic import BaseModel, Field, field_validator
+
+from doggedly.agents.refine import routes
+from doggedly.agents.refine.state import RefineState, RefineUpdate, Round, Verdict
+from doggedly.core.context import Context
+from doggedly.core.errors import Broken, Failed, UnusableReply
+from doggedly.core.ports.sandbox import Environment
+from doggedly.core.prompts import Prompts
+from doggedly.core.text import clip, one_line, plural, storable
+
+prompts = Prompts("doggedly.agents.refine")
+
+_NOTES = 1500
+_LESSONS = 8
+_CANNOT_RUN = (126, 127)
+
+
+class Critique(BaseModel):
+    # The length is for servers with a grammar, where a small model would ramble to the output limit.
+    notes: str = Field(json_schema_extra={"maxLength": 800})
+    score: int = Field(0, json_schema_extra={"enum": [*range(1, 11)]})
+    verdict: Literal["approve", "reject"]
+
+    @field_validator("verdict", mode="before")
+    @classmethod
+    def _any_case(cls, verdict: object) -> str:
+        return str(verdict).strip(" .").lower()
+
+
+async def begin(state: RefineState) -> RefineUpdate:
+    """A person's reply becomes one more criterion, and the rounds start again from the last result."""
+    criteria = "\n".join(filter(None, [state["criteria"], state.get("feedback")]))
+    return {"criteria": criteria, "feedback": "", "rounds": [], "draft": None}
+
+
+async def write(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
+    """Revises the last draft, knowing the notes on those before it."""
+    context, records = runtime.context, runtime.context.services.records
+    rounds = state["rounds"]
+    previous = await records.get(rounds[-1]["draft"]) if rounds else state.get("text")
+    lessons = list(dict.fromkeys(past["notes"] for past in rounds))[-_LESSONS:]
+    prompt = prompts(
+        "write", brief=state["brief"], criteria=state["criteria"], draft=previous, lessons=lessons
+    )
+    reply = await context.complete("writer", prompt, system=prompts("writer"))
+    if reply.finish == "refusal" and not rounds:
+        raise Failed("The writer's model refused. Reword the brief or use another model.")
+    text = storable(reply.text.strip())
+    draft = await records.put(text)
+    await context.emit("draft", f"Round {len(rounds) + 1}: {one_line(text)}", text=text)
+    if reply.finish == "stop" and text:
+        return {"draft": draft}
+    problem = "It was cut off at the output limit. Write less." if text else "It was empty."
+    return await _judged(context, state, draft, "unusable", 0, problem)
+
+
+async def check(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
+    """The command runs in the user's folder, which it can only read, with the draft as its input."""
+    context, draft, folder = runtime.context, state["draft"] or "", state["folder"]
+    environment = Environment(
+        readable=[folder, sys.prefix, sys.base_prefix],
+        path=[str(Path(sys.executable).parent)],
+        variables={"DRAFT": "{tree}/draft.txt"},
+    )
+    command = f'cd {shlex.quote(folder)} && exec < "$DRAFT" && {state["check"]}'
+    with tempfile.TemporaryDirectory() as tree:
+        Path(tree, "draft.txt").write_text(await context.services.records.get(draft) + "\n", "utf-8")
+        done = await context.services.sandbox.run(command, Path(tree), environment)
+    if done.exit_code in _CANNOT_RUN:
+        raise Broken(f"The check cannot run: {one_line(done.output, 300)}. Mend or install it, then resume.")
+    if done.exit_code == 0 and not done.timed_out:
+        return {}
+    ending = "timed out" if done.timed_out else "failed"
+    notes = f"The check `{one_line(state['check'] or '', 300)}` {ending}.\n{done.output}".strip()
+    return await _judged(context, state, draft, "failed_check", 0, notes)
+
+
+async def critique(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
+    """The critic sees each draft afresh. No verdict is never an approval."""
+    context, draft = runtime.context, state["draft"] or ""
+    text = await context.services.records.get(draft)
+    prompt = prompts("critique", brief=state["brief"], criteria=state["criteria"], draft=text)
+    try:
+        found = await context.structured("critic", prompt, Critique, system=prompts("critic"))
+    except UnusableReply as error:
+        return await _judged(context, state, draft, "reject", 0, str(error))
+    return await _judged(context, state, draft, found.verdict, min(10, max(0, found.score)), found.notes)
+
+
+async def finish(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
+    number = routes.best(state["rounds"])
+    best = state["rounds"][number]
+    accepted = best["verdict"] == "approve"
+    failure = (
+        f"Not accepted in {plural(len(state['rounds']), 'round')}. "
+        f"The best draft is that of round {number + 1}: {one_line(best['notes'], 200)}"
+    )
+    return {
+        "text": await runtime.context.services.records.get(best["draft"]),
+        "accepted": accepted,
+        "best_round": number + 1,
+        "failure": "" if accepted else failure,
+    }
+
+
+async def _judged(
+    context: Context, state: RefineState, draft: str, verdict: Verdict, score: int, notes: str
+) -> RefineUpdate:
+    judged = Round(draft=draft, verdict=verdict, score=score, notes=storable(clip(notes, _NOTES)))
+    label = verdict.replace("_", " ") + (f", {score}/10" if score else "")
+    message = f"Round {len(state['rounds']) + 1}: {label}. {one_line(notes, 200)}"
+    await context.emit("verdict", message, **judged)
+    return {"rounds": [*state["rounds"], judged], "draft": None}

@@ -1,0 +1,26 @@
+"""Route a ticket, then let that route answer it or hand it to a person. A batch does so for each row."""
+
+from langgraph.graph import END, START, StateGraph
+
+from doggedly.agents.triage import nodes, routes
+from doggedly.agents.triage.state import TriageInput, TriageOutput, TriageState
+from doggedly.core.context import Context
+
+
+def build() -> StateGraph[TriageState, Context, TriageInput, TriageOutput]:
+    return (
+        StateGraph(TriageState, Context, input_schema=TriageInput, output_schema=TriageOutput)
+        .add_node("route", nodes.route)
+        .add_node("answer", nodes.answer)
+        .add_node("hand_over", nodes.hand_over)
+        .add_node("deliver", nodes.deliver)
+        .add_node("work_through", nodes.work_through)
+        .add_node("report", nodes.report)
+        .add_conditional_edges(START, routes.at_start, ["route", "answer", "work_through", "report"])
+        .add_conditional_edges("route", routes.after_route, ["answer", "hand_over", "deliver"])
+        .add_edge("answer", "deliver")
+        .add_edge("hand_over", "deliver")
+        .add_edge("deliver", END)
+        .add_edge("work_through", "report")
+        .add_edge("report", END)
+    )

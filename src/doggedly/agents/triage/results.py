@@ -1,0 +1,89 @@
+"""Writing results beside the input's columns, in cells that a spreadsheet will not run."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from doggedly.agents.triage.tables import as_text
+from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.run import Json
+from doggedly.core.text import storable
+
+_ADDED = ("route", "reply", "summary", "error")
+_UNFINISHED = {
+    "route": "",
+    "reply": "",
+    "summary": "",
+    "error": "Not finished: the run is waiting or was stopped.",
+}
+_JSON = (".jsonl", ".ndjson", ".json")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*")
+
+
+def default_path(source: Path) -> Path:
+    suffix = source.suffix.lower()
+    kind = ".jsonl" if suffix in _JSON else ".tsv" if suffix == ".tsv" else ".csv"
+    return source.with_name(f"{source.stem}-triaged{kind}")
+
+
+def check_writable(path: Path, inputs: Sequence[str | Path | None]) -> None:
+    if any(other and path.resolve() == Path(other).resolve() for other in inputs):
+        raise DoggedlyError(f"The results would overwrite {path}, which is an input. Give another --out.")
+    if (path.exists() and not path.is_file()) or not os.access(path.parent, os.W_OK) or path.parent.is_file():
+        raise DoggedlyError(
+            f"Cannot write {path}. Give --out a file in a folder that exists and is writable."
+        )
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise DoggedlyError(f"Cannot write the workbook {path}. Give --out a .csv, .tsv or .jsonl file.")
+
+
+def write_table(
+    path: Path, header: Sequence[str], rows: Sequence[list[Any]], found: Sequence[Json | None], *, bom: bool
+) -> None:
+    """The file's ending chooses the format."""
+    names = _distinct(header)
+    table = [
+        [*cells, *((result or _UNFINISHED)[key] for key in _ADDED)]
+        for cells, result in zip(rows, found, strict=True)
+    ]
+    suffix = path.suffix.lower()
+    if suffix in _JSON:
+        objects = [json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) for row in table]
+        text = "[\n" + ",\n".join(objects) + "\n]\n" if suffix == ".json" else "\n".join(objects) + "\n"
+    else:
+        buffer = io.StringIO()
+        writer = csv.writer(buffer, delimiter="\t" if suffix == ".tsv" else ",")
+        writer.writerows([inert(as_text(cell)) for cell in row] for row in [names, *table])
+        text = "\ufeff" * bom + buffer.getvalue()
+    replace_file(path, text)
+
+
+def inert(cell: str) -> str:
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def replace_file(path: Path, text: str) -> None:
+    """All at once, so that a kill never leaves half a file."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        draft.write_text(storable(text), encoding="utf-8", newline="")
+        draft.replace(path)
+    except OSError as error:
+        raise Broken(f"Cannot write {path}: {error.strerror}. Mend that, then resume.") from None
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    """The input's names, then ours. Neither takes the place of another."""
+    names: list[str] = []
+    for number, name in enumerate([*header, *_ADDED]):
+        while name and name.casefold() in map(str.casefold, names):
+            name = f"triage_{name}" if number >= len(header) else f"{name}_{number + 1}"
+        names.append(name or f"column_{number + 1}")
+    return names

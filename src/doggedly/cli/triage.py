@@ -1,0 +1,82 @@
+"""`doggedly triage`."""
+
+import hashlib
+import os
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from doggedly.cli.driving import drive, start
+from doggedly.cli.options import TEXT, Options, given, run_options
+from doggedly.cli.output import tell
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import UnknownRun
+from doggedly.core.run import ENDED, Budget, Json, Run
+from doggedly.core.text import digest
+from doggedly.engine import config
+
+_CALLS_A_LINE = 10
+
+
+@click.command()
+@click.argument("ticket", type=TEXT, required=False)
+@click.option("--desk", metavar="FILE", default="desk.toml", show_default=True, help="The routes.")
+@click.option("--batch", metavar="FILE", help="Tickets in CSV, TSV or JSON Lines, in place of TICKET.")
+@click.option("--column", metavar="NAME", help="The batch's column with the text, if it has no usual name.")
+@click.option(
+    "--out", metavar="FILE", help="For the reply, or the batch's results. Default: NAME-triaged.csv."
+)
+@click.option("--route-only", is_flag=True, help="Choose the route, and do not answer.")
+@click.option("--jobs", type=int, metavar="N", help="Rows at a time. Default: 4.")
+@run_options
+def triage(options: Options, **values: Any) -> None:
+    """Route TICKET, and answer it with that route's instructions and tools.
+
+    TICKET may be @FILE, or - for standard input. The same --batch command carries on where it stopped.
+    """
+    request = given(**values)
+    if "batch" in request:
+        drive(options, lambda client: _batch(client, request, options))
+    start("triage", request, options)
+
+
+async def _batch(client: InternalClient, request: Json, options: Options) -> Run:
+    content, lines = _measure(request["batch"])
+    run_id, run = options.id or _same_work(request, content, options), None
+    if not options.id:
+        with suppress(UnknownRun):
+            run = await client.get(run_id)
+    run = run or await client.submit("triage", request, id=run_id, budget=_budget(lines, options))
+    if run.status in ENDED:
+        tell(f"This batch has already ended, as {run.id}. To do it all again, give a new --id.")
+    if run.status == "succeeded" and not os.path.exists(run.output["out"]):
+        return await client.reply(run.id, "Write the results again.")
+    return run
+
+
+def _same_work(request: Json, content: str, options: Options) -> str:
+    """An id that the same command gives again, so that no ticket is answered twice."""
+    paths = [request.get(key) and os.path.abspath(request[key]) for key in ("batch", "out")]
+    choices = [request.get(key) for key in ("ticket", "column", "route_only")]
+    desk = _measure(request["desk"])[0]
+    return "triage-" + digest([content, desk, paths, choices, options.settings.get("model")])[:8]
+
+
+def _budget(lines: int, options: Options) -> Budget | None:
+    """The default for calls suits one job, so it grows with the file. The other limits stay."""
+    settings = config.resolve("triage", options.settings, None).settings
+    if "max_calls" in settings.model_fields_set:
+        return None
+    return Budget(calls=max(settings.max_calls, lines * _CALLS_A_LINE))
+
+
+def _measure(path: str) -> tuple[str, int]:
+    """A file's hash and lines. The agent explains what is wrong with one that cannot be read."""
+    content, lines = hashlib.sha256(), 1
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            while block := file.read(2**20):
+                content.update(block)
+                lines += max(block.count(b"\n"), block.count(b"\r"))
+    return content.hexdigest(), lines
