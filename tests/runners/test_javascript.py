@@ -113,7 +113,7 @@ async def test_a_workspace_imports_the_changed_package(project, sandbox):
         "package.json": "{}",
         "lib/package.json": "{}",
         "lib/index.js": "module.exports = 0;",
-        "a.test.js": 'require("node:test")("one", () => require("node:assert").equal(require("@my/lib"), 1));',
+        "a.test.js": 'require("node:test")("one", () => require("assert").equal(require("@my/lib"), 1));',
     }
 
     def link(top):

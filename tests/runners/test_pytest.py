@@ -198,3 +198,14 @@ async def test_new_code_runs_on_our_own_interpreter(project):
     it = await project(None, plugins=True)
     assert it.suite["environment"]["variables"]["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] == "1"
     assert await it.statuses(ONE) == ONE_PASSES
+
+
+async def test_a_test_that_a_plugin_runs_again_has_one_result(project):
+    conftest = """
+from _pytest.runner import runtestprotocol
+def pytest_runtest_protocol(item, nextitem):
+    for report in runtestprotocol(item, log=False):
+        if report.when == "call": report.outcome = "rerun"
+        item.ihook.pytest_runtest_logreport(report=report)
+"""
+    assert await (await project(ONE | {"conftest.py": conftest})).statuses() == ONE_PASSES

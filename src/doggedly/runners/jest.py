@@ -83,7 +83,9 @@ def _add_file(results: Results, suite: dict[str, Any]) -> None:
         message = "\n".join(_items(test, "failureMessages", str))
         results.add(name, "skipped" if expected_to_fail else status, file, message)
     if suite.get("status") == "failed" and not any(test.get("status") == "failed" for test in tests):
-        results.add(file, "failed", file, string(suite, "message"), unloaded=not tests)
+        # Jest puts a page of general advice before a syntax error.
+        message = string(suite, "message").split("    Details:\n", 1)[-1]
+        results.add(file, "failed", file, message, unloaded=not tests)
 
 
 def _items(holder: Any, key: str, kind: type) -> list[Any]:

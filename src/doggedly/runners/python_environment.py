@@ -64,10 +64,11 @@ def lend_pytest(provision: Provision, prefix: Path, home: Path) -> None:
     """Our own pytest, for an environment that has none and that we must not alter."""
     specs = [importlib.util.find_spec(name) for name in _PYTEST_NEEDS if not has_package(prefix, name)]
     origins = [Path(spec.origin) for spec in specs if spec and spec.origin]
-    folder = home / "lent" / digest([(str(path), path.stat().st_mtime_ns) for path in origins])
+    sources = [path.parent if path.name == "__init__.py" else path for path in origins]
+    sources += [info for source in sources for info in source.parent.glob(f"{source.name}-*.dist-info")]
+    folder = home / "lent" / digest([str(source) for source in sources])
     folder.mkdir(parents=True, exist_ok=True)
-    for path in origins:
-        source = path.parent if path.name == "__init__.py" else path
+    for source in sources:
         with contextlib.suppress(FileExistsError):
             (folder / source.name).symlink_to(source)
         provision.share(source)

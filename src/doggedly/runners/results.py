@@ -65,12 +65,13 @@ class Results:
         self._repeats: dict[str, int] = {}
 
     def relative(self, text: str) -> str:
+        """Without the tree's place and memory addresses, which differ between runs."""
         if self._prefix != "/":
             text = text.replace(self._address, "").replace(self._prefix, "")
-        return storable(text)
+        return storable(_ADDRESS.sub("0x", text))
 
     def name(self, test: str) -> str:
-        test = printable(_ADDRESS.sub("0x", self.relative(test))).replace("\n", "\\n") or "(unnamed)"
+        test = printable(self.relative(test)).replace("\n", "\\n") or "(unnamed)"
         return test if len(test) <= MAX_ID else f"{test[: MAX_ID - 9]}…{digest(test)[:8]}"
 
     def add(

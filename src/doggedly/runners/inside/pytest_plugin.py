@@ -9,10 +9,11 @@ from typing import Any
 
 import pytest
 from _pytest import runner
+from _pytest.reports import CollectReport
 
 from .record import JOB, ROOT, Log, describe, hide_from_children, relative
 
-_RANK = ["passed", "skipped", "failed"]
+_RANK = ["passed", "skipped", "failed", "rerun"]  # the last from plugins that will run the test again
 _ONLY = set(JOB["only"])
 _MAX_CANARY_FOLDERS = 20
 _log = Log()
@@ -74,13 +75,13 @@ class _Reporter:
     @_outermost
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
         name = self.name(collector.nodeid)
-        if isinstance(collector, pytest.File):
+        if isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package):
             if _ONLY and name["file"] not in _ONLY:
                 collector.collect = list  # type: ignore[method-assign]
             self.log("start", id=name["id"])
         outcome = yield
         if outcome.excinfo and isinstance(outcome.excinfo[1], SystemExit):
-            report: Any = runner.CollectReport(collector.nodeid, "failed", "SystemExit during import", [])
+            report: Any = CollectReport(collector.nodeid, "failed", "SystemExit during import", [])
             report.why = describe(outcome.excinfo[1], name["file"])
             outcome.force_result(report)
         elif not outcome.excinfo:
@@ -109,16 +110,18 @@ class _Reporter:
     def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
         """A test has the worst outcome of its phases and subtests."""
         status = "skipped" if hasattr(report, "wasxfail") and not report.failed else report.outcome
-        result = self.open.setdefault(report.nodeid, {"status": "passed"})
-        result["called"] = result.get("called") or report.when == "call"
-        if status not in _RANK:
-            del self.open[report.nodeid]  # a plugin will run it again
-        elif _RANK.index(status) > _RANK.index(result["status"]):
+        if report.when == "setup":
+            self.open.pop(report.nodeid, None)
+        result = self.open.setdefault(report.nodeid, {"status": "passed", "called": False})
+        result["called"] |= report.when == "call"
+        if status in _RANK and _RANK.index(status) > _RANK.index(result["status"]):
             result.update(status=status, **(_why(report) if report.failed else {}))
-        if report.when not in ("setup", "call") and self.open.pop(report.nodeid, None):
+        if report.when not in ("setup", "call"):
+            del self.open[report.nodeid]
             if not result.pop("called") and result["status"] == "passed":
                 result["status"] = "skipped"
-            self.log("result", **self.name(report.nodeid), **result)
+            if result["status"] != "rerun":
+                self.log("result", **self.name(report.nodeid), **result)
         yield
 
     @_outermost
@@ -142,7 +145,7 @@ class _Reporter:
 
 def _note(report: Any, call: Any, file: str) -> None:
     """Kept on the report, so that it travels from an xdist worker."""
-    if report.failed and call is not None and call.excinfo:
+    if report.failed and call is not None and call.excinfo and "DocTest" not in call.excinfo.typename:
         report.why = _explain(call.excinfo.value, file)
 
 
