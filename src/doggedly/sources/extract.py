@@ -10,7 +10,8 @@ import zlib
 from contextlib import closing, suppress
 from pathlib import PurePosixPath
 
-from doggedly.core.errors import missing_extra
+from doggedly.core.encoding import decode_file
+from doggedly.core.errors import DoggedlyError, missing_extra
 from doggedly.core.ports.sources import Document, SourceError
 from doggedly.core.text import one_line, storable
 
@@ -91,15 +92,10 @@ def _characters(data: bytes, charset: str | None) -> str:
             with suppress(LookupError, ValueError):
                 # As in browsers: pages that say Latin-1 mean Windows-1252.
                 return data.decode("cp1252" if encoding.lower() == "iso-8859-1" else encoding)
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(data)
-    best = matches.best()
-    if best is None:
-        raise SourceError("it is not text, HTML, PDF or DOCX")
-    # Short Western text fits several code pages equally well.
-    western = (m for m in matches if "cp1252" in m.could_be_from_charset and m.chaos <= best.chaos)
-    return str(next((m for m in western if m.coherence >= best.coherence - 0.1), best))
+    try:
+        return decode_file(data, "it")
+    except DoggedlyError:
+        raise SourceError("it is not text, HTML, PDF or DOCX") from None
 
 
 def _title(text: str) -> str:

@@ -9,6 +9,7 @@ from doggedly.core.ports.sources import SourceError
 _UNSEEN = etree.XPath(
     "//script | //style | //template | //noscript | //svg | //nav | //select | //button | //*[@hidden]"
     " | //*[@role='navigation' or @role='search' or @role='banner' or @role='contentinfo']"
+    " | //div[@class='navheader' or @class='navfooter']"  # DocBook
     " | //*[contains(translate(@style, ' ', ''), 'display:none')]"
     " | //a[starts-with(@href, '#') and (. = '¶' or . = '#')]"
 )

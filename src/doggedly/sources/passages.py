@@ -11,6 +11,7 @@ SIZE = 1200
 _SECTION = re.compile(
     r"^(?P<fence>```|~~~)|^#{1,6} +(?P<hashes>\S.*)|^(?P<underlined>\w.*)\n[=\-~^*]{4,}$|\f", re.MULTILINE
 )
+_ASIDES = ("note", "tip", "warning", "caution", "important", "see also")
 _CUTS = ("\n\n", ".\n", ". ", "。", "\n", " ")
 
 
@@ -34,13 +35,14 @@ def _sections(text: str) -> Iterator[tuple[str, int, int]]:
     """A heading with nothing under it stays with the next section, so that no text is lost."""
     heading, start, body, fenced = "", 0, 0, False
     for mark in _SECTION.finditer(text):
+        name = mark["hashes"] or mark["underlined"] or heading
         if mark["fence"]:
             fenced = not fenced
-        elif mark[0] == "\f" or not fenced:
+        elif mark[0] == "\f" or not (fenced or name.lower() in _ASIDES):
             if text[body : mark.start()].strip():
                 yield heading, start, mark.start()
                 start = mark.start()
-            heading, body = one_line(mark["hashes"] or mark["underlined"] or heading, 120), mark.end()
+            heading, body = one_line(name, 120), mark.end()
     yield heading, start, len(text)
 
 

@@ -1,0 +1,120 @@
+"""Reading for small models: code picks a few sentences, and the model answers and cites their numbers."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
+
+from doggedly.agents.research import reading
+from doggedly.agents.research.asking import prompt
+from doggedly.agents.research.state import Evidence, Excerpt
+from doggedly.agents.research.words import mentions, same, sentences, stems
+from doggedly.core.context import Context
+from doggedly.core.errors import UnusableReply
+from doggedly.core.text import one_line
+from doggedly.proof.quotes import MIN_QUOTE, numbers
+
+_SHOWN_CHARS = 1300
+_SURE = 2
+_FULL_STOP = re.compile(r"[.!?。]\W?$")
+
+
+class Choice(BaseModel):
+    answer: str = ""
+    sentences: list[int] = Field(default=[], json_schema_extra={"maxItems": 3})
+    findings: SkipJsonSchema[list[reading.Finding]] = []
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    excerpt: Excerpt
+    place: tuple[int, int]
+    """Its passage's rank, and its own place in that passage."""
+
+    @property
+    def subject(self) -> str:
+        return one_line(self.excerpt["heading"] or self.excerpt["source"]["title"], 60)
+
+
+async def choose(
+    context: Context, role: str, question: str, excerpts: Sequence[Excerpt]
+) -> tuple[Evidence, str]:
+    """Such a model never says that it found nothing, so code decides that first."""
+    best = shortlist(question, excerpts)
+    asked = stems(question)
+    if 2 * len(asked & stems(_words(best))) <= len(asked):
+        return {}, "nothing that was read bears on the question"
+    shown = sorted(best, key=lambda sentence: sentence.place)
+    text, note = prompt("choose", question=question, sentences=shown), ""
+    try:
+        choice = await context.structured(
+            role, text, Choice, system=prompt("chooser"), tries=1, max_output=150
+        )
+    except UnusableReply as error:
+        choice, note = Choice(), f"code chose the quotes: {error}"
+    if "findings" in choice.model_fields_set:
+        return await reading.check(context, question, choice.findings, excerpts), note
+    said = stems(choice.answer) - asked
+    telling = [max(best, key=lambda s: len(said & stems(s.text)))] if said & stems(_words(best)) else []
+    pointed = [shown[number - 1] for number in choice.sentences if 0 < number <= len(shown)]
+    chosen = list({s.place: s for s in [*telling, *best[:_SURE], *pointed]}.values())
+    evidence: Evidence = {"claims": []}
+    for sentence in chosen:
+        finding = reading.Finding(claim=sentence.text, quote=sentence.text)
+        evidence["claims"] += (await reading.check(context, question, [finding], [sentence.excerpt]))[
+            "claims"
+        ]
+    grounded = _rests_on(choice.answer, f"{question} {_words(chosen)}")
+    evidence["answer"] = " ".join(choice.answer.split()) if grounded else chosen[0].text
+    return evidence, note
+
+
+def shortlist(question: str, excerpts: Sequence[Excerpt]) -> list[Sentence]:
+    """The sentences most likely to matter, best first."""
+    pool = {
+        text: Sentence(text, excerpt, (rank, place))
+        for rank, excerpt in reversed(list(enumerate(excerpts)))
+        for place, text in enumerate(s for s in sentences(excerpt["text"]) if _is_statement(s, excerpt))
+    }
+    counts = Counter(word for text in pool for word in stems(text))
+    weights = {word: math.log(1 + len(pool) / counts[word]) for word in stems(question) if counts[word]}
+    total = sum(weights.values()) or 1
+    subjects = {sentence.subject for sentence in pool.values()}
+
+    def score(sentence: Sentence) -> float:
+        rank, place = sentence.place
+        overlap = sum(weights.get(word, 0) for word in stems(f"{sentence.subject} {sentence.text}")) / total
+        links = any(mentions(sentence.text, other) for other in subjects - {sentence.subject})
+        fragment = not _FULL_STOP.search(sentence.text)
+        return overlap + 0.5 * 0.7**rank + 0.2 * (place == 0) + 0.15 * links - 0.4 * fragment
+
+    best: list[Sentence] = []
+    left = _SHOWN_CHARS
+    for sentence in sorted(pool.values(), key=lambda s: (-round(score(s), 6), s.place)):
+        if best and len(sentence.text) > left:
+            break
+        if not any(same(stems(sentence.text), stems(other.text)) for other in best):
+            best.append(sentence)
+            left -= len(sentence.text)
+    return best
+
+
+def _is_statement(text: str, excerpt: Excerpt) -> bool:
+    is_heading = f"# {text}\n" in excerpt["text"] or text == excerpt["source"]["title"]
+    return len(text) >= MIN_QUOTE and (not is_heading or text == excerpt["text"])
+
+
+def _words(chosen: Sequence[Sentence]) -> str:
+    return " ".join(f"{reading.label(sentence.excerpt)} {sentence.text}" for sentence in chosen)
+
+
+def _rests_on(answer: str, evidence: str) -> bool:
+    """An answer from the model's memory has words that the quotes do not."""
+    said = stems(answer)
+    foreign = said - stems(f"{evidence} yes no")
+    return bool(said) and numbers(answer) <= numbers(evidence) and len(foreign) <= len(said) // 4

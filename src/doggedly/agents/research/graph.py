@@ -1,0 +1,48 @@
+"""Plan, run the ready steps side by side, look for gaps, and write up what was checked."""
+
+from langgraph.graph import END, START, StateGraph
+
+from doggedly.agents.research import nodes, routes, step_nodes
+from doggedly.agents.research.state import (
+    ResearchInput,
+    ResearchOutput,
+    ResearchState,
+    StepInput,
+    StepState,
+)
+from doggedly.core.context import Context
+
+
+def build() -> StateGraph[ResearchState, Context, ResearchInput, ResearchOutput]:
+    return (
+        StateGraph(ResearchState, Context, input_schema=ResearchInput, output_schema=ResearchOutput)
+        .add_node("index", nodes.index)
+        .add_node("make_plan", nodes.make_plan)
+        .add_node("approve", nodes.approve)
+        .add_node("schedule", nodes.schedule)
+        .add_node("run_step", nodes.StepRunner(build_step().compile()), input_schema=nodes.Turn)
+        .add_node("find_gaps", nodes.find_gaps)
+        .add_node("write", nodes.write)
+        .add_edge(START, "index")
+        .add_conditional_edges("index", routes.after_index, ["make_plan", "write"])
+        .add_edge("make_plan", "approve")
+        .add_conditional_edges("approve", routes.after_approval, ["make_plan", "schedule", "write"])
+        .add_conditional_edges("schedule", routes.after_schedule, ["run_step", "find_gaps", "write"])
+        .add_edge("run_step", "schedule")
+        .add_conditional_edges("find_gaps", routes.after_gaps, ["approve", "write"])
+        .add_edge("write", END)
+    )
+
+
+def build_step() -> StateGraph[StepState, Context, StepInput, StepState]:
+    """Gathering and reading are apart, so that a replay reads the same text and pays for no second call."""
+    return (
+        StateGraph(StepState, Context, input_schema=StepInput)
+        .add_node("gather", step_nodes.gather)
+        .add_node("read", step_nodes.read)
+        .add_node("handle_error", step_nodes.handle_error)
+        .add_edge(START, "gather")
+        .add_conditional_edges("gather", routes.after_gather, ["read", "handle_error"])
+        .add_conditional_edges("read", routes.after_read, ["handle_error", END])
+        .add_conditional_edges("handle_error", routes.after_error, ["gather", END])
+    )

@@ -1,0 +1,50 @@
+"""Where a research run, and each of its steps, goes next."""
+
+from langgraph.graph import END
+from langgraph.types import Send
+
+from doggedly.agents.research.state import ResearchState, Step, StepState
+
+
+def ready(state: ResearchState) -> list[Step]:
+    ended = {result["id"] for result in state["results"]}
+    return [
+        step for step in state["plan"] if step["id"] not in ended and ended.issuperset(step["depends_on"])
+    ]
+
+
+def after_index(state: ResearchState) -> str:
+    return "write" if state.get("failure") else "make_plan"
+
+
+def after_approval(state: ResearchState) -> str:
+    if state.get("failure"):
+        return "write"
+    return "schedule" if state["plan"] else "make_plan"
+
+
+def after_schedule(state: ResearchState) -> str | list[Send]:
+    if state.get("failure"):
+        return "write"
+    request = state["request"]
+    if steps := ready(state):
+        known = {"request": request, "plan": state["plan"], "results": state["results"]}
+        return [Send("run_step", {"step": step, "known": known}) for step in steps]
+    more = state["round"] < request["rounds"] and len(state["plan"]) < request["max_steps"]
+    return "find_gaps" if more else "write"
+
+
+def after_gaps(state: ResearchState) -> str:
+    return "approve" if state["proposal"] else "write"
+
+
+def after_gather(state: StepState) -> str:
+    return "handle_error" if state["error"] else "read"
+
+
+def after_read(state: StepState) -> str:
+    return "handle_error" if state["error"] else END
+
+
+def after_error(state: StepState) -> str:
+    return END if "result" in state else "gather"
