@@ -215,7 +215,9 @@ class Client:
             seen.append(run)
         return seen
 
-    async def _drive(self, run_id: str, given: Json, *, take_over: bool) -> Run:
+    async def _drive(
+        self, run_id: str, given: Json, *, take_over: bool, drain: asyncio.Event | None = None
+    ) -> Run:
         stored = await self._stored(run_id)
         if stored.run.status in ENDED:
             return stored.run
@@ -231,6 +233,7 @@ class Client:
                     agent=agent,
                     run_id=run_id,
                     model_objects=self._objects,
+                    drain=drain,
                 ).drive(given)
                 return (await self._stored(run_id)).run
         except Exception as error:

@@ -1,13 +1,15 @@
 """What our own front ends need beyond the public Client. None of it is a promise to users."""
 
+from collections.abc import Sequence
+import asyncio
 from pathlib import Path
 
 from doggedly.client.client import Client
 from doggedly.core.agent import Agent
-from doggedly.core.run import Json, Run
+from doggedly.core.run import Answer, Call, Json, Run, Usage
 from doggedly.engine.registry import Registry, graph_of
-from doggedly.storage import runs
-from doggedly.storage.backend import Backend
+from doggedly.storage import approvals, checkpoints, events, ledger, records, runs
+from doggedly.storage.backend import Backend, Sql
 
 
 class InternalClient(Client):
@@ -33,9 +35,49 @@ class InternalClient(Client):
         """Runs by stored status."""
         return await self._backend.database.read(runs.counts)
 
-    async def take_over(self, run_id: str) -> Run:
-        """`work`, evicting a driver that is known to be dead or frozen."""
-        return await self._drive(run_id, self._given, take_over=True)
+    async def totals(self) -> Usage:
+        return await self._backend.database.read(runs.totals)
+
+    async def event_counts(self, run_ids: Sequence[str]) -> dict[str, int]:
+        return await self._backend.database.read(lambda sql: runs.event_counts(sql, run_ids))
+
+    async def answer_to(self, run_id: str, approval_id: str) -> Answer | None:
+        found = await self._backend.database.read(lambda sql: approvals.answered(sql, run_id))
+        return next((question.answer for question in found if question.approval.id == approval_id), None)
+
+    async def position(self, run_id: str) -> tuple[list[str], list[str]]:
+        """The `path` and `nodes` of the run's last step, without reading its history."""
+        await self._stored(run_id)
+        saver = await self._backend.saver()
+        last = [point async for point in saver.alist({"configurable": {"thread_id": run_id}}, limit=1)]
+        return (checkpoints.path(last[0]), checkpoints.next_nodes(last[0])) if last else ([], [])
+
+    async def calls_at(self, run_id: str, checkpoint: str) -> list[Call]:
+        """The calls of `moment`, found by the id that `call` events carry."""
+        from doggedly.engine.timeline import _call
+
+        await self._stored(run_id)
+        return await self._backend.database.read(
+            lambda sql: [_call(sql, entry) for entry in ledger.entries(sql, run_id, checkpoint)]
+        )
+
+    async def test_report(self, run_id: str, event_id: int) -> Json | None:
+        """The Report behind a `tests` event."""
+
+        def find(sql: Sql) -> Json | None:
+            found = [event for event in events.after(sql, run_id, event_id - 1, 1) if event.kind == "tests"]
+            key = found[0].data.get("log") if found else None
+            return records.get(sql, key) if isinstance(key, str) else None
+
+        await self._stored(run_id)
+        return await self._backend.database.read(find)
+
+    async def take_over(self, run_id: str, *, drain: asyncio.Event | None = None) -> Run:
+        """`work`, evicting a driver that is known to be dead or frozen.
+
+        Once `drain` is set, the run finishes its step and comes back as `queued`.
+        """
+        return await self._drive(run_id, self._given, take_over=True, drain=drain)
 
     def mermaid(self, agent: str) -> str:
         drawing = graph_of(self._registry.get(agent)).compile().get_graph()

@@ -38,6 +38,8 @@ class Driver:
     agent: Agent
     run_id: str
     model_objects: Mapping[str, Any]
+    drain: asyncio.Event | None = None
+    """Once set, the run finishes its step and is queued again."""
 
     async def drive(self, given: Json) -> None:
         graph = graph_of(self.agent).compile(checkpointer=self.lease.saver)
@@ -129,7 +131,7 @@ class Driver:
         while not (await asyncio.wait([working], timeout=_HEARTBEAT))[0]:
             if await self.lease.database.write(beat):
                 return
-            if services.purse.out_of_time():
+            if services.purse.out_of_time() or (self.drain and self.drain.is_set()):
                 control.request_drain()
 
     async def _leave(self, working: asyncio.Task[Outcome], services: RunServices, result: Outcome) -> bool:
@@ -157,11 +159,11 @@ class Driver:
                 outcome.paused(result.interrupts) if result.interrupts else outcome.finished(result.value)
             )
         except GraphDrained:
-            over = services.purse.out_of_time()
-            assert over is not None
-            ending = Outcome(
-                status="waiting", reason=over.question.approval.question, questions=[over.question]
-            )
+            ending = Outcome(status="queued", reason="The process that drove it handed it back.")
+            if over := services.purse.out_of_time():
+                ending = Outcome(
+                    status="waiting", reason=over.question.approval.question, questions=[over.question]
+                )
         except Exception as error:
             ending = outcome.raised(self.backend.explain(error) or error)
         await services.gateway.finish_calls(abandon=False)
