@@ -1,0 +1,132 @@
+"""Who drives which run.
+
+A row gives each driven run a random token. The row is the right to write: every transaction of a driver
+checks it. An advisory lock on the token only shows that its holder lives. So a restart of the server,
+which frees the locks, takes nobody's run away, and all of a process's locks share one connection.
+"""
+
+import asyncio
+import secrets
+import threading
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+import psycopg
+
+from doggedly.core.errors import Broken, RunBusy
+from doggedly.storage.postgres.address import Connection
+from doggedly.storage.postgres.transactions import Pool, PostgresDatabase
+
+TABLE = """
+CREATE TABLE IF NOT EXISTS leases (
+    run_id TEXT PRIMARY KEY, token BIGINT NOT NULL, holder TEXT NOT NULL, taken TIMESTAMPTZ NOT NULL
+)
+"""
+# After a restart, holders have a few seconds to come back for their locks.
+_HELD = """(
+    token IN (SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory')
+    OR (taken < pg_postmaster_start_time() AND now() < pg_postmaster_start_time() + interval '5 seconds')
+)"""
+# A holder that froze inside a transaction keeps rows locked. One that lives just tries again.
+_END_TRANSACTIONS = """
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE application_name = %s AND usename = current_user AND backend_xid IS NOT NULL AND pid <> pg_backend_pid()
+"""
+_TAKE = """
+INSERT INTO leases VALUES (%s, %s, %s, now()) ON CONFLICT (run_id)
+DO UPDATE SET token = excluded.token, holder = excluded.holder, taken = excluded.taken WHERE leases.token = %s
+"""
+_CHECK_SECONDS = 0.5
+# The server takes a moment to notice that a holder died.
+_TRIES, _PAUSE = 10, 0.1
+
+
+class Leases:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._database = PostgresDatabase(pool)
+        self._tokens: set[int] = set()
+        self._locked: set[int] = set()
+        self._connection: Connection | None = None
+        self._turn = threading.Lock()
+        self._closing = threading.Event()
+        threading.Thread(target=self._keep_locks, name="doggedly-leases", daemon=True).start()
+
+    @asynccontextmanager
+    async def hold(self, run_id: str, *, take_over: bool) -> AsyncIterator[PostgresDatabase]:
+        """Yields a database that works only while the lease is ours."""
+        token = secrets.randbits(63)
+        self._tokens.add(token)
+        try:
+            await asyncio.wrap_future(self._pool.submit(self._match_locks))
+            take = partial(self._take, run_id=run_id, token=token, take_over=take_over)
+            for _ in range(_TRIES):
+                if await asyncio.wrap_future(self._database.writing(take)):
+                    break
+                await asyncio.sleep(_PAUSE)
+            else:
+                raise RunBusy(run_id)
+            yield PostgresDatabase(self._pool, partial(_fence, run_id, token))
+        finally:
+            self._tokens.discard(token)
+            await asyncio.to_thread(self._release, run_id, token)
+
+    async def driven(self, run_ids: Sequence[str]) -> set[str]:
+        query = f"SELECT run_id FROM leases WHERE run_id = ANY(?) AND {_HELD}"
+        rows = await self._database.read(lambda sql: sql.execute(query, [list(run_ids)]).fetchall())
+        return {row["run_id"] for row in rows}
+
+    def _take(self, connection: Connection, *, run_id: str, token: int, take_over: bool) -> bool:
+        query = f"SELECT token, holder, {_HELD} AS held FROM leases WHERE run_id = %s"
+        earlier = connection.execute(query, (run_id,)).fetchone()
+        if earlier:
+            if earlier["held"] and not take_over:
+                return False
+            connection.execute(_END_TRANSACTIONS, (earlier["holder"],))
+        values = (run_id, token, self._pool.address.client, earlier and earlier["token"])
+        return connection.execute(_TAKE, values).rowcount == 1
+
+    def _release(self, run_id: str, token: int) -> None:
+        # Not worth waiting for a server that is away: the lock went with it.
+        with suppress(psycopg.Error):
+            self._match_locks()
+            with self._pool.connection() as connection:
+                connection.execute("DELETE FROM leases WHERE run_id = %s AND token = %s", (run_id, token))
+
+    def _match_locks(self) -> None:
+        """Hold a lock for each token and no other, on a new connection if the old one broke."""
+        with self._turn:
+            if self._closing.is_set():
+                return
+            if self._connection is None or self._connection.closed:
+                self._connection, self._locked = self._pool.address.connect(), set()
+            wanted = self._tokens.copy()
+            # Shared, because the server may not have noticed yet that our old connection is gone.
+            self._connection.execute(
+                "SELECT (SELECT count(pg_advisory_lock_shared(t)) FROM unnest(%s::bigint[]) t), "
+                "(SELECT count(pg_advisory_unlock_shared(t)) FROM unnest(%s::bigint[]) t)",
+                (list(wanted - self._locked), list(self._locked - wanted)),
+            )
+            self._locked = wanted
+
+    def _keep_locks(self) -> None:
+        while not self._closing.wait(_CHECK_SECONDS):
+            if self._tokens or self._locked:
+                with suppress(psycopg.Error):
+                    self._match_locks()
+
+    def close(self) -> None:
+        self._closing.set()
+        with self._turn:
+            if self._connection:
+                self._connection.close()
+
+
+def _fence(run_id: str, token: int, connection: Connection, writing: bool) -> None:
+    """A writer keeps the row locked, so nobody can take the run between this check and its commit."""
+    query = "SELECT 1 FROM leases WHERE run_id = %s AND token = %s" + (" FOR SHARE" if writing else "")
+    if not connection.execute(query, (run_id, token)).fetchone():
+        raise Broken(
+            f"Another process took `{run_id}` over. Watch it with `doggedly logs {run_id} --follow`."
+        )

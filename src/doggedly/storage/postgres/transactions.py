@@ -1,0 +1,174 @@
+"""Transactions that outlast a restart of the server, and take effect exactly once."""
+
+import asyncio
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg import errors
+from psycopg_pool import ConnectionPool
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
+
+from doggedly.core.text import storable
+from doggedly.storage.backend import Cursor, Sql
+from doggedly.storage.postgres.address import Address, Connection, configure
+
+T = TypeVar("T")
+Fence = Callable[[Connection, bool], None]
+"""Raises if the transaction may not go on. Its second argument says whether it will write."""
+
+CONNECTIONS = 8
+PATIENCE_SECONDS = 120.0
+# Failures further apart than this belong to different outages.
+_SAME_OUTAGE_SECONDS = 15
+
+# The last commit of each thread. pg_xact_status would not do: after a crash an id can be given out again.
+TABLE = "CREATE TABLE IF NOT EXISTS commits (writer TEXT PRIMARY KEY, id UUID NOT NULL, day DATE NOT NULL)"
+_MARK = """
+INSERT INTO commits VALUES (%s, %s, current_date)
+ON CONFLICT (writer) DO UPDATE SET id = excluded.id, day = excluded.day WHERE commits.id <> excluded.id
+"""
+SWEEP = """
+DELETE FROM commits WHERE writer IN
+(SELECT writer FROM commits WHERE day < current_date - 7 FOR UPDATE SKIP LOCKED)
+"""
+
+# The pool would print each failed attempt to reconnect; we report the one that matters.
+logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
+
+
+class Pool:
+    """Connections, and as many threads to use them."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self._connections: ConnectionPool[Connection] = ConnectionPool(
+            address.conninfo,
+            min_size=1,
+            max_size=CONNECTIONS,
+            configure=configure,
+            timeout=2,
+            reconnect_timeout=0.5,  # else its back-off grows, and it finds the server late
+            open=True,
+        )
+        self._threads = ThreadPoolExecutor(CONNECTIONS, "doggedly-postgres")
+        self._closing = threading.Event()
+        self._outage = (0.0, 0.0)
+
+    def submit(self, attempt: Callable[[], T]) -> Future[T]:
+        """Run it in a thread, again and again while the server is away."""
+        return self._threads.submit(self._persist, attempt)
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        connection = self._connections.getconn()
+        try:
+            yield connection
+        finally:
+            self._connections.putconn(connection)
+
+    def _persist(self, attempt: Callable[[], T]) -> T:
+        retrying = Retrying(
+            retry=retry_if_exception(_passing),
+            stop=self._has_waited_enough,
+            wait=wait_exponential(0.02, max=0.5),
+            reraise=True,
+        )
+        try:
+            result = retrying(attempt)
+        except psycopg.Error as error:
+            raise self.address.explain(error) or error from None
+        self._outage = (0.0, 0.0)
+        return result
+
+    def _has_waited_enough(self, state: RetryCallState) -> bool:
+        """One wait for the whole outage, not one for each transaction that is queued behind it."""
+        now = time.monotonic()
+        first, last = self._outage
+        if not last or now - last > _SAME_OUTAGE_SECONDS:
+            first = now
+        self._outage = (first, now)
+        own = state.idle_for  # not the clock, which also counts the time that we were frozen
+        return self._closing.is_set() or max(now - first, own) > PATIENCE_SECONDS
+
+    def close(self) -> None:
+        self._closing.set()
+        self._threads.shutdown(cancel_futures=True)
+        self._connections.close()
+
+
+def _passing(error: BaseException) -> bool:
+    lasting = errors.DiskFull | errors.ProgramLimitExceeded
+    passing = psycopg.OperationalError | errors.IdleInTransactionSessionTimeout
+    return isinstance(error, passing) and not isinstance(error, lasting)
+
+
+@contextmanager
+def transaction(connection: Connection, mode: str = "ISOLATION LEVEL READ COMMITTED") -> Iterator[None]:
+    connection.execute(f"BEGIN {mode}")
+    try:
+        yield
+    except BaseException:
+        with suppress(psycopg.Error):
+            connection.rollback()
+        raise
+    connection.commit()
+
+
+@dataclass(frozen=True)
+class SharedSql:
+    """Takes the SQL that is written for both databases."""
+
+    connection: Connection
+
+    def execute(self, query: str, parameters: Sequence[Any] = (), /) -> Cursor:
+        values = [storable(value) if isinstance(value, str) else value for value in parameters]
+        return self.connection.execute(query.replace("%", "%%").replace("?", "%s"), values)
+
+
+@dataclass(frozen=True)
+class PostgresDatabase:
+    """`work` may run more than once, but only one of its runs is committed."""
+
+    pool: Pool
+    fence: Fence = lambda _connection, _writing: None
+
+    async def read(self, work: Callable[[Sql], T]) -> T:
+        return await asyncio.wrap_future(self.reading(lambda connection: work(SharedSql(connection))))
+
+    async def write(self, work: Callable[[Sql], T], *, flush: bool = False) -> T:
+        """Always flushed: the server can crash while we go on, and must not forget what we build on."""
+        return await asyncio.wrap_future(self.writing(lambda connection: work(SharedSql(connection))))
+
+    def reading(self, work: Callable[[Connection], T]) -> Future[T]:
+        def attempt() -> T:
+            with (
+                self.pool.connection() as connection,
+                transaction(connection, "ISOLATION LEVEL REPEATABLE READ READ ONLY"),
+            ):
+                self.fence(connection, False)
+                return work(connection)
+
+        return self.pool.submit(attempt)
+
+    def writing(self, work: Callable[[Connection], T]) -> Future[T]:
+        mark = uuid.uuid4()
+        results: list[T] = []
+
+        def attempt() -> T:
+            writer = f"{self.pool.address.client}/{threading.get_ident()}"
+            with self.pool.connection() as connection, transaction(connection):
+                # If the mark is there, the last attempt was committed though its answer never came.
+                if connection.execute(_MARK, (writer, mark)).rowcount:
+                    self.fence(connection, True)
+                    results.append(work(connection))
+            return results[-1]
+
+        return self.pool.submit(attempt)

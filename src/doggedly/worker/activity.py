@@ -1,0 +1,57 @@
+"""The one activity: drive a run until it ends or waits."""
+
+import asyncio
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from doggedly.core.errors import DoggedlyError
+from doggedly.worker.shift import Shift
+from doggedly.worker.workflow import DRIVE
+
+HEARTBEAT = timedelta(seconds=1)
+_FIRST_WAIT = timedelta(seconds=2)
+_LONGEST_WAIT = timedelta(minutes=2)
+
+
+class Activities:
+    def __init__(self, shift: Shift) -> None:
+        self._shift = shift
+
+    @activity.defn(name=DRIVE)
+    async def drive(self, run_id: str) -> bool:
+        """Returns whether another worker should go on with it at once."""
+        await _confirm_ours()
+        driving = self._shift.call(self._shift.drive(run_id))
+        try:
+            while not (await asyncio.wait([driving], timeout=HEARTBEAT.total_seconds()))[0]:
+                activity.heartbeat()
+        except asyncio.CancelledError:
+            # Either a person cancelled the workflow, or Temporal gave up on us and tries elsewhere.
+            why = activity.cancellation_details()
+            stop = self._shift.cancel if why and why.cancel_requested else self._shift.let_go
+            await asyncio.gather(self._shift.call(stop(run_id)), driving, return_exceptions=True)
+            raise
+        try:
+            run = driving.result()
+        except DoggedlyError:
+            raise _try_later(run_id) from None
+        if run and run.status == "interrupted":
+            raise _try_later(run_id)
+        return run is None
+
+
+async def _confirm_ours() -> None:
+    """Raises if this task timed out while we were frozen: we must not evict the worker that has it now."""
+    handle = activity.client().get_async_activity_handle(task_token=activity.info().task_token)
+    await handle.heartbeat()
+
+
+def _try_later(run_id: str) -> ApplicationError:
+    """Without the reason, which can quote the user's code: Temporal holds nothing but ids."""
+    return ApplicationError(
+        f"The run was interrupted. `doggedly show {run_id}` says why.",
+        next_retry_delay=min(_FIRST_WAIT * 2 ** (activity.info().attempt - 1), _LONGEST_WAIT),
+        category=ApplicationErrorCategory.BENIGN,
+    )
