@@ -22,9 +22,10 @@ _NATIVE: list[Runner] = [Pytest(), Unittest(), NodeTest(), Vitest(), Jest(), GoT
 RUNNERS: dict[str, Runner] = {runner.name: runner for runner in [*_NATIVE, JUnit(), ExitCode()]}
 
 _MAX_DEPTH = 4
+_MAX_CALLS = 50
 _MAX_SCRIPT = 100_000
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
-_NOT_A_CALL = re.compile(r"(?:^|\s)#.*|\b(?:echo|printf|pip3? install|import)\b[^;&|\n]*")
+_NOT_A_CALL = re.compile(r"(?:^|\s)#.*|(?<![\w-])(?:echo|printf|pip3? install|import)\b[^;&|\n]*")
 _CALLED = re.compile(
     r"(?:^|[;&|]|(?<=sh) |(?<=python) |(?<=python3) )(?= *(?:\w+=\S* +){0,9}([\w./-]+))", re.MULTILINE
 )
@@ -64,12 +65,12 @@ async def expand(command: str, repository: Repository, commit: str, files: Colle
         if names := re.findall(r"\b(?:npm|pnpm|yarn)(?: +--prefix \S+| +-\S+| +run\S*)* +([\w:.-]+)", text):
             scripts = package_scripts(await read(_join(folder, "package.json")))
             reached += [scripts.get("test" if name == "t" else name, "") for name in names]
-        for arguments in re.findall(r"(?:\bmake\b|\$\(MAKE\))([^;&|\n]*)", text):
+        for arguments in re.findall(r"(?:\bmake\b|\$\(MAKE\))([^;&|\n]*)", text)[:_MAX_CALLS]:
             makefile = "".join([await read(_join(folder, name)) for name in _MAKEFILES])
             reached.append(_recipes(makefile, arguments.split()))
         if recognise(text).name == ExitCode.name:
             called = _CALLED.findall(text)
-            reached += [await read(_join(folder, word)) for word in list(dict.fromkeys(called))[:50]]
+            reached += [await read(_join(folder, word)) for word in list(dict.fromkeys(called))[:_MAX_CALLS]]
         latest = [new for new in dict.fromkeys(reached) if new and new not in texts]
         texts += latest
     return "\n".join(texts)

@@ -81,7 +81,9 @@ def lend_pytest(provision: Provision, prefix: Path, home: Path) -> None:
 def _named(command: str, provision: Provision) -> Path | None:
     """The environment of `/some/venv/bin/python`, `.venv/bin/pytest` or `python3.12`."""
     origin = provision.origin
-    if found := re.search(r"""([^\s"'=;&|]+)/bin/(?:python[\d.]*|pytest|activate)\b""", command):
+    if found := re.search(
+        r"""(?<![^\s"'=;&|])([^\s"'=;&|]{1,1000})/bin/(?:python[\d.]*|pytest|activate)\b""", command
+    ):
         prefix = Path(os.path.abspath((origin or Path("/")) / os.path.expanduser(found[1])))
         inside = origin is not None and prefix.is_relative_to(origin)
         return prefix if _is_python(prefix) and (not inside or provision.share_untracked(prefix)) else None

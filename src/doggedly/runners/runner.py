@@ -52,7 +52,7 @@ class Job:
             "; ".join([*filter(None, lines), command or self.command]),
             self.tree,
             environment,
-            timeout=max(self.deadline - time.monotonic(), 0.1),
+            timeout=max(round(self.deadline - time.monotonic(), 1), 0.1),
             exchange=self.exchange,
         )
 
