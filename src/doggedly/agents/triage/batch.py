@@ -131,7 +131,7 @@ async def _handle(context: Context, part: Part, row: tables.Row) -> Json:
     done: TriageUpdate = {"route": PERSON}
     try:
         if not error:
-            done = await _triage(context, part["setup"], text, task=f"row {part['first'] + 1}")
+            done = await _triage(context, part["setup"], text, task=f"Row {part['first'] + 1}")
     except Failed as failure:
         error = str(failure)
     return {key: done.get(key, "") for key in ("route", "reply", "summary")} | {"error": error}

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -112,11 +112,15 @@ def _delimited(lines: Sequence[str], wanted: Sequence[str]) -> tuple[list[str], 
     if not candidates:
         return [], []
     _, _, place, delimiter = max(candidates, key=lambda candidate: candidate[:3])
-    records = islice(_records(lines, delimiter), -place, -place + MAX_ROWS + 2)
-    names = next(records)[0]
+    names = next(islice(_records(lines, delimiter), -place, None))[0]
+    # With one column nothing separates, so a bare comma is part of the text.
+    delimiter = delimiter if len(names) > 1 else "\x1f"
+    records = dropwhile(lambda record: record[0] != names, _records(lines, delimiter))
     if len(names) > _MAX_COLUMNS:
         raise ValueError(f"it has over {_MAX_COLUMNS:,} columns. Drop some")
-    rows = [_row(cells, error, len(names), delimiter) for cells, error in records if cells != names]
+    # Joined exports repeat the header.
+    body = (record for record in records if record[0] != names)
+    rows = [_row(cells, error, len(names), delimiter) for cells, error in islice(body, MAX_ROWS + 1)]
     return [name.strip() for name in names], rows
 
 
@@ -149,6 +153,5 @@ def _row(cells: list[str], error: str, width: int, delimiter: str) -> Row:
     """Cells beyond the header are kept, in the last column."""
     if _filled(cells[width:]):
         cells = [*cells[: width - 1], delimiter.join(cells[width - 1 :])]
-        if width > 1:
-            error = error or f"It has more cells than the header. Quote the text that holds `{delimiter}`."
+        error = error or f"It has more cells than the header. Quote the text that holds `{delimiter}`."
     return Row(cells=[*cells, *[""] * width][:width], error=error)

@@ -89,9 +89,9 @@ class Caller:
         if missing := [name for name in tool.parameters.get("required", []) if name not in call.arguments]:
             return _error(call, f"`{missing[0]}` is missing; add it.")
         detail = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-        answer = await self.context.ask(
-            f"Run {describe(call)}?", kind="tool", detail=detail, value=call.arguments
-        )
+        where = f"{self.context.task}: " if self.context.task else ""
+        question = f"{where}Run {describe(call)}?"
+        answer = await self.context.ask(question, kind="tool", detail=detail, value=call.arguments)
         note = f" Their note: {answer.note}" if answer.note else ""
         if not answer.approved:
             return _error(call, f"A person refused this call, so it was not run. Do not try it again.{note}")

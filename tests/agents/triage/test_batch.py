@@ -1,0 +1,110 @@
+import asyncio
+import csv
+import json
+from collections import Counter
+
+import pytest
+from click.testing import CliRunner
+
+import doggedly
+from doggedly.agents.triage import batch
+from doggedly.cli.triage import triage
+from doggedly.core.errors import ProviderError
+from doggedly.testing import ScriptedModel
+from tests.support.graphs import begin
+from tests.support.servers import ModelServer
+
+
+@pytest.fixture
+def given(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "_CHUNK", 3)
+
+    def make(*tickets, **more):
+        (tmp_path / "in.csv").write_text(
+            "id,text\n" + "".join(f"{n},{text}\n" for n, text in enumerate(tickets))
+        )
+        return {"desk": shop, "batch": tmp_path / "in.csv", "out": tmp_path / "out.csv", **more}
+
+    return make
+
+
+def written(request):
+    with request["out"].open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+async def test_rows_run_side_by_side_and_bad_ones_spoil_nothing(given):
+    meeting = asyncio.Barrier(2)
+
+    async def script(request):
+        text = request.messages[-1].text
+        if "huge" in text:
+            return ProviderError("shrink", "too long")
+        if request.role == "router":
+            return "delivery"
+        await asyncio.wait_for(meeting.wait(), 20)
+        return f"=SUM({text})"
+
+    request = given("a", "", '"never closed', "huge", "b")
+    async with doggedly.Client(model=ScriptedModel(script)) as client:
+        run = await begin(client, "triage", request)
+    assert (run.status, run.output["errors"], run.output["routes"]) == (
+        "succeeded",
+        3,
+        {"person": 3, "delivery": 2},
+    )
+    rows = written(request)
+    assert [(row["id"], row["reply"]) for row in rows if not row["error"]] == [
+        ("0", "'=SUM(a)"),
+        ("4", "'=SUM(b)"),
+    ]
+
+
+async def test_a_row_that_waits_for_a_person_holds_up_no_other(given, refunds):
+    def script(request):
+        if request.role == "router":
+            return "refund"
+        wants = request.messages[-1].text == "pay me"
+        return ScriptedModel.call("issue_refund", order_id=1001, amount=5) if wants else "Done."
+
+    request = given("pay me", *"abcdefgh", "pay me")
+    async with doggedly.Client(model=ScriptedModel(script)) as client:
+        run = await begin(client, "triage", request)
+        assert [row["reply"] for row in written(request)] == ["", *["Done."] * 8, ""]
+        assert sorted(approval.question[:7] for approval in run.approvals) == ["Row 10:", "Row 1: "]
+        for approve in (True, False):
+            await client.answer(run.id, run.approvals[0].id, approve=approve)
+            run = await client.work(run.id)
+    assert (run.status, run.usage.calls, refunds()) == ("succeeded", 22, [(1001, 5)])
+
+
+async def test_one_budget_holds_for_the_whole_batch_and_no_row_is_redone(given, monkeypatch):
+    monkeypatch.setattr(batch, "_MAX_WAITING", 2)
+    model = ScriptedModel(lambda request: "delivery")
+    request = given(*(f"ticket {n}" for n in range(20)), route_only=True)
+    async with doggedly.Client(model=model) as client:
+        run = await begin(client, "triage", request, max_calls=5)
+        assert (run.status, [approval.kind for approval in run.approvals]) == ("waiting", ["budget"])
+        assert Counter(row["route"] for row in written(request)) == {"delivery": 5, "": 15}
+        run = await client.work(run.id, max_calls=20)
+    assert (run.status, run.output["routes"], len(model.requests)) == ("succeeded", {"delivery": 20}, 20)
+
+
+async def test_the_input_is_never_overwritten(given):
+    request = given("a")
+    async with doggedly.Client(model=ScriptedModel([])) as client:
+        with pytest.raises(doggedly.DoggedlyError, match="would overwrite"):
+            await client.submit("triage", request | {"out": request["batch"]})
+
+
+def test_the_same_command_carries_on(given):
+    request = given("a", "b", "c", "d")
+    with ModelServer([{"route": "refund"}] * 4) as server:
+        words = [f"--{key}={value}" for key, value in request.items()]
+        words += ["--route-only", "--json", "--model=ollama:any", f"--base-url={server.url}"]
+        assert CliRunner().invoke(triage, [*words, "--max-calls=2"]).exit_code == 3
+        assert CliRunner().invoke(triage, [*words, "--max-calls=9"]).exit_code == 0
+        request["out"].unlink()
+        again = CliRunner().invoke(triage, words)
+    assert json.loads(again.stdout)["usage"]["calls"] == 4
+    assert [row["route"] for row in written(request)] == ["refund"] * 4

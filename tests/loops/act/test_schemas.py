@@ -1,0 +1,29 @@
+import jsonschema
+
+from doggedly.loops.act import schemas
+
+FUNCTION = {
+    "name": "book",
+    "description": "Book a table.",
+    "parameters": {
+        "properties": {
+            "size": {"type": "integer", "minimum": 1},
+            "when": {"anyOf": [{"type": "string", "enum": ["noon", "night"]}, {"type": "null"}]},
+            "extras": {"type": "object", "additionalProperties": {"type": "integer"}},
+        },
+        "required": ["size"],
+    },
+}
+
+
+def test_optional_and_rich_arguments_pass_through_the_portable_subset():
+    arguments = {"size": 2, "when": None, "extras": '{"chairs": 1}'}
+    jsonschema.validate({"call": {"tool": "book", "arguments": arguments}}, schemas.choice([FUNCTION]))
+    assert schemas.decode(FUNCTION, arguments) == {"size": 2, "extras": {"chairs": 1}}
+    assert 'size: integer, when: "noon" | "night" or null' in schemas.signature(FUNCTION)
+
+
+def test_without_functions_only_an_answer_fits():
+    fits = jsonschema.Draft202012Validator(schemas.choice([])).is_valid
+    assert fits({"call": {"tool": "final_answer", "arguments": {"text": "Hello."}}})
+    assert not fits({"call": {"tool": "book", "arguments": {"size": 2}}})
