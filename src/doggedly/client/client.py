@@ -233,7 +233,7 @@ class Client:
                     agent=agent,
                     run_id=run_id,
                     model_objects=self._objects,
-                    drain=drain,
+                    drain=drain or asyncio.Event(),
                 ).drive(given)
                 return (await self._stored(run_id)).run
         except Exception as error:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ class Driver:
     agent: Agent
     run_id: str
     model_objects: Mapping[str, Any]
-    drain: asyncio.Event | None = None
+    drain: asyncio.Event = field(default_factory=asyncio.Event)
     """Once set, the run finishes its step and is queued again."""
 
     async def drive(self, given: Json) -> None:
@@ -112,12 +112,18 @@ class Driver:
         control = RunControl()
         working = asyncio.create_task(self._invoke(graph, entry, stored, services, control))
         result = Outcome(status="interrupted", reason="It was stopped before it had finished.")
+        draining = asyncio.create_task(self._pass_on_drain(control))
         try:
             await self._watch(working, services, control)
             result = working.result() if working.done() else result
         finally:
+            draining.cancel()
             again = await asyncio.shield(self._leave(working, services, result))
         return again
+
+    async def _pass_on_drain(self, control: RunControl) -> None:
+        await self.drain.wait()
+        control.request_drain()
 
     async def _watch(
         self, working: asyncio.Task[Outcome], services: RunServices, control: RunControl
@@ -131,7 +137,7 @@ class Driver:
         while not (await asyncio.wait([working], timeout=_HEARTBEAT))[0]:
             if await self.lease.database.write(beat):
                 return
-            if services.purse.out_of_time() or (self.drain and self.drain.is_set()):
+            if services.purse.out_of_time():
                 control.request_drain()
 
     async def _leave(self, working: asyncio.Task[Outcome], services: RunServices, result: Outcome) -> bool:
