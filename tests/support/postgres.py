@@ -66,11 +66,15 @@ class Postgres:
     def url(self, database):
         return f"postgresql://doggedly:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self, options=""):
+    def new_database(self):
+        """The URL of an empty schema, which serves as well and costs far less to make and remove."""
         name = f"test_{secrets.token_hex(4)}"
+        self.execute(f"CREATE SCHEMA {name}")
+        return f"{self.url('postgres')}?options=-csearch_path%3D{name}"
+
+    def execute(self, statement):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} {options}")
-        return self.url(name)
+            connection.execute(statement)
 
     def start(self):
         options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", *([] if self._durable else ["-F"])]

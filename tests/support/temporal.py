@@ -1,5 +1,6 @@
 """A throwaway Temporal dev server on a free loopback port, and workers for it."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -71,3 +72,12 @@ class WorkerProcess:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+async def reaches(client, run_id, *statuses):
+    """The run, once it has one of these statuses."""
+    for _ in range(1200):
+        if (run := await client.get(run_id)).status in statuses:
+            return run
+        await asyncio.sleep(0.1)
+    raise AssertionError(f"It is still {run.status}: {run.reason}")

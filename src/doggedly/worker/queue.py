@@ -26,7 +26,7 @@ class Queue:
         self._address = address
 
     async def dispatch(self, run_id: str) -> None:
-        """Have a worker look at the run as it is stored now. Call it after each change; a repeat is harmless."""
+        """Have a worker look at the run as it is now. Call it after each change; a repeat is harmless."""
         try:
             await self._temporal.start_workflow(
                 RunWorkflow.run,

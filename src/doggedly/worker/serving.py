@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.1
 async def serve(
     client: InternalClient, address: str, *, jobs: int, grace: float, stop: asyncio.Event
 ) -> None:
-    """Drive runs until `stop` is set. Each then has `grace` seconds to finish its step, and is handed back."""
+    """Drive runs until `stop` is set. Each then has `grace` seconds to finish its step."""
     await client.backend.saver()
     shift = Shift(client, grace)
     stopping = threading.Event()

@@ -39,6 +39,7 @@ class RunWorkflow:
                 start_to_close_timeout=_LONGEST,
                 heartbeat_timeout=_SILENCE,
                 retry_policy=_RETRIES,
+                cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
         except ActivityError as error:
             if is_cancelled_exception(error) or not self._woken:

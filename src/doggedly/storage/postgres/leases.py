@@ -23,10 +23,11 @@ CREATE TABLE IF NOT EXISTS leases (
     run_id TEXT PRIMARY KEY, token BIGINT NOT NULL, holder TEXT NOT NULL, taken TIMESTAMPTZ NOT NULL
 )
 """
-# After a restart, holders have a few seconds to come back for their locks.
+# After a restart, holders have a few seconds to come back for their locks. We know which leases are ours.
 _HELD = """(
     token IN (SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory')
-    OR (taken < pg_postmaster_start_time() AND now() < pg_postmaster_start_time() + interval '5 seconds')
+    OR (taken < pg_postmaster_start_time() AND now() < pg_postmaster_start_time() + interval '5 seconds'
+        AND (holder <> current_setting('application_name') OR token = ANY(%s::bigint[])))
 )"""
 # A holder that froze inside a transaction keeps rows locked. One that lives just tries again.
 _END_TRANSACTIONS = """
@@ -73,13 +74,14 @@ class Leases:
             await asyncio.to_thread(self._release, run_id, token)
 
     async def driven(self, run_ids: Sequence[str]) -> set[str]:
-        query = f"SELECT run_id FROM leases WHERE run_id = ANY(?) AND {_HELD}"
-        rows = await self._database.read(lambda sql: sql.execute(query, [list(run_ids)]).fetchall())
-        return {row["run_id"] for row in rows}
+        query = f"SELECT run_id FROM leases WHERE run_id = ANY(%s) AND {_HELD}"
+        values = (list(run_ids), list(self._tokens))
+        rows = self._database.reading(lambda connection: connection.execute(query, values).fetchall())
+        return {row["run_id"] for row in await asyncio.wrap_future(rows)}
 
     def _take(self, connection: Connection, *, run_id: str, token: int, take_over: bool) -> bool:
         query = f"SELECT token, holder, {_HELD} AS held FROM leases WHERE run_id = %s"
-        earlier = connection.execute(query, (run_id,)).fetchone()
+        earlier = connection.execute(query, (list(self._tokens), run_id)).fetchone()
         if earlier:
             if earlier["held"] and not take_over:
                 return False
