@@ -63,7 +63,7 @@ async def test_a_persons_commit_on_the_remote_is_not_overwritten(opened, checkou
 
 
 async def test_remote_faults_are_explained(opened, checkout, remote, tmp_path):
-    with pytest.raises(Broken, match="shared git remote.*credentials"):
+    with pytest.raises(Broken, match=r"shared git remote.*credentials"):
         await (await opened(checkout, remote=str(tmp_path / "absent"))).base()
     git(checkout, "commit", "--allow-empty", "-m", "Second")
     git(tmp_path, "clone", "--depth=1", checkout.as_uri(), "cut")

@@ -31,8 +31,6 @@ attributesFile = /dev/null
 excludesFile = /dev/null
 [extensions]
 objectformat = {algorithm}
-[checkout]
-workers = 0
 [fetch]
 unpackLimit = 1
 [uploadpack]
