@@ -1,1 +1,1 @@
-"""The HTTP service and its web page."""
+"""The HTTP API and the web page."""

@@ -13,6 +13,7 @@ from doggedly.storage import approvals, events
 from doggedly.storage.backend import Sql
 
 _JSON_COLUMNS = ("origin", "input", "settings", "output", "turn_input")
+_STANDING = "id, status, origin, events, calls"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,17 @@ class StoredRun:
     turn: int
     """How many times a person has continued it with `reply`."""
     turn_input: Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """How far a run has come, without its large columns."""
+
+    id: str
+    status: Status
+    origin: Json
+    events: int
+    calls: int
 
 
 def _encode(columns: Json) -> list[Any]:
@@ -98,6 +110,35 @@ def page(sql: Sql, *, statuses: Sequence[str], before: str | None, limit: int) -
 def counts(sql: Sql) -> dict[str, int]:
     rows = sql.execute("SELECT status, COUNT(*) AS runs FROM runs GROUP BY status").fetchall()
     return {row["status"]: row["runs"] for row in rows}
+
+
+def totals(sql: Sql) -> Usage:
+    """Over all runs. The cost leaves out calls whose price is unknown."""
+    columns = ("calls", "input_tokens", "output_tokens", "cached_tokens", "cost")
+    sums = ", ".join(f"COALESCE(SUM({name}), 0) AS {name}" for name in columns)
+    return usage(sql.execute(f"SELECT {sums}, 0 AS unpriced FROM runs").fetchone())
+
+
+def unfinished(sql: Sql) -> list[Standing]:
+    """Oldest first, without those that wait for a person."""
+    query = f"SELECT {_STANDING} FROM runs WHERE status IN ('queued', 'running', 'interrupted')"
+    return [_standing(row) for row in sql.execute(f"{query} ORDER BY created").fetchall()]
+
+
+def standing(sql: Sql, run_id: str) -> Standing:
+    return _standing(_row(sql, run_id, _STANDING))
+
+
+def event_counts(sql: Sql, run_ids: Sequence[str]) -> dict[str, int]:
+    query = f"SELECT id, events FROM runs WHERE id IN ({', '.join('?' * len(run_ids))})"
+    return {row["id"]: row["events"] for row in sql.execute(query, run_ids).fetchall()}
+
+
+def _standing(row: Any) -> Standing:
+    origin = json.loads(row["origin"])
+    return Standing(
+        id=row["id"], status=row["status"], origin=origin, events=row["events"], calls=row["calls"]
+    )
 
 
 def usage(row: Any) -> Usage:

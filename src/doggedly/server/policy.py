@@ -1,0 +1,171 @@
+"""What the operator lets callers choose. Anything that is not listed here is refused."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from doggedly.core.agent import Agent
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.run import Budget, Json, Run
+from doggedly.core.settings import Settings
+from doggedly.core.text import one_line
+from doggedly.core.validation import unknown
+from doggedly.engine import config
+from doggedly.server import paths
+from doggedly.server.errors import Forbidden
+
+# The input of the built-in agents that stays inside the run. The first is the main text.
+_OPEN_FIELDS = {
+    "build": (
+        *("goal", "repo", "test", "check", "must_pass", "jobs", "attempts", "plan", "review"),
+        *("uncommitted", "require_proof", "ask_after", "approve_result"),
+    ),
+    "solve": ("task", "check", "attempts", "ask_after"),
+    "research": (
+        *("question", "docs", "urls", "search", "max_steps", "rounds", "passages", "jobs", "planner"),
+        *("approve_plan", "on_error", "step_retries", "step_timeout"),
+    ),
+    "triage": ("ticket", "route_only"),
+    "ask": ("question", "instructions", "max_steps"),
+    "refine": ("brief", "criteria", "rounds"),
+}
+_COMMANDS = ("test", "check")
+_MAX_DOCS = 10_000
+LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    """An agent that callers may start."""
+
+    agent: Agent
+    reference: str
+    """The name that runs store, from which a worker or the command line can load it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    offers: Mapping[str, Offer]
+    settings: Json = field(default_factory=dict)
+    """The operator's flags, which every new run gets."""
+    models: Sequence[str] = ()
+    repositories: Sequence[Path] = ()
+    folders: Sequence[Path] = ()
+    desk: Path | None = None
+    tools: Sequence[str] = ()
+    approve: Sequence[str] = ()
+    search: str | None = None
+
+    @cached_property
+    def resolved(self) -> Settings:
+        """With the operator's variables and file. Its budget is the most that a caller can get."""
+        return config.resolve("", self.settings, None).settings
+
+    @property
+    def model_choices(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [self.resolved.model, *self.models])))
+
+    def find(self, name: str) -> tuple[str, Offer]:
+        for public, offer in self.offers.items():
+            if name in (public, offer.reference):
+                return public, offer
+        if ":" in name:
+            raise Forbidden("Callers cannot name code. The operator adds an agent with --agent.")
+        raise DoggedlyError(unknown("agent", one_line(name), list(self.offers)))
+
+    def open_fields(self, name: str) -> list[str] | None:
+        """None for the operator's own agents, which check their input themselves."""
+        if name not in _OPEN_FIELDS:
+            return None
+        closed = _COMMANDS if self.resolved.sandbox == "none" else ()
+        return [key for key in _OPEN_FIELDS[name] if key not in closed]
+
+    def unavailable(self, name: str) -> str | None:
+        if name == "build" and not self.repositories:
+            return "No repository is allowed. Start the server with --allow-repo DIR."
+        if name == "triage" and not self.desk:
+            return "There is no desk. Start the server with --desk FILE."
+        return None
+
+    def input(self, name: str, given: Json) -> Json:
+        """A caller's input, checked, with the operator's part added."""
+        allowed = self.open_fields(name)
+        if allowed is None:
+            return given
+        if why := self.unavailable(name):
+            raise Forbidden(why)
+        model = self.offers[name].agent.input
+        for key in given.keys() - allowed:
+            if model and key in model.model_fields:
+                raise Forbidden(
+                    f"Callers cannot set `{key}`. Leave it out; they can set {', '.join(allowed)}."
+                )
+            raise DoggedlyError(f"The input of `{name}`: {unknown('key', one_line(key), allowed)}")
+        return given | self._places(name, given) | self._fixed(name)
+
+    def _places(self, name: str, given: Json) -> Json:
+        if name == "build":
+            if "repo" not in given and len(self.repositories) > 1:
+                raise DoggedlyError("`repo` is missing. Name one of those that /api/agents lists.")
+            return {"repo": paths.repository(given.get("repo", "."), self.repositories)}
+        if given.get("search") not in (None, self.search):
+            raise Forbidden("That search service is not allowed. The operator chooses one with --search.")
+        if "docs" not in given:
+            return {}
+        if not isinstance(given["docs"], list) or len(given["docs"]) > _MAX_DOCS:
+            raise DoggedlyError(f"`docs` is a list of up to {_MAX_DOCS:,} files or folders.")
+        return {"docs": [paths.document(path, self.folders) for path in given["docs"]]}
+
+    def _fixed(self, name: str) -> Json:
+        if name == "ask":
+            return {"tools": list(self.tools), "approve": list(self.approve)}
+        return {"desk": str(self.desk)} if name == "triage" else {}
+
+    def choices(self, model: str | None, budget: Budget | None) -> Json:
+        """A caller's model and budget, as settings."""
+        if model is not None and model not in self.model_choices:
+            allowed = ", ".join(self.model_choices) or "none"
+            raise Forbidden(f"That model is not allowed. Allowed: {allowed}. Add one with --allow-model.")
+        limits = config.limits(budget)
+        for limit, value in limits.items():
+            self.check_limit(limit, value)
+        return limits | ({"model": model} if model else {})
+
+    def check_limit(self, limit: str, value: float) -> None:
+        if self.capped(limit, value) != value:
+            raise Forbidden(
+                f"This server allows a run at most {getattr(self.resolved, limit):,.10g} for `{limit}`. "
+                f"For more, start it with a larger --{limit.replace('_', '-')}, or use the command line."
+            )
+
+    def capped(self, limit: str, value: float | None) -> float | None:
+        return min(
+            (each for each in (value, getattr(self.resolved, limit)) if each is not None), default=None
+        )
+
+    def check_reach(self, run: Run, settings: Json) -> None:
+        """A command-line run may reach further than callers can, and then takes no words of theirs."""
+        try:
+            name, offer = self.find(run.agent)
+            if settings["sandbox"] == "none" != self.resolved.sandbox:
+                raise Forbidden("It has no sandbox.")
+            if name in _OPEN_FIELDS:
+                self._check_input(name, offer.agent, run.input)
+        except DoggedlyError as error:
+            raise Forbidden(
+                f"`{run.id}` goes beyond what this server allows, so here it takes no note, edit, reply or "
+                f"fork. Use the command line for those. {error}"
+            ) from None
+
+    def _check_input(self, name: str, agent: Agent, stored: Json) -> None:
+        if why := self.unavailable(name):
+            raise Forbidden(why)
+        self._places(name, stored)
+        operators = config.resolve(name, self.settings, None).options | self._fixed(name)
+        assert agent.input
+        # `folder` is only where the tools and the check are looked for.
+        for key in stored.keys() - {*_OPEN_FIELDS[name], "folder"}:
+            known = agent.input.model_fields.get(key)
+            if stored[key] and stored[key] not in (operators.get(key), known and known.default):
+                raise Forbidden(f"It sets `{key}`.")
