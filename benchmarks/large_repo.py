@@ -81,14 +81,23 @@ async def timed(work):
     return time.perf_counter() - start, result
 
 
+def cpu_seconds():
+    """Ours and our children's. Other work on the machine disturbs it less than it does the clock."""
+    return sum(os.times()[:4])
+
+
 async def main(folder, count):
     generate(folder / "large", count)
     generate(folder / "small", 100)
+    cpu = [cpu_seconds()]
     plain, _ = await timed(asyncio.to_thread(git, folder / "large", "worktree", "add", str(folder / "plain")))
+    cpu.append(cpu_seconds())
     ours, started = await timed(start_up(folder / "home", folder / "large"))
+    cpu.append(cpu_seconds())
     allowed = 2 * plain + 3
     print(f"{count:,} files; {os.cpu_count()} cores; load average {os.getloadavg()[0]:.1f}")
     print(f"git worktree add {plain:.1f} s; start-up {ours:.1f} s; allowed {allowed:.1f} s")
+    print(f"CPU time: git worktree add {cpu[1] - cpu[0]:.1f} s; start-up {cpu[2] - cpu[1]:.1f} s")
     large = await steps(*started)
     small = await steps(*await start_up(folder / "other-home", folder / "small"))
     for name in large:
