@@ -39,6 +39,7 @@ class RunServices:
         self._run_id = run.id
         self._settings = settings
         self._home = home
+        self._database = database
         self._lineup = Lineup(settings, model_objects)
         self._repositories: dict[str | None, Repository] = {}
         self._opening = asyncio.Lock()
@@ -84,9 +85,19 @@ class RunServices:
         async with self._opening:
             if path not in self._repositories:
                 self._repositories[path] = await open_repository(
-                    self._home, self._run_id, path, self._settings
+                    self._home, self._run_id, path, self._settings, self._check_lease
                 )
         return self._repositories[path]
+
+    async def _check_lease(self) -> None:
+        """Any transaction fails once the lease is lost."""
+        await self._database.read(lambda _: None)
+
+    async def write_out(self, files: Mapping[str, bytes], folder: str | None) -> tuple[str, list[str]]:
+        from doggedly.workspace.handover import write_out
+
+        place = Path(folder) if folder else self._home / "out" / self._run_id
+        return str(place), await asyncio.to_thread(write_out, place, files)
 
     async def keep(self, key: str, opener: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         if key not in self._kept:

@@ -1,16 +1,22 @@
 """A git remote through which workers on several machines share commits."""
 
+from collections.abc import Awaitable, Callable
+
 from doggedly.core.errors import Broken
 from doggedly.workspace.disk import put
 from doggedly.workspace.git import Git, Result
 from doggedly.workspace.paths import safe_name
 from doggedly.workspace.store import Store
 
+Fence = Callable[[], Awaitable[None]]
+"""Raises if another worker has taken the run over."""
+
 
 class Remote:
-    def __init__(self, url: str, store: Store, run_id: str) -> None:
+    def __init__(self, url: str, store: Store, run_id: str, fence: Fence | None) -> None:
         self._url = url
         self._store = store
+        self._fence = fence
         # A ref for each commit, named after it, so that no two workers ever disagree about a ref.
         self._prefix = f"refs/doggedly/{safe_name(run_id).replace('.', '-')}/"
         self._pushed: set[str] = set()
@@ -61,6 +67,9 @@ class Remote:
                 f"On the shared remote, {branch} has commits that this run did not put there. "
                 "Rename or delete that branch, and resume."
             )
+        # After reading the tip: if we freeze from here on and a successor moves it, our push is refused.
+        if self._fence:
+            await self._fence()
         ref = f"refs/heads/{branch}"
         result = await self._push(f"{commit}:{ref}", f"--force-with-lease={ref}:{tip}")
         if result.code:

@@ -15,11 +15,13 @@ from doggedly.workspace.disk import in_thread
 from doggedly.workspace.folder import Folder
 from doggedly.workspace.git import Git, require_git
 from doggedly.workspace.paths import is_valid, run_folder, safe_name
-from doggedly.workspace.remote import Remote, list_refs
+from doggedly.workspace.remote import Fence, Remote, list_refs
 from doggedly.workspace.store import NOBODY, SUBMODULE, Store
 
 
-async def open_repository(home: Path, run_id: str, path: str | None, settings: Settings) -> Repository:
+async def open_repository(
+    home: Path, run_id: str, path: str | None, settings: Settings, fence: Fence | None = None
+) -> Repository:
     """With a shared remote, `path` need not exist on this machine."""
     await in_thread(require_git)
     home = home.resolve()
@@ -36,7 +38,7 @@ async def open_repository(home: Path, run_id: str, path: str | None, settings: S
     name = digest([str(top), algorithm]) if top else "new"
     store = Store(home / "repos" / f"{name}.git", algorithm)
     await in_thread(lambda: store.create(checkout.common if checkout else None))
-    remote = Remote(settings.remote, store, run_id) if settings.remote else None
+    remote = Remote(settings.remote, store, run_id, fence) if settings.remote else None
     return GitRepository(top, store, run_folder(home, run_id), checkout, remote)
 
 
