@@ -18,12 +18,13 @@ from pathlib import Path
 from statistics import mean
 from typing import TypedDict
 
+from langchain_core.messages import HumanMessage
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 import doggedly
-from doggedly.agents.research import retrieval
+from doggedly.agents.research import choosing, retrieval
 from doggedly.core.settings import Settings
 from doggedly.sources import open_sources
 
@@ -33,10 +34,11 @@ INSTRUCTION = (
     'Answer the question from the text. Reply in JSON. "answer" is only the name, number or short phrase '
     "asked for, or yes or no."
 )
+NUMBERS = re.compile(r'\[\d\] |, "sentences": \[.*\]')
 
 
 class Answer(BaseModel):
-    answer: str
+    answer: str = Field(min_length=1)
 
 
 class Call(TypedDict, total=False):
@@ -45,8 +47,15 @@ class Call(TypedDict, total=False):
 
 
 async def call(state: Call, runtime: Runtime[doggedly.Context]) -> Call:
+    """It gets the agent's worked examples too, without their sentence numbers."""
+    turns = [type(turn)(NUMBERS.sub("", turn.text)) for turn in choosing.examples()]
     reply = await runtime.context.structured(
-        "researcher", state["prompt"], Answer, system=INSTRUCTION, tries=1, max_output=150
+        "researcher",
+        [*turns, HumanMessage(state["prompt"])],
+        Answer,
+        system=INSTRUCTION,
+        tries=1,
+        max_output=150,
     )
     return {"answer": reply.answer}
 
@@ -71,15 +80,16 @@ def f1(given, wanted):
     return 2 * shared / (len(given) + len(wanted)) if shared else 0
 
 
-def score(case, locations, answer):
+def score(case, locations, run):
     found = {int(Path(location).stem) for location in locations} & set(case["gold"])
     scores = {"passages": len(locations), "recall": len(found) / len(case["gold"])}
     scores["all gold"] = scores["recall"] == 1
-    if answer is not None:
-        given, wanted = words(answer), [words(right) for right in case["answers"]]
+    if run:
+        given, wanted = words(run.output.get("answer", "")), [words(right) for right in case["answers"]]
         scores["exact"] = given in wanted
         scores["contains"] = any(f" {' '.join(right)} " in f" {' '.join(given)} " for right in wanted)
         scores["F1"] = max(f1(given, right) for right in wanted)
+        scores["calls"], scores["tokens"] = run.usage.calls, run.usage.input_tokens + run.usage.output_tokens
     return scores
 
 
@@ -90,25 +100,25 @@ async def finish(client, agent, request, name):
     return run
 
 
-async def attempt(client, sources, docs, name, case):
+async def baseline(client, sources, docs, name, case):
     question = case["question"]
     hits = await sources.search_docs(docs, re.findall(r"\w+", question), PASSAGES)
-    baseline = [hit.location for hit in hits]
+    read = [hit.location for hit in hits]
     if client is None:
-        found = [hit.location for hit in await retrieval.find(sources, docs, question, PASSAGES)]
-        return {"baseline": score(case, baseline, None), "agent": score(case, found, None)}
-    prompt = "\n\n".join([*(hit.text.replace("\n\n", ":\n")[2:] for hit in hits), f"Question: {question}"])
-    runs = {
-        "baseline": await finish(client, "one-call", {"prompt": prompt}, f"{name}-baseline"),
-        "agent": await finish(client, "research", {"question": question, "docs": docs}, name),
-    }
-    read = [location for step in runs["agent"].output.get("steps", []) for location in step["read"]]
-    read = {"baseline": baseline, "agent": list(dict.fromkeys(read))[:PASSAGES]}
-    return {
-        side: score(case, read[side], run.output.get("answer", ""))
-        | {"calls": run.usage.calls, "tokens": run.usage.input_tokens + run.usage.output_tokens}
-        for side, run in runs.items()
-    }
+        return score(case, read, None)
+    passages = (hit.text.removeprefix("# ").replace("\n\n", ":\n") for hit in hits)
+    prompt = "\n".join([*passages, f"\nQuestion: {question}"])
+    return score(case, read, await finish(client, "one-call", {"prompt": prompt}, f"{name}-baseline"))
+
+
+async def agent(client, sources, docs, name, case):
+    """A model that plans may read more than five passages. Only the first five count for recall."""
+    if client is None:
+        found = await retrieval.find(sources, docs, case["question"], PASSAGES)
+        return score(case, [hit.location for hit in found], None)
+    run = await finish(client, "research", {"question": case["question"], "docs": docs}, name)
+    read = [location for step in run.output.get("steps", []) for location in step["read"]]
+    return score(case, list(dict.fromkeys(read))[:PASSAGES], run)
 
 
 async def main(arguments):
@@ -120,16 +130,19 @@ async def main(arguments):
                 f"# {passage['title']}\n\n{passage['text']}\n", "utf-8"
             )
     cases = list(enumerate(lines(arguments.data / f"{arguments.set}-questions.jsonl")))
-    docs, home, rows = [str(folder.absolute())], arguments.work / "home", []
+    docs, home = [str(folder.absolute())], arguments.work / "home"
     sources, stop = open_sources(home, Settings()), time.monotonic() + arguments.minutes * 60
     async with doggedly.Client(model=arguments.model, home=home, agents=[ONE_CALL]) as client:
-        for number, case in cases[arguments.start : arguments.to]:
-            if time.monotonic() < stop:
-                asked = client if arguments.model else None
-                rows.append(await attempt(asked, sources, docs, f"{arguments.set}-{number}", case))
-    for side in ("baseline", "agent"):
-        means = (f"{key} {mean(row[side][key] for row in rows):.2f}" for key in rows[0][side])
-        print(f"{side:9} {len(rows)} questions: {', '.join(means)}")
+        asked = client if arguments.model else None
+        # One side after the other, so that each keeps its prefix in the model's cache.
+        for side in (agent, baseline):
+            rows = []
+            for number, case in cases[arguments.start : arguments.to]:
+                if time.monotonic() > stop:
+                    raise SystemExit("Out of time. Run the same command to carry on.")
+                rows.append(await side(asked, sources, docs, f"{arguments.set}-{number}", case))
+            means = (f"{key} {mean(row[key] for row in rows):.2f}" for key in rows[0])
+            print(f"{side.__name__:9} {len(rows)} questions: {', '.join(means)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,13 @@ def test_encodings(text, encoding):
     assert extract(f"{text}\r\n".encode(encoding), "a.txt").text == f"{text}\n"
 
 
+def test_colours_and_a_stray_nul_are_dropped():
+    assert (
+        extract(b"\x1b[32mThe bridge\x1b[0m op\x00ened in May.", "log.txt").text
+        == "The bridge opened in May."
+    )
+
+
 @pytest.mark.parametrize(
     ("content", "title"),
     [

@@ -43,8 +43,8 @@ def scripted(*plans, window=200_000, tools=True, **roles):
 
     def reply(request):
         scripted = replies[request.role]
-        opening = next(message for message in request.messages if message.type == "human")
-        return scripted(opening.text) if callable(scripted) else scripted
+        asked = [m.text for m in request.messages if m.type == "human" and "cannot be used" not in m.text]
+        return scripted(asked[-1]) if callable(scripted) else scripted
 
     return ScriptedModel(reply, window=window, tools=tools)
 

@@ -21,6 +21,7 @@ MAX_CHARS = 20_000_000
 _PDFIUM = threading.Lock()  # It is not thread-safe, even across documents.
 _HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
 _DECLARED = re.compile(rb"<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
+_NOISE = re.compile(r"[\x00\x1a\ufeff]|\x1b\[[\d;]*m")  # The last is a colour, as in saved logs.
 _FRONT_TITLE = re.compile(r"---\n(?:.+\n){0,30}?title: *[\"']?(.+?)[\"']?\n")
 _TITLE = re.compile(r"^# +(.+)|^(\w.*)\n[=*#]{3,}$", re.MULTILINE)
 _TITLE_LINE = re.compile(r"\s*(\w[^\n]{0,100}(?<![.,:;]))\n(?=\n|[^\Wa-z])")
@@ -79,14 +80,14 @@ def gunzip(data: bytes, limit: int) -> bytes:
 
 
 def _decode(data: bytes, charset: str | None) -> str:
-    text = _characters(data, charset).removeprefix("\ufeff").rstrip("\x00\x1a")
-    if "\x00" in text[:4096]:
+    text = _characters(data, charset)
+    if text.count("\x00") * 20 > len(text):
         raise SourceError("it is not text, HTML, PDF or DOCX")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return _NOISE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _characters(data: bytes, charset: str | None) -> str:
-    if b"\x00" not in data[:4096]:
+    if data.count(0) * 20 <= len(data):  # With more, it is UTF-16 or no text at all.
         declared = _DECLARED.search(data[:2048])
         for encoding in filter(None, ("utf-8", charset, declared and declared[1].decode())):
             with suppress(LookupError, ValueError):

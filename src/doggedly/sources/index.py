@@ -32,6 +32,8 @@ CREATE INDEX IF NOT EXISTS passages_by_document ON passages (document);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
     title, text, content='', tokenize='porter unicode61 remove_diacritics 2'
 );
+-- Few, large segments: by default a large index is rewritten many times over as it grows.
+INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 64), ('hashsize', 8000000);
 COMMIT;
 """
 _SEARCH = """

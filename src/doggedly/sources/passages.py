@@ -9,7 +9,8 @@ from doggedly.core.text import one_line
 SIZE = 1200
 
 _SECTION = re.compile(
-    r"^(?P<fence>```|~~~)|^#{1,6} +(?P<hashes>\S.*)|^(?P<underlined>\w.*)\n[=\-~^*]{4,}$|\f", re.MULTILINE
+    r"^(?P<fence>```|~~~)|^#{1,6} +(?P<hashes>\S.*)|^(?P<underlined>\w.{0,200}+)\n[=\-~^*]{4,}$|\f",
+    re.MULTILINE,
 )
 _ASIDES = ("note", "tip", "warning", "caution", "important", "see also")
 _CUTS = ("\n\n", ".\n", ". ", "。", "\n", " ")

@@ -65,6 +65,13 @@ async def test_what_the_model_adds_to_a_true_quote_is_removed(docs):
     )
 
 
+async def test_a_sentence_that_strays_from_its_quotes_is_marked(docs):
+    sentences = [said("Voss, a native of Lisbon, was born in 1890.", 2), said("Voss won the Nobel Prize.", 2)]
+    writer = {"answer": said("1890", 2), "sections": [{"heading": "More", "sentences": sentences}]}
+    run = await research(scripted(SEARCH, writer=writer), docs=docs)
+    assert "born in 1890. [2] Voss won the Nobel Prize. [2] (unverified" in run.output["report"]
+
+
 async def test_both_sides_of_a_disagreement_are_shown(docs, tmp_path):
     (tmp_path / "other.md").write_text(BRIDGE.replace("1932", "1934"))
     (tmp_path / "rumour.md").write_text("Nobody ever finished the Arden Bridge.")

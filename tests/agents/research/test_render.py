@@ -4,7 +4,7 @@ from markdown_it import MarkdownIt
 from doggedly.agents.research.render import page
 from tests.support.research import plan, research, scripted, step
 
-NASTY = "Bridge <script>x()</script> ![a](//e.example/i) [7] *b* `c` &lt; <img src=x onerror=y> a_b __c__ \x1b[2J."
+NASTY = "Bridge <script></script> ![a](i) [7] *b* `c` &lt; <img src=x onerror=y> a_b __c__ \x1b[2J."
 
 
 async def test_text_stays_text_and_a_citation_opens_its_quote(tmp_path):

@@ -103,6 +103,14 @@ async def test_a_web_search_cites_pages_and_not_snippets(site):
     assert "/gone: the server answered 404" in run.output["report"]
 
 
+async def test_a_search_result_may_be_fetched_later(site):
+    site.pages = {f"/{name}": BRIDGE for name in "abcd"}
+    site.pages["/search"] = {"results": [{"url": f"{site.url}/{name}"} for name in "abcd"]}
+    model = scripted(plan(web("s1", "bridge"), fetch("s2", "{s1}")), plan(fetch("s3", f"{site.url}/d")))
+    run = await research(model, search="searxng", allow_hosts=[site.host])
+    assert (set(statuses(run).values()), site.paths[-2:]) == ({"succeeded"}, ["/a", "/d"])
+
+
 @pytest.mark.parametrize(
     ("reply", "said", "unsaid"),
     [({"results": []}, "found nothing", "blocked"), (Page(status=429), "blocked", "found nothing")],

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
@@ -24,7 +25,8 @@ _FULL_STOP = re.compile(r"[.!?。]\W?$")
 
 
 class Choice(BaseModel):
-    answer: str = ""
+    # The bounds steer a grammar. They are not checked: a reply outside them is still of use.
+    answer: str = Field(default="", json_schema_extra={"minLength": 1})
     sentences: list[int] = Field(default=[], json_schema_extra={"maxItems": 3})
     findings: SkipJsonSchema[list[reading.Finding]] = []
 
@@ -50,7 +52,7 @@ async def choose(
     if 2 * len(asked & stems(_words(best))) <= len(asked):
         return {}, "nothing that was read bears on the question"
     shown = sorted(best, key=lambda sentence: sentence.place)
-    text, note = prompt("choose", question=question, sentences=shown), ""
+    text, note = [*examples(), HumanMessage(prompt("choose", question=question, sentences=shown))], ""
     try:
         choice = await context.structured(
             role, text, Choice, system=prompt("chooser"), tries=1, max_output=150
@@ -72,6 +74,12 @@ async def choose(
     grounded = _rests_on(choice.answer, f"{question} {_words(chosen)}")
     evidence["answer"] = " ".join(choice.answer.split()) if grounded else chosen[0].text
     return evidence, note
+
+
+def examples() -> list[BaseMessage]:
+    """Worked turns. They come first and never change, so a server reads them once."""
+    turns = prompt("examples").split("\n---\n")
+    return [(AIMessage if number % 2 else HumanMessage)(turn) for number, turn in enumerate(turns)]
 
 
 def shortlist(question: str, excerpts: Sequence[Excerpt]) -> list[Sentence]:

@@ -60,14 +60,18 @@ async def recall(state: StepState, context: Context) -> tuple[Evidence, str]:
     earlier: Sequence[Evidence] = [
         await context.services.records.get(r["evidence"]) for r in state["earlier"]
     ]
-    if state["step"]["tool"] == "cross_reference":
-        return {"claims": [claim for evidence in earlier for claim in evidence.get("claims", ())]}, ""
     excerpts = {
         (excerpt["source"]["location"], excerpt["start"]): excerpt
         for evidence in earlier
         for excerpt in evidence.get("excerpts", ())
     }
-    return {"excerpts": list(excerpts.values())}, "" if excerpts else "there was nothing to summarise"
+    claims = {
+        (claim["source"]["location"], claim["quote"]): claim
+        for evidence in earlier
+        for claim in evidence.get("claims", ())
+    }
+    recalled = Evidence(excerpts=list(excerpts.values()), claims=list(claims.values()))
+    return recalled, "" if excerpts else "no earlier step gave it anything to work on"
 
 
 async def _page(url: str, focus: str, state: StepState, context: Context) -> tuple[list[Excerpt], str]:

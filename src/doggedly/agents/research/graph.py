@@ -9,6 +9,7 @@ from doggedly.agents.research.state import (
     ResearchState,
     StepInput,
     StepState,
+    Turn,
 )
 from doggedly.core.context import Context
 
@@ -20,7 +21,7 @@ def build() -> StateGraph[ResearchState, Context, ResearchInput, ResearchOutput]
         .add_node("make_plan", nodes.make_plan)
         .add_node("approve", nodes.approve)
         .add_node("schedule", nodes.schedule)
-        .add_node("run_step", nodes.StepRunner(build_step().compile()), input_schema=nodes.Turn)
+        .add_node("run_step", nodes.StepRunner(build_step().compile()), input_schema=Turn)
         .add_node("find_gaps", nodes.find_gaps)
         .add_node("write", nodes.write)
         .add_edge(START, "index")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any
 
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
@@ -20,17 +20,13 @@ from doggedly.agents.research.state import (
     Result,
     Step,
     StepInput,
+    Turn,
 )
 from doggedly.core.context import Context
 from doggedly.core.errors import DoggedlyError, UnusableReply
 from doggedly.core.run import Json
 from doggedly.core.text import clip, plural
 from doggedly.core.validation import parse
-
-
-class Turn(TypedDict):
-    step: Step
-    known: ResearchState
 
 
 async def index(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
@@ -88,12 +84,13 @@ async def approve(state: ResearchState, runtime: Runtime[Context]) -> ResearchUp
     return {"plan": [*state["plan"], *steps]}
 
 
-async def schedule(state: ResearchState) -> ResearchUpdate:
+async def schedule(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
     """Where the steps of a wave meet."""
     failed = [result for result in state["results"] if result["status"] == "failed"]
     if failed and state["request"]["on_error"] == "abort":
         return {"failure": f"Step {failed[0]['id']} failed: {failed[0]['note']}"}
-    return {}
+    known = {"request": state["request"], "plan": state["plan"], "results": state["results"]}
+    return {"known": await runtime.context.services.records.put(known)}
 
 
 @dataclass(frozen=True)
@@ -102,20 +99,17 @@ class StepRunner:
 
     async def __call__(self, state: Turn, runtime: Runtime[Context]) -> ResearchUpdate:
         """The step's own checkpoints let it resume where it was."""
-        step, request = state["step"], state["known"]["request"]
-        context = runtime.context.for_task(step["id"])
-        slots = await context.services.keep(
-            "research", lambda: nullcontext(asyncio.Semaphore(request["jobs"]))
-        )
-        async with slots:
-            known = state["known"]
-            earlier = [result for result in known["results"] if result["id"] in step["depends_on"]]
-            outward = step["tool"] in ("web_search", "fetch_url")
-            found = await _evidence(known["results"] if outward else earlier, context)
-            if why := _pointless(step, earlier):
-                return {"results": [await _skip(step, why, context)]}
+        step, context = state["step"], runtime.context.for_task(state["step"]["id"])
+        known: ResearchState = await context.services.records.get(state["known"])
+        request = known["request"]
+        earlier = [result for result in known["results"] if result["id"] in step["depends_on"]]
+        if why := _pointless(step, earlier):
+            return {"results": [await _skip(step, why, context)]}
+        slots = asyncio.Semaphore(request["jobs"])
+        async with await context.services.keep("research", lambda: nullcontext(slots)):
+            found = await _evidence(known["results"] if rules.needs_all(step, request) else earlier, context)
             query = rules.query(step, request, known["plan"], found)
-            refusal = rules.refusal(step, request, found)
+            refusal = rules.refusal(step, query, request, found)
             start = StepInput(request=request, step=step, earlier=earlier, query=query, refusal=refusal)
             return {"results": [(await self.graph.ainvoke(start, context=context))["result"]]}
 

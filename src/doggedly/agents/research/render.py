@@ -15,6 +15,8 @@ CAVEAT = (
     "Code found each quote in its source. That shows that the words exist, not that they support the claim."
 )
 
+UNVERIFIED = "unverified: goes beyond its quotes"
+
 _MARKUP = re.compile(r"[\\`*\[\]<]|~(?=~)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#>+=|~-]")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
@@ -33,7 +35,9 @@ def page(output: Output) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("report.html").render(output, problems=_problems(output), caveat=CAVEAT)
+    return templates.get_template("report.html").render(
+        output, problems=_problems(output), caveat=CAVEAT, unverified=UNVERIFIED
+    )
 
 
 def _blocks(output: Output) -> Iterator[str]:
@@ -43,6 +47,7 @@ def _blocks(output: Output) -> Iterator[str]:
         yield f"## {_text(section['heading'])}"
         yield " ".join(
             f"{_text(sentence['text'])} {_cite(*(claims[number] for number in sentence['claims']))}"
+            + (f" ({UNVERIFIED})" if sentence["unverified"] else "")
             for sentence in section["sentences"]
         )
     if output["disagreements"]:

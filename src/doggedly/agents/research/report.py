@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from doggedly.agents.research import render
+from doggedly.agents.research.plans import SEARCHES
 from doggedly.agents.research.state import Claim, Evidence, ResearchOutput, ResearchState
-from doggedly.agents.research.support import clashes
-from doggedly.agents.research.writing import Draft, Section, Sentence
+from doggedly.agents.research.support import clashes, strays
+from doggedly.agents.research.writing import Draft, Section, Sentence, basis
 from doggedly.core.run import Json
 from doggedly.core.text import plural
 
@@ -26,7 +27,19 @@ def assemble(
     answer = draft.answer or Sentence(text=claims[0]["text"], claims=[1])
     sections = [Section(heading="Answer", sentences=[answer]), *draft.sections]
     output["answer"] = answer.text
-    output["body"] = [section.model_dump() for section in sections]
+    output["body"] = [
+        {
+            "heading": section.heading,
+            "sentences": [
+                {
+                    **sentence.model_dump(),
+                    "unverified": strays(sentence.text, basis(sentence.claims, claims, output["question"])),
+                }
+                for sentence in section.sentences
+            ],
+        }
+        for section in sections
+    ]
     output["disagreements"] = _disagreements(found, claims, draft)
     output["open_questions"] += draft.open_questions
     output["notes"] += draft.notes
@@ -85,7 +98,9 @@ def _record(state: ResearchState, found: Mapping[str, Evidence], claims: Sequenc
         open_questions=[
             f"No evidence for: {step['description']} ({step['input']})"
             for step in steps
-            if step["status"] == "succeeded" and not step["claims"] and step["tool"] != "cross_reference"
+            if step["status"] == "succeeded"
+            and not step["claims"]
+            and step["tool"] in (*SEARCHES, "fetch_url")
         ],
         notes=[*unverified, *partial, *state["notes"]],
     )

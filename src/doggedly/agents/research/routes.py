@@ -3,7 +3,7 @@
 from langgraph.graph import END
 from langgraph.types import Send
 
-from doggedly.agents.research.state import ResearchState, Step, StepState
+from doggedly.agents.research.state import ResearchState, Step, StepState, Turn
 
 
 def ready(state: ResearchState) -> list[Step]:
@@ -28,8 +28,7 @@ def after_schedule(state: ResearchState) -> str | list[Send]:
         return "write"
     request = state["request"]
     if steps := ready(state):
-        known = {"request": request, "plan": state["plan"], "results": state["results"]}
-        return [Send("run_step", {"step": step, "known": known}) for step in steps]
+        return [Send("run_step", Turn(step=step, known=state["known"])) for step in steps]
     more = state["round"] < request["rounds"] and len(state["plan"]) < request["max_steps"]
     return "find_gaps" if more else "write"
 

@@ -13,7 +13,9 @@ from doggedly.core.text import one_line
 def query(step: Step, request: Json, plan: Sequence[Step], found: Mapping[str, Evidence]) -> str:
     """The step's input, with earlier answers filled in. An address is never built from one."""
     if step["tool"] == "fetch_url":
-        return step["input"]
+        search = REFERENCE.fullmatch(step["input"])
+        results = found[search[1]].get("urls") if search and search[1] in step["depends_on"] else None
+        return results[0] if results else step["input"]
     answers = {
         other["id"]: _answer(other, found[other["id"]], short=step["tool"] in SEARCHES)
         for other in plan
@@ -26,7 +28,7 @@ def query(step: Step, request: Json, plan: Sequence[Step], found: Mapping[str, E
     return " ".join(word for word in text.split() if public.issuperset(terms(word)))
 
 
-def refusal(step: Step, request: Json, found: Mapping[str, Evidence]) -> str:
+def refusal(step: Step, text: str, request: Json, found: Mapping[str, Evidence]) -> str:
     """Why the step may not run, or nothing."""
     if step["tool"] == "search_docs" and not request["docs"]:
         return "refused: no documents were given (--docs)"
@@ -34,13 +36,19 @@ def refusal(step: Step, request: Json, found: Mapping[str, Evidence]) -> str:
         return "refused: no search service was chosen (--search)"
     if step["tool"] != "fetch_url":
         return ""
-    url = step["input"]
-    if url in request["urls"] or any(url in evidence.get("urls", ()) for evidence in found.values()):
+    if text in request["urls"] or any(text in evidence.get("urls", ()) for evidence in found.values()):
         return ""
     sites = {*map(_site, request["urls"]), *request["allow_hosts"]}
-    if step["round"] == 0 and (request["search"] or _site(url) in sites):
+    if step["round"] == 0 and (request["search"] or _site(text) in sites):
         return ""
-    return f"refused: {one_line(url, 200)} was neither given with --url nor found by a search"
+    return f"refused: {one_line(text, 200)} was neither given with --url nor found by a search"
+
+
+def needs_all(step: Step, request: Json) -> bool:
+    """Whether these rules must see what every step has found, and not only the step's dependencies."""
+    if step["tool"] == "fetch_url":
+        return bool(refusal(step, step["input"], request, {}))
+    return step["tool"] == "web_search" and bool(request["docs"])
 
 
 def _answer(step: Step, evidence: Evidence, *, short: bool) -> str:

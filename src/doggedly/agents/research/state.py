@@ -91,11 +91,18 @@ class ResearchUpdate(ResearchOutput, total=False):
     """Steps that are planned and not yet accepted."""
     round: int
     feedback: str
+    known: str
+    """The key of the request, the plan and the results so far: one copy for a whole wave of steps."""
     results: Annotated[list[Result], operator.add]
 
 
 class ResearchState(ResearchInput, ResearchUpdate):
     pass
+
+
+class Turn(TypedDict):
+    step: Step
+    known: str
 
 
 class StepInput(TypedDict):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from doggedly.agents.research.state import Claim
-from doggedly.agents.research.words import stems
+from doggedly.agents.research.words import names, stems
 from doggedly.proof.quotes import numbers
 
 _REFERENCE = re.compile(r"(?:https?://|www\.|doi:)[^\s)\]>\"']*[\w/]|\bet al\b", re.IGNORECASE)
@@ -16,6 +16,14 @@ _ALIKE = 0.8
 def adds_nothing(text: str, evidence: str) -> bool:
     """The text has no figure, address or paper that the evidence lacks."""
     return numbers(text) <= numbers(evidence) and all(name in evidence for name in _REFERENCE.findall(text))
+
+
+def strays(text: str, evidence: str) -> bool:
+    """Most of the text's words are not in the evidence, or many are not and a name is among them."""
+    said = stems(text)
+    foreign = said - stems(f"{evidence} yes no")
+    named = any(stems(name) <= foreign for name in names(text) if not text.startswith(name))
+    return len(foreign) > len(said) * (1 / 3 if named else 2 / 3)
 
 
 def clashes(claims: Sequence[Claim]) -> list[tuple[int, int]]:

@@ -84,7 +84,7 @@ async def draft(context: Context, question: str, claims: Sequence[Claim], steps:
 
 
 def _add(reply: Report, part: Sequence[int], claims: Sequence[Claim], question: str, whole: Draft) -> None:
-    everything = _evidence(part, claims, question)
+    everything = basis(part, claims, question)
     for section in reply.sections:
         if sentences := _supported(section.sentences, part, claims, question, whole):
             heading = section.heading if adds_nothing(section.heading, everything) else ""
@@ -104,14 +104,15 @@ def _supported(
     for sentence in sentences:
         cited = [part[number - 1] for number in dict.fromkeys(sentence.claims) if 0 < number <= len(part)]
         text = " ".join(_OWN_CITATION.sub("", sentence.text).split())
-        evidence = _evidence(cited, claims, question)
+        evidence = basis(cited, claims, question)
         if cited and adds_nothing(text, evidence) and stems(text) & stems(f"{evidence} yes no"):
             kept.append(Sentence(text=text, claims=cited))
     whole.removed += sum(bool(sentence.text.strip()) for sentence in sentences) - len(kept)
     return kept
 
 
-def _evidence(cited: Sequence[int], claims: Sequence[Claim], question: str) -> str:
+def basis(cited: Sequence[int], claims: Sequence[Claim], question: str) -> str:
+    """The words that a sentence citing these claims may draw on."""
     used = [claims[number - 1] for number in cited]
     return " ".join([question, *(f"{label(claim)} {claim['text']} {claim['quote']}" for claim in used)])
 

@@ -1,0 +1,35 @@
+"""A scripted 50-step plan: killed three times, then timed with slow sources. No real model takes part.
+
+python -m benchmarks.research_faults [SECONDS_A_PAGE]
+"""
+
+import json
+import os
+import sys
+import tempfile
+import time
+
+from tests.support.long_plan import LongPlan
+
+
+def main(delay):
+    with LongPlan(delay=0.2).serving() as scenario:
+        run, finished, repeats = scenario.killed_at("killed", [12, 25, 38])
+    done = sum(step["status"] == "succeeded" for step in run["output"]["steps"])
+    print(f"Killed with {finished} steps finished: {run['status']}, {done} steps succeeded")
+    print(f"Requests for a step that had finished: {repeats}")
+    print(f"Page requests: {scenario.fetches.total()}; model requests to read: {scenario.reads.total()}")
+    seconds = {}
+    for jobs in (8, 1):
+        with LongPlan(delay=delay).serving() as scenario:
+            start = time.monotonic()
+            run = json.loads(scenario.start(f"jobs-{jobs}", "--jobs", str(jobs)).communicate()[0])
+            seconds[jobs] = time.monotonic() - start
+        print(f"--jobs {jobs}: {run['status']} in {seconds[jobs]:.1f} s")
+    print(f"{seconds[1] / seconds[8]:.1f} times faster")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["DOGGEDLY_HOME"] = home
+        main(float(sys.argv[1]) if sys.argv[1:] else 2)

@@ -1,0 +1,58 @@
+"""How indexing grows with the number of documents.
+
+    python benchmarks/research_index.py [COUNT...]     # generated text files of about 5 kB
+    python benchmarks/research_index.py FOLDER...      # your own documents
+
+Each figure comes from a fresh process and an empty index.
+"""
+
+import asyncio
+import itertools
+import multiprocessing
+import random
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from doggedly.core.settings import Settings
+from doggedly.sources import open_sources
+
+
+def generate(folder, count):
+    """Word frequencies follow Zipf's law, as in real text."""
+    chance = random.Random(0)
+    words = ["".join(chance.choices("etaoinshrdlucmfw", k=chance.randint(2, 9))) for _ in range(200_000)]
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    for number in range(count):
+        lines = (" ".join(chance.choices(words, cum_weights=weights, k=80)) + "." for _ in range(10))
+        (folder / f"{number}.txt").write_text("\n\n".join(lines))
+
+
+def measure(folder):
+    with tempfile.TemporaryDirectory() as home:
+        sources, seconds = open_sources(Path(home), Settings()), []
+        for _ in range(2):
+            start = time.process_time()
+            indexed = asyncio.run(sources.index([folder]))
+            seconds.append(time.process_time() - start)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    print(
+        f"{indexed.documents:7,} documents: {seconds[0]:.2f} s of CPU, {seconds[1]:.2f} s when unchanged, "
+        f"peak {peak:.0f} MB"
+    )
+
+
+def apart(function, *arguments):
+    process = multiprocessing.get_context("spawn").Process(target=function, args=arguments)
+    process.start()
+    process.join()
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:] or ["2000", "20000"]:
+        with tempfile.TemporaryDirectory() as generated:
+            if argument.isdigit():
+                apart(generate, Path(generated), int(argument))
+            apart(measure, generated if argument.isdigit() else argument)
