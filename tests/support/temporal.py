@@ -33,7 +33,7 @@ def temporal_server():
 class WorkerProcess:
     """`doggedly worker` with a home of its own, in which it also writes `log`."""
 
-    def __init__(self, temporal, db, home, *options):
+    def __init__(self, temporal, db, home, *options, **variables):
         home.mkdir(parents=True, exist_ok=True)
         self._log = home / "log"
         outside = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
@@ -41,7 +41,7 @@ class WorkerProcess:
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "doggedly", "worker", "--temporal", temporal, *options],
-                env=outside | own,
+                env=outside | own | variables,
                 cwd=home,
                 stderr=log,
             )

@@ -4,7 +4,9 @@ import asyncio
 from datetime import timedelta
 
 from temporalio import activity
+from temporalio.client import AsyncActivityCancelledError
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
 
 from doggedly.core.errors import DoggedlyError
 from doggedly.worker.shift import Shift
@@ -45,7 +47,10 @@ class Activities:
 async def _confirm_ours() -> None:
     """Raises if this task timed out while we were frozen: we must not evict the worker that has it now."""
     handle = activity.client().get_async_activity_handle(task_token=activity.info().task_token)
-    await handle.heartbeat()
+    try:
+        await handle.heartbeat()
+    except (RPCError, AsyncActivityCancelledError):
+        raise ApplicationError("This task is stale.", category=ApplicationErrorCategory.BENIGN) from None
 
 
 def _try_later(run_id: str) -> ApplicationError:

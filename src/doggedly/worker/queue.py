@@ -30,7 +30,7 @@ class Queue:
         try:
             await self._temporal.start_workflow(
                 RunWorkflow.run,
-                run_id,
+                args=[run_id, False],
                 id=workflow_id(run_id),
                 task_queue=QUEUE,
                 task_timeout=_STEP_TIMEOUT,

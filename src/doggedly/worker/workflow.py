@@ -3,16 +3,17 @@
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
 QUEUE = "doggedly"
 DRIVE = "drive"
-ATTEMPTS = 10
 
 _SILENCE = timedelta(seconds=8)
 # These waits follow a lost worker. An interrupted run asks for longer ones itself.
-_RETRIES = RetryPolicy(backoff_coefficient=1, maximum_attempts=ATTEMPTS)
+_RETRIES = RetryPolicy(backoff_coefficient=1, maximum_attempts=10)
+_ONCE = RetryPolicy(maximum_attempts=1)
+_AHEAD = Priority(priority_key=1)
 # Temporal demands a limit. The real one is the run's budget.
 _LONGEST = timedelta(days=365)
 
@@ -30,20 +31,22 @@ class RunWorkflow:
         self._woken = True
 
     @workflow.run
-    async def run(self, run_id: str) -> None:
+    async def run(self, run_id: str, begun: bool) -> None:
+        """A run that has `begun` goes ahead of the queue. A mere retry would join the end of it."""
         self._woken = False
         try:
-            handed_back = await workflow.execute_activity(
+            again = await workflow.execute_activity(
                 DRIVE,
                 run_id,
                 start_to_close_timeout=_LONGEST,
                 heartbeat_timeout=_SILENCE,
-                retry_policy=_RETRIES,
+                retry_policy=_RETRIES if begun else _ONCE,
+                priority=_AHEAD if begun else Priority.default,
                 cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
         except ActivityError as error:
-            if is_cancelled_exception(error) or not self._woken:
+            if is_cancelled_exception(error) or (begun and not self._woken):
                 raise
-            handed_back = False
-        if handed_back or self._woken:
-            workflow.continue_as_new(run_id)
+            again = True
+        if again or self._woken:
+            workflow.continue_as_new(args=[run_id, True])

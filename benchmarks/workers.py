@@ -1,0 +1,247 @@
+"""Workers under faults, and how they scale: python benchmarks/workers.py [faults|throughput] [--seed N]
+
+It starts its own Postgres, Temporal and `doggedly worker` processes. The model is a scripted server, so
+this shows the harness at work and says nothing about any model.
+"""
+
+import argparse
+import asyncio
+import random
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from doggedly.client.internal import InternalClient
+from doggedly.core.run import ENDED
+from doggedly.worker.queue import open_queue
+from tests.support.postgres import Postgres
+from tests.support.servers import ModelServer
+from tests.support.temporal import WorkerProcess, temporal_server
+from tests.support.workload import Workload
+
+MIX = {"ask": 30, "ask-approved": 20, "refine": 40, "build": 5, "solve": 5}
+JOBS = 4
+LATENCY = 2.0
+GIVE_UP_SECONDS = 900
+# How long a worker may need to store a reply that has left the server, or to send a request on waking.
+INSTANT = 1.0
+
+
+@dataclass
+class Fault:
+    kind: str
+    worker: str
+    time: float
+    runs: set[str]
+    woke: float | None = None
+
+
+class Cluster:
+    def __init__(self, folder, stack):
+        self._folder, self._stack = folder, stack
+        self.workers, self.faults, self._started = {}, [], 0
+
+    async def open(self):
+        self.postgres = self._stack.enter_context(Postgres(durable=True))
+        self._db = self.postgres.new_database()
+        self._temporal = self._stack.enter_context(temporal_server())
+        self.workload = Workload(self._folder, LATENCY)
+        self._server = self._stack.enter_context(ModelServer(self.workload.reply))
+        self.queue = await self._stack.enter_async_context(open_queue(self._temporal))
+        client = InternalClient(db=self._db, home=self._folder / "submitter")
+        self.client = await self._stack.enter_async_context(client)
+        return self
+
+    def start_worker(self):
+        """Its key tells the model server who is calling."""
+        self._started += 1
+        name = f"worker-{self._started}"
+        worker = WorkerProcess(
+            self._temporal, self._db, self._folder / name, f"--jobs={JOBS}", OPENAI_API_KEY=name
+        )
+        self.workers[name] = self._stack.enter_context(worker)
+        return worker
+
+    async def submit(self, label, kinds):
+        ids = [f"{kind}.{label}{number}" for number, kind in enumerate(kinds)]
+        for run_id in ids:
+            await self.workload.submit(self.client, run_id, self._server.url)
+        self.workload.remove_repository()
+        return ids
+
+    async def finish(self, ids):
+        """Dispatch them, and approve whatever they ask. Returns the seconds until all had ended."""
+        began, left = time.monotonic(), set(ids)
+        for run_id in ids:
+            await self.queue.dispatch(run_id)
+        while left and time.monotonic() - began < GIVE_UP_SECONDS:
+            await asyncio.sleep(0.5)
+            for run in await self.client.runs(limit=1000):
+                if run.status in ENDED:
+                    left.discard(run.id)
+                elif run.status == "waiting" and run.approvals:
+                    await self.client.answer(run.id, run.approvals[0].id, approve=True)
+                    await self.queue.dispatch(run.id)
+        return time.monotonic() - began
+
+    async def harm_workers(self, chance):
+        """For ever. One ready worker is always left, since a takeover needs somebody to take over."""
+        while True:
+            await asyncio.sleep(chance.uniform(6, 14))
+            frozen = {fault.worker for fault in self.faults if fault.kind == "freeze" and not fault.woke}
+            ready = [
+                name for name, each in self.workers.items() if name not in frozen and "Ready" in each.log
+            ]
+            if len(ready) > 1:
+                self._harm(chance.choice(ready), chance)
+
+    def _harm(self, name, chance):
+        worker, kind = self.workers[name], chance.choice(["kill", "freeze"])
+        getattr(worker, kind)()
+        fault = Fault(kind, name, time.time(), runs_in_hand(worker.log))
+        self.faults.append(fault)
+
+        def wake():
+            fault.woke = time.time()
+            worker.wake()
+
+        if kind == "kill":
+            del self.workers[name]
+            self.start_worker()
+        else:
+            asyncio.get_running_loop().call_later(chance.uniform(15, 35), wake)
+
+    async def restart_postgres(self, after_calls):
+        while len(self.workload.calls) < after_calls:
+            await asyncio.sleep(0.2)
+        began = time.time()
+        await asyncio.to_thread(self.postgres.stop, crash=True)
+        await asyncio.sleep(3)
+        await asyncio.to_thread(self.postgres.start)
+        return began, time.time()
+
+
+def runs_in_hand(log):
+    last = {words[2].rstrip(":"): words[3] for line in log.splitlines() if len(words := line.split()) > 3}
+    return {run_id for run_id, said in last.items() if said == "taken"}
+
+
+def excuse(call, faults):
+    for fault in (fault for fault in faults if fault.worker == call.worker):
+        waking = fault.woke and fault.woke <= call.start <= fault.woke + INSTANT
+        if waking or call.start - INSTANT <= fault.time <= call.end:
+            return "in flight"
+        if call.end < fault.time <= call.end + INSTANT:
+            return "just answered"
+    return None
+
+
+def repeats(calls, faults):
+    """Each request beyond the first for one reply, by what had happened to the one that was wasted."""
+    groups, found = defaultdict(list), Counter()
+    for call in calls:
+        groups[call.run, call.identity].append(call)
+    for group in groups.values():
+        excuses = sorted(filter(None, (excuse(call, faults) for call in group)))
+        found.update([*excuses, *["finished"] * len(group)][: len(group) - 1])
+    return found
+
+
+def takeovers(faults, changes):
+    """From each fault to the next start of each run in hand. None if that run never needed another."""
+    return [
+        next(
+            (at - fault.time for at, status in changes[run] if status == "running" and at > fault.time), None
+        )
+        for fault in faults
+        for run in fault.runs
+    ]
+
+
+async def faults(cluster, seed):
+    chance = random.Random(seed)
+    kinds = list(Counter(MIX).elements())
+    chance.shuffle(kinds)
+    for worker in [cluster.start_worker() for _ in range(3)]:
+        worker.wait_until_ready()
+    ids = await cluster.submit("", kinds)
+    harming = asyncio.create_task(cluster.harm_workers(chance))
+    restarting = asyncio.create_task(cluster.restart_postgres(after_calls=chance.randrange(80, 200)))
+    seconds = await cluster.finish(ids)
+    harming.cancel()
+    down, up = await restarting
+    while any(fault.kind == "freeze" and not fault.woke for fault in cluster.faults):
+        await asyncio.sleep(1)
+    await asyncio.sleep(5)  # for those that woke last to do their worst
+    harm = Counter(fault.kind for fault in cluster.faults)
+    arrived = sum(down <= call.end <= up for call in cluster.workload.calls)
+    print(f"{len(ids)} runs {MIX} in {seconds:.0f} s; {harm['kill']} kills, {harm['freeze']} freezes")
+    print(f"Postgres crashed and was away for {up - down:.1f} s; {arrived} replies arrived meanwhile")
+    return await judge(cluster, ids)
+
+
+async def judge(cluster, ids):
+    runs = [await cluster.client.get(run_id) for run_id in ids]
+    changes = {
+        run_id: [
+            (e.time, e.data["status"]) async for e in cluster.client.events(run_id) if e.kind == "status"
+        ]
+        for run_id in ids
+    }
+    lost = [run for run in runs if not cluster.workload.is_right(run)]
+    twice = sum(sum(status in ENDED for _, status in each) > 1 for each in changes.values())
+    calls = cluster.workload.calls
+    again = repeats(calls, cluster.faults)
+    measured = takeovers(cluster.faults, changes)
+    waits = [wait for wait in measured if wait is not None]
+    for run in lost:
+        print(f"  {run.id}: {run.status}, {run.usage.calls} calls. {run.reason}")
+    print(f"lost or wrong: {len(lost)}; finished twice: {twice}")
+    print(f"requests: {len(calls)}; in the ledger: {sum(run.usage.calls for run in runs)}")
+    print(f"repeated, in flight at a fault: {again['in flight']}")
+    print(f"repeated, answered under {INSTANT:.0f} s before a fault: {again['just answered']}")
+    print(f"repeated, finished: {again['finished']}")
+    print(f"takeovers: {len(waits)}; median {statistics.median(waits):.1f} s, longest {max(waits):.1f} s")
+    print(f"in hand at a fault, but never started again: {len(measured) - len(waits)}")
+    return not (lost or twice or again["finished"]) and max(waits) <= 30
+
+
+async def throughput(cluster, count=36):
+    rates = {}
+    for workers in (1, 3):
+        for worker in [cluster.start_worker() for _ in range(workers - len(cluster.workers))]:
+            worker.wait_until_ready()
+        # A worker's first run imports the model client.
+        await cluster.finish(await cluster.submit(f"warm{workers}-", ["refine"] * JOBS * workers))
+        ids = await cluster.submit(f"timed{workers}-", ["refine"] * count)
+        seconds = await cluster.finish(ids)
+        right = sum([cluster.workload.is_right(await cluster.client.get(run_id)) for run_id in ids])
+        rates[workers] = right / seconds
+        print(f"{workers} x {JOBS} jobs: {right} of {count} runs in {seconds:.1f} s")
+    print(f"3 workers give {rates[3] / rates[1]:.2f} times the throughput of 1")
+    return rates[3] / rates[1] >= 2.4
+
+
+async def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["faults", "throughput"])
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    parts = {"faults": lambda cluster: faults(cluster, options.seed), "throughput": throughput}
+    met = []
+    for part in [options.part] if options.part else parts:
+        async with AsyncExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            met.append(await parts[part](await Cluster(folder, stack).open()))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main()))
