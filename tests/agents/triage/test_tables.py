@@ -60,7 +60,7 @@ def test_a_bad_row_is_only_itself(read):
         "Big pan",
         "",
     ]
-    assert read('{"text": "a"}\n{"text\n3\n', name="in.jsonl")[:2] == ["a", "Line 2 is not a JSON object."]
+    assert read('{"text": "a"}\n{"text\n3\n', name="in.jsonl")[:2] == ["a", 'Not a JSON object: {"text']
 
 
 @pytest.mark.parametrize(

@@ -131,19 +131,19 @@ async def _handle(context: Context, part: Part, row: tables.Row) -> Json:
     done: TriageUpdate = {"route": PERSON}
     try:
         if not error:
-            done = await _triage(context, part["setup"], text, task=f"Row {part['first'] + 1}")
+            done = await _triage(context, part["setup"], text, part["first"] + 1)
     except Failed as failure:
         error = str(failure)
     return {key: done.get(key, "") for key in ("route", "reply", "summary")} | {"error": error}
 
 
-async def _triage(context: Context, setup: Setup, text: str, task: str) -> TriageUpdate:
+async def _triage(context: Context, setup: Setup, text: str, number: int) -> TriageUpdate:
     done = await ticket.route(context, setup, text)
     if setup["route_only"]:
         return done
     if done["route"] == PERSON:
         return {**done, **await ticket.hand_over(context, setup, text)}
-    return await ticket.answer(context.for_task(task), setup, text, done["route"])
+    return await ticket.answer(context, setup, text, done["route"], about=f"Row {number:,}: ")
 
 
 def _fan_out(state: type[Any], name: str, node: Any, sends: Any) -> Any:

@@ -75,7 +75,7 @@ def read_desk(path: Path) -> Desk:
             'such as [routes.refund] with description = "The customer wants money back".'
         )
     try:
-        return Desk.model_validate(tomllib.loads(read_text(path, 20)))
+        return Desk.model_validate(tomllib.loads(re.sub("\r\n?", "\n", read_text(path, 20))))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise DoggedlyError(f"{path} is not valid TOML: {error}. Mend that line.") from None
     except ValidationError as error:

@@ -25,7 +25,7 @@ async def route(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
 
 async def answer(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
     text, name = state.get("unanswered") or state["ticket"], state.get("handler") or state["route"]
-    update = await ticket.answer(runtime.context, state, text, name, state.get("conversation"))
+    update = await ticket.answer(runtime.context, state, text, name, head=state.get("conversation"))
     return {**update, "unanswered": ""}
 
 

@@ -15,9 +15,10 @@ from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json
 from doggedly.core.text import one_line
 
-MAX_ROWS = 100_000
+_MAX_ROWS = 100_000
 _MAX_MEGABYTES = 200
 _MAX_COLUMNS = 1000
+_MAX_CELLS = 20_000_000
 _HEADER_WITHIN = 50
 _DELIMITERS = ",\t;|"
 _USUAL = ("ticket", "text", "message", "body", "description", "content", "question", "ticket_text", "request")
@@ -49,8 +50,6 @@ def read_table(path: Path, column: str | None) -> Table:
             raise ValueError(
                 "it has no tickets under a header. Add a row that names the columns, and some more"
             )
-        if len(rows) > MAX_ROWS or len(header) > _MAX_COLUMNS:
-            raise ValueError(f"it has over {MAX_ROWS:,} rows or {_MAX_COLUMNS:,} columns. Split it")
         chosen = _choose(header, rows, column)
     except (ValueError, csv.Error) as error:
         raise DoggedlyError(f"Cannot use {path}: {error}.") from None
@@ -59,6 +58,12 @@ def read_table(path: Path, column: str | None) -> Table:
 
 def as_text(cell: Any) -> str:
     return cell if isinstance(cell, str) else "" if cell is None else json.dumps(cell, ensure_ascii=False)
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if rows > _MAX_ROWS or columns > _MAX_COLUMNS or rows * columns > _MAX_CELLS:
+        limits = f"{_MAX_ROWS:,} rows, {_MAX_COLUMNS:,} columns or {_MAX_CELLS:,} cells"
+        raise ValueError(f"it has over {limits}. Split it")
 
 
 def _choose(header: Sequence[str], rows: Sequence[Row], column: str | None) -> int:
@@ -79,17 +84,18 @@ def _choose(header: Sequence[str], rows: Sequence[Row], column: str | None) -> i
 def _json_lines(text: str, lines: Sequence[str]) -> tuple[list[str], list[Row]]:
     whole = _json(text) if text.lstrip().startswith("[") else None
     if isinstance(whole, list):
-        values = list(enumerate(whole, 1))
+        values = [(as_text(value), value) for value in whole]
     else:
-        values = [(number, _json(line)) for number, line in enumerate(lines, 1) if line.strip()]
+        values = [(line, _json(line.strip().removesuffix(","))) for line in lines if line.strip()]
     header = list({key: None for _, value in values if isinstance(value, dict) for key in value})
     if values and not header:
         raise ValueError('it has no JSON object. Put one on each line, such as {"text": "…"}')
+    _check_size(len(values), len(header))
     rows = [
-        Row(cells=[value.get(key) for key in header[: _MAX_COLUMNS + 1]], error="")
+        Row(cells=[value.get(key) for key in header], error="")
         if isinstance(value, dict)
-        else Row(cells=[None] * len(header), error=f"Line {number} is not a JSON object.")
-        for number, value in values[: MAX_ROWS + 1]
+        else Row(cells=[None] * len(header), error=f"Not a JSON object: {one_line(line, 2000)}")
+        for line, value in values
     ]
     return header, rows
 
@@ -116,11 +122,10 @@ def _delimited(lines: Sequence[str], wanted: Sequence[str]) -> tuple[list[str], 
     # With one column nothing separates, so a bare comma is part of the text.
     delimiter = delimiter if len(names) > 1 else "\x1f"
     records = dropwhile(lambda record: record[0] != names, _records(lines, delimiter))
-    if len(names) > _MAX_COLUMNS:
-        raise ValueError(f"it has over {_MAX_COLUMNS:,} columns. Drop some")
     # Joined exports repeat the header.
-    body = (record for record in records if record[0] != names)
-    rows = [_row(cells, error, len(names), delimiter) for cells, error in islice(body, MAX_ROWS + 1)]
+    body = list(islice((record for record in records if record[0] != names), _MAX_ROWS + 1))
+    _check_size(len(body), len(names))
+    rows = [_row(cells, error, len(names), delimiter) for cells, error in body]
     return [name.strip() for name in names], rows
 
 

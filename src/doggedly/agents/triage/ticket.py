@@ -34,7 +34,7 @@ async def route(context: Context, setup: Setup, text: str) -> TriageUpdate:
 
 
 async def answer(
-    context: Context, setup: Setup, text: str, name: str, head: str | None = None
+    context: Context, setup: Setup, text: str, name: str, *, head: str | None = None, about: str = ""
 ) -> TriageUpdate:
     """A route that does not reach an answer hands over, and the customer never sees its summing up."""
     desk = (await router(context, setup)).desk
@@ -46,6 +46,7 @@ async def answer(
         kit=desk.routes[name].kit(setup["folder"]),
         max_steps=desk.max_steps,
         conversation=head,
+        about=about,
     )
     done = await ACT.ainvoke(work, context=context)
     kept: TriageUpdate = {"handler": name, "conversation": done["conversation"]}

@@ -27,6 +27,7 @@ class Result:
 class Caller:
     context: Context
     tools: dict[str, Tool]
+    about: str
     limit: int
     """Characters in one result."""
 
@@ -70,7 +71,7 @@ class Caller:
                 raise result
             results.append(result)
         for result in results:
-            message = f"{describe(result.call)} → {one_line(result.text, 80)}"
+            message = f"{self.about}{describe(result.call)} → {one_line(result.text, 80)}"
             await self.context.emit("tool", message, tool=result.call.name, ok=result.ok)
         return results
 
@@ -89,8 +90,7 @@ class Caller:
         if missing := [name for name in tool.parameters.get("required", []) if name not in call.arguments]:
             return _error(call, f"`{missing[0]}` is missing; add it.")
         detail = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-        where = f"{self.context.task}: " if self.context.task else ""
-        question = f"{where}Run {describe(call)}?"
+        question = f"{self.about}Run {describe(call)}?"
         answer = await self.context.ask(question, kind="tool", detail=detail, value=call.arguments)
         note = f" Their note: {answer.note}" if answer.note else ""
         if not answer.approved:

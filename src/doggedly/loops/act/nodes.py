@@ -79,7 +79,8 @@ async def use_tools(state: ActState, runtime: Runtime[Context], *, open_toolbox:
     calls = dialect.calls(asked)
     toolbox = await open_toolbox(context, state["kit"])
     limit = window.result_limit(await context.services.gateway.info(state["role"]), len(calls))
-    caller = Caller(context=context, tools={tool.name: tool for tool in toolbox.tools}, limit=limit)
+    tools = {tool.name: tool for tool in toolbox.tools}
+    caller = Caller(context=context, tools=tools, about=state.get("about", ""), limit=limit)
     results = await caller.run(calls[-state["pending"] :], slipped=state["slipped"])
     ending = next((result for result in results if result.ends), None)
 
@@ -139,8 +140,7 @@ async def _ask(
     """No reply when the conversation must be condensed first."""
     specs = await _specs(context, state)
     dialect = await dialects.for_role(context, state["role"], specs)
-    opening, expected = conversation.messages[0], _system(state, dialect, specs)
-    changed = (opening.text, opening.additional_kwargs) != (expected.text, expected.additional_kwargs)
+    changed = conversation.messages[0].additional_kwargs != _system(state, dialect, specs).additional_kwargs
     if changed or window.too_long(conversation, await _room(context, state, specs)):
         return dialect, None
     try:
@@ -164,8 +164,9 @@ def _read(dialect: Dialect, reply: Reply) -> tuple[AIMessage, str]:
 
 
 def _system(state: ActState, dialect: Dialect, specs: list[Json]) -> SystemMessage:
-    """Marked with the tools, because Claude ties a conversation to them as it does to this text."""
-    return SystemMessage(dialect.system(state["system"]), additional_kwargs={"toolbox": digest(specs)})
+    """Marked with its text and the tools, because Claude ties a conversation to both."""
+    text = dialect.system(state["system"])
+    return SystemMessage(text, additional_kwargs={"setup": digest([text, specs])})
 
 
 async def _specs(context: Context, state: ActState) -> list[Json]:

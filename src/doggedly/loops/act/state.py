@@ -17,6 +17,8 @@ class ActInput(TypedDict):
     """Model calls, not counting summaries."""
     conversation: NotRequired[str | None]
     """An earlier loop's conversation, to which `prompt` is added."""
+    about: NotRequired[str]
+    """Put before questions and log lines, when a run holds many loops."""
 
 
 class ActOutput(TypedDict):
@@ -52,6 +54,7 @@ class ActState(TypedDict):
     prompt: str
     kit: Json
     max_steps: int
+    about: NotRequired[str]
     conversation: str
     outcome: Outcome | None
     answer: str
