@@ -6,7 +6,17 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-_OUTSIDE = ("DOGGEDLY_", "ANTHROPIC_", "OPENAI_", "DEEPSEEK_", "OLLAMA_", "LANGSMITH_", "LANGCHAIN_")
+_OUTSIDE = (
+    "DOGGEDLY_",
+    "ANTHROPIC_",
+    "OPENAI_",
+    "DEEPSEEK_",
+    "OLLAMA_",
+    "LANGSMITH_",
+    "LANGCHAIN_",
+    "TEMPORAL_",
+    "PG",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -18,6 +28,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DOGGEDLY_HOME", str(folder))
     monkeypatch.setenv("DOGGEDLY_CONFIG", str(folder / "config.toml"))
     monkeypatch.setenv("OLLAMA_HOST", "")
+    # Whatever pytest plugins this machine has would add seconds to each run of a sample suite.
+    monkeypatch.setenv("DOGGEDLY_VARIABLES", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
     return folder
 
 

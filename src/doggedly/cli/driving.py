@@ -4,7 +4,7 @@ import asyncio
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from typing import NoReturn, TypeVar
 
 from doggedly.cli import questions
@@ -50,7 +50,14 @@ def drive(options: Options, begin: Begin) -> NoReturn:
 
 
 async def _drive(client: InternalClient, options: Options, begin: Begin) -> int:
-    run = await begin(client)
+    # A user's tool or graph may print, and standard output is for the result alone.
+    with redirect_stdout(sys.stderr):
+        run, stopped_by = await _as_far_as_it_goes(client, await begin(client))
+    await report(client, run, options)
+    return 130 if stopped_by == signal.SIGINT and run.status not in ENDED else EXIT_CODES[run.status]
+
+
+async def _as_far_as_it_goes(client: InternalClient, run: Run) -> tuple[Run, signal.Signals | None]:
     progress = await Progress.of(client, run)
     stopped_by = None
     while run.status not in ENDED:
@@ -64,8 +71,7 @@ async def _drive(client: InternalClient, options: Options, begin: Begin) -> int:
             tell("")
             break
         run = await client.get(run.id)
-    await report(client, run, options)
-    return 130 if stopped_by == signal.SIGINT and run.status not in ENDED else EXIT_CODES[run.status]
+    return run, stopped_by
 
 
 async def _work(client: InternalClient, run: Run) -> tuple[Run, signal.Signals | None]:
@@ -100,6 +106,10 @@ async def report(client: InternalClient, run: Run, options: Options) -> None:
         say_json(run.to_json())
     elif text := await receipt.result(client, run):
         say(text)
+    if run.agent == "research":
+        from doggedly.cli.research import write_out
+
+        write_out(run)
     spent = ""
     with suppress(DoggedlyError):  # the database may be the very thing that broke
         spent = receipt.spend(run, await client.spend(run.id))

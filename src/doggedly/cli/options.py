@@ -2,33 +2,22 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import click
 
-from doggedly.core.encoding import decode_file
-from doggedly.core.errors import DoggedlyError
+from doggedly.core.encoding import read_file, read_stream
 from doggedly.core.run import Json
 
 Command = Callable[..., None]
 
-MAX_TEXT_BYTES = 2_000_000
-
 
 def read_text(source: str) -> str:
     """A file, or standard input for `-`, in whatever encoding it was saved."""
-    try:
-        with click.open_file(source, "rb") as stream:
-            data: bytes = stream.read(MAX_TEXT_BYTES + 1)
-    except OSError as error:
-        raise DoggedlyError(f"Cannot read {source}: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_TEXT_BYTES:
-        raise DoggedlyError(
-            f"{source} is over {MAX_TEXT_BYTES:,} bytes, more than a model can read. Shorten it."
-        )
-    return decode_file(data, source).replace("\r\n", "\n").replace("\r", "\n")
+    return read_stream(sys.stdin.buffer, "Standard input") if source == "-" else read_file(source)
 
 
 class _Text(click.ParamType):

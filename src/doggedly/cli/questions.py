@@ -12,6 +12,8 @@ from doggedly.client.internal import InternalClient
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Approval, Run
 
+_SHOWN = 10
+
 
 def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
@@ -19,7 +21,9 @@ def can_ask() -> bool:
 
 def next_steps(run: Run) -> str:
     if run.status == "waiting" and run.approvals:
-        return "\n".join(_how_to_answer(run, approval) for approval in run.approvals)
+        shown = [_how_to_answer(run, approval) for approval in run.approvals[:_SHOWN]]
+        more = [f"\n`doggedly show {run.id} --json` has all the questions."] if run.approvals[_SHOWN:] else []
+        return "\n".join([*shown, *more])
     if run.status in ("waiting", "interrupted", "queued"):
         return f"Carry on with: doggedly resume {run.id}"
     return ""

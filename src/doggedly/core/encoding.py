@@ -1,8 +1,27 @@
 """Text files as people save them."""
 
 import codecs
+from typing import BinaryIO
 
 from doggedly.core.errors import DoggedlyError
+
+MAX_TEXT_BYTES = 2_000_000
+
+
+def read_file(path: str) -> str:
+    """A request, a brief or a test file."""
+    try:
+        with open(path, "rb") as stream:
+            return read_stream(stream, path)
+    except OSError as error:
+        raise DoggedlyError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def read_stream(stream: BinaryIO, name: str) -> str:
+    data = stream.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise DoggedlyError(f"{name} is over {MAX_TEXT_BYTES:,} bytes, too much for a model. Shorten it.")
+    return decode_file(data, name).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decode_file(data: bytes, name: str) -> str:

@@ -1,9 +1,10 @@
-"""Pydantic's findings as one sentence that names each key and its fix."""
+"""Checking what users write, with findings as one sentence that names each key and its fix."""
 
+import os
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from doggedly.core.errors import DoggedlyError
 
@@ -35,3 +36,21 @@ def unknown(kind: str, name: str, known: list[str]) -> str:
     close = get_close_matches(name, known, n=1)
     hint = f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(known)}."
     return f"There is no {kind} `{name}`. {hint}"
+
+
+def _said(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty; say what you want done")
+    return text
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+Words = Annotated[str, Field(max_length=200_000), AfterValidator(_said)]
+"""A person's request."""
+AbsolutePath = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_absolute)]
+"""So that a run can be resumed from any folder."""
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+"""For a list that a variable or a settings file may give as one string."""

@@ -21,6 +21,7 @@ from doggedly.storage.backend import Sql
 
 # The kind of approval that stands for a graph's own call to LangGraph's `interrupt`.
 NATIVE = "interrupt"
+_REASONS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +56,10 @@ def paused(interrupts: Sequence[Interrupt]) -> Outcome:
             reasons.append(question.approval.question)
         if question:
             questions[question.approval.id] = question
-    return Outcome(
-        status="waiting", reason=" ".join(dict.fromkeys(reasons)), questions=list(questions.values())
-    )
+    distinct = list(dict.fromkeys(reasons))
+    more = f" ({len(distinct) - _REASONS} more.)" if len(distinct) > _REASONS else ""
+    reason = " ".join(distinct[:_REASONS]) + more
+    return Outcome(status="waiting", reason=reason, questions=list(questions.values()))
 
 
 def _native(interrupt: Interrupt) -> Question:

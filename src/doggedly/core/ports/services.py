@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -63,6 +63,9 @@ class Services(Protocol):
     def sources(self) -> Sources: ...
 
     async def repository(self, path: str | None) -> Repository: ...
+
+    async def write_out(self, files: Mapping[str, bytes], folder: str | None) -> tuple[str, list[str]]:
+        """Hand files to the user. Returns the folder, and the new names of files that were in the way."""
 
     async def keep(self, key: str, opener: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         """Open a resource on first use, in a task of its own, and close it when the drive ends."""

@@ -1,0 +1,132 @@
+"""Bringing finished tasks together, one at a time, and sending back those that clash."""
+
+import re
+import textwrap
+
+from langgraph.runtime import Runtime
+
+from doggedly.agents.build import routes
+from doggedly.agents.build.input import branch_of
+from doggedly.agents.build.state import BuildState, PlannedTask, Progress
+from doggedly.core.context import Context
+from doggedly.core.ports.workspace import Merge, Repository
+from doggedly.core.text import clip, one_line, plural, printable
+from doggedly.loops.fix import trial
+from doggedly.loops.fix.state import FixInput, FixOutput, Job
+
+_MARKERS = re.compile(rb"^(?:<{7} .*|={7}|>{7} .*)\r?\n", re.MULTILINE)
+_LISTED = 20
+
+
+async def merge(state: BuildState, runtime: Runtime[Context]) -> BuildState:
+    """Takes the first finished task. The head moves only to a tree on which the whole suite has passed."""
+    finished = routes.at_stage(state, "to_merge")
+    if not finished:
+        return {}
+    task = finished[0]
+    context, progress = runtime.context.for_task(task["id"]), state["progress"][task["id"]]
+    repository = await context.services.repository(state["repo"])
+    result: FixOutput | None = progress["result"]
+    if progress["base"] != state["head"]:
+        result = await _on_head(context, routes.job(state, task), progress)
+    if result is None:
+        await context.emit("task", "It clashes with work that was merged first.", state="clashed", role="")
+        return {"progress": {task["id"]: progress | {"stage": "to_rework"}}}
+    message = commit_message(task, result)
+    head = await repository.squash(
+        result["commit"], parent=state["head"], message=message, time=state["started"]
+    )
+    if not state["request"]["approve_result"]:
+        await repository.publish(branch_of(context.run_id), head)
+    await context.emit("task", f"Done, as commit {head[:10]}.", state="done", role="")
+    done = progress | {"stage": "done", "commit": head, "evidence": result["evidence"]}
+    return {
+        "head": head,
+        "report": result["evidence"] and result["evidence"]["report"],
+        "progress": {task["id"]: done},
+    }
+
+
+async def _on_head(context: Context, job: Job, progress: Progress) -> FixOutput | None:
+    """The task's result as it is on the present head, or None if it does not hold there."""
+    result = progress["result"]
+    repository = await context.services.repository(job["repo"])
+    merged = await repository.merge(progress["base"], job["base"], result["commit"])
+    if merged.conflicts:
+        return None
+    if await trial.failed_check(
+        context, repository, job["name"], merged.commit, job["checks"], job["environment"]
+    ):
+        return None
+    if result["evidence"] is None:
+        return result | {"commit": merged.commit}
+    bench, before = await trial.open_bench(context, job)
+    earlier = result["evidence"]
+    target = result["target"] | {
+        "red": earlier["red_to_green"],
+        "unloaded": {},
+        "retired": earlier["retired"],
+    }
+    found = await bench.gate(job["base"], before, target, merged.commit)
+    if found.failures or set(job["keep"]) & set(earlier["retired"]):
+        return None
+    evidence = found.evidence | {"flaky": sorted({*earlier["flaky"], *found.evidence["flaky"]})}
+    return result | {"commit": merged.commit, "evidence": evidence}
+
+
+async def carry_over(context: Context, job: Job, progress: Progress) -> FixInput:
+    """The task's tests and code on the present head, with the facts that its coder needs."""
+    result, base = progress["result"], progress["base"]
+    repository = await context.services.repository(job["repo"])
+    tests = await _keeping_both(repository, await repository.merge(base, job["base"], result["tests"]))
+    code = await repository.merge(result["tests"], tests, result["commit"])
+    conflicts = f" Resolve the conflict markers in {', '.join(code.conflicts)}." if code.conflicts else ""
+    theirs = clip(await trial.safe_diff(repository, base, job["base"]), 6000)
+    facts = (
+        "This task passed alone, but other tasks were merged first, and it conflicts or fails together "
+        f"with them.{conflicts} Keep both working. What they changed:\n{theirs}"
+    )
+    return FixInput(job=job, tests=tests, carried=code.commit, feedback=facts)
+
+
+async def _keeping_both(repository: Repository, merged: Merge) -> str:
+    """Two testers mostly add to the end of one file. If keeping both is wrong, the tester is told."""
+    if not merged.conflicts:
+        return merged.commit
+    files = await repository.read(merged.commit, merged.conflicts)
+    return await repository.write(
+        merged.commit, {path: _MARKERS.sub(b"", data) for path, data in files.items()}
+    )
+
+
+def with_history(result: FixOutput, first: FixOutput) -> FixOutput:
+    return result | {
+        "attempts": [*first["attempts"], *result["attempts"]],
+        "authored": first["authored"] or result["authored"],
+        "summary": first["summary"] or result["summary"],
+        "notes": [
+            *first["notes"],
+            "It clashed with another task, and was reworked on top of it.",
+            *result["notes"],
+        ],
+    }
+
+
+def commit_message(task: PlannedTask, result: FixOutput) -> str:
+    description = task["description"].strip()
+    sentence = re.split(r"(?<=[a-z0-9`)]{2})\.\s|\n", description, maxsplit=1)[0]
+    subject = one_line(
+        textwrap.shorten(sentence.lstrip("# ").rstrip("."), 72, placeholder="…") or sentence, 72
+    )
+    paragraphs = [description if description.rstrip(".") != subject else "", result["summary"].strip()]
+    parts = [subject, *(_wrapped(clip(paragraph, 2000)) for paragraph in paragraphs if paragraph)]
+    if tests := result["evidence"] and result["evidence"]["red_to_green"]:
+        more = [f"and {plural(len(tests) - _LISTED, 'other')}"] if len(tests) > _LISTED else []
+        parts.append("\n- ".join(["These tests failed before and pass now:", *tests[:_LISTED], *more]))
+    return printable("\n\n".join(parts)) + "\n"
+
+
+def _wrapped(text: str) -> str:
+    return "\n".join(
+        textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in text.split("\n")
+    )

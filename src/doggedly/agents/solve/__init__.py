@@ -1,0 +1,24 @@
+"""Plan, write, test and fix new code, with no repository."""
+
+from typing import Any
+
+from doggedly.agents.solve.input import SolveInput, prepare
+from doggedly.agents.solve.receipt import present
+from doggedly.core.agent import Agent
+
+
+def _build() -> Any:
+    from doggedly.agents.solve.graph import build
+
+    return build()
+
+
+AGENT = Agent(
+    name="solve",
+    description="Plan, write, test and fix new code.",
+    build=_build,
+    input=SolveInput,
+    prepare=prepare,
+    present=present,
+    needs_model=True,
+)

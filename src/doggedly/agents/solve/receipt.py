@@ -1,0 +1,25 @@
+"""A `solve` run's output, for a person."""
+
+from doggedly.core.run import Json
+from doggedly.core.text import plural
+
+_AUTHORS = {"user": "yours", "examples": "the task's examples", "model": "written by a model"}
+
+
+def present(output: Json) -> str:
+    attempts = plural(output["attempts"], "attempt")
+    if output["outcome"] == "done":
+        passed = plural(len(output["red_to_green"]), "test")
+        lines = [
+            f"Proof: {output['proof']}, in {attempts}. {passed} failed on empty code and passed on this."
+        ]
+    else:
+        lines = [
+            f"FAILED after {attempts}."
+            + (" This is the best one; it does not pass." if output["files"] else "")
+        ]
+    lines += [f"- {output['out']}/{path}" for path in output["files"]]
+    lines += [f"- {output['out']}/{path} (tests: {_AUTHORS[output['tests_by']]})" for path in output["tests"]]
+    lines += [f"Look at: {flag}" for flag in output["flags"]]
+    lines += [*output["notes"], f"Sandbox: {output['sandbox']}"]
+    return "\n".join(lines)

@@ -1,0 +1,49 @@
+"""The code that a `build` or `solve` run made."""
+
+from pathlib import Path
+
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.run import Json, Run
+from doggedly.core.settings import Settings
+from doggedly.core.validation import unknown
+from doggedly.workspace import open_repository
+
+
+async def diff(client: InternalClient, run: Run, task: str | None = None) -> str:
+    """The accepted work, also of a run that has not ended. With `task`, that task's, accepted or not."""
+    if run.agent not in ("build", "solve"):
+        raise DoggedlyError(
+            f"`{run.id}` is a run of {run.agent}, which changes no code. Try `doggedly show`."
+        )
+    made = run.output or await _so_far(client, run)
+    span = made
+    if task is not None:
+        tasks = {each["id"]: each for each in made.get("tasks", ())}
+        if task not in tasks:
+            raise DoggedlyError(unknown("finished task", task, list(tasks) or ["none yet"]))
+        span = tasks[task]
+    if not span.get("commit"):
+        return ""
+    settings = Settings.model_validate(await client.settings_of(run.id))
+    repository = await open_repository(client.home, run.id, made.get("repo"), settings)
+    return await repository.diff(span["base"], span["commit"])
+
+
+async def _so_far(client: InternalClient, run: Run) -> Json:
+    latest = await (await client.backend.saver()).aget({"configurable": {"thread_id": run.id}})
+    state = latest["channel_values"] if latest else {}
+    return {"repo": state.get("repo"), "base": state.get("base"), "commit": state.get("head")}
+
+
+def branch(run: Run, *, even_if_failed: bool) -> tuple[Path, str]:
+    """The repository and branch to take."""
+    if run.agent != "build" or not run.output.get("branch"):
+        raise DoggedlyError(
+            f"`{run.id}` ({run.agent}, {run.status}) has delivered no branch. See `doggedly show {run.id}`."
+        )
+    if run.status != "succeeded" and not even_if_failed:
+        raise DoggedlyError(
+            f"`{run.id}` has {run.status}. To take the tasks that were accepted, add --partial."
+        )
+    return Path(run.output["repo"]), run.output["branch"]

@@ -1,0 +1,1 @@
+"""Tests that must fail, then code until they pass, then a review. `build` and `solve` share it."""

@@ -1,0 +1,78 @@
+import pytest
+
+from doggedly import DoggedlyError
+from doggedly.testing import ScriptedModel
+from tests.support.squad import prompts, squad_client, writes
+
+TASK = "Write double(x).\n>>> double(2)\n4\n>>> double(0)\n0"
+RIGHT = "def double(x):\n    return x * 2\n"
+TESTS = "from solution import double\n\n\ndef test_double():\n    assert double(3) == 6\n"
+
+
+def block(source):
+    return f"```python\n{source}```"
+
+
+async def solve(tmp_path, model, task=TASK, **request):
+    async with squad_client(model) as client:
+        run = await client.submit("solve", {"task": task, "out": str(tmp_path / "out"), **request})
+        return await client.work(run.id)
+
+
+async def test_examples_are_the_tests_and_static_checks_come_first(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/solution.py").write_text("mine")
+    replies = ["def double(x:\n", "def double(x):\n    return y\n", RIGHT]
+    model = ScriptedModel([block(each) for each in replies], tools=False)
+    run = await solve(tmp_path, model)
+    assert (run.status, run.output["proof"], run.output["attempts"]) == ("succeeded", "proven", 3)
+    assert (run.output["files"], run.output["tests_by"]) == (["solution.py"], "examples")
+    assert "undefined name 'y'" in prompts(model, "coder")[2]
+    assert (tmp_path / "out/solution.py").read_text() == RIGHT
+    assert (tmp_path / "out/solution.py.1.bak").read_text() == "mine"
+
+
+async def test_the_tester_writes_once_and_tests_that_pass_on_empty_code_are_refused(tmp_path):
+    idle = TESTS.replace("== 6", "!= 7")
+    script = {
+        "planner": ["double(x) in solution.py."],
+        "tester": [writes({"test_solution.py": idle}), writes({"test_solution.py": TESTS})],
+        "coder": [writes({"solution.py": "def double(x):\n    return x\n"}), writes({"solution.py": RIGHT})],
+    }
+    model = ScriptedModel(script)
+    run = await solve(tmp_path, model, "Write double(x).")
+    assert (run.output["proof"], run.output["tests_by"], model.unused) == ("proven", "model", [])
+    assert "empty implementation" in prompts(model, "tester")[1]
+
+
+async def test_stuck_leads_to_a_fresh_start_a_new_plan_and_then_the_best_attempt(tmp_path):
+    half = "def double(x):\n    return x  # {}\n"
+    coder = [block(half.format(n)) for n in range(3)] + [block("def double(x):\n    return -1\n")] * 2
+    model = ScriptedModel({"coder": [*coder, block(half.format(9))], "planner": ["Multiply."]}, tools=False)
+    run = await solve(tmp_path, model, attempts=20)
+    assert (run.status, run.output["outcome"], run.output["proof"]) == ("failed", "failed", "none")
+    assert "stuck" in run.reason
+    assert "Multiply." in prompts(model, "coder")[3]
+    assert prompts(model, "coder")[3].count("- test_solution.py::test_example_1") == 3
+    assert "return x" in (tmp_path / "out/solution.py").read_text()
+
+
+async def test_several_files_named_by_the_users_tests(tmp_path):
+    tests = tmp_path / "checks.py"
+    tests.write_bytes(b"from shop.cart import total\r\nassert total([1, 2]) == 3\r\n")
+    files = {"shop/cart.py": "from shop.maths import total\n", "shop/maths.py": "total = sum\n"}
+    run = await solve(tmp_path, ScriptedModel([writes(files)]), "A cart.", tests=str(tests))
+    assert (run.output["proof"], run.output["files"], run.output["tests_by"]) == (
+        "proven",
+        list(files),
+        "user",
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "words"), [("def test_a():\n    pass\n", "meaningful"), ("def (", "Python")]
+)
+async def test_the_users_tests_are_checked_before_a_run_exists(tmp_path, source, words):
+    (tmp_path / "t.py").write_text(source)
+    with pytest.raises(DoggedlyError, match=words):
+        await solve(tmp_path, ScriptedModel([]), tests=str(tmp_path / "t.py"))
