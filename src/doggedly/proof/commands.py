@@ -23,7 +23,7 @@ _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-al
 @lru_cache(maxsize=64)
 def calls(command: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
     """The folder and words of each simple command, without wrappers such as `env` and `uv run`."""
-    found = []
+    found: list[tuple[str, tuple[str, ...]]] = []
     folder = ""
     for words in _split(command):
         while words and (words[0] in _WRAPPERS or re.fullmatch(r"\w+=.*|-.*|[\d.]+[smh]?", words[0])):

@@ -110,7 +110,7 @@ def _matching(settings: Settings, patterns: tuple[str, ...]) -> Settings:
 
 def _tox(settings: Settings, command: str) -> Settings:
     if not commands.mentions(command, "tox"):
-        return {f"+{key}": value for key, value in _matching(settings, ("testenv.commands",)).items()}
+        return {}
     found = _matching(settings, ("testenv*", "tox*", "tool.tox.*", "env*"))
     return {key: value for key, value in found.items() if not _TOX_DEPENDENCIES.fullmatch(key)}
 

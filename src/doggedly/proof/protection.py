@@ -100,7 +100,7 @@ def _runner_change(change: Change, command: str) -> str | None:
     path, name = change.path, posixpath.basename(change.path)
     if change.link and (why := _link(change, command)):
         return why
-    if is_test_data(path):
+    if is_test_data(path) or (name.endswith(".pyc") and change.new is None):
         return None
     checkers = [pattern for tool in configs.active_checkers(command) for pattern in configs.CHECKERS[tool]]
     if any(fnmatchcase(name, pattern) for pattern in (*_RUNNER_FILES, *checkers)) or _RUNNER_PATHS.search(

@@ -68,7 +68,9 @@ _TEST_PATH = re.compile(
     r"['\"`](?:[^'\"` ]*/)?(?:tests?/|test_[\w*]*\.py|[\w*]*[._]test\.\w+)|/ ['\"]tests?['\"]"
 )
 _TEST_IMPORT = re.compile(r"^\s*(?:from|import) (?:tests|conftest)\b|\bfrom ['\"][./]+(?:tests?|__tests__)/")
-_CI_FILE = re.compile(r"\.github/workflows/|\.gitlab-ci\.yml|\.circleci/|\.travis\.yml|\.ci/|Jenkinsfile")
+_CI_FILE = re.compile(
+    r"\.github/workflows/|\.(?:gitlab-ci|travis)\.yml|\.(?:circle)?ci/|Jenkinsfile|^tox\.|^noxfile"
+)
 _RUNS_TESTS = re.compile(
     r"\b(?:pytest|unittest|tox|nox|jest|vitest|(?:npm|yarn|go|cargo|make) (?:run )?test)\b"
 )
@@ -114,7 +116,7 @@ def _added(old: str, new: str) -> list[tuple[int, str]]:
 def _flags(path: str, old: str, new: str, cases: Cases) -> Flags:
     if _CI_FILE.search(path):
         if any(_RUNS_TESTS.search(line) for _, line in _added(new, old)):
-            yield 1, "changes or removes a line that runs the tests in CI"
+            yield 1, "changes or removes a line that runs the tests elsewhere, such as in CI"
         return
     if not path.endswith(_CODE):
         return

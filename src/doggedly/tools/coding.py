@@ -15,13 +15,12 @@ _MAX_TEXT = 2_000_000
 
 async def open_coding(context: Context, kit: Json) -> Toolbox:
     """`kit` has "repo", "tree", "commit" and "environment". Nothing is touched until a tool is called."""
-    return _Coding(Workbench(context, kit), kit)
+    return _Coding(Workbench(context, kit))
 
 
 class _Coding:
-    def __init__(self, bench: Workbench, kit: Json) -> None:
+    def __init__(self, bench: Workbench) -> None:
         self._bench = bench
-        self._kit = kit
 
     @property
     def tools(self) -> Sequence[Tool]:
@@ -49,7 +48,7 @@ class _Coding:
         ]
 
     async def save(self) -> Json:
-        return {**self._kit, "commit": self._bench.commit}
+        return self._bench.kit
 
 
 async def finish(summary: str) -> str:

@@ -29,6 +29,8 @@ _COMMON = frozenset(
 _MAX_QUERY = 20_000
 _MAX_TERMS = 40
 _MAX_MATCHES = 3000
+# From this many files on, a second search takes long and a name is used in too many places to tell much.
+_LARGE = 10_000
 
 
 def words(text: str) -> set[str]:
@@ -53,17 +55,18 @@ async def rank(repository: Repository, commit: str, query: str) -> list[tuple[st
     """Every file that may be shown, best first. A score of 0 means that nothing ties it to the query."""
     files = await repository.files(commit)
     weights = terms(query)
-    scores = await _by_content(repository, commit, weights) if files and weights else {}
+    scores = await _by_content(repository, commit, weights, len(files)) if files and weights else {}
     return await asyncio.to_thread(_ordered, files, query[:_MAX_QUERY], scores)
 
 
-async def _by_content(repository: Repository, commit: str, weights: dict[str, float]) -> dict[str, float]:
+async def _by_content(
+    repository: Repository, commit: str, weights: dict[str, float], size: int
+) -> dict[str, float]:
     """Two searches, however many terms: where they are defined, and where the code-like ones are used."""
     coded = [term for term, weight in weights.items() if weight > 1] or list(weights)
-    searches = {
-        rf"{DEFINES} +(\([^)]*\) *)?({'|'.join(weights)})([^A-Za-z0-9_]|$)": 4.0,
-        "|".join(coded): 1.0,
-    }
+    searches = {rf"{DEFINES} +(\([^)]*\) *)?({'|'.join(weights)})([^A-Za-z0-9_]|$)": 4.0}
+    if size < _LARGE:
+        searches["|".join(coded)] = 1.0
     scores: dict[str, float] = defaultdict(float)
     for pattern, worth in searches.items():
         holders = defaultdict(set)

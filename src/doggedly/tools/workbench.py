@@ -27,16 +27,20 @@ _USUAL_TIMEOUT = 120
 
 class Workbench:
     def __init__(self, context: Context, kit: Json) -> None:
-        self.commit: str = kit["commit"]
+        self._commit: str = kit["commit"]
         self._context = context
-        self._kit = kit
+        self._kit = dict(kit)
         self._environment: Environment = kit.get("environment") or {}
+
+    @property
+    def kit(self) -> Json:
+        return {**self._kit, "commit": self._commit}
 
     async def read_file(self, path: str, start: int = 1, end: int = 0) -> str:
         path = self._path(path)
         data = await self._read(path)
         if data is None:
-            return _listing(path, await (await self._repository()).files(self.commit))
+            return _listing(path, await (await self._repository()).files(self._commit))
         if is_binary(data):
             raise ToolError(f"{path} is binary, {plural(len(data), 'byte')}.")
         return storable(_excerpt(edits.decode(data), max(start, 1), end)) if data else "(an empty file)"
@@ -45,7 +49,7 @@ class Workbench:
         if not pattern or "\0" in pattern:
             raise ToolError("`pattern` must be a regular expression, without NUL characters.")
         repository = await self._repository()
-        found = await repository.search(self.commit, pattern, under=self._path(path), limit=_MAX_MATCHES + 1)
+        found = await repository.search(self._commit, pattern, under=self._path(path), limit=_MAX_MATCHES + 1)
         lines = [
             f"{file}:{row}: {line.strip()[:_MATCH_CHARS]}"
             for file, row, line in found[:_MAX_MATCHES]
@@ -61,7 +65,7 @@ class Workbench:
         if data is None and not old:
             return await self.write_file(path, new)
         if data is None:
-            raise _absent(path, await (await self._repository()).files(self.commit))
+            raise _absent(path, await (await self._repository()).files(self._commit))
         await self._write(path, edits.replace(data, old, new))
         return f"Edited {path}."
 
@@ -69,17 +73,20 @@ class Workbench:
         path = self._path(path)
         previous = await self._read(path)
         if previous is None:
-            check_new([path], await (await self._repository()).files(self.commit))
+            check_new([path], await (await self._repository()).files(self._commit))
         data = edits.rewrite(previous, content)
         if data == previous:
             return f"{path} already holds that."
         await self._write(path, data)
-        return f"Wrote {path}."
+        kept = edits.decode(data).rstrip("\n") != content.replace("\r\n", "\n").rstrip("\n")
+        return f"Wrote {path}." + (
+            " Its tabs and trailing spaces were kept; write it again to drop them." * kept
+        )
 
     async def delete_file(self, path: str) -> str:
         path = self._path(path)
         if await self._read(path) is None:
-            files = await (await self._repository()).files(self.commit)
+            files = await (await self._repository()).files(self._commit)
             if path not in files:
                 raise _absent(path, files)
         await self._write(path, None)
@@ -91,17 +98,19 @@ class Workbench:
             raise ToolError(f"`command` must be plain text of 1 to {_MAX_COMMAND:,} characters.")
         seconds = min(timeout if timeout > 0 else _USUAL_TIMEOUT, self._context.settings.command_timeout)
         repository = await self._repository()
-        private = await secrets.read_secrets(repository, self.commit)
+        if "secrets" not in self._kit:  # kept, so that only the first command lists the whole tree
+            self._kit["secrets"] = list(await secrets.read_secrets(repository, self._commit))
+        private = await repository.read(self._commit, self._kit["secrets"])
         swapped = {path: secrets.stand_in(data) for path, data in private.items() if not in_test_folder(path)}
-        start = await repository.write(self.commit, swapped) if swapped else self.commit
+        start = await repository.write(self._commit, swapped) if swapped else self._commit
         tree = await repository.tree(self._kit["tree"], start)
         sandbox = self._context.services.sandbox
         completed = await sandbox.run(command, tree.path, self._environment, timeout=seconds)
         end = await tree.commit()
         if end != start:
-            self.commit = await repository.restore(end, self.commit, list(swapped)) if swapped else end
+            self._commit = await repository.restore(end, self._commit, list(swapped)) if swapped else end
         if swapped:
-            await repository.tree(self._kit["tree"], self.commit)
+            await repository.tree(self._kit["tree"], self._commit)
         return _outcome(completed, secrets.redact(completed.output, private))
 
     def _path(self, path: str) -> str:
@@ -111,10 +120,10 @@ class Workbench:
         return await self._context.services.repository(self._kit.get("repo"))
 
     async def _read(self, path: str) -> bytes | None:
-        return (await (await self._repository()).read(self.commit, [path])).get(path) if path else None
+        return (await (await self._repository()).read(self._commit, [path])).get(path) if path else None
 
     async def _write(self, path: str, data: bytes | None) -> None:
-        self.commit = await (await self._repository()).write(self.commit, {path: data})
+        self._commit = await (await self._repository()).write(self._commit, {path: data})
 
 
 def _excerpt(text: str, start: int, end: int) -> str:
