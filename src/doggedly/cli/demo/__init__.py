@@ -1,0 +1,88 @@
+"""`doggedly demo`: the real squad, on a sample project."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from doggedly import models
+from doggedly.cli.driving import drive
+from doggedly.cli.options import Options, run_options
+from doggedly.cli.output import tell
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.run import Json, Run
+from doggedly.core.settings import Settings
+from doggedly.engine import config
+from doggedly.sandboxes import open_sandbox
+from doggedly.workspace.git import require_git
+
+GOAL = 'In durations.py, make parse() accept hours: parse("2h") is 7200.'
+
+_HERE = Path(__file__).parent
+_REPLAYING = """\
+This demo replays stored replies for the planner, the tester, the coder and the reviewer: no model is called.
+Git, the tests and every check are real. The stored coder first gets it wrong, then tries to edit the test.
+For a real model, set ANTHROPIC_API_KEY, OPENAI_API_KEY or DEEPSEEK_API_KEY, or start Ollama, or pass --model.
+"""
+
+
+@click.command()
+@click.option("--replay", is_flag=True, help="Use the stored replies even if there is a model.")
+@run_options
+def demo(replay: bool, options: Options) -> None:
+    """Run the squad on a small sample project, with the model that it finds or else with stored replies."""
+    require_git()
+    settings = config.resolve("demo", options.settings, None).settings
+    chosen = asyncio.run(_without_a_model(settings, insist=replay))
+
+    async def begin(client: InternalClient) -> Run:
+        repo = _sample_repository(client.home / "demo")
+        tell(f"The sample project is in {repo}.\nThe goal: {GOAL}")
+        return await client.submit("build", {"goal": GOAL, "repo": str(repo)}, id=options.id)
+
+    drive(replace(options, settings=options.settings | chosen | {"yes": True}), begin)
+
+
+async def _without_a_model(settings: Settings, *, insist: bool) -> Json:
+    """The settings for a replay, or none if a real model is at hand."""
+    if not insist:
+        if settings.model or settings.base_url:
+            return {}
+        try:
+            await models.find_model(settings)
+        except DoggedlyError:
+            pass
+        else:
+            return {}
+    tell(_REPLAYING)
+    stored = f"replay:{_HERE / 'replies.json'}"
+    chosen = {
+        "model": stored,
+        "role_models": dict.fromkeys(settings.role_models, stored),
+        "edit_format": "tools",
+    }
+    if settings.sandbox == "auto":
+        try:
+            await open_sandbox(settings).probe()
+        except Broken as error:
+            tell(f"{error}\nThe stored replies are known code, so this demo alone runs without a sandbox.\n")
+            return chosen | {"sandbox": "none"}
+    return chosen
+
+
+def _sample_repository(parent: Path) -> Path:
+    parent.mkdir(exist_ok=True)
+    repo = Path(tempfile.mkdtemp(prefix="durations-", dir=parent))
+    shutil.copytree(_HERE / "sample", repo, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    # Without the user's configuration, whose hooks or signing have no business here.
+    environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
+    identity = ["-c", "user.name=doggedly", "-c", "user.email=doggedly@localhost"]
+    for command in (["init", "-b", "main"], ["add", "."], [*identity, "commit", "-m", "Parse durations"]):
+        subprocess.run(["git", *command], cwd=repo, env=environment, check=True, capture_output=True)
+    return repo

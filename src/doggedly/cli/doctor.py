@@ -1,0 +1,91 @@
+"""`doggedly doctor`."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+
+import click
+
+from doggedly import models
+from doggedly.cli.options import Options, drive_options
+from doggedly.cli.output import say, say_json
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import DoggedlyError, ProviderError
+from doggedly.core.ports.models import Request
+from doggedly.core.run import Json
+from doggedly.core.settings import Settings
+from doggedly.core.text import plural
+from doggedly.engine import config
+from doggedly.sandboxes import open_sandbox
+from doggedly.workspace.git import require_git
+
+
+@click.command()
+@click.option("--call", is_flag=True, help="Also send each model one short request, which a provider bills.")
+@drive_options
+def doctor(call: bool, options: Options) -> None:
+    """Check git, the sandbox, the model and the database. Exits 1 if any needs mending."""
+    settings = config.resolve("doctor", options.settings, None).settings
+    checks: dict[str, Callable[[], Awaitable[str]]] = {
+        "git": _git,
+        "sandbox": lambda: _sandbox(settings),
+        "model": lambda: _models(settings, call=call),
+        "database": lambda: _database(options.db),
+    }
+    found = [asyncio.run(_examine(name, check)) for name, check in checks.items()]
+    healthy = all(each["ok"] for each in found)
+    if options.as_json:
+        say_json({"ok": healthy, "checks": found})
+    else:
+        say(
+            "\n".join(
+                f"{'ok  ' if each['ok'] else 'FAIL'}  {each['name']:<8}  {each['detail']}" for each in found
+            )
+        )
+    sys.exit(0 if healthy else 1)
+
+
+async def _examine(name: str, check: Callable[[], Awaitable[str]]) -> Json:
+    try:
+        return {"name": name, "ok": True, "detail": await check()}
+    except (DoggedlyError, ProviderError) as error:
+        return {"name": name, "ok": False, "detail": str(error)}
+
+
+async def _git() -> str:
+    require_git()
+    return "installed, and recent enough"
+
+
+async def _sandbox(settings: Settings) -> str:
+    sandbox = open_sandbox(settings)
+    await sandbox.probe()
+    return (
+        "none, as you chose: commands run unconfined" if sandbox.name == "none" else f"{sandbox.name} starts"
+    )
+
+
+async def _models(settings: Settings, *, call: bool) -> str:
+    main = settings.model or (await models.find_model(settings))[0]
+    names = dict.fromkeys([main, *settings.role_models.values()])
+    return "; ".join([await _model(name, settings, call=call) for name in names])
+
+
+async def _model(name: str, settings: Settings, *, call: bool) -> str:
+    from langchain_core.messages import HumanMessage
+
+    models.check_name(name, settings)
+    model = models.open_model(name, settings)
+    try:
+        info = await model.info()
+        if call:
+            await model.send(Request(role="assistant", messages=[HumanMessage("Say yes.")], max_output=16))
+    finally:
+        await model.close()
+    tried = "it answers" if call else "not called; --call tries it"
+    return f"{info.name}, {info.window:,} tokens, {'with' if info.tools else 'without'} tools ({tried})"
+
+
+async def _database(url: str | None) -> str:
+    async with InternalClient(db=url) as client:
+        return f"{client.backend.description}, {plural(sum((await client.counts()).values()), 'run')}"
