@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.server.app import MAX_BODY_BYTES
+from doggedly.server.gate import MAX_BODY_BYTES
 from tests.server.serving import TOKEN, serving
 
 

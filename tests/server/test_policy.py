@@ -124,7 +124,8 @@ def test_a_run_that_reaches_further_takes_a_plain_answer_but_no_words():
         assert api.reaches(run.id)["status"] == "succeeded"
 
 
-async def test_the_reach_of_a_stored_input(tmp_path):
+async def test_the_reach_of_a_stored_input(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOGGEDLY_READABLE", str(tmp_path))  # the operator's own, so within reach
     repo = make_repo(tmp_path / "repo", {"a.py": ""})
     async with doggedly.Client(model=ScriptedModel([])) as client:
         plain = await client.submit("build", {"goal": "Go.", "repo": repo})

@@ -143,3 +143,11 @@ def test_a_graph_comes_with_its_subgraphs():
         assert inner["path"] == ["answer"]
         assert "think" in inner["nodes"]
         assert api.get("/api/agents/os:getcwd/graph").status_code == 404
+
+
+def test_the_fix_loop_is_drawn_under_a_node_that_exists():
+    with serving() as api:
+        for name in ("build", "solve"):
+            whole, loop = api.get(f"/api/agents/{name}/graph").json()
+            assert loop["path"][0] in whole["nodes"]
+            assert "run_tests" in loop["nodes"]

@@ -17,17 +17,17 @@ from doggedly.core.errors import Broken
 from doggedly.core.run import Json
 from doggedly.server.bodies import Problem
 from doggedly.server.errors import explain_errors
-from doggedly.server.gate import Gate
+from doggedly.server.gate import MAX_BODY_BYTES, Gate
 from doggedly.server.metrics import Metrics
 from doggedly.server.routes import agents, looking, steering
 from doggedly.server.service import Service
 
-MAX_BODY_BYTES = 2_000_000
 _HEALTH_SECONDS = 5
 _PAGE = Path(__file__).parent / "page"
+_PROBLEM = {"application/json": {"schema": Problem.model_json_schema()}}
 _PROBLEMS: dict[int | str, Any] = {
-    "4XX": {"model": Problem, "description": "Refused"},
-    503: {"model": Problem, "description": "The database, the sandbox or git is not working"},
+    "4XX": {"content": _PROBLEM, "description": "Refused"},
+    503: {"content": _PROBLEM, "description": "The database, the sandbox or git is not working"},
 }
 # Only describes the token: the gate checks it.
 _TOKEN = [Depends(HTTPBearer(auto_error=False))]
@@ -40,13 +40,13 @@ def make_app(service: Service, *, token: str, host_names: Collection[str] = ()) 
         docs_url=None,  # these pages load scripts from other sites
         redoc_url=None,
         redirect_slashes=False,
-        max_body_size=MAX_BODY_BYTES,
+        max_body_size=MAX_BODY_BYTES,  # for bodies that do not declare their length
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
     metrics = Metrics()
-    explain_errors(app)
+    explain_errors(app, service.client.backend.explain)
     for routes in (steering, looking, agents):
         app.include_router(routes.router, dependencies=_TOKEN, responses=_PROBLEMS)
 

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from doggedly.core.text import one_line
 from doggedly.server.errors import problem
 
+MAX_BODY_BYTES = 2_000_000
 # These say nothing about any run. A browser cannot send a token when it loads a page.
 _OPEN = ("/", "/health", "/openapi.json")
 _OPEN_FOLDER = "/page/"
@@ -68,6 +69,8 @@ class Gate:
         own = (None, f"http://{host}", f"https://{host}")
         if origin not in own and origin.removeprefix("https://") not in self._host_names:
             return problem(403, "A page on another site may not call this server.")
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            return problem(413, f"The body is over {MAX_BODY_BYTES:,} bytes. Send less.")
         if scope["path"] in _OPEN or scope["path"].startswith(_OPEN_FOLDER):
             return None
         scheme, _, token = headers.get("authorization", "").partition(" ")

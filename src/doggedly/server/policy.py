@@ -10,7 +10,7 @@ from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Budget, Json, Run
 from doggedly.core.settings import Settings
 from doggedly.core.text import one_line
-from doggedly.core.validation import unknown
+from doggedly.core.validation import parse, unknown
 from doggedly.engine import config
 from doggedly.server import paths
 from doggedly.server.errors import Forbidden
@@ -161,11 +161,14 @@ class Policy:
     def _check_input(self, name: str, agent: Agent, stored: Json) -> None:
         if why := self.unavailable(name):
             raise Forbidden(why)
-        self._places(name, stored)
-        operators = config.resolve(name, self.settings, None).options | self._fixed(name)
         assert agent.input
-        # `folder` is only where the tools and the check are looked for.
-        for key in stored.keys() - {*_OPEN_FIELDS[name], "folder"}:
-            known = agent.input.model_fields.get(key)
-            if stored[key] and stored[key] not in (operators.get(key), known and known.default):
-                raise Forbidden(f"It sets `{key}`.")
+        chosen = {key: stored[key] for key in _OPEN_FIELDS[name] if key in stored} | self._places(
+            name, stored
+        )
+        options = config.resolve(name, self.settings, None).options
+        here = parse(agent.input, options | chosen | self._fixed(name), "Its input").model_dump(mode="json")
+        # Less than this server gives is harmless, but for tools that nobody would approve.
+        needed = ["approve"] if stored.get("tools") else []
+        for key in stored.keys() - {"folder"}:
+            if key not in chosen and stored[key] != here.get(key) and (stored[key] or key in needed):
+                raise Forbidden(f"It has its own `{key}`.")

@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from doggedly import models
+from doggedly.agents.triage.desk import read_desk
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.loading import load
 from doggedly.core.ports.sources import SEARCH_SERVICES
 from doggedly.core.validation import unknown
+from doggedly.engine.lineup import Lineup
 from doggedly.engine.registry import Registry, graph_of
 from doggedly.server.policy import Offer, Policy
 
@@ -29,8 +31,12 @@ def offers(registry: Registry, references: Sequence[str] = ()) -> dict[str, Offe
 
 async def checked(policy: Policy) -> Policy:
     """With its model settled, so that neither a repository's file nor a later search chooses another."""
-    for name in filter(None, [*policy.model_choices, *policy.resolved.role_models.values()]):
-        models.check_name(name, policy.resolved)
+    for name in (None, *policy.model_choices):
+        lineup = Lineup(policy.resolved.model_copy(update={"model": name}), {})
+        lineup.check()
+        await lineup.close()
+    if policy.desk:
+        read_desk(policy.desk)
     for tool in policy.tools:
         load(tool, Path.cwd())
     if policy.search not in (None, *SEARCH_SERVICES):

@@ -26,12 +26,20 @@ function dialog(heading, explanation, verb, send, ...controls) {
 const elements = (controls) => Object.values(controls).map((each) => each.element);
 
 const otherModel = (models) =>
-  models.length > 1 ? { model: typed("Model", choice(["", ...models]), String, "Left empty, it keeps its own.") } : {};
+  models.length > 1
+    ? { model: typed("Model", choice(["", ...models]), String, "Left empty, it keeps its own.") }
+    : {};
 
 function resume(run, models, changed) {
   const controls = otherModel(models);
   const send = () => post(runPath(run.id, "/resume"), values(controls)).then(changed);
-  dialog("Resume this run", "It carries on from its last finished step.", "Resume the run", send, elements(controls));
+  dialog(
+    "Resume this run",
+    "It carries on from its last finished step.",
+    "Resume the run",
+    send,
+    elements(controls),
+  );
 }
 
 function cancel(run, changed) {
@@ -52,7 +60,12 @@ async function fork(run, models) {
   const suggested = steps.findLast((step) => step.calls) ?? steps.at(-1);
   const options = steps.map((step) => {
     const text = `${step.number}. ${place(step).replace("__start__", "start")}`;
-    return h("option", { value: step.number, selected: step === suggested }, text, step.calls > 0 && ` (${plural(step.calls, "call")})`);
+    return h(
+      "option",
+      { value: step.number, selected: step === suggested },
+      text,
+      step.calls > 0 && ` (${plural(step.calls, "call")})`,
+    );
   });
   const controls = {
     at: typed("First step to do again", h("select", {}, options), Number),
@@ -62,7 +75,13 @@ async function fork(run, models) {
   async function send() {
     location.hash = runLink((await post(runPath(run.id, "/fork"), values(controls))).id);
   }
-  dialog("Fork this run", "A new run starts from a step of this one, which stays as it is.", "Start the fork", send, elements(controls));
+  dialog(
+    "Fork this run",
+    "A new run starts from a step of this one, which stays as it is.",
+    "Start the fork",
+    send,
+    elements(controls),
+  );
 }
 
 export function actions(run, models, changed) {
@@ -71,6 +90,7 @@ export function actions(run, models, changed) {
     (stalled || run.status === "queued") &&
       h("button", { class: stalled && "primary", onclick: () => resume(run, models, changed) }, "Resume"),
     h("button", { onclick: () => fork(run, models) }, "Fork"),
-    !ENDED.includes(run.status) && h("button", { class: "danger", onclick: () => cancel(run, changed) }, "Cancel"),
+    !ENDED.includes(run.status) &&
+      h("button", { class: "danger", onclick: () => cancel(run, changed) }, "Cancel"),
   ];
 }

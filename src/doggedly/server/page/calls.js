@@ -7,10 +7,15 @@ import { cost, json, number, plural } from "./words.js";
 const SPEAKERS = { human: "user", ai: "model", tool: "tool result" };
 
 function text({ content, tool_calls: calls = [] }) {
-  const blocks = typeof content === "string" ? [content] : content.filter((block) => block.type !== "tool_use");
-  const said = blocks.map((block) => (typeof block === "string" ? block : (block.text ?? block.thinking ?? json(block))));
+  const blocks =
+    typeof content === "string" ? [content] : content.filter((block) => block.type !== "tool_use");
+  const said = blocks.map((block) =>
+    typeof block === "string" ? block : (block.text ?? block.thinking ?? json(block)),
+  );
   const called = calls.map(({ name, args }) => {
-    const given = Object.entries(args).map(([key, value]) => `${key}: ${typeof value === "string" ? value : json(value)}`);
+    const given = Object.entries(args).map(
+      ([key, value]) => `${key}: ${typeof value === "string" ? value : json(value)}`,
+    );
     return [`→ ${name}`, ...given].join("\n");
   });
   return [...said, ...called].filter(Boolean).join("\n\n");
@@ -23,7 +28,13 @@ function message({ type, data }, index, all) {
 }
 
 function call({ model, usage, finish, prompt, tools, schema, reply }) {
-  const facts = [model, `${number(usage.input_tokens)} tokens in`, `${number(usage.output_tokens)} out`, cost(usage), `finish: ${finish}`];
+  const facts = [
+    model,
+    `${number(usage.input_tokens)} tokens in`,
+    `${number(usage.output_tokens)} out`,
+    cost(usage),
+    `finish: ${finish}`,
+  ];
   return [
     h("p", { class: "facts" }, facts.join(" · ")),
     h("h3", {}, "Prompt"),
@@ -39,6 +50,8 @@ function call({ model, usage, finish, prompt, tools, schema, reply }) {
 export async function callDetail(id, event) {
   const calls = await get(runPath(id, `/calls/${event.data.checkpoint}`));
   const same = calls.filter((each) => each.role === event.data.role && each.task === event.task);
-  const sized = same.filter(({ usage }) => event.message.includes(` ${number(usage.input_tokens)} tokens in, ${number(usage.output_tokens)} out`));
+  const sized = same.filter(({ usage }) =>
+    event.message.includes(` ${number(usage.input_tokens)} tokens in, ${number(usage.output_tokens)} out`),
+  );
   return (sized.length ? sized : same).map(call);
 }

@@ -9,20 +9,37 @@ const OPEN_LINES = 1500;
 // These reorder text on the screen, so that code can look like other code.
 const BIDI = /[\u202a-\u202e\u2066-\u2069]/g;
 
-const visible = (text) => text.replace(BIDI, (mark) => `<U+${mark.codePointAt(0).toString(16).toUpperCase()}>`);
+const visible = (text) =>
+  text.replace(BIDI, (mark) => `<U+${mark.codePointAt(0).toString(16).toUpperCase()}>`);
 
 function line({ kind, old, new: now, pieces }) {
-  const code = pieces.map(([mark, text]) => (mark ? h("span", { class: mark }, visible(text)) : visible(text)));
-  return h("tr", { class: kind }, h("td", {}, old), h("td", {}, now), h("td", {}, SIGNS[kind]), h("td", {}, code));
+  const code = pieces.map(([mark, text]) =>
+    mark ? h("span", { class: mark }, visible(text)) : visible(text),
+  );
+  return h(
+    "tr",
+    { class: kind },
+    h("td", {}, old),
+    h("td", {}, now),
+    h("td", {}, SIGNS[kind]),
+    h("td", {}, code),
+  );
 }
 
 function file({ path, added, removed, lines, left_out: leftOut }, open) {
-  const counts = [h("span", { "data-tone": "succeeded" }, `+${added}`), " ", h("span", { "data-tone": "failed" }, `−${removed}`)];
+  const counts = [
+    h("span", { "data-tone": "succeeded" }, `+${added}`),
+    " ",
+    h("span", { "data-tone": "failed" }, `−${removed}`),
+  ];
   const body = () => [
     h("table", {}, h("tbody", {}, lines.map(line))),
     leftOut > 0 && quiet(`${plural(leftOut, "more line")}. Download the patch to read them.`),
   ];
-  return disclosure([h("code", {}, visible(path)), h("small", {}, counts)], body, { class: "card diff", open });
+  return disclosure([h("code", {}, visible(path)), h("small", {}, counts)], body, {
+    class: "card diff",
+    open,
+  });
 }
 
 async function download(run) {

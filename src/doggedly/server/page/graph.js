@@ -16,21 +16,32 @@ function edgeShape({ from, to, lane, conditional }) {
     // 1 is rightwards and down, -1 leftwards and up.
     const way = to > from ? 1 : -1;
     const [side, out] = [(way * WIDTH) / 2, way * (WIDTH / 2 + 6 + lane * LANE)];
-    const [leave, arrive, bend] = [middle(from) + (way > 0 ? 5 : from === to ? 7 : -5), middle(to) + (way > 0 ? -5 : from === to ? -7 : 5), way * BEND];
+    const [leave, arrive, bend] = [middle(from) + way * 5, middle(to) - way * 5, way * BEND];
     line = `M${side} ${leave}H${out - bend}q${bend} 0 ${bend} ${bend}V${arrive - bend}q0 ${bend} ${-bend} ${bend}H${side + way * 4}`;
     head = `M${side} ${arrive}l${way * 6} -3.5v7z`;
   }
-  return svg("g", { class: conditional ? "edge conditional" : "edge" }, svg("path", { d: line }), svg("path", { class: "head", d: head }));
+  return svg(
+    "g",
+    { class: conditional ? "edge conditional" : "edge" },
+    svg("path", { d: line }),
+    svg("path", { class: "head", d: head }),
+  );
 }
 
-function nodeShape(name, row, live) {
+function nodeShape(name, row, live, repeats) {
   const text = TERMINALS[name] ?? (name.length > 16 ? `${name.slice(0, 15)}…` : name);
   return svg(
     "g",
     { class: name in TERMINALS ? "node terminal" : "node", "aria-current": live && "step" },
     svg("title", {}, name),
-    svg("rect", { x: -WIDTH / 2, y: row * PITCH, width: WIDTH, height: HEIGHT, rx: name in TERMINALS ? HEIGHT / 2 : 6 }),
-    svg("text", { y: middle(row) }, text),
+    svg("rect", {
+      x: -WIDTH / 2,
+      y: row * PITCH,
+      width: WIDTH,
+      height: HEIGHT,
+      rx: name in TERMINALS ? HEIGHT / 2 : 6,
+    }),
+    svg("text", { y: middle(row) }, text, repeats && " ↻"),
   );
 }
 
@@ -41,8 +52,15 @@ function drawing(graph, live) {
   return svg(
     "svg",
     { viewBox: `${-half} -2 ${2 * half} ${height}`, width: 2 * half, role: "img", "aria-label": label },
-    edges.map(edgeShape),
-    rows.map((name, row) => nodeShape(name, row, live.includes(name))),
+    edges.filter((edge) => edge.from !== edge.to).map(edgeShape),
+    rows.map((name, row) =>
+      nodeShape(
+        name,
+        row,
+        live.includes(name),
+        edges.some((edge) => edge.from === row && edge.to === row),
+      ),
+    ),
   );
 }
 
@@ -66,7 +84,9 @@ export function graphView(graphs) {
     shown = now;
     element.dataset.tone = status;
     const at = place(position) && quiet(`At ${place(position).replace("__start__", "start")}`);
-    const drawn = graphs ? drawings(graphs, position, status) : quiet("This server does not offer the run's agent, so it cannot draw it.");
+    const drawn = graphs
+      ? drawings(graphs, position, status)
+      : quiet("This server does not offer the run's agent, so it cannot draw it.");
     fill(element, h("h2", {}, "Graph"), at, drawn);
   }
   return { element, show };

@@ -12,7 +12,9 @@ function order(nodes, edges) {
     finished.unshift(node);
   }
   visit("__start__");
-  const inner = [...finished, ...nodes.filter((node) => !seen.has(node))].filter((node) => node !== "__end__");
+  const inner = [...finished, ...nodes.filter((node) => !seen.has(node))].filter(
+    (node) => node !== "__end__",
+  );
   return nodes.includes("__end__") ? [...inner, "__end__"] : inner;
 }
 
@@ -24,7 +26,9 @@ function assignLanes(edges) {
   });
   const lanes = [];
   for (const bundle of bundles.sort((a, b) => a.bottom - a.top - (b.bottom - b.top))) {
-    let lane = lanes.findIndex((taken) => taken.every((other) => other.bottom < bundle.top || other.top > bundle.bottom));
+    let lane = lanes.findIndex((taken) =>
+      taken.every((other) => other.bottom < bundle.top || other.top > bundle.bottom),
+    );
     if (lane < 0) lane = lanes.push([]) - 1;
     lanes[lane].push(bundle);
     for (const edge of bundle.members) edge.lane = lane + 1;
@@ -36,7 +40,7 @@ function assignLanes(edges) {
 export function layout({ nodes, edges }) {
   const rows = order(nodes, edges);
   const placed = edges.map((edge) => ({ ...edge, from: rows.indexOf(edge.from), to: rows.indexOf(edge.to) }));
-  const left = assignLanes(placed.filter((edge) => edge.to <= edge.from));
+  const left = assignLanes(placed.filter((edge) => edge.to < edge.from));
   const right = assignLanes(placed.filter((edge) => edge.to > edge.from + 1));
   return { rows, edges: placed, lanes: Math.max(left, right) };
 }

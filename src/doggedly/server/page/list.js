@@ -42,7 +42,12 @@ async function load(status, before) {
 function sections({ first, more, rest, top }) {
   if (!first.length && !rest.length) {
     const start = h("a", { class: "button primary", href: "#/new" }, "Start the first one");
-    return h("div", { class: "card empty" }, quiet(top ? "There are no runs yet." : "No run matches."), top && start);
+    return h(
+      "div",
+      { class: "card empty" },
+      quiet(top ? "There are no runs yet." : "No run matches."),
+      top && start,
+    );
   }
   return [
     first.length > 0 && h("section", { class: "needy" }, h("h2", {}, "Needs a person"), rows(first)),

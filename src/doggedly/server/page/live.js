@@ -32,13 +32,18 @@ export function follow(id, onEvents, signal) {
     const until = AbortSignal.any([signal, hidden.signal]);
     document.addEventListener("visibilitychange", () => hidden.abort(), { signal: until });
     try {
-      const response = await request(runPath(id, "/events"), { headers: { "Last-Event-ID": last }, signal: until });
+      const response = await request(runPath(id, "/events"), {
+        headers: { "Last-Event-ID": last },
+        signal: until,
+      });
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
       let rest = "";
       for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
         const lines = (rest + chunk.value).split("\n");
         rest = lines.pop();
-        const events = lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
+        const events = lines
+          .filter((line) => line.startsWith("data:"))
+          .map((line) => JSON.parse(line.slice(5)));
         if (events.length) {
           last = events.at(-1).id;
           onEvents(events);

@@ -11,7 +11,11 @@ function editor(approval) {
   const isText = typeof approval.value === "string";
   const shown = isText ? approval.value : json(approval.value);
   const rows = Math.min(shown.split("\n").length + 1, 18);
-  const area = h("textarea", { class: "code", rows, spellcheck: "false", "aria-label": "Edited value" }, shown);
+  const area = h(
+    "textarea",
+    { class: "code", rows, spellcheck: "false", "aria-label": "Edited value" },
+    shown,
+  );
   const untouched = area.value;
   return {
     element: h("details", {}, h("summary", {}, "Edit before approving"), area),
@@ -32,13 +36,21 @@ function card(id, approval, changed) {
     await post(runPath(id, "/answer"), { approval: approval.id, approve, note: note.value, value });
     changed();
   }
-  const buttons = [h("button", { class: "primary", value: "approve" }, "Approve"), h("button", { value: "reject" }, "Reject")];
+  const buttons = [
+    h("button", { class: "primary", value: "approve" }, "Approve"),
+    h("button", { value: "reject" }, "Reject"),
+  ];
   return h(
     "section",
     { class: "card padded question", "aria-label": "Open question" },
     h("h2", {}, approval.question),
     approval.detail && approval.kind !== "budget" && pre(approval.detail),
-    form(send, edit.element, field("Note (optional)", note, NOTES[approval.kind]), h("div", { class: "buttons" }, buttons)),
+    form(
+      send,
+      edit.element,
+      field("Note (optional)", note, NOTES[approval.kind]),
+      h("div", { class: "buttons" }, buttons),
+    ),
   );
 }
 

@@ -1,30 +1,40 @@
-// What the run came to: the receipt, with its change, its report or its answer.
+// What the run came to: its change, its report or its answer, and the receipt.
 
 import { getText, post, runPath } from "./api.js";
 import { diff } from "./diff.js";
 import { disclosure, field, form, h, pre, problem, quiet } from "./dom.js";
+import { receipt } from "./receipt.js";
 import { report } from "./report.js";
 import { json } from "./words.js";
 
-const ANSWERS = { ask: "answer", refine: "text", triage: "reply" };
+const CODERS = ["build", "solve"];
+
+async function made(run) {
+  if (run.agent === "research" && run.output.body) return report(run.output);
+  const text = await getText(runPath(run.id, "/result"));
+  if (!text)
+    return quiet(
+      ["failed", "cancelled"].includes(run.status) ? "It made no result." : "There is no result yet.",
+    );
+  return CODERS.includes(run.agent) ? receipt(text) : h("div", { class: "card padded answer" }, text);
+}
 
 function replyForm(run, changed) {
   const text = h("textarea", { rows: 2, required: true });
-  const send = () => post(runPath(run.id, "/reply"), { text: text.value }).then(changed);
+  async function send() {
+    await post(runPath(run.id, "/reply"), { text: text.value });
+    text.value = "";
+    changed();
+  }
   return form(send, field("Reply", text), h("button", { class: "primary" }, "Send"));
 }
 
-export async function result(run, agent, changed) {
-  const { output } = run;
-  const receipt = await getText(runPath(run.id, "/receipt"));
-  const answer = output[ANSWERS[run.agent]];
-  const lead = run.agent === "research" && output.body ? report(output) : answer && h("div", { class: "card padded answer" }, answer);
-  return [
-    !Object.keys(output).length && quiet("There is no result yet."),
-    lead || h("section", { class: "card receipt", "aria-label": "Receipt" }, pre(receipt)),
-    ["build", "solve"].includes(run.agent) && (await diff(run).catch(problem)),
+export function result(run, agent, changed) {
+  return Promise.all([
+    made(run),
+    CODERS.includes(run.agent) && diff(run).catch(problem),
     agent?.converses && ["succeeded", "failed"].includes(run.status) && replyForm(run, changed),
-    lead && disclosure("Receipt", () => pre(receipt)),
-    disclosure("Input and output as JSON", () => pre(json({ input: run.input, output }))),
-  ];
+    disclosure("The whole receipt", async () => pre(await getText(runPath(run.id, "/receipt")))),
+    disclosure("Input and output as JSON", () => pre(json({ input: run.input, output: run.output }))),
+  ]);
 }

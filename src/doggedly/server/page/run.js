@@ -17,14 +17,17 @@ const proof = (level) => badge(level, level === "none" ? "no proof" : level);
 
 function summary(run) {
   const facts = [run.agent, run.id, age(run.created), duration(run.seconds), spent(run.usage)];
-  const why = run.reason && !run.approvals.length && h("p", { class: "reason", "data-tone": run.status }, run.reason);
+  const why =
+    run.reason && !run.approvals.length && h("p", { class: "reason", "data-tone": run.status }, run.reason);
   return [h("p", { class: "facts" }, facts.join(" · ")), why];
 }
 
 export async function runView(id, signal) {
   let [run, offered] = await Promise.all([get(runPath(id)), get("agents")]);
   const agent = offered.agents.find((each) => each.reference === run.agent);
-  const graph = graphView(agent && (await get(`agents/${encodeURIComponent(agent.name)}/graph`).catch(() => null)));
+  const graph = graphView(
+    agent && (await get(`agents/${encodeURIComponent(agent.name)}/graph`).catch(() => null)),
+  );
   const changed = () => [refreshNow(), followNow()];
   const [status, facts, buttons] = [h("span", { role: "status" }), h("div"), h("div", { class: "buttons" })];
   const [log, tasks, questions] = [timeline(id), taskList(), questionList(id, changed)];
@@ -40,7 +43,8 @@ export async function runView(id, signal) {
     fill(facts, summary(run));
     questions.show(run.approvals);
     const outcome = JSON.stringify([run.status, run.output]);
-    if (run.status !== shown.status) {
+    const asks = run.approvals.length > 0;
+    if (outcome !== shown.outcome || asks !== shown.asks) {
       fill(status, badge(run.status), typeof run.output.proof === "string" && [" ", proof(run.output.proof)]);
       fill(buttons, actions(run, offered.models, changed));
     }
@@ -48,7 +52,7 @@ export async function runView(id, signal) {
     else if (!shown.status) panels.suggest("Timeline");
     if (outcome !== shown.outcome) panels.renew("Result");
     if (run.usage.calls !== shown.calls) panels.renew("Spend");
-    shown = { status: run.status, calls: run.usage.calls, outcome };
+    shown = { status: run.status, calls: run.usage.calls, outcome, asks };
   }
 
   async function refresh() {
@@ -69,7 +73,8 @@ export async function runView(id, signal) {
     tasks.add(events);
     news = true;
     if (events.some((event) => event.kind === "status")) refreshNow();
-    if (!ENDED.includes(run.status) && events.some((event) => event.data.state === "done")) panels.renew("Result");
+    if (!ENDED.includes(run.status) && events.some((event) => event.data.state === "done"))
+      panels.renew("Result");
   }
 
   show();
@@ -80,7 +85,12 @@ export async function runView(id, signal) {
     hurry();
   }
   return [
-    h("div", { class: "heading" }, h("div", { class: "named" }, status, h("h1", { tabindex: -1 }, title(run))), buttons),
+    h(
+      "div",
+      { class: "heading" },
+      h("div", { class: "named" }, status, h("h1", { tabindex: -1 }, title(run))),
+      buttons,
+    ),
     facts,
     questions.element,
     h("div", { class: "columns" }, panels.element, h("aside", {}, tasks.element, graph.element)),

@@ -14,7 +14,10 @@ const tokens = (usage) => usage.input_tokens + usage.output_tokens;
 function total(parts) {
   const sum = (key) => parts.reduce((before, { usage }) => before + usage[key], 0);
   const priced = parts.every(({ usage }) => usage.cost_usd !== null);
-  return { ...Object.fromEntries(COUNTS.map((key) => [key, sum(key)])), cost_usd: priced ? sum("cost_usd") : null };
+  return {
+    ...Object.fromEntries(COUNTS.map((key) => [key, sum(key)])),
+    cost_usd: priced ? sum("cost_usd") : null,
+  };
 }
 
 export async function spend(run) {
@@ -23,11 +26,23 @@ export async function spend(run) {
   const all = total(parts);
   const roles = [...Map.groupBy(parts, (part) => part.role)].map(([role, own]) => {
     const usage = total(own);
-    return [role, h("progress", { value: tokens(usage), max: tokens(all), "aria-label": "Share of tokens" }), ...cells(usage)];
+    return [
+      role,
+      h("progress", { value: tokens(usage), max: tokens(all), "aria-label": "Share of tokens" }),
+      ...cells(usage),
+    ];
   });
-  const byTask = () => table(["Role", "Task", "Model", ...HEADINGS], parts.map((part) => [part.role, part.task, part.model, ...cells(part.usage)]));
+  const byTask = () =>
+    table(
+      ["Role", "Task", "Model", ...HEADINGS],
+      parts.map((part) => [part.role, part.task, part.model, ...cells(part.usage)]),
+    );
   return [
-    h("div", { class: "card" }, table(["Role", "Share", ...HEADINGS], [...roles, [h("strong", {}, "All"), "", ...cells(all)]])),
+    h(
+      "div",
+      { class: "card" },
+      table(["Role", "Share", ...HEADINGS], [...roles, [h("strong", {}, "All"), "", ...cells(all)]]),
+    ),
     disclosure("By task and model", byTask),
   ];
 }

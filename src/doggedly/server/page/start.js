@@ -10,7 +10,9 @@ const LIMITS = { calls: "Most calls", tokens: "Most tokens", usd: "Most dollars"
 
 function inputControls(schema) {
   if (!schema) {
-    const whole = typed("Input", h("textarea", { class: "code", rows: 5 }, "{}"), (text) => parseJson(text, "The input"));
+    const whole = typed("Input", h("textarea", { class: "code", rows: 5 }, "{}"), (text) =>
+      parseJson(text, "The input"),
+    );
     return { front: [whole.element], back: [], read: whole.read };
   }
   const [controls, front, back] = [{}, [], []];
@@ -28,7 +30,10 @@ function agentForm(agent, offered) {
   const budget = Object.fromEntries(
     Object.entries(LIMITS).map(([key, text]) => {
       const most = offered.budget[key];
-      return [key, typed(text, amount({ max: most, placeholder: most, step: key === "usd" ? "any" : 1 }), Number)];
+      return [
+        key,
+        typed(text, amount({ max: most, placeholder: most, step: key === "usd" ? "any" : 1 }), Number),
+      ];
     }),
   );
   const options = {
@@ -37,7 +42,12 @@ function agentForm(agent, offered) {
     yes: checkbox("Approve the plan without asking", false),
   };
   async function send() {
-    const run = await post("runs", { agent: agent.name, input: input.read(), budget: values(budget), ...values(options) });
+    const run = await post("runs", {
+      agent: agent.name,
+      input: input.read(),
+      budget: values(budget),
+      ...values(options),
+    });
     location.hash = runLink(run.id);
   }
   const grid = (elements) => h("div", { class: "grid" }, elements);
@@ -61,7 +71,12 @@ export async function startForm() {
     h(
       "label",
       { class: "card" },
-      h("input", { type: "radio", name: "agent", checked: agent === first, onchange: () => fill(body, forms.get(agent)) }),
+      h("input", {
+        type: "radio",
+        name: "agent",
+        checked: agent === first,
+        onchange: () => fill(body, forms.get(agent)),
+      }),
       h("strong", {}, agent.name),
       h("small", {}, agent.description),
     ),

@@ -39,7 +39,9 @@ export function tabs(makers) {
     if (event.key in MOVES) choose(names.at((names.indexOf(current) + MOVES[event.key]) % names.length));
   }
 
-  const buttons = names.map((name) => h("button", { role: "tab", "aria-controls": "panel", onclick: () => choose(name) }, name));
+  const buttons = names.map((name) =>
+    h("button", { role: "tab", "aria-controls": "panel", onclick: () => choose(name) }, name),
+  );
   panel.addEventListener("focusin", () => (chosen ||= current === "Timeline"));
   return {
     element: h("section", {}, h("div", { role: "tablist", onkeydown }, buttons), panel),

@@ -5,7 +5,9 @@ import { badge, fill, h } from "./dom.js";
 const MOST = 50;
 
 function row([id, task]) {
-  const facts = [task.role, task.attempt && `attempt ${task.attempt}`, task.tests].filter(Boolean).join(" · ");
+  const facts = [task.role, task.attempt && `attempt ${task.attempt}`, task.tests]
+    .filter(Boolean)
+    .join(" · ");
   return h("li", {}, h("strong", {}, id), badge(String(task.state)), facts && h("small", {}, facts));
 }
 
@@ -14,7 +16,8 @@ export function taskList() {
   let tasks = new Map();
   function add(events) {
     for (const { kind, task, data } of events) {
-      if (kind === "plan" && Array.isArray(data.tasks)) tasks = new Map(data.tasks.map((id) => [String(id), { state: "planned" }]));
+      if (kind === "plan" && Array.isArray(data.tasks))
+        tasks = new Map(data.tasks.map((id) => [String(id), { state: "planned" }]));
       else if (task) tasks.set(task, { ...tasks.get(task), ...data });
     }
     const rows = [...tasks].filter(([, task]) => task.state).slice(-MOST);

@@ -12,12 +12,16 @@ const MOST_FAILURES = 100;
 async function testLog(id, event) {
   const report = await get(runPath(id, `/tests/${event.id}`));
   const results = Object.entries(report.results);
-  const counts = [...Map.groupBy(results, ([, result]) => result.status)].map(([status, each]) => `${each.length} ${status}`);
+  const counts = [...Map.groupBy(results, ([, result]) => result.status)].map(
+    ([status, each]) => `${each.length} ${status}`,
+  );
   const failures = results.filter(([, result]) => result.status === "failed").slice(0, MOST_FAILURES);
   return [
     h("p", { class: "facts" }, [...counts, `exit code ${report.exit_code}`].join(" · ")),
     report.problem && problem(new Error(report.problem)),
-    failures.map(([name, result]) => disclosure([badge("failed"), " ", h("code", {}, name)], () => pre(result.message ?? ""))),
+    failures.map(([name, result]) =>
+      disclosure([badge("failed"), " ", h("code", {}, name)], () => pre(result.message ?? "")),
+    ),
     h("h3", {}, "Log"),
     pre(report.output),
   ];
@@ -35,10 +39,20 @@ function row(id, event) {
   const line = [
     h("time", {}, clock(event.time)),
     h("span", { class: "kind" }, event.kind),
-    h("span", { class: "said" }, event.task && h("span", { class: "task" }, event.task), first, first !== event.message && " …"),
+    h(
+      "span",
+      { class: "said" },
+      event.task && h("span", { class: "task" }, event.task),
+      first,
+      first !== event.message && " …",
+    ),
   ];
   const load = detail(id, event, first);
-  return h("li", { "data-kind": event.kind }, load ? disclosure(line, load) : h("div", { class: "line" }, line));
+  return h(
+    "li",
+    { "data-kind": event.kind },
+    load ? disclosure(line, load) : h("div", { class: "line" }, line),
+  );
 }
 
 // A batch has many thousands of events, so only the last are drawn until a person asks for more.
@@ -50,7 +64,8 @@ export function timeline(id) {
 
   function draw() {
     const wanted = Math.max(all.length - room, 0);
-    for (; from < Math.min(wanted, to) && !list.firstChild.querySelector("[open]"); from++) list.firstChild.remove();
+    for (; from < Math.min(wanted, to) && !list.firstChild.querySelector("[open]"); from++)
+      list.firstChild.remove();
     if (from === to && wanted > to) from = to = wanted;
     for (; from > wanted; from--) list.prepend(row(id, all[from - 1]));
     for (; to < all.length; to++) list.append(row(id, all[to]));

@@ -33,12 +33,15 @@ export function age(time) {
 
 export function title(run) {
   const texts = [...MAIN_TEXT.map((key) => run.input[key]), ...Object.values(run.input)];
-  const line = (texts.find((text) => typeof text === "string" && text.trim()) ?? run.id).trim().split("\n")[0];
+  const line = (texts.find((text) => typeof text === "string" && text.trim()) ?? run.id)
+    .trim()
+    .split("\n")[0];
   return line.length > 160 ? `${line.slice(0, 159)}…` : line;
 }
 
 export const label = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
 
-export const place = (step) => [...step.path, [...new Set(step.nodes)].join(", ")].filter(Boolean).join(" › ");
+export const place = (step) =>
+  [...step.path, [...new Set(step.nodes)].join(", ")].filter(Boolean).join(" › ");
 
 export const runLink = (id) => `#/runs/${encodeURIComponent(id)}`;

@@ -15,6 +15,9 @@ from doggedly.server.service import Served
 
 router = APIRouter(prefix="/api/agents", tags=["agents"])
 
+# These nodes reach the fix loop through a function, where LangGraph does not look for subgraphs.
+_FIX_NODES = {"build": "work", "solve": "fix"}
+
 
 @router.get("", response_model=Json)
 async def list_agents(service: Served) -> AsciiJson:
@@ -65,6 +68,10 @@ async def graph(name: str, service: Served) -> AsciiJson:
 def _drawings(agent: Agent) -> list[Json]:
     compiled = graph_of(agent).compile()
     inner = [_drawing(path.split("|"), each) for path, each in compiled.get_subgraphs(recurse=True)]
+    if node := _FIX_NODES.get(agent.name):
+        from doggedly.loops.fix.graph import build
+
+        inner.append(_drawing([node], build().compile()))
     return [_drawing([], compiled), *inner]
 
 

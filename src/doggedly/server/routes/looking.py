@@ -118,6 +118,12 @@ async def get_receipt(id: str, service: Served) -> str:
     return storable(await receipt.receipt(service.client, await service.client.get(id)))
 
 
+@router.get("/{id}/result", response_class=PlainTextResponse)
+async def result(id: str, service: Served) -> str:
+    """The run's output as text for a person: the middle of the receipt."""
+    return storable(await receipt.result(service.client, await service.client.get(id)))
+
+
 @router.get("/{id}/diff", response_class=PlainTextResponse)
 async def diff(id: str, service: Served) -> PlainTextResponse:
     """The change that a `build` or `solve` made, as a patch."""
