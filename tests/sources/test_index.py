@@ -60,6 +60,13 @@ async def test_a_query_is_only_words(sources, tmp_path, word):
     assert await found(sources, tmp_path, word, "\x00(") == ["a.txt"]
 
 
+async def test_a_sphinx_manual_is_read_once(sources, tmp_path):
+    (tmp_path / "_sources").mkdir()
+    for name in ("a.html", "searchindex.js", "_sources/a.rst.txt"):
+        (tmp_path / name).write_text("The river floods.")
+    assert await found(sources, tmp_path, "river") == ["a.html"]
+
+
 async def test_naming_narrows_a_search(sources, tmp_path):
     (tmp_path / "a.txt").write_text("Ada King was born in London.")
     (tmp_path / "b.txt").write_text("The king was born before Ada.")

@@ -27,7 +27,7 @@ def walk(paths: Sequence[str]) -> Iterator[tuple[Path, str]]:
         try:
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    if entry.name.startswith(_NOT_DOCUMENTS):
+                    if entry.name.startswith(_NOT_DOCUMENTS) or _copies_a_manual(entry):
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(Path(entry.path))
@@ -35,6 +35,11 @@ def walk(paths: Sequence[str]) -> Iterator[tuple[Path, str]]:
                         yield from _candidate(Path(entry.path), roots)
         except OSError as error:
             yield folder, error.strerror or "it cannot be listed"
+
+
+def _copies_a_manual(entry: os.DirEntry[str]) -> bool:
+    """Sphinx keeps the markup of each page beside the pages."""
+    return entry.name == "_sources" and Path(entry.path).with_name("searchindex.js").exists()
 
 
 def _candidate(path: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, str]]:

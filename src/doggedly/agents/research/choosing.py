@@ -42,6 +42,12 @@ class Sentence:
     def subject(self) -> str:
         return one_line(self.excerpt["heading"] or self.excerpt["source"]["title"], 60)
 
+    @property
+    def label(self) -> str:
+        """A heading such as "Notes" means nothing without its document."""
+        title = one_line(self.excerpt["source"]["title"].partition(" — ")[0], 40)
+        return f"{title}, {self.subject}" if self.excerpt["heading"] else self.subject
+
 
 async def choose(
     context: Context, role: str, question: str, excerpts: Sequence[Excerpt]
@@ -96,7 +102,7 @@ def shortlist(question: str, excerpts: Sequence[Excerpt]) -> list[Sentence]:
 
     def score(sentence: Sentence) -> float:
         rank, place = sentence.place
-        overlap = sum(weights.get(word, 0) for word in stems(f"{sentence.subject} {sentence.text}")) / total
+        overlap = sum(weights.get(word, 0) for word in stems(f"{sentence.label} {sentence.text}")) / total
         links = any(mentions(sentence.text, other) for other in subjects - {sentence.subject})
         fragment = not _FULL_STOP.search(sentence.text)
         return overlap + 0.5 * 0.7**rank + 0.2 * (place == 0) + 0.15 * links - 0.4 * fragment
