@@ -1,0 +1,104 @@
+"""The command line, as a user meets it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from doggedly.cli.main import cli
+from tests.support.repos import git
+from tests.support.sandbox import sandbox_name
+from tests.support.servers import ModelServer
+from tests.support.squad import calc_repo, served, task
+
+
+def doggedly(*arguments, expect=0, stdin=None):
+    result = CliRunner().invoke(cli, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+    assert result.exit_code == expect, result.output
+    return result
+
+
+def test_a_build_from_its_plan_to_the_users_branch(tmp_path, home):
+    repo = calc_repo(tmp_path)
+    planned = task("one")
+    planned["description"] += " \x1b]0;title\x07"
+    with ModelServer(served(planned)) as server:
+        flags = [
+            "--model",
+            "openai:x",
+            "--base-url",
+            server.url,
+            "--sandbox",
+            sandbox_name(),
+            "--max-calls",
+            2,
+        ]
+        started = doggedly("build", "-", "--repo", repo, "--id", "a", *flags, stdin="Add one.", expect=3)
+        assert "doggedly approve a" in started.stderr
+        assert "\x1b" not in started.output
+        waiting = json.loads(doggedly("approve", "a", "--json", expect=3).stdout)
+        assert (waiting["approvals"][0]["kind"], waiting["usage"]["calls"]) == ("budget", 2)
+        assert "Proof: proven" in doggedly("resume", "a", "--max-calls", 9).stdout
+    assert len(server.requests) == 4
+
+    assert "coder, one: 1 call" in doggedly("show", "a").stdout
+    assert "Add one." in doggedly("runs").stdout
+    assert json.loads(doggedly("logs", "a", "--json").stdout)[-1]["message"] == "succeeded"
+    step = next(step for step in json.loads(doggedly("history", "a", "--json").stdout) if step["calls"])
+    assert "You are the planner" in doggedly("show", "a", "--at", step["number"]).stdout
+    assert "no open question" in doggedly("approve", "a", expect=2).stderr
+    assert json.loads(doggedly("gc", "--json").stdout)["runs"] == ["a"]
+    assert not (home / "trees/a").exists()
+    assert "+def one(x):" in doggedly("diff", "a").stdout
+    doggedly("apply", "a")
+    assert (repo / "one.py").exists()
+    assert not git(repo, "status", "--porcelain")
+
+
+def test_the_demo_says_that_it_replays():
+    result = doggedly("demo", "--replay", "--json")
+    assert "replays stored replies" in result.stderr
+    output = json.loads(result.stdout)["output"]
+    assert (output["proof"], output["tasks"][0]["attempts"]) == ("proven", 3)
+
+
+def test_doctor_names_what_is_missing():
+    found = json.loads(doggedly("doctor", "--json", "--model", "openai:x", expect=1).stdout)
+    checks = {check["name"]: check for check in found["checks"]}
+    assert checks["git"]["ok"]
+    assert checks["database"]["ok"]
+    assert "OPENAI_API_KEY" in checks["model"]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("show nothing", "no run `nothing`"),
+        ("solve @nowhere.txt", "Cannot read nowhere.txt"),
+        ("solve x --model nobody:x", "nobody"),
+        ("solve x --model ollama:x --attempts 0", "attempts"),
+        ("solve x --model ollama:x --max-cost 1", "--price"),
+        ("solve x --model ollama:x --role-model codr=ollama:y", "Did you mean `coder`"),
+        ("build x --model ollama:x", "git"),
+        ("run nobody", "no agent `nobody`"),
+        ("run solve --input {", "not valid JSON"),
+    ],
+)
+def test_bad_usage_is_one_message_and_no_run(arguments, words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = doggedly(*arguments.split(), expect=2)
+    assert words in result.stderr
+    assert (result.stdout, doggedly("runs", "--json").stdout) == ("", "[]\n")
+
+
+def test_listing_runs_does_not_import_langgraph():
+    script = "from doggedly.cli.main import cli; import sys\n"
+    script += "cli(['runs'], standalone_mode=False); print(*sys.modules)"
+    imported = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert "doggedly.cli.look" in imported
+    assert "langgraph" not in imported
+    assert "langchain" not in imported
