@@ -181,6 +181,12 @@ async def test_a_model_without_tools_calls_them_through_structured_output(bench)
     assert "look gave a" in bench.seen(1)[-1]
 
 
+async def test_a_tool_that_is_being_repeated_leaves_the_schema_for_a_step(bench):
+    look = {"tool": "look", "arguments": {"what": "a"}}
+    await bench.run([look, look, "It is a."], tools=False)
+    assert ['"look"' in json.dumps(request.schema) for request in bench.model.requests] == [True, True, False]
+
+
 async def test_approval_uses_the_edit_and_repeats_no_sibling(bench):
     calls = [
         call("look", what="a"),

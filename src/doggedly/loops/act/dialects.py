@@ -114,7 +114,12 @@ class Structured:
         return prompts("structured", system=text, tools=tools, answer=schemas.ANSWER)
 
     async def ask(self, context: Context, role: str, conversation: Conversation, *, last: bool) -> Reply:
-        schema = schemas.choice([] if last else [spec["function"] for spec in self.specs])
+        functions = [] if last else [spec["function"] for spec in self.specs]
+        # A small model ignores being told that it repeats itself, but it cannot ignore the grammar.
+        shown = conversation.messages[-1]
+        if prompts("repeating") in shown.text:
+            functions = [f for f in functions if not shown.text.startswith(_heading(f["name"]))]
+        schema = schemas.choice(functions)
         return await context.services.gateway.call(
             role, conversation, task=context.task, tools=(), schema=schema, max_output=None, temperature=0
         )
@@ -133,7 +138,7 @@ class Structured:
         return _call_message(schemas.ANSWER, {"text": text})
 
     def result(self, call: Call, text: str, *, ok: bool) -> BaseMessage:
-        return HumanMessage(prompts("result", tool=call.name, text=text))
+        return HumanMessage(f"{_heading(call.name)}{text}\n\n{prompts('next', answer=schemas.ANSWER)}")
 
     def calls(self, message: AIMessage) -> list[Call]:
         call = json.loads(message.text)["call"]
@@ -142,6 +147,10 @@ class Structured:
         function = next((s["function"] for s in self.specs if s["function"]["name"] == call["tool"]), None)
         arguments = schemas.decode(function, call["arguments"]) if function else call["arguments"]
         return [Call("", call["tool"], arguments)]
+
+
+def _heading(tool: str) -> str:
+    return f"Result of {tool}:\n"
 
 
 def _call_message(tool: str, arguments: Json) -> AIMessage:
