@@ -6,6 +6,7 @@ this shows the harness at work and says nothing about any model.
 
 import argparse
 import asyncio
+import os
 import random
 import statistics
 import sys
@@ -83,7 +84,7 @@ class Cluster:
             await self.queue.dispatch(run_id)
         while left and time.monotonic() - began < GIVE_UP_SECONDS:
             await asyncio.sleep(0.5)
-            for run in await self.client.runs(limit=1000):
+            for run in await self.client.runs(limit=len(ids)):
                 if run.status in ENDED:
                     left.discard(run.id)
                 elif run.status == "waiting" and run.approvals:
@@ -92,9 +93,13 @@ class Cluster:
         return time.monotonic() - began
 
     async def harm_workers(self, chance):
-        """For ever. One ready worker is always left, since a takeover needs somebody to take over."""
+        """Paced by progress, so that a slow machine sees as many faults as a fast one.
+
+        One ready worker is always left, since a takeover needs somebody to take over.
+        """
         while True:
-            await asyncio.sleep(chance.uniform(6, 14))
+            await self._after_calls(chance.randint(10, 25))
+            await asyncio.sleep(chance.uniform(0, LATENCY))
             frozen = {fault.worker for fault in self.faults if fault.kind == "freeze" and not fault.woke}
             ready = [
                 name for name, each in self.workers.items() if name not in frozen and "Ready" in each.log
@@ -118,9 +123,13 @@ class Cluster:
         else:
             asyncio.get_running_loop().call_later(chance.uniform(15, 35), wake)
 
+    async def _after_calls(self, more):
+        wanted = len(self.workload.calls) + more
+        while len(self.workload.calls) < wanted:
+            await asyncio.sleep(0.1)
+
     async def restart_postgres(self, after_calls):
-        while len(self.workload.calls) < after_calls:
-            await asyncio.sleep(0.2)
+        await self._after_calls(after_calls)
         began = time.time()
         await asyncio.to_thread(self.postgres.stop, crash=True)
         await asyncio.sleep(3)
@@ -240,6 +249,7 @@ async def main():
         async with AsyncExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             met.append(await parts[part](await Cluster(folder, stack).open()))
+    print(f"load average: {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores")
     return 0 if all(met) else 1
 
 

@@ -13,6 +13,7 @@ from doggedly.worker.shift import Shift
 from doggedly.worker.workflow import DRIVE
 
 HEARTBEAT = timedelta(seconds=1)
+_ATTEMPTS = 10
 _FIRST_WAIT = timedelta(seconds=2)
 _LONGEST_WAIT = timedelta(minutes=2)
 
@@ -32,9 +33,12 @@ class Activities:
         except asyncio.CancelledError:
             # Either a person cancelled the workflow, or Temporal gave up on us and tries elsewhere.
             why = activity.cancellation_details()
-            stop = self._shift.cancel if why and why.cancel_requested else self._shift.let_go
+            wanted = bool(why and why.cancel_requested)
+            stop = self._shift.cancel if wanted else self._shift.let_go
             await asyncio.gather(self._shift.call(stop(run_id)), driving, return_exceptions=True)
-            raise
+            if wanted:
+                raise
+            raise _stale() from None
         try:
             run = driving.result()
         except DoggedlyError:
@@ -50,13 +54,19 @@ async def _confirm_ours() -> None:
     try:
         await handle.heartbeat()
     except (RPCError, AsyncActivityCancelledError):
-        raise ApplicationError("This task is stale.", category=ApplicationErrorCategory.BENIGN) from None
+        raise _stale() from None
+
+
+def _stale() -> ApplicationError:
+    return ApplicationError("This worker no longer has the task.", category=ApplicationErrorCategory.BENIGN)
 
 
 def _try_later(run_id: str) -> ApplicationError:
     """Without the reason, which can quote the user's code: Temporal holds nothing but ids."""
+    attempt = activity.info().attempt
     return ApplicationError(
         f"The run was interrupted. `doggedly show {run_id}` says why.",
-        next_retry_delay=min(_FIRST_WAIT * 2 ** (activity.info().attempt - 1), _LONGEST_WAIT),
+        next_retry_delay=min(_FIRST_WAIT * 2 ** min(attempt - 1, _ATTEMPTS), _LONGEST_WAIT),
+        non_retryable=attempt >= _ATTEMPTS,
         category=ApplicationErrorCategory.BENIGN,
     )

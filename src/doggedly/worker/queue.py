@@ -5,10 +5,12 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from functools import cache
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from doggedly.core.errors import Broken, DoggedlyError
@@ -65,6 +67,7 @@ async def connect(address: str) -> Client:
     try:
         options = ClientConfig.load_client_connect_config(disable_file=True)
         options["target_host"] = address
+        options["runtime"] = _runtime()
         async with asyncio.timeout(_TIMEOUT.total_seconds()):
             temporal = await Client.connect(**options)
             namespace = DescribeNamespaceRequest(namespace=temporal.namespace)
@@ -72,6 +75,12 @@ async def connect(address: str) -> Client:
     except (RuntimeError, ValueError, OSError, RPCError) as error:
         raise _unusable(address, error) from None
     return temporal
+
+
+@cache
+def _runtime() -> Runtime:
+    """By default it prints a warning on standard output for each task that a takeover made stale."""
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="ERROR")))
 
 
 def _unusable(address: str, error: Exception) -> Broken:

@@ -1,6 +1,7 @@
 """A worker process."""
 
 import asyncio
+import importlib
 import threading
 from datetime import timedelta
 
@@ -19,6 +20,8 @@ async def serve(
     client: InternalClient, address: str, *, jobs: int, grace: float, stop: asyncio.Event
 ) -> None:
     """Drive runs until `stop` is set. Each then has `grace` seconds to finish its step."""
+    # The slow part of starting comes before we take a run that a ready worker could have had.
+    importlib.import_module("doggedly.engine.driver")
     await client.backend.saver()
     shift = Shift(client, grace)
     stopping = threading.Event()

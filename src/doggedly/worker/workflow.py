@@ -10,8 +10,8 @@ QUEUE = "doggedly"
 DRIVE = "drive"
 
 _SILENCE = timedelta(seconds=8)
-# These waits follow a lost worker. An interrupted run asks for longer ones itself.
-_RETRIES = RetryPolicy(backoff_coefficient=1, maximum_attempts=10)
+# For lost workers, of which a long run may see many. An interrupted run waits longer and gives up sooner.
+_RETRIES = RetryPolicy(backoff_coefficient=1, maximum_attempts=100)
 _ONCE = RetryPolicy(maximum_attempts=1)
 _AHEAD = Priority(priority_key=1)
 # Temporal demands a limit. The real one is the run's budget.
