@@ -46,15 +46,16 @@ def start(agent: str, agent_input: Json, options: Options) -> NoReturn:
 
 def drive(options: Options, begin: Begin) -> NoReturn:
     """`begin` makes or changes a run; this carries it as far as it goes."""
-    sys.exit(with_client(options, lambda client: _drive(client, options, begin)))
+    sys.exit(with_client(options, lambda client: carry(client, options, begin))[1])
 
 
-async def _drive(client: InternalClient, options: Options, begin: Begin) -> int:
+async def carry(client: InternalClient, options: Options, begin: Begin) -> tuple[Run, int]:
+    """The run as it was reported, and the exit code."""
     # A user's tool or graph may print, and standard output is for the result alone.
     with redirect_stdout(sys.stderr):
         run, stopped_by = await _as_far_as_it_goes(client, await begin(client))
     await report(client, run, options)
-    return 130 if stopped_by == signal.SIGINT and run.status not in ENDED else EXIT_CODES[run.status]
+    return run, 130 if stopped_by == signal.SIGINT and run.status not in ENDED else EXIT_CODES[run.status]
 
 
 async def _as_far_as_it_goes(client: InternalClient, run: Run) -> tuple[Run, signal.Signals | None]:

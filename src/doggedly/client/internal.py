@@ -1,7 +1,7 @@
 """What our own front ends need beyond the public Client. None of it is a promise to users."""
 
-from collections.abc import Sequence
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 
 from doggedly.client.client import Client

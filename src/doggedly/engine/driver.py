@@ -108,6 +108,7 @@ class Driver:
             database=self.lease.database,
             model_objects=self.model_objects,
             hint=stored.origin.get("hint"),
+            recording=stored.origin.get("replay"),
         )
         control = RunControl()
         working = asyncio.create_task(self._invoke(graph, entry, stored, services, control))

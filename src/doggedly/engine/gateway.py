@@ -135,7 +135,7 @@ class RunGateway:
             key = f"{key}:cut:{held.output}"
         place = checkpoint()
         entry = await self._database.write(
-            lambda sql: self._record(sql, key, place, request, reply, info.name, cost), flush=True
+            lambda sql: self._record(sql, key, place, request, reply, info, cost), flush=True
         )
         return _reply(entry)
 
@@ -153,16 +153,25 @@ class RunGateway:
         )
 
     def _record(
-        self, sql: Sql, key: str, place: str, request: Request, reply: Reply, model: str, cost: float | None
+        self,
+        sql: Sql,
+        key: str,
+        place: str,
+        request: Request,
+        reply: Reply,
+        info: ModelInfo,
+        cost: float | None,
     ) -> ledger.Entry:
+        # Prompts are cut to fit the model, so a replay must know its limits.
+        limits = {"window": info.window, "max_output": info.max_output, "tools": info.tools}
         entry = ledger.Entry(
             key=key,
             checkpoint=place,
             role=request.role,
             task=request.task,
-            model=model,
+            model=info.name,
             prompt=request.prompt,
-            shape=records.put(sql, {"tools": list(request.tools), "schema": request.schema}),
+            shape=records.put(sql, {"tools": list(request.tools), "schema": request.schema, "model": limits}),
             reply=storable_json(json.loads(json.dumps(message_to_dict(reply.message), default=str))),
             finish=reply.finish,
             input_tokens=reply.tokens.input,
@@ -173,7 +182,7 @@ class RunGateway:
         ledger.add(sql, self._run_id, entry)
         tokens = f"{entry.input_tokens:,} tokens in, {entry.output_tokens:,} out"
         ending = "" if reply.finish == "stop" else f" ({reply.finish})"
-        data = {"role": entry.role, "model": model, "checkpoint": place}
+        data = {"role": entry.role, "model": info.name, "checkpoint": place}
         events.add(sql, self._run_id, "call", f"{entry.role}: {tokens}{ending}", task=entry.task, data=data)
         return entry
 

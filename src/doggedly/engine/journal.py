@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 from doggedly.core.errors import ToolError
 from doggedly.core.run import Answer, Approval, Json
 from doggedly.core.text import one_line, storable, storable_json
+from doggedly.engine.replay import recorded
 from doggedly.engine.replay_keys import ReplayKeys, checkpoint
 from doggedly.storage import approvals, effects, events
 from doggedly.storage.approvals import Question
@@ -31,11 +32,14 @@ def pause(reason: str, question: Question | None = None) -> NoReturn:
 
 
 class RunJournal:
-    def __init__(self, database: Database, run_id: str, keys: ReplayKeys, *, yes: bool) -> None:
+    def __init__(
+        self, database: Database, run_id: str, keys: ReplayKeys, *, yes: bool, recording: Json | None
+    ) -> None:
         self._database = database
         self._run_id = run_id
         self._keys = keys
         self._yes = yes
+        self._recording = recording
 
     async def emit(self, kind: str, message: str, task: str | None, data: Json) -> None:
         data = plain(storable_json(data))
@@ -65,7 +69,9 @@ class RunJournal:
 
     async def once(self, name: str, effect: Callable[[], Awaitable[Any]], task: str | None) -> Any:
         run_id, key, name = self._run_id, self._keys.next("effect", name), storable(name)
-        if await self._database.write(lambda sql: effects.begin(sql, run_id, key, name, task), flush=True):
+        if recording := self._recording:
+            await self._database.write(lambda sql: recorded.effect(sql, run_id, recording, key, name, task))
+        elif await self._database.write(lambda sql: effects.begin(sql, run_id, key, name, task), flush=True):
             return await self._perform(key, effect)
         outcome = await self._database.read(lambda sql: effects.outcome(sql, run_id, key))
         if outcome is None:

@@ -15,9 +15,11 @@ from doggedly.core.run import ENDED, Answer, Approval, Json, Status
 from doggedly.core.text import one_line
 from doggedly.engine.budget import still_binds
 from doggedly.engine.journal import PAUSE, plain
+from doggedly.engine.replay import recorded
 from doggedly.storage import approvals, events, runs
 from doggedly.storage.approvals import Question
 from doggedly.storage.backend import Sql
+from doggedly.storage.runs import StoredRun
 
 # The kind of approval that stands for a graph's own call to LangGraph's `interrupt`.
 NATIVE = "interrupt"
@@ -97,12 +99,14 @@ def raised(error: BaseException) -> Outcome:
 
 
 def store(sql: Sql, run_id: str, outcome: Outcome, seconds: float) -> bool:
-    """Returns whether the graph should go on at once, because a question was answered meanwhile."""
+    """Returns whether the graph should go on at once, as when a question was answered meanwhile."""
     stored = runs.lock(sql, run_id)
     if stored.run.status in ENDED:
         return False
     runs.update(sql, run_id, seconds=seconds)
-    if outcome.status == "waiting" and _ask(sql, run_id, outcome.questions, stored.settings):
+    if outcome.status == "waiting" and _ask(sql, stored, outcome.questions):
+        return True
+    if outcome.status in ("succeeded", "failed") and recorded.next_turn(sql, stored):
         return True
     if outcome.trace:
         events.add(sql, run_id, "error", "A node raised an exception.", data={"trace": outcome.trace})
@@ -111,7 +115,8 @@ def store(sql: Sql, run_id: str, outcome: Outcome, seconds: float) -> bool:
     return False
 
 
-def _ask(sql: Sql, run_id: str, questions: list[Question], settings: Json) -> bool:
+def _ask(sql: Sql, stored: StoredRun, questions: list[Question]) -> bool:
+    run_id, settings = stored.run.id, stored.settings
     was_open = {approval.id for approval in approvals.open_ones(sql, run_id)}
     approvals.withdraw_all_but(sql, run_id, [question.approval.id for question in questions])
     answered = False
@@ -124,6 +129,7 @@ def _ask(sql: Sql, run_id: str, questions: list[Question], settings: Json) -> bo
             events.add(
                 sql, run_id, "question", approval.question, task=question.task, data={"id": approval.id}
             )
+            answered |= recorded.answer(sql, stored, question)
         elif approval.id not in was_open:
             answered = True
     return answered

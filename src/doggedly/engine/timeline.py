@@ -89,12 +89,14 @@ def _step(number: int, point: CheckpointTuple, calls: int) -> Step:
 
 
 def _call(sql: Sql, entry: ledger.Entry) -> Call:
+    shape = records.get(sql, entry.shape)
     return Call(
         role=entry.role,
         task=entry.task,
         model=entry.model,
         prompt=records.messages(sql, entry.prompt),
-        **records.get(sql, entry.shape),
+        tools=shape["tools"],
+        schema=shape["schema"],
         reply=entry.reply,
         finish=entry.finish,
         usage=Usage(

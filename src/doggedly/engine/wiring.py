@@ -12,7 +12,7 @@ from doggedly.core.ports.sandbox import Sandbox
 from doggedly.core.ports.sources import Sources
 from doggedly.core.ports.tests import Tests
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.run import Run
+from doggedly.core.run import Json, Run
 from doggedly.core.settings import Settings
 from doggedly.engine.budget import Purse
 from doggedly.engine.gateway import RunGateway
@@ -35,6 +35,7 @@ class RunServices:
         database: Database,
         model_objects: Mapping[str, Any],
         hint: str | None = None,
+        recording: Json | None = None,
     ) -> None:
         self._run_id = run.id
         self._settings = settings
@@ -49,7 +50,7 @@ class RunServices:
         keys = ReplayKeys()
         self.purse = Purse(settings, run)
         self.records = HintedRecords(database, hint)
-        self.journal = RunJournal(database, run.id, keys, yes=settings.yes)
+        self.journal = RunJournal(database, run.id, keys, yes=settings.yes, recording=recording)
         self.gateway = RunGateway(
             database=database,
             run_id=run.id,

@@ -46,6 +46,15 @@ def state(point: CheckpointTuple) -> dict[str, Any]:
     return {key: value for key, value in values.items() if not key.startswith(_INTERNAL)}
 
 
+def inputs(points: Sequence[CheckpointTuple]) -> list[Any]:
+    """What the outermost graph was given, each time that it started."""
+    return [
+        point.checkpoint["channel_values"].get("__start__")
+        for point in points
+        if not namespace(point) and point.metadata.get("source") == "input"
+    ]
+
+
 async def copy(saver: BaseCheckpointSaver[Any], points: Sequence[CheckpointTuple], run_id: str) -> set[str]:
     """Copy a run's past to another run, and return the ids of the steps that stay done.
 

@@ -26,6 +26,19 @@ def outcome(sql: Sql, run_id: str, key: str) -> Json | None:
     return json.loads(row["outcome"]) if row["outcome"] else None
 
 
+def count(sql: Sql, run_id: str, name: str, task: str | None) -> int:
+    query = "SELECT COUNT(*) AS begun FROM effects WHERE run_id = ? AND name = ? AND COALESCE(task, '') = ?"
+    return int(sql.execute(query, (run_id, name, task or "")).fetchone()["begun"])
+
+
+def listed(sql: Sql, run_id: str) -> list[Json]:
+    rows = sql.execute("SELECT * FROM effects WHERE run_id = ? ORDER BY time", (run_id,)).fetchall()
+    return [
+        {"task": row["task"], "name": row["name"], "outcome": json.loads(row["outcome"] or "null")}
+        for row in rows
+    ]
+
+
 def inherit(sql: Sql, parent: str, run_id: str) -> None:
     """A fork that replays the very same step must not repeat its effect either."""
     sql.execute(

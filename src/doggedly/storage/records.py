@@ -33,13 +33,32 @@ def get(sql: Sql, key: str) -> Any:
     )
 
 
+def has(sql: Sql, key: str) -> bool:
+    return sql.execute("SELECT 1 FROM records WHERE key = ?", (key,)).fetchone() is not None
+
+
+def message_tree(sql: Sql, heads: Sequence[str]) -> Json:
+    """Every message of these conversations once, by its name, with its parent's."""
+    found: Json = {}
+    for head in heads:
+        while head and head not in found:
+            row = _message(sql, head)
+            found[head] = {"parent": row["parent"] or None, "message": json.loads(row["body"])}
+            head = row["parent"]
+    return found
+
+
 def messages(sql: Sql, head: str) -> list[Json]:
     chain = []
     while head:
-        row = _required(sql.execute("SELECT parent, body FROM messages WHERE key = ?", (head,)).fetchone())
+        row = _message(sql, head)
         chain.append(json.loads(row["body"]))
         head = row["parent"]
     return chain[::-1]
+
+
+def _message(sql: Sql, key: str) -> Any:
+    return _required(sql.execute("SELECT parent, body FROM messages WHERE key = ?", (key,)).fetchone())
 
 
 def _required(row: Any) -> Any:

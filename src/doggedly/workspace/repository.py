@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError, ToolError
-from doggedly.core.ports.workspace import Change, Merge, Repository, Tree
+from doggedly.core.ports.workspace import Change, Merge, Tree
 from doggedly.core.settings import Settings
 from doggedly.core.text import digest, storable
 from doggedly.workspace import edits, notices, queries
@@ -21,7 +21,7 @@ from doggedly.workspace.store import NOBODY, SUBMODULE, Store
 
 async def open_repository(
     home: Path, run_id: str, path: str | None, settings: Settings, fence: Fence | None = None
-) -> Repository:
+) -> "GitRepository":
     """With a shared remote, `path` need not exist on this machine."""
     await in_thread(require_git)
     home = home.resolve()
@@ -72,6 +72,20 @@ class GitRepository:
                 (root,) = await store.roots(snapshot)
                 commit = store.add_commit(root, commit, message="Uncommitted work")
         return await self._share(commit)
+
+    async def pin(self, commit: str, *, uncommitted: bool) -> bool:
+        """Take an earlier `base` as this run's. False if the repository does not have it."""
+        await self._need(commit)
+        if self._checkout and await self._checkout.resolve(commit):
+            await self._keep(self._checkout, commit)
+        elif uncommitted:
+            await self.base(uncommitted=True)
+        (found,) = await self._store.objects([commit])
+        return found is not None and found[0] == "commit"
+
+    async def tree_id(self, commit: str) -> str:
+        await self._need(commit)
+        return (await self._store.roots(commit))[0]
 
     async def warnings(self, commit: str) -> list[str]:
         await self._need(commit)

@@ -1,0 +1,69 @@
+"""`doggedly export` and `doggedly replay`."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from doggedly.cli.driving import carry, with_client
+from doggedly.cli.options import Options, data_options, given
+from doggedly.cli.output import say, say_json, tell
+from doggedly.client import exports
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.run import ENDED, Run
+from doggedly.engine.replay.file import read_export
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("run_id", metavar="ID")
+@click.option("--out", type=_PATH, metavar="FILE", help="Default: standard output.")
+@data_options
+def export(run_id: str, out: Path | None, options: Options) -> None:
+    """Write a run as one JSON file, for `replay` or --model replay:FILE. It holds your prompts."""
+    text = json.dumps(with_client(options, lambda client: exports.export(client, run_id)), indent=1)
+    if out is None:
+        say(text)
+        return
+    try:
+        out.expanduser().write_text(text + "\n", encoding="utf-8")
+    except OSError as error:
+        raise DoggedlyError(f"Cannot write {out}: {error.strerror}. Give --out another file.") from None
+    if options.as_json:
+        say_json({"id": run_id, "out": str(out)})
+    else:
+        tell(f"Wrote {out}")
+
+
+@click.command()
+@click.argument("file", type=_PATH)
+@click.option("--repo", type=_PATH, metavar="DIR", help="Where the repository, or the tools' code, is now.")
+@click.option("--trust", is_flag=True, help="Let the file name code, paths and addresses on this machine.")
+@click.option("--sandbox", type=click.Choice(["auto", "bubblewrap", "container", "none"]))
+@click.option("--image", help="The image for the container sandbox.")
+@click.option("--id", "new_id", help="A name for the new run.")
+@data_options
+def replay(
+    file: Path, repo: Path | None, trust: bool, new_id: str | None, options: Options, **settings: str | None
+) -> None:
+    """Run an exported FILE again. Replies, answers and effects' results come from it; tests run anew."""
+    exported = read_export(file)
+
+    async def begin(client: InternalClient) -> Run:
+        return await exports.replay(
+            client, exported, file, id=new_id, folder=repo, trust=trust, settings=given(**settings)
+        )
+
+    async def compare(client: InternalClient) -> int:
+        run, code = await carry(client, options, begin)
+        if differs := await exports.difference(client, exported, run):
+            tell(f"The replay differs from the recording: {differs}.")
+            return 1
+        if run.status in ENDED:
+            tell(f"It went as recorded{f', to the tree {exported.tree[:10]}' if exported.tree else ''}.")
+        return code
+
+    sys.exit(with_client(options, compare))

@@ -1,0 +1,1 @@
+"""A run as one file, and running that file again."""

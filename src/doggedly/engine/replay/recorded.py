@@ -1,0 +1,61 @@
+"""In a replay, the recording stands in for people and for the outside world.
+
+It is kept in the database, so a replay that is killed and resumed is still a replay.
+"""
+
+from doggedly.core.errors import Broken
+from doggedly.core.run import Answer, Json
+from doggedly.core.text import one_line
+from doggedly.storage import approvals, effects, events, records, runs
+from doggedly.storage.approvals import Question
+from doggedly.storage.backend import Sql
+from doggedly.storage.runs import StoredRun
+
+
+def answer(sql: Sql, stored: StoredRun, question: Question) -> bool:
+    """Give a new question the answer that it got before. False if there was none."""
+    run_id, recording = stored.run.id, stored.origin.get("replay")
+    if recording is None:
+        return False
+
+    def subject(asked: Question) -> tuple[str | None, str, str]:
+        return asked.task, asked.approval.kind, asked.approval.question
+
+    earlier = sum(subject(asked) == subject(question) for asked in approvals.answered(sql, run_id))
+    found = [
+        Answer(approved=each["approved"], note=each["note"], value=each["value"])
+        for each in records.get(sql, recording["answers"])
+        if (each["task"], each["kind"], each["question"]) == subject(question)
+    ][earlier:]
+    if found:
+        approvals.set_answer(sql, run_id, question.approval.id, found[0])
+        verdict = "Approved" if found[0].approved else "Rejected"
+        message = f"{verdict}, as recorded: {question.approval.question} {found[0].note}".strip()
+        events.add(sql, run_id, "answer", message, task=question.task)
+    return bool(found)
+
+
+def next_turn(sql: Sql, stored: StoredRun) -> bool:
+    """Continue an ended conversation as the person did. False if they did not."""
+    recording = stored.origin.get("replay")
+    left = records.get(sql, recording["replies"])[stored.turn :] if recording else []
+    if left:
+        events.add(sql, stored.run.id, "reply", "The person's next message, as recorded.")
+        runs.update(sql, stored.run.id, turn=stored.turn + 1, turn_input=left[0])
+    return bool(left)
+
+
+def effect(sql: Sql, run_id: str, recording: Json, key: str, name: str, task: str | None) -> None:
+    """Note an effect as it was recorded, so that it is not run."""
+    earlier = effects.count(sql, run_id, name, task)
+    if not effects.begin(sql, run_id, key, name, task):
+        return
+    recorded = records.get(sql, recording["effects"])
+    found = [each["outcome"] for each in recorded if (each["name"], each["task"]) == (name, task)][earlier:]
+    if not found:
+        raise Broken(
+            f"The recording has no result for {one_line(name, 200)}, and a replay never acts on the outside "
+            "world. Start a new run to have it done."
+        )
+    if found[0] is not None:
+        effects.finish(sql, run_id, key, found[0])
