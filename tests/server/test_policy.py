@@ -1,3 +1,7 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
 import doggedly
@@ -136,3 +140,20 @@ async def test_the_reach_of_a_stored_input(tmp_path, monkeypatch):
         Policy(offers=offers, repositories=[repo]).check_reach(wider, settings)
     with pytest.raises(Forbidden, match="--allow-repo"):
         Policy(offers=offers, repositories=[tmp_path / "other"]).check_reach(plain, settings)
+
+
+def test_the_operators_desk_and_tools_serve_callers(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_DB", str(tmp_path / "shop.db"))
+    shop = Path(__file__).parents[2] / "examples/shop"
+    refund = ScriptedModel.call("issue_refund", order_id=1001, amount=249)
+    model = ScriptedModel({"router": [{"route": "refund"}] * 3, "assistant": [refund, "Refunded."]})
+    allowed = {"tools": [f"{shop}/shop.py:issue_refund"], "approve": ["issue_refund"]}
+    with serving(model=model, desk=shop / "desk.toml", **allowed) as api:
+        ticket = api.start("triage", {"ticket": "I want a refund for the broken mixer", "route_only": True})
+        assert api.reaches(ticket)["output"]["route"] == "refund"
+        assert api.act(ticket, "fork", at=1).status_code == 201
+        api.reaches(run_id := api.start("ask", {"question": "Refund order 1001."}), "waiting")
+        api.act(run_id, "answer", approve=True, value={"order_id": 1001, "amount": 5}).raise_for_status()
+        assert api.reaches(run_id)["output"]["answer"] == "Refunded."
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as db:
+        assert db.execute("SELECT * FROM refunds").fetchall() == [(1001, 5)]

@@ -1,8 +1,10 @@
 import asyncio
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 from langgraph.types import interrupt
@@ -158,3 +160,13 @@ def test_the_command_survives_kill_and_pays_for_no_finished_call_again():
             process.send_signal(signal.SIGTERM)
             assert process.wait() == 0
             assert "mine" not in process.stdout.read()
+
+
+def test_a_damaged_run_does_not_stay_queued(home):
+    with serving(agent(confirm)) as api:
+        api.reaches(run_id := api.start())
+        with closing(sqlite3.connect(home / "doggedly.db", isolation_level=None)) as db:
+            db.execute("UPDATE checkpoints SET checkpoint = x'c1'")
+        api.act(run_id, "answer", approve=True).raise_for_status()
+        assert "damaged" in api.reaches(run_id, "interrupted")["reason"]
+        assert api.get(f"/api/runs/{run_id}/history").status_code == 503

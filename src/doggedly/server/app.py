@@ -46,7 +46,7 @@ def make_app(service: Service, *, token: str, host_names: Collection[str] = ()) 
     )
     app.state.service = service
     metrics = Metrics()
-    explain_errors(app, service.client.backend.explain)
+    explain_errors(app)
     for routes in (steering, looking, agents):
         app.include_router(routes.router, dependencies=_TOKEN, responses=_PROBLEMS)
 

@@ -26,7 +26,7 @@ class Limits(Body):
 
 
 class Choices(Body):
-    model: Name | None = Field(None, description="One of the `models` of /api/agents.")
+    model: Name | None = Field(default=None, description="One of the `models` of /api/agents.")
     budget: Limits | None = None
 
     def limits(self) -> Budget | None:
@@ -36,15 +36,17 @@ class Choices(Body):
 class Submission(Choices):
     agent: Name = Field(examples=["ask"])
     input: dict[str, Any] = Field({}, examples=[{"question": "Why is the sky blue?"}])
-    id: Name | None = Field(None, description="The same input with the same id gives the same run.")
-    yes: bool | None = Field(None, description="Approve the plan, and nothing else.")
+    id: Name | None = Field(default=None, description="The same input with the same id gives the same run.")
+    yes: bool | None = Field(default=None, description="Approve the plan, and nothing else.")
 
 
 class Verdict(Body):
     approve: bool
-    approval: Name | None = Field(None, description="The question's id. With it, a repeat is harmless.")
+    approval: Name | None = Field(
+        default=None, description="The question's id. With it, a repeat is harmless."
+    )
     note: Note = ""
-    value: Any = Field(None, description="Replaces the question's editable value.")
+    value: Any = Field(default=None, description="Replaces the question's editable value.")
 
 
 class Message(Body):
@@ -58,7 +60,7 @@ class Cancellation(Body):
 class Fork(Choices):
     at: Count = Field(description="The first step to do again: a `number` from the run's history.")
     id: Name | None = None
-    hint: Note | None = Field(None, description="Told to every model from there on.")
+    hint: Note | None = Field(default=None, description="Told to every model from there on.")
 
 
 class Page(BaseModel):

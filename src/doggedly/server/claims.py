@@ -74,8 +74,9 @@ def pick_up(sql: Sql, seen: Standing, claim: Claim) -> bool:
 
 
 def settle(sql: Sql, run_id: str, *, error: str | None, closing: bool) -> None:
-    """After a drive. `error` is why it could not even begin."""
-    if runs.lock(sql, run_id).run.status not in ENDED and error:
+    """After a drive. `error` is why it was cut short, which the driver may not have been able to store."""
+    stored = runs.lock(sql, run_id).run
+    if error and stored.status not in ENDED and (stored.status, stored.reason) != ("interrupted", error):
         runs.set_status(sql, run_id, "interrupted", error)
     run = runs.standing(sql, run_id)
     if run.status != "interrupted" or _KEY not in run.origin:

@@ -65,7 +65,8 @@ class LocalDispatcher:
             return
         error, closing = None, False
         try:
-            await self._client.work(run_id)
+            run = await self._client.work(run_id)
+            error = run.reason if run.status == "interrupted" else None
         except RunBusy:
             return
         except DoggedlyError as refusal:
@@ -76,4 +77,5 @@ class LocalDispatcher:
         except asyncio.CancelledError:
             closing = True
             self._wanted.discard(run_id)
-        await database.write(lambda sql: claims.settle(sql, run_id, error=error, closing=closing))
+        if run_id not in self._wanted:
+            await database.write(lambda sql: claims.settle(sql, run_id, error=error, closing=closing))

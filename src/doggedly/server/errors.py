@@ -1,7 +1,6 @@
 """Refusals, and how every error reaches a caller: a status code and `{"detail": "cause and fix"}`."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -38,7 +37,7 @@ def problem(status: int, message: str, headers: dict[str, str] | None = None) ->
     return AsciiJson({"detail": clip(message, 4000)}, status, headers)
 
 
-def explain_errors(app: FastAPI, explain: Callable[[Exception], Broken | None]) -> None:
+def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(DoggedlyError)
     async def refused(_: Request, error: DoggedlyError) -> AsciiJson:
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422)
@@ -46,9 +45,6 @@ def explain_errors(app: FastAPI, explain: Callable[[Exception], Broken | None]) 
 
     @app.exception_handler(Exception)
     async def failed(_: Request, error: Exception) -> AsciiJson:
-        # LangGraph's checkpointer raises the database's own errors.
-        if broken := explain(error):
-            return problem(503, str(broken))
         return problem(500, "This is a fault in doggedly. The server's log has the trace.")
 
     @app.exception_handler(RequestValidationError)

@@ -1,22 +1,5 @@
-// Lays a graph out as one column of nodes. Edges that skip ahead run down lanes on the right, and
-// edges that go back run up lanes on the left, so that no edge crosses a node.
-
-function order(nodes, edges) {
-  const [seen, finished] = [new Set(), []];
-  function visit(node) {
-    if (seen.has(node)) return;
-    seen.add(node);
-    // Last declared first, which keeps the author's order wherever the edges allow it.
-    const targets = nodes.filter((each) => edges.some((edge) => edge.from === node && edge.to === each));
-    targets.reverse().forEach(visit);
-    finished.unshift(node);
-  }
-  visit("__start__");
-  const inner = [...finished, ...nodes.filter((node) => !seen.has(node))].filter(
-    (node) => node !== "__end__",
-  );
-  return nodes.includes("__end__") ? [...inner, "__end__"] : inner;
-}
+// Lays a graph out as one column, in the order in which its author added the nodes. Edges that skip
+// ahead run down lanes on the right, and those that go back run up on the left: none crosses a node.
 
 // Edges to the same node share a lane. Shorter ones lie nearer the column.
 function assignLanes(edges) {
@@ -37,8 +20,7 @@ function assignLanes(edges) {
 }
 
 // In the result, an edge's `from` and `to` are rows.
-export function layout({ nodes, edges }) {
-  const rows = order(nodes, edges);
+export function layout({ nodes: rows, edges }) {
   const placed = edges.map((edge) => ({ ...edge, from: rows.indexOf(edge.from), to: rows.indexOf(edge.to) }));
   const left = assignLanes(placed.filter((edge) => edge.to < edge.from));
   const right = assignLanes(placed.filter((edge) => edge.to > edge.from + 1));
