@@ -53,7 +53,7 @@ class Client:
         self._open: Backend | None = None
 
     async def __aenter__(self) -> Self:
-        self._open = await open_backend(self._home, self._db or config.database_url())
+        self._open = await open_backend(self._home, config.database_url() if self._db is None else self._db)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -227,7 +227,6 @@ class Client:
         try:
             async with self._backend.lease(run_id, take_over=take_over) as lease:
                 await Driver(
-                    backend=self._backend,
                     lease=lease,
                     home=self._home,
                     agent=agent,
@@ -236,9 +235,6 @@ class Client:
                     drain=drain or asyncio.Event(),
                 ).drive(given)
                 return (await self._stored(run_id)).run
-        except Exception as error:
-            broken = error if isinstance(error, Broken) else self._backend.explain(error)
-            if broken is None:
-                raise
+        except Broken as broken:
             # The database itself failed, so this could not be stored.
             return replace(stored.run, status="interrupted", reason=str(broken))

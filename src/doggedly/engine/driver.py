@@ -23,7 +23,7 @@ from doggedly.engine.outcome import Outcome
 from doggedly.engine.registry import graph_of
 from doggedly.engine.wiring import RunServices
 from doggedly.storage import approvals, checkpoints, runs
-from doggedly.storage.backend import Backend, Lease, Sql
+from doggedly.storage.backend import Lease, Sql
 from doggedly.storage.runs import StoredRun
 
 _MAX_STEPS = 100_000
@@ -32,7 +32,6 @@ _HEARTBEAT = 0.5
 
 @dataclass(frozen=True, kw_only=True)
 class Driver:
-    backend: Backend
     lease: Lease
     home: Path
     agent: Agent
@@ -172,6 +171,6 @@ class Driver:
                     status="waiting", reason=over.question.approval.question, questions=[over.question]
                 )
         except Exception as error:
-            ending = outcome.raised(self.backend.explain(error) or error)
+            ending = outcome.raised(error)
         await services.gateway.finish_calls(abandon=False)
         return ending

@@ -7,11 +7,11 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from doggedly.core.errors import Broken
+
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
     from langgraph.checkpoint.serde.base import SerializerProtocol
-
-    from doggedly.core.errors import Broken
 
 T = TypeVar("T")
 
@@ -66,9 +66,6 @@ class Backend(Protocol):
     async def driven(self, run_ids: Sequence[str]) -> set[str]:
         """Those whose lease somebody holds."""
 
-    def explain(self, error: Exception) -> Broken | None:
-        """The fix, if this is an error of the database, as the saver raises them."""
-
     async def close(self) -> None: ...
 
 
@@ -76,4 +73,14 @@ def strict_serializer() -> SerializerProtocol:
     """LangGraph's default imports and calls whatever a checkpoint names."""
     from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-    return JsonPlusSerializer(allowed_msgpack_modules=None)
+    class Checked(JsonPlusSerializer):
+        def loads_typed(self, data: tuple[str, bytes]) -> Any:
+            try:
+                return super().loads_typed(data)
+            except (ValueError, NotImplementedError) as error:
+                raise Broken(
+                    f"A checkpoint of this run is damaged ({error}), and was left as it is. "
+                    "Restore a backup of the database, or start a new run."
+                ) from None
+
+    return Checked(allowed_msgpack_modules=None)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from doggedly.core.errors import Broken, DoggedlyError, RunBusy
 from doggedly.storage import locks
-from doggedly.storage.backend import Lease, Sql, strict_serializer
+from doggedly.storage.backend import Lease, Sql
 from doggedly.storage.schema import migrate
 
 if TYPE_CHECKING:
@@ -69,10 +69,8 @@ class SqliteBackend:
 
     async def _in_thread(self, work: Callable[[Sql], T], begin: str, flush: bool) -> T:
         loop = asyncio.get_running_loop()
-        try:
+        with self._explained():
             return await loop.run_in_executor(self._thread, self._transact, work, begin, flush)
-        except sqlite3.Error as error:
-            raise self.explain(error) or error from None
 
     def _transact(self, work: Callable[[Sql], T], begin: str, flush: bool) -> T:
         if self._connection is None:
@@ -88,16 +86,22 @@ class SqliteBackend:
     async def saver(self) -> BaseCheckpointSaver[Any]:
         async with self._opening:
             if self._saver is None:
-                import aiosqlite
-                from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-
-                # Autocommit: a write that is cancelled before its commit must not keep the file locked.
-                connection = await aiosqlite.connect(self._file, timeout=_BUSY_SECONDS, isolation_level=None)
-                self._saver = AsyncSqliteSaver(connection, serde=strict_serializer())
-                await connection.execute("PRAGMA synchronous=NORMAL")
-                async with locks.hold(self._locks / ".setup", patience=_BUSY_SECONDS):
-                    await self._saver.setup()
+                with self._explained():
+                    await self._open_saver()
+        assert self._saver
         return self._saver
+
+    async def _open_saver(self) -> None:
+        import aiosqlite
+
+        from doggedly.storage.sqlite_saver import ExplainedSaver
+
+        # Autocommit: a write that is cancelled before its commit must not keep the file locked.
+        connection = await aiosqlite.connect(self._file, timeout=_BUSY_SECONDS, isolation_level=None)
+        self._saver = ExplainedSaver(connection, self._explained)
+        await connection.execute("PRAGMA synchronous=NORMAL")
+        async with locks.hold(self._locks / ".setup", patience=_BUSY_SECONDS):
+            await self._saver.setup()
 
     @asynccontextmanager
     async def lease(self, run_id: str, *, take_over: bool = False) -> AsyncIterator[Lease]:
@@ -110,7 +114,14 @@ class SqliteBackend:
     async def driven(self, run_ids: Sequence[str]) -> set[str]:
         return {run_id for run_id in run_ids if locks.is_held(self._locks / run_id)}
 
-    def explain(self, error: Exception) -> Broken | None:
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise self._explain(error) or error from None
+
+    def _explain(self, error: sqlite3.Error) -> Broken | None:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             return Broken(

@@ -64,10 +64,6 @@ class PostgresBackend:
     async def driven(self, run_ids: Sequence[str]) -> set[str]:
         return await self._leases.driven(run_ids)
 
-    def explain(self, error: Exception) -> Broken | None:
-        """Ours are explained where they are raised, so any other came from the user's own tools."""
-        return None
-
     async def close(self) -> None:
         await asyncio.to_thread(self._pool.close)
         await asyncio.to_thread(self._leases.close)
