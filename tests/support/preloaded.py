@@ -1,0 +1,20 @@
+"""Imports what a run needs, once, for the processes of `forking`."""
+
+import gc
+from importlib import import_module
+
+for name in (
+    "doggedly.agents.build.graph",
+    "doggedly.cli.build",
+    "doggedly.cli.steer",
+    "doggedly.engine.driver",
+    "doggedly.models.chat",
+    "doggedly.models.dialects.ollama",
+    "doggedly.runners",
+    "doggedly.sandboxes.bubblewrap",
+    "doggedly.workspace",
+    "genai_prices.data",
+    "langgraph.checkpoint.sqlite.aio",
+):
+    import_module(name)
+gc.freeze()
