@@ -123,7 +123,7 @@ def history(run_id: str, options: Options) -> None:
 @click.argument("agent")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def graph(agent: str, as_json: bool) -> None:
-    """Print an agent's graph as Mermaid."""
+    """Print an agent's graph as Mermaid. AGENT may also be one of the shared loops, `fix` and `act`."""
     mermaid = InternalClient().mermaid(agent).rstrip()
     if as_json:
         say_json({"agent": agent, "mermaid": mermaid})

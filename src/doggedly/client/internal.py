@@ -7,7 +7,8 @@ from pathlib import Path
 from doggedly.client.client import Client
 from doggedly.core.agent import Agent
 from doggedly.core.run import Answer, Call, Json, Run, Usage
-from doggedly.engine.registry import Registry, graph_of
+from doggedly.engine import drawing
+from doggedly.engine.registry import Registry
 from doggedly.storage import approvals, checkpoints, events, ledger, records, runs
 from doggedly.storage.backend import Backend, Sql
 
@@ -80,5 +81,5 @@ class InternalClient(Client):
         return await self._drive(run_id, self._given, take_over=True, drain=drain)
 
     def mermaid(self, agent: str) -> str:
-        drawing = graph_of(self._registry.get(agent)).compile().get_graph()
-        return str(drawing.draw_mermaid(with_styles=False))
+        """Also of the loops `fix` and `act`, which agents run inside their nodes."""
+        return drawing.mermaid(self._registry, agent)

@@ -55,9 +55,10 @@ class RunJournal:
         if self._yes and kind == "plan":
             await self._database.write(lambda sql: self._say_yes(sql, asked))
         stored = await self._database.read(lambda sql: approvals.find(sql, self._run_id, approval.id))
-        if stored is None or stored.answer is None:
-            pause(approval.question, asked)
-        return stored.answer
+        return stored.answer if stored and stored.answer else self._wait_for(asked)
+
+    def _wait_for(self, asked: Question) -> Answer:
+        pause(asked.approval.question, asked)
 
     def _say_yes(self, sql: Sql, question: Question) -> None:
         approval = question.approval

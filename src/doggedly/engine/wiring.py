@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 
 class RunServices:
+    journal_kind = RunJournal
+
     def __init__(
         self,
         run: Run,
@@ -50,7 +52,7 @@ class RunServices:
         keys = ReplayKeys()
         self.purse = Purse(settings, run)
         self.records = HintedRecords(database, hint)
-        self.journal = RunJournal(database, run.id, keys, yes=settings.yes, recording=recording)
+        self.journal = self.journal_kind(database, run.id, keys, yes=settings.yes, recording=recording)
         self.gateway = RunGateway(
             database=database,
             run_id=run.id,
