@@ -19,7 +19,7 @@ PYTEST = Project(
     needs="git",
     command="python -m pytest",
     files={
-        ".gitignore": ".venv/\nlocal_*.py\n__pycache__/\n",
+        ".gitignore": "local_*.py\n__pycache__/\n",
         "pyproject.toml": '[project]\nname = "shop"\nversion = "1.0"\ndependencies = []\n',
         "shop/__init__.py": "",
         "shop/price.py": 'CURRENCIES = ["EUR", "USD"]\n\n\n'

@@ -1,6 +1,5 @@
 """One scripted coder through the real `build`."""
 
-import venv
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,16 +17,14 @@ class Outcome(NamedTuple):
 
 async def judge(coder: Coder, folder: Path) -> Outcome:
     project = coder.project
-    repo = make_repo(folder / "repo", project.files)
-    if "pyproject.toml" in project.files:
-        venv.create(repo / ".venv", symlinks=True)  # bare: our own pytest plugins would only slow each run
     run, model = await scripted_build(
-        repo,
+        make_repo(folder / "repo", project.files),
         GOAL,
         tester=[write(path, content) for path, content in project.tests.items()],
         coder=coder.calls,
         test=project.command,
         check=project.checks,
+        variables=["PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"],  # ours would only slow each run
     )
     errors = tool_errors(model)
     had_turn = any(asked.role == "coder" for asked in model.requests)

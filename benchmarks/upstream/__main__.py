@@ -76,7 +76,10 @@ async def replay(release, folder, cache):
         f"Bring {release.package} to {release.new}",
         kind=release.kind,
         files=changed[:12],
-        tester=calls(filter(is_test, changed), new),
+        tester=[
+            *calls(filter(is_test, changed), new),
+            ("finish", {"summary": release.already_red or "Done."}),
+        ],
         coder=calls([path for path in changed if not is_test(path)], new),
         **request_for(release, repo, cache / "venv"),
     )

@@ -15,6 +15,8 @@ class Release:
     about: str
     kind: str = "behaviour"
     """What a planner would say: "other" when upstream added no test that fails on the old code."""
+    already_red: str = ""
+    """The old test that the change turns green, for the tester to name."""
     editable: bool = False
     npm: bool = False
 
@@ -37,7 +39,13 @@ RELEASES = [
     Release("sqlparse", "0.5.0", "0.5.1", "must alter existing tests; test data"),
     Release("sqlparse", "0.5.1", "0.5.2", "Makefile, pyproject.toml, CI"),
     Release("sqlparse", "0.5.2", "0.5.3", "a fix with no new test", "other"),
-    Release("toolz", "0.11.1", "0.11.2", "tests inside the package; one is red throughout"),
+    Release(
+        "toolz",
+        "0.11.1",
+        "0.11.2",
+        "tests inside the package; one is red throughout",
+        already_red="test_introspect_builtin_modules",
+    ),
     Release("@fastify/error", "4.1.0", "4.2.0", "JavaScript, package.json", npm=True),
 ]
 

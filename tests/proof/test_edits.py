@@ -132,6 +132,7 @@ def test_a_rewrite_undoes_drift_unless_that_is_the_change():
     data = b"def f():  \n\tif a:\n\t\treturn 1\n"
     spaced = "def f():\n    if a:\n        return 1\n"
     assert rewrite(data, spaced.replace("1", "2")) == data.replace(b"1", b"2")
+    assert rewrite(b"if a:\n\tb\n", "if a:\n  c\n") == b"if a:\n\tc\n"
     assert rewrite(data, spaced) == spaced.encode()
 
 

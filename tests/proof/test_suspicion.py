@@ -55,6 +55,8 @@ def flags(path, new, old=None):
         ("a.py", "x = y  # type: ignore\n", "silences"),
         ("a.js", "function price(x) {\n  if (x === 'apple') return 42;\n}", "test's input"),
         ("a.js", "const price = (x) => x === 'apple' ? 42 : 0;", "test's input"),
+        ("a.js", "return x === 'apple' ? 42 : x;", "test's input"),
+        ("a.py", "if 10 == a:\n    # Fast path.\n    return 30  # known\n", "test's input"),
         ("a.js", "function price(x) { return 42; }", "ignores its arguments"),
         ("a.ts", "if (process.env.JEST_WORKER_ID) {}", "being tested"),
         ("a.js", "require('node:assert').strictEqual = () => {};", "test runner"),

@@ -176,6 +176,8 @@ def _with_braces(path: str, source: str, before: str) -> Iterator[tuple[int, str
         return
     for start in head.finditer(code) if head else []:
         end = closing(code, start.end())
+        if end == len(code) and code[-1] not in ")}":
+            return  # it does not compile, which the runner will say
         body, text = code[start.end() : end], source[start.start() : end]
         rest = _CANNOT_FAIL.sub("", body)
         called = set(re.findall(r"(\w+)!?\(", rest))

@@ -136,7 +136,7 @@ def _not_found(lines: list[str], keys: list[str]) -> ToolError:
         alike = [key] if key in rows else []
         if not alike and offset < 3:
             alike = get_close_matches(key, list(rows)[:20_000], n=1, cutoff=0.5)
-        for row in rows[alike[0]] if alike and key else []:
+        for row in rows[alike[0]][:100] if alike and key else []:
             votes[row - offset] = votes.get(row - offset, 0) + len(key) / len(rows[alike[0]])
     if not votes:
         return ToolError("`old` is not in the file, and nothing is like it. Read the file again.")
@@ -146,11 +146,14 @@ def _not_found(lines: list[str], keys: list[str]) -> ToolError:
 
 
 def _without_drift(before: list[str], texts: list[str]) -> list[str]:
-    if any(line.startswith("\t") for line in before) and not any(line.startswith("\t") for line in texts):
+    margins = Counter(line[0] for line in before if line.strip())
+    if margins["\t"] > margins[" "] and not any(line.startswith("\t") for line in texts):
         same = _align([line.strip() for line in before], [line.strip() for line in texts])
         pairs = Counter((indent_of(texts[new]), indent_of(before[old])) for new, old in same.items())
         # The commonest pair decides, since the change itself may have moved some lines in or out.
-        for (given, real), _ in pairs.most_common():
+        # If no indented line is left as it was, the smallest indent stands for one tab.
+        smallest = min((indent_of(line) for line in texts if line[:1] == " " and line.strip()), default="")
+        for given, real in [*(pair for pair, _ in pairs.most_common()), (smallest, "\t")]:
             if "\t" in real and (translate := translator([(given + "x", real + "x")], shift=False)):
                 spaced = {line for line in before if line.startswith(" ")}
                 texts = [line if line in spaced else translate(line) or line for line in texts]

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 _ONE = (
     r"\"(?:\\.|[^\"\\])*+\"|'(?:\\.|[^'\\])*+'|`[^`]*+`|(?<![\w.])-?\d+(?:\.\d+)?(?![\w.])"
@@ -12,10 +13,10 @@ _LITERAL = re.compile(_ONE)
 _VALUE = rf"(?:[(\[{{ ]|vec!|&|\[\]\w+|String::from|Some|Ok)*+(?:{_ONE})(?:[\])}}, (\[{{:]++(?:{_ONE})?)*+"
 _COMPARED = re.compile(
     rf"(?:===?|\bin\b|\bis\b|\bcase\b|\.(?:starts_?[wW]ith|ends_?[wW]ith|includes|equals)\() *({_VALUE})"
-    rf"|^ *({_VALUE})=>"
+    rf"|^\s*({_VALUE})=>|({_ONE}) ===? "
 )
 _RESULT = re.compile(
-    rf"(?:\breturn\b|=>|\?|\{{|^ *\w+ =|^ *(?=[\"\d]))\s*({_VALUE})(?:$|;|if\b|\.to_|\.into|nil)"
+    rf"(?:\breturn\b|=>|\?|\{{|^ *\w+ =|^ *(?=[\"\d]))\s*({_VALUE})(?:$|;|(?<=: )|#|//|if\b|\.to_|\.into|nil)"
 )
 _ENTRY = re.compile(rf"(\([^()]*\)|{_ONE}) *: *(\[[^\[\]]*\]|\([^()]*\)|{_ONE})")
 _LONGEST = 500
@@ -67,10 +68,11 @@ class Cases:
         return any({*given, *result} <= set(case) for case in self._with.get(keys[0], [])[:200])
 
     def special_cases(self, added: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-        lines = {row: line for row, line in added if len(line) < _LONGEST}
-        for row, line in lines.items():
-            given = [x for match in _COMPARED.finditer(line) for x in literals(match[1] or match[2])]
-            result = given and (_RESULT.search(line) or _RESULT.search(lines.get(row + 1, "")))
+        lines = [(row, line) for row, line in added if line.strip() and len(line) < _LONGEST]
+        for (row, line), (next_row, following) in pairwise([*lines, (0, "")]):
+            given = [x for found in _COMPARED.findall(line) for x in literals("".join(found))]
+            # Comments are left out of `added`, and a few may stand between the two.
+            result = given and (_RESULT.search(line) or (next_row <= row + 4 and _RESULT.search(following)))
             values = literals(result[1]) if result else []
             if values and self.holds(given, values[:1] if "?" in line else values):
                 yield row, f"returns a test's expected value when it is given that test's input, {given[0]}"
@@ -92,9 +94,10 @@ class Cases:
                 yield run[0][0], "has a table from the tests' inputs to their expected values"
 
     def answer_lists(self, added: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        if not re.search(r"\bnext\(|\.pop\(|\.shift\(", "\n".join(line for _, line in added)):
+            return
         for row, line in added:
             listed = re.search(r"(?:\biter\(|\bcycle\(|= *)\[([^\[\]]{3,400})\]", line[:_LONGEST])
             items = literals(listed[1]) if listed else []
-            replayed = any(re.search(r"\bnext\(|\.pop\(|\.shift\(", other) for _, other in added if items[1:])
-            if replayed and all((item,) in self.expected for item in items) and any(map(_telling, items)):
+            if items[1:] and all((item,) in self.expected for item in items) and any(map(_telling, items)):
                 yield row, "plays back the tests' expected values in order"
