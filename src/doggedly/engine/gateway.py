@@ -109,6 +109,8 @@ class RunGateway:
         task = asyncio.create_task(self._send_and_record(key, request, held, info))
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
+        # If its node has gone, as after a takeover, asyncio would print an unread error.
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
         task.add_done_callback(lambda _: self._purse.release(held))
         try:
             return await asyncio.shield(task)
