@@ -29,6 +29,8 @@ from tests.support.workload import Workload
 
 MIX = {"ask": 30, "ask-approved": 20, "refine": 40, "build": 5, "solve": 5}
 JOBS = 4
+# Under faults, so many runs are under way, and by default any one worker has room for them all.
+UNDER_WAY = 12
 LATENCY = 2.0
 GIVE_UP_SECONDS = 900
 # How long a worker may need to store a reply that has left the server, or to send a request on waking.
@@ -45,8 +47,8 @@ class Fault:
 
 
 class Cluster:
-    def __init__(self, folder, stack):
-        self._folder, self._stack = folder, stack
+    def __init__(self, folder, stack, jobs):
+        self._folder, self._stack, self._jobs = folder, stack, jobs
         self.workers, self.faults, self._started = {}, [], 0
 
     async def open(self):
@@ -65,7 +67,7 @@ class Cluster:
         self._started += 1
         name = f"worker-{self._started}"
         worker = WorkerProcess(
-            self._temporal, self._db, self._folder / name, f"--jobs={JOBS}", OPENAI_API_KEY=name
+            self._temporal, self._db, self._folder / name, f"--jobs={self._jobs}", OPENAI_API_KEY=name
         )
         self.workers[name] = self._stack.enter_context(worker)
         return worker
@@ -77,12 +79,13 @@ class Cluster:
         self.workload.remove_repository()
         return ids
 
-    async def finish(self, ids):
+    async def finish(self, ids, at_once):
         """Dispatch them, and approve whatever they ask. Returns the seconds until all had ended."""
-        began, left = time.monotonic(), set(ids)
-        for run_id in ids:
-            await self.queue.dispatch(run_id)
-        while left and time.monotonic() - began < GIVE_UP_SECONDS:
+        began, unsent, left = time.monotonic(), list(ids), set()
+        while (unsent or left) and time.monotonic() - began < GIVE_UP_SECONDS:
+            while unsent and len(left) < at_once:
+                left.add(unsent[0])
+                await self.queue.dispatch(unsent.pop(0))
             await asyncio.sleep(0.5)
             for run in await self.client.runs(limit=len(ids)):
                 if run.status in ENDED:
@@ -183,7 +186,7 @@ async def faults(cluster, seed):
     ids = await cluster.submit("", kinds)
     harming = asyncio.create_task(cluster.harm_workers(chance))
     restarting = asyncio.create_task(cluster.restart_postgres(after_calls=chance.randrange(80, 200)))
-    seconds = await cluster.finish(ids)
+    seconds = await cluster.finish(ids, UNDER_WAY)
     harming.cancel()
     down, up = await restarting
     while any(fault.kind == "freeze" and not fault.woke for fault in cluster.faults):
@@ -228,9 +231,9 @@ async def throughput(cluster, count=36):
         for worker in [cluster.start_worker() for _ in range(workers - len(cluster.workers))]:
             worker.wait_until_ready()
         # A worker's first run imports the model client.
-        await cluster.finish(await cluster.submit(f"warm{workers}-", ["refine"] * JOBS * workers))
+        await cluster.finish(await cluster.submit(f"warm{workers}-", ["refine"] * JOBS * workers), count)
         ids = await cluster.submit(f"timed{workers}-", ["refine"] * count)
-        seconds = await cluster.finish(ids)
+        seconds = await cluster.finish(ids, count)
         right = sum([cluster.workload.is_right(await cluster.client.get(run_id)) for run_id in ids])
         rates[workers] = right / seconds
         print(f"{workers} x {JOBS} jobs: {right} of {count} runs in {seconds:.1f} s")
@@ -242,13 +245,15 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["faults", "throughput"])
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=UNDER_WAY, help="for each worker, under faults")
     options = parser.parse_args()
     parts = {"faults": lambda cluster: faults(cluster, options.seed), "throughput": throughput}
     met = []
     for part in [options.part] if options.part else parts:
         async with AsyncExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            met.append(await parts[part](await Cluster(folder, stack).open()))
+            cluster = Cluster(folder, stack, options.jobs if part == "faults" else JOBS)
+            met.append(await parts[part](await cluster.open()))
     print(f"load average: {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores")
     return 0 if all(met) else 1
 
