@@ -90,6 +90,15 @@ async def test_one_budget_holds_for_the_whole_batch_and_no_row_is_redone(given, 
     assert (run.status, run.output["routes"], len(model.requests)) == ("succeeded", {"delivery": 20}, 20)
 
 
+async def test_a_fork_leaves_the_original_results_alone(given, tmp_path):
+    request = given("a", "b", route_only=True)
+    async with doggedly.Client(model=ScriptedModel(["refund"] * 2 + ["delivery"] * 2)) as client:
+        run = await begin(client, "triage", request)
+        await client.work((await client.fork(run.id, at=1, id="other")).id)
+    assert [row["route"] for row in written(request)] == ["refund"] * 2
+    assert [row["route"] for row in written({"out": tmp_path / "out-other.csv"})] == ["delivery"] * 2
+
+
 async def test_the_input_is_never_overwritten(given):
     request = given("a")
     async with doggedly.Client(model=ScriptedModel([])) as client:

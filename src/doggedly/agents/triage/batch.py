@@ -72,14 +72,22 @@ async def store(context: Context, given: Json) -> Batch:
     )
 
 
-async def write(context: Context, batch: Batch) -> list[Json]:
+async def write(context: Context, batch: Batch, path: Path, first_run: str) -> list[Json]:
     """Writes every row, done or not, and returns the results of those that are done."""
     records = context.services.records
     rows = [row["cells"] for chunk in batch["chunks"] for row in await records.get(chunk)]
-    found = [await records.recall(f"triage:{batch['id']}:{number}") for number in range(len(rows))]
-    path, header = Path(batch["out"]), batch["header"]
-    await asyncio.to_thread(results.write_table, path, header, rows, found, bom=batch["bom"])
+    # A fork has no result of its own for a row that was done before it.
+    found = [
+        await records.recall(_name(batch["id"], context.run_id, number))
+        or await records.recall(_name(batch["id"], first_run, number))
+        for number in range(len(rows))
+    ]
+    await asyncio.to_thread(results.write_table, path, batch["header"], rows, found, bom=batch["bom"])
     return [result for result in found if result]
+
+
+def _name(batch_id: str, run_id: str, row: int) -> str:
+    return f"triage:{batch_id}:{run_id}:{row}"
 
 
 def _each_chunk(state: Whole) -> list[Send]:
@@ -119,7 +127,7 @@ async def _row(state: Part, runtime: Runtime[Context]) -> None:
         except GraphInterrupt as pause:
             pace.waiting.append(pause)
             raise
-        await context.services.records.remember(f"triage:{state['id']}:{number}", result)
+        await context.services.records.remember(_name(state["id"], context.run_id, number), result)
         message = f"Row {number + 1:,} of {state['rows']:,}: {result['route']}. {result['error']}".strip()
         await context.emit("row", message, row=number + 1, rows=state["rows"], route=result["route"])
 

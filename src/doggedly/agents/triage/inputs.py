@@ -58,6 +58,7 @@ async def prepare(given: Json, context: Context) -> Json:
         "desk": await context.services.records.put(desk.model_dump_json(exclude_unset=True)),
         "folder": str(path.parent),
         "route_only": given["route_only"],
+        "first_run": context.run_id,
         "reply_file": given["out"],
         "batch": await batch.store(context, given) if given["batch"] else None,
     }

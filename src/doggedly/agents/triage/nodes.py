@@ -33,34 +33,42 @@ async def hand_over(state: TriageState, runtime: Runtime[Context]) -> TriageUpda
     return await ticket.hand_over(runtime.context, state, state["unanswered"])
 
 
-async def deliver(state: TriageState) -> TriageUpdate:
+async def deliver(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
     """With `route_only` there is no reply, so the file gets the route."""
     if state["reply_file"]:
         text = state["reply"] or state["route"]
-        await asyncio.to_thread(results.replace_file, Path(state["reply_file"]), text + "\n")
+        path = _own(state["reply_file"], state, runtime.context)
+        await asyncio.to_thread(results.replace_file, path, text + "\n")
     return {}
 
 
 async def work_through(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
     """When the run must wait or has broken, the file still gets the rows that are done."""
     assert state["batch"]
+    path = _own(state["batch"]["out"], state, runtime.context)
     setup = Setup(desk=state["desk"], folder=state["folder"], route_only=state["route_only"])
     try:
         await batch.CHUNKS.ainvoke({"setup": setup, "batch": state["batch"]}, context=runtime.context)
     except Exception:
-        await batch.write(runtime.context, state["batch"])
+        await batch.write(runtime.context, state["batch"], path, state["first_run"])
         raise
     return {}
 
 
 async def report(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
     assert state["batch"]
-    done = await batch.write(runtime.context, state["batch"])
+    path = _own(state["batch"]["out"], state, runtime.context)
+    done = await batch.write(runtime.context, state["batch"], path, state["first_run"])
     errors = [result["error"] for result in done if result["error"]]
     return {
-        "out": state["batch"]["out"],
+        "out": str(path),
         "rows": len(done),
         "routes": dict(Counter(result["route"] for result in done).most_common()),
         "errors": len(errors),
         "failure": f"Every row went wrong. The first: {errors[0]}" if len(errors) == len(done) else "",
     }
+
+
+def _own(file: str, state: TriageState, context: Context) -> Path:
+    path = Path(file)
+    return path if context.run_id == state["first_run"] else path.with_stem(f"{path.stem}-{context.run_id}")

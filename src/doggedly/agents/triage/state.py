@@ -25,6 +25,8 @@ class Setup(TypedDict):
 
 class TriageInput(Setup):
     ticket: str
+    first_run: str
+    """Differs from the run's id in a fork, which must not write over the original's file."""
     reply_file: str | None
     batch: Batch | None
 

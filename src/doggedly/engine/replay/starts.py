@@ -141,6 +141,7 @@ async def _triage(scene: Scene) -> Start:
         "desk": digest(text),
         "folder": scene.place(str(Path(request["desk"]).parent)),
         "route_only": request["route_only"],
+        "first_run": scene.run_id,
         "reply_file": None,
         "batch": batch,
     }
