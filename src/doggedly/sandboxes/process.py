@@ -5,6 +5,7 @@ import marshal
 import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import cast
 
 from doggedly.sandboxes import supervisor
 
@@ -73,8 +74,7 @@ async def supervise(job: Job, folder: Path, timeout: float) -> Capture:
         env={"LC_ALL": "C.UTF-8"},
         start_new_session=True,  # a signal to our process group must leave it alive to clean up
     )
-    lifeline = transport.get_pipe_transport(0)
-    assert isinstance(lifeline, asyncio.WriteTransport)
+    lifeline = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
     try:
         lifeline.write(marshal.dumps(asdict(job)))
         capture.timed_out = not await _happens(capture.over, timeout)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.text import one_line
@@ -105,9 +106,9 @@ async def execute(
     except OSError as error:
         raise Broken(f"Cannot run {argv[0]} in {folder}: {error}. Mend that, and retry.") from None
     try:
-        stdin = transport.get_pipe_transport(0)
-        assert isinstance(stdin, asyncio.WriteTransport)
-        stdin.write(feed)
+        stdin = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
+        if not stdin.is_closing():  # uvloop refuses a write to a program that has ended
+            stdin.write(feed)
         stdin.close()
         async with asyncio.timeout(TIMEOUT_SECONDS):
             await streams.done.wait()
