@@ -77,5 +77,6 @@ class LocalDispatcher:
         except asyncio.CancelledError:
             closing = True
             self._wanted.discard(run_id)
-        if run_id not in self._wanted:
-            await database.write(lambda sql: claims.settle(sql, run_id, error=error, closing=closing))
+        if run_id in self._wanted:
+            error = None  # a caller may have resumed it already
+        await database.write(lambda sql: claims.settle(sql, run_id, error=error, closing=closing))
