@@ -177,15 +177,16 @@ def takeovers(faults, changes):
     ]
 
 
-async def faults(cluster, seed):
+async def faults(cluster, seed, count):
     chance = random.Random(seed)
     kinds = list(Counter(MIX).elements())
     chance.shuffle(kinds)
+    kinds = kinds[:count]
     for worker in [cluster.start_worker() for _ in range(3)]:
         worker.wait_until_ready()
     ids = await cluster.submit("", kinds)
     harming = asyncio.create_task(cluster.harm_workers(chance))
-    restarting = asyncio.create_task(cluster.restart_postgres(after_calls=chance.randrange(80, 200)))
+    restarting = asyncio.create_task(cluster.restart_postgres(after_calls=chance.randrange(count, 2 * count)))
     seconds = await cluster.finish(ids, UNDER_WAY)
     harming.cancel()
     down, up = await restarting
@@ -194,7 +195,9 @@ async def faults(cluster, seed):
     await asyncio.sleep(5)  # for those that woke last to do their worst
     harm = Counter(fault.kind for fault in cluster.faults)
     arrived = sum(down <= call.end <= up for call in cluster.workload.calls)
-    print(f"{len(ids)} runs {MIX} in {seconds:.0f} s; {harm['kill']} kills, {harm['freeze']} freezes")
+    print(
+        f"{len(ids)} runs {dict(Counter(kinds))} in {seconds:.0f} s; {harm['kill']} kills, {harm['freeze']} freezes"
+    )
     print(f"Postgres crashed and was away for {up - down:.1f} s; {arrived} replies arrived meanwhile")
     return await judge(cluster, ids)
 
@@ -246,8 +249,9 @@ async def main():
     parser.add_argument("part", nargs="?", choices=["faults", "throughput"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=UNDER_WAY, help="for each worker, under faults")
+    parser.add_argument("--runs", type=int, default=100, choices=range(20, 101), metavar="20..100")
     options = parser.parse_args()
-    parts = {"faults": lambda cluster: faults(cluster, options.seed), "throughput": throughput}
+    parts = {"faults": lambda cluster: faults(cluster, options.seed, options.runs), "throughput": throughput}
     met = []
     for part in [options.part] if options.part else parts:
         async with AsyncExitStack() as stack:

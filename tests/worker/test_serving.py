@@ -5,10 +5,12 @@ import time
 from datetime import timedelta
 
 import pytest
+from click.testing import CliRunner
 from langgraph.graph import START, StateGraph
 from temporalio.client import WorkflowFailureError
 
 import doggedly
+from doggedly.cli.main import cli
 from doggedly.core.errors import Broken, DoggedlyError, ProviderError
 from doggedly.testing import ScriptedModel
 from doggedly.worker import activity, workflow
@@ -162,3 +164,28 @@ async def test_a_wrong_address_or_namespace_names_the_fix(temporal, monkeypatch)
     monkeypatch.setenv("TEMPORAL_NAMESPACE", "absent")
     with pytest.raises(Broken, match="absent"):
         await connect(temporal)
+
+
+async def test_a_run_that_was_handed_back_does_not_wait_for_the_backlog(
+    open_client, queue, working, temporal
+):
+    slow = Slow()
+    leaving = await open_client(model=ScriptedModel(slow), agents=[agent(speak)])
+    async with working(leaving, grace=0):
+        begun = await send(leaving, queue)
+        await slow.asked.wait()
+        backlog = [await send(leaving, queue) for _ in range(12)]
+        for run_id in backlog:
+            handle = (await connect(temporal)).get_workflow_handle(workflow_id(run_id))
+            while not (await handle.describe()).raw_description.pending_activities:
+                await asyncio.sleep(0.05)
+    model = ScriptedModel([str(place) for place in range(13)])
+    async with working(await open_client(model=model, agents=[agent(speak)])):
+        *_, run = [await reaches(leaving, run_id, "succeeded") for run_id in [*backlog, begun]]
+    assert int(run.output["said"][0]) < len(backlog)
+
+
+def test_the_command_needs_a_shared_database():
+    result = CliRunner().invoke(cli, ["worker", "--temporal", f"127.0.0.1:{free_port()}"])
+    assert result.exit_code == 2
+    assert "--db postgresql://" in result.stderr

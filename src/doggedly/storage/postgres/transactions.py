@@ -40,8 +40,8 @@ DELETE FROM commits WHERE writer IN
 (SELECT writer FROM commits WHERE day < current_date - 7 FOR UPDATE SKIP LOCKED)
 """
 
-# The pool would print each failed attempt to reconnect; we report the one that matters.
-logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
+# It would print each broken connection and failed attempt to reconnect; we report the one that matters.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 class Pool:
