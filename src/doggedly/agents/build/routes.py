@@ -53,6 +53,7 @@ def job(state: BuildState, task: PlannedTask) -> Job:
         files=task["files"],
         behaviour=behaviour,
         tester=bool(suite) and not tests_given and (behaviour or any(map(is_test, task["files"]))),
+        show_tests=True,
         base=state["head"],
         baseline=state["report"],
         suite=suite,

@@ -65,6 +65,7 @@ async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
         files=state["modules"],
         behaviour=True,
         tester=state["tests_by"] == "model",
+        show_tests=state["tests_by"] == "user",
         base=state["base"],
         baseline=await context.services.records.put(_NO_TESTS_YET),
         suite=state["suite"],

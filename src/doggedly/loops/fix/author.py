@@ -44,6 +44,7 @@ class Brief:
     """For the role's template."""
     show: Sequence[str]
     """Files that a model without tools must see."""
+    hide: Sequence[str] = ()
     expected: Sequence[str]
     """Files that it is likely to write."""
     clues: str = ""
@@ -111,6 +112,7 @@ async def _with_whole_files(context: Context, job: Job, brief: Brief, room: int)
     files = await repo_map.relevant_files(
         repository, brief.commit, query, brief.show, min(room * 3 // 5, _FILES_CHARS)
     )
+    files = {path: text for path, text in files.items() if path not in brief.hide}
     values = await _common(context, job, brief, room)
     values |= {"tools": False, "layout": "", "files": files, "continued": False}
     reply = await context.complete(

@@ -52,6 +52,7 @@ async def _brief(state: FixState, context: Context) -> Brief:
         commit=state["commit"],
         values=values,
         show=[*sources, *written],
+        hide=[] if job["show_tests"] else written,
         expected=sources,
         clues=state["feedback"],
         conversation=state["coder_conversation"],

@@ -23,6 +23,8 @@ class Job(TypedDict):
     behaviour: bool
     """It needs a test that fails first."""
     tester: bool
+    show_tests: bool
+    """Whether a coder without tools is shown them. A small model copies what it sees into its reply."""
     base: str
     baseline: str | None
     """The record of the suite's report on `base`."""
