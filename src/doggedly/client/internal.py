@@ -55,11 +55,11 @@ class InternalClient(Client):
 
     async def calls_at(self, run_id: str, checkpoint: str) -> list[Call]:
         """The calls of `moment`, found by the id that `call` events carry."""
-        from doggedly.engine.timeline import _call
+        from doggedly.engine.timeline import call_of
 
         await self._stored(run_id)
         return await self._backend.database.read(
-            lambda sql: [_call(sql, entry) for entry in ledger.entries(sql, run_id, checkpoint)]
+            lambda sql: [call_of(sql, entry) for entry in ledger.entries(sql, run_id, checkpoint)]
         )
 
     async def test_report(self, run_id: str, event_id: int) -> Json | None:

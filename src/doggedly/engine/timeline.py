@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 from langgraph.checkpoint.base import CheckpointTuple
 
 from doggedly.core.errors import Conflict, DoggedlyError
-from doggedly.core.run import Call, Json, Moment, Step, Usage
+from doggedly.core.run import Call, Json, Moment, Run, Step, Usage
 from doggedly.core.settings import Settings
 from doggedly.engine.journal import plain
 from doggedly.storage import approvals, checkpoints, effects, events, ledger, records, runs
@@ -23,7 +24,7 @@ async def steps(backend: Backend, run_id: str) -> list[Step]:
 async def moment(backend: Backend, run_id: str, number: int) -> Moment:
     point = (await _up_to(backend, run_id, number))[-1]
     calls = await backend.database.read(
-        lambda sql: [_call(sql, entry) for entry in ledger.entries(sql, run_id, point.checkpoint["id"])]
+        lambda sql: [call_of(sql, entry) for entry in ledger.entries(sql, run_id, point.checkpoint["id"])]
     )
     return Moment(step=_step(number, point, len(calls)), state=plain(checkpoints.state(point)), calls=calls)
 
@@ -54,7 +55,7 @@ async def fork(
                 version=parent.version,
                 origin=origin,
                 request="",
-                input=parent.run.input,
+                input=_own_input(parent.run, run_id),
                 settings=settings.model_dump(),
                 turn=turn,
                 turn_input={},
@@ -67,6 +68,14 @@ async def fork(
             events.add(sql, run_id, "notice", f"Forked from {parent.run.id} at step {number}.")
 
         await lease.database.write(create)
+
+
+def _own_input(parent: Run, run_id: str) -> Json:
+    """The command line writes a report to the input's `out`, and must not write over the original's."""
+    if parent.agent != "research" or not parent.input.get("out"):
+        return parent.input
+    out = Path(parent.input["out"])
+    return parent.input | {"out": str(out.with_stem(f"{out.stem}-{run_id}"))}
 
 
 async def _up_to(backend: Backend, run_id: str, number: int) -> Sequence[CheckpointTuple]:
@@ -88,7 +97,7 @@ def _step(number: int, point: CheckpointTuple, calls: int) -> Step:
     )
 
 
-def _call(sql: Sql, entry: ledger.Entry) -> Call:
+def call_of(sql: Sql, entry: ledger.Entry) -> Call:
     shape = records.get(sql, entry.shape)
     return Call(
         role=entry.role,
