@@ -163,6 +163,9 @@ def repeats(calls, faults):
     for group in groups.values():
         excuses = sorted(filter(None, (excuse(call, faults) for call in group)))
         found.update([*excuses, *["finished"] * len(group)][: len(group) - 1])
+        for call in group[:-1] if len(excuses) < len(group) - 1 else ():
+            later = [fault.time - call.end for fault in faults if fault.worker == call.worker]
+            print(f"  {call.run} repeated a call; its worker's faults came {later} s after the reply")
     return found
 
 
@@ -195,9 +198,8 @@ async def faults(cluster, seed, count):
     await asyncio.sleep(5)  # for those that woke last to do their worst
     harm = Counter(fault.kind for fault in cluster.faults)
     arrived = sum(down <= call.end <= up for call in cluster.workload.calls)
-    print(
-        f"{len(ids)} runs {dict(Counter(kinds))} in {seconds:.0f} s; {harm['kill']} kills, {harm['freeze']} freezes"
-    )
+    print(f"{len(ids)} runs in {seconds:.0f} s: {dict(Counter(kinds))}")
+    print(f"{harm['kill']} kills, {harm['freeze']} freezes")
     print(f"Postgres crashed and was away for {up - down:.1f} s; {arrived} replies arrived meanwhile")
     return await judge(cluster, ids)
 
