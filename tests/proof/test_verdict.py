@@ -58,3 +58,16 @@ def test_a_fingerprint_ignores_addresses_times_and_line_numbers():
 
     assert of("<A at 0x7f01> in 0.12s, a.py:3\ntrace") == of("<A at 0x7fff> in 1.5s, a.py:44\nother")
     assert of("assert 1 == 3") != of("assert 2 == 3")
+
+
+@pytest.mark.parametrize(
+    ("test", "message", "expected"),
+    [
+        ("test_idle", "IndexError: list index out of range", True),
+        ("test_idle", "AttributeError: module 'calc' has no attribute 'new'", False),
+        ("test_strict", "AttributeError: module 'calc' has no attribute 'new'", True),
+    ],
+)
+def test_a_test_without_an_assertion_counts_only_if_existing_code_crashes(test, message, expected):
+    red = {f"a.py::{test}": {"status": "failed", "file": "a.py", "message": message}}
+    assert verdict.shows_something(red, "a.py:1: test_idle has no assertion") == expected

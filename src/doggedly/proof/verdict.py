@@ -13,6 +13,9 @@ WHOLE_RUN = "(the test run)"
 GONE = "did not run"
 
 _NOISE = re.compile(r"0x[0-9a-f]+|/tmp/\S+|\b\d+(?:\.\d+)? ?m?s\b|(?<=line )\d+|(?<=\w:)\d+\b|[0-9a-f]{16,}")
+_NO_CRASH = re.compile(
+    r"(?:Import|ModuleNotFound|Attribute|Name|Reference|Assertion)Error|assert|.* not a function"
+)
 
 
 class Target(TypedDict):
@@ -133,6 +136,18 @@ def broken(before: Report, now: Report) -> dict[str, str]:
         for test, result in now["results"].items()
         if result.get("broken") and not _was_red(before, test, result)
     }
+
+
+def shows_something(red: Mapping[str, Result], weak: str) -> bool:
+    """Whether one red test is worth turning green, though those that `weak` lists assert nothing.
+
+    One that makes existing code crash is. One that only names what is missing would pass on a stub.
+    """
+    listed = mentioned(red, weak)
+    return any(
+        not result.get("unloaded") and (test not in listed or not _NO_CRASH.match(result.get("message", "")))
+        for test, result in red.items()
+    )
 
 
 def blockers(before: Report, goal: Target, after: Report, *, whole: bool) -> dict[str, str]:

@@ -1,13 +1,13 @@
 """The tester's nodes: it writes tests before the code exists, and we see them fail."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
-from doggedly.core.ports.tests import Report
+from doggedly.core.ports.tests import Report, Result
 from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.text import one_line
 from doggedly.loops.fix import trial
@@ -25,7 +25,7 @@ class _Seen(NamedTuple):
     target: Target
     objection: str | None
     flaky: Sequence[str] = ()
-    failures: str = ""
+    red: Mapping[str, Result] = {}
 
 
 async def write_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
@@ -103,15 +103,18 @@ async def try_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
         draft = await repository.restore(draft, job["base"], [violation.path for violation in refused])
         listed = "\n".join(f"{violation.path} {violation.why}" for violation in refused)
         return await _object(state, context, draft, f"Only tests may change, so this was undone:\n{listed}")
-    if state["drafts"] and (weak := _weak(changes)):
-        return await _object(state, context, draft, "Each test must check a result:\n" + "\n".join(weak))
     seen = await _see_them_fail(state, context, draft, changes)
+    weak = "\n".join(_weak(changes)) if state["drafts"] else ""
+    if weak and not (job["repo"] and verdict.shows_something(seen.red, weak)):
+        return await _object(state, context, draft, f"Each test must check a result:\n{weak}")
     if seen.objection:
         objection = await trial.without_secrets(repository, job["base"], seen.objection)
         return await _object(state, context, draft, objection)
     update = await _freeze(state, repository, draft, seen.target)
-    if seen.failures and job["repo"] and not state["feedback"]:
-        update["feedback"] = await trial.without_secrets(repository, job["base"], seen.failures)
+    if seen.red and job["repo"] and not state["feedback"]:
+        failures = trial.describe({test: each.get("message", "") for test, each in seen.red.items()}, "")
+        feedback = f"These tests do not pass:\n{failures}"
+        update["feedback"] = await trial.without_secrets(repository, job["base"], feedback)
     update["notes"] = [*state["notes"], *(f"Flaky, so it proves nothing: {test}" for test in seen.flaky)]
     return update | {"authored": state["authored"] or bool(state["drafts"] and changes)}
 
@@ -162,10 +165,10 @@ async def _see_them_fail(state: FixState, context: Context, draft: str, changes:
     flaky = await bench.unsteady(draft, target) if job["repo"] else []
     target["red"] = [test for test in target["red"] if test not in flaky]
     target["may_skip"] = any(_SKIP_MARK.search(change.new or b"") for change in changes)
-    red = {test: report["results"][test].get("message", "") for test in [*target["red"], *target["unloaded"]]}
+    red = {test: report["results"][test] for test in [*target["red"], *target["unloaded"]]}
     if not red:
         return _Seen(target, _nothing_red(state, report), flaky)
-    return _Seen(target, None, flaky, f"These tests do not pass:\n{trial.describe(red, '')}")
+    return _Seen(target, None, flaky, red)
 
 
 def _faulty(job: Job, before: Report, report: Report, target: Target) -> str | None:
