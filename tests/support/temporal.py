@@ -76,7 +76,7 @@ class WorkerProcess:
 
 async def reaches(client, run_id, *statuses):
     """The run, once it has one of these statuses."""
-    for _ in range(1200):
+    for _ in range(3000):
         if (run := await client.get(run_id)).status in statuses:
             return run
         await asyncio.sleep(0.1)

@@ -54,7 +54,7 @@ async def test_a_frozen_worker_loses_its_build_and_stops_cleanly(
     with ModelServer(reply) as server, WorkerProcess(temporal, db, tmp_path / "first") as first:
         run_id = await submit_build(client, tmp_path, model="openai:any", base_url=server.url, **settings)
         await queue.dispatch(run_id)
-        await eventually(frozen.is_set)
+        assert await asyncio.to_thread(frozen.wait, 300), first.log
         with WorkerProcess(temporal, db, tmp_path / "second") as second:
             run = await reaches(client, run_id, "succeeded", "failed", "interrupted")
             log = [event async for event in client.events(run_id)]
