@@ -9,6 +9,7 @@ from langgraph.types import Send
 
 import doggedly
 from doggedly.testing import ScriptedModel
+from tests.support import research
 from tests.support.crew import FILES, TEST
 from tests.support.graphs import agent, begin, speak
 from tests.support.repos import git, make_repo
@@ -89,3 +90,15 @@ async def test_a_fork_of_a_build_has_the_files_of_that_moment_and_a_branch_of_it
     assert git(repo, "diff", "--name-only", run.output["branch"], "doggedly/other") == "four.py"
     assert git(repo, "rev-parse", run.output["branch"]) == run.output["commit"]
     assert ("tester", "four") not in [(request.role, request.task) for request in model.requests]
+
+
+async def test_a_forks_report_does_not_replace_the_originals(tmp_path):
+    request = {
+        "docs": research.write_docs(tmp_path),
+        "out": str(tmp_path / "report.md"),
+        "approve_plan": True,
+    }
+    model = research.scripted(research.plan(research.step("a", "Mara Voss")))
+    run = await research.research(model, **request)
+    async with doggedly.Client(model=model) as client:
+        assert (await client.fork(run.id, at=1, id="other")).input["out"] == str(tmp_path / "report-other.md")

@@ -202,6 +202,16 @@ def test_a_build_gets_nothing_outside_the_sandbox_unasked(tmp_path, exported, mo
     assert (refused.exit_code, message in refused.stderr) == (2, True), refused.stderr
 
 
+def test_a_build_of_uncommitted_work_needs_that_work(tmp_path, exported):
+    repo = make_repo(tmp_path / "repo", {"a.txt": "committed"})
+    (repo / "a.txt").write_text("first")
+    file = exported(unstarted("build", {"goal": "Go.", "repo": repo, "uncommitted": True}))
+    (repo / "a.txt").write_text("second")
+    assert "with the same uncommitted work" in run("replay", file).stderr
+    (repo / "a.txt").write_text("first")
+    assert "no reply 1 for the planner" in run("replay", file, "--sandbox", sandbox_name()).stderr
+
+
 def test_only_the_checked_input_reaches_the_graph(tmp_path, exported):
     def smuggle(data):
         data["turns"][0]["kit"]["tools"] = ["no_such_module:tool"]

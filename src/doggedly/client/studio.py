@@ -83,10 +83,11 @@ async def _opened(run_id: str, given: Json) -> AsyncIterator[tuple[Json, Context
 def _graph(name: str) -> Any:
     agent = Registry().get(name)
     inner = graph_of(agent).compile()
+    assert agent.input
 
-    async def submit(request: Any, runtime: Runtime[Choices]) -> State:
+    async def submit(state: Any, runtime: Runtime[Choices]) -> State:
         async with _client() as client:
-            given = request.model_dump(mode="json", exclude_unset=True)
+            given = state.model_dump(mode="json", exclude_unset=True)
             return {"run_id": (await client.submit(name, given, **_given(runtime))).id}
 
     async def work(state: State, runtime: Runtime[Choices]) -> State:

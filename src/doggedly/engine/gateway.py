@@ -128,7 +128,7 @@ class RunGateway:
             self._made = made if self._made is None else self._made
         index = self._made[request.role, request.task]
         self._made[request.role, request.task] += 1
-        reply = await self._retrying(request.task)(
+        reply: Reply = await self._retrying(request.task)(
             model.send, replace(request, max_output=held.output, index=index)
         )
         cost = model.cost(reply.tokens)

@@ -53,7 +53,9 @@ async def tree_of(run: Run, home: Path) -> str | None:
         from doggedly.workspace import open_repository
 
         with suppress(DoggedlyError):
-            repository = await open_repository(home, run.id, run.output.get("repo"), Settings())
+            repository = await open_repository(
+                home, run.id, run.output.get("repo"), Settings.model_validate({})
+            )
             return await repository.tree_id(run.output["commit"])
     return None
 

@@ -78,7 +78,9 @@ async def _repository(scene: Scene) -> str:
     base, branch = scene.recorded["base"], f"doggedly/{scene.run_id}"
     for path in [scene.folder] if scene.folder else [scene.request["repo"], Path.cwd()]:
         try:
-            repository = await open_repository(scene.home, scene.run_id, str(path), Settings())
+            repository = await open_repository(
+                scene.home, scene.run_id, str(path), Settings.model_validate({})
+            )
         except DoggedlyError:
             if scene.folder:
                 raise

@@ -1,0 +1,63 @@
+"""Runs that released versions stored. If this fails, add a migration or `resumes`: do not remake the file."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from doggedly import Client
+from doggedly.cli.main import cli
+from doggedly.engine.registry import BUILT_IN
+from tests.stored import archive
+from tests.stored.scenes import carry_on, furnish, scenes
+
+FILES = sorted(Path(__file__).parent.glob("*.json.gz"))
+
+
+@pytest.fixture(params=FILES, ids=lambda file: file.name)
+def folder(request, tmp_path, monkeypatch):
+    furnish(tmp_path)
+    archive.unpack(request.param, tmp_path)
+    monkeypatch.setenv("DOGGEDLY_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("SHOP_DB", str(tmp_path / "shop.db"))
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    yield tmp_path
+    sys.modules.pop("shop", None)
+
+
+@pytest.mark.parametrize("agent", BUILT_IN)
+async def test_a_waiting_run_ends_as_its_finished_twin_did(folder, agent):
+    run = await carry_on(f"{agent}-waiting", scenes(folder)[agent], folder / "home")
+    async with Client() as client:
+        twin = await client.get(f"{agent}-finished")
+    assert (run.status, run.reason) == ("succeeded", None)
+    results = twin.output.keys() & {"proof", "answer", "reply", "text"}
+    assert results and all(run.output[key] == twin.output[key] for key in results)
+
+
+def test_every_run_can_be_looked_at(folder):
+    def printed(*words):
+        result = CliRunner().invoke(cli, words, catch_exceptions=False)
+        assert result.exit_code == 0, result.stderr
+        return result.stdout
+
+    for agent in BUILT_IN:
+        for name, status in ((f"{agent}-waiting", "waiting"), (f"{agent}-finished", "succeeded")):
+            assert f"{name}: {status}" in printed("show", name)
+            assert all([printed("logs", name), printed("history", name), printed("export", name)])
+            assert "State before it" in printed("show", name, "--at", "2")
+    assert "+def one(x):" in printed("diff", "build-finished")
+    assert "+    return 2 * x" in printed("diff", "solve-finished")
+
+
+@pytest.mark.parametrize("agent", ["solve", "triage", "refine"])
+def test_a_finished_run_can_be_exported_and_replayed(folder, agent):
+    file = str(folder / "run.json")
+    for words in (
+        ["export", f"{agent}-finished", "--out", file],
+        ["replay", file, "--trust", "--sandbox", "none"],
+    ):
+        result = CliRunner().invoke(cli, words, catch_exceptions=False)
+        assert result.exit_code == 0, result.stderr
+    assert ("It went as recorded" in result.stderr, (folder / "shop.db").exists()) == (True, False)
