@@ -67,9 +67,8 @@ async def connect(address: str) -> Client:
     try:
         options = ClientConfig.load_client_connect_config(disable_file=True)
         options["target_host"] = address
-        options["runtime"] = _runtime()
         async with asyncio.timeout(_TIMEOUT.total_seconds()):
-            temporal = await Client.connect(**options)
+            temporal = await Client.connect(**options, runtime=_runtime())
             namespace = DescribeNamespaceRequest(namespace=temporal.namespace)
             await temporal.workflow_service.describe_namespace(namespace)
     except (RuntimeError, ValueError, OSError, RPCError) as error:
