@@ -3,7 +3,6 @@
 python -m benchmarks.research_faults [SECONDS_A_PAGE]
 """
 
-import json
 import os
 import sys
 import tempfile
@@ -23,9 +22,9 @@ def main(delay):
     for jobs in (8, 1):
         with LongPlan(delay=delay).serving() as scenario:
             start = time.monotonic()
-            run = json.loads(scenario.start(f"jobs-{jobs}", "--jobs", str(jobs)).communicate()[0])
+            (process := scenario.start(f"jobs-{jobs}", "--jobs", str(jobs))).wait()
             seconds[jobs] = time.monotonic() - start
-        print(f"--jobs {jobs}: {run['status']} in {seconds[jobs]:.1f} s")
+        print(f"--jobs {jobs}: {process.json['status']} in {seconds[jobs]:.1f} s")
     print(f"{seconds[1] / seconds[8]:.1f} times faster")
 
 

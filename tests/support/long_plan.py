@@ -1,14 +1,13 @@
 """A scripted 50-step research run through the real command line, with faults and kills."""
 
-import json
 import re
-import subprocess
-import sys
+import signal
 import threading
 import time
 from collections import Counter
 from contextlib import contextmanager
 
+from tests.support.forking import Command
 from tests.support.research import first_lines, plan, step
 from tests.support.servers import Fail, ModelServer
 from tests.support.sites import Page, Site
@@ -40,19 +39,17 @@ class LongPlan:
         """The final run, and how many requests were made for steps that had finished before a kill."""
         process, marks = self.start(name), []
         for point in points:
-            while len(self.reads) < point and process.poll() is None:
+            while len(self.reads) < point and process.running:
                 time.sleep(0.005)
-            process.kill()
-            process.communicate()
-            assert process.returncode == -9
-            finished = re.findall(
-                r'"id": "s(\d+)", "status": "succeeded"', command("logs", name).communicate()[0]
-            )
+            process.signal(signal.SIGKILL)
+            assert process.wait() == -signal.SIGKILL
+            (logs := command("logs", name)).wait()
+            finished = re.findall(r'"id": "s(\d+)", "status": "succeeded"', logs.out)
             marks.append({int(number): self._requests(int(number)) for number in finished})
             process = command("resume", name)
-        run = json.loads(process.communicate()[0])
+        process.wait()
         repeats = sum(self._requests(number) - count for mark in marks for number, count in mark.items())
-        return run, [len(mark) for mark in marks], repeats
+        return process.json, [len(mark) for mark in marks], repeats
 
     def _requests(self, number):
         return self.fetches[number] + self.reads[number]
@@ -81,7 +78,4 @@ class LongPlan:
 
 
 def command(*arguments):
-    line = [sys.executable, "-c", "from doggedly.cli.main import main; main()", *arguments, "--json"]
-    return subprocess.Popen(
-        line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    )
+    return Command(*arguments, "--json")
