@@ -64,7 +64,8 @@ async def test_ollama_is_never_left_to_truncate(connect):
     assert (await failure(model, ask(HumanMessage("word " * 8000)))).action == "shrink"
     assert (await model.send(ask(HumanMessage("x" * (await model.info()).prompt_chars)))).finish == "stop"
     body = server.requests[0].body
-    assert (body["options"], body["truncate"]) == ({"num_ctx": 8192, "num_predict": 500}, False)
+    assert body["options"] == {"num_ctx": 8192, "num_predict": 500, "repeat_penalty": 1.0}
+    assert body["truncate"] is False
     assert (await model.send(ask())).finish == "overflow"
 
 

@@ -77,3 +77,12 @@ async def test_one_bad_file_refuses_all(apply):
 async def test_a_reply_that_changes_nothing_is_no_success(apply):
     with pytest.raises(ToolError, match="changes nothing"):
         await apply("a.py\n```\nx = 1\ny = 2\nz = 3\n\n```")
+
+
+async def test_the_only_function_of_a_file_keeps_the_imports_that_it_needs(tmp_path):
+    old = "import os\n\n\ndef here():\n    return os.sep\n"
+    repository, commit = await committed(tmp_path, {"c.py": old})
+    new = await apply_whole(
+        repository, commit, "```\ndef here():\n    return os.curdir\n```", expected=["c.py"]
+    )
+    assert (await repository.read(new, ["c.py"]))["c.py"].decode() == old.replace("sep", "curdir")

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from doggedly.proof.new_code import unbound
 from doggedly.proof.syntax import parse_python, shape
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -41,6 +42,13 @@ def left_out(old: str, new: str, elsewhere: str) -> list[str]:
     return lost if most and was >= _SHORTEST_FILE and now < was / 2 else []
 
 
+def leans_on(old: str, new: str) -> bool:
+    """Whether Python source uses a name that only the file it would replace provides."""
+    tree = parse_python(old)
+    provided = {name for node in tree.body for name in _bound(node)} if tree else set()
+    return "import *" not in new and not provided.isdisjoint(unbound(new))
+
+
 def merge(old: str, fragment: str) -> str | None:
     """Python source with the fragment's definitions put in their places, or None if there is any doubt."""
     fragment = textwrap.dedent(fragment)
@@ -64,12 +72,17 @@ def _span(node: ast.stmt) -> tuple[int, int]:
     return first - 1, node.end_lineno or node.lineno
 
 
-def _imports(tree: ast.Module, part: ast.Module, given: list[str]) -> Iterator[_Splice]:
-    def bound(node: ast.stmt) -> set[str]:
-        names = node.names if isinstance(node, ast.Import | ast.ImportFrom) else []
-        return {node.name} if isinstance(node, Definition) else {a.asname or a.name for a in names}
+def _bound(node: ast.stmt) -> set[str]:
+    if isinstance(node, ast.If):
+        return {name for inner in node.body for name in _bound(inner)}
+    if isinstance(node, ast.Assign):
+        return {target.id for target in node.targets if isinstance(target, ast.Name)}
+    names = node.names if isinstance(node, ast.Import | ast.ImportFrom) else []
+    return {node.name} if isinstance(node, Definition) else {a.asname or a.name for a in names}
 
-    known = {name for node in tree.body for name in bound(node)}
+
+def _imports(tree: ast.Module, part: ast.Module, given: list[str]) -> Iterator[_Splice]:
+    known = {name for node in tree.body for name in _bound(node)}
     heading = tree.body[:1] if ast.get_docstring(tree) is not None else []
     for node in tree.body[len(heading) :]:
         if not isinstance(node, ast.Import | ast.ImportFrom):
@@ -77,7 +90,7 @@ def _imports(tree: ast.Module, part: ast.Module, given: list[str]) -> Iterator[_
         heading.append(node)
     row = _span(heading[-1])[1] if heading else _span(tree.body[0])[0]
     for node in part.body:
-        if isinstance(node, ast.Import | ast.ImportFrom) and bound(node) - known:
+        if isinstance(node, ast.Import | ast.ImportFrom) and _bound(node) - known:
             yield _Splice(row, row, given[slice(*_span(node))])
 
 

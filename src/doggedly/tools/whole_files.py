@@ -59,9 +59,10 @@ def _completed(path: str, old: str, content: str, elsewhere: str) -> str:
     """A part of a file must never take the place of the whole."""
     refuse_elision(old, content)
     lost = fragments.left_out(old, content, elsewhere)
+    python = path.endswith(".py")
     if not lost:
-        return content
-    merged = fragments.merge(old, content) if path.endswith(".py") else None
+        return (python and fragments.leans_on(old, content) and fragments.merge(old, content)) or content
+    merged = fragments.merge(old, content) if python else None
     if merged is None or merged == old:
         raise ToolError(
             f"the block leaves out most of the file ({one_line(', '.join(lost))}). Send the whole file. "

@@ -1,6 +1,6 @@
 """One turn of the tester or the coder: a tool loop, or for a model without tools one reply of whole files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,6 +9,7 @@ from doggedly.core.context import Context
 from doggedly.core.errors import ToolError, WindowOverflow
 from doggedly.core.prompts import Prompts
 from doggedly.core.run import Json
+from doggedly.core.text import CHARS_PER_TOKEN
 from doggedly.core.tool import Tool, Toolbox
 from doggedly.loops.act import graph as act
 from doggedly.loops.act.state import ActInput
@@ -23,6 +24,8 @@ _MAX_STEPS = 100
 _MAP_CHARS = 6000
 _GUIDANCE_CHARS = 16_000
 _FILES_CHARS = 200_000
+_SMALL_ROOM = 20_000
+_SPARE_TOKENS = 600
 _GIVE_UP = "GIVE UP:"
 
 
@@ -120,6 +123,7 @@ async def _with_whole_files(context: Context, job: Job, brief: Brief, room: int)
         PROMPTS(brief.role, **values),
         system=PROMPTS(f"{brief.role}_system", **values),
         temperature=brief.temperature,
+        max_output=None if room > _SMALL_ROOM else _room_to_reply(files),
     )
     if reply.finish != "stop":
         cut = "The reply was cut off, so none of it was applied. Write less."
@@ -135,6 +139,11 @@ async def _with_whole_files(context: Context, job: Job, brief: Brief, room: int)
     except ToolError as error:
         return Turn(commit=brief.commit, said=reply.text, problem=str(error))
     return Turn(commit=commit)
+
+
+def _room_to_reply(files: Mapping[str, str]) -> int:
+    """A small model that runs on past the files is looping, and slowly."""
+    return _SPARE_TOKENS + sum(map(len, files.values())) // CHARS_PER_TOKEN
 
 
 @cache

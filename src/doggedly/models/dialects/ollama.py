@@ -94,6 +94,9 @@ class Ollama(Dialect):
         sampling: dict[str, Any] = {"num_ctx": info.window, "num_predict": request.max_output}
         if request.temperature is not None:
             sampling["temperature"] = request.temperature
+        if request.role in ("coder", "tester"):
+            # Ollama's default of 1.1 punishes repeated indentation, and so corrupts the code that they copy.
+            sampling["repeat_penalty"] = 1.0
         options: dict[str, Any] = {"options": sampling}
         if request.schema and self.uses("schema", request):
             options["format"] = for_grammar(request.schema)
