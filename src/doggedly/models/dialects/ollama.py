@@ -95,7 +95,7 @@ class Ollama(Dialect):
         if request.temperature is not None:
             sampling["temperature"] = request.temperature
         if request.role in ("coder", "tester"):
-            # Ollama's default of 1.1 punishes repeated indentation, and so corrupts the code that they copy.
+            # Ollama's default of 1.1 punishes repetition, and copying a file is nothing else.
             sampling["repeat_penalty"] = 1.0
         options: dict[str, Any] = {"options": sampling}
         if request.schema and self.uses("schema", request):
