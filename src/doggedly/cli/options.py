@@ -3,7 +3,7 @@
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +20,7 @@ def read_text(source: str) -> str:
     return read_stream(sys.stdin.buffer, "Standard input") if source == "-" else read_file(source)
 
 
-class _Text(click.ParamType):
+class _Text(click.ParamType[str]):
     name = "text"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
@@ -103,7 +103,7 @@ _SETTINGS = [
 _ID = click.option("--id", "id", help="A name for the new run.")
 
 
-def _shared(flags: list[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+def _shared(flags: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:
     """Adds flags to a command, which gets their values as one argument, `options`."""
 
     def decorate(command: Command) -> Command:
