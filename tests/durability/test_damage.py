@@ -137,3 +137,14 @@ def test_a_newer_schema_is_refused_and_left_alone(home):
     refused = run("resume", "mine")
     assert (refused.exit_code, "Upgrade doggedly" in refused.stderr) == (2, True)
     assert file.read_bytes() == before
+
+
+def test_a_nodes_writes_are_stored_whole_or_not_at_all(home):
+    """With its state stored and its next node lost, a graph would seem to have finished."""
+    waiting_run()
+    with closing(sqlite3.connect(home / "doggedly.db", isolation_level=None)) as database:
+        database.execute(
+            "CREATE TRIGGER cut BEFORE INSERT ON writes WHEN NEW.idx = 2 BEGIN SELECT RAISE(FAIL, 'cut'); END"
+        )
+        assert "cut" in doggedly.run(TALLY, {"steps": 2, "done": 0}, id="cut").reason
+        assert ("steps",) not in database.execute("SELECT channel FROM writes").fetchall()

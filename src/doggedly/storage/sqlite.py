@@ -94,10 +94,12 @@ class SqliteBackend:
     async def _open_saver(self) -> None:
         import aiosqlite
 
-        from doggedly.storage.sqlite_saver import ExplainedSaver
+        from doggedly.storage.sqlite_saver import ExplainedSaver, SaverConnection
 
         # Autocommit: a write that is cancelled before its commit must not keep the file locked.
-        connection = await aiosqlite.connect(self._file, timeout=_BUSY_SECONDS, isolation_level=None)
+        connection = await aiosqlite.connect(
+            self._file, timeout=_BUSY_SECONDS, isolation_level=None, factory=SaverConnection
+        )
         self._saver = ExplainedSaver(connection, self._explained)
         await connection.execute("PRAGMA synchronous=NORMAL")
         async with locks.hold(self._locks / ".setup", patience=_BUSY_SECONDS):

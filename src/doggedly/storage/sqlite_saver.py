@@ -1,14 +1,30 @@
-"""LangGraph's SQLite saver, raising the same clear errors as our own tables."""
+"""LangGraph's SQLite saver, with atomic writes and the same clear errors as our own tables."""
 
+import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Self
 
 import aiosqlite
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from doggedly.storage.backend import strict_serializer
+
+
+class _AllOrNothing(sqlite3.Cursor):
+    def executemany(self, *args: Any) -> Self:
+        """A node's writes are several rows. With only some, LangGraph would take it for the last node."""
+        with self.connection:
+            self.execute("BEGIN IMMEDIATE")
+            return super().executemany(*args)
+
+
+class SaverConnection(sqlite3.Connection):
+    """For autocommit. A transaction begins and ends in one call, so a cancelled task cannot leave it open."""
+
+    def cursor(self, factory: Any = _AllOrNothing) -> Any:
+        return super().cursor(factory)
 
 
 class ExplainedSaver(AsyncSqliteSaver):
