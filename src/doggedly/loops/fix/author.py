@@ -82,7 +82,13 @@ async def _with_tools(context: Context, job: Job, brief: Brief, room: int) -> Tu
     query = " ".join([job["description"], *job["files"]])
     layout = await repo_map.overview(repository, brief.commit, query, min(room // 10, _MAP_CHARS))
     values = await _common(context, job, brief, room)
-    values |= {"tools": True, "layout": layout, "files": {}, "continued": bool(brief.conversation)}
+    values |= {
+        "tools": True,
+        "layout": layout,
+        "files": {},
+        "continued": bool(brief.conversation),
+        "small": False,
+    }
     kit = {
         "repo": job["repo"],
         "tree": job["name"],
@@ -117,13 +123,13 @@ async def _with_whole_files(context: Context, job: Job, brief: Brief, room: int)
     )
     files = {path: text for path, text in files.items() if path not in brief.hide}
     values = await _common(context, job, brief, room)
-    values |= {"tools": False, "layout": "", "files": files, "continued": False}
+    values |= {"tools": False, "layout": "", "files": files, "continued": False, "small": room <= _SMALL_ROOM}
     reply = await context.complete(
         brief.role,
         PROMPTS(brief.role, **values),
         system=PROMPTS(f"{brief.role}_system", **values),
         temperature=brief.temperature,
-        max_output=None if room > _SMALL_ROOM else _room_to_reply(files),
+        max_output=_room_to_reply(files) if values["small"] else None,
     )
     if reply.finish != "stop":
         cut = "The reply was cut off, so none of it was applied. Write less."
