@@ -6,6 +6,7 @@ from typing import Any
 from langgraph.graph import END, START, StateGraph
 
 from doggedly.core.context import Context
+from doggedly.core.errors import Broken
 from doggedly.loops.fix import coder, nodes, person, review, routes, tester
 from doggedly.loops.fix.state import FixInput, FixOutput, FixState
 
@@ -52,4 +53,7 @@ def _compiled() -> Any:
 async def run_fix(context: Context, start: FixInput) -> FixOutput:
     """Call it from a node: it runs as a subgraph, with its own state and checkpoints."""
     result: FixOutput = await _compiled().ainvoke(start, context=context)
+    # LangGraph ends a graph quietly when a checkpoint has lost its next node. That must never pass for done.
+    if not result.get("failure") and not routes.accepted(FixState(attempts=result.get("attempts", []))):
+        raise Broken("A checkpoint of this run is incomplete. Fork it from an earlier step: see `history`.")
     return result
