@@ -5,6 +5,7 @@ python -m benchmarks.chaos [--kills 200] [--seed 1]
 
 import argparse
 import random
+import shutil
 import sys
 import tempfile
 from collections import Counter
@@ -24,14 +25,17 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     chosen, results, left = random.Random(options.seed), [], options.kills
-    with tempfile.TemporaryDirectory() as folder:
-        chaos = Chaos(folder, TASKS, in_calc=("one", "four"))
-        print(f"Undisturbed: {chaos.calm.finished.total()} calls, tree {chaos.calm.tree}", flush=True)
-        while left:
-            results.append(result := chaos.run(chosen, left, spread_over=KILLS_A_RUN))
-            left -= len(result.kills)
-            print(f"{len(result.kills)} kills: {result.trouble or result.tree}", flush=True)
-    sys.exit(report(chaos.calm, results))
+    folder = tempfile.mkdtemp(prefix="chaos-")
+    chaos = Chaos(folder, TASKS, in_calc=("one", "four"))
+    print(f"Undisturbed: {chaos.calm.finished.total()} calls, tree {chaos.calm.tree}", flush=True)
+    while left and not any(result.trouble for result in results):
+        results.append(result := chaos.run(chosen, left, spread_over=KILLS_A_RUN))
+        left -= len(result.kills)
+        ending = result.trouble or f"{result.finished.total()} calls, tree {result.tree}"
+        print(f"{len(result.kills)} kills: {ending}", flush=True)
+    if report(chaos.calm, results):
+        sys.exit(f"The runs are kept in {folder}.")
+    shutil.rmtree(folder)
 
 
 def report(calm, results):

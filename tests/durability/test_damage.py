@@ -147,4 +147,5 @@ def test_a_nodes_writes_are_stored_whole_or_not_at_all(home):
             "CREATE TRIGGER cut BEFORE INSERT ON writes WHEN NEW.idx = 2 BEGIN SELECT RAISE(FAIL, 'cut'); END"
         )
         assert "cut" in doggedly.run(TALLY, {"steps": 2, "done": 0}, id="cut").reason
-        assert ("steps",) not in database.execute("SELECT channel FROM writes").fetchall()
+        stored = database.execute("SELECT channel FROM writes WHERE thread_id = 'cut'").fetchall()
+        assert ("steps",) not in stored
