@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,14 +53,10 @@ def demo(replay: bool, options: Options) -> None:
 async def _without_a_model(settings: Settings, *, insist: bool) -> Json:
     """The settings for a replay, or none if a real model is at hand."""
     if not insist:
-        if settings.model or settings.base_url:
-            return {}
-        try:
-            await models.find_model(settings)
-        except DoggedlyError:
-            pass
-        else:
-            return {}
+        with suppress(DoggedlyError):
+            if settings.model or settings.base_url or await models.find_model(settings):
+                tell("A very small model may well fail at this. `doggedly demo --replay` needs no model.")
+                return {}
     tell(_REPLAYING)
     stored = f"replay:{_HERE / 'replies.json'}"
     chosen = {
