@@ -171,7 +171,7 @@ async def test_a_prompt_that_can_never_fit_fails(bench):
 
 async def test_a_model_without_tools_calls_them_through_structured_output(bench):
     look = {"call": {"tool": "look", "arguments": {"what": "a"}}}
-    answer = {"tool": "final_answer", "arguments": {"text": "It is a."}}
+    answer = {"tool": "final_answer", "arguments": {"answer": "It is a."}}
     done = await bench.run([look, '{"call": {"tool": ', answer], tools=False)
     assert (bench.ran, done["answer"]) == (["look a"], "It is a.")
     first = bench.model.requests[0]

@@ -25,5 +25,5 @@ def test_optional_and_rich_arguments_pass_through_the_portable_subset():
 
 def test_without_functions_only_an_answer_fits():
     fits = jsonschema.Draft202012Validator(schemas.choice([])).is_valid
-    assert fits({"call": {"tool": "final_answer", "arguments": {"text": "Hello."}}})
+    assert fits({"call": {"tool": "final_answer", "arguments": {"answer": "Hello."}}})
     assert not fits({"call": {"tool": "book", "arguments": {"size": 2}}})

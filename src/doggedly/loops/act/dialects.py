@@ -130,12 +130,12 @@ class Structured:
             return self.said(reply.text.strip()), reply.text.strip()
         choice = structured.read(reply, _Choice)
         if choice.tool == schemas.ANSWER:
-            text = str(choice.arguments.get("text") or "").strip()
+            text = str(choice.arguments.get("answer") or "").strip()
             return self.said(text), text
         return _call_message(choice.tool, choice.arguments), ""
 
     def said(self, text: str) -> AIMessage:
-        return _call_message(schemas.ANSWER, {"text": text})
+        return _call_message(schemas.ANSWER, {"answer": text})
 
     def result(self, call: Call, text: str, *, ok: bool) -> BaseMessage:
         return HumanMessage(f"{_heading(call.name)}{text}\n\n{prompts('next', answer=schemas.ANSWER)}")

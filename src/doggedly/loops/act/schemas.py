@@ -15,7 +15,7 @@ _SCALARS = ("string", "integer", "number", "boolean")
 def choice(functions: Sequence[Json]) -> Json:
     """A call of one of the functions, or the answer."""
     options = [_call(function["name"], _arguments(function)) for function in functions]
-    answer = _call(ANSWER, {"text": {"type": "string"}})
+    answer = _call(ANSWER, {"answer": {"type": "string"}})
     return {"title": "Step", **_closed({"call": {"anyOf": [*options, answer]} if options else answer})}
 
 
