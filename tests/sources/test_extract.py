@@ -70,6 +70,11 @@ def test_a_web_page_without_landmarks_loses_its_boilerplate():
     assert "Cookie" not in text
 
 
+def test_html_that_the_parser_gives_up_on_is_named():
+    assert extract(b"<p>Start<p>Unclosed <b>tags", "a.html").problem == ""
+    assert "too deeply" in extract(b"<p>Start</p>" + b"<div>" * 5000 + b"End", "a.html").problem
+
+
 def test_docx_has_its_tables_in_place():
     document, file = docx.Document(), io.BytesIO()
     document.add_heading("Tolls")

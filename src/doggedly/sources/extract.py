@@ -50,7 +50,7 @@ def extract(data: bytes, location: str, *, media: str = "", charset: str | None 
             require("lxml", "Reading HTML")
             from doggedly.sources.html import read_html
 
-            title, text = read_html(text, from_web=bool(media))
+            title, text, problem = read_html(text, from_web=bool(media))
     if not text.strip():
         raise SourceError("it has no text; a scan needs OCR first" if paged else "it has no text")
     if len(text) > MAX_CHARS:

@@ -23,8 +23,8 @@ _BREAK = "\u2029"
 _SUPERSCRIPT = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
-def read_html(source: str, *, from_web: bool) -> tuple[str, str]:
-    """The title and the text."""
+def read_html(source: str, *, from_web: bool) -> tuple[str, str, str]:
+    """The title, the text, and what could not be read."""
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     try:
         page = html.document_fromstring(source.encode("utf-8", "replace"), parser)
@@ -43,7 +43,8 @@ def read_html(source: str, *, from_web: bool) -> tuple[str, str]:
         article = trafilatura.extract(page, include_comments=False, favor_recall=True) or ""
         if len(text) > 2000 and len(article) > len(text) / 3:
             text = article.replace("\n", "\n\n")
-    return title, text
+    gave_up = parser.error_log.filter_from_fatals()
+    return title, text, "it is nested too deeply to be read to its end" if gave_up else ""
 
 
 def _text(root: html.HtmlElement) -> str:

@@ -134,6 +134,7 @@ async def test_light_steps_use_the_summarizer(docs):
         ({"answer": "1890", "sentences": [2, 99]}, "1890"),
         ({"answer": "1875", "sentences": [2]}, BRIDGE),
         ({"answer": "Under a full moon", "sentences": []}, BRIDGE),
+        ({"answer": "The designer", "sentences": [1]}, BRIDGE),
         ("No idea.", BRIDGE),
         (findings(VOSS, "Voss was a pirate."), VOSS),
     ],
@@ -144,6 +145,13 @@ async def test_a_small_model_answers_from_numbered_sentences_in_one_call(docs, r
     assert (run.output["answer"], run.usage.calls) == (answer, 1)
     assert f"[2] {VOSS}" in prompts(model, "researcher")[0]
     assert VOSS in [claim["quote"] for claim in run.output["claims"]]
+
+
+async def test_a_small_model_cannot_cite_what_adds_nothing(tmp_path):
+    (tmp_path / "a.txt").write_text(f"{VOSS} It rained. She liked cheese.")
+    model = scripted(window=8192, tools=False, researcher={"answer": "1890", "sentences": [3]})
+    run = await research(model, "When was Voss born?", docs=[str(tmp_path)])
+    assert [claim["quote"] for claim in run.output["claims"]] == [VOSS]
 
 
 async def test_a_small_model_is_not_asked_about_passages_that_miss_the_question(docs):

@@ -21,6 +21,7 @@ from doggedly.proof.quotes import MIN_QUOTE, numbers
 
 _SHOWN_CHARS = 1300
 _SURE = 2
+_ALTERNATIVES = re.compile(r"\b(?:or|and|vs|versus)\b", re.IGNORECASE)
 _FULL_STOP = re.compile(r"[.!?。]\W?$")
 
 
@@ -31,7 +32,7 @@ class Choice(BaseModel):
     findings: SkipJsonSchema[list[reading.Finding]] = []
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sentence:
     text: str
     excerpt: Excerpt
@@ -67,18 +68,15 @@ async def choose(
         choice, note = Choice(), f"code chose the quotes: {error}"
     if "findings" in choice.model_fields_set:
         return await reading.check(context, question, choice.findings, excerpts), note
-    said = stems(choice.answer) - asked
-    telling = [max(best, key=lambda s: len(said & stems(s.text)))] if said & stems(_words(best)) else []
     pointed = [shown[number - 1] for number in choice.sentences if 0 < number <= len(shown)]
-    chosen = list({s.place: s for s in [*telling, *best[:_SURE], *pointed]}.values())
+    chosen = _needed(question, choice.answer, best, pointed)
     evidence: Evidence = {"claims": []}
     for sentence in chosen:
         finding = reading.Finding(claim=sentence.text, quote=sentence.text)
-        evidence["claims"] += (await reading.check(context, question, [finding], [sentence.excerpt]))[
-            "claims"
-        ]
-    grounded = _rests_on(choice.answer, f"{question} {_words(chosen)}")
-    evidence["answer"] = " ".join(choice.answer.split()) if grounded else chosen[0].text
+        checked = await reading.check(context, question, [finding], [sentence.excerpt])
+        evidence["claims"] += checked["claims"]
+    usable = _rests_on(choice.answer, f"{question} {_words(chosen)}") and not _echoes(choice.answer, question)
+    evidence["answer"] = " ".join(choice.answer.split()) if usable else chosen[0].text
     return evidence, note
 
 
@@ -116,6 +114,24 @@ def shortlist(question: str, excerpts: Sequence[Excerpt]) -> list[Sentence]:
             best.append(sentence)
             left -= len(sentence.text)
     return best
+
+
+def _needed(question: str, answer: str, best: list[Sentence], pointed: list[Sentence]) -> list[Sentence]:
+    """The model points loosely, so a sentence stays only if it has the answer or a missing word."""
+    said = stems(answer) - stems(question)
+    telling = [max(best, key=lambda s: len(said & stems(s.text)))] if said & stems(_words(best)) else []
+    chosen, missing = [], stems(f"{question} {answer}")
+    for sentence in dict.fromkeys([*telling, *best[:_SURE], *pointed]):
+        words = stems(_words([sentence]))
+        if words & missing or (said and said <= words) or sentence == best[0]:
+            chosen.append(sentence)
+            missing -= words
+    return chosen
+
+
+def _echoes(answer: str, question: str) -> bool:
+    """Words of the question answer it only if it offers a choice."""
+    return stems(answer) <= stems(question) and not _ALTERNATIVES.search(question)
 
 
 def _is_statement(text: str, excerpt: Excerpt) -> bool:
