@@ -51,7 +51,7 @@ async def test_the_same_prompt_counts_for_more_than_the_place(recorded):
 async def test_info_by_role(recorded):
     name = recorded({"calls": [], "models": {"coder": {"window": 8192, "max_output": 3000, "tools": False}}})
     coder, planner = [await open_model(name, Settings(), role=role).info() for role in ("coder", "planner")]
-    assert (coder.window, coder.max_output, coder.tools, planner.tools) == (8192, 3000, False, True)
+    assert (coder.window, coder.max_output, coder.tools, planner.tools) == (8192, 3000, False, False)
 
 
 @pytest.mark.parametrize(

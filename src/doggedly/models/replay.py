@@ -23,7 +23,8 @@ class ReplayModel:
         self._calls: dict[tuple[str, str | None], list[Call]] = defaultdict(list)
         for call in recording.calls:
             self._calls[call.role, call.task].append(call)
-        model = recording.models.get(role or "", RecordedModel())
+        # A role that was never called may still have been looked at, and most runs have one model.
+        model = recording.models.get(role or "") or next(iter(recording.models.values()), RecordedModel())
         self._info = model_info(str(name), Limits(window=model.window, tools=model.tools), settings)
         if model.max_output and not (settings.window or settings.max_output_tokens):
             # Exactly as recorded: prompts are cut to fit it, and must come out the same.
