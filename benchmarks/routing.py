@@ -56,7 +56,7 @@ def centroid_baseline(examples):
     return classify
 
 
-def write_desk(path, examples):
+def write_desk(path, examples, ask_router):
     """A route for each category: its name and its examples, and nothing written for the data set."""
     routes = defaultdict(list)
     for text, category in examples:
@@ -65,7 +65,7 @@ def write_desk(path, examples):
         f"[routes.{json.dumps(name)}]\nexamples = {json.dumps(texts, ensure_ascii=False)}\n"
         for name, texts in routes.items()
     ]
-    path.write_text("\n".join(tables), encoding="utf-8")
+    path.write_text("\n".join([f'ask_router = "{ask_router}"', *tables]), encoding="utf-8")
 
 
 async def product(desk, tickets, model):
@@ -105,8 +105,8 @@ def measure(name, options):
     tickets = read(options.data / f"{name}-tickets.csv")
     random.Random(0).shuffle(tickets)
     held_out = tickets[: len(tickets) // 2]
-    desk = options.work / f"{name}-{options.tickets}-{options.out_of_scope}.toml"
-    write_desk(desk, examples)
+    desk = options.work / f"{name}-{options.tickets}-{options.out_of_scope}-{options.ask_router}.toml"
+    write_desk(desk, examples, options.ask_router)
     baseline, router = centroid_baseline(examples), Router(read_desk(desk))
     compare(f"{name}, the whole held-out half", held_out, baseline, router)
     if not options.model:
@@ -129,6 +129,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", default=["banking77", "clinc150"])
     parser.add_argument("--model", help="without it, only the methods that need no model")
+    parser.add_argument("--ask-router", choices=["auto", "unsure", "always"], default="auto")
     parser.add_argument("--tickets", type=int, default=150)
     parser.add_argument("--out-of-scope", type=int, default=40)
     parser.add_argument("--work", type=Path, help="one folder for each model")

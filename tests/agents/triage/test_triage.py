@@ -81,9 +81,9 @@ FRUIT = "apple banana cherry damson fig grape kiwi lemon mango nectarine orange 
     ("ticket", "setting", "script", "route"),
     [
         ("my banana is mouldy", "", [], "banana"),
-        ("my banana is mouldy", "always_ask = true", ["banana"], "banana"),
-        ("banana mango", "always_ask = true", ["kiwi", "kiwi"], "kiwi"),
-        ("banana banana mango", "always_ask = true", ["mango", "person"], "banana"),
+        ("my banana is mouldy", 'ask_router = "always"', ["banana"], "banana"),
+        ("banana mango", 'ask_router = "always"', ["kiwi", "kiwi"], "kiwi"),
+        ("banana banana mango", 'ask_router = "always"', ["mango", "person"], "banana"),
         ("水", "", ["fig", "fig"], "fig"),
         ("水", "", ["fig", "apple"], "person"),
         ("水", "min_similarity = 0.1", [], "person"),
@@ -104,6 +104,19 @@ async def test_on_a_large_desk_the_router_overrules_by_answering_twice(
         )
     assert (run.output["route"], model.unused) == (route, [])
     assert all(request.messages[-1].text.count(": About ") == 5 for request in model.requests)
+
+
+@pytest.mark.parametrize(
+    ("setting", "script", "route"), [("", [], "person"), ('ask_router = "unsure"', ["fig", "fig"], "fig")]
+)
+async def test_on_a_large_desk_a_small_model_is_asked_only_on_request(tmp_path, setting, script, route):
+    tables = [f'[routes.{name}]\ndescription = "About {name}"' for name in FRUIT.split()]
+    (tmp_path / "desk.toml").write_text("\n".join([setting, *tables]))
+    async with doggedly.Client(model=ScriptedModel(script, tools=False, window=8192)) as client:
+        run = await begin(
+            client, "triage", {"ticket": "水", "desk": tmp_path / "desk.toml", "route_only": True}
+        )
+    assert (run.output["route"], run.usage.calls) == (route, len(script))
 
 
 ROUTE = '[routes.refund]\ndescription = "Money back"\n'

@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -42,7 +42,7 @@ class Desk(Strict):
     person_reply: str = "Thank you. A person will look at this and get back to you."
     max_steps: int = Field(10, ge=1, le=1000)
     shortlist: int = Field(5, ge=2, le=200)
-    always_ask: bool = False
+    ask_router: Literal["auto", "unsure", "always"] = "auto"
     min_similarity: float = Field(0, ge=0, le=1)
 
     @model_validator(mode="after")

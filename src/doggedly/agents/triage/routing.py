@@ -16,6 +16,7 @@ from doggedly.core.text import clip, one_line
 prompts = Prompts("doggedly.agents.triage")
 
 _SMALL_DESK = 12
+_SMALL_WINDOW = 8192
 # The ranking is unsure when the runner-up scores this share of the leader, or the leader scores little.
 _CLOSE = 0.85
 _FAINT = 0.16
@@ -51,13 +52,21 @@ class Router:
         if len(matches) <= _SMALL_DESK:
             return Choice(await self._ask(context, ticket, list(self.desk.routes)), "router")
         default = fallback(first)
-        if default == first.route and rest[0].score < _CLOSE * first.score and not self.desk.always_ask:
+        sure = default == first.route and rest[0].score < _CLOSE * first.score
+        if not await self._worth_asking(context, sure=sure):
             return Choice(default, "ranking")
         shortlist = [match.route for match in matches[: self.desk.shortlist]]
         said = await self._ask(context, ticket, shortlist)
         if said == default or said == await self._ask(context, ticket, shortlist[::-1]):
             return Choice(said, "router")
         return Choice(default, "ranking")
+
+    async def _worth_asking(self, context: Context, *, sure: bool) -> bool:
+        """Among look-alike routes a small model spoils more than it mends, even when asked twice."""
+        if self.desk.ask_router == "auto" and not sure:
+            info = await context.services.gateway.info("router")
+            return info.tools or info.window > _SMALL_WINDOW
+        return self.desk.ask_router == "always" or not sure
 
     def _line(self, name: str, ticket: str) -> str:
         """The route's description, and its example that is most like the ticket."""
