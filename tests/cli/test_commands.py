@@ -1,6 +1,7 @@
 """The command line, as a user meets it."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -12,6 +13,14 @@ from tests.support.repos import git
 from tests.support.sandbox import sandbox_name
 from tests.support.servers import ModelServer
 from tests.support.squad import calc_repo, served, task
+
+GH = """#!/bin/sh
+for word; do
+  case $last$word in --body-file*) file=${word#--body-file=}; [ ! -f "$file" ] || cp "$file" "$0.body" ;; esac
+  last=$word
+done
+echo https://example.org/pull/1
+"""
 
 
 def doggedly(*arguments, expect=0, stdin=None):
@@ -102,3 +111,22 @@ def test_listing_runs_does_not_import_langgraph():
     assert "doggedly.cli.look" in imported
     assert "langgraph" not in imported
     assert "langchain" not in imported
+
+
+def test_an_edited_plan_becomes_a_pull_request(tmp_path, monkeypatch):
+    repo = calc_repo(tmp_path)
+    git(tmp_path, "init", "--bare", "remote.git")
+    git(repo, "remote", "add", "origin", str(tmp_path / "remote.git"))
+    gh = tmp_path / "bin/gh"
+    gh.parent.mkdir()
+    gh.write_text(GH)
+    gh.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{gh.parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("VISUAL", "sed -i.old s/one/two/g")
+    with ModelServer(served(task("one"))) as server:
+        flags = ["--model", "openai:x", "--base-url", server.url, "--sandbox", sandbox_name()]
+        doggedly("build", "Add it.", "--repo", repo, "--id", "a", *flags, expect=3)
+        doggedly("approve", "a", "--edit")
+    assert doggedly("pr", "a").stdout == "https://example.org/pull/1\n"
+    assert "red to green: tests/test_two.py::test_two" in gh.with_name("gh.body").read_text()
+    assert "def two" in git(tmp_path / "remote.git", "show", "doggedly/a:two.py")
