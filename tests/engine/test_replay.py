@@ -153,7 +153,7 @@ def test_a_users_graph_needs_trust_and_gets_each_answer_in_its_turn(exported):
 
 
 def test_a_batch_needs_neither_its_files_nor_writes_beside_them(tmp_path, exported):
-    (tmp_path / "desk.toml").write_text('always_ask = true\n[routes.refund]\ndescription = "Money back"\n')
+    (tmp_path / "desk.toml").write_text('[routes.refund]\ndescription = "Money back"\n')
     (tmp_path / "in.csv").write_text("ticket\nPay me back\nHello\n")
     request = {"desk": tmp_path / "desk.toml", "batch": tmp_path / "in.csv", "route_only": True}
     first = doggedly.run("triage", request, model=ScriptedModel(lambda _: {"route": "refund"}))
