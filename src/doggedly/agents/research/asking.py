@@ -18,8 +18,7 @@ _MAX_PART = 60_000
 
 async def is_small(context: Context, role: str) -> bool:
     """Such a model copies quotes badly and plans worse than a plain search does."""
-    info = await context.services.gateway.info(role)
-    return info.window <= 8192 and not info.tools
+    return (await context.services.gateway.info(role)).small
 
 
 async def room(context: Context, role: str, question: str) -> int:

@@ -16,7 +16,6 @@ from doggedly.core.text import clip, one_line
 prompts = Prompts("doggedly.agents.triage")
 
 _SMALL_DESK = 12
-_SMALL_WINDOW = 8192
 # The ranking is unsure when the runner-up scores this share of the leader, or the leader scores little.
 _CLOSE = 0.85
 _FAINT = 0.16
@@ -64,8 +63,7 @@ class Router:
     async def _worth_asking(self, context: Context, *, sure: bool) -> bool:
         """Among look-alike routes a small model spoils more than it mends, even when asked twice."""
         if self.desk.ask_router == "auto" and not sure:
-            info = await context.services.gateway.info("router")
-            return info.tools or info.window > _SMALL_WINDOW
+            return not (await context.services.gateway.info("router")).small
         return self.desk.ask_router == "always" or not sure
 
     def _line(self, name: str, ticket: str) -> str:

@@ -25,6 +25,11 @@ class ModelInfo:
     tools: bool
 
     @property
+    def small(self) -> bool:
+        """The marks of a model too weak to be left much judgement."""
+        return not self.tools and self.window <= 8192
+
+    @property
     def prompt_chars(self) -> int:
         """About how much prompt leaves room for a full reply."""
         return (self.window - self.max_output) * CHARS_PER_TOKEN

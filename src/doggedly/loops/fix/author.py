@@ -24,7 +24,6 @@ _MAX_STEPS = 100
 _MAP_CHARS = 6000
 _GUIDANCE_CHARS = 16_000
 _FILES_CHARS = 200_000
-_SMALL_ROOM = 20_000
 _SPARE_TOKENS = 600
 _GIVE_UP = "GIVE UP:"
 
@@ -123,13 +122,14 @@ async def _with_whole_files(context: Context, job: Job, brief: Brief, room: int)
     )
     files = {path: text for path, text in files.items() if path not in brief.hide}
     values = await _common(context, job, brief, room)
-    values |= {"tools": False, "layout": "", "files": files, "continued": False, "small": room <= _SMALL_ROOM}
+    small = (await context.services.gateway.info(brief.role)).small
+    values |= {"tools": False, "layout": "", "files": files, "continued": False, "small": small}
     reply = await context.complete(
         brief.role,
         PROMPTS(brief.role, **values),
         system=PROMPTS(f"{brief.role}_system", **values),
         temperature=brief.temperature,
-        max_output=_room_to_reply(files) if values["small"] else None,
+        max_output=_room_to_reply(files) if small else None,
     )
     if reply.finish != "stop":
         cut = "The reply was cut off, so none of it was applied. Write less."
