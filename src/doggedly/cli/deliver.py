@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 
 from doggedly.cli.driving import with_client
-from doggedly.cli.options import Options, data_options
+from doggedly.cli.options import Options, data_options, run_argument
 from doggedly.cli.output import say, say_json, tell
 from doggedly.client import changes, receipt
 from doggedly.client.internal import InternalClient
@@ -16,7 +16,6 @@ from doggedly.core.run import ENDED, Json
 from doggedly.core.text import fenced, one_line, plural
 from doggedly.workspace import delivery
 
-_RUN = click.argument("run_id", metavar="ID")
 _PARTIAL = click.option("--partial", is_flag=True, help="Take the accepted tasks of a run that failed.")
 
 
@@ -25,7 +24,7 @@ def _print(options: Options, data: Json, text: str) -> None:
 
 
 @click.command()
-@_RUN
+@run_argument
 @click.option("--task", metavar="ID", help="One task's change; for a failed task, its best attempt.")
 @data_options
 def diff(run_id: str, task: str | None, options: Options) -> None:
@@ -47,7 +46,7 @@ def diff(run_id: str, task: str | None, options: Options) -> None:
 
 
 @click.command()
-@_RUN
+@run_argument
 @_PARTIAL
 @data_options
 def apply(run_id: str, partial: bool, options: Options) -> None:
@@ -61,7 +60,7 @@ def apply(run_id: str, partial: bool, options: Options) -> None:
 
 
 @click.command()
-@_RUN
+@run_argument
 @_PARTIAL
 @click.option("--remote", default="origin", show_default=True)
 @click.option("--draft", is_flag=True)

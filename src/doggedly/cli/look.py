@@ -9,14 +9,12 @@ import click
 
 from doggedly.cli import progress, questions
 from doggedly.cli.driving import with_client
-from doggedly.cli.options import Options, data_options
+from doggedly.cli.options import Options, data_options, run_argument
 from doggedly.cli.output import say, say_json, table, tell
 from doggedly.client import receipt
 from doggedly.client.internal import InternalClient
 from doggedly.core.run import Json, Moment, Run, Status, Step
 from doggedly.core.text import one_line
-
-_RUN = click.argument("run_id", metavar="ID")
 
 
 def _clock(seconds: float, form: str = "%H:%M:%S") -> str:
@@ -45,7 +43,7 @@ def _run_row(run: Run) -> tuple[str, ...]:
 
 
 @click.command()
-@_RUN
+@run_argument
 @click.option(
     "--at", type=int, metavar="STEP", help="The state, prompts and replies of a step: see `history`."
 )
@@ -87,7 +85,7 @@ def _place(step: Step) -> str:
 
 
 @click.command()
-@_RUN
+@run_argument
 @click.option("--follow", "-f", is_flag=True, help="Keep printing while the run works.")
 @data_options
 def logs(run_id: str, follow: bool, options: Options) -> None:
@@ -107,7 +105,7 @@ def logs(run_id: str, follow: bool, options: Options) -> None:
 
 
 @click.command()
-@_RUN
+@run_argument
 @data_options
 def history(run_id: str, options: Options) -> None:
     """List a run's steps. `show --at` opens one, and `fork --at` starts again just before it."""

@@ -122,6 +122,7 @@ def _shared(flags: Sequence[Callable[[Command], Command]]) -> Callable[[Command]
     return decorate
 
 
+run_argument = click.argument("run_id", metavar="ID")
 data_options = _shared(_DATA)
 drive_options = _shared([*_SETTINGS, *_DATA])
 run_options = _shared([*_SETTINGS, _ID, *_DATA])

@@ -6,14 +6,21 @@ import click
 
 from doggedly.cli import questions
 from doggedly.cli.driving import drive, start, with_client
-from doggedly.cli.options import TEXT, Options, data_options, drive_options, read_text, run_options
+from doggedly.cli.options import (
+    TEXT,
+    Options,
+    data_options,
+    drive_options,
+    read_text,
+    run_argument,
+    run_options,
+)
 from doggedly.cli.output import say, say_json
 from doggedly.client import receipt
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import Conflict, DoggedlyError
 from doggedly.core.run import Approval, Run
 
-_RUN = click.argument("run_id", metavar="ID")
 _APPROVAL = click.option(
     "--approval", "approval_id", metavar="ID", help="Which question, if several are open."
 )
@@ -29,7 +36,7 @@ def run(agent: str, text: str, options: Options) -> None:
 
 
 @click.command()
-@_RUN
+@run_argument
 @drive_options
 def resume(run_id: str, options: Options) -> None:
     """Carry on from the last finished step. Flags replace the run's stored settings."""
@@ -37,7 +44,7 @@ def resume(run_id: str, options: Options) -> None:
 
 
 @click.command()
-@_RUN
+@run_argument
 @_APPROVAL
 @click.option("--note", "--hint", "note", default="", type=TEXT, help="Passed on to the model.")
 @click.option("--edit", is_flag=True, help="Change the plan or the tool's arguments in $EDITOR first.")
@@ -63,7 +70,7 @@ def approve(
 
 
 @click.command()
-@_RUN
+@run_argument
 @_APPROVAL
 @click.option("--note", default="", type=TEXT, help="Why. A plan rejected with a note is made again.")
 @drive_options
@@ -93,7 +100,7 @@ async def _pick(client: InternalClient, run_id: str, wanted: str | None) -> tupl
 
 
 @click.command()
-@_RUN
+@run_argument
 @click.argument("text", type=TEXT)
 @drive_options
 def reply(run_id: str, text: str, options: Options) -> None:
@@ -102,7 +109,7 @@ def reply(run_id: str, text: str, options: Options) -> None:
 
 
 @click.command()
-@_RUN
+@run_argument
 @click.option("--note", default="", help="Why.")
 @data_options
 def cancel(run_id: str, note: str, options: Options) -> None:
@@ -115,7 +122,7 @@ def cancel(run_id: str, note: str, options: Options) -> None:
 
 
 @click.command()
-@_RUN
+@run_argument
 @click.option(
     "--at", type=int, required=True, metavar="STEP", help="The first step to do again: see `history`."
 )

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from doggedly.client.client import Client
-from doggedly.core.agent import Agent
 from doggedly.core.run import Answer, Call, Json, Run, Usage
 from doggedly.engine import drawing
 from doggedly.engine.registry import Registry
@@ -28,9 +27,6 @@ class InternalClient(Client):
 
     async def settings_of(self, run_id: str) -> Json:
         return (await self._stored(run_id)).settings
-
-    async def agent_of(self, run_id: str) -> Agent:
-        return self._agent_of(await self._stored(run_id))
 
     async def counts(self) -> dict[str, int]:
         """Runs by stored status."""
