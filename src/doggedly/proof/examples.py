@@ -5,7 +5,7 @@ import builtins
 import re
 from collections.abc import Iterator
 
-from doggedly.proof.new_code import parsed
+from doggedly.proof.syntax import parse_python
 
 _MAX_EXAMPLES = 100
 _MAX_LINE = 2000
@@ -40,7 +40,7 @@ def _sessions(lines: list[str]) -> list[list[str]]:
     found: list[list[str]] = []
     shared: list[str] = []
     for index, line in enumerate(lines):
-        if not line.startswith(">>>") or (tree := parsed(code := line[3:].strip())) is None:
+        if not line.startswith(">>>") or (tree := parse_python(code := line[3:].strip())) is None:
             continue
         shown = list(_until_prompt(lines[index + 1 : index + 30]))
         check = _check(tree, shown)
@@ -87,7 +87,9 @@ def _call_at(line: str, start: int) -> str | None:
     """The call that starts there, if all its arguments are literals."""
     for close in re.finditer(r"\)", line[start:]):
         text = line[start : start + close.end()]
-        if (tree := parsed(text)) and isinstance(call := getattr(tree.body[0], "value", None), ast.Call):
+        if (tree := parse_python(text)) and isinstance(
+            call := getattr(tree.body[0], "value", None), ast.Call
+        ):
             arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
             return text if all(_literal(ast.unparse(argument)) for argument in arguments) else None
     return None
@@ -103,7 +105,7 @@ def _leading_literal(text: str) -> str | None:
 
 def _literal(text: str) -> str | None:
     text = {"true": "True", "false": "False"}.get(text.strip(), text.strip())
-    tree = parsed(text)
+    tree = parse_python(text)
     if tree is None or len(tree.body) != 1 or not isinstance(tree.body[0], ast.Expr):
         return None
     try:

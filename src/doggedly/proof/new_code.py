@@ -4,6 +4,8 @@ import ast
 import builtins
 from collections.abc import Sequence
 
+from doggedly.proof.syntax import parse_python
+
 SOLUTION = "solution.py"
 TEST_FILE = "test_solution.py"
 
@@ -18,20 +20,13 @@ def __getattr__(name):
 """
 
 
-def parsed(source: str) -> ast.Module | None:
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
 def module_name(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 def imported(source: str) -> list[str]:
     names: list[str] = []
-    for node in ast.walk(parsed(source) or ast.Pass()):
+    for node in ast.walk(parse_python(source) or ast.Pass()):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
@@ -42,7 +37,7 @@ def imported(source: str) -> list[str]:
 def unbound(source: str) -> list[str]:
     """Names that are read but bound nowhere in the source."""
     read, bound = [], {*dir(builtins), "__file__"}
-    for node in ast.walk(parsed(source) or ast.Pass()):
+    for node in ast.walk(parse_python(source) or ast.Pass()):
         if isinstance(node, ast.Name):
             read.append(node.id) if isinstance(node.ctx, ast.Load) else bound.add(node.id)
         elif isinstance(node, ast.alias):
@@ -56,7 +51,7 @@ def unbound(source: str) -> list[str]:
 
 def runnable(source: str, files: Sequence[str]) -> str:
     """Tests as people and small models write them, made fit for pytest. Proper ones are left as they are."""
-    tree = parsed(source)
+    tree = parse_python(source)
     if tree is None:
         return source
     if not _has_tests(tree) and any(isinstance(node, ast.Assert) for node in ast.walk(tree)):

@@ -40,10 +40,10 @@ async def prepare(request: Json, context: Context) -> Json:
 
 def _checked_tests(path: str) -> str:
     from doggedly.core.ports.workspace import Change
-    from doggedly.proof import assertions, new_code, static
+    from doggedly.proof import assertions, new_code, static, syntax
 
     source = read_file(path)
-    if new_code.parsed(source) is None:
+    if syntax.parse_python(source) is None:
         problems = static.problems([Change(path=Path(path).stem + ".py", old=None, new=source.encode())])
         raise DoggedlyError(
             f"The tests must be Python, for pytest or unittest. {' '.join(problems)} Mend {path}."
