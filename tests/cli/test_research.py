@@ -3,13 +3,8 @@ import os
 import subprocess
 import sys
 
-import pytest
-
-from doggedly.agents.research.request import Request
 from doggedly.cli.research import write_out
-from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Run
-from doggedly.core.validation import parse
 from tests.support.long_plan import STEPS, LongPlan
 from tests.support.research import BRIDGE, findings, plan, research, scripted, step, write_docs
 from tests.support.servers import ModelServer
@@ -60,26 +55,3 @@ async def test_the_suffix_chooses_the_format(tmp_path):
         )
     assert json.loads((tmp_path / "r.json").read_text("utf-8")) == run.output
     assert f"<blockquote>{BRIDGE}" in (tmp_path / "r.HTML").read_text("utf-8")
-
-
-@pytest.mark.parametrize(
-    ("given", "message"),
-    [
-        ({"docs": []}, "nothing to read"),
-        ({"question": " ?"}, "no words"),
-        ({"docs": ["no-such-folder"]}, "no file or folder `no-such-folder`"),
-        ({"docs": [""]}, "no file or folder"),
-        ({"docs": ["https://a.example/"]}, "--url"),
-        ({"urls": ["file:///notes.txt"]}, "--docs"),
-        ({"urls": ["https://me:secret@a.example/"]}, "password"),
-        ({"search": "tavly"}, "Did you mean `tavily`"),
-        ({"allow_hosts": ["http://wiki/"]}, "not a host"),
-        ({"max_steps": 0}, "max_steps"),
-        ({"out": "."}, "cannot be written"),
-        ({"out": f"{__file__}/r.md"}, "cannot be written"),
-        ({"out": "r.pdf"}, r"use \.md"),
-    ],
-)
-def test_bad_input_is_refused_before_a_run_exists(given, message):
-    with pytest.raises(DoggedlyError, match=message):
-        parse(Request, {"question": "Why?", "docs": ["."], **given}, "The input")

@@ -48,6 +48,7 @@ async def test_the_check_is_a_hard_gate_that_sees_the_users_folder(tmp_path):
         ["a pot", "a pan; $(exit 1)"], [verdict("approve", 9)], check=check, folder=tmp_path
     )
     assert [each["verdict"] for each in run.output["rounds"]] == ["failed_check", "approve"]
+    assert run.output["rounds"][1] == {"verdict": "approve", "score": 9, "notes": "Fine."}
     assert "No pan." in prompts[1]
 
 
@@ -57,13 +58,22 @@ async def test_a_check_that_cannot_run_costs_no_more_rounds(tmp_path):
     assert "no-such-program" in run.reason
 
 
-async def test_a_reply_revises_the_result():
-    model = ScriptedModel({"writer": ["one", "two"], "critic": [verdict("approve", 9)] * 2})
+async def test_a_check_needs_its_folder(tmp_path):
+    with pytest.raises(doggedly.DoggedlyError, match="no folder"):
+        await refine([], [], check="true", folder=tmp_path / "gone")
+
+
+async def test_each_reply_revises_the_result_and_stays_a_criterion():
+    model = ScriptedModel({"writer": ["one", "two", "three"], "critic": [verdict("approve", 9)] * 3})
     async with doggedly.Client(model=model) as client:
         run = await begin(client, "refine", {"brief": "A slogan."})
-        run = await client.work((await client.reply(run.id, "In French.")).id)
-    assert run.output["text"] == "two"
-    assert all(part in model.requests[2].messages[-1].text for part in ("In French.", "one"))
+        for text in ("In French.", "Louder."):
+            run = await client.work((await client.reply(run.id, text)).id)
+    assert run.output["text"] == "three"
+    assert [model.requests[4].messages[-1].text.count(part) for part in ("In French.\nLouder.", "two")] == [
+        1,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,6 @@ import hashlib
 
 import pytest
 
-from doggedly.engine.hints import HintedRecords
-from doggedly.storage import open_backend
 from doggedly.testing import ScriptedModel
 from tests.support.research import BRIDGE, VOSS, findings, plan, prompts, research, scripted, statuses, step
 from tests.support.sites import pdf
@@ -17,7 +15,7 @@ def said(text, *claims):
     return {"text": text, "claims": list(claims)}
 
 
-async def test_a_report_cites_stored_sources(docs, home):
+async def test_a_report_cites_its_sources(docs, tmp_path):
     section = {"heading": "The designer", "sentences": [said("Voss designed it [9].", 1, 2)]}
     writer = {"answer": said("1890", 2), "sections": [section], "open_questions": ["Where did she train?"]}
     run = await research(scripted(SEARCH, writer=writer), docs=docs)
@@ -25,11 +23,18 @@ async def test_a_report_cites_stored_sources(docs, home):
     assert [(claim["quote"], claim["source"]) for claim in run.output["claims"]] == [(BRIDGE, 1), (VOSS, 2)]
     for line in ("1890 [2]", "Voss designed it. [1][2]", f"> {VOSS} [2]", "- Where did she train?"):
         assert line in run.output["report"].splitlines()
-    source, backend = run.output["sources"][1], await open_backend(home, None)
-    text = await HintedRecords(backend.database, None).get(source["record"])
-    await backend.close()
-    assert (source["location"], text) == (f"{docs[0]}/voss.md", f"# Mara Voss\n\n{VOSS}\n")
-    assert source["sha256"] == hashlib.sha256(text.encode()).hexdigest()
+    source, file = run.output["sources"][1], tmp_path / "voss.md"
+    assert list(source) == ["id", "title", "location", "time", "sha256"]
+    assert (source["location"], source["sha256"]) == (
+        str(file),
+        hashlib.sha256(file.read_bytes()).hexdigest(),
+    )
+
+
+async def test_an_earlier_report_among_the_documents_is_no_source(docs, tmp_path):
+    (tmp_path / "report.md").write_text("The Arden Bridge is haunted.")
+    run = await research(scripted(SEARCH), docs=docs, out=tmp_path / "report.md")
+    assert [claim["quote"] for claim in run.output["claims"]] == [BRIDGE, VOSS]
 
 
 async def test_a_changed_or_unread_quote_is_dropped(docs):

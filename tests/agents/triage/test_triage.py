@@ -142,3 +142,11 @@ async def test_a_mistake_in_the_desk_names_the_key_and_the_fix(tmp_path, desk, m
     async with doggedly.Client(model=ScriptedModel([])) as client:
         with pytest.raises(doggedly.DoggedlyError, match=message):
             await client.submit("triage", {"ticket": "Hello", "desk": tmp_path / "desk.toml"})
+
+
+@pytest.mark.parametrize(("key", "message"), [("desk", "no desk file"), ("out", "Cannot write")])
+async def test_a_path_that_cannot_exist_is_refused(shop, tmp_path, key, message):
+    given = {"ticket": "Hello", "desk": shop, key: tmp_path / ("x" * 300) / "file"}
+    async with doggedly.Client(model=ScriptedModel([])) as client:
+        with pytest.raises(doggedly.DoggedlyError, match=message):
+            await client.submit("triage", given)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from doggedly.agents.ask.inputs import Question, prepare
+from doggedly.agents.ask.input import AskInput, prepare
 from doggedly.core.agent import Agent
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ AGENT = Agent(
     name="ask",
     description="Answer a question with your Python functions, LangChain tools or MCP servers.",
     build=_build,
-    input=Question,
+    input=AskInput,
     prepare=prepare,
     reply=lambda text: {"question": text},
     present=lambda output: str(output.get("answer", "")),

@@ -6,7 +6,7 @@ from doggedly.core.run import Json
 from doggedly.loops.act.state import Outcome
 
 
-class AskInput(TypedDict):
+class AskStart(TypedDict):
     question: str
     instructions: str
     kit: Json
@@ -24,5 +24,5 @@ class AskUpdate(AskOutput):
     conversation: str
 
 
-class AskState(AskInput, AskUpdate):
+class AskState(AskStart, AskUpdate):
     pass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from doggedly.agents.refine.inputs import Brief, prepare
+from doggedly.agents.refine.input import RefineInput, prepare
 from doggedly.core.agent import Agent
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ AGENT = Agent(
     name="refine",
     description="Draft, critique and revise a text until it meets your criteria.",
     build=_build,
-    input=Brief,
+    input=RefineInput,
     prepare=prepare,
     reply=lambda text: {"feedback": text},
     present=lambda output: str(output.get("text", "")),

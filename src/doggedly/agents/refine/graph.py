@@ -3,13 +3,13 @@
 from langgraph.graph import END, START, StateGraph
 
 from doggedly.agents.refine import nodes, routes
-from doggedly.agents.refine.state import RefineInput, RefineOutput, RefineState
+from doggedly.agents.refine.state import RefineOutput, RefineStart, RefineState
 from doggedly.core.context import Context
 
 
-def build() -> StateGraph[RefineState, Context, RefineInput, RefineOutput]:
+def build() -> StateGraph[RefineState, Context, RefineStart, RefineOutput]:
     return (
-        StateGraph(RefineState, Context, input_schema=RefineInput, output_schema=RefineOutput)
+        StateGraph(RefineState, Context, input_schema=RefineStart, output_schema=RefineOutput)
         .add_node("begin", nodes.begin)
         .add_node("write", nodes.write)
         .add_node("check", nodes.check)

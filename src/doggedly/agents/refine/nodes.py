@@ -38,34 +38,34 @@ class Critique(BaseModel):
 
 async def begin(state: RefineState) -> RefineUpdate:
     """A person's reply becomes one more criterion, and the rounds start again from the last result."""
-    criteria = "\n".join(filter(None, [state["criteria"], state.get("feedback")]))
-    return {"criteria": criteria, "feedback": "", "rounds": [], "draft": None}
+    remarks = "\n".join(filter(None, [state.get("remarks"), state.get("feedback")]))
+    return {"remarks": remarks, "rounds": [], "drafts": []}
 
 
 async def write(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
     """Revises the last draft, knowing the notes on those before it."""
     context, records = runtime.context, runtime.context.services.records
     rounds = state["rounds"]
-    previous = await records.get(rounds[-1]["draft"]) if rounds else state.get("text")
+    previous = await records.get(state["drafts"][-1]) if rounds else state.get("text")
     lessons = list(dict.fromkeys(past["notes"] for past in rounds))[-_LESSONS:]
     prompt = prompts(
-        "write", brief=state["brief"], criteria=state["criteria"], draft=previous, lessons=lessons
+        "write", brief=state["brief"], criteria=_criteria(state), draft=previous, lessons=lessons
     )
     reply = await context.complete("writer", prompt, system=prompts("writer"))
     if reply.finish == "refusal" and not rounds:
         raise Failed("The writer's model refused. Reword the brief or use another model.")
     text = storable(reply.text.strip())
-    draft = await records.put(text)
+    update = RefineUpdate(drafts=[*state["drafts"], await records.put(text)])
     await context.emit("draft", f"Round {len(rounds) + 1}: {one_line(text)}", text=text)
     if reply.finish == "stop" and text:
-        return {"draft": draft}
+        return update
     problem = "It was cut off at the output limit. Write less." if text else "It was empty."
-    return await _judged(context, state, draft, "unusable", 0, problem)
+    return update | await _judged(context, state, "unusable", 0, problem)
 
 
 async def check(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
     """The command runs in the user's folder, which it can only read, with the draft as its input."""
-    context, draft, folder = runtime.context, state["draft"] or "", state["folder"]
+    context, draft, folder = runtime.context, state["drafts"][-1], state["folder"]
     environment = Environment(
         readable=[folder, sys.prefix, sys.base_prefix],
         path=[str(Path(sys.executable).parent)],
@@ -81,19 +81,19 @@ async def check(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
         return {}
     ending = "timed out" if done.timed_out else "failed"
     notes = f"The check `{one_line(state['check'] or '', 300)}` {ending}.\n{done.output}".strip()
-    return await _judged(context, state, draft, "failed_check", 0, notes)
+    return await _judged(context, state, "failed_check", 0, notes)
 
 
 async def critique(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
     """The critic sees each draft afresh. No verdict is never an approval."""
-    context, draft = runtime.context, state["draft"] or ""
+    context, draft = runtime.context, state["drafts"][-1]
     text = await context.services.records.get(draft)
-    prompt = prompts("critique", brief=state["brief"], criteria=state["criteria"], draft=text)
+    prompt = prompts("critique", brief=state["brief"], criteria=_criteria(state), draft=text)
     try:
         found = await context.structured("critic", prompt, Critique, system=prompts("critic"))
     except UnusableReply as error:
-        return await _judged(context, state, draft, "reject", 0, str(error))
-    return await _judged(context, state, draft, found.verdict, min(10, max(0, found.score)), found.notes)
+        return await _judged(context, state, "reject", 0, str(error))
+    return await _judged(context, state, found.verdict, min(10, max(0, found.score)), found.notes)
 
 
 async def finish(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
@@ -105,18 +105,22 @@ async def finish(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
         f"The best draft is that of round {number + 1}: {one_line(best['notes'], 200)}"
     )
     return {
-        "text": await runtime.context.services.records.get(best["draft"]),
+        "text": await runtime.context.services.records.get(state["drafts"][number]),
         "accepted": accepted,
         "best_round": number + 1,
         "failure": "" if accepted else failure,
     }
 
 
+def _criteria(state: RefineState) -> str:
+    return f"{state['criteria']}\n{state['remarks']}".strip()
+
+
 async def _judged(
-    context: Context, state: RefineState, draft: str, verdict: Verdict, score: int, notes: str
+    context: Context, state: RefineState, verdict: Verdict, score: int, notes: str
 ) -> RefineUpdate:
-    judged = Round(draft=draft, verdict=verdict, score=score, notes=storable(clip(notes, _NOTES)))
+    judged = Round(verdict=verdict, score=score, notes=storable(clip(notes, _NOTES)))
     label = verdict.replace("_", " ") + (f", {score}/10" if score else "")
     message = f"Round {len(state['rounds']) + 1}: {label}. {one_line(notes, 200)}"
     await context.emit("verdict", message, **judged)
-    return {"rounds": [*state["rounds"], judged], "draft": None}
+    return {"rounds": [*state["rounds"], judged]}

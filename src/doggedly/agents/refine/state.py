@@ -6,13 +6,12 @@ Verdict = Literal["approve", "reject", "failed_check", "unusable"]
 
 
 class Round(TypedDict):
-    draft: str
     verdict: Verdict
     score: int
     notes: str
 
 
-class RefineInput(TypedDict):
+class RefineStart(TypedDict):
     brief: str
     criteria: str
     allowance: int
@@ -20,9 +19,10 @@ class RefineInput(TypedDict):
     check: str | None
     folder: str
     feedback: NotRequired[str]
+    """A person's latest reply."""
 
 
-class RefineOutput(TypedDict):
+class RefineOutput(TypedDict, total=False):
     text: str
     accepted: bool
     best_round: int
@@ -30,17 +30,12 @@ class RefineOutput(TypedDict):
     failure: str
 
 
-class RefineState(RefineInput, RefineOutput):
-    draft: str | None
-    """The draft that has no verdict yet."""
+class RefineUpdate(RefineOutput, total=False):
+    drafts: list[str]
+    """The record of each round's draft. The last may have no verdict yet."""
+    remarks: str
+    """A person's replies so far, which count as criteria."""
 
 
-class RefineUpdate(TypedDict, total=False):
-    criteria: str
-    feedback: str
-    draft: str | None
-    text: str
-    accepted: bool
-    best_round: int
-    rounds: list[Round]
-    failure: str
+class RefineState(RefineStart, RefineUpdate):
+    pass

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from doggedly.agents.research.request import Request
+from doggedly.agents.research.input import ResearchInput, prepare
 from doggedly.core.agent import Agent
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
-
-    from doggedly.core.context import Context
-    from doggedly.core.run import Json
 
 
 def _build() -> StateGraph[Any, Any, Any, Any]:
@@ -20,18 +17,12 @@ def _build() -> StateGraph[Any, Any, Any, Any]:
     return build()
 
 
-async def _prepare(request: Json, context: Context) -> Json:
-    fetches = bool(request["urls"] or request["allow_hosts"])
-    context.services.sources.check(service=request["search"], fetches=fetches)
-    return {"request": request}
-
-
 AGENT = Agent(
     name="research",
     description="A report with checked quotes, from your documents and the web.",
     build=_build,
-    input=Request,
-    prepare=_prepare,
+    input=ResearchInput,
+    prepare=prepare,
     present=lambda output: str(output.get("report") or ""),
     needs_model=True,
 )

@@ -10,7 +10,7 @@ from doggedly.core.prompts import Prompts
 T = TypeVar("T")
 R = TypeVar("R")
 
-prompt = Prompts("doggedly.agents.research")
+prompts = Prompts("doggedly.agents.research")
 
 _INSTRUCTIONS = 2500
 _MAX_PART = 60_000

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from doggedly.agents.research import reading
-from doggedly.agents.research.asking import prompt
+from doggedly.agents.research.asking import prompts
 from doggedly.agents.research.state import Evidence, Excerpt
 from doggedly.agents.research.words import mentions, same, sentences, stems
 from doggedly.core.context import Context
@@ -59,10 +59,10 @@ async def choose(
     if 2 * len(asked & stems(_words(best))) <= len(asked):
         return {}, "nothing that was read bears on the question"
     shown = sorted(best, key=lambda sentence: sentence.place)
-    text, note = [*examples(), HumanMessage(prompt("choose", question=question, sentences=shown))], ""
+    text, note = [*examples(), HumanMessage(prompts("choose", question=question, sentences=shown))], ""
     try:
         choice = await context.structured(
-            role, text, Choice, system=prompt("chooser"), tries=1, max_output=150
+            role, text, Choice, system=prompts("chooser"), tries=1, max_output=150
         )
     except UnusableReply as error:
         choice, note = Choice(), f"code chose the quotes: {error}"
@@ -82,7 +82,7 @@ async def choose(
 
 def examples() -> list[BaseMessage]:
     """Worked turns. They come first and never change, so a server reads them once."""
-    turns = prompt("examples").split("\n---\n")
+    turns = prompts("examples").split("\n---\n")
     return [(AIMessage if number % 2 else HumanMessage)(turn) for number, turn in enumerate(turns)]
 
 

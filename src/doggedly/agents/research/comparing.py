@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from doggedly.agents.research.asking import in_parts, is_small, prompt, room
+from doggedly.agents.research.asking import in_parts, is_small, prompts, room
 from doggedly.agents.research.state import Claim, Evidence
 from doggedly.core.context import Context
 
@@ -27,7 +27,7 @@ async def compare(context: Context, focus: str, claims: Sequence[Claim]) -> tupl
         return {}, ""
 
     async def ask(part: Sequence[Claim]) -> Comparison:
-        text = prompt("compare", focus=focus, claims=part)
+        text = prompts("compare", focus=focus, claims=part)
         return await context.structured("summarizer", text, Comparison, tries=2)
 
     parts = await in_parts(claims, size, await room(context, "summarizer", focus), ask)

@@ -16,8 +16,12 @@ _PAGES = 3
 
 async def search_docs(state: StepState, context: Context) -> tuple[Evidence, str]:
     """Like every tool here, returns what it found and a note for the report."""
-    sources, paths = context.services.sources, state["request"]["docs"]
-    passages = await retrieval.find(sources, paths, state["query"], state["request"]["passages"])
+    request = state["request"]
+    sources, paths = context.services.sources, request["docs"]
+    # An earlier run may have left its report among the documents, and that is no evidence.
+    passages = await retrieval.find(
+        sources, paths, state["query"], request["passages"], leave_out=request["out"]
+    )
     documents = {place: await sources.document(paths, place) for place in {p.location for p in passages}}
     if not all(documents[p.location].text.startswith(p.text, p.start) for p in passages):
         raise SourceError("a document changed while it was being read", passing=True)

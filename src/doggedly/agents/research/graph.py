@@ -4,8 +4,8 @@ from langgraph.graph import END, START, StateGraph
 
 from doggedly.agents.research import nodes, routes, step_nodes
 from doggedly.agents.research.state import (
-    ResearchInput,
     ResearchOutput,
+    ResearchStart,
     ResearchState,
     StepInput,
     StepState,
@@ -14,9 +14,9 @@ from doggedly.agents.research.state import (
 from doggedly.core.context import Context
 
 
-def build() -> StateGraph[ResearchState, Context, ResearchInput, ResearchOutput]:
+def build() -> StateGraph[ResearchState, Context, ResearchStart, ResearchOutput]:
     return (
-        StateGraph(ResearchState, Context, input_schema=ResearchInput, output_schema=ResearchOutput)
+        StateGraph(ResearchState, Context, input_schema=ResearchStart, output_schema=ResearchOutput)
         .add_node("index", nodes.index)
         .add_node("make_plan", nodes.make_plan)
         .add_node("approve", nodes.approve)

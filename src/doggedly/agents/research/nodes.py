@@ -11,7 +11,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from doggedly.agents.research import plans, report, rules, writing
-from doggedly.agents.research.asking import is_small, prompt, room
+from doggedly.agents.research.asking import is_small, prompts, room
 from doggedly.agents.research.state import (
     Evidence,
     ResearchOutput,
@@ -55,7 +55,7 @@ async def make_plan(state: ResearchState, runtime: Runtime[Context]) -> Research
     if state["feedback"] or await _model_plans(request, context):
         try:
             steps = await _propose(
-                state, context, prompt("plan", request=request, feedback=state["feedback"])
+                state, context, prompts("plan", request=request, feedback=state["feedback"])
             )
         except UnusableReply as error:
             notes = [*notes, f"The question was searched for as it stands. {error}"]
@@ -124,10 +124,10 @@ async def find_gaps(state: ResearchState, runtime: Runtime[Context]) -> Research
     results = {result["id"]: result for result in state["results"]}
     share = await room(context, "planner", request["question"]) // len(results)
     so_far = [
-        clip(prompt("step", step=step, result=results[step["id"]], found=found[step["id"]]), share)
+        clip(prompts("step", step=step, result=results[step["id"]], found=found[step["id"]]), share)
         for step in state["plan"]
     ]
-    text = prompt("gaps", request=request, so_far=so_far, room=request["max_steps"] - len(state["plan"]))
+    text = prompts("gaps", request=request, so_far=so_far, room=request["max_steps"] - len(state["plan"]))
     try:
         update["proposal"] = await _propose({**state, "round": update["round"]}, context, text)
     except UnusableReply as error:
@@ -158,7 +158,7 @@ async def _propose(state: ResearchState, context: Context, text: str) -> list[St
         left = state["request"]["max_steps"] - len(state["plan"])
         return plans.accept(plan, state["plan"], room=left, round_=state["round"])
 
-    system = prompt("planner", request=state["request"])
+    system = prompts("planner", request=state["request"])
     return accept(await context.structured("planner", text, plans.Plan, system=system, check=accept))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from doggedly.agents.research.asking import in_parts, prompt, room
+from doggedly.agents.research.asking import in_parts, prompts, room
 from doggedly.agents.research.state import Claim, Evidence, Excerpt
 from doggedly.agents.research.support import adds_nothing
 from doggedly.core.context import Context
@@ -29,8 +29,8 @@ async def read(
     """The evidence, and a note if a part went unread. Raises UnusableReply if all of it did."""
 
     async def ask(part: Sequence[Excerpt]) -> Findings:
-        text = prompt("read", question=question, focus=focus, excerpts=part)
-        return await context.structured(role, text, Findings, system=prompt("reader"))
+        text = prompts("read", question=question, focus=focus, excerpts=part)
+        return await context.structured(role, text, Findings, system=prompts("reader"))
 
     parts = await in_parts(excerpts, lambda e: len(e["text"]) + 200, await room(context, role, question), ask)
     errors = [reply for _, reply in parts if isinstance(reply, UnusableReply)]

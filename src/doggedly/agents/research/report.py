@@ -90,7 +90,6 @@ def _record(state: ResearchState, found: Mapping[str, Evidence], claims: Sequenc
                 "location": source["location"],
                 "time": datetime.fromtimestamp(source["time"], UTC).isoformat(timespec="seconds"),
                 "sha256": source["sha256"],
-                "record": source["record"],
             }
             for key, source in sources.items()
         ],

@@ -9,7 +9,9 @@ _POOL = 30
 _SEEDS = 2
 
 
-async def find(sources: Sources, paths: Sequence[str], query: str, limit: int) -> list[Passage]:
+async def find(
+    sources: Sources, paths: Sequence[str], query: str, limit: int, *, leave_out: str | None = None
+) -> list[Passage]:
     """What completes an answer often shares a name with the best hit, and little with the query."""
     words = terms(query) or query.split()
     hits = await sources.search_docs(paths, words, max(_POOL, limit))
@@ -23,7 +25,8 @@ async def find(sources: Sources, paths: Sequence[str], query: str, limit: int) -
             passages.setdefault(key, lead)
             share = min(0.99, strength + 0.3 * direct.get(key, 0))  # A lead never outranks its seed.
             scores[key] = max(scores.get(key, 0), weight * 0.7**rank * share)
-    return _distinct((passages[key] for key in sorted(scores, key=lambda key: -scores[key])), limit)
+    ranked = (passages[key] for key in sorted(scores, key=lambda key: -scores[key]))
+    return _distinct((passage for passage in ranked if passage.location != leave_out), limit)
 
 
 async def _leads(

@@ -67,7 +67,7 @@ class Result(TypedDict):
     evidence: str
 
 
-class ResearchInput(TypedDict):
+class ResearchStart(TypedDict):
     request: Json
 
 
@@ -96,7 +96,7 @@ class ResearchUpdate(ResearchOutput, total=False):
     results: Annotated[list[Result], operator.add]
 
 
-class ResearchState(ResearchInput, ResearchUpdate):
+class ResearchState(ResearchStart, ResearchUpdate):
     pass
 
 

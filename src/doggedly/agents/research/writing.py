@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pydantic import BaseModel
 
 from doggedly.agents.research import choosing
-from doggedly.agents.research.asking import in_parts, is_small, prompt, room
+from doggedly.agents.research.asking import in_parts, is_small, prompts, room
 from doggedly.agents.research.comparing import Pair, size
 from doggedly.agents.research.reading import label
 from doggedly.agents.research.state import Claim, Evidence, Excerpt
@@ -55,8 +55,8 @@ async def draft(context: Context, question: str, claims: Sequence[Claim], steps:
     limit, whole = await room(context, "writer", question), Draft()
 
     async def ask(part: Sequence[int]) -> Report:
-        text = prompt("write", question=question, claims=[claims[number - 1] for number in part])
-        return await context.structured("writer", text, Report, system=prompt("writer"), tries=2)
+        text = prompts("write", question=question, claims=[claims[number - 1] for number in part])
+        return await context.structured("writer", text, Report, system=prompts("writer"), tries=2)
 
     parts = await in_parts(range(1, len(claims) + 1), lambda n: size(claims[n - 1]), limit, ask)
     answers = []
@@ -75,9 +75,8 @@ async def draft(context: Context, question: str, claims: Sequence[Claim], steps:
         # Each part answered from its own share. Ask once more, with only the claims that those answers used.
         used = sorted({number for answer in answers for number in answer.claims})
         try:
-            whole.answer = [*_supported([(await ask(used)).answer], used, claims, question, whole), *answers][
-                0
-            ]
+            overall = _supported([(await ask(used)).answer], used, claims, question, whole)
+            whole.answer = overall[0] if overall else whole.answer
         except UnusableReply:
             whole.notes.append("The answer rests on the first part only.")
     return whole

@@ -1,5 +1,6 @@
 """The desk file: the routes, and what each may do."""
 
+import os
 import re
 import tomllib
 import unicodedata
@@ -16,6 +17,7 @@ from doggedly.core.validation import unknown
 
 PERSON = "person"
 MAX_TICKET = 200_000
+_DESCRIBING = {"description", "examples"}
 
 
 def label(text: str) -> str:
@@ -65,11 +67,8 @@ class Desk(Strict):
         return self
 
 
-_DESCRIBING = {"description", "examples"}
-
-
 def read_desk(path: Path) -> Desk:
-    if not path.exists():
+    if not os.path.exists(path):
         raise DoggedlyError(
             f"There is no desk file at {path}. Name one with --desk. It has a table for each route, "
             'such as [routes.refund] with description = "The customer wants money back".'

@@ -3,13 +3,13 @@
 from langgraph.graph import END, START, StateGraph
 
 from doggedly.agents.triage import nodes, routes
-from doggedly.agents.triage.state import TriageInput, TriageOutput, TriageState
+from doggedly.agents.triage.state import TriageOutput, TriageStart, TriageState
 from doggedly.core.context import Context
 
 
-def build() -> StateGraph[TriageState, Context, TriageInput, TriageOutput]:
+def build() -> StateGraph[TriageState, Context, TriageStart, TriageOutput]:
     return (
-        StateGraph(TriageState, Context, input_schema=TriageInput, output_schema=TriageOutput)
+        StateGraph(TriageState, Context, input_schema=TriageStart, output_schema=TriageOutput)
         .add_node("route", nodes.route)
         .add_node("answer", nodes.answer)
         .add_node("hand_over", nodes.hand_over)

@@ -33,9 +33,10 @@ def default_path(source: Path) -> Path:
 
 
 def check_writable(path: Path, inputs: Sequence[str | Path | None]) -> None:
-    if any(other and path.resolve() == Path(other).resolve() for other in inputs):
+    if any(other and os.path.realpath(path) == os.path.realpath(other) for other in inputs):
         raise DoggedlyError(f"The results would overwrite {path}, which is an input. Give another --out.")
-    if (path.exists() and not path.is_file()) or not os.access(path.parent, os.W_OK) or path.parent.is_file():
+    in_the_way = os.path.exists(path) and not os.path.isfile(path)
+    if in_the_way or not (os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)):
         raise DoggedlyError(
             f"Cannot write {path}. Give --out a file in a folder that exists and is writable."
         )

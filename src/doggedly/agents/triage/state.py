@@ -23,7 +23,7 @@ class Setup(TypedDict):
     route_only: bool
 
 
-class TriageInput(Setup):
+class TriageStart(Setup):
     ticket: str
     first_run: str
     """Differs from the run's id in a fork, which must not write over the original's file."""
@@ -53,5 +53,5 @@ class TriageUpdate(TriageOutput, total=False):
     """The messages that no route has seen."""
 
 
-class TriageState(TriageInput, TriageUpdate):
+class TriageState(TriageStart, TriageUpdate):
     pass

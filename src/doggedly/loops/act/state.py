@@ -7,24 +7,28 @@ from doggedly.core.run import Json
 Outcome = Literal["answered", "ended", "capped", "stuck", "refused"]
 
 
-class ActInput(TypedDict):
+class _Job(TypedDict):
     role: str
     system: str
     prompt: str
-    kit: Json
-    """What `open_toolbox` is given."""
     max_steps: int
     """Model calls, not counting summaries."""
-    conversation: NotRequired[str | None]
-    """An earlier loop's conversation, to which `prompt` is added."""
     about: NotRequired[str]
     """Put before questions and log lines, when a run holds many loops."""
 
 
-class ActOutput(TypedDict):
+class ActInput(_Job):
+    kit: Json
+    """What `open_toolbox` is given."""
+    conversation: NotRequired[str | None]
+    """An earlier loop's conversation, to which `prompt` is added."""
+
+
+class ActOutput(TypedDict, total=False):
     conversation: str
     kit: Json
-    outcome: Outcome
+    outcome: Outcome | None
+    """None while the loop goes on."""
     answer: str
     """The model's last words: when capped or stuck, its summing up."""
     ended_by: str | None
@@ -33,34 +37,7 @@ class ActOutput(TypedDict):
     steps: int
 
 
-class ActUpdate(TypedDict, total=False):
-    conversation: str
-    kit: Json
-    outcome: Outcome | None
-    answer: str
-    ended_by: str | None
-    arguments: Json
-    steps: int
-    specs: str
-    pending: int
-    slipped: bool
-    crowded: bool
-    recent: list[str]
-
-
-class ActState(TypedDict):
-    role: str
-    system: str
-    prompt: str
-    kit: Json
-    max_steps: int
-    about: NotRequired[str]
-    conversation: str
-    outcome: Outcome | None
-    answer: str
-    ended_by: str | None
-    arguments: Json
-    steps: int
+class ActUpdate(ActOutput, total=False):
     specs: str
     """The record of the tools as the model sees them. Claude refuses a list that changes on the way."""
     pending: int
@@ -71,3 +48,7 @@ class ActState(TypedDict):
     """The conversation cannot go on as it is."""
     recent: list[str]
     """Fingerprints of the last steps, results included."""
+
+
+class ActState(_Job, ActUpdate):
+    pass

@@ -1,19 +1,25 @@
-"""What the user asks for."""
+"""What `research` takes, and what is checked before a run exists."""
+
+from __future__ import annotations
 
 import os
 import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
 from doggedly.core.ports.sources import SEARCH_SERVICES
+from doggedly.core.run import Json
 from doggedly.core.settings import Strict
 from doggedly.core.validation import unknown
 
+if TYPE_CHECKING:
+    from doggedly.core.context import Context
 
-class Request(Strict):
+
+class ResearchInput(Strict):
     question: str = Field(max_length=20_000)
     docs: list[str] = Field([], max_length=10_000)
     urls: list[str] = Field([], max_length=200)
@@ -53,8 +59,8 @@ class Request(Strict):
     def _can_be_written(cls, out: str | None) -> str | None:
         if out is None:
             return None
-        path = Path(out).expanduser().absolute()
-        nearest = next(place for place in (path, *path.parents) if place.exists())
+        path = Path(os.path.abspath(os.path.expanduser(out)))
+        nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
         if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
             raise ValueError(f"{out} cannot be written; name a file in a folder that you can write to")
         if path.suffix.lower() in (".pdf", ".docx"):
@@ -96,3 +102,15 @@ class Request(Strict):
         if not (self.docs or self.urls or self.search):
             raise ValueError("there is nothing to read; give --docs PATH, --url URL or --search NAME")
         return self
+
+    @model_validator(mode="after")
+    def _spares_the_documents(self) -> Self:
+        if self.out and os.path.realpath(self.out) in map(os.path.realpath, self.docs):
+            raise ValueError(f"the report would overwrite {self.out}, which is a source; give another --out")
+        return self
+
+
+async def prepare(request: Json, context: Context) -> Json:
+    fetches = bool(request["urls"] or request["allow_hosts"])
+    context.services.sources.check(service=request["search"], fetches=fetches)
+    return {"request": request}

@@ -1,4 +1,4 @@
-"""What a caller gives to `triage`."""
+"""What `triage` takes, and what is checked before a run exists."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 File = Annotated[str, AfterValidator(os.path.abspath)]
 
 
-class Tickets(Strict):
+class TriageInput(Strict):
     ticket: Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TICKET)] = ""
     desk: File = Field("desk.toml", validate_default=True)
     route_only: bool = False

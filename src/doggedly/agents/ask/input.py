@@ -1,27 +1,27 @@
-"""What a caller gives to `ask`."""
+"""What `ask` takes, and what is checked before a run exists."""
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
 from doggedly.core.run import Json
 from doggedly.core.settings import Strict
+from doggedly.core.validation import AbsolutePath
 
 if TYPE_CHECKING:
     from doggedly.core.context import Context
 
 
-class Question(Strict):
+class AskInput(Strict):
     question: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400_000)]
     instructions: str = Field("", max_length=100_000)
     tools: list[str] = Field([])
     mcp: list[str] = Field([])
     approve: list[str] = Field([])
     read_only: list[str] = Field([])
-    folder: Annotated[str, AfterValidator(os.path.abspath)] = Field(".", validate_default=True)
+    folder: AbsolutePath = Field(".", validate_default=True)
     max_steps: int = Field(20, ge=1, le=10_000)
 
 
