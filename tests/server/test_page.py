@@ -164,10 +164,11 @@ def test_a_reply_and_a_long_timeline(page):
         expect(page.locator("[data-kind=row] .said")).to_have_text([f"row {n}" for n in range(510)])
 
 
-def test_a_report_leads_to_its_quotes(page, tmp_path):
+def test_a_report_leads_to_its_quotes_and_marks_what_goes_beyond_them(page, tmp_path):
     research.write_docs(tmp_path)
     (tmp_path / "bridge.md").write_text(f"# Arden Bridge\n\n{research.BRIDGE} {MARKUP}\n")
-    model = research.scripted(research.plan(research.step("bridge", "Arden Bridge")))
+    writer = {"answer": {"text": "Voss won the Nobel Prize.", "claims": [1]}}
+    model = research.scripted(research.plan(research.step("bridge", "Arden Bridge")), writer=writer)
     with serving(model=model, folders=[tmp_path]) as api:
         page.goto(f"{api.url}/#token={TOKEN}")
         page.get_by_role("link", name="New run").click()
@@ -177,4 +178,5 @@ def test_a_report_leads_to_its_quotes(page, tmp_path):
         button(page, "Start").click()
         button(page, "Quote 1").first.click()
         expect(page.locator(".quotes li:focus blockquote")).to_contain_text(f"{research.BRIDGE} {MARKUP}")
+        expect(page.locator(".report mark")).to_contain_text("unverified")
         assert fits(page)

@@ -11,13 +11,22 @@ from doggedly.server.policy import Policy
     [
         ({"models": ["nobody:x"]}, "no model provider `nobody`"),
         ({"tools": ["no_such_module:f"]}, "Cannot import"),
+        ({"tools": ["shlex:quote"], "approve": ["qoute"]}, "Did you mean `quote`"),
+        ({"search": "tavily"}, "TAVILY_API_KEY"),
         ({"search": "nowhere"}, "no search service"),
         ({"settings": {"max_calls": -1}}, "max_calls"),
     ],
 )
-async def test_an_operators_mistake_is_found_at_the_start(flags, message):
+async def test_an_operators_mistake_is_found_at_the_start(flags, message, monkeypatch):
+    monkeypatch.delenv("TAVILY_API_KEY", raising=False)
     with pytest.raises(DoggedlyError, match=message):
         await setup.checked(Policy(offers={}, **flags))
+
+
+async def test_so_is_a_desk_whose_tools_do_not_load(tmp_path):
+    (desk := tmp_path / "desk.toml").write_text('[routes.a]\ndescription = "A"\ntools = ["json:nothing"]')
+    with pytest.raises(DoggedlyError, match="has no `nothing`"):
+        await setup.checked(Policy(offers={}, desk=desk))
 
 
 async def test_the_first_allowed_model_is_the_default():

@@ -11,6 +11,9 @@ Note = Annotated[str, Field(max_length=20_000)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Amount = Annotated[float, Field(ge=0, le=10**12)]
 
+FOR_THE_PAGE = {"x-internal": True}
+"""Marks a route that only the web page needs. It shows our insides, so it may change in any release."""
+
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)

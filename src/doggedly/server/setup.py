@@ -8,12 +8,13 @@ from pathlib import Path
 from doggedly import models
 from doggedly.agents.triage.desk import read_desk
 from doggedly.core.errors import DoggedlyError
-from doggedly.core.loading import load
 from doggedly.core.ports.sources import SEARCH_SERVICES
 from doggedly.core.validation import unknown
 from doggedly.engine.lineup import Lineup
 from doggedly.engine.registry import Registry, graph_of
 from doggedly.server.policy import Offer, Policy
+from doggedly.sources import search
+from doggedly.tools.functions import load_tools, safe_name
 
 
 def offers(registry: Registry, references: Sequence[str] = ()) -> dict[str, Offer]:
@@ -35,15 +36,25 @@ async def checked(policy: Policy) -> Policy:
         lineup = Lineup(policy.resolved.model_copy(update={"model": name}), {})
         lineup.check()
         await lineup.close()
+    _check_tools(policy.tools, policy.approve, Path.cwd())
     if policy.desk:
-        read_desk(policy.desk)
-    for tool in policy.tools:
-        load(tool, Path.cwd())
-    if policy.search not in (None, *SEARCH_SERVICES):
-        raise DoggedlyError(unknown("search service", str(policy.search), list(SEARCH_SERVICES)))
+        for route in read_desk(policy.desk).routes.values():
+            # The names of an MCP server's tools are known only once it has started.
+            _check_tools(route.tools, () if route.mcp else route.approve, policy.desk.parent)
+    if policy.search:
+        if policy.search not in SEARCH_SERVICES:
+            raise DoggedlyError(unknown("search service", policy.search, list(SEARCH_SERVICES)))
+        search.credentials(policy.search)
     model = next(iter(policy.model_choices), None)
     if model is None:
         # Without one it can still show runs.
         with suppress(DoggedlyError):
             model, _ = await models.find_model(policy.resolved)
     return replace(policy, settings=policy.settings | {"model": model}) if model else policy
+
+
+def _check_tools(references: Sequence[str], approve: Sequence[str], folder: Path) -> None:
+    names = [tool.name for reference in references for tool in load_tools(reference, folder, timeout=1)]
+    for name in approve:
+        if safe_name(name.rpartition(":")[2]) not in names:
+            raise DoggedlyError(f"`approve`: {unknown('tool', name, names or ['none yet'])}")

@@ -42,7 +42,12 @@ export function report(output) {
     h(
       "p",
       {},
-      sentences.map(({ text, claims }) => [text, claims.map(cite), " "]),
+      sentences.map(({ text, claims, unverified }) => [
+        text,
+        claims.map(cite),
+        " ",
+        unverified && [h("mark", {}, "(unverified: goes beyond its quotes)"), " "],
+      ]),
     ),
   ]);
   return h(

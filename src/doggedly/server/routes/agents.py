@@ -9,6 +9,7 @@ from doggedly.core.agent import Agent
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json
 from doggedly.engine.registry import graph_of
+from doggedly.server.bodies import FOR_THE_PAGE
 from doggedly.server.errors import AsciiJson, Missing
 from doggedly.server.policy import LIMITS, Policy
 from doggedly.server.service import Served
@@ -55,7 +56,7 @@ def _input_schema(policy: Policy, name: str) -> Json | None:
     return {"type": "object", "properties": fields, "required": allowed[:1], "additionalProperties": False}
 
 
-@router.get("/{name}/graph", response_model=list[Json])
+@router.get("/{name}/graph", response_model=list[Json], openapi_extra=FOR_THE_PAGE)
 async def graph(name: str, service: Served) -> AsciiJson:
     """The `nodes` and `edges` of the agent's graph, then of each subgraph, with the `path` that holds it."""
     try:

@@ -82,7 +82,7 @@ async def history(id: str, service: Served) -> AsciiJson:
     return AsciiJson([asdict(step) for step in await service.client.history(id)])
 
 
-@router.get("/{id}/position", response_model=bodies.Position)
+@router.get("/{id}/position", response_model=bodies.Position, openapi_extra=bodies.FOR_THE_PAGE)
 async def position(id: str, service: Served) -> AsciiJson:
     """Where in its graph the run is."""
     path, nodes = await service.client.position(id)
@@ -97,7 +97,7 @@ async def calls(
     return AsciiJson([asdict(call) for call in await service.client.calls_at(id, checkpoint)])
 
 
-@router.get("/{id}/tests/{event}", response_model=Json)
+@router.get("/{id}/tests/{event}", response_model=Json, openapi_extra=bodies.FOR_THE_PAGE)
 async def test_report(id: str, event: Annotated[int, Path(ge=1, le=_LAST_ID)], service: Served) -> AsciiJson:
     """The results and the log behind a `tests` event."""
     report = await service.client.test_report(id, event)
@@ -131,7 +131,7 @@ async def diff(id: str, service: Served) -> PlainTextResponse:
     return PlainTextResponse(patch.encode(errors="surrogateescape"))
 
 
-@router.get("/{id}/changes", response_model=list[highlighting.File])
+@router.get("/{id}/changes", response_model=list[highlighting.File], openapi_extra=bodies.FOR_THE_PAGE)
 async def highlighted_diff(id: str, service: Served) -> AsciiJson:
     """The same change by file and line, with its syntax marked."""
     patch = await changes.diff(service.client, await service.client.get(id))
