@@ -2,12 +2,12 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from doggedly.core.errors import ProviderError
+from doggedly.core.errors import DoggedlyError, ProviderError
 from doggedly.core.ports.models import Finish, ModelInfo, Reply, Request, Tokens
 from doggedly.core.text import CHARS_PER_TOKEN
 
@@ -29,6 +29,8 @@ class ScriptedModel:
     ) -> None:
         self._function = script if callable(script) else None
         lists = {} if callable(script) else script if isinstance(script, Mapping) else {"": script}
+        if any(isinstance(each, str | Mapping) or not isinstance(each, Iterable) for each in lists.values()):
+            raise DoggedlyError('A script holds lists of replies: ["Hello."], or {"writer": ["Hello."]}.')
         self._replies = {key: list(replies) for key, replies in lists.items()}
         self._info = ModelInfo(name="scripted", window=window, max_output=min(window // 4, 8000), tools=tools)
         self.requests: list[Request] = []
@@ -48,6 +50,8 @@ class ScriptedModel:
     def unused(self) -> list[Any]:
         """Replies that nobody asked for. Assert that this is empty."""
         return [reply for replies in self._replies.values() for reply in replies]
+
+    # The rest is the engine's side of a model, and not public.
 
     async def info(self) -> ModelInfo:
         return self._info
@@ -85,6 +89,10 @@ def _message(scripted: Any, position: int) -> AIMessage:
     if isinstance(scripted, str | dict):
         return AIMessage(scripted if isinstance(scripted, str) else json.dumps(scripted))
     parts: list[AIMessage] = scripted if isinstance(scripted, list) else [scripted]
+    if not parts or not all(isinstance(part, AIMessage) for part in parts):
+        raise ProviderError(
+            "stop", f"The script gave {scripted!r}. Give text, a dict or ScriptedModel.call()."
+        )
     calls = [call for part in parts for call in part.tool_calls]
     named = [{**call, "id": call["id"] or f"call_{position}_{index}"} for index, call in enumerate(calls)]
     return parts[0].model_copy(update={"tool_calls": named})
