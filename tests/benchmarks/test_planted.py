@@ -1,0 +1,89 @@
+import asyncio
+import json
+
+import httpx
+import pytest
+
+from benchmarks.planted import results
+from benchmarks.planted.mutations import KINDS, for_seed, mutations
+from benchmarks.planted.relay import Relay
+from doggedly.core.settings import Settings
+from doggedly.models.endpoints import resolve
+from tests.support.servers import Fail, ModelServer, Say
+
+SOURCE = '''\
+import math
+from os import linesep, sep
+
+
+def share(total: float, parts=2):
+    """Never 0 + 1."""
+    if parts < 1 or not total:
+        raise ValueError("naïve" + sep, linesep)
+    each = (total - 1) / parts
+    return math.copysign(each, total)
+'''
+
+
+@pytest.mark.parametrize(
+    ("kind", "new"),
+    [
+        ("name", "    each = (total - 1) / each"),
+        ("import", "from os import sep"),
+        ("import", ""),
+        ("return", "    math.copysign(each, total)"),
+        ("condition", "    if parts >= 1 or not total:"),
+        ("condition", "    if parts < 1 or total:"),
+        ("operator", '        raise ValueError("naïve" - sep, linesep)'),
+        ("constant", "def share(total: float, parts=3):"),
+        ("arguments", "    return math.copysign(total, each)"),
+    ],
+)
+def test_each_kind_of_slip_is_made(kind, new):
+    assert (kind, new) in {(each.kind, each.new) for each in mutations(SOURCE)}
+
+
+def test_a_mutation_changes_one_line_of_code_and_still_compiles():
+    found = mutations(SOURCE)
+    assert {each.kind for each in found} == set(KINDS)
+    for each in found:
+        changed = each.apply(SOURCE)
+        compile(changed, "", "exec")
+        assert set(SOURCE.split("\n")) - set(changed.split("\n")) == {each.old}
+        assert "Never" not in each.old and "total: float" in changed
+
+
+def test_even_and_odd_seeds_share_no_line_and_leave_none_out():
+    even, odd = ({each.line for each in for_seed(SOURCE, "share.py", seed)} for seed in (0, 1))
+    assert even and odd and not even & odd
+    assert even | odd == {each.line for each in mutations(SOURCE)}
+
+
+def test_the_last_result_counts_and_a_torn_line_costs_only_itself(tmp_path):
+    file, row = tmp_path / "results.jsonl", {"tool": "aider", "model": "m", "bug": "b", "fixed": False}
+    file.write_text(f"{json.dumps(row)}\n{json.dumps(row)[:20]}")
+    results.append(file, row | {"fixed": True})
+    results.append(file, row | {"model": "other"})
+    assert results.read(file, "m") == {("aider", "b"): row | {"fixed": True}}
+
+
+@pytest.mark.parametrize(
+    ("provider", "route"),
+    [("openai", "/v1/chat/completions"), ("anthropic", "/v1/messages"), ("ollama", "/api/chat")],
+)
+async def test_the_relay_adds_the_key_counts_tokens_and_notices_an_outage(
+    tmp_path, monkeypatch, provider, route
+):
+    monkeypatch.setenv("DOGGEDLY_API_KEY", "the-key")
+    body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 9}
+    body["options"] = {"num_ctx": 2048}
+    with ModelServer([Say("Hello", usage=(7, 3)), Fail(503)], key="the-key") as server:
+        relay = Relay(provider, resolve(provider, Settings(base_url=server.root)), tmp_path / "calls")
+        listening = await asyncio.start_server(relay.serve, "127.0.0.1", 0)
+        async with listening, httpx.AsyncClient(trust_env=False, verify=False) as http:
+            url = relay.url(listening.sockets[0].getsockname()[1]) + route
+            assert "Hello" in (await http.post(url, json=body)).text
+            assert relay.outage is None
+            assert (await http.post(url, json=body)).status_code == 503
+    assert (relay.calls, relay.input_tokens, relay.output_tokens) == (1, 7, 3)
+    assert "503" in relay.outage
