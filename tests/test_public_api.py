@@ -36,7 +36,9 @@ def signature(name, function):
 
 
 def members(kind):
-    yield f"class {kind.__name__}({kind.__base__.__name__})"
+    # Client's base is not public, but the methods that it gives Client are.
+    owners = [kind, kind.__base__] if kind is doggedly.Client else [kind]
+    yield f"class {kind.__name__}({owners[-1].__base__.__name__})"
     if dataclasses.is_dataclass(kind):
         for field in dataclasses.fields(kind):
             default = "" if field.default is dataclasses.MISSING else f" = {field.default!r}"
@@ -44,7 +46,7 @@ def members(kind):
                 yield f"{name}{default}"
     elif "__init__" in vars(kind):
         yield signature(kind.__name__, kind.__init__)
-    for name, member in vars(kind).items():
+    for name, member in (item for owner in owners for item in vars(owner).items()):
         if not name.startswith("_") and isinstance(member, property):
             yield f"{kind.__name__}.{name}"
         elif not name.startswith("_") and inspect.isroutine(member):

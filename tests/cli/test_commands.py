@@ -108,9 +108,10 @@ def test_listing_runs_does_not_import_langgraph():
     imported = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
-    assert "doggedly.cli.look" in imported
+    assert "doggedly.cli.runs" in imported
     assert "langgraph" not in imported
     assert "langchain" not in imported
+    assert "pydantic" not in imported
 
 
 def test_an_edited_plan_becomes_a_pull_request(tmp_path, monkeypatch):

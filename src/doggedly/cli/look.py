@@ -1,45 +1,17 @@
-"""Commands that only read."""
+"""Commands that look at one run, or at an agent."""
 
 import json
-import time
 from dataclasses import asdict
-from typing import get_args
 
 import click
 
 from doggedly.cli import progress, questions
 from doggedly.cli.driving import with_client
 from doggedly.cli.options import Options, data_options, run_argument
-from doggedly.cli.output import say, say_json, table, tell
+from doggedly.cli.output import clock, say, say_json, table
 from doggedly.client import receipt
 from doggedly.client.internal import InternalClient
-from doggedly.core.run import Json, Moment, Run, Status, Step
-from doggedly.core.text import one_line
-
-
-def _clock(seconds: float, form: str = "%H:%M:%S") -> str:
-    return time.strftime(form, time.localtime(seconds))
-
-
-@click.command()
-@click.option("--status", type=click.Choice(get_args(Status)))
-@click.option("--limit", type=click.IntRange(1, 1_000_000), default=50, show_default=True)
-@data_options
-def runs(status: Status | None, limit: int, options: Options) -> None:
-    """List runs, newest first."""
-    found = with_client(options, lambda client: client.runs(status=status, limit=limit))
-    if options.as_json:
-        say_json([run.to_json() for run in found])
-    elif found:
-        say(table([("ID", "AGENT", "STATUS", "STARTED", "CALLS", "INPUT"), *map(_run_row, found)]))
-    else:
-        tell(f"No run is {status}." if status else "No runs yet. Try `doggedly demo`.")
-
-
-def _run_row(run: Run) -> tuple[str, ...]:
-    subject = next((value for value in run.input.values() if isinstance(value, str)), "")
-    started = _clock(run.created, "%Y-%m-%d %H:%M")
-    return run.id, run.agent, run.status, started, str(run.usage.calls), one_line(subject, 50)
+from doggedly.core.run import Json, Moment, Step
 
 
 @click.command()
@@ -99,7 +71,7 @@ def logs(run_id: str, follow: bool, options: Options) -> None:
             if options.as_json:
                 say_json(asdict(event))
             else:
-                say(f"{_clock(event.time)} {event.kind:<8} {progress.line(event)}")
+                say(f"{clock(event.time)} {event.kind:<8} {progress.line(event)}")
 
     with_client(options, print_them)
 
@@ -113,7 +85,7 @@ def history(run_id: str, options: Options) -> None:
     if options.as_json:
         say_json([asdict(step) for step in steps])
     else:
-        rows = [(str(step.number), _clock(step.time), str(step.calls or ""), _place(step)) for step in steps]
+        rows = [(str(step.number), clock(step.time), str(step.calls or ""), _place(step)) for step in steps]
         say(table([("STEP", "TIME", "CALLS", "NODE"), *rows]))
 
 

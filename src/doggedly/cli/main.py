@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from doggedly.cli import startup
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.text import printable
 
@@ -22,7 +23,7 @@ _COMMANDS = {
         "run": ("steer", "Run any registered agent, or module:attribute."),
     },
     "Look at runs": {
-        "runs": ("look", "List runs, newest first."),
+        "runs": ("runs", "List runs, newest first."),
         "show": ("look", "Print a run's receipt, or one of its steps."),
         "logs": ("look", "Print a run's events."),
         "history": ("look", "List a run's steps."),
@@ -93,6 +94,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    startup.tune()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -1,6 +1,7 @@
 """Results go to standard output and progress to standard error. Neither can steer the terminal."""
 
 import json
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,10 @@ def tell(text: str) -> None:
 
 def say_json(value: Any) -> None:
     click.echo(json.dumps(value))
+
+
+def clock(seconds: float, form: str = "%H:%M:%S") -> str:
+    return time.strftime(form, time.localtime(seconds))
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -2,17 +2,15 @@
 
 import json
 import os
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import platformdirs
 
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Budget, Json
 from doggedly.core.settings import ROLES, Settings
 from doggedly.core.validation import parse, unknown
+from doggedly.engine.places import read_settings, user_file
 
 # Parts of an agent's input that may be set like settings.
 _OPTIONS = {
@@ -22,7 +20,6 @@ _OPTIONS = {
 _KEYS = (*Settings.model_fields, *_OPTIONS["build"], "db")
 _TABLES = ("role_models", "endpoints", "prices")
 _LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
-_MAX_FILE_BYTES = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,21 +27,6 @@ class Resolved:
     settings: Settings
     options: Json
     notices: list[str]
-
-
-def home() -> Path:
-    return Path(os.environ.get("DOGGEDLY_HOME") or platformdirs.user_data_path("doggedly"))
-
-
-def user_file() -> Path:
-    return Path(
-        os.environ.get("DOGGEDLY_CONFIG") or platformdirs.user_config_path("doggedly") / "config.toml"
-    )
-
-
-def database_url() -> str | None:
-    url = os.environ.get("DOGGEDLY_DB") or _read(user_file()).get("db")
-    return str(url) if url else None
 
 
 def limits(budget: Budget | None) -> Json:
@@ -55,7 +37,7 @@ def limits(budget: Budget | None) -> Json:
 
 
 def resolve(agent: str, given: Json, repository: Path | None) -> Resolved:
-    file = _read(user_file())
+    file = read_settings(user_file())
     for key in file.keys() - _KEYS:
         raise DoggedlyError(f"{user_file()}: {unknown('setting', key, list(_KEYS))}")
     _settings(file, str(user_file()))
@@ -107,22 +89,10 @@ def _variables() -> Json:
     return values
 
 
-def _read(path: Path) -> Json:
-    if not path.is_file():
-        return {}
-    try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise DoggedlyError(f"{path} is over {_MAX_FILE_BYTES:,} bytes. Settings never need that much.")
-        data = path.read_bytes()
-        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise DoggedlyError(f"Cannot read {path}: {error}. It must be TOML, saved as UTF-8.") from None
-
-
 def _from_repository(folder: Path, own: Settings) -> tuple[Json, list[str]]:
     top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
     path = top / "doggedly.toml"
-    file = _read(path)
+    file = read_settings(path)
     for key in file.keys() - _KEYS:
         raise DoggedlyError(f"{path}: {unknown('setting', key, list(_KEYS))}")
     theirs = _settings(file, str(path))
