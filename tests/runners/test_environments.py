@@ -172,3 +172,11 @@ async def test_a_setup_that_failed_or_was_stopped_starts_again(project, home, mo
     with pytest.raises(Broken, match=r"(?s)failed.*no such package"):
         await detect("echo no such package; false")
     assert any(path.endswith("/half") for path in (await detect("true"))["environment"]["readable"])
+
+
+@pytest.mark.parametrize(("needs", "loaded"), [("requests", False), ("langsmith", True)])
+async def test_our_own_pytest_plugin_is_loaded_only_for_a_project_that_may_use_it(project, needs, loaded):
+    found = "pytestconfig.pluginmanager.hasplugin('langsmith_plugin')"
+    test = f"def test_it(pytestconfig): assert {found} is {loaded}"
+    it = await project({"requirements.txt": needs, "test_a.py": test}, plugins=True)
+    assert await it.statuses() == {"test_a.py::test_it": "passed"}

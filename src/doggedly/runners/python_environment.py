@@ -14,6 +14,7 @@ from doggedly.core.text import digest
 from doggedly.runners.provision import Provision, peek
 
 _PYTEST_NEEDS = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py")
+_MANIFEST = re.compile(r"(?:[^/]*\.(?:toml|cfg|ini)|setup\.py|requirements.*\.txt)$")
 _BUILD_PRODUCT = re.compile(r"_{0,2}version_{0,2}\.py|.*\.(?:so|dylib)|.*_pb2(?:_grpc)?\.py")
 
 
@@ -30,10 +31,18 @@ def provide_python(provision: Provision, command: str, *, pytest: bool) -> Path:
         found = [_on_path(name, provision.origin) for name in ("python", "python3", "pytest")]
         prefix = next((p for p in found if p and (not pytest or has_package(p, "pytest"))), Path(sys.prefix))
     _mount(provision, prefix, editable=prefix != Path(sys.prefix))
+    if prefix == Path(sys.prefix) and not _uses_langsmith(provision):
+        # It came with us, not with the project, and adds seconds to every test run.
+        provision.variables["PYTEST_ADDOPTS"] = "-p no:langsmith_plugin"
     roots = provide_import_path(provision, _site_folders(prefix))
     if provision.origin:
         _provide_build_products(provision, provision.origin, roots)
     return prefix
+
+
+def _uses_langsmith(provision: Provision) -> bool:
+    manifests = [top / name for top in provision.tops for name in filter(_MANIFEST.match, provision.tracked)]
+    return any(re.search("lang(?:smith|chain|graph)", peek(manifest)) for manifest in manifests)
 
 
 def provide_import_path(provision: Provision, sites: Collection[Path] = ()) -> list[str]:

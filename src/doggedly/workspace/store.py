@@ -21,6 +21,8 @@ FILE, EXECUTABLE, LINK, FOLDER, SUBMODULE = "100644", "100755", "120000", "40000
 NOBODY = "doggedly <doggedly@localhost>"
 _FIXED = f"{NOBODY} 946684800 +0000"
 
+_RECENT_OBJECTS, _RECENT_BYTES = 256, 16 << 10
+
 _CONFIG = """\
 [core]
 repositoryformatversion = 1
@@ -62,6 +64,7 @@ class Store:
             GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1", GIT_ATTR_NOSYSTEM="1", GIT_CONFIG_COUNT="0"
         )
         self._listed: tuple[str, Listing] = ("", {})
+        self._recent: dict[str, tuple[str, bytes]] = {}
 
     def create(self, borrowed: Path | None) -> None:
         """Safe to repeat, and to race. `borrowed` is the git folder whose objects we read in place."""
@@ -106,7 +109,21 @@ class Store:
         return self.add("commit", text.encode(errors="replace"))
 
     async def objects(self, names: Sequence[str]) -> list[tuple[str, bytes] | None]:
-        """The kind and content of each, or None if it is absent. One process for all."""
+        """The kind and content of each, or None if it is absent. At most one process for all.
+
+        A name is an id or `id:path`, so what it names never changes.
+        """
+        found: dict[str, tuple[str, bytes] | None] = {name: self._recent.get(name) for name in names}
+        unread = [name for name, item in found.items() if item is None]
+        for name, item in zip(unread, await self._read(unread), strict=True):
+            found[name] = item
+            if item and len(item[1]) <= _RECENT_BYTES:
+                self._recent[name] = item
+                if len(self._recent) > _RECENT_OBJECTS:
+                    del self._recent[next(iter(self._recent))]
+        return [found[name] for name in names]
+
+    async def _read(self, names: Sequence[str]) -> list[tuple[str, bytes] | None]:
         output = await self.git("cat-file", "--batch", "-z", feed=join(names)) if names else b""
         found: list[tuple[str, bytes] | None] = []
         at = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
@@ -29,6 +30,8 @@ class _Finder:
         spec = _outside_the_tree(name)
         if spec and name == "unittest" and JOB["runner"] == "unittest":
             _attach_after_import(spec.loader)
+        if spec and spec.loader and name == "pytest":
+            _import_uncollected(spec.loader)
         return spec
 
 
@@ -42,6 +45,24 @@ def _attach_after_import(loader: Any) -> None:
         attach()
 
     loader.exec_module = exec_module
+
+
+def _import_uncollected(loader: Any) -> None:
+    """pytest's modules live to the end. Scanning them for garbage takes a quarter of a short run."""
+    execute = loader.exec_module
+
+    def exec_module(module: Any) -> None:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            execute(module)
+            gc.freeze()
+        finally:
+            if collecting:
+                gc.enable()
+
+    # PyPy has no such function.
+    loader.exec_module = exec_module if hasattr(gc, "freeze") else execute
 
 
 def start() -> None:
