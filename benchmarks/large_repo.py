@@ -1,4 +1,4 @@
-"""Start-up and step costs on a large repository: python benchmarks/large_repo.py [--files N]
+"""Start-up and step costs on a large repository: python -m benchmarks.large_repo [--files N]
 
 Start-up must cost at most twice a plain `git worktree add` plus 3 s. A step must not depend on the size
 of the tree, so each is also timed on a repository of 100 files.

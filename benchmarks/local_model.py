@@ -1,9 +1,9 @@
-"""How fast the `local` provider reads and writes: python benchmarks/local_model.py [NAME]"""
+"""How fast the `local` provider reads and writes: python -m benchmarks.local_model [NAME]"""
 
+import argparse
 import asyncio
 import inspect
 import json
-import sys
 import textwrap
 import time
 
@@ -49,4 +49,7 @@ async def main(name: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(f"local:{sys.argv[1]}" if sys.argv[1:] else "local"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", nargs="?", help="a Hugging Face id or a folder")
+    name = parser.parse_args().name
+    asyncio.run(main(f"local:{name}" if name else "local"))

@@ -3,8 +3,8 @@
 python -m benchmarks.research_faults [SECONDS_A_PAGE]
 """
 
+import argparse
 import os
-import sys
 import tempfile
 import time
 
@@ -29,6 +29,9 @@ def main(delay):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("delay", nargs="?", type=float, default=2, help="seconds a page")
+    delay = parser.parse_args().delay
     with tempfile.TemporaryDirectory() as home:
-        os.environ["DOGGEDLY_HOME"] = home
-        main(float(sys.argv[1]) if sys.argv[1:] else 2)
+        os.environ |= {"DOGGEDLY_HOME": home, "DOGGEDLY_CONFIG": f"{home}/none", "DOGGEDLY_DB": ""}
+        main(delay)

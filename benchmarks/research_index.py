@@ -1,11 +1,12 @@
 """How indexing grows with the number of documents.
 
-    python benchmarks/research_index.py [COUNT...]     # generated text files of about 5 kB
-    python benchmarks/research_index.py FOLDER...      # your own documents
+    python -m benchmarks.research_index [COUNT...]     # generated text files of about 5 kB
+    python -m benchmarks.research_index FOLDER...      # your own documents
 
 Each figure comes from a fresh process and an empty index.
 """
 
+import argparse
 import asyncio
 import itertools
 import multiprocessing
@@ -51,7 +52,9 @@ def apart(function, *arguments):
 
 
 if __name__ == "__main__":
-    for argument in sys.argv[1:] or ["2000", "20000"]:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", nargs="*", default=["2000", "20000"], metavar="COUNT|FOLDER")
+    for argument in parser.parse_args().what:
         with tempfile.TemporaryDirectory() as generated:
             if argument.isdigit():
                 apart(generate, Path(generated), int(argument))

@@ -1,7 +1,7 @@
 """Multi-hop questions: the research agent beside one BM25 search and one call to the same model.
 
-    python benchmarks/research_questions.py DATA WORK --model ollama:smollm2 --to 25
-    python benchmarks/research_questions.py DATA WORK --set musique     # retrieval only: no model
+    python -m benchmarks.research_questions DATA WORK --model ollama:smollm2 --to 25
+    python -m benchmarks.research_questions DATA WORK --set musique     # retrieval only: no model
 
 DATA holds SET-passages.jsonl ({id, title, text}) and SET-questions.jsonl ({question, answers, gold}).
 Results are kept in WORK, so the same command carries on after a stop. Both sides get five passages.
@@ -132,7 +132,7 @@ async def main(arguments):
     cases = list(enumerate(lines(arguments.data / f"{arguments.set}-questions.jsonl")))
     docs, home = [str(folder.absolute())], arguments.work / "home"
     sources, stop = open_sources(home, Settings()), time.monotonic() + arguments.minutes * 60
-    async with doggedly.Client(model=arguments.model, home=home, agents=[ONE_CALL]) as client:
+    async with doggedly.Client(model=arguments.model, home=home, db="", agents=[ONE_CALL]) as client:
         asked = client if arguments.model else None
         # One side after the other, so that each keeps its prefix in the model's cache.
         for side in (agent, baseline):

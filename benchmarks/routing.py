@@ -1,6 +1,6 @@
 """Routing accuracy on intent data sets, beside a character n-gram centroid.
 
-    python benchmarks/routing.py DATA [--model ollama:NAME] [--work FOLDER]
+    python -m benchmarks.routing DATA [--model ollama:NAME] [--work FOLDER]
 
 DATA holds NAME-examples.csv and NAME-tickets.csv, with the columns `text` and `category`; the category
 `oos` marks a ticket that is out of scope. The tickets are shuffled with a fixed seed. Only the first half is
@@ -72,7 +72,8 @@ async def product(desk, tickets, model):
     batch, out = desk.with_suffix(".jsonl"), desk.with_suffix(".out.jsonl")
     batch.write_text("".join(json.dumps({"text": text}) + "\n" for text, _ in tickets))
     request = {"desk": desk, "batch": batch, "out": out, "route_only": True, "jobs": 1}
-    async with doggedly.Client(model=model, home=desk.parent / "home", max_calls=2 * len(tickets)) as client:
+    home = desk.parent / "home"
+    async with doggedly.Client(model=model, home=home, db="", max_calls=2 * len(tickets)) as client:
         run = await client.work((await client.submit("triage", request, id=desk.stem)).id)
     if run.status != "succeeded":
         raise SystemExit(f"The run is {run.status}: {run.reason}")

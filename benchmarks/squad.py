@@ -21,7 +21,8 @@ async def scripted_build(repo, goal, *, tester, coder, kind="behaviour", files=(
         return [ScriptedModel.call(name, **arguments) for name, arguments in calls]
 
     model = ScriptedModel(reply, window=1_000_000)
-    async with Client(model=model, home=repo.parent / "home", sandbox=sandbox_name(), yes=True) as client:
+    home = repo.parent / "home"
+    async with Client(model=model, home=home, db="", sandbox=sandbox_name(), yes=True) as client:
         run = await client.submit("build", {"goal": goal, "repo": str(repo), "attempts": 1, **request})
         return await client.work(run.id), model
 

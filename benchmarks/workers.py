@@ -1,4 +1,4 @@
-"""Workers under faults, and how they scale: python benchmarks/workers.py [faults|throughput] [--seed N]
+"""Workers under faults, and how they scale: python -m benchmarks.workers [faults|throughput] [--seed N]
 
 It starts its own Postgres, Temporal and `doggedly worker` processes. The model is a scripted server, so
 this shows the harness at work and says nothing about any model.
@@ -16,8 +16,6 @@ from collections import Counter, defaultdict
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from doggedly.client.internal import InternalClient
 from doggedly.core.run import ENDED
