@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import shutil
 import sys
 import venv
 from pathlib import Path
@@ -180,3 +181,11 @@ async def test_our_own_pytest_plugin_is_loaded_only_for_a_project_that_may_use_i
     test = f"def test_it(pytestconfig): assert {found} is {loaded}"
     it = await project({"requirements.txt": needs, "test_a.py": test}, plugins=True)
     assert await it.statuses() == {"test_a.py::test_it": "passed"}
+
+
+async def test_a_set_up_that_was_removed_is_not_taken_for_failing_tests(project, home):
+    it = await project(TEST, setup="echo \"VALUE = 'new'\" > pkg.py")
+    assert await it.statuses() == PASSES
+    shutil.rmtree(home / "setups")
+    with pytest.raises(Broken, match="Fork the run from its `baseline` step"):
+        await it.run()

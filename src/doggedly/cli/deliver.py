@@ -1,18 +1,16 @@
 """Commands that take a run's result, or clear up after it."""
 
-import asyncio
 import sys
-from contextlib import suppress
+from dataclasses import asdict
 
 import click
 
 from doggedly.cli.driving import with_client
 from doggedly.cli.options import Options, data_options, run_argument
 from doggedly.cli.output import say, say_json, tell
-from doggedly.client import changes, receipt
+from doggedly.client import changes, pruning, receipt
 from doggedly.client.internal import InternalClient
-from doggedly.core.errors import UnknownRun
-from doggedly.core.run import ENDED, Json
+from doggedly.core.run import Json
 from doggedly.core.text import fenced, one_line, plural
 from doggedly.workspace import delivery
 
@@ -81,20 +79,20 @@ def pr(run_id: str, partial: bool, remote: str, draft: bool, options: Options) -
 
 
 @click.command()
+@click.option(
+    "--days",
+    type=click.IntRange(0, 36_500),
+    default=7,
+    show_default=True,
+    help="Keep what was used this lately.",
+)
 @data_options
-def gc(options: Options) -> None:
-    """Remove the work trees of ended runs. Their receipts, diffs and branches stay."""
+def gc(days: int, options: Options) -> None:
+    """Remove the work trees of ended runs. Their receipts, diffs and branches stay.
 
-    async def collect(client: InternalClient) -> dict[str, int]:
-        freed = {}
-        for run_id in delivery.tree_owners(client.home):
-            # An unknown run may belong to another database that shares this home.
-            with suppress(UnknownRun):
-                if (await client.get(run_id)).status in ENDED:
-                    freed[run_id] = await asyncio.to_thread(delivery.remove_trees, client.home, run_id)
-        return freed
-
-    freed = with_client(options, collect)
-    size = sum(freed.values())
-    text = f"Removed the work trees of {plural(len(freed), 'run')}: {size / 1e6:,.1f} MB."
-    _print(options, {"runs": list(freed), "bytes": size}, text)
+    Unless it was used lately or an unfinished run needs it, this goes too: document indexes, what --setup
+    made, the demo's sample projects, and the private commits of repositories that no longer exist.
+    """
+    pruned = with_client(options, lambda client: pruning.prune(client, days=days))
+    removed = f"the work trees of {plural(len(pruned.runs), 'run')} and {plural(len(pruned.paths), 'cache')}"
+    _print(options, asdict(pruned), f"Removed {removed}: {pruned.bytes / 1e6:,.1f} MB.")

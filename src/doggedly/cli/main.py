@@ -47,7 +47,7 @@ _COMMANDS = {
         "demo": ("demo", "Watch the squad change a sample project."),
         "doctor": ("doctor", "Check git, the sandbox, the model and the database."),
         "graph": ("look", "Print an agent's graph as Mermaid."),
-        "gc": ("deliver", "Remove the work trees of ended runs."),
+        "gc": ("deliver", "Remove the work trees of ended runs, and unused caches."),
         "serve": ("serve", "Serve the HTTP API and the web page."),
         "worker": ("worker", "Drive runs from a Temporal queue."),
     },

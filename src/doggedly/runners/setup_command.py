@@ -6,7 +6,6 @@ set-up folder becomes the environment's `origin`: trees are mounted in its place
 
 import asyncio
 import copy
-import fcntl
 import json
 import os
 import re
@@ -14,6 +13,7 @@ import shutil
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path, PurePosixPath
 
+from doggedly.core import locks
 from doggedly.core.errors import Broken
 from doggedly.core.ports.sandbox import Environment, Sandbox
 from doggedly.core.text import clip, printable
@@ -35,9 +35,8 @@ async def prepare(
     provision.origin = tree
     provision.variables |= {"GOMODCACHE": str(caches / "go"), "CARGO_HOME": str(caches / "cargo")}
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        while not _try_lock(lock.fileno()):
-            await asyncio.sleep(0.2)
+    os.utime(folder)  # `gc` goes by the last use
+    async with locks.hold(folder / "lock"):
         if not done.exists():
             for leftover in (tree, caches):
                 await asyncio.to_thread(folders.remove, leftover)
@@ -56,14 +55,6 @@ async def prepare(
         provision.share(tree / name)
         if (tree / name / "pyvenv.cfg").is_file():
             provision.path.append(str(tree / name / "bin"))
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _with_venv(command: str) -> str:

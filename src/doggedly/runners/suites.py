@@ -93,6 +93,12 @@ class Suites:
         runner = commands.RUNNERS.get(suite["runner"])
         if runner is None:
             raise Broken(f"This version has no test runner called {suite['runner']!r}. Upgrade doggedly.")
+        origin = Path(suite["environment"].get("origin", "/"))
+        if origin.is_relative_to(self._home / "setups") and not origin.exists():
+            raise Broken(
+                f"What the set-up command made has been removed from {origin.parent}. "
+                "Fork the run from its `baseline` step (see `history`), which makes it again."
+            )
         timeout = timeout or self._settings.command_timeout
         files = await repository.files(commit)
         script = await commands.expand(suite["command"], repository, commit, frozenset(files))

@@ -125,6 +125,11 @@ def unfinished(sql: Sql) -> list[Standing]:
     return [_standing(row) for row in sql.execute(f"{query} ORDER BY created").fetchall()]
 
 
+def unended_inputs(sql: Sql) -> list[Json]:
+    query = f"SELECT input FROM runs WHERE status NOT IN ({', '.join('?' * len(ENDED))})"
+    return [json.loads(row["input"]) for row in sql.execute(query, list(ENDED)).fetchall()]
+
+
 def standing(sql: Sql, run_id: str) -> Standing:
     return _standing(_row(sql, run_id, _STANDING))
 

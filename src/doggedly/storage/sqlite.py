@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from doggedly.core import locks
 from doggedly.core.errors import Broken, DoggedlyError, RunBusy
-from doggedly.storage import locks
 from doggedly.storage.backend import Lease, Sql
 from doggedly.storage.schema import migrate
 
@@ -108,8 +108,8 @@ class SqliteBackend:
     @asynccontextmanager
     async def lease(self, run_id: str, *, take_over: bool = False) -> AsyncIterator[Lease]:
         # Patient, because `driven` holds the lock for an instant.
-        async with locks.hold(self._locks / run_id, patience=1) as taken:
-            if not taken:
+        async with locks.hold(self._locks / run_id, patience=1) as lock:
+            if lock is None:
                 raise RunBusy(run_id)
             yield Lease(database=self, saver=await self.saver())
 

@@ -1,7 +1,6 @@
 """File operations that are safe against a kill at any instant, and against links."""
 
 import asyncio
-import fcntl
 import os
 import stat
 import uuid
@@ -10,6 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from doggedly.core import locks
 from doggedly.core.errors import Broken
 
 T = TypeVar("T")
@@ -40,24 +40,11 @@ async def in_thread(work: Callable[[], T]) -> T:
 
 @asynccontextmanager
 async def locked(path: Path) -> AsyncIterator[int]:
-    """Excludes other tasks and processes. The kernel releases it, so it is never stale."""
     with disk_errors():
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            while not _try_lock(lock):
-                await asyncio.sleep(0.02)
+        async with locks.hold(path) as lock:
+            assert lock is not None
             yield lock
-        finally:
-            os.close(lock)
-
-
-def _try_lock(lock: int) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def put(path: Path, content: bytes, *, durable: bool = False) -> None:

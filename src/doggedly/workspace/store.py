@@ -77,6 +77,7 @@ class Store:
             "shallow": get(borrowed / "shallow") if borrowed else b"",
         }
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        os.utime(self.path)  # `gc` goes by the last use
         for folder in ("refs", "objects/pack"):
             (self.path / folder).mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
@@ -221,6 +222,13 @@ class Store:
             f"The git object {name} is not in {self.path}. Restore that folder, or start a new run. "
             "To move runs between machines, give them a shared git remote."
         )
+
+
+def is_orphan(store: Path, going: Sequence[Path]) -> bool:
+    """Whether the repository that a store borrows from has gone, or lies in a folder that is about to."""
+    quoted = os.fsdecode(get(store / "objects/info/alternates"))
+    borrowed = Path(re.sub(r"\\(.)", lambda found: found[1].replace("n", "\n"), quoted[1:-1]))
+    return bool(quoted) and (not borrowed.exists() or any(map(borrowed.is_relative_to, going)))
 
 
 def look_up(folders: dict[str, Listing], path: str) -> Entry | None:

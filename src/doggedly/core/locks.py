@@ -1,7 +1,8 @@
-"""File locks, which the kernel releases when their process dies: none is ever stale."""
+"""File locks, which exclude other tasks and processes. The kernel releases them, so none is ever stale."""
 
 import asyncio
 import fcntl
+import math
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -19,14 +20,14 @@ def _take(descriptor: int, mode: int) -> bool:
 
 
 @asynccontextmanager
-async def hold(path: Path, *, patience: float) -> AsyncIterator[bool]:
-    """Yields whether the lock came free within `patience` seconds."""
+async def hold(path: Path, *, patience: float = math.inf) -> AsyncIterator[int | None]:
+    """Yields the locked descriptor, or None if the lock did not come free within `patience` seconds."""
     descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
     try:
         while not (taken := _take(descriptor, fcntl.LOCK_EX)) and patience > 0:
             patience -= _PAUSE
             await asyncio.sleep(_PAUSE)
-        yield taken
+        yield descriptor if taken else None
     finally:
         os.close(descriptor)
 

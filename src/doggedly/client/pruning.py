@@ -1,0 +1,76 @@
+"""Freeing the home folder of what no unfinished run needs."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import UnknownRun
+from doggedly.core.run import ENDED, Json
+from doggedly.storage import runs
+from doggedly.workspace import delivery
+from doggedly.workspace.disk import disk_errors, remove
+from doggedly.workspace.store import is_orphan
+
+_TRASH = "trash"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pruned:
+    runs: list[str]
+    """Those whose work trees went."""
+    paths: list[str]
+    """What else went, relative to the home folder."""
+    bytes: int
+
+
+async def prune(client: InternalClient, *, days: float) -> Pruned:
+    """The work trees of ended runs go at once. What runs share goes after `days` without use."""
+    home = client.home
+    ended, strangers = [], False
+    for run_id in delivery.tree_owners(home):
+        try:
+            ended += [run_id] if (await client.get(run_id)).status in ENDED else []
+        except UnknownRun:
+            strangers = True  # of another database that shares this home: we cannot know what it needs
+    needs = None if strangers else await client.backend.database.read(runs.unended_inputs)
+
+    def sweep() -> Pruned:
+        freed = sum(delivery.remove_trees(home, run_id) for run_id in ended)
+        with disk_errors():
+            doomed = list(_unneeded(home, needs, time.time() - days * 86_400))
+            for path in doomed:
+                # Moved first, so that a kill cannot leave half of something where it would be used.
+                (home / _TRASH).mkdir(exist_ok=True)
+                path.rename(home / _TRASH / uuid.uuid4().hex)
+            freed += remove(home / _TRASH)
+        return Pruned(runs=ended, paths=[str(path.relative_to(home)) for path in doomed], bytes=freed)
+
+    return await asyncio.to_thread(sweep)
+
+
+def _unneeded(home: Path, needs: list[Json] | None, since: float) -> Iterator[Path]:
+    """`needs` are the inputs of the runs that have not ended, or None if those are unknown."""
+
+    def unused(folder: str, pattern: str = "*") -> list[Path]:
+        return [path for path in sorted((home / folder).glob(pattern)) if _last_used(path) <= since]
+
+    # A run rebuilds an index that it misses. One that has a write-ahead log is open, or holds unmerged work.
+    yield from (index for index in unused("index", "*.db") if not Path(f"{index}-wal").exists())
+    if needs is None:
+        return
+    if not any(request.get("setup") for request in needs):
+        yield from unused("setups")
+    repos = [Path(request["repo"]).resolve() for request in needs if isinstance(request.get("repo"), str)]
+    samples = [path for path in unused("demo") if not any(r.is_relative_to(path.resolve()) for r in repos)]
+    yield from samples
+    # A store holds the diffs of ended runs, so it stays for as long as its repository does.
+    if all(repo.exists() for repo in repos):
+        yield from (store for store in unused("repos") if is_orphan(store, [s.resolve() for s in samples]))
+
+
+def _last_used(path: Path) -> float:
+    return max(each.lstat().st_mtime for each in (path, *path.glob("*")))
