@@ -171,6 +171,8 @@ def _passes(module: Any, body: Any) -> bool:
     try:
         item = pytest.Function.from_parent(module, name=f"test_{os.urandom(6).hex()}", callobj=body)
         item.fixturenames = []
+        # pytest's own style parses every file of the traceback, which takes longer than a small suite.
+        item.repr_failure = lambda excinfo, *_: excinfo.getrepr(style="native")  # type: ignore
         reports = runner.runtestprotocol(item, log=False)
     except Exception:
         return False  # a project's hook could not cope with it, which is not a pass
