@@ -6,6 +6,7 @@ coder the rest of it. None may be refused. It downloads with pip and npm, and ru
 
 import argparse
 import asyncio
+import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -44,7 +45,7 @@ def calls(paths, new):
     return [
         ("write_file", {"path": path, "content": decode(new[path])})
         if path in new
-        else ("delete_file", {"path": path})
+        else ("run", {"command": f"rm -- {shlex.quote(path)}"})
         for path in paths
     ]
 
