@@ -51,7 +51,7 @@ async def test_edits_and_commands_see_each_other(coder):
     assert await coder.file("src/a.py") == b"x = 1\r\ny = 3\r\n"
     assert await coder("run", command="grep y src/a.py; echo made > b.txt; exit 3") == "Exit code 3.\ny = 3"
     assert await coder("read_file", path="b.txt") == "made"
-    await coder("delete_file", path="b.txt")
+    await coder("run", command="rm b.txt")
     assert await coder("run", command="test -e b.txt") == "Exit code 1."
     assert git(coder.kit["repo"], "status", "--porcelain") == ""
 
@@ -120,7 +120,6 @@ async def test_mistakes_are_explained(coder):
         ("write_file", {"path": "src", "content": ""}, "is a folder"),
         ("write_file", {"path": "a", "content": {}}, "must be a string"),
         ("edit_file", {"path": "src/a.py", "old": "x"}, "`new` is missing"),
-        ("delete_file", {"path": "src"}, "is a folder"),
         ("search", {"pattern": "("}, "regular expression"),
         ("run", {"command": " "}, "plain text"),
     ]:

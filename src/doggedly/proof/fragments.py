@@ -67,6 +67,15 @@ def merge(old: str, fragment: str) -> str | None:
     return merged if parse_python(merged) else None
 
 
+def with_imports(source: str, imports: list[str]) -> str:
+    """Python source with more import lines after its own."""
+    tree, part = parse_python(source), parse_python("\n".join(imports))
+    lines = source.split("\n")
+    for start, end, new in reversed([*_imports(tree, part, imports)] if tree and part else []):
+        lines[start:end] = new
+    return "\n".join(lines)
+
+
 def _span(node: ast.stmt) -> tuple[int, int]:
     first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
     return first - 1, node.end_lineno or node.lineno

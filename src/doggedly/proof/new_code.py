@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import sys
 from collections.abc import Sequence
 
 from doggedly.proof.syntax import parse_python
@@ -47,6 +48,17 @@ def unbound(source: str) -> list[str]:
         elif isinstance(name := getattr(node, "name", None), str):
             bound.add(name)
     return [name for name in dict.fromkeys(read) if name not in bound]
+
+
+def from_code(tests: str) -> list[str]:
+    """The names that tests expect of the code."""
+    named = [
+        alias.name
+        for node in ast.walk(parse_python(tests) or ast.Pass())
+        if isinstance(node, ast.ImportFrom) and node.module not in (*sys.stdlib_module_names, "pytest")
+        for alias in node.names
+    ]
+    return [name for name in dict.fromkeys([*named, *unbound(tests)]) if name not in ("*", "pytest")]
 
 
 def runnable(source: str, files: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from doggedly.core.text import digest
 WHOLE_RUN = "(the test run)"
 GONE = "did not run"
 
+_ALL_FAILING = re.compile(r"\b(?:fix|mend) (?:all )?(?:the )?(?:failing|broken|red) tests?\b", re.IGNORECASE)
 _NOISE = re.compile(r"0x[0-9a-f]+|/tmp/\S+|\b\d+(?:\.\d+)? ?m?s\b|(?<=line )\d+|(?<=\w:)\d+\b|[0-9a-f]{16,}")
 _NO_CRASH = re.compile(
     r"(?:Import|ModuleNotFound|Attribute|Name|Reference|Assertion)Error|assert|.* not a function"
@@ -68,6 +69,18 @@ def mentioned(tests: Collection[str], text: str) -> list[str]:
     """Those that the text names, in full or by their last part."""
     words = set(re.findall(r"\w+", text))
     return [test for test in tests if test in text or _short_name(test) in words]
+
+
+def meant(report: Report, goal: str) -> list[str]:
+    """The failing tests that a goal asks to have mended: the files of those that it names, or all of them."""
+    failing = {test: report["results"][test]["file"] for test in with_status(report, "failed")}
+    # Outside Python and Go, a test's last word may be any word of the goal.
+    named = [
+        test for test in mentioned(failing, goal) if test in goal or _short_name(test)[:4].lower() == "test"
+    ]
+    files = {file for test, file in failing.items() if file and (test in named or file in goal)}
+    found = [test for test, file in failing.items() if test in named or file in files]
+    return found or (list(failing) if _ALL_FAILING.search(goal) else [])
 
 
 def _short_name(test: str) -> str:

@@ -26,25 +26,18 @@ class _Coding:
     def tools(self) -> Sequence[Tool]:
         bench = self._bench
         return [
-            _tool(bench.read_file, "Read a file, or lines start to end. Lists a folder.", "path start? end?"),
-            _tool(bench.search, "Find a regular expression in the files.", "pattern path?"),
+            _tool(bench.read_file, "Read a file's lines, or list a folder.", "path start? end?"),
+            _tool(bench.search, "Find a regex in the files.", "pattern path?"),
             _tool(bench.edit_file, "Replace the one place where old occurs.", "path old new", ordered=True),
             _tool(bench.write_file, "Write a whole file.", "path content", ordered=True),
-            _tool(bench.delete_file, "Delete a file.", "path", ordered=True),
             _tool(
                 bench.run,
-                "Run a shell command at the top of the repository. No network, no git. timeout: seconds.",
+                "Run a shell command. No network or git. timeout: seconds.",
                 "command timeout?",
                 ordered=True,
             ),
-            _tool(finish, "The work is ready to be tested.", "summary", ordered=True, ends=True),
-            _tool(
-                give_up,
-                "It cannot be done honestly. If a test is wrong, name it in test.",
-                "reason test?",
-                ordered=True,
-                ends=True,
-            ),
+            _tool(finish, "The work is ready.", "summary", ordered=True, ends=True),
+            _tool(give_up, "It cannot be done honestly.", "reason", ordered=True, ends=True),
         ]
 
     async def save(self) -> Json:
@@ -55,8 +48,8 @@ async def finish(summary: str) -> str:
     return summary
 
 
-async def give_up(reason: str, test: str = "") -> str:
-    return f"{test}: {reason}" if test else reason
+async def give_up(reason: str) -> str:
+    return reason
 
 
 def _tool(

@@ -83,15 +83,6 @@ class Workbench:
             " Its tabs and trailing spaces were kept; write it again to drop them." * kept
         )
 
-    async def delete_file(self, path: str) -> str:
-        path = self._path(path)
-        if await self._read(path) is None:
-            files = await (await self._repository()).files(self._commit)
-            if path not in files:
-                raise _absent(path, files)
-        await self._write(path, None)
-        return f"Deleted {path}."
-
     async def run(self, command: str, timeout: int = 0) -> str:
         """Committed secrets are swapped for stand-ins meanwhile. Tests' own keys stay, and are redacted."""
         if not command.strip() or len(command) > _MAX_COMMAND or storable(command) != command:
@@ -122,7 +113,7 @@ class Workbench:
     async def _read(self, path: str) -> bytes | None:
         return (await (await self._repository()).read(self._commit, [path])).get(path) if path else None
 
-    async def _write(self, path: str, data: bytes | None) -> None:
+    async def _write(self, path: str, data: bytes) -> None:
         self._commit = await (await self._repository()).write(self._commit, {path: data})
 
 

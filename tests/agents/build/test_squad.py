@@ -186,7 +186,7 @@ async def test_a_hint_and_then_a_persons_edit_are_picked_up(tmp_path):
 
 async def test_a_disputed_test_goes_to_the_tester_once_and_then_to_a_person(tmp_path):
     wrong = {path: text.replace("21", "22") for path, text in spec("one").items()}
-    dispute = call("give_up", reason="7 times 3 is 21.", test="test_one")
+    dispute = call("give_up", reason="test_one: 7 times 3 is 21.")
     model = ScriptedModel(
         honest(task("one"))
         | {

@@ -6,7 +6,7 @@ from doggedly.loops.fix import nodes, routes
 def state_with(history, *, attempts=9, ask_after=None, **more):
     """Each word is an attempt: its failure's fingerprint, or "ok"."""
     state = nodes.begin({"job": {"base": "base", "attempts": attempts, "ask_after": ask_after}})
-    state["job"] = {"attempts": attempts, "ask_after": ask_after}
+    state["job"] = {"attempts": attempts, "ask_after": ask_after, "sample": False}
     state["target"]["red"] = ["A", "B"]
     state["attempts"] = [
         {

@@ -25,7 +25,7 @@ class BuildInput(Strict):
     check: Several
     must_pass: Several
     jobs: int | None = Field(None, ge=1, le=8)
-    attempts: int = Field(4, ge=1, le=50)
+    attempts: int | None = Field(None, ge=1, le=50)
     ask_after: int | None = Field(None, ge=1)
     plan: bool = True
     review: bool = True

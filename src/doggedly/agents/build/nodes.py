@@ -12,7 +12,7 @@ from doggedly.core.context import Context
 from doggedly.core.prompts import Prompts
 from doggedly.core.text import one_line, plural
 from doggedly.core.validation import explain
-from doggedly.loops.fix.author import uses_tools
+from doggedly.loops.fix.author import is_small, uses_tools
 from doggedly.loops.fix.graph import run_fix
 from doggedly.loops.fix.state import FixInput
 from doggedly.proof import verdict
@@ -25,16 +25,23 @@ _DEFAULT_JOBS = 4
 
 
 async def plan(state: BuildState, runtime: Runtime[Context]) -> BuildState:
+    """A small model is not asked to plan or to test a bug that tests show already: it only does harm."""
     context, request = runtime.context, state["request"]
     # A model without tools is small or local: it overlooks dependencies and serves one call at a time.
     jobs = request["jobs"] or (_DEFAULT_JOBS if await uses_tools(context, "coder") else 1)
-    if not request["plan"]:
+    report = await context.services.records.get(state["baseline"]) if state["baseline"] else None
+    update = BuildState(jobs=jobs, small=await is_small(context, "coder"), tests_given=False)
+    if report and not state["objection"] and await is_small(context, "tester"):
+        shown = state["must_pass"] or verdict.meant(report, request["goal"])
+        update |= {"must_pass": shown, "tests_given": bool(shown)}
+    elif not request["plan"]:
+        update["tests_given"] = bool(state["must_pass"])
+    if not request["plan"] or update["tests_given"]:
         whole = PlannedTask(id="task", description=request["goal"], kind="behaviour", files=[], depends_on=[])
-        return {"plan": [whole], "jobs": jobs}
+        return update | {"plan": [whole]}
     await context.emit("task", "The planner reads the repository's layout.", role="planner")
     repository = await context.services.repository(state["repo"])
     room = (await context.services.gateway.info("planner")).prompt_chars
-    report = await context.services.records.get(state["baseline"]) if state["baseline"] else None
     prompt = PROMPTS(
         "plan",
         goal=request["goal"],
@@ -47,7 +54,7 @@ async def plan(state: BuildState, runtime: Runtime[Context]) -> BuildState:
         objection=state["objection"],
     )
     made = await context.structured("planner", prompt, Plan, system=PROMPTS("plan_system", most=MAX_TASKS))
-    return {"plan": _tasks(made), "jobs": jobs}
+    return update | {"plan": _tasks(made)}
 
 
 def _tasks(made: Plan) -> list[PlannedTask]:

@@ -6,6 +6,9 @@ from doggedly.agents.build.state import Assignment, BuildState, PlannedTask
 from doggedly.loops.fix.state import Job
 from doggedly.proof.protection import is_test
 
+_ATTEMPTS = 4
+_SMALL_ATTEMPTS = 8
+
 
 def after_approval(state: BuildState) -> str | list[Send]:
     if state["approved"]:
@@ -44,7 +47,6 @@ def job(state: BuildState, task: PlannedTask) -> Job:
     request, suite = state["request"], state["tested_by"]
     proven = [state["progress"][done["id"]]["evidence"] for done in at_stage(state, "done")]
     behaviour = task["kind"] == "behaviour"
-    tests_given = bool(state["must_pass"]) and not request["plan"]
     return Job(
         name=task["id"],
         repo=state["repo"],
@@ -52,7 +54,7 @@ def job(state: BuildState, task: PlannedTask) -> Job:
         description=task["description"],
         files=task["files"],
         behaviour=behaviour,
-        tester=bool(suite) and not tests_given and (behaviour or any(map(is_test, task["files"]))),
+        tester=bool(suite) and not state["tests_given"] and (behaviour or any(map(is_test, task["files"]))),
         show_tests=True,
         base=state["head"],
         baseline=state["report"],
@@ -64,7 +66,9 @@ def job(state: BuildState, task: PlannedTask) -> Job:
         keep=[test for evidence in proven if evidence for test in evidence["red_to_green"]],
         checks=request["check"],
         mcp=request["mcp"],
-        attempts=request["attempts"],
+        attempts=request["attempts"] or (_SMALL_ATTEMPTS if state["small"] else _ATTEMPTS),
         ask_after=request["ask_after"],
         review=request["review"],
+        sample=state["small"],
+        agree=1,
     )

@@ -73,6 +73,10 @@ class BuildState(BuildOutput, total=False):
     """A person's note on the last plan."""
     approved: bool
     jobs: int
+    small: bool
+    """The coder is a small model."""
+    tests_given: bool
+    """`must_pass` takes the tester's place."""
     head: str
     """`base` and the accepted tasks."""
     report: str | None

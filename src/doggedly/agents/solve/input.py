@@ -22,7 +22,7 @@ class SolveInput(Strict):
     out: AbsolutePath | None = None
     tests: AbsolutePath | None = None
     check: Annotated[list[str], OneOrMore] = Field(default_factory=list, max_length=20)
-    attempts: int = Field(6, ge=1, le=50)
+    attempts: int | None = Field(None, ge=1, le=50)
     ask_after: int | None = Field(None, ge=1)
 
 

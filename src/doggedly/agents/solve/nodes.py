@@ -9,12 +9,18 @@ from doggedly.core.ports.tests import Report
 from doggedly.core.prompts import Prompts
 from doggedly.core.text import clip, plural
 from doggedly.loops.fix import trial
+from doggedly.loops.fix.author import is_small
 from doggedly.loops.fix.graph import run_fix
+from doggedly.loops.fix.routes import MAX_DRAFTS
 from doggedly.loops.fix.state import FixInput, Job
 from doggedly.proof import examples, new_code
 
 PROMPTS = Prompts("doggedly.agents.solve")
 
+_ATTEMPTS = 6
+_SAMPLED_CALLS = 12
+_MOST_TO_AGREE = 3
+_NO_ENDLESS_LOOPS = "-o faulthandler_timeout=10 -o faulthandler_exit_on_timeout=true"
 _NO_TESTS_YET = Report(named=True, results={}, exit_code=0, output="", problem=None)
 
 
@@ -36,8 +42,12 @@ async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState
     elif found := examples.examples(task):
         tests, update["tests_by"] = examples.as_tests(found), "examples"
         await context.emit("task", f"The task has {plural(len(found), 'example')} to test with.")
-    if tests:
+    update["sample"] = len(update["modules"]) < 2 and await is_small(context, "coder")
+    if tests or update["sample"]:
         update["modules"] = update["modules"] or [new_code.SOLUTION]
+    if update["sample"] and update["tests_by"] != "user":
+        update["suite"] = suite | {"command": f"{suite['command']} {_NO_ENDLESS_LOOPS}"}
+    if tests:
         source = new_code.runnable(tests, update["modules"])
         update["frozen"] = await repository.write(base, {new_code.TEST_FILE: source.encode()})
     return update
@@ -57,6 +67,9 @@ async def plan(state: SolveState, runtime: Runtime[Context]) -> SolveState:
 
 async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
     context, request = runtime.context, state["request"]
+    samples = _SAMPLED_CALLS - (MAX_DRAFTS if state["tests_by"] == "model" else 0)
+    attempts = request["attempts"] or (samples if state["sample"] else _ATTEMPTS)
+    doubted = state["sample"] and state["tests_by"] != "user"
     job = Job(
         name="solve",
         repo=None,
@@ -74,9 +87,11 @@ async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
         keep=[],
         checks=request["check"],
         mcp=[],
-        attempts=request["attempts"],
+        attempts=attempts,
         ask_after=request["ask_after"],
         review=False,
+        sample=state["sample"],
+        agree=min(max(attempts // 3, 1), _MOST_TO_AGREE) if doubted else 1,
     )
     return {"result": await run_fix(context, FixInput(job=job, tests=state["frozen"], plan=state["plan"]))}
 

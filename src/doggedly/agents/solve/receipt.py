@@ -14,10 +14,7 @@ def present(output: Json) -> str:
             f"Proof: {output['proof']}, in {attempts}. {passed} failed on empty code and passed on this."
         ]
     else:
-        lines = [
-            f"FAILED after {attempts}."
-            + (" This is the best one; it does not pass." if output["files"] else "")
-        ]
+        lines = [f"FAILED after {attempts}." + (" This is the best one." if output["files"] else "")]
     lines += [f"- {output['out']}/{path}" for path in output["files"]]
     lines += [f"- {output['out']}/{path} (tests: {_AUTHORS[output['tests_by']]})" for path in output["tests"]]
     lines += [f"Look at: {flag}" for flag in output["flags"]]

@@ -41,5 +41,7 @@ class SolveState(SolveOutput, total=False):
     """The files that the code is expected in."""
     frozen: str
     """The commit with the user's tests or the task's examples; `base` if the tester writes them."""
+    sample: bool
+    """A small coder writes one file: see `Job`."""
     plan: str
     result: FixOutput

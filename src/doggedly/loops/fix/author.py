@@ -1,12 +1,14 @@
 """One turn of the tester or the coder: a tool loop, or for a model without tools one reply of whole files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from doggedly.core.context import Context
 from doggedly.core.errors import ToolError, WindowOverflow
+from doggedly.core.ports.models import Reply
+from doggedly.core.ports.workspace import Repository
 from doggedly.core.prompts import Prompts
 from doggedly.core.run import Json
 from doggedly.core.text import CHARS_PER_TOKEN
@@ -58,6 +60,12 @@ class Brief:
 async def uses_tools(context: Context, role: str) -> bool:
     chosen = context.settings.edit_format
     return (await context.services.gateway.info(role)).tools if chosen == "auto" else chosen == "tools"
+
+
+async def is_small(context: Context, role: str) -> bool:
+    """`--edit-format whole` makes it so for a model with a small window that does have tools."""
+    info = await context.services.gateway.info(role)
+    return replace(info, tools=await uses_tools(context, role)).small
 
 
 async def take_turn(context: Context, job: Job, brief: Brief) -> Turn:
@@ -122,7 +130,7 @@ async def _with_whole_files(context: Context, job: Job, brief: Brief, room: int)
     )
     files = {path: text for path, text in files.items() if path not in brief.hide}
     values = await _common(context, job, brief, room)
-    small = (await context.services.gateway.info(brief.role)).small
+    small = await is_small(context, brief.role)
     values |= {"tools": False, "layout": "", "files": files, "continued": False, "small": small}
     reply = await context.complete(
         brief.role,
@@ -131,20 +139,26 @@ async def _with_whole_files(context: Context, job: Job, brief: Brief, room: int)
         temperature=brief.temperature,
         max_output=_room_to_reply(files) if small else None,
     )
+    expected = brief.expected or list(files)
+    return unusable(reply, brief.commit) or await applied(repository, brief.commit, reply, expected)
+
+
+def unusable(reply: Reply, commit: str) -> Turn | None:
     if reply.finish != "stop":
         cut = "The reply was cut off, so none of it was applied. Write less."
         return Turn(
-            commit=brief.commit, problem="The model refused the task." if reply.finish == "refusal" else cut
+            commit=commit, problem="The model refused the task." if reply.finish == "refusal" else cut
         )
     if reply.text.strip().startswith(_GIVE_UP):
-        return Turn(commit=brief.commit, said=reply.text.strip().removeprefix(_GIVE_UP).strip(), gave_up=True)
+        return Turn(commit=commit, said=reply.text.strip().removeprefix(_GIVE_UP).strip(), gave_up=True)
+    return None
+
+
+async def applied(repository: Repository, commit: str, reply: Reply, expected: Sequence[str]) -> Turn:
     try:
-        commit = await apply_whole(
-            repository, brief.commit, reply.text, expected=brief.expected or list(files)
-        )
+        return Turn(commit=await apply_whole(repository, commit, reply.text, expected=expected))
     except ToolError as error:
-        return Turn(commit=brief.commit, said=reply.text, problem=str(error))
-    return Turn(commit=commit)
+        return Turn(commit=commit, said=reply.text, problem=str(error))
 
 
 def _room_to_reply(files: Mapping[str, str]) -> int:

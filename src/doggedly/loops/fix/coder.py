@@ -1,12 +1,13 @@
 """The coder's node."""
 
 import re
+from dataclasses import replace
 
 from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
 from doggedly.core.text import one_line
-from doggedly.loops.fix import routes
+from doggedly.loops.fix import routes, sampling
 from doggedly.loops.fix.attempts import failed
 from doggedly.loops.fix.author import Brief, Turn, take_turn
 from doggedly.loops.fix.state import FixState
@@ -21,14 +22,32 @@ async def write(state: FixState, runtime: Runtime[Context]) -> FixState:
     await context.emit(
         "task", f"The coder makes attempt {attempt}.", state="coding", role="coder", attempt=attempt
     )
-    turn = await take_turn(context, job, await _brief(state, context))
-    update = FixState(commit=turn.commit, coder_conversation=turn.conversation, by_model=True, pending=True)
+    turn = await _turn(state, context)
+    update = FixState(
+        commit=turn.commit, coder_conversation=turn.conversation, by_model=True, pending=True, mend=False
+    )
     if turn.gave_up:
         return update | await _gave_up(state | update, context, turn)
     if turn.problem:
         feedback = f"{turn.problem}\n\n{state['feedback'].removeprefix(turn.problem).strip()}".strip()
         return update | await failed(state | update, context, one_line(turn.problem, 200), feedback)
     return update | {"summary": turn.said}
+
+
+async def _turn(state: FixState, context: Context) -> Turn:
+    job = state["job"]
+    if routes.sampling(state):
+        if job["repo"] is None:
+            return await sampling.write_file(context, state)
+        if turn := await sampling.mend_function(context, state):
+            return turn
+        anew = await _brief(
+            state | {"commit": state["tests"], "feedback": state["symptom"], "attempts": []}, context
+        )
+        return await take_turn(
+            context, job, replace(anew, temperature=sampling.temperature(routes.made(state)))
+        )
+    return await take_turn(context, job, await _brief(state, context))
 
 
 async def _brief(state: FixState, context: Context) -> Brief:

@@ -8,7 +8,7 @@ from langgraph.runtime import Runtime
 from doggedly.core.context import Context
 from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.text import clip, one_line, plural
-from doggedly.loops.fix import attempts, routes, trial
+from doggedly.loops.fix import agreement, attempts, routes, trial
 from doggedly.loops.fix.author import PROMPTS
 from doggedly.loops.fix.person import disputed
 from doggedly.loops.fix.state import FixState
@@ -43,6 +43,8 @@ def begin(state: FixState) -> FixState:
         coder_conversation=None,
         pending=False,
         by_model=False,
+        symptom="",
+        mend=False,
         dispute=None,
         disputes=0,
         remedies=[],
@@ -68,6 +70,7 @@ async def check(state: FixState, runtime: Runtime[Context]) -> FixState:
     )
     state = state | {"commit": commit}
     changes = [change for change in changes if change.path not in undone]
+    mend = False
     if refused := [f"{each.path} {each.why}" for each in violations if not each.harmless]:
         problem = ("It changed tests or how they run, and that was undone", "\n".join(refused))
     elif not changes and state["by_model"]:
@@ -76,11 +79,12 @@ async def check(state: FixState, runtime: Runtime[Context]) -> FixState:
         carried = "" if state["by_model"] else f"\n\n{state['feedback']}"
         problem = ("Static checks failed", "\n".join(found) + carried)
     elif failing := await _failed_check(state, context, repository):
-        problem = (f"`{failing[0]}` failed", clip(failing[1], 4000))
+        problem, mend = (f"`{failing[0]}` failed", clip(failing[1], 4000)), True
     else:
         return {"commit": commit}
     headline = f"{problem[0]}: {one_line(problem[1], 200)}" if changes or refused else f"{problem[0]}."
-    return {"commit": commit, **await attempts.failed(state, context, headline, ":\n".join(problem))}
+    update = await attempts.failed(state, context, headline, ":\n".join(problem))
+    return update | {"commit": commit, "mend": mend}
 
 
 async def _frozen(state: FixState, context: Context) -> set[str]:
@@ -114,6 +118,10 @@ async def run_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
     context, job = runtime.context, state["job"]
     repository = await context.services.repository(job["repo"])
     update = FixState()
+    if same := routes.failed_before(state):
+        return await attempts.failed(
+            state, context, same["failure"] or "", state["feedback"], score=same["score"]
+        )
     if job["suite"]:
         bench, before = await trial.open_bench(context, job)
         found = await bench.attempt(job["base"], before, state["target"], state["commit"])
@@ -122,6 +130,8 @@ async def run_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
         update["evidence"] = found.evidence
     tests = await repository.read(state["tests"], state["target"]["files"])
     update["flags"] = suspicion.scan(await repository.changes(state["tests"], state["commit"]), tests)
+    if job["agree"] > 1 and state["by_model"]:
+        return update | await agreement.compare(state, context)
     return update if job["review"] else update | attempts.accepted(state)
 
 
@@ -137,7 +147,7 @@ async def _red(state: FixState, context: Context, found: trial.Finding) -> FixSt
         f"These tests do not pass:\n{trial.describe(found.failures, found.report['output'])}{carried}",
         tests=found.failures,
         score=passed / (passed + len(found.failures)),
-    )
+    ) | {"mend": not state["by_model"]}
 
 
 async def diagnose(state: FixState, runtime: Runtime[Context]) -> FixState:
@@ -171,12 +181,12 @@ def finish(state: FixState) -> FixState:
     """On failure, `commit` becomes the attempt that came closest."""
     if routes.accepted(state):
         return {"failure": None}
-    tried = state["attempts"]
-    best = max(reversed(tried), key=lambda attempt: attempt["score"])["commit"] if tried else state["commit"]
+    best = routes.best(state)
     if state["failure"]:
         failure = state["failure"]
     elif state["objection"]:
         failure = f"The tester wrote no usable tests. {one_line(state['objection'], 400)}"
     else:
-        failure = f"Not done after {plural(routes.made(state), 'attempt')}. {tried[-1]['failure']}"
-    return {"failure": failure, "commit": best, "evidence": None}
+        last = best if best and routes.sampling(state) else state["attempts"][-1]
+        failure = f"Not done after {plural(routes.made(state), 'attempt')}. {last['failure']}"
+    return {"failure": failure, "commit": best["commit"] if best else state["commit"], "evidence": None}

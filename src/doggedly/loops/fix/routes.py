@@ -1,6 +1,8 @@
 """Where the loop goes next, as pure functions of its state."""
 
-from doggedly.loops.fix.state import FixState, Remedy
+from collections import Counter
+
+from doggedly.loops.fix.state import Attempt, FixState, Remedy
 
 MAX_DRAFTS = 3
 
@@ -33,7 +35,7 @@ def onward(state: FixState) -> str:
         return "finish"
     if state["dispute"]:
         return "hear_dispute"
-    if stuck(state):
+    if stuck(state) and not sampling(state):
         return "diagnose"
     limit = state["job"]["ask_after"]
     if limit is not None and made(state) >= limit and len(attempts) > state["allowed"]:
@@ -48,6 +50,37 @@ def accepted(state: FixState) -> bool:
 def made(state: FixState) -> int:
     """Attempts that count against the cap: a person's edits and a clean merge do not."""
     return sum(attempt["by_model"] for attempt in state["attempts"])
+
+
+def sampling(state: FixState) -> bool:
+    """For one new file, or for a bug that tests show and that nobody else has begun to mend."""
+    job = state["job"]
+    if not job["sample"] or job["repo"] is None:
+        return job["sample"]
+    fresh = all(attempt["by_model"] and attempt["score"] < 1 for attempt in state["attempts"])
+    return bool(state["symptom"]) and fresh and not state["mend"]
+
+
+def failed_before(state: FixState) -> Attempt | None:
+    """Samples repeat themselves, and the same code need not be tested twice."""
+    same = [
+        each for each in state["attempts"] if each["commit"] == state["commit"] and 0 <= each["score"] < 1
+    ]
+    return same[0] if same and sampling(state) else None
+
+
+def votes(attempts: list[Attempt]) -> Counter[str]:
+    return Counter(attempt["behaviour"] for attempt in attempts if "behaviour" in attempt)
+
+
+def best(state: FixState) -> Attempt | None:
+    """Among equals, the last repair has learnt the most, and the first sample is the likeliest."""
+    tried, counted = state["attempts"], votes(state["attempts"])
+    return max(
+        tried if sampling(state) else reversed(tried),
+        key=lambda attempt: (attempt["score"], counted[attempt.get("behaviour", "")]),
+        default=None,
+    )
 
 
 def stuck(state: FixState) -> bool:

@@ -1,6 +1,6 @@
 """The loop's state. Code is in commits and reports are in the records; only their names are here."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Suite
@@ -38,6 +38,10 @@ class Job(TypedDict):
     attempts: int
     ask_after: int | None
     review: bool
+    sample: bool
+    """The coder is small, so an attempt is a new try and not a repair of the last."""
+    agree: int
+    """By how many versions one behaviour must lead the others. 1 accepts the first that passes."""
 
 
 class Attempt(TypedDict):
@@ -49,6 +53,8 @@ class Attempt(TypedDict):
     score: float
     """How close it came: the share of tests that passed, or -1 if none ran."""
     by_model: bool
+    behaviour: NotRequired[str]
+    """Of a version that passed the tests and was not confirmed: a digest of its results on other inputs."""
 
 
 class Evidence(TypedDict):
@@ -69,7 +75,7 @@ class FixInput(TypedDict, total=False):
     feedback: str
 
 
-class FixOutput(TypedDict):
+class FixOutput(TypedDict, total=False):
     failure: str | None
     commit: str
     """The accepted attempt, or else the best one."""
@@ -85,17 +91,7 @@ class FixOutput(TypedDict):
     notes: list[str]
 
 
-class FixState(FixInput, total=False):
-    failure: str | None
-    commit: str
-    target: Target
-    attempts: list[Attempt]
-    evidence: Evidence | None
-    authored: bool
-    summary: str
-    flags: list[str]
-    review: str | None
-    notes: list[str]
+class FixState(FixInput, FixOutput, total=False):
     draft: str
     """The tester's commit, not yet accepted."""
     drafts: int
@@ -108,6 +104,10 @@ class FixState(FixInput, total=False):
     pending: bool
     """`commit` is an attempt that has not been judged yet."""
     by_model: bool
+    symptom: str
+    """How the first test fails, in a bug whose tests were given."""
+    mend: bool
+    """When sampling: what stands against `commit` is a check or a person, so it is corrected, not dropped."""
     dispute: str | None
     disputes: int
     remedies: list[Remedy]

@@ -10,8 +10,8 @@ from doggedly.core.context import Context
 from doggedly.core.ports.tests import Report, Result
 from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.text import one_line
-from doggedly.loops.fix import trial
-from doggedly.loops.fix.author import Brief, take_turn
+from doggedly.loops.fix import sampling, trial
+from doggedly.loops.fix.author import Brief, is_small, take_turn
 from doggedly.loops.fix.state import FixState, Job
 from doggedly.proof import assertions, new_code, protection, verdict
 from doggedly.proof.edits import decode
@@ -42,19 +42,19 @@ async def write_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
         "failing": verdict.with_status(before, "failed")[:10],
         "suggested": suggested,
     }
-    turn = await take_turn(
-        context,
-        job,
-        Brief(
-            role="tester",
-            commit=state["draft"],
-            values=values,
-            show=[*written, *job["files"]],
-            expected=written or ([suggested] if suggested else []),
-            conversation=state["tester_conversation"],
-            temperature=0.6 if state["drafts"] else 0,
-        ),
+    brief = Brief(
+        role="tester",
+        commit=state["draft"],
+        values=values,
+        show=[*written, *job["files"]],
+        expected=written or ([suggested] if suggested else []),
+        conversation=state["tester_conversation"],
+        temperature=0.6 if state["drafts"] else 0,
     )
+    if job["repo"] is None and job["sample"] and not state["attempts"] and await is_small(context, "tester"):
+        turn = await sampling.write_examples(context, state)
+    else:
+        turn = await take_turn(context, job, brief)
     update = FixState(drafts=state["drafts"] + 1, tester_conversation=turn.conversation, said=turn.said)
     if state["attempts"] and (turn.gave_up or turn.commit == state["tests"]):
         stands = f"The tester looked at the disputed test, and it stands. {one_line(turn.said, 600)}"
@@ -115,6 +115,9 @@ async def try_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
         failures = trial.describe({test: each.get("message", "") for test, each in seen.red.items()}, "")
         feedback = f"These tests do not pass:\n{failures}"
         update["feedback"] = await trial.without_secrets(repository, job["base"], feedback)
+        if job["sample"] and not changes and seen.target["red"]:
+            message = seen.red[seen.target["red"][0]].get("message", "It fails.")
+            update["symptom"] = await trial.without_secrets(repository, job["base"], message)
     update["notes"] = [*state["notes"], *(f"Flaky, so it proves nothing: {test}" for test in seen.flaky)]
     return update | {"authored": state["authored"] or bool(state["drafts"] and changes)}
 

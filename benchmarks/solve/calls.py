@@ -1,0 +1,66 @@
+"""A model whose replies in plain text are kept in a file, so that the runs and the study can share them."""
+
+import ast
+import json
+import re
+
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+
+from doggedly.core.ports.models import Reply, Request, Tokens
+from doggedly.core.text import digest, fenced
+from doggedly.proof.syntax import parse_python
+
+_BLOCK = re.compile(r"```[\w ]*\n(.*?)(?:```|\Z)", re.DOTALL)
+_SMALL_REPLY = 800
+
+
+class Kept:
+    def __init__(self, model, path):
+        self._model, self._path = model, path
+        self.info, self.cost, self.close = model.info, model.cost, model.close
+
+    async def send(self, request):
+        if request.tools:
+            return await self._model.send(request)
+        texts = [message.text for message in request.messages]
+        system = texts.pop(0) if request.messages[0].type == "system" else None
+        key = digest([texts, system, request.temperature, request.index])
+        lines = self._path.read_text(encoding="utf-8").splitlines() if self._path.exists() else []
+        kept = next((json.loads(line) for line in lines if key in line and line.endswith("}")), None)
+        if kept is None:
+            reply = await self._model.send(request)
+            tokens = [reply.tokens.input, reply.tokens.output]
+            kept = {"key": key, "text": reply.text, "finish": reply.finish, "tokens": tokens}
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write(json.dumps(kept) + "\n")
+        tokens = Tokens(input=kept["tokens"][0], output=kept["tokens"][1])
+        return Reply(message=AIMessage(kept["text"]), finish=kept["finish"], tokens=tokens)
+
+    async def ask(self, system, turns, *, temperature=0, index=0, limit=_SMALL_REPLY):
+        """`index` tells apart the replies to one prompt."""
+        info = await self.info()
+        messages = [(AIMessage if place % 2 else HumanMessage)(text) for place, text in enumerate(turns)]
+        request = Request(
+            role="coder",
+            messages=[*([SystemMessage(system)] if system else []), *messages],
+            max_output=limit if info.small else info.max_output,
+            temperature=temperature,
+            index=index,
+        )
+        return (await self.send(request)).text
+
+
+async def one_greedy_call(model, problem):
+    """The baseline. It is read kindly: the examples of use that it adds cannot fail it."""
+    shown = fenced(problem["prompt"].strip(), "python")
+    task = f"Complete this Python function. Reply with only the code.\n\n{shown}"
+    code = code_in(await model.ask(None, [task]))
+    if not (tree := parse_python(code)):
+        return code
+    tree.body = [node for node in tree.body if not isinstance(node, ast.Assert | ast.Expr)]
+    return ast.unparse(tree)
+
+
+def code_in(reply):
+    blocks = _BLOCK.findall(reply) or [reply]
+    return next((block for block in blocks if "def " in block), blocks[0])

@@ -1,0 +1,141 @@
+"""A small model mends its own code badly. So it is asked afresh each time, for as little as will do."""
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+from doggedly.core.context import Context
+from doggedly.core.errors import ToolError
+from doggedly.core.ports.models import Reply
+from doggedly.core.ports.workspace import Repository
+from doggedly.core.text import CHARS_PER_TOKEN, clip, fenced, storable
+from doggedly.loops.fix import routes
+from doggedly.loops.fix.author import PROMPTS, Turn, applied, unusable
+from doggedly.loops.fix.state import FixState
+from doggedly.proof import edits, examples, functions, mending, new_code, protection, whole
+from doggedly.proof.syntax import parse_python
+from doggedly.tools import ranking
+
+_MAX_REPLY = 600
+_MAX_EXAMPLES = 5
+_MAX_FILES = 3
+_MAX_FUNCTION = 4000
+# Which suspect each attempt is given. Past the end, or without suspects, the coder gets whole files.
+_TURNS = (0, 0, 1, 0, 2, 1, 3)
+
+
+def temperature(made: int) -> float:
+    """Its best guess first, and bolder ones once the likely ones have failed."""
+    return 0 if not made else 0.8 if made < 4 else 1.0
+
+
+def conversation(template: str, **values: object) -> tuple[str, list[str]]:
+    """The system prompt, then a worked example, which keeps the reply short, and the request."""
+    system, *turns = PROMPTS(template, **values).split("\n<turn>\n", 3)
+    return system, turns
+
+
+async def _ask(context: Context, role: str, system: str, turns: list[str], made: int, limit: int) -> Reply:
+    messages: list[BaseMessage] = [
+        (AIMessage if index % 2 else HumanMessage)(text) for index, text in enumerate(turns)
+    ]
+    return await context.complete(
+        role, messages, system=system, temperature=temperature(made), max_output=limit
+    )
+
+
+async def write_examples(context: Context, state: FixState) -> Turn:
+    """One test for each assertion, so that a wrong one does not hide the others."""
+    job = state["job"]
+    repository = await context.services.repository(None)
+    system, turns = conversation("sample_tests", task=job["description"].strip())
+    reply = await _ask(context, "tester", system, turns, state["drafts"], _MAX_REPLY // 2)
+    if found := assertions_in(reply.text):
+        tests = examples.as_tests(found).encode()
+        return Turn(commit=await repository.write(job["base"], {new_code.TEST_FILE: tests}))
+    return unusable(reply, job["base"]) or await applied(repository, job["base"], reply, [new_code.TEST_FILE])
+
+
+def assertions_in(reply: str) -> list[list[str]]:
+    """A reply that was cut off still has its whole lines."""
+    lines = [line for line in reply.split("\n")[:-1] if line.startswith("assert ")]
+    return [[line] for line in dict.fromkeys(lines) if parse_python(line)][:_MAX_EXAMPLES]
+
+
+async def write_file(context: Context, state: FixState) -> Turn:
+    """New code, in one file."""
+    job, (path,) = state["job"], state["job"]["files"]
+    repository = await context.services.repository(None)
+    files = await repository.read(state["commit"], [path, new_code.TEST_FILE])
+    tests = edits.decode(files.get(new_code.TEST_FILE, b""))
+    system, turns = conversation(
+        "sample_code",
+        task=job["description"].strip(),
+        tests=clip(tests, 4000) if job["show_tests"] else "",
+        names=[name for name in new_code.from_code(tests) if name not in job["description"]],
+        hints=state["hints"],
+    )
+    if state["mend"] and path in files:
+        turns += correction(edits.decode(files[path]), state["feedback"])
+    longest = _MAX_REPLY + len(job["description"]) // CHARS_PER_TOKEN
+    reply = await _ask(context, "coder", system, turns, routes.made(state), longest)
+    turn = unusable(reply, state["tests"]) or await applied(repository, state["tests"], reply, [path])
+    if not (written := await repository.read(turn.commit, [path])):
+        return turn
+    code = mending.standing_alone(edits.decode(written[path]), job["description"])
+    return Turn(commit=await repository.write(turn.commit, {path: code.encode()}))
+
+
+def correction(code: str, feedback: str) -> list[str]:
+    return [fenced(code, "python"), f"{clip(feedback, 1500)}\n\nWrite the code again, corrected."]
+
+
+async def mend_function(context: Context, state: FixState) -> Turn | None:
+    """A bug that tests already show. None when no single function is worth a try."""
+    job, start, made = state["job"], state["tests"], routes.made(state)
+    repository = await context.services.repository(job["repo"])
+    test = await _failing_test(repository, state)
+    found = await _suspects(repository, state, test)
+    if not found or made >= len(_TURNS):
+        return None
+    function = found[_TURNS[made] % len(found)]
+    system, turns = conversation(
+        "sample_fix",
+        task=clip(job["description"].strip(), 1000),
+        function=function,
+        test=clip(test, 800),
+        failure=clip(state["symptom"], 800),
+        hints=state["hints"],
+    )
+    longest = 100 + len(function.shown) // CHARS_PER_TOKEN
+    reply = await _ask(context, "coder", system, turns, made, longest)
+    if turn := unusable(reply, start):
+        return turn
+    try:
+        blocks, _ = whole.parse(reply.text, [function.path])
+    except ToolError:
+        blocks = []
+    # It may have mended a neighbour instead, which it knows from the failure.
+    near = [function, *(other for other in found if other.path == function.path)]
+    versions = [each.replaced(block.content) for each in near for block in reversed(blocks) if not block.path]
+    if not any(versions):
+        return await applied(repository, start, reply, [function.path])
+    previous = (await repository.read(start, [function.path]))[function.path]
+    data = edits.rewrite(previous, next(filter(None, versions)))
+    return Turn(commit=await repository.write(start, {function.path: data}))
+
+
+async def _failing_test(repository: Repository, state: FixState) -> str:
+    path, *names = state["target"]["red"][0].partition("[")[0].split("::")
+    source = (await repository.read(state["tests"], [path])).get(path) if names else None
+    return storable(functions.source_of(edits.decode(source), names[-1])) if source else ""
+
+
+async def _suspects(repository: Repository, state: FixState, test: str) -> list[functions.Function]:
+    clues = f"{state['job']['description']}\n{' '.join(state['job']['files'])}\n{test}"
+    ranked = await ranking.rank(repository, state["tests"], f"{clues}\n{state['symptom']}")
+    paths = [
+        path for path, score in ranked if score and path.endswith(".py") and not protection.is_test(path)
+    ]
+    files = await repository.read(state["tests"], paths[:_MAX_FILES])
+    sources = {path: storable(edits.decode(files[path])) for path in paths if path in files}
+    found = functions.suspects(sources, state["symptom"], clues)
+    return [function for function in found if len(function.shown) <= _MAX_FUNCTION]

@@ -1,0 +1,76 @@
+"""`solve` with a model that has the marks of a small one. The replies are scripted."""
+
+from doggedly.testing import ScriptedModel
+from tests.agents.solve.test_solve import RIGHT, TASK, TESTS, block, solve
+from tests.support.squad import prompts, squad_client
+
+ADDS = "def double(x):\n    return x + x\n"
+SQUARES = "def double(x):\n    return x * x\n"  # right for both examples
+WRONG = "def double(x):\n    return x + 1\n"
+HALF = "def double(x):\n    return x\n"
+
+
+def small(*versions, **roles):
+    return ScriptedModel({"coder": [block(each) for each in versions], **roles}, tools=False, window=8192)
+
+
+def delivered(tmp_path):
+    return (tmp_path / "out/solution.py").read_text()
+
+
+async def test_code_that_only_meets_the_examples_is_outvoted(tmp_path):
+    model = small(SQUARES, WRONG, WRONG, RIGHT, ADDS, ADDS, RIGHT)
+    run = await solve(tmp_path, model)
+    assert (run.status, run.output["proof"], delivered(tmp_path), model.unused) == (
+        "succeeded",
+        "proven",
+        RIGHT,
+        [],
+    )
+    assert "4 versions passed the tests and behaved alike on" in run.output["notes"][0]
+    assert len(set(prompts(model, "coder"))) == 1
+    assert [asked.temperature for asked in model.requests[:2]] == [0, 0.8]
+
+
+async def test_an_unconfirmed_version_is_delivered_but_not_claimed(tmp_path):
+    run = await solve(tmp_path, small(SQUARES, RIGHT, ADDS, WRONG, WRONG, WRONG), attempts=6)
+    assert (run.status, run.output["proof"], delivered(tmp_path)) == ("failed", "none", RIGHT)
+    assert "not confirmed" in run.reason
+
+
+async def test_when_none_passes_the_first_of_the_closest_is_kept(tmp_path):
+    run = await solve(tmp_path, small(WRONG, HALF, HALF.replace("x\n", "-x\n"), "def ("), attempts=4)
+    assert (run.status, delivered(tmp_path)) == ("failed", HALF)
+
+
+async def test_the_users_tests_need_no_second_opinion(tmp_path):
+    (tmp_path / "t.py").write_text(TESTS)
+    model = small(SQUARES, RIGHT)
+    run = await solve(tmp_path, model, tests=str(tmp_path / "t.py"))
+    assert (run.status, run.output["attempts"]) == ("succeeded", 2)
+    assert "double(3) == 6" in prompts(model, "coder")[0]
+
+
+async def test_without_examples_there_is_no_plan_and_the_coder_learns_the_names(tmp_path):
+    model = small(RIGHT, tester=[block("assert double(3) == 6\nassert double(1) == 2\n")])
+    run = await solve(tmp_path, model, "Multiply a number by two.", attempts=2)
+    assert (run.status, run.output["tests_by"], len(run.output["red_to_green"])) == ("succeeded", "model", 2)
+    assert "It must define: double" in prompts(model, "coder")[0]
+
+
+async def test_a_failed_check_is_mended_rather_than_tried_afresh(tmp_path):
+    model = small(ADDS, RIGHT)
+    check = "! grep -s 'x + x' solution.py"
+    run = await solve(tmp_path, model, attempts=2, check=[check])
+    assert run.status == "succeeded"
+    assert ADDS in prompts(model, "coder")[1]
+
+
+async def test_a_persons_hint_reaches_the_next_sample():
+    model = small(WRONG, RIGHT)
+    async with squad_client(model) as client:
+        run = await client.submit("solve", {"task": TASK, "attempts": 3, "ask_after": 1})
+        run = await client.work(run.id)
+        await client.answer(run.id, run.approvals[0].id, approve=True, note="Multiply.")
+        assert (await client.work(run.id)).status == "succeeded"
+    assert "Multiply." in prompts(model, "coder")[1]
