@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from doggedly.cli.driving import carry, with_client
-from doggedly.cli.options import Options, data_options, given
+from doggedly.cli.options import Options, data_options, given, image_option, run_argument, sandbox_option
 from doggedly.cli.output import say, say_json, tell
 from doggedly.client import exports
 from doggedly.client.internal import InternalClient
@@ -19,7 +19,7 @@ _PATH = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("run_id", metavar="ID")
+@run_argument
 @click.option("--out", type=_PATH, metavar="FILE", help="Default: standard output.")
 @data_options
 def export(run_id: str, out: Path | None, options: Options) -> None:
@@ -42,8 +42,8 @@ def export(run_id: str, out: Path | None, options: Options) -> None:
 @click.argument("file", type=_PATH)
 @click.option("--repo", type=_PATH, metavar="DIR", help="Where the repository, or the tools' code, is now.")
 @click.option("--trust", is_flag=True, help="Let the file name code, paths and addresses on this machine.")
-@click.option("--sandbox", type=click.Choice(["auto", "bubblewrap", "container", "none"]))
-@click.option("--image", help="The image for the container sandbox.")
+@sandbox_option
+@image_option
 @click.option("--id", "new_id", help="A name for the new run.")
 @data_options
 def replay(

@@ -62,6 +62,8 @@ def _prices(context: click.Context, parameter: click.Parameter, values: tuple[st
     return prices or None
 
 
+sandbox_option = click.option("--sandbox", type=click.Choice(["auto", "bubblewrap", "container", "none"]))
+image_option = click.option("--image", help="The image for the container sandbox.")
 _DATA = [
     click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output."),
     click.option("--db", metavar="URL", help="A Postgres database. Default: SQLite in DOGGEDLY_HOME."),
@@ -82,8 +84,8 @@ _SETTINGS = [
         "--window", type=int, metavar="TOKENS", help="The model's context window, if it is unknown."
     ),
     click.option("--edit-format", type=click.Choice(["auto", "tools", "whole"])),
-    click.option("--sandbox", type=click.Choice(["auto", "bubblewrap", "container", "none"])),
-    click.option("--image", help="The image for the container sandbox."),
+    sandbox_option,
+    image_option,
     click.option("--command-timeout", type=float, metavar="SECONDS", help="For each test run or command."),
     click.option("--yes", "-y", is_flag=True, default=None, help="Approve the plan, and nothing else."),
     click.option("--max-calls", type=int, metavar="N"),

@@ -42,7 +42,8 @@ class _Finder:
         self._prefixes = prefixes
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
-        if not f"{name}.".startswith(self._prefixes):
+        # An SDK may import a vendored package only to learn whether its dependencies are installed.
+        if not f"{name}.".startswith(self._prefixes) or "._vendor" in name:
             return None
         spec = PathFinder.find_spec(name, path)
         if spec and spec.submodule_search_locations and type(spec.loader) is SourceFileLoader:
@@ -79,7 +80,8 @@ def _only_exports(package: str, source: bytes) -> tuple[dict[str, tuple[str, str
     import ast
     from importlib.util import resolve_name
 
-    exports, constants = {}, {}
+    exports: dict[str, tuple[str, str]] = {}
+    constants: dict[str, Any] = {}
     for node in ast.parse(source).body:
         match node:
             case ast.ImportFrom(module="__future__"):
