@@ -153,8 +153,8 @@ class _Reader:
         words = command.words[1:]
         if words[0] == "-c":
             return self._program(command)
-        if words[:2] == ["-m", "pytest"]:
-            return parsing.pytest(words[2:])
+        if words[:2] in (["-m", "pytest"], ["-m", "pip"]):
+            return getattr(parsing, words[1])(words[2:])
         if words[:2] != ["-m", "venv"]:
             with chdir(pages.ROOT):
                 parsing.script(words)

@@ -18,6 +18,7 @@ hand_over() {{
   read -r -u {answering}
   printf %s "$(< {folder}/output)"
 }}
+trap '[[ $BASH_COMMAND != /* ]] || {{ echo "$BASH_COMMAND: not found here" >&2; exit 127; }}' DEBUG
 """
 
 

@@ -25,6 +25,7 @@ def test_a_page_is_one_session(tmp_path):
         ("sh", "doggedly build Go --sandbox container --picture x", "No such option"),
         ("sh", "doggedly ask Why --base-url http://models.invalid/v1", "stand-in"),
         ("sh", "unheard-of --help", "not found"),
+        ("sh", "/bin/true", "not found"),
         ("sh", "pip install '.[nothing]'", "extras"),
         ("sh", "make nothing", "no such target"),
         ("sh", "python -m benchmarks.nothing", "There is no"),
