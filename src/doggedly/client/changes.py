@@ -26,6 +26,10 @@ async def diff(client: InternalClient, run: Run, task: str | None = None) -> str
     if not span.get("commit"):
         return ""
     settings = Settings.model_validate(await client.settings_of(run.id))
+    if made.get("repo") and not settings.remote and not Path(made["repo"]).exists():
+        raise DoggedlyError(
+            f"The repository of `{run.id}` is no longer at {made['repo']}. Put it back there."
+        )
     repository = await open_repository(client.home, run.id, made.get("repo"), settings)
     return await repository.diff(span["base"], span["commit"])
 
