@@ -16,7 +16,10 @@ from doggedly.engine.registry import BUILT_IN, Registry
 
 # Not exported, but handed to callers by what is.
 RETURNED = (run.Answer, run.Approval, run.Call, run.Moment, run.Spend, run.Step, run.Usage, Reply)
-NOT_PUBLIC = {"Context.services", "Context.settings"}
+NOT_PUBLIC = {
+    *("Context.services", "Context.settings", "Reply.tokens"),
+    *(f"ScriptedModel.{name}" for name in ("info", "send", "cost", "close")),
+}
 
 
 def signature(name, function):
@@ -49,7 +52,11 @@ def members(kind):
     for name, member in (item for owner in owners for item in vars(owner).items()):
         if not name.startswith("_") and isinstance(member, property):
             yield f"{kind.__name__}.{name}"
-        elif not name.startswith("_") and inspect.isroutine(member):
+        elif (
+            not name.startswith("_")
+            and inspect.isroutine(member)
+            and f"{kind.__name__}.{name}" not in NOT_PUBLIC
+        ):
             yield signature(f"{kind.__name__}.{name}", getattr(kind, name))
 
 

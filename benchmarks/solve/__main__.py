@@ -49,30 +49,41 @@ def read(path):
     return {row["id"]: row for row in map(json.loads, lines)}
 
 
+async def measure(problem, options, work, results):
+    """Nothing happens if it is done, or if another process has it."""
+    name = problem["task_id"]
+    with (work / "locks" / re.sub(r"\W", "-", name)).open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return
+        if name in read(results):
+            return
+        settings = Settings(base_url=options.base_url, request_timeout=600 * options.jobs)
+        model = Kept(open_model(options.model, settings), work / "calls.jsonl")
+        try:
+            row = await (
+                study.with_more_calls(model, problem) if options.arms else solve(model, problem, work)
+            )
+        finally:
+            await model.close()
+        with results.open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"id": name, **row}) + "\n")
+        print(name, row, flush=True)
+
+
 async def main(options):
     work = (options.work or Path(tempfile.mkdtemp())).resolve() / re.sub(r"\W", "-", options.model)
     (work / "locks").mkdir(parents=True, exist_ok=True)
     results = work / ("arms.jsonl" if options.arms else "results.jsonl")
     chosen = problems.load(options.data, options.half)[: options.count]
-    for problem in chosen:
-        name = problem["task_id"]
-        with (work / "locks" / re.sub(r"\W", "-", name)).open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            if name in read(results):
-                continue
-            model = Kept(open_model(options.model, Settings(base_url=options.base_url)), work / "calls.jsonl")
-            try:
-                row = await (
-                    study.with_more_calls(model, problem) if options.arms else solve(model, problem, work)
-                )
-            finally:
-                await model.close()
-            with results.open("a", encoding="utf-8") as file:
-                file.write(json.dumps({"id": name, **row}) + "\n")
-            print(name, row, flush=True)
+    left = iter(chosen)
+
+    async def job():
+        for problem in left:
+            await measure(problem, options, work, results)
+
+    await asyncio.gather(*(job() for _ in range(options.jobs)))
     done = read(results)
     rows = [done[problem["task_id"]] for problem in chosen if problem["task_id"] in done]
     print(f"\n{options.model}, {len(rows)} of {len(chosen)} problems")
@@ -89,6 +100,7 @@ if __name__ == "__main__":
     parser.add_argument("--work", type=Path)
     parser.add_argument("--half", choices=["reported", "development", "both"], default="reported")
     parser.add_argument("--count", type=int)
+    parser.add_argument("--jobs", type=int, choices=range(1, 65), default=1, metavar="N")
     parser.add_argument(
         "--arms", action="store_true", help="instead, try repairs and a plan on a small model"
     )

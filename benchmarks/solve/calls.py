@@ -7,7 +7,8 @@ import re
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from doggedly.core.ports.models import Reply, Request, Tokens
-from doggedly.core.text import digest, fenced
+from doggedly.core.text import digest
+from doggedly.loops.fix.sampling import asking_for_code
 from doggedly.proof.syntax import parse_python
 
 _BLOCK = re.compile(r"```[\w ]*\n(.*?)(?:```|\Z)", re.DOTALL)
@@ -51,10 +52,8 @@ class Kept:
 
 
 async def one_greedy_call(model, problem):
-    """The baseline. It is read kindly: the examples of use that it adds cannot fail it."""
-    shown = fenced(problem["prompt"].strip(), "python")
-    task = f"Complete this Python function. Reply with only the code.\n\n{shown}"
-    code = code_in(await model.ask(None, [task]))
+    """The baseline, with the words of a small model's first attempt. Examples that it adds cannot fail it."""
+    code = code_in(await model.ask(*asking_for_code(problem["prompt"], "", plain=True)))
     if not (tree := parse_python(code)):
         return code
     tree.body = [node for node in tree.body if not isinstance(node, ast.Assert | ast.Expr)]

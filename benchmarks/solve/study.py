@@ -39,19 +39,13 @@ async def failing(code, tests):
     return [int(line.split()[1].rpartition("_")[2]) - 1 for line in lines if line.startswith("failed test_")]
 
 
-def _prompt(task, tests):
-    names = new_code.from_code(examples.as_tests(tests))
-    return sampling.conversation(
-        "sample_code",
-        task=task.strip(),
-        tests="",
-        names=[name for name in names if name not in task],
-        hints=[],
-    )
+def _prompt(task, tests, plain=False):
+    return sampling.asking_for_code(task, examples.as_tests(tests), plain=plain)
 
 
-async def _version(model, problem, tests, system, turns, index):
-    reply = await model.ask(system, turns, temperature=sampling.temperature(index), index=index)
+async def _version(model, problem, tests, system, turns, number, index=None):
+    index = number if index is None else index
+    reply = await model.ask(system, turns, temperature=sampling.temperature(number), index=index)
     code = mending.standing_alone(code_in(reply), problem["prompt"])
     fails = await failing(code, tests)
     return {"code": code, "fails": fails, "right": await is_right(problem, code)}
@@ -59,7 +53,16 @@ async def _version(model, problem, tests, system, turns, index):
 
 async def versions(model, problem, tests, count):
     system, turns = _prompt(problem["prompt"], tests)
-    return [await _version(model, problem, tests, system, turns, index) for index in range(count)]
+    return [await _version(model, problem, tests, system, turns, number) for number in range(count)]
+
+
+async def _of_the_run(model, problem, tests, count):
+    return [
+        await _version(
+            model, problem, tests, *_prompt(problem["prompt"], tests, not made), max(made - 1, 0), made
+        )
+        for made in range(count)
+    ]
 
 
 async def tests_for(model, problem, drafts=1):
@@ -74,7 +77,7 @@ async def tests_for(model, problem, drafts=1):
 async def from_the_run(model, problem, attempts, calls):
     """What simpler rules would have delivered and claimed. It makes no new call."""
     tests = await tests_for(model, problem, calls - attempts)
-    made = await versions(model, problem, tests, attempts) if tests else []
+    made = await _of_the_run(model, problem, tests, attempts) if tests else []
     if not made:
         return {}
     passing = next((each for each in made if not each["fails"]), None)

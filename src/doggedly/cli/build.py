@@ -17,7 +17,7 @@ from doggedly.cli.options import TEXT, Options, given, run_options
     "--must-pass", metavar="TEST_ID", multiple=True, help="A test of yours to turn green. Repeatable."
 )
 @click.option("--jobs", type=int, metavar="N", help="Tasks at once. Default: 4, or 1 with whole files.")
-@click.option("--attempts", type=int, metavar="N", help="For each task. Default: 4.")
+@click.option("--attempts", type=int, metavar="N", help="For each task. Default: 4, or 8 for a small model.")
 @click.option("--ask-after", type=int, metavar="N", help="Ask before each attempt after the Nth.")
 @click.option("--no-plan", is_flag=True, help="The goal is the one task; nothing waits for approval.")
 @click.option("--no-review", is_flag=True, help="Leave the reviewer out.")

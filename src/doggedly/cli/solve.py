@@ -13,7 +13,7 @@ from doggedly.cli.options import TEXT, Options, given, run_options
 @click.option("--out", metavar="DIR", help="Where the code goes. Default: a folder in DOGGEDLY_HOME.")
 @click.option("--tests", metavar="FILE", help="Your tests. Default: the task's examples, or a model's tests.")
 @click.option("--check", metavar="CMD", multiple=True, help="A command that must pass too. Repeatable.")
-@click.option("--attempts", type=int, metavar="N", help="Default: 6.")
+@click.option("--attempts", type=int, metavar="N", help="Default: 6, or up to 12 for a small model.")
 @click.option("--ask-after", type=int, metavar="N", help="Ask before each attempt after the Nth.")
 @run_options
 def solve(options: Options, **values: Any) -> None:

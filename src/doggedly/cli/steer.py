@@ -46,7 +46,7 @@ def resume(run_id: str, options: Options) -> None:
 @click.command()
 @run_argument
 @_APPROVAL
-@click.option("--note", "--hint", "note", default="", type=TEXT, help="Passed on to the model.")
+@click.option("--note", default="", type=TEXT, help="Passed on to the model.")
 @click.option("--edit", is_flag=True, help="Change the plan or the tool's arguments in $EDITOR first.")
 @click.option("--file", metavar="FILE", help="Take the changed plan or arguments from a JSON file.")
 @drive_options

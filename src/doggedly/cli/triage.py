@@ -74,7 +74,7 @@ def _budget(lines: int, options: Options) -> Budget | None:
 def _measure(path: str) -> tuple[str, int]:
     """A file's hash and lines. The agent explains what is wrong with one that cannot be read."""
     content, lines = hashlib.sha256(), 1
-    if os.path.isfile(path):
+    if os.path.isfile(path := os.path.expanduser(path)):
         with suppress(OSError), open(path, "rb") as file:
             while block := file.read(2**20):
                 content.update(block)

@@ -3,8 +3,9 @@
 import ast
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from doggedly.proof import fragments, mending
 from doggedly.proof.new_code import unbound
@@ -12,6 +13,7 @@ from doggedly.proof.syntax import parse_python
 
 _Node = ast.FunctionDef | ast.AsyncFunctionDef
 _NAMED = re.compile(r"""(?<!['"\w])(?:test_)?(\w+)""")
+_UNKNOWN = re.compile(r"(?:name|no attribute|keyword argument) '(\w+)'(?!.*Did you mean)")
 _FRAME = re.compile(r"^(\S+\.py):(\d+) in ", re.MULTILINE)
 
 
@@ -27,9 +29,40 @@ class Function:
     @property
     def shown(self) -> str:
         """Without its docstring, which a model would spend its time copying."""
+        return _excerpt(self.source.split("\n"), self.node, _docstring_rows(self.node))
+
+    def raised_at(self, failure: str) -> ast.stmt | None:
+        """The simple statement in this function that is last in the failure's trace."""
+        lines = [int(line) for path, line in _FRAME.findall(failure) if path == self.path][-1:]
+        inside = [
+            node
+            for node in ast.walk(self.node)
+            if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return | ast.Expr)
+            and any(node.lineno <= line <= _end(node) for line in lines)
+        ]
+        return inside[0] if inside else None
+
+    def without(self, statement: ast.stmt) -> str:
+        """As it is shown, with a gap for the statement."""
         lines, node = self.source.split("\n"), self.node
-        rows = [row for row in range(node.lineno - 1, _end(node)) if row not in _docstring_rows(node)]
-        return "\n".join(_moved([lines[row] for row in rows], node.col_offset, ""))
+        lines[statement.lineno - 1] = lines[statement.lineno - 1][: statement.col_offset] + "<missing line>"
+        hidden = {*_docstring_rows(node), *range(statement.lineno, _end(statement))}
+        return _excerpt(lines, node, hidden)
+
+    def with_statement(self, statement: ast.stmt, code: str) -> str | None:
+        """The file with `code` in the statement's place, or None if `code` is not one statement."""
+        code = textwrap.dedent(code).strip()
+        tree, lines = parse_python(code), self.source.split("\n")
+        margin = lines[statement.lineno - 1][: statement.col_offset]
+        if (
+            not tree
+            or len(tree.body) != 1
+            or isinstance(tree.body[0], _Node | ast.ClassDef)
+            or margin.strip()
+        ):
+            return None
+        lines[statement.lineno - 1 : _end(statement)] = _moved(code.split("\n"), 0, margin)
+        return _mended("\n".join(lines), tree)
 
     def replaced(self, code: str) -> str | None:
         """The file with the function of this name in `code` in its place, or None if there is none."""
@@ -47,15 +80,32 @@ class Function:
                 start -= 1
             written[start:start] = lines[rows.start : rows.stop]
         source = "\n".join([*lines[: old.lineno - 1], *written, *lines[_end(old) :]])
-        missing = unbound(source)
-        given = [
-            ast.unparse(node)
-            for node in tree.body
-            if isinstance(node, ast.Import | ast.ImportFrom)
-            and any((alias.asname or alias.name).partition(".")[0] in missing for alias in node.names)
-        ]
-        source = fragments.with_imports(source, given)
-        return fragments.with_imports(source, mending.imports_for(unbound(source), source))
+        return _mended(source, tree)
+
+
+def _mended(source: str, reply: ast.Module) -> str:
+    """With the imports that the reply needs, and its misspelt names put right."""
+    missing = unbound(source)
+    given = [
+        ast.unparse(node)
+        for node in reply.body
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        and any((alias.asname or alias.name).partition(".")[0] in missing for alias in node.names)
+    ]
+    source = fragments.with_imports(source, given)
+    source = fragments.with_imports(source, mending.imports_for(unbound(source), source))
+    return mending.respelt(source, {node.id for node in ast.walk(reply) if isinstance(node, ast.Name)})
+
+
+def error_in(failure: str, source: str) -> str:
+    """Its first line, with the nearest name in the file if it is about one that does not exist."""
+    error = failure.partition("\n")[0]
+    if unknown := _UNKNOWN.search(error):
+        names = sorted(set(re.findall(r"[A-Za-z_]\w*", source)) - {unknown[1]})
+        return error + "".join(
+            f". Did you mean: '{name}'?" for name in get_close_matches(unknown[1], names, 1, 0.75)
+        )
+    return error
 
 
 def suspects(files: Mapping[str, str], failure: str, clues: str) -> list[Function]:
@@ -116,6 +166,11 @@ def _docstring_rows(node: _Node) -> range:
     first = node.body[0]
     alone = ast.get_docstring(node) is not None and node.lineno < first.lineno
     return range(first.lineno - 1, _end(first)) if alone else range(0)
+
+
+def _excerpt(lines: list[str], node: _Node, hidden: Container[int]) -> str:
+    kept = [lines[row] for row in range(node.lineno - 1, _end(node)) if row not in hidden]
+    return "\n".join(_moved(kept, node.col_offset, ""))
 
 
 def _moved(lines: list[str], indent: int, margin: str) -> list[str]:

@@ -27,12 +27,12 @@ class _Coding:
         bench = self._bench
         return [
             _tool(bench.read_file, "Read a file's lines, or list a folder.", "path start? end?"),
-            _tool(bench.search, "Find a regex in the files.", "pattern path?"),
-            _tool(bench.edit_file, "Replace the one place where old occurs.", "path old new", ordered=True),
+            _tool(bench.search, "Find a regex.", "pattern path?"),
+            _tool(bench.edit_file, "Replace old, which must be unique.", "path old new", ordered=True),
             _tool(bench.write_file, "Write a whole file.", "path content", ordered=True),
             _tool(
                 bench.run,
-                "Run a shell command. No network or git. timeout: seconds.",
+                "A shell command. No network or git. timeout: seconds.",
                 "command timeout?",
                 ordered=True,
             ),

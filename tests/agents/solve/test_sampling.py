@@ -28,8 +28,8 @@ async def test_code_that_only_meets_the_examples_is_outvoted(tmp_path):
         [],
     )
     assert "4 versions passed the tests and behaved alike on" in run.output["notes"][0]
-    assert len(set(prompts(model, "coder"))) == 1
-    assert [asked.temperature for asked in model.requests[:2]] == [0, 0.8]
+    assert len(set(prompts(model, "coder"))) == 2
+    assert [asked.temperature for asked in model.requests[:3]] == [0, 0, 0.8]
 
 
 async def test_an_unconfirmed_version_is_delivered_but_not_claimed(tmp_path):

@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from doggedly.agents.triage.desk import MAX_TICKET, read_desk
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json
 from doggedly.core.settings import Strict
+from doggedly.core.validation import AbsolutePath
 
 if TYPE_CHECKING:
     from doggedly.core.context import Context
 
-File = Annotated[str, AfterValidator(os.path.abspath)]
-
 
 class TriageInput(Strict):
     ticket: Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TICKET)] = ""
-    desk: File = Field("desk.toml", validate_default=True)
+    desk: AbsolutePath = Field("desk.toml", validate_default=True)
     route_only: bool = False
-    batch: File | None = None
+    batch: AbsolutePath | None = None
     column: str | None = None
-    out: File | None = None
+    out: AbsolutePath | None = None
     jobs: int = Field(4, ge=1, le=64)
 
     @model_validator(mode="after")

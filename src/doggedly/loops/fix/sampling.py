@@ -1,5 +1,7 @@
 """A small model mends its own code badly. So it is asked afresh each time, for as little as will do."""
 
+from collections.abc import Sequence
+
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from doggedly.core.context import Context
@@ -19,7 +21,9 @@ _MAX_EXAMPLES = 5
 _MAX_FILES = 3
 _MAX_FUNCTION = 4000
 # Which suspect each attempt is given. Past the end, or without suspects, the coder gets whole files.
-_TURNS = (0, 0, 1, 0, 2, 1, 3)
+_TURNS = (0, 0, 0, 1, 0, 2, 0)
+# On these, the statement that raised is hidden and asked for: a small model copies a bug that it sees.
+_LINE_TURNS = (1, 2, 6)
 
 
 def temperature(made: int) -> float:
@@ -29,7 +33,8 @@ def temperature(made: int) -> float:
 
 def conversation(template: str, **values: object) -> tuple[str, list[str]]:
     """The system prompt, then a worked example, which keeps the reply short, and the request."""
-    system, *turns = PROMPTS(template, **values).split("\n<turn>\n", 3)
+    # Counted, so that the user's own text cannot add a turn.
+    system, *turns = PROMPTS(template, **values).split("\n<turn>\n", 1 if values.get("plain") else 3)
     return system, turns
 
 
@@ -61,27 +66,38 @@ def assertions_in(reply: str) -> list[list[str]]:
 
 
 async def write_file(context: Context, state: FixState) -> Turn:
-    """New code, in one file."""
+    """New code, in one file. Two wordings give two best guesses, and each beats a random sample."""
     job, (path,) = state["job"], state["job"]["files"]
     repository = await context.services.repository(None)
     files = await repository.read(state["commit"], [path, new_code.TEST_FILE])
     tests = edits.decode(files.get(new_code.TEST_FILE, b""))
-    system, turns = conversation(
-        "sample_code",
-        task=job["description"].strip(),
-        tests=clip(tests, 4000) if job["show_tests"] else "",
-        names=[name for name in new_code.from_code(tests) if name not in job["description"]],
-        hints=state["hints"],
+    made = routes.made(state)
+    system, turns = asking_for_code(
+        job["description"], tests, plain=not made, show_tests=job["show_tests"], hints=state["hints"]
     )
     if state["mend"] and path in files:
         turns += correction(edits.decode(files[path]), state["feedback"])
     longest = _MAX_REPLY + len(job["description"]) // CHARS_PER_TOKEN
-    reply = await _ask(context, "coder", system, turns, routes.made(state), longest)
+    reply = await _ask(context, "coder", system, turns, max(made - 1, 0), longest)
     turn = unusable(reply, state["tests"]) or await applied(repository, state["tests"], reply, [path])
     if not (written := await repository.read(turn.commit, [path])):
         return turn
     code = mending.standing_alone(edits.decode(written[path]), job["description"])
     return Turn(commit=await repository.write(turn.commit, {path: code.encode()}))
+
+
+def asking_for_code(
+    task: str, tests: str, *, plain: bool, show_tests: bool = False, hints: Sequence[str] = ()
+) -> tuple[str, list[str]]:
+    return conversation(
+        "sample_code",
+        plain=plain,
+        task=task.strip(),
+        is_code="def " in task and parse_python(task) is not None,
+        tests=clip(tests, 4000) if show_tests else "",
+        names=[name for name in new_code.from_code(tests) if name not in task],
+        hints=hints,
+    )
 
 
 def correction(code: str, feedback: str) -> list[str]:
@@ -97,16 +113,18 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
     if not found or made >= len(_TURNS):
         return None
     function = found[_TURNS[made] % len(found)]
+    statement = function.raised_at(state["symptom"]) if made in _LINE_TURNS else None
     system, turns = conversation(
         "sample_fix",
         task=clip(job["description"].strip(), 1000),
         function=function,
-        test=clip(test, 800),
-        failure=clip(state["symptom"], 800),
+        gap=function.without(statement) if statement else "",
+        test=clip(test, 600),
+        error=clip(functions.error_in(state["symptom"], function.source), 400),
         hints=state["hints"],
     )
     longest = 100 + len(function.shown) // CHARS_PER_TOKEN
-    reply = await _ask(context, "coder", system, turns, made, longest)
+    reply = await _ask(context, "coder", system, turns, 0 if statement and made == 1 else made, longest)
     if turn := unusable(reply, start):
         return turn
     try:
@@ -116,6 +134,8 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
     # It may have mended a neighbour instead, which it knows from the failure.
     near = [function, *(other for other in found if other.path == function.path)]
     versions = [each.replaced(block.content) for each in near for block in reversed(blocks) if not block.path]
+    if statement:
+        versions += [function.with_statement(statement, block.content) for block in blocks if not block.path]
     if not any(versions):
         return await applied(repository, start, reply, [function.path])
     previous = (await repository.read(start, [function.path]))[function.path]
