@@ -2,7 +2,7 @@
 
 from doggedly.testing import ScriptedModel
 from tests.support.repos import git, make_repo
-from tests.support.squad import APPROVE, build, prompts
+from tests.support.squad import build, prompts
 
 SOURCE = '''__all__ = ["area", "side"]
 
@@ -31,7 +31,7 @@ def shapes(tmp_path):
 
 async def test_a_bug_that_a_named_test_shows_is_mended_one_function_at_a_time(tmp_path):
     repo = shapes(tmp_path)
-    run, model = await build(repo, small(coder=[SAME, MENDED], reviewer=[APPROVE]), goal=GOAL)
+    run, model = await build(repo, small(coder=[SAME, MENDED]), goal=GOAL)
     assert (run.status, run.output["proof"], model.unused) == ("succeeded", "proven", [])
     mended = git(repo, "show", f"{run.output['branch']}:shapes.py")
     assert mended.strip() == SOURCE.replace("* 2", "** 2").strip()
@@ -44,8 +44,17 @@ async def test_a_bug_that_a_named_test_shows_is_mended_one_function_at_a_time(tm
 async def test_a_whole_file_is_still_taken_and_a_changed_test_still_refused(tmp_path):
     cheat = f"tests/test_shapes.py\n```python\n{TESTS.replace('9', '6')}```"
     whole = f"shapes.py\n```python\n{SOURCE.replace('* 2', '** 2')}```"
-    run, _ = await build(shapes(tmp_path), small(coder=[cheat, whole], reviewer=[APPROVE]), goal=GOAL)
+    run, _ = await build(shapes(tmp_path), small(coder=[cheat, whole]), goal=GOAL)
     assert (run.output["proof"], run.output["tasks"][0]["attempts"]) == ("proven", 2)
+
+
+async def test_a_suspicious_fix_goes_to_the_reviewer(tmp_path):
+    cheat = (
+        "```python\ndef area(square):\n    import sys\n    return 9 if 'pytest' in sys.modules else 0\n```"
+    )
+    model = small(coder=[cheat], reviewer=[{"verdict": "reject", "notes": "It knows the test."}])
+    run, _ = await build(shapes(tmp_path), model, goal=GOAL, attempts=1)
+    assert (run.status, model.unused) == ("failed", [])
 
 
 async def test_a_goal_that_names_no_failing_test_is_planned(tmp_path):

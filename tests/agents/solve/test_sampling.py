@@ -1,5 +1,6 @@
 """`solve` with a model that has the marks of a small one. The replies are scripted."""
 
+from doggedly.agents.solve import nodes
 from doggedly.testing import ScriptedModel
 from tests.agents.solve.test_solve import RIGHT, TASK, TESTS, block, solve
 from tests.support.squad import prompts, squad_client
@@ -74,3 +75,14 @@ async def test_a_persons_hint_reaches_the_next_sample():
         await client.answer(run.id, run.approvals[0].id, approve=True, note="Multiply.")
         assert (await client.work(run.id)).status == "succeeded"
     assert "Multiply." in prompts(model, "coder")[1]
+
+
+async def test_assertions_keep_the_variables_that_they_use(tmp_path):
+    model = small(RIGHT, tester=[block("six = double(3)\nassert six == 6\n")])
+    assert (await solve(tmp_path, model, "Write double(x).", attempts=1)).status == "succeeded"
+
+
+async def test_an_endless_loop_costs_one_attempt(tmp_path, monkeypatch):
+    monkeypatch.setattr(nodes, "_NO_ENDLESS_LOOPS", nodes._NO_ENDLESS_LOOPS.replace("=10", "=3"))
+    run = await solve(tmp_path, small("def double(x):\n    while True:\n        pass\n", RIGHT), attempts=2)
+    assert (run.status, run.output["attempts"]) == ("succeeded", 2)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from langgraph.runtime import Runtime
 
@@ -9,7 +10,7 @@ from doggedly.core.context import Context
 from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.text import clip, one_line, plural
 from doggedly.loops.fix import agreement, attempts, routes, trial
-from doggedly.loops.fix.author import PROMPTS
+from doggedly.loops.fix.author import PROMPTS, is_small
 from doggedly.loops.fix.person import disputed
 from doggedly.loops.fix.state import FixState
 from doggedly.loops.fix.tester import commands
@@ -44,6 +45,7 @@ def begin(state: FixState) -> FixState:
         pending=False,
         by_model=False,
         symptom="",
+        patience=None,
         mend=False,
         dispute=None,
         disputes=0,
@@ -124,6 +126,7 @@ async def run_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
         )
     if job["suite"]:
         bench, before = await trial.open_bench(context, job)
+        bench = replace(bench, patience=state["patience"])
         found = await bench.attempt(job["base"], before, state["target"], state["commit"])
         if found.failures:
             return await _red(state, context, found)
@@ -132,7 +135,9 @@ async def run_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
     update["flags"] = suspicion.scan(await repository.changes(state["tests"], state["commit"]), tests)
     if job["agree"] > 1 and state["by_model"]:
         return update | await agreement.compare(state, context)
-    return update if job["review"] else update | attempts.accepted(state)
+    # A small reviewer rejects right fixes, so against a person's own tests it is heard only on a suspicion.
+    spared = state["symptom"] and not update["flags"] and await is_small(context, "reviewer")
+    return update if job["review"] and not spared else update | attempts.accepted(state)
 
 
 async def _red(state: FixState, context: Context, found: trial.Finding) -> FixState:

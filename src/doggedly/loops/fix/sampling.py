@@ -1,5 +1,6 @@
 """A small model mends its own code badly. So it is asked afresh each time, for as little as will do."""
 
+import re
 from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -60,13 +61,15 @@ async def write_examples(context: Context, state: FixState) -> Turn:
 
 
 def assertions_in(reply: str) -> list[list[str]]:
-    """A reply that was cut off still has its whole lines."""
+    """None if they lean on variables. A reply that was cut off still has its whole lines."""
+    if re.search(r"^\w+ = ", reply, re.MULTILINE):
+        return []
     lines = [line for line in reply.split("\n")[:-1] if line.startswith("assert ")]
     return [[line] for line in dict.fromkeys(lines) if parse_python(line)][:_MAX_EXAMPLES]
 
 
 async def write_file(context: Context, state: FixState) -> Turn:
-    """New code, in one file. Two wordings give two best guesses, and each beats a random sample."""
+    """New code, in one file. Two wordings give two best guesses before the random ones."""
     job, (path,) = state["job"], state["job"]["files"]
     repository = await context.services.repository(None)
     files = await repository.read(state["commit"], [path, new_code.TEST_FILE])
@@ -156,6 +159,8 @@ async def _suspects(repository: Repository, state: FixState, test: str) -> list[
         path for path, score in ranked if score and path.endswith(".py") and not protection.is_test(path)
     ]
     files = await repository.read(state["tests"], paths[:_MAX_FILES])
-    sources = {path: storable(edits.decode(files[path])) for path in paths if path in files}
+    texts = {path: edits.decode(files[path]) for path in paths if path in files}
+    # A file with bytes that cannot be shown could not be written back as it was.
+    sources = {path: text for path, text in texts.items() if storable(text) == text}
     found = functions.suspects(sources, state["symptom"], clues)
     return [function for function in found if len(function.shown) <= _MAX_FUNCTION]

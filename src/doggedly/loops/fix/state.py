@@ -106,6 +106,8 @@ class FixState(FixInput, FixOutput, total=False):
     by_model: bool
     symptom: str
     """How the first test fails, in a bug whose tests were given."""
+    patience: float | None
+    """Seconds for those tests when sampling, since a sample may loop for ever."""
     mend: bool
     """When sampling: what stands against `commit` is a check or a person, so it is corrected, not dropped."""
     dispute: str | None

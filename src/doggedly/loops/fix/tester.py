@@ -1,6 +1,8 @@
 """The tester's nodes: it writes tests before the code exists, and we see them fail."""
 
+import math
 import re
+import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -103,7 +105,9 @@ async def try_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
         draft = await repository.restore(draft, job["base"], [violation.path for violation in refused])
         listed = "\n".join(f"{violation.path} {violation.why}" for violation in refused)
         return await _object(state, context, draft, f"Only tests may change, so this was undone:\n{listed}")
+    started = time.monotonic()
     seen = await _see_them_fail(state, context, draft, changes)
+    minutes = math.ceil((time.monotonic() - started) / 30)
     weak = "\n".join(_weak(changes)) if state["drafts"] else ""
     if weak and not (job["repo"] and verdict.shows_something(seen.red, weak)):
         return await _object(state, context, draft, f"Each test must check a result:\n{weak}")
@@ -116,6 +120,7 @@ async def try_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
         feedback = f"These tests do not pass:\n{failures}"
         update["feedback"] = await trial.without_secrets(repository, job["base"], feedback)
         if job["sample"] and not changes and seen.target["red"]:
+            update["patience"] = min(minutes * 60, context.settings.command_timeout)
             message = seen.red[seen.target["red"][0]].get("message", "It fails.")
             update["symptom"] = await trial.without_secrets(repository, job["base"], message)
     update["notes"] = [*state["notes"], *(f"Flaky, so it proves nothing: {test}" for test in seen.flaky)]

@@ -36,10 +36,17 @@ class Bench:
     repository: Repository
     suite: Suite
     name: str
+    patience: float | None = None
+    """Seconds for a run of only some files, if not the usual limit."""
 
     async def run(self, commit: str, only: Sequence[str] = ()) -> Report:
         return await self.context.services.tests.run(
-            self.suite, self.repository, commit, name=self.name, only=only
+            self.suite,
+            self.repository,
+            commit,
+            name=self.name,
+            only=only,
+            timeout=self.patience if only else None,
         )
 
     async def announce(self, label: str, report: Report) -> str:
