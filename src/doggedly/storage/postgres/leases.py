@@ -14,7 +14,7 @@ from functools import partial
 
 import psycopg
 
-from doggedly.core.errors import Broken, RunBusy
+from doggedly.core.errors import RunBusy
 from doggedly.storage.postgres.address import Connection
 from doggedly.storage.postgres.transactions import Pool, PostgresDatabase
 
@@ -68,7 +68,7 @@ class Leases:
                 await asyncio.sleep(_PAUSE)
             else:
                 raise RunBusy(run_id)
-            yield PostgresDatabase(self._pool, partial(_fence, run_id, token))
+            yield PostgresDatabase(self._pool, (run_id, token))
         finally:
             self._tokens.discard(token)
             await asyncio.to_thread(self._release, run_id, token)
@@ -123,12 +123,3 @@ class Leases:
         with self._turn:
             if self._connection:
                 self._connection.close()
-
-
-def _fence(run_id: str, token: int, connection: Connection, writing: bool) -> None:
-    """A writer keeps the row locked, so nobody can take the run between this check and its commit."""
-    query = "SELECT 1 FROM leases WHERE run_id = %s AND token = %s" + (" FOR SHARE" if writing else "")
-    if not connection.execute(query, (run_id, token)).fetchone():
-        raise Broken(
-            f"Another process took `{run_id}` over. Watch it with `doggedly logs {run_id} --follow`."
-        )

@@ -16,13 +16,12 @@ from psycopg import errors
 from psycopg_pool import ConnectionPool
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
+from doggedly.core.errors import Broken
 from doggedly.core.text import storable
 from doggedly.storage.backend import Cursor, Sql
 from doggedly.storage.postgres.address import Address, Connection, configure
 
 T = TypeVar("T")
-Fence = Callable[[Connection, bool], None]
-"""Raises if the transaction may not go on. Its second argument says whether it will write."""
 
 CONNECTIONS = 8
 PATIENCE_SECONDS = 120.0
@@ -31,9 +30,15 @@ _SAME_OUTAGE_SECONDS = 15
 
 # The last commit of each thread. pg_xact_status would not do: after a crash an id can be given out again.
 TABLE = "CREATE TABLE IF NOT EXISTS commits (writer TEXT PRIMARY KEY, id UUID NOT NULL, day DATE NOT NULL)"
-_MARK = """
-INSERT INTO commits VALUES (%s, %s, current_date)
-ON CONFLICT (writer) DO UPDATE SET id = excluded.id, day = excluded.day WHERE commits.id <> excluded.id
+_LEASE = "SELECT 1 FROM leases WHERE run_id = %s AND token = %s"
+# One round trip. The lease's row stays locked, so nobody can take the run between this check and the commit.
+_MARK = f"""
+WITH marked AS (
+    INSERT INTO commits VALUES (%s, %s, current_date)
+    ON CONFLICT (writer) DO UPDATE SET id = excluded.id, day = excluded.day WHERE commits.id <> excluded.id
+    RETURNING 1
+)
+SELECT EXISTS (SELECT 1 FROM marked) AS new, EXISTS ({_LEASE} FOR SHARE) AS held
 """
 SWEEP = """
 DELETE FROM commits WHERE writer IN
@@ -138,7 +143,8 @@ class PostgresDatabase:
     """`work` may run more than once, but only one of its runs is committed."""
 
     pool: Pool
-    fence: Fence = lambda _connection, _writing: None
+    lease: tuple[str, int] | None = None
+    """A run and its token. Every transaction fails once another process has taken the run."""
 
     async def read(self, work: Callable[[Sql], T]) -> T:
         return await asyncio.wrap_future(self.reading(lambda connection: work(SharedSql(connection))))
@@ -153,7 +159,7 @@ class PostgresDatabase:
                 self.pool.connection() as connection,
                 transaction(connection, "ISOLATION LEVEL REPEATABLE READ READ ONLY"),
             ):
-                self.fence(connection, False)
+                self._fence(not self.lease or bool(connection.execute(_LEASE, self.lease).fetchone()))
                 return work(connection)
 
         return self.pool.submit(attempt)
@@ -166,9 +172,17 @@ class PostgresDatabase:
             writer = f"{self.pool.address.client}/{threading.get_ident()}"
             with self.pool.connection() as connection, transaction(connection):
                 # If the mark is there, the last attempt was committed though its answer never came.
-                if connection.execute(_MARK, (writer, mark)).rowcount:
-                    self.fence(connection, True)
+                (found,) = connection.execute(_MARK, (writer, mark, *(self.lease or ("", 0))))
+                if found["new"]:
+                    self._fence(found["held"])
                     results.append(work(connection))
             return results[-1]
 
         return self.pool.submit(attempt)
+
+    def _fence(self, held: bool) -> None:
+        if self.lease and not held:
+            run_id = self.lease[0]
+            raise Broken(
+                f"Another process took `{run_id}` over. Watch it with `doggedly logs {run_id} --follow`."
+            )
