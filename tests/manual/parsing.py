@@ -38,15 +38,16 @@ def script(words):
     assert files[0].exists(), f"There is no {name}."
     if not arguments:
         return
-    assert any("parse_args(" in file.read_text() for file in files), f"{name} must use argparse."
-    parse = argparse.ArgumentParser.parse_args
+    used = re.search(r"(parse_(?:known_)?args)\(", "".join(file.read_text() for file in files))
+    assert used, f"{name} must use argparse."
+    parse = getattr(argparse.ArgumentParser, used[1])
 
     def parse_and_stop(parser, *given):
         parse(parser, *given)
         raise _Parsed
 
     with (
-        patch.object(argparse.ArgumentParser, "parse_args", parse_and_stop),
+        patch.object(argparse.ArgumentParser, used[1], parse_and_stop),
         patch.object(sys, "argv", [name, *arguments]),
         suppress(_Parsed),
     ):

@@ -34,6 +34,7 @@ server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1])) if sys.ar
 '''
 _AT_HAND = {
     "manuals/vacuum.md": f"# VACUUM\n\n{FACT}\n",
+    "docs/vacuum.md": f"# VACUUM\n\n{FACT}\n",
     "contracts/2023.txt": "The tariff is 5 euros.\n",
     "question.txt": "What lock does VACUUM FULL take?\n",
     "task.md": "Write count(items) for a shopping cart.\n",

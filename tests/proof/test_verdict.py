@@ -71,3 +71,18 @@ def test_a_fingerprint_ignores_addresses_times_and_line_numbers():
 def test_a_test_without_an_assertion_counts_only_if_existing_code_crashes(test, message, expected):
     red = {f"a.py::{test}": {"status": "failed", "file": "a.py", "message": message}}
     assert verdict.shows_something(red, "a.py:1: test_idle has no assertion") == expected
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("test_one fails", ["a.py::test_one", "a.py::test_two"]),
+        ("Make b.py pass", ["b.py::test_far"]),
+        ("Fix the failing tests", ["a.py::test_one", "a.py::test_two", "b.py::test_far"]),
+        ("Add a password, with tests in a.py", []),
+        ("Fix test_fine", []),
+    ],
+)
+def test_the_failing_tests_that_a_goal_means(goal, expected):
+    tests = report("-a.py::test_one -a.py::test_two +a.py::test_fine -b.py::test_far")
+    assert verdict.meant(tests, goal) == expected

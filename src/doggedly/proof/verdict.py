@@ -12,6 +12,7 @@ from doggedly.core.text import digest
 WHOLE_RUN = "(the test run)"
 GONE = "did not run"
 
+_REPAIR = re.compile(r"\b(?:fix|mend|fail|pass(?:es)?\b|green\b|broke)", re.IGNORECASE)
 _ALL_FAILING = re.compile(r"\b(?:fix|mend) (?:all )?(?:the )?(?:failing|broken|red) tests?\b", re.IGNORECASE)
 _NOISE = re.compile(r"0x[0-9a-f]+|/tmp/\S+|\b\d+(?:\.\d+)? ?m?s\b|(?<=line )\d+|(?<=\w:)\d+\b|[0-9a-f]{16,}")
 _NO_CRASH = re.compile(
@@ -73,6 +74,8 @@ def mentioned(tests: Collection[str], text: str) -> list[str]:
 
 def meant(report: Report, goal: str) -> list[str]:
     """The failing tests that a goal asks to have mended: the files of those that it names, or all of them."""
+    if not _REPAIR.search(goal):
+        return []
     failing = {test: report["results"][test]["file"] for test in with_status(report, "failed")}
     # Outside Python and Go, a test's last word may be any word of the goal.
     named = [
