@@ -6,13 +6,23 @@ import sys
 import tempfile
 from pathlib import Path
 
+from doggedly import DoggedlyError
+from doggedly.core.encoding import read_file
 from doggedly.core.settings import Settings
 from doggedly.sandboxes import open_sandbox
+
+_KEYS = ("task_id", "prompt", "entry_point", "test")
 
 
 def load(path, half):
     """One half is for choosing the method, and the other is reported."""
-    problems = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines() if line.strip()]
+    try:
+        rows = [json.loads(line) for line in read_file(str(path)).split("\n") if line.strip()]
+        problems = [{key: row[key] for key in _KEYS} for row in rows]
+    except (ValueError, KeyError, TypeError):
+        problems = []
+    if not problems:
+        raise DoggedlyError(f"{path} is not HumanEval's JSONL. Each line needs {', '.join(_KEYS)}.")
     random.Random(0).shuffle(problems)
     middle = (len(problems) + 1) // 2
     return {"reported": problems[:middle], "development": problems[middle:], "both": problems}[half]

@@ -179,7 +179,18 @@ async def test_a_run_that_was_handed_back_does_not_wait_for_the_backlog(
             handle = (await connect(temporal)).get_workflow_handle(workflow_id(run_id))
             while not (await handle.describe()).raw_description.pending_activities:
                 await asyncio.sleep(0.05)
-    model = ScriptedModel([str(place) for place in range(13)])
+    handle = (await connect(temporal)).get_workflow_handle(workflow_id(begun))
+
+    async def place(_):
+        # Handing back takes a moment, in which instant replies could clear the whole backlog.
+        while len(model.requests) == 1 and not any(
+            each.priority.priority_key == 1
+            for each in (await handle.describe()).raw_description.pending_activities
+        ):
+            await asyncio.sleep(0.05)
+        return str(len(model.requests) - 1)
+
+    model = ScriptedModel(place)
     async with working(await open_client(model=model, agents=[agent(speak)])):
         *_, run = [await reaches(leaving, run_id, "succeeded") for run_id in [*backlog, begun]]
     assert int(run.output["said"][0]) < len(backlog)
