@@ -1,5 +1,6 @@
 """The command line, as a user meets it."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -12,7 +13,7 @@ from doggedly.cli.main import cli
 from tests.support.repos import git
 from tests.support.sandbox import sandbox_name
 from tests.support.servers import ModelServer
-from tests.support.squad import calc_repo, served, task
+from tests.support.squad import build, calc_repo, call, code, honest, served, task, writes
 
 GH = """#!/bin/sh
 for word; do
@@ -64,6 +65,17 @@ def test_a_build_from_its_plan_to_the_users_branch(tmp_path, home):
     doggedly("apply", "a")
     assert (repo / "one.py").exists()
     assert not git(repo, "status", "--porcelain")
+
+
+def test_a_piped_diff_keeps_every_byte(tmp_path):
+    repo = calc_repo(tmp_path, **{"menu.txt": b"caf\xe9\r\ntea\r\n", "cup.png": b"\x89PNG\0\xff"})
+    edits = [call("edit_file", path="menu.txt", old="tea", new="milk"), call("run", command="echo >>cup.png")]
+    script = honest(task("one")) | {"coder:one": [[*edits, *writes(code("one"))]]}
+    run, _ = asyncio.run(build(repo, script))
+    assert "Binary files" in json.loads(doggedly("diff", run.id, "--json").stdout)["diff"]
+    subprocess.run(["git", "apply"], input=doggedly("diff", run.id).stdout_bytes, cwd=repo, check=True)
+    assert (repo / "menu.txt").read_bytes() == b"caf\xe9\r\nmilk\r\n"
+    assert (repo / "cup.png").read_bytes() == b"\x89PNG\0\xff\n"
 
 
 def test_the_demo_says_that_it_replays():

@@ -27,20 +27,21 @@ def _print(options: Options, data: Json, text: str) -> None:
 @data_options
 def diff(run_id: str, task: str | None, options: Options) -> None:
     """Print a run's change as a patch."""
+    # Piped, it may go to `git apply`, which needs every byte.
+    piped = not options.as_json and not sys.stdout.isatty()
 
     async def read(client: InternalClient) -> str:
-        return await changes.diff(client, await client.get(run_id), task)
+        return await changes.diff(client, await client.get(run_id), task, exact=piped)
 
     patch = with_client(options, read)
     if options.as_json:
         say_json({"id": run_id, "diff": patch})
     elif not patch:
         tell("No change has been accepted. --task ID shows a failed task's best attempt.")
-    elif sys.stdout.isatty():
-        say(patch.rstrip("\n"))
-    else:
-        # Piped, it may go to `git apply`, which needs every byte.
+    elif piped:
         click.echo(patch.encode(errors="surrogateescape"), nl=False)
+    else:
+        say(patch.rstrip("\n"))
 
 
 @click.command()

@@ -10,7 +10,7 @@ from doggedly.core.validation import unknown
 from doggedly.workspace import open_repository
 
 
-async def diff(client: InternalClient, run: Run, task: str | None = None) -> str:
+async def diff(client: InternalClient, run: Run, task: str | None = None, *, exact: bool = False) -> str:
     """The accepted work, also of a run that has not ended. With `task`, that task's, accepted or not."""
     if run.agent not in ("build", "solve"):
         raise DoggedlyError(
@@ -31,7 +31,7 @@ async def diff(client: InternalClient, run: Run, task: str | None = None) -> str
             f"The repository of `{run.id}` is no longer at {made['repo']}. Put it back there."
         )
     repository = await open_repository(client.home, run.id, made.get("repo"), settings)
-    return await repository.diff(span["base"], span["commit"])
+    return await repository.diff(span["base"], span["commit"], exact=exact)
 
 
 async def _so_far(client: InternalClient, run: Run) -> Json:

@@ -8,15 +8,13 @@ from pygments import token
 from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
-from doggedly.core.text import storable
-
 MAX_LINES = 10_000
 _MAX_LINE = 2000
 # Lexers are regular expressions, and some take quadratic time.
 _MAX_MARKED_CHARS = 200_000
 _MAX_MARKED_LINE = 400
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
-_NOTES = ("new file", "deleted file", "old mode", "new mode", "rename from", "Binary files", "GIT binary")
+_NOTES = ("new file", "deleted file", "old mode", "new mode", "rename from", "Binary files")
 _MARKS = {
     token.Comment: "comment",
     token.String: "string",
@@ -51,7 +49,7 @@ class File:
 
 def files(patch: str) -> list[File]:
     found, lines, chars = [], MAX_LINES, _MAX_MARKED_CHARS
-    for section in re.split("^diff --git ", storable(patch), flags=re.MULTILINE)[1:]:
+    for section in re.split("^diff --git ", patch, flags=re.MULTILINE)[1:]:
         file = _file(section.removesuffix("\n").split("\n"))
         file.left_out, file.lines = max(len(file.lines) - lines, 0), file.lines[:lines]
         lines -= len(file.lines)

@@ -60,6 +60,7 @@ async def changes(store: Store, old: str, new: str) -> list[Change]:
     ]
 
 
-async def diff(store: Store, old: str, new: str) -> str:
-    output = await store.git("diff-tree", "-p", "-M", "--no-ext-diff", "--no-textconv", old, new)
-    return storable(output.decode(errors="replace"))
+async def diff(store: Store, old: str, new: str, *, exact: bool) -> str:
+    form = "--binary" if exact else "--patch"
+    output = await store.git("diff-tree", form, "-M", "--no-ext-diff", "--no-textconv", old, new)
+    return output.decode(errors="surrogateescape") if exact else storable(output.decode(errors="replace"))

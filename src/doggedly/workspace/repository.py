@@ -115,9 +115,9 @@ class GitRepository:
         await self._need(old, new)
         return await queries.changes(self._store, old, new) if old != new else []
 
-    async def diff(self, old: str, new: str) -> str:
+    async def diff(self, old: str, new: str, *, exact: bool = False) -> str:
         await self._need(old, new)
-        return await queries.diff(self._store, old, new)
+        return await queries.diff(self._store, old, new, exact=exact)
 
     async def write(self, commit: str, files: Mapping[str, bytes | None]) -> str:
         await self._need(commit)

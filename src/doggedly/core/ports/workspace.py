@@ -68,7 +68,8 @@ class Repository(Protocol):
 
     async def changes(self, old: str, new: str) -> list[Change]: ...
 
-    async def diff(self, old: str, new: str) -> str: ...
+    async def diff(self, old: str, new: str, *, exact: bool = False) -> str:
+        """For reading. An `exact` one is for `git apply`: it has binary files, and surrogate escapes."""
 
     async def write(self, commit: str, files: Mapping[str, bytes | None]) -> str:
         """A child of `commit` with these files written (modes kept) or, for None, deleted."""

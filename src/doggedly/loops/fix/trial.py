@@ -8,7 +8,7 @@ from doggedly.core.errors import Broken
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.text import clip, one_line, storable
+from doggedly.core.text import clip, one_line
 from doggedly.loops.fix.state import Evidence, Job
 from doggedly.proof import verdict
 from doggedly.proof.verdict import GONE, WHOLE_RUN, Target
@@ -178,4 +178,4 @@ async def safe_diff(repository: Repository, old: str, new: str) -> str:
     """A diff that a model may see."""
     hidden = [change.path for change in await repository.changes(old, new) if secrets.is_secret(change.path)]
     shown = await repository.restore(new, old, hidden) if hidden else new
-    return await without_secrets(repository, old, storable(await repository.diff(old, shown)))
+    return await without_secrets(repository, old, await repository.diff(old, shown))

@@ -127,7 +127,7 @@ async def result(id: str, service: Served) -> str:
 @router.get("/{id}/diff", response_class=PlainTextResponse)
 async def diff(id: str, service: Served) -> PlainTextResponse:
     """The change that a `build` or `solve` made, as a patch."""
-    patch = await changes.diff(service.client, await service.client.get(id))
+    patch = await changes.diff(service.client, await service.client.get(id), exact=True)
     return PlainTextResponse(patch.encode(errors="surrogateescape"))
 
 
