@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from doggedly.core.ports.workspace import Change
 from doggedly.proof import protection
+from doggedly.proof.paths import is_test
 
 TEST = "def test_a():\n    assert f() == 1\n"
 PROJECT = '[project]\nversion = "1"\ndependencies = ["a"]\n[tool.pytest.ini_options]\naddopts = "-q"\n'
@@ -239,7 +240,7 @@ def test_what_is_a_test():
         a/testdata/x src/test/java/A.java packages/a/test/b.ts a/__snapshots__/b.snap spec/a_spec.rb"""
     sources = """django/test/utils.py numpy/testing/a.py werkzeug/test.py contest.py latest.js src/testing.go
         app/fixtures/users.json spec/openapi.yaml docs/testing.md src/attest.rs"""
-    assert [path for path in tests.split() + sources.split() if protection.is_test(path)] == tests.split()
+    assert [path for path in tests.split() + sources.split() if is_test(path)] == tests.split()
 
 
 NAMES = ["pyproject.toml", "setup.cfg", "package.json", "Makefile", "Cargo.toml", "vite.config.js", "a.rs"]

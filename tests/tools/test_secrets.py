@@ -1,11 +1,13 @@
 import json
 
-from doggedly.tools.secrets import is_secret, redact, stand_in
+from doggedly.core.names import is_secret
+from doggedly.tools.secrets import redact, stand_in
 
 
 def test_which_files_are_secret():
     secret = (
         ".env a/.env.local prod.env id_rsa a/b.pem config/secrets.yaml .aws/config .npmrc credentials.json"
+        " .env_local secrets.txt .SSH/config kubeconfig client_secret_1.json .docker/config.json"
     )
     plain = ".env.example id_rsa.pub secrets.py src/credentials.ts environment.yml keys.json docs/secrets.md"
     assert [path for path in secret.split() + plain.split() if is_secret(path)] == secret.split()

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doggedly.client.internal import InternalClient
+from doggedly.core.disk import remove
 from doggedly.core.errors import UnknownRun
 from doggedly.core.run import ENDED, Json
 from doggedly.storage import runs
 from doggedly.workspace import delivery
-from doggedly.workspace.disk import disk_errors, remove
+from doggedly.workspace.disk import disk_errors
 from doggedly.workspace.store import is_orphan
 
 _TRASH = "trash"

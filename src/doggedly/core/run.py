@@ -132,3 +132,7 @@ class Spend:
     task: str | None
     model: str
     usage: Usage
+
+
+def branch_of(run_id: str) -> str:
+    return f"doggedly/{run_id}"

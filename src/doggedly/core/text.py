@@ -44,6 +44,10 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{body}\n{fence}"
 
 
+def without_reasoning(reply: str) -> str:
+    return reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

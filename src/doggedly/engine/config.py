@@ -37,10 +37,7 @@ def limits(budget: Budget | None) -> Json:
 
 
 def resolve(agent: str, given: Json, repository: Path | None) -> Resolved:
-    file = read_settings(user_file())
-    for key in file.keys() - _KEYS:
-        raise DoggedlyError(f"{user_file()}: {unknown('setting', key, list(_KEYS))}")
-    _settings(file, str(user_file()))
+    file, _ = _read(user_file())
     variables = _variables()
     _settings(variables, "A DOGGEDLY_ variable")
     own = _settings(merge(file, variables, given), "Settings")
@@ -70,6 +67,13 @@ def check_keys(given: Json) -> None:
         raise DoggedlyError(unknown("setting", key, list(Settings.model_fields)))
 
 
+def _read(path: Path) -> tuple[Json, Settings]:
+    file = read_settings(path)
+    for key in file.keys() - _KEYS:
+        raise DoggedlyError(f"{path}: {unknown('setting', key, list(_KEYS))}")
+    return file, _settings(file, str(path))
+
+
 def _settings(values: Json, what: str) -> Settings:
     settings = parse(Settings, {key: values[key] for key in values if key in Settings.model_fields}, what)
     for role in settings.role_models.keys() - ROLES:
@@ -92,10 +96,7 @@ def _variables() -> Json:
 def _from_repository(folder: Path, own: Settings) -> tuple[Json, list[str]]:
     top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
     path = top / "doggedly.toml"
-    file = read_settings(path)
-    for key in file.keys() - _KEYS:
-        raise DoggedlyError(f"{path}: {unknown('setting', key, list(_KEYS))}")
-    theirs = _settings(file, str(path))
+    file, theirs = _read(path)
     accepted = {key: value for key, value in file.items() if _harmless(key, theirs, own)}
     notices = [
         f"Ignored `{key}` in {path}: a repository may not choose this. Give it as a flag or in {user_file()}."

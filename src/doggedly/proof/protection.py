@@ -13,8 +13,6 @@ from doggedly.proof.edits import decode
 from doggedly.proof.paths import in_test_folder, is_test, is_test_data
 from doggedly.proof.syntax import parse_python, shape
 
-__all__ = ["Violation", "coder_violations", "is_test", "tester_violations"]
-
 _RUNNER_FILES = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "unittest.cfg", "nose2.cfg"),
     *("sitecustomize.*", "usercustomize.*", "*.pyc", "pyvenv.cfg", "doggedly.toml", ".rspec", "phpunit.xml*"),

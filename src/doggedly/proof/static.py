@@ -60,9 +60,10 @@ def _undefined(path: str, data: bytes) -> list[tuple[int, str]]:
     except (RecursionError, MemoryError):
         return []
     lines = source.split("\n")
-    return sorted(
+    found = {
         (message.lineno, message.message % message.message_args)
         for message in reported
         if isinstance(message, _UNDEFINED)
         and not any("noqa" in line for line in lines[message.lineno - 1 : message.lineno])
-    )
+    }
+    return sorted(found)

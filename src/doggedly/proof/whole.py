@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from doggedly.core.errors import ToolError
+from doggedly.core.text import without_reasoning
 from doggedly.proof import labels
 from doggedly.proof.syntax import parse_python
 
@@ -68,8 +69,7 @@ def parse_files(text: str, *, expected: Sequence[str] = ()) -> dict[str, str]:
 
 def parse(text: str, expected: Sequence[str] = ()) -> tuple[list[Block], list[str]]:
     """Every code block, and the paths to delete."""
-    if text.lstrip().startswith("<think>"):
-        text = text.partition("</think>")[2]
+    text = without_reasoning(text)
     lines = text.replace("\r\n", "\n").split("\n")
     fences = [
         _Fence(row, len(match[1]), match[2], match[3].strip())

@@ -14,10 +14,11 @@ from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path, PurePosixPath
 
 from doggedly.core import locks
+from doggedly.core.disk import remove
 from doggedly.core.errors import Broken
 from doggedly.core.ports.sandbox import Environment, Sandbox
 from doggedly.core.text import clip, printable
-from doggedly.runners import detection, folders
+from doggedly.runners import detection
 from doggedly.runners.provision import Provision
 
 MAX_CREATED = 500
@@ -39,7 +40,7 @@ async def prepare(
     async with locks.hold(folder / "lock"):
         if not done.exists():
             for leftover in (tree, caches):
-                await asyncio.to_thread(folders.remove, leftover)
+                await asyncio.to_thread(remove, leftover)
             await asyncio.to_thread(shutil.copytree, await export(), tree, symlinks=True)
             caches.mkdir()
             environment = _online(provision, command, sandbox, caches)

@@ -4,15 +4,17 @@ import asyncio
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from doggedly.core.disk import remove
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.ports.sandbox import Completed, Sandbox
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.settings import Settings
 from doggedly.core.text import clip, digest, one_line, printable
-from doggedly.runners import commands, detection, folders, python_environment, setup_command
+from doggedly.runners import commands, detection, python_environment, setup_command
 from doggedly.runners.exit_code import ExitCode
 from doggedly.runners.provision import Provision
 from doggedly.runners.results import BadReport
@@ -114,7 +116,7 @@ class Suites:
             only=only,
             deadline=time.monotonic() + timeout,
         )
-        folders.remove(job.exchange)
+        remove(job.exchange)
         job.exchange.mkdir()
         try:
             completed = await runner.execute(job)
@@ -123,7 +125,8 @@ class Suites:
             except BadReport as error:
                 findings = Findings(problem=str(error))
         finally:
-            folders.remove(job.exchange)
+            with suppress(OSError):  # a leftover must not cost the findings
+                remove(job.exchange)
         return _report(runner, job, completed, findings, timeout)
 
 

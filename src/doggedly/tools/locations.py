@@ -5,14 +5,11 @@ import re
 from collections.abc import Collection, Iterable
 
 from doggedly.core.errors import ToolError
+from doggedly.core.names import belongs_to_git, is_secret
 from doggedly.core.text import one_line
-from doggedly.tools.secrets import is_secret
 
 _MAX_PATH = 1000
 _MAX_NAME = 255
-# As file systems that fold case or ignore some characters would read it.
-_GIT = re.compile(r"(?:\.git|git~1)[. ]*(?::.*)?", re.IGNORECASE)
-_IGNORABLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
 def inside(path: str, origin: str | None = None) -> str:
@@ -26,7 +23,7 @@ def inside(path: str, origin: str | None = None) -> str:
     parts = re.split(r"[/\\]", path)
     if not parts[0] or parts[0] == "~" or ".." in parts:
         raise ToolError(f"{shown} is outside the repository. Give a path from its top, such as src/app.py.")
-    if any(_GIT.fullmatch(_IGNORABLE.sub("", part)) for part in parts):
+    if belongs_to_git(path):
         raise ToolError(f"{shown} belongs to git, and cannot be read or changed.")
     if any(len(part.encode()) > _MAX_NAME for part in parts):
         raise ToolError(f"{shown} has a name of more than {_MAX_NAME} bytes. Choose a shorter one.")

@@ -6,9 +6,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from doggedly.core.names import is_secret
 from doggedly.core.ports.workspace import Repository
 from doggedly.proof.paths import is_test, is_test_data
-from doggedly.tools.secrets import is_secret
 
 SOURCE = re.compile(
     r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|scala|c|cc|cpp|h|hpp|sh|vue|svelte)$"

@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from doggedly.core.names import is_secret
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import storable
 from doggedly.proof.edits import decode
 from doggedly.proof.encoding import is_binary
 from doggedly.proof.paths import is_test
 from doggedly.tools import ranking
-from doggedly.tools.secrets import is_secret
 
 _SYMBOL = re.compile(
     r"^(?:(?:export|default|pub(?:\(\w+\))?|async|public|abstract|final) )*"

@@ -1,22 +1,14 @@
-"""Files whose contents no model may see, even when they are committed."""
+"""Keeping the values in secret files from models, even when the files are committed."""
 
 import re
 from collections.abc import Mapping
 
+from doggedly.core.names import is_secret
 from doggedly.core.ports.workspace import Repository
 from doggedly.proof.edits import decode
 
 HIDDEN = "[hidden]"
 
-_NAME = re.compile(
-    r"\.env(?:[.-].*)?|.*\.env|\.envrc|[._]netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials|\.htpasswd|\.s3cfg"
-    r"|\.dev\.vars|id_(?:rsa|dsa|ecdsa|ed25519)(?:_\w+)?|kubeconfig|credentials|\.secrets?"
-    r"|.*\.(?:pem|key|p12|pfx|p8|jks|keystore|kdbx|ppk|tfvars|tfstate(?:\.backup)?)"
-    r"|(?:.*[._-])?(?:secrets?|credentials)(?:\.\w+)?\.(?:json|ya?ml|toml|ini|cfg|properties)"
-    r"|(?:client_secret|service[-_]?account).*\.json"
-)
-_EXAMPLE = re.compile(r"[._-](?:example|sample|template|tmpl|dist|schema)\b")
-_FOLDERS = re.compile(r"(?:^|/)(?:\.ssh|\.aws|\.gnupg|\.kube|\.secrets)/|(?:^|/)\.docker/config\.json$")
 _SETTING = re.compile(
     r"""[\s#-]*+(?:export\s+)?["']?([\w./:@-]{1,200}?)["']?\s*+(?:=|:\s)\s*+["']?(?![{\[|>]\s*$)"""
     r"""((?<=")[^"]+|(?<=')[^']+|(?:\S| (?!#))+)"""
@@ -28,11 +20,6 @@ _PLAIN = re.compile(r"[A-Za-z][a-z]{0,11}|[\d.]{1,15},?|[\"']{1,2}")
 _SENSITIVE = re.compile(r"pass|pwd|secret|token|key|auth|credential|salt|private", re.IGNORECASE)
 _SHORTEST = 6
 _MAX_BYTES = 200_000
-
-
-def is_secret(path: str) -> bool:
-    name = path.rpartition("/")[2].lower()
-    return bool(_FOLDERS.search(path) or (_NAME.fullmatch(name) and not _EXAMPLE.search(name)))
 
 
 async def read_secrets(repository: Repository, commit: str) -> dict[str, bytes]:

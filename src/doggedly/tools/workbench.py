@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from doggedly.core.context import Context
 from doggedly.core.errors import ToolError
+from doggedly.core.names import is_secret
 from doggedly.core.ports.sandbox import Completed, Environment
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json
@@ -53,7 +54,7 @@ class Workbench:
         lines = [
             f"{file}:{row}: {line.strip()[:_MATCH_CHARS]}"
             for file, row, line in found[:_MAX_MATCHES]
-            if not secrets.is_secret(file)
+            if not is_secret(file)
         ]
         if len(found) > _MAX_MATCHES:
             lines.append("[There are more. Narrow the pattern, or give a path.]")

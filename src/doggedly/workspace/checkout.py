@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.names import is_secret
 from doggedly.workspace.disk import get, locked, put
 from doggedly.workspace.git import Git, join, split
-from doggedly.workspace.paths import is_cache, is_secret, is_valid
+from doggedly.workspace.paths import is_cache, is_valid
 from doggedly.workspace.store import NOBODY, Store
 
 _STALE_SECONDS = 2  # git holds a branch's lock for milliseconds

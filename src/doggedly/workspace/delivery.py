@@ -8,10 +8,11 @@ import time
 from pathlib import Path
 from urllib.parse import unquote
 
+from doggedly.core.disk import remove
 from doggedly.core.errors import Conflict, DoggedlyError
 from doggedly.core.text import clip, one_line, plural, storable
 from doggedly.workspace.checkout import Checkout, find_checkout, receive
-from doggedly.workspace.disk import disk_errors, in_thread, remove
+from doggedly.workspace.disk import disk_errors, in_thread
 from doggedly.workspace.git import execute, require_git, split
 from doggedly.workspace.notices import some
 from doggedly.workspace.paths import run_folder

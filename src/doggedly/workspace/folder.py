@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
+from doggedly.core.disk import remove
 from doggedly.core.errors import Broken
 from doggedly.workspace import edits
-from doggedly.workspace.disk import get, in_thread, locked, put, remove
+from doggedly.workspace.disk import get, in_thread, locked, put
 from doggedly.workspace.git import Git, join, split
 from doggedly.workspace.paths import ancestors, is_valid, safe_name
 from doggedly.workspace.store import SUBMODULE, Listing, Store, look_up

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from doggedly.core.errors import ToolError
+from doggedly.core.names import belongs_to_git
 from doggedly.core.text import digest
 
 MAX_DEPTH = 100
@@ -25,26 +26,10 @@ _CACHE = re.compile(
     )
 )
 
-_SECRET = re.compile(
-    r"(^|/)(\.env(rc|[._-][^/]*)?|[^/]*\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)|\.(netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)"
-    r"|\.?(secrets?|credentials)(\.(json|ya?ml|toml|ini|txt))?|service[-_]?account[^/]*\.json"
-    r"|\.(ssh|aws|gnupg|kube)/.*)$",
-    re.IGNORECASE,
-)
-_TEMPLATE = (".example", ".sample", ".template")
-# Every spelling that some file system takes for `.git`.
-_GIT_FOLDER = re.compile(r"(\.git|git~1)[. ]*([:\\].*)?", re.IGNORECASE | re.DOTALL)
-_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-
 
 def is_cache(path: str) -> bool:
     """What git makes of CACHES, for lists that come from the user's repository."""
     return bool(_CACHE.match(f"/{path}"))
-
-
-def is_secret(path: str) -> bool:
-    return bool(_SECRET.search(path)) and not path.endswith(_TEMPLATE)
 
 
 def is_valid(path: str) -> bool:
@@ -59,7 +44,7 @@ def is_valid(path: str) -> bool:
         and len(encoded) <= 2048
         and len(names) <= MAX_DEPTH
         and all(name not in (b"", b".", b"..") and len(name) <= 255 for name in names)
-        and not any(map(_GIT_FOLDER.fullmatch, re.split(r"[/\\]", _INVISIBLE.sub("", path))))
+        and not belongs_to_git(path)
     )
 
 

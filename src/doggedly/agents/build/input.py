@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from doggedly.core.errors import Conflict
-from doggedly.core.run import Json
+from doggedly.core.run import Json, branch_of
 from doggedly.core.settings import Strict
 from doggedly.core.validation import AbsolutePath, OneOrMore, Words
 
@@ -36,10 +36,6 @@ class BuildInput(Strict):
     readable: Annotated[list[AbsolutePath], OneOrMore, Field(default_factory=list, max_length=200)]
     variables: Several
     mcp: Several
-
-
-def branch_of(run_id: str) -> str:
-    return f"doggedly/{run_id}"
 
 
 async def prepare(request: Json, context: Context) -> Json:

@@ -6,10 +6,10 @@ import textwrap
 from langgraph.runtime import Runtime
 
 from doggedly.agents.build import routes
-from doggedly.agents.build.input import branch_of
 from doggedly.agents.build.state import BuildState, PlannedTask, Progress
 from doggedly.core.context import Context
 from doggedly.core.ports.workspace import Merge, Repository
+from doggedly.core.run import branch_of
 from doggedly.core.text import clip, one_line, plural, printable
 from doggedly.loops.fix import trial
 from doggedly.loops.fix.state import FixInput, FixOutput, Job

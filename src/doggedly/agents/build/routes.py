@@ -4,7 +4,7 @@ from langgraph.types import Send
 
 from doggedly.agents.build.state import Assignment, BuildState, PlannedTask
 from doggedly.loops.fix.state import Job
-from doggedly.proof.protection import is_test
+from doggedly.proof.paths import is_test
 
 _ATTEMPTS = 4
 _SMALL_ATTEMPTS = 8

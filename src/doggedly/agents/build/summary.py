@@ -3,12 +3,11 @@
 from langgraph.runtime import Runtime
 
 from doggedly.agents.build import routes
-from doggedly.agents.build.input import branch_of
 from doggedly.agents.build.receipt import present
 from doggedly.agents.build.state import BuildState, PlannedTask, Proof
 from doggedly.core.context import Context
 from doggedly.core.ports.tests import Report
-from doggedly.core.run import Json
+from doggedly.core.run import Json, branch_of
 from doggedly.core.text import clip
 from doggedly.loops.fix.review import altered_tests
 from doggedly.proof import verdict

@@ -4,7 +4,8 @@ import re
 import sys
 from importlib.machinery import PathFinder
 
-from doggedly.proof import new_code, protection
+from doggedly.proof import new_code
+from doggedly.proof.paths import is_test
 
 _FILE = re.compile(r"(?<![\w./-])((?:[A-Za-z_]\w*/)*[A-Za-z_]\w*\.py)\b")
 _MAX_FILES = 20
@@ -12,7 +13,7 @@ _MAX_FILES = 20
 
 def named_in(text: str) -> list[str]:
     paths = dict.fromkeys(_FILE.findall(text))
-    return [path for path in paths if not protection.is_test(path) and path != "setup.py"][:_MAX_FILES]
+    return [path for path in paths if not is_test(path) and path != "setup.py"][:_MAX_FILES]
 
 
 def imported_by(tests: str, task: str) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from doggedly.core.agent import Agent
 from doggedly.core.errors import Conflict, DoggedlyError
-from doggedly.core.run import Json
+from doggedly.core.run import Json, branch_of
 from doggedly.core.settings import Settings
 from doggedly.core.text import one_line
 from doggedly.core.validation import parse
@@ -100,7 +100,7 @@ def _reply(agent: Agent, turn: Json) -> Json:
 
 
 def _answers(export: Export, run_id: str) -> list[Json]:
-    old, new = f"doggedly/{export.run.id}?", f"doggedly/{run_id}?"
+    old, new = f"{branch_of(export.run.id)}?", f"{branch_of(run_id)}?"
     return [
         answer.model_dump() | {"question": answer.question.replace(old, new)}
         for answer in export.answers

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from doggedly.core.errors import Conflict, DoggedlyError
-from doggedly.core.run import Json
+from doggedly.core.run import Json, branch_of
 from doggedly.core.settings import Settings
 from doggedly.core.text import digest, one_line
 from doggedly.engine.replay.file import Export
@@ -75,7 +75,7 @@ async def _repository(scene: Scene) -> str:
     """Only one that has the recorded commit will do."""
     from doggedly.workspace import open_repository
 
-    base, branch = scene.recorded["base"], f"doggedly/{scene.run_id}"
+    base, branch = scene.recorded["base"], branch_of(scene.run_id)
     for path in [scene.folder] if scene.folder else [scene.request["repo"], Path.cwd()]:
         try:
             repository = await open_repository(

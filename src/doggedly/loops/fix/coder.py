@@ -11,7 +11,8 @@ from doggedly.loops.fix import routes, sampling
 from doggedly.loops.fix.attempts import failed
 from doggedly.loops.fix.author import Brief, Turn, take_turn
 from doggedly.loops.fix.state import FixState
-from doggedly.proof import protection, verdict
+from doggedly.proof import verdict
+from doggedly.proof.paths import is_test
 
 
 async def write(state: FixState, runtime: Runtime[Context]) -> FixState:
@@ -57,7 +58,7 @@ async def _brief(state: FixState, context: Context) -> Brief:
         change.path for change in await repository.changes(state["tests"], state["commit"]) if change.new
     ]
     written = [change.path for change in await repository.changes(job["base"], state["tests"]) if change.new]
-    sources = list(dict.fromkeys([*edited, *(path for path in job["files"] if not protection.is_test(path))]))
+    sources = list(dict.fromkeys([*edited, *(path for path in job["files"] if not is_test(path))]))
     values = {
         "plan": state["plan"],
         "red": [*target["red"], *target["unloaded"]],

@@ -8,12 +8,13 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
+from doggedly.core.names import is_secret
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import clip, one_line
 from doggedly.loops.fix import attempts, trial
 from doggedly.loops.fix.author import PROMPTS
 from doggedly.loops.fix.state import FixState
-from doggedly.tools import repo_map, secrets
+from doggedly.tools import repo_map
 
 
 class Review(BaseModel):
@@ -28,9 +29,7 @@ async def review(state: FixState, runtime: Runtime[Context]) -> FixState:
     room = (await context.services.gateway.info("reviewer")).prompt_chars
     repository = await context.services.repository(job["repo"])
     hidden = [
-        each.path
-        for each in await repository.changes(job["base"], state["commit"])
-        if secrets.is_secret(each.path)
+        each.path for each in await repository.changes(job["base"], state["commit"]) if is_secret(each.path)
     ]
     prompt = PROMPTS(
         "reviewer",

@@ -13,7 +13,8 @@ from doggedly.core.text import CHARS_PER_TOKEN, clip, fenced, storable
 from doggedly.loops.fix import routes
 from doggedly.loops.fix.author import PROMPTS, Turn, applied, unusable
 from doggedly.loops.fix.state import FixState
-from doggedly.proof import edits, examples, functions, mending, new_code, protection, whole
+from doggedly.proof import edits, examples, functions, mending, new_code, whole
+from doggedly.proof.paths import is_test
 from doggedly.proof.syntax import parse_python
 from doggedly.tools import ranking
 
@@ -155,9 +156,7 @@ async def _failing_test(repository: Repository, state: FixState) -> str:
 async def _suspects(repository: Repository, state: FixState, test: str) -> list[functions.Function]:
     clues = f"{state['job']['description']}\n{' '.join(state['job']['files'])}\n{test}"
     ranked = await ranking.rank(repository, state["tests"], f"{clues}\n{state['symptom']}")
-    paths = [
-        path for path, score in ranked if score and path.endswith(".py") and not protection.is_test(path)
-    ]
+    paths = [path for path, score in ranked if score and path.endswith(".py") and not is_test(path)]
     files = await repository.read(state["tests"], paths[:_MAX_FILES])
     texts = {path: edits.decode(files[path]) for path in paths if path in files}
     # A file with bytes that cannot be shown could not be written back as it was.

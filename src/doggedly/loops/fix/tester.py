@@ -17,6 +17,7 @@ from doggedly.loops.fix.author import Brief, is_small, take_turn
 from doggedly.loops.fix.state import FixState, Job
 from doggedly.proof import assertions, new_code, protection, verdict
 from doggedly.proof.edits import decode
+from doggedly.proof.paths import is_test
 from doggedly.proof.verdict import Target
 from doggedly.tools.reach import reach
 
@@ -83,9 +84,7 @@ def _new_test_file(job: Job, before: Report) -> str | None:
     assert job["suite"]
     if job["suite"]["runner"] not in ("pytest", "unittest"):
         return None
-    known = sorted(
-        {result["file"] for result in before["results"].values() if protection.is_test(result["file"])}
-    )
+    known = sorted({result["file"] for result in before["results"].values() if is_test(result["file"])})
     folder = known[0].rpartition("/")[0] if known else "tests"
     name = "_".join(re.findall("[a-z0-9]+", job["name"].lower())) or "task"
     path = f"{folder}/test_{name}.py".lstrip("/")
@@ -107,6 +106,7 @@ async def try_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
         return await _object(state, context, draft, f"Only tests may change, so this was undone:\n{listed}")
     started = time.monotonic()
     seen = await _see_them_fail(state, context, draft, changes)
+    # A sample may take twice as long as this, in whole minutes: its endless loop must not cost more.
     minutes = math.ceil((time.monotonic() - started) / 30)
     weak = "\n".join(_weak(changes)) if state["drafts"] else ""
     if weak and not (job["repo"] and verdict.shows_something(seen.red, weak)):
@@ -218,7 +218,7 @@ async def _freeze(state: FixState, repository: Repository, tests: str, target: T
         commit = (
             await repository.restore(tests, state["commit"], [each.path for each in work]) if work else tests
         )
-    only_tests = not job["behaviour"] and tests != job["base"] and all(map(protection.is_test, job["files"]))
+    only_tests = not job["behaviour"] and tests != job["base"] and all(map(is_test, job["files"]))
     # Work that may already be enough is tried before a model is paid to look at it.
     ready = tests != state["tests"] and (commit != tests or only_tests)
     update = FixState(tests=tests, draft=tests, commit=commit, target=target, objection=None, drafts=0)

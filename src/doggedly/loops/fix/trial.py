@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from doggedly.core.context import Context
 from doggedly.core.errors import Broken
+from doggedly.core.names import is_secret
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
@@ -176,6 +177,6 @@ async def without_secrets(repository: Repository, commit: str, text: str) -> str
 
 async def safe_diff(repository: Repository, old: str, new: str) -> str:
     """A diff that a model may see."""
-    hidden = [change.path for change in await repository.changes(old, new) if secrets.is_secret(change.path)]
+    hidden = [change.path for change in await repository.changes(old, new) if is_secret(change.path)]
     shown = await repository.restore(new, old, hidden) if hidden else new
     return await without_secrets(repository, old, await repository.diff(old, shown))
