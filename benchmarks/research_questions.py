@@ -24,7 +24,7 @@ from langgraph.runtime import Runtime
 from pydantic import BaseModel, Field
 
 import doggedly
-from doggedly.agents.research import choosing, retrieval
+from doggedly.agents.research import retrieval, small_model
 from doggedly.core.settings import Settings
 from doggedly.sources import open_sources
 
@@ -48,7 +48,7 @@ class Call(TypedDict, total=False):
 
 async def call(state: Call, runtime: Runtime[doggedly.Context]) -> Call:
     """It gets the agent's worked examples too, without their sentence numbers."""
-    turns = [type(turn)(NUMBERS.sub("", turn.text)) for turn in choosing.examples()]
+    turns = [type(turn)(NUMBERS.sub("", turn.text)) for turn in small_model.examples()]
     reply = await runtime.context.structured(
         "researcher",
         [*turns, HumanMessage(state["prompt"])],

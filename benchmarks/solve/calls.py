@@ -8,8 +8,8 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from doggedly.core.ports.models import Reply, Request, Tokens
 from doggedly.core.text import digest
-from doggedly.loops.fix.sampling import asking_for_code
-from doggedly.proof.syntax import parse_python
+from doggedly.languages.syntax import parse_python
+from doggedly.loops.fix.small_model.sampling import asking_for_code
 
 _BLOCK = re.compile(r"```[\w ]*\n(.*?)(?:```|\Z)", re.DOTALL)
 _SMALL_REPLY = 800

@@ -2,8 +2,9 @@
 
 from benchmarks.solve.calls import code_in
 from benchmarks.solve.problems import is_right, run_python
-from doggedly.loops.fix import sampling
-from doggedly.proof import examples, mending, new_code
+from doggedly.agents.solve import examples
+from doggedly.loops.fix.small_model import completion, sampling
+from doggedly.proof import new_code
 
 _MORE = 2
 
@@ -31,7 +32,7 @@ print("ended")
 
 async def failing(code, tests):
     """The places of the tests that fail."""
-    source = new_code.runnable(examples.as_tests(tests), [new_code.SOLUTION])
+    source = new_code.runnable(new_code.as_tests(tests), [new_code.SOLUTION])
     done = await run_python({"solution.py": code, new_code.TEST_FILE: source, "run.py": _RUNNER}, "run.py")
     lines = done.output.splitlines()
     if "ended" not in lines:
@@ -40,13 +41,13 @@ async def failing(code, tests):
 
 
 def _prompt(task, tests, plain=False):
-    return sampling.asking_for_code(task, examples.as_tests(tests), plain=plain)
+    return sampling.asking_for_code(task, new_code.as_tests(tests), plain=plain)
 
 
 async def _version(model, problem, tests, system, turns, number, index=None):
     index = number if index is None else index
     reply = await model.ask(system, turns, temperature=sampling.temperature(number), index=index)
-    code = mending.standing_alone(code_in(reply), problem["prompt"])
+    code = completion.standing_alone(code_in(reply), problem["prompt"])
     fails = await failing(code, tests)
     return {"code": code, "fails": fails, "right": await is_right(problem, code)}
 

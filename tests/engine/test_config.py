@@ -1,7 +1,7 @@
 import pytest
 
 from doggedly import DoggedlyError
-from doggedly.engine import config, places
+from doggedly.engine import config, paths
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def repo(tmp_path):
 
 
 def test_a_flag_beats_a_variable_beats_the_repository_beats_the_user(repo, monkeypatch):
-    places.user_file().write_text('model = "openai:user"\nattempts = 1\njobs = 1\nmax_calls = 9\nretries = 1')
+    paths.user_file().write_text('model = "openai:user"\nattempts = 1\njobs = 1\nmax_calls = 9\nretries = 1')
     (repo / "doggedly.toml").write_text('model = "openai:repo"\nattempts = 2\njobs = 2\nmax_calls = 2')
     monkeypatch.setenv("DOGGEDLY_JOBS", "3")
     monkeypatch.setenv("DOGGEDLY_MAX_CALLS", "3")
@@ -56,7 +56,7 @@ def test_without_a_sandbox_a_repository_cannot_name_a_command(repo):
     [("modle = 'x'", "Did you mean `model`"), ("max_calls = -1", "max_calls"), ("= =", "must be TOML")],
 )
 def test_a_mistake_names_the_file_and_the_fix(text, words):
-    places.user_file().write_text(text)
+    paths.user_file().write_text(text)
     with pytest.raises(DoggedlyError, match=words) as caught:
         config.resolve("ask", {}, None)
     assert "config.toml" in str(caught.value)

@@ -8,7 +8,7 @@ import pytest
 
 from doggedly.cli.main import cli
 from doggedly.core.settings import Settings
-from doggedly.proof.whole import parse
+from doggedly.editing.whole_format import parse
 from tests.manual import parsing
 from tests.manual.pages import PAGES, ROOT, anchors, blocks, code_spans, links
 

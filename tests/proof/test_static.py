@@ -2,9 +2,9 @@ import pytest
 
 from doggedly.core.ports.workspace import Change
 from doggedly.proof.assertions import weak_tests
+from doggedly.proof.cheat_flags import scan
 from doggedly.proof.protection import coder_violations
 from doggedly.proof.static import problems
-from doggedly.proof.suspicion import scan
 
 
 def change(new, old=None, path="a.py"):

@@ -24,9 +24,9 @@ _COMMANDS = {
     },
     "Look at runs": {
         "runs": ("runs", "List runs, newest first."),
-        "show": ("look", "Print a run's receipt, or one of its steps."),
-        "logs": ("look", "Print a run's events."),
-        "history": ("look", "List a run's steps."),
+        "show": ("inspect_runs", "Print a run's receipt, or one of its steps."),
+        "logs": ("inspect_runs", "Print a run's events."),
+        "history": ("inspect_runs", "List a run's steps."),
     },
     "Steer a run": {
         "resume": ("steer", "Carry on after a crash or a spent budget."),
@@ -46,7 +46,7 @@ _COMMANDS = {
     "The rest": {
         "demo": ("demo", "Watch the squad change a sample project."),
         "doctor": ("doctor", "Check git, the sandbox, the model and the database."),
-        "graph": ("look", "Print an agent's graph as Mermaid."),
+        "graph": ("inspect_runs", "Print an agent's graph as Mermaid."),
         "gc": ("deliver", "Remove the work trees of ended runs, and unused caches."),
         "serve": ("serve", "Serve the HTTP API and the web page."),
         "worker": ("worker", "Drive runs from a Temporal queue."),

@@ -16,7 +16,7 @@ from doggedly.cli.options import Options, drive_options, given
 from doggedly.cli.output import say, say_json, tell
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import DoggedlyError, missing_extra
-from doggedly.engine import places
+from doggedly.engine import paths
 
 if TYPE_CHECKING:
     from doggedly.server.dispatch import Dispatcher
@@ -63,7 +63,7 @@ def serve(
         from doggedly.server.policy import Policy
     except ImportError:
         raise missing_extra("server", "`serve`") from None
-    if temporal and not (options.db or places.database_url()):
+    if temporal and not (options.db or paths.database_url()):
         raise DoggedlyError("Workers share their runs through Postgres. Give --db URL with --temporal.")
     token, made = listening.choose_token(host)
     names = {gate.host_of(name if "//" in name else f"//{name}") for name in (*host_names, host)} - {""}

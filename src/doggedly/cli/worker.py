@@ -11,7 +11,7 @@ from doggedly.cli.output import tell
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.text import one_line
-from doggedly.engine import places
+from doggedly.engine import paths
 from doggedly.engine.registry import Registry
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -35,7 +35,7 @@ def worker(address: str, db: str | None, jobs: int, agents: tuple[str, ...], gra
 
     On SIGTERM or Ctrl-C each run finishes its step and goes to another worker.
     """
-    if not (db or places.database_url()):
+    if not (db or paths.database_url()):
         raise DoggedlyError(
             "Workers share a Postgres database. Give --db postgresql://…, or set DOGGEDLY_DB. "
             "On one machine, `doggedly serve` needs no workers."

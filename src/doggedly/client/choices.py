@@ -6,7 +6,7 @@ from typing import Any
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json
 from doggedly.engine import config
-from doggedly.engine.lineup import OBJECT
+from doggedly.engine.role_models import OBJECT
 
 
 def split_models(arguments: Json) -> tuple[Json, Json]:

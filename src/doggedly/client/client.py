@@ -15,8 +15,8 @@ from doggedly.core.agent import Agent
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.run import ENDED, Answer, Budget, Json, Run
 from doggedly.engine import config, intake, steering
-from doggedly.engine.lineup import Lineup
 from doggedly.engine.registry import Registry
+from doggedly.engine.role_models import RoleModels
 from doggedly.storage.runs import StoredRun
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class Client(Reader):
 
         parent = await self._stored(run_id)
         chosen = config.replace(parent.settings, self._choices(budget, settings))
-        Lineup(chosen, self._objects).check()
+        RoleModels(chosen, self._objects).check()
         new_id = intake.run_id(id, parent.run.agent)
         hint = intake.as_json(hint, "The hint")
         await timeline.fork(self._backend, parent, at, run_id=new_id, settings=chosen, hint=hint)

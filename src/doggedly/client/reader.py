@@ -11,7 +11,7 @@ from typing import Self
 
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Event, Moment, Run, Spend, Status, Step
-from doggedly.engine import places
+from doggedly.engine import paths
 from doggedly.storage import events, ledger, open_backend, runs
 from doggedly.storage.backend import Backend
 from doggedly.storage.runs import StoredRun
@@ -22,12 +22,12 @@ _POLL_SECONDS = 0.2
 
 class Reader:
     def __init__(self, *, home: str | os.PathLike[str] | None = None, db: str | None = None) -> None:
-        self._home = Path(home or places.home()).expanduser().absolute()
+        self._home = Path(home or paths.home()).expanduser().absolute()
         self._db = db
         self._open: Backend | None = None
 
     async def __aenter__(self) -> Self:
-        self._open = await open_backend(self._home, places.database_url() if self._db is None else self._db)
+        self._open = await open_backend(self._home, paths.database_url() if self._db is None else self._db)
         return self
 
     async def __aexit__(self, *_: object) -> None:

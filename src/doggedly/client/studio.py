@@ -12,7 +12,7 @@ from langgraph.types import interrupt
 from doggedly.client.internal import InternalClient
 from doggedly.core.context import Context
 from doggedly.core.run import Answer, Json
-from doggedly.engine import config, outcome, places
+from doggedly.engine import config, outcome, paths
 from doggedly.engine.journal import RunJournal
 from doggedly.engine.registry import Registry, graph_of
 from doggedly.engine.wiring import RunServices
@@ -57,7 +57,7 @@ class _StudioServices(RunServices):
 
 def _client() -> InternalClient:
     """A home of its own: the command line could not resume a run whose checkpoints are the server's."""
-    return InternalClient(home=places.home() / "studio", db="")
+    return InternalClient(home=paths.home() / "studio", db="")
 
 
 def _given(runtime: Runtime[Choices]) -> Json:
@@ -77,7 +77,9 @@ async def _opened(run_id: str, given: Json) -> AsyncIterator[tuple[Json, Context
             yield stored.turn_input, services.context
         finally:
             await services.close()
-            await database.write(lambda sql: runs.update(sql, run_id, seconds=services.purse.seconds))
+            await database.write(
+                lambda sql: runs.update(sql, run_id, seconds=services.budget_tracker.seconds)
+            )
 
 
 def _graph(name: str) -> Any:

@@ -27,7 +27,7 @@ def _question_id(setting: str, limit: float) -> str:
     return digest([setting, float(limit)])[:10]
 
 
-def still_binds(approval: Approval, settings: Json) -> bool:
+def is_current_limit(approval: Approval, settings: Json) -> bool:
     """Whether the limit that a budget question is about is the run's limit now."""
     (setting,) = approval.value
     return approval.id == _question_id(setting, settings[setting])
@@ -52,7 +52,7 @@ class OverBudget(Exception):
         )
 
 
-class Purse:
+class BudgetTracker:
     """One process drives a run, so reservations can live in memory. What is spent is in the ledger."""
 
     def __init__(self, settings: Settings, run: Run) -> None:

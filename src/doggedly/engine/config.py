@@ -10,7 +10,7 @@ from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Budget, Json
 from doggedly.core.settings import ROLES, Settings
 from doggedly.core.validation import parse, unknown
-from doggedly.engine.places import read_settings, user_file
+from doggedly.engine.paths import read_settings, user_file
 
 # Parts of an agent's input that may be set like settings.
 _OPTIONS = {

@@ -18,9 +18,9 @@ from doggedly.core.errors import Conflict
 from doggedly.core.run import ENDED, Json
 from doggedly.core.settings import Settings
 from doggedly.engine import config, outcome
-from doggedly.engine.lineup import Lineup
 from doggedly.engine.outcome import Outcome
 from doggedly.engine.registry import graph_of
+from doggedly.engine.role_models import RoleModels
 from doggedly.engine.wiring import RunServices
 from doggedly.storage import approvals, checkpoints, runs
 from doggedly.storage.backend import Lease, Sql
@@ -47,7 +47,7 @@ class Driver:
             stored = await self.lease.database.read(lambda sql: runs.get(sql, self.run_id))
             if stored.run.status in ENDED:
                 return
-            Lineup(config.replace(stored.settings, given), self.model_objects).check()
+            RoleModels(config.replace(stored.settings, given), self.model_objects).check()
             crashed = first and stored.run.status in ("running", "interrupted")
             entry = await self._entry(graph, stored, after_crash=crashed)
             if started := await self.lease.database.write(partial(self._start, given=given)):
@@ -131,20 +131,20 @@ class Driver:
         """Keeps the clock, and returns early if another process cancels the run."""
 
         def beat(sql: Sql) -> bool:
-            runs.update(sql, self.run_id, seconds=services.purse.seconds)
+            runs.update(sql, self.run_id, seconds=services.budget_tracker.seconds)
             return runs.status(sql, self.run_id) in ENDED
 
         while not (await asyncio.wait([working], timeout=_HEARTBEAT))[0]:
             if await self.lease.database.write(beat):
                 return
-            if services.purse.out_of_time():
+            if services.budget_tracker.out_of_time():
                 control.request_drain()
 
     async def _leave(self, working: asyncio.Task[Outcome], services: RunServices, result: Outcome) -> bool:
         working.cancel()
         await asyncio.gather(working, return_exceptions=True)
         await services.close()
-        seconds = services.purse.seconds
+        seconds = services.budget_tracker.seconds
         return await self.lease.database.write(lambda sql: outcome.store(sql, self.run_id, result, seconds))
 
     async def _invoke(
@@ -166,7 +166,7 @@ class Driver:
             )
         except GraphDrained:
             ending = Outcome(status="queued", reason="The process that drove it handed it back.")
-            if over := services.purse.out_of_time():
+            if over := services.budget_tracker.out_of_time():
                 ending = Outcome(
                     status="waiting", reason=over.question.approval.question, questions=[over.question]
                 )

@@ -22,11 +22,11 @@ from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
 from doggedly.core.ports.records import Conversation
 from doggedly.core.run import Json
 from doggedly.core.text import CHARS_PER_TOKEN, storable_json
-from doggedly.engine.budget import OverBudget, Purse, Reservation
+from doggedly.engine.budget import BudgetTracker, OverBudget, Reservation
 from doggedly.engine.hints import HintedRecords
+from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
 from doggedly.engine.journal import pause
-from doggedly.engine.lineup import Lineup
-from doggedly.engine.replay_keys import ReplayKeys, checkpoint
+from doggedly.engine.role_models import RoleModels
 from doggedly.storage import events, ledger, records
 from doggedly.storage.backend import Database, Sql
 
@@ -41,16 +41,16 @@ class RunGateway:
         *,
         database: Database,
         run_id: str,
-        lineup: Lineup,
-        purse: Purse,
-        keys: ReplayKeys,
+        role_models: RoleModels,
+        budget_tracker: BudgetTracker,
+        keys: IdempotencyKeys,
         records: HintedRecords,
         retries: int,
     ) -> None:
         self._database = database
         self._run_id = run_id
-        self._lineup = lineup
-        self._purse = purse
+        self._role_models = role_models
+        self._budget_tracker = budget_tracker
         self._keys = keys
         self._records = records
         self._retries = retries
@@ -59,7 +59,7 @@ class RunGateway:
 
     async def info(self, role: str) -> ModelInfo:
         try:
-            return await self._retrying(None)(self._lineup.for_role(role).info)
+            return await self._retrying(None)(self._role_models.for_role(role).info)
         except ProviderError as error:
             raise Broken(str(error)) from None
 
@@ -98,9 +98,11 @@ class RunGateway:
         return reply
 
     async def _reserve(self, request: Request, size: int, *, may_shorten: bool) -> Reservation:
-        price = self._lineup.for_role(request.role).cost
+        price = self._role_models.for_role(request.role).cost
         try:
-            return await self._purse.reserve(size, request.max_output, price, may_shorten=may_shorten)
+            return await self._budget_tracker.reserve(
+                size, request.max_output, price, may_shorten=may_shorten
+            )
         except OverBudget as over:
             pause(over.question.approval.question, over.question)
 
@@ -111,7 +113,7 @@ class RunGateway:
         task.add_done_callback(self._in_flight.discard)
         # If its node has gone, as after a takeover, asyncio would print an unread error.
         task.add_done_callback(lambda _: task.cancelled() or task.exception())
-        task.add_done_callback(lambda _: self._purse.release(held))
+        task.add_done_callback(lambda _: self._budget_tracker.release(held))
         try:
             return await asyncio.shield(task)
         except ProviderError as error:
@@ -122,7 +124,7 @@ class RunGateway:
             raise Broken(str(error)) from None
 
     async def _send_and_record(self, key: str, request: Request, held: Reservation, info: ModelInfo) -> Reply:
-        model = self._lineup.for_role(request.role)
+        model = self._role_models.for_role(request.role)
         if self._made is None:
             made = await self._database.read(lambda sql: ledger.tally(sql, self._run_id, "role", "task"))
             self._made = made if self._made is None else self._made
@@ -132,7 +134,7 @@ class RunGateway:
             model.send, replace(request, max_output=held.output, index=index)
         )
         cost = model.cost(reply.tokens)
-        self._purse.charge(reply.tokens, cost)
+        self._budget_tracker.charge(reply.tokens, cost)
         if _cut_by_budget(reply, request, held):
             key = f"{key}:cut:{held.output}"
         place = checkpoint()

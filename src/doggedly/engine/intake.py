@@ -15,7 +15,7 @@ from doggedly.core.settings import Settings
 from doggedly.core.text import digest, one_line, storable_json
 from doggedly.core.validation import parse
 from doggedly.engine import config
-from doggedly.engine.lineup import Lineup
+from doggedly.engine.role_models import RoleModels
 from doggedly.storage import events, runs
 from doggedly.storage.backend import Database, Sql
 
@@ -92,7 +92,7 @@ async def admit(
     if wanted_id and (earlier := await database.read(lambda sql: _earlier(sql, new.id, fingerprint))):
         return earlier
     settings, notices = await _choose_model(agent, resolved.settings)
-    Lineup(settings, model_objects).check()
+    RoleModels(settings, model_objects).check()
     prepared = await _prepare(agent, checked, new, settings, home, database, model_objects)
 
     def create(sql: Sql) -> Run:

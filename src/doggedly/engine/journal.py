@@ -11,8 +11,8 @@ from pydantic_core import to_jsonable_python
 from doggedly.core.errors import ToolError
 from doggedly.core.run import Answer, Approval, Json
 from doggedly.core.text import one_line, storable, storable_json
+from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
 from doggedly.engine.replay import recorded
-from doggedly.engine.replay_keys import ReplayKeys, checkpoint
 from doggedly.storage import approvals, effects, events
 from doggedly.storage.approvals import Question
 from doggedly.storage.backend import Database, Sql
@@ -33,7 +33,7 @@ def pause(reason: str, question: Question | None = None) -> NoReturn:
 
 class RunJournal:
     def __init__(
-        self, database: Database, run_id: str, keys: ReplayKeys, *, yes: bool, recording: Json | None
+        self, database: Database, run_id: str, keys: IdempotencyKeys, *, yes: bool, recording: Json | None
     ) -> None:
         self._database = database
         self._run_id = run_id

@@ -13,7 +13,7 @@ from langgraph.types import Interrupt
 from doggedly.core.errors import DoggedlyError, Failed
 from doggedly.core.run import ENDED, Answer, Approval, Json, Status
 from doggedly.core.text import one_line
-from doggedly.engine.budget import still_binds
+from doggedly.engine.budget import is_current_limit
 from doggedly.engine.journal import PAUSE, plain
 from doggedly.engine.replay import recorded
 from doggedly.storage import approvals, events, runs
@@ -122,7 +122,7 @@ def _ask(sql: Sql, stored: StoredRun, questions: list[Question]) -> bool:
     answered = False
     for question in questions:
         approval = question.approval
-        if approval.kind == "budget" and approval.id not in was_open and still_binds(approval, settings):
+        if approval.kind == "budget" and approval.id not in was_open and is_current_limit(approval, settings):
             # The limit was raised once and has been lowered again.
             approvals.forget(sql, run_id, approval.id)
         if approvals.add(sql, run_id, question):

@@ -14,12 +14,12 @@ from doggedly.core.ports.tests import Tests
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json, Run
 from doggedly.core.settings import Settings
-from doggedly.engine.budget import Purse
+from doggedly.engine.budget import BudgetTracker
 from doggedly.engine.gateway import RunGateway
 from doggedly.engine.hints import HintedRecords
+from doggedly.engine.idempotency import IdempotencyKeys
 from doggedly.engine.journal import RunJournal
-from doggedly.engine.lineup import Lineup
-from doggedly.engine.replay_keys import ReplayKeys
+from doggedly.engine.role_models import RoleModels
 from doggedly.storage.backend import Database
 
 T = TypeVar("T")
@@ -43,21 +43,21 @@ class RunServices:
         self._settings = settings
         self._home = home
         self._database = database
-        self._lineup = Lineup(settings, model_objects)
+        self._role_models = RoleModels(settings, model_objects)
         self._repositories: dict[str | None, Repository] = {}
         self._opening = asyncio.Lock()
         self._kept: dict[str, asyncio.Future[Any]] = {}
         self._keepers: list[asyncio.Task[None]] = []
         self._closing = asyncio.Event()
-        keys = ReplayKeys()
-        self.purse = Purse(settings, run)
+        keys = IdempotencyKeys()
+        self.budget_tracker = BudgetTracker(settings, run)
         self.records = HintedRecords(database, hint)
         self.journal = self.journal_kind(database, run.id, keys, yes=settings.yes, recording=recording)
         self.gateway = RunGateway(
             database=database,
             run_id=run.id,
-            lineup=self._lineup,
-            purse=self.purse,
+            role_models=self._role_models,
+            budget_tracker=self.budget_tracker,
             keys=keys,
             records=self.records,
             retries=settings.retries,
@@ -130,4 +130,4 @@ class RunServices:
         await asyncio.gather(*self._keepers, return_exceptions=True)
         if "sources" in self.__dict__:
             await self.sources.close()
-        await self._lineup.close()
+        await self._role_models.close()

@@ -4,7 +4,15 @@ import ast
 import re
 from collections.abc import Iterator
 
-from doggedly.proof.syntax import MAX_SOURCE, SCRIPT_SUFFIXES, closing, dotted, masked, parse_python, shape
+from doggedly.languages.syntax import (
+    MAX_SOURCE,
+    SCRIPT_SUFFIXES,
+    closing,
+    dotted,
+    masked,
+    parse_python,
+    shape,
+)
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
+from doggedly.languages.syntax import closing, masked
 from doggedly.proof import commands, makefiles
-from doggedly.proof.syntax import closing, masked
 
 Settings = dict[str, Any]
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from doggedly.proof.syntax import closing, masked, parse_python, shape
+from doggedly.languages.syntax import closing, masked, parse_python, shape
 
 _TEST_ONLY = re.compile(r"#!?\[\s*cfg\s*\(\s*(?:all\s*\(\s*)?test\b")
 _TEST = re.compile(r"#\[\s*(?:\w+::)*(?:test|rstest|test_case|quickcheck)\b")

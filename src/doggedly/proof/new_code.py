@@ -1,11 +1,10 @@
 """Tests for code that does not exist yet: what they import, and an empty implementation to try them on."""
 
 import ast
-import builtins
 import sys
 from collections.abc import Sequence
 
-from doggedly.proof.syntax import parse_python
+from doggedly.languages.syntax import parse_python, unbound
 
 SOLUTION = "solution.py"
 TEST_FILE = "test_solution.py"
@@ -35,21 +34,6 @@ def imported(source: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def unbound(source: str) -> list[str]:
-    """Names that are read but bound nowhere in the source."""
-    read, bound = [], {*dir(builtins), "__file__"}
-    for node in ast.walk(parse_python(source) or ast.Pass()):
-        if isinstance(node, ast.Name):
-            read.append(node.id) if isinstance(node.ctx, ast.Load) else bound.add(node.id)
-        elif isinstance(node, ast.alias):
-            bound.add((node.asname or node.name).partition(".")[0])
-        elif isinstance(node, ast.arg):
-            bound.add(node.arg)
-        elif isinstance(name := getattr(node, "name", None), str):
-            bound.add(name)
-    return [name for name in dict.fromkeys(read) if name not in bound]
-
-
 def from_code(tests: str) -> list[str]:
     """The names that tests expect of the code."""
     named = [
@@ -59,6 +43,14 @@ def from_code(tests: str) -> list[str]:
         for alias in node.names
     ]
     return [name for name in dict.fromkeys([*named, *unbound(tests)]) if name not in ("*", "pytest")]
+
+
+def as_tests(found: list[list[str]]) -> str:
+    tests = [
+        f"def test_example_{number}():\n" + "".join(f"    {line}\n" for line in example)
+        for number, example in enumerate(found, 1)
+    ]
+    return "\n\n".join(tests)
 
 
 def runnable(source: str, files: Sequence[str]) -> str:

@@ -7,11 +7,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from doggedly.core.document import decode
 from doggedly.core.ports.workspace import Change
+from doggedly.languages.syntax import parse_python, shape
 from doggedly.proof import commands, configs, inline
-from doggedly.proof.edits import decode
 from doggedly.proof.paths import in_test_folder, is_test, is_test_data
-from doggedly.proof.syntax import parse_python, shape
 
 _RUNNER_FILES = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "unittest.cfg", "nose2.cfg"),

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from pyflakes import checker, messages
 
+from doggedly.core.document import decode
 from doggedly.core.ports.workspace import Change
-from doggedly.proof.edits import decode
+from doggedly.languages.syntax import MAX_SOURCE, parse_python
 from doggedly.proof.paths import is_test_data
-from doggedly.proof.syntax import MAX_SOURCE, parse_python
 
 _UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
 _MAX_A_FILE = 20

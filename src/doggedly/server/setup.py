@@ -10,8 +10,8 @@ from doggedly.agents.triage.desk import read_desk
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.ports.sources import SEARCH_SERVICES
 from doggedly.core.validation import unknown
-from doggedly.engine.lineup import Lineup
 from doggedly.engine.registry import Registry, graph_of
+from doggedly.engine.role_models import RoleModels
 from doggedly.server.policy import Offer, Policy
 from doggedly.sources import search
 from doggedly.tools.functions import load_tools, safe_name
@@ -33,9 +33,9 @@ def offers(registry: Registry, references: Sequence[str] = ()) -> dict[str, Offe
 async def checked(policy: Policy) -> Policy:
     """With its model settled, so that neither a repository's file nor a later search chooses another."""
     for name in (None, *policy.model_choices):
-        lineup = Lineup(policy.resolved.model_copy(update={"model": name}), {})
-        lineup.check()
-        await lineup.close()
+        role_models = RoleModels(policy.resolved.model_copy(update={"model": name}), {})
+        role_models.check()
+        await role_models.close()
     _check_tools(policy.tools, policy.approve, Path.cwd())
     if policy.desk:
         for route in read_desk(policy.desk).routes.values():

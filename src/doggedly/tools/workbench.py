@@ -4,17 +4,17 @@ import posixpath
 from difflib import get_close_matches
 
 from doggedly.core.context import Context
+from doggedly.core.document import decode, is_binary
 from doggedly.core.errors import ToolError
-from doggedly.core.names import is_secret
 from doggedly.core.ports.sandbox import Completed, Environment
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json
+from doggedly.core.sensitive_paths import is_secret
 from doggedly.core.text import clip, plural, printable, storable
-from doggedly.proof import edits
-from doggedly.proof.encoding import is_binary
+from doggedly.editing import edits
+from doggedly.editing.locations import check_new, open_to_models
 from doggedly.proof.paths import in_test_folder
-from doggedly.tools import secrets
-from doggedly.tools.locations import check_new, open_to_models
+from doggedly.retrieval import redaction
 
 _READ_CHARS = 24_000
 _RUN_CHARS = 8_000
@@ -44,7 +44,7 @@ class Workbench:
             return _listing(path, await (await self._repository()).files(self._commit))
         if is_binary(data):
             raise ToolError(f"{path} is binary, {plural(len(data), 'byte')}.")
-        return storable(_excerpt(edits.decode(data), max(start, 1), end)) if data else "(an empty file)"
+        return storable(_excerpt(decode(data), max(start, 1), end)) if data else "(an empty file)"
 
     async def search(self, pattern: str, path: str = "") -> str:
         if not pattern or "\0" in pattern:
@@ -79,7 +79,7 @@ class Workbench:
         if data == previous:
             return f"{path} already holds that."
         await self._write(path, data)
-        kept = edits.decode(data).rstrip("\n") != content.replace("\r\n", "\n").rstrip("\n")
+        kept = decode(data).rstrip("\n") != content.replace("\r\n", "\n").rstrip("\n")
         return f"Wrote {path}." + (
             " Its tabs and trailing spaces were kept; write it again to drop them." * kept
         )
@@ -91,9 +91,11 @@ class Workbench:
         seconds = min(timeout if timeout > 0 else _USUAL_TIMEOUT, self._context.settings.command_timeout)
         repository = await self._repository()
         if "secrets" not in self._kit:  # kept, so that only the first command lists the whole tree
-            self._kit["secrets"] = list(await secrets.read_secrets(repository, self._commit))
+            self._kit["secrets"] = list(await redaction.read_secrets(repository, self._commit))
         private = await repository.read(self._commit, self._kit["secrets"])
-        swapped = {path: secrets.stand_in(data) for path, data in private.items() if not in_test_folder(path)}
+        swapped = {
+            path: redaction.stand_in(data) for path, data in private.items() if not in_test_folder(path)
+        }
         start = await repository.write(self._commit, swapped) if swapped else self._commit
         tree = await repository.tree(self._kit["tree"], start)
         sandbox = self._context.services.sandbox
@@ -103,7 +105,7 @@ class Workbench:
             self._commit = await repository.restore(end, self._commit, list(swapped)) if swapped else end
         if swapped:
             await repository.tree(self._kit["tree"], self._commit)
-        return _outcome(completed, secrets.redact(completed.output, private))
+        return _outcome(completed, redaction.redact(completed.output, private))
 
     def _path(self, path: str) -> str:
         return open_to_models(path, self._environment.get("origin") or self._kit.get("repo"))

@@ -9,7 +9,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 
 from doggedly.core.errors import DoggedlyError
-from doggedly.worker.shift import Shift
+from doggedly.worker.active_runs import Shift
 from doggedly.worker.workflow import DRIVE
 
 HEARTBEAT = timedelta(seconds=1)

@@ -8,9 +8,9 @@ from datetime import timedelta
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from doggedly.client.internal import InternalClient
+from doggedly.worker.active_runs import Shift, log
 from doggedly.worker.activity import HEARTBEAT, Activities
 from doggedly.worker.queue import connect
-from doggedly.worker.shift import Shift, log
 from doggedly.worker.workflow import QUEUE, RunWorkflow
 
 _POLL_SECONDS = 0.1

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError
-from doggedly.core.names import is_secret
+from doggedly.core.sensitive_paths import is_secret
 from doggedly.workspace.disk import get, locked, put
 from doggedly.workspace.git import Git, join, split
 from doggedly.workspace.paths import is_cache, is_valid

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from doggedly.loops.fix.trial import Bench
-from doggedly.proof import verdict
+from doggedly.proof import reports
 from tests.support.reports import report
 
 
@@ -36,12 +36,12 @@ def bench(*reports):
 )
 async def test_a_flaky_test_does_not_block(runs, blocking, flaky):
     scripted, unused = bench(*runs)
-    found = await scripted.gate("base", report("+old"), verdict.no_target() | {"red": ["new"]}, "commit")
+    found = await scripted.gate("base", report("+old"), reports.no_target() | {"red": ["new"]}, "commit")
     assert (list(found.failures), found.evidence["flaky"], unused) == (blocking, flaky, [])
 
 
 async def test_a_flaky_test_does_not_prove():
-    target = verdict.no_target() | {"red": ["new", "steady"]}
+    target = reports.no_target() | {"red": ["new", "steady"]}
     scripted, _ = bench("-new -steady", "+new -steady")
     assert await scripted.unsteady("tests", target) == ["new"]
     scripted, _ = bench("-new +steady", "+new", "+new +steady")

@@ -11,7 +11,7 @@ from doggedly.core.errors import Broken, Failed
 from doggedly.core.ports.tests import Report
 from doggedly.core.text import clip, digest
 from doggedly.loops.fix import trial
-from doggedly.proof import verdict
+from doggedly.proof import reports
 
 _MISSING_MODULE = re.compile(r"""(?:No module named|Cannot find (?:module|package)) ['"]([\w@-]+)""")
 _HOW_TO_MEND = (
@@ -75,7 +75,7 @@ async def _report(bench: trial.Bench, state: BuildState) -> Report:
 
 def _missing_dependency(report: Report, goal: str) -> str | None:
     """Unless the goal names it: then it is what is to be built."""
-    if verdict.with_status(report, "passed"):
+    if reports.with_status(report, "passed"):
         return None
     found = [_MISSING_MODULE.search(result.get("message", "")) for result in report["results"].values()]
     modules = [match[1] for match in found if match and match[1].lower() not in goal.lower()]
@@ -86,11 +86,11 @@ def _resolve(names: list[str], report: Report) -> list[str]:
     if names and not report["named"]:
         raise Failed("--must-pass needs test names, and this test command gives only an exit code.")
     for name in names:
-        if not verdict.matching(report, name):
+        if not reports.matching(report, name):
             close = get_close_matches(name, list(report["results"])[:5000], n=3, cutoff=0.4)
             hint = f" The closest: {', '.join(close)}." if close else ""
             raise Failed(f"--must-pass names `{name}`, and the suite has no such test.{hint}")
-    found = list(dict.fromkeys(test for name in names for test in verdict.matching(report, name)))
+    found = list(dict.fromkeys(test for name in names for test in reports.matching(report, name)))
     if found and all(report["results"][test]["status"] == "skipped" for test in found):
         raise Failed("The tests of --must-pass are skipped, so they can show nothing. Remove the skip first.")
     return [test for test in found if report["results"][test]["status"] != "skipped"]

@@ -15,8 +15,8 @@ from doggedly.core.validation import explain
 from doggedly.loops.fix.author import is_small, uses_tools
 from doggedly.loops.fix.graph import run_fix
 from doggedly.loops.fix.state import FixInput
-from doggedly.proof import verdict
-from doggedly.tools import repo_map
+from doggedly.proof import reports
+from doggedly.retrieval import repo_map
 
 PROMPTS = Prompts("doggedly.agents.build")
 
@@ -32,7 +32,7 @@ async def plan(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     report = await context.services.records.get(state["baseline"]) if state["baseline"] else None
     update = BuildState(jobs=jobs, small=await is_small(context, "coder"), tests_given=False)
     if report and not state["objection"] and await is_small(context, "tester"):
-        shown = state["must_pass"] or verdict.meant(report, request["goal"])
+        shown = state["must_pass"] or reports.meant(report, request["goal"])
         update |= {"must_pass": shown, "tests_given": bool(shown)}
     elif not request["plan"]:
         update["tests_given"] = bool(state["must_pass"])
@@ -49,7 +49,7 @@ async def plan(state: BuildState, runtime: Runtime[Context]) -> BuildState:
         layout=await repo_map.overview(
             repository, state["base"], request["goal"], min(room // 8, _MAP_CHARS)
         ),
-        failing=verdict.with_status(report, "failed")[:10] if report else [],
+        failing=reports.with_status(report, "failed")[:10] if report else [],
         earlier=state["plan"],
         objection=state["objection"],
     )

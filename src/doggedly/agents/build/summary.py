@@ -10,7 +10,7 @@ from doggedly.core.ports.tests import Report
 from doggedly.core.run import Json, branch_of
 from doggedly.core.text import clip
 from doggedly.loops.fix.review import altered_tests
-from doggedly.proof import verdict
+from doggedly.proof import reports
 
 
 async def receipt(state: BuildState, runtime: Runtime[Context]) -> BuildState:
@@ -31,7 +31,7 @@ async def receipt(state: BuildState, runtime: Runtime[Context]) -> BuildState:
         access=_access(request),
     )
     if suite and before and after:
-        tallies = {"before": verdict.tally(before), "after": verdict.tally(after)}
+        tallies = {"before": reports.tally(before), "after": reports.tally(after)}
         output["suite"] = {"runner": suite["runner"], "command": suite["command"], **tallies}
     output["failure"] = state.get("failure") or _failure(state, output, after)
     return output | await _land(state | output, context) if delivered else output
@@ -46,7 +46,7 @@ async def _task(
         outcome = "blocked" if state["approved"] else "not started"
         return row | {"outcome": outcome, "attempts": 0, "red_to_green": []}
     result, evidence = progress["result"], progress.get("evidence")
-    passing = set(verdict.with_status(after, "passed")) if after else set()
+    passing = set(reports.with_status(after, "passed")) if after else set()
     proven = [test for test in evidence["red_to_green"] if test in passing] if evidence else []
     repository = await context.services.repository(state["repo"])
     written = {change.path for change in await repository.changes(progress["base"], result["tests"])}
@@ -81,7 +81,7 @@ def _is_new(test: str, report: Report, written: set[str]) -> bool:
 
 
 def proof(tasks: list[Json], report: Report | None) -> Proof:
-    if report is None or (report["named"] and not verdict.with_status(report, "passed")):
+    if report is None or (report["named"] and not reports.with_status(report, "passed")):
         return "none"
     behaviour = [task for task in tasks if task["kind"] == "behaviour"]
     shown = any(task["red_to_green"] for task in tasks) and all(task["red_to_green"] for task in behaviour)

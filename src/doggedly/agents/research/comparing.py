@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from doggedly.agents.research.asking import in_parts, is_small, prompts, room
+from doggedly.agents.research.prompt_budget import in_parts, is_small, prompts, room
 from doggedly.agents.research.state import Claim, Evidence
 from doggedly.core.context import Context
 

@@ -10,8 +10,8 @@ from typing import Any
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from doggedly.agents.research import plans, report, rules, writing
-from doggedly.agents.research.asking import is_small, prompts, room
+from doggedly.agents.research import egress, plans, report, writing
+from doggedly.agents.research.prompt_budget import is_small, prompts, room
 from doggedly.agents.research.state import (
     Evidence,
     ResearchOutput,
@@ -107,9 +107,9 @@ class StepRunner:
             return {"results": [await _skip(step, why, context)]}
         slots = asyncio.Semaphore(request["jobs"])
         async with await context.services.keep("research", lambda: nullcontext(slots)):
-            found = await _evidence(known["results"] if rules.needs_all(step, request) else earlier, context)
-            query = rules.query(step, request, known["plan"], found)
-            refusal = rules.refusal(step, query, request, found)
+            found = await _evidence(known["results"] if egress.needs_all(step, request) else earlier, context)
+            query = egress.query(step, request, known["plan"], found)
+            refusal = egress.refusal(step, query, request, found)
             start = StepInput(request=request, step=step, earlier=earlier, query=query, refusal=refusal)
             return {"results": [(await self.graph.ainvoke(start, context=context))["result"]]}
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from doggedly.agents.research.asking import in_parts, prompts, room
+from doggedly.agents.research.grounding import adds_nothing
+from doggedly.agents.research.prompt_budget import in_parts, prompts, room
 from doggedly.agents.research.state import Claim, Evidence, Excerpt
-from doggedly.agents.research.support import adds_nothing
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
 from doggedly.proof.quotes import locate

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from doggedly.agents.research import render
+from doggedly.agents.research.grounding import clashes, strays
 from doggedly.agents.research.plans import SEARCHES
 from doggedly.agents.research.state import Claim, Evidence, ResearchOutput, ResearchState
-from doggedly.agents.research.support import clashes, strays
 from doggedly.agents.research.writing import Draft, Section, Sentence, basis
 from doggedly.core.run import Json
 from doggedly.core.text import plural

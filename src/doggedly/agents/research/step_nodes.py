@@ -6,8 +6,8 @@ from typing import Literal
 
 from langgraph.runtime import Runtime
 
-from doggedly.agents.research import choosing, comparing, gathering, reading
-from doggedly.agents.research.asking import is_small
+from doggedly.agents.research import comparing, gathering, reading, small_model
+from doggedly.agents.research.prompt_budget import is_small
 from doggedly.agents.research.state import Evidence, Result, StepState, StepUpdate
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
@@ -79,7 +79,7 @@ async def _read(state: StepState, gathered: Evidence, context: Context) -> tuple
     role = "summarizer" if step["tool"] == "summarize_text" else "researcher"
     searched = step["tool"] in ("search_docs", "web_search")
     if await is_small(context, role):
-        return await choosing.choose(
+        return await small_model.choose(
             context, role, state["query"] if searched else question, gathered["excerpts"]
         )
     focus = f"{step['description']} ({state['query']})"

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from doggedly.agents.research import choosing
-from doggedly.agents.research.asking import in_parts, is_small, prompts, room
+from doggedly.agents.research import small_model
 from doggedly.agents.research.comparing import Pair, size
+from doggedly.agents.research.grounding import adds_nothing
+from doggedly.agents.research.prompt_budget import in_parts, is_small, prompts, room
 from doggedly.agents.research.reading import label
 from doggedly.agents.research.state import Claim, Evidence, Excerpt
-from doggedly.agents.research.support import adds_nothing
 from doggedly.agents.research.words import stems
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
@@ -126,7 +126,7 @@ async def _short_answer(
         excerpts = [
             Excerpt(source=c["source"], heading=c["heading"], start=0, text=c["quote"]) for c in claims
         ]
-        found = (await choosing.choose(context, "writer", question, excerpts))[0] or found
+        found = (await small_model.choose(context, "writer", question, excerpts))[0] or found
     quotes = [claim["quote"] for claim in found["claims"]]
     cited = [number for number, claim in enumerate(claims, 1) if any(q in claim["quote"] for q in quotes)]
     return Sentence(text=found.get("answer", ""), claims=cited)

@@ -40,7 +40,8 @@ async def prepare(request: Json, context: Context) -> Json:
 
 def _checked_tests(path: str) -> str:
     from doggedly.core.ports.workspace import Change
-    from doggedly.proof import assertions, new_code, static, syntax
+    from doggedly.languages import syntax
+    from doggedly.proof import assertions, new_code, static
 
     source = read_file(path)
     if syntax.parse_python(source) is None:

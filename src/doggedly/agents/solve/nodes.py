@@ -2,7 +2,7 @@
 
 from langgraph.runtime import Runtime
 
-from doggedly.agents.solve import layout
+from doggedly.agents.solve import examples, layout
 from doggedly.agents.solve.state import SolveState
 from doggedly.core.context import Context
 from doggedly.core.ports.tests import Report
@@ -13,7 +13,7 @@ from doggedly.loops.fix.author import is_small
 from doggedly.loops.fix.graph import run_fix
 from doggedly.loops.fix.routes import MAX_DRAFTS
 from doggedly.loops.fix.state import FixInput, Job
-from doggedly.proof import examples, new_code
+from doggedly.proof import new_code
 
 PROMPTS = Prompts("doggedly.agents.solve")
 
@@ -40,7 +40,7 @@ async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState
     if tests := state["given_tests"]:
         update |= {"tests_by": "user", "modules": layout.imported_by(tests, task) or update["modules"]}
     elif found := examples.examples(task):
-        tests, update["tests_by"] = examples.as_tests(found), "examples"
+        tests, update["tests_by"] = new_code.as_tests(found), "examples"
         await context.emit("task", f"The task has {plural(len(found), 'example')} to test with.")
     update["sample"] = len(update["modules"]) < 2 and await is_small(context, "coder")
     if tests or update["sample"]:

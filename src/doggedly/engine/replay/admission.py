@@ -11,9 +11,9 @@ from doggedly.core.text import one_line
 from doggedly.core.validation import parse
 from doggedly.engine import config
 from doggedly.engine.registry import Registry
-from doggedly.engine.replay import starts
+from doggedly.engine.replay import inputs
 from doggedly.engine.replay.file import Export
-from doggedly.engine.replay.starts import Scene, Start
+from doggedly.engine.replay.inputs import Scene, Start
 from doggedly.storage import events, records, runs
 from doggedly.storage.backend import Database, Sql
 
@@ -36,7 +36,7 @@ async def admit(export: Export, order: Order, registry: Registry, home: Path, da
     resolved = config.resolve(name, order.given, None)
     try:
         agent, start, origin = await _start(export, order, registry, home, resolved.options)
-        replies = [_reply(agent, turn) if name in starts.BUILT_IN else turn for turn in export.turns[1:]]
+        replies = [_reply(agent, turn) if name in inputs.BUILT_IN else turn for turn in export.turns[1:]]
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         raise DoggedlyError(f"The `turns` of {order.file} are damaged. Export the run again.") from None
     unconfined = start.sandboxed and resolved.settings.sandbox == "none" and "sandbox" not in order.given
@@ -64,7 +64,7 @@ async def _start(
     export: Export, order: Order, registry: Registry, home: Path, own: Json
 ) -> tuple[Agent, Start, Json]:
     name, request = export.run.agent, export.run.input
-    built_in = starts.BUILT_IN.get(name)
+    built_in = inputs.BUILT_IN.get(name)
     if built_in and (schema := registry.get(name).input):
         request = request | ({"out": None} if "out" in schema.model_fields else {})
         request = parse(schema, request, f"The input in {order.file}").model_dump(mode="json")

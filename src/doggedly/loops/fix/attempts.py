@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from doggedly.core.context import Context
 from doggedly.loops.fix import trial
 from doggedly.loops.fix.state import Attempt, FixState
-from doggedly.proof import verdict
+from doggedly.proof import reports
 
 _KEPT_IDS = 50
 
@@ -26,7 +26,7 @@ async def failed(
     attempt = Attempt(
         commit=state["commit"],
         failure=headline,
-        fingerprint=verdict.fingerprint(tests or {"": headline}),
+        fingerprint=reports.fingerprint(tests or {"": headline}),
         failing=list(tests or ())[:_KEPT_IDS],
         score=score,
         by_model=state["by_model"],

@@ -13,12 +13,12 @@ from doggedly.core.prompts import Prompts
 from doggedly.core.run import Json
 from doggedly.core.text import CHARS_PER_TOKEN
 from doggedly.core.tool import Tool, Toolbox
+from doggedly.editing.whole_files import apply_whole
 from doggedly.loops.act import graph as act
 from doggedly.loops.act.state import ActInput
 from doggedly.loops.fix.state import Job
-from doggedly.tools import repo_map
+from doggedly.retrieval import repo_map
 from doggedly.tools.coding import open_coding
-from doggedly.tools.whole_files import apply_whole
 
 PROMPTS = Prompts("doggedly.loops.fix")
 

@@ -7,11 +7,12 @@ from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
 from doggedly.core.text import one_line
-from doggedly.loops.fix import routes, sampling
+from doggedly.loops.fix import routes
 from doggedly.loops.fix.attempts import failed
 from doggedly.loops.fix.author import Brief, Turn, take_turn
+from doggedly.loops.fix.small_model import sampling
 from doggedly.loops.fix.state import FixState
-from doggedly.proof import verdict
+from doggedly.proof import reports
 from doggedly.proof.paths import is_test
 
 
@@ -84,6 +85,6 @@ async def _gave_up(state: FixState, context: Context, turn: Turn) -> FixState:
     reason = one_line(turn.said, 1000)
     update = await failed(state, context, f"The coder gave up: {one_line(reason, 300)}", state["feedback"])
     red = [*state["target"]["red"], *state["target"]["unloaded"]]
-    if red and (verdict.mentioned(red, reason) or re.search(r"\b(test|assert)", reason, re.IGNORECASE)):
+    if red and (reports.mentioned(red, reason) or re.search(r"\b(test|assert)", reason, re.IGNORECASE)):
         return update | {"dispute": reason}
     return update | {"failure": f"The coder gave up: {reason}"}

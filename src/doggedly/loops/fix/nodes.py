@@ -9,12 +9,13 @@ from langgraph.runtime import Runtime
 from doggedly.core.context import Context
 from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.text import clip, one_line, plural
-from doggedly.loops.fix import agreement, attempts, routes, trial
+from doggedly.loops.fix import attempts, routes, trial
 from doggedly.loops.fix.author import PROMPTS, is_small
 from doggedly.loops.fix.person import disputed
+from doggedly.loops.fix.small_model import agreement
 from doggedly.loops.fix.state import FixState
 from doggedly.loops.fix.tester import commands
-from doggedly.proof import protection, static, suspicion, verdict
+from doggedly.proof import cheat_flags, protection, reports, static
 
 _CONFLICT = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
@@ -28,7 +29,7 @@ def begin(state: FixState) -> FixState:
         carried=state.get("carried", ""),
         plan=state.get("plan", ""),
         feedback=state.get("feedback", ""),
-        target=verdict.no_target(),
+        target=reports.no_target(),
         failure=None,
         attempts=[],
         evidence=None,
@@ -132,7 +133,7 @@ async def run_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
             return await _red(state, context, found)
         update["evidence"] = found.evidence
     tests = await repository.read(state["tests"], state["target"]["files"])
-    update["flags"] = suspicion.scan(await repository.changes(state["tests"], state["commit"]), tests)
+    update["flags"] = cheat_flags.scan(await repository.changes(state["tests"], state["commit"]), tests)
     if job["agree"] > 1 and state["by_model"]:
         return update | await agreement.compare(state, context)
     # A small reviewer rejects right fixes, so against a person's own tests it is heard only on a suspicion.
@@ -141,7 +142,7 @@ async def run_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
 
 
 async def _red(state: FixState, context: Context, found: trial.Finding) -> FixState:
-    passed = len(verdict.with_status(found.report, "passed"))
+    passed = len(reports.with_status(found.report, "passed"))
     test, why = next(iter(found.failures.items()))
     more = f" (and {len(found.failures) - 1:,} more)" if len(found.failures) > 1 else ""
     carried = "" if state["by_model"] or state["attempts"] else f"\n\n{state['feedback']}"

@@ -8,13 +8,13 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
-from doggedly.core.names import is_secret
 from doggedly.core.ports.workspace import Repository
+from doggedly.core.sensitive_paths import is_secret
 from doggedly.core.text import clip, one_line
 from doggedly.loops.fix import attempts, trial
 from doggedly.loops.fix.author import PROMPTS
 from doggedly.loops.fix.state import FixState
-from doggedly.tools import repo_map
+from doggedly.retrieval import repo_map
 
 
 class Review(BaseModel):

@@ -4,7 +4,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Suite
-from doggedly.proof.verdict import Target
+from doggedly.proof.reports import Target
 
 Remedy = Literal["fresh", "replan", "dispute", "give_up"]
 

@@ -9,17 +9,18 @@ from typing import NamedTuple
 from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
+from doggedly.core.document import decode
 from doggedly.core.ports.tests import Report, Result
 from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.text import one_line
-from doggedly.loops.fix import sampling, trial
+from doggedly.judge.command_expansion import reach
+from doggedly.loops.fix import trial
 from doggedly.loops.fix.author import Brief, is_small, take_turn
+from doggedly.loops.fix.small_model import sampling
 from doggedly.loops.fix.state import FixState, Job
-from doggedly.proof import assertions, new_code, protection, verdict
-from doggedly.proof.edits import decode
+from doggedly.proof import assertions, new_code, protection, reports
 from doggedly.proof.paths import is_test
-from doggedly.proof.verdict import Target
-from doggedly.tools.reach import reach
+from doggedly.proof.reports import Target
 
 _SKIP_MARK = re.compile(rb"skip|xfail|expectedFailure|#\[ignore|\.todo", re.IGNORECASE)
 
@@ -42,7 +43,7 @@ async def write_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
     values = {
         "plan": state["plan"],
         "objection": state["objection"],
-        "failing": verdict.with_status(before, "failed")[:10],
+        "failing": reports.with_status(before, "failed")[:10],
         "suggested": suggested,
     }
     brief = Brief(
@@ -75,7 +76,7 @@ async def write_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
             "objection": None,
             "notes": [*state["notes"], note],
         }
-    named = verdict.mentioned(verdict.with_status(before, "failed"), turn.said)
+    named = reports.mentioned(reports.with_status(before, "failed"), turn.said)
     return update | {"draft": turn.commit, "objection": None if named or job["must_pass"] else turn.problem}
 
 
@@ -109,7 +110,7 @@ async def try_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
     # A sample may take twice as long as this, in whole minutes: its endless loop must not cost more.
     minutes = math.ceil((time.monotonic() - started) / 30)
     weak = "\n".join(_weak(changes)) if state["drafts"] else ""
-    if weak and not (job["repo"] and verdict.shows_something(seen.red, weak)):
+    if weak and not (job["repo"] and reports.shows_something(seen.red, weak)):
         return await _object(state, context, draft, f"Each test must check a result:\n{weak}")
     if seen.objection:
         objection = await trial.without_secrets(repository, job["base"], seen.objection)
@@ -152,10 +153,10 @@ def _weak(changes: Sequence[Change]) -> list[str]:
 async def _see_them_fail(state: FixState, context: Context, draft: str, changes: Sequence[Change]) -> _Seen:
     job = state["job"]
     bench, before = await trial.open_bench(context, job)
-    failing = verdict.with_status(before, "failed")
-    named = {*job["must_pass"], *verdict.mentioned(failing, state["said"])} & {*failing}
+    failing = reports.with_status(before, "failed")
+    named = {*job["must_pass"], *reports.mentioned(failing, state["said"])} & {*failing}
     if not changes and not named:
-        return _Seen(verdict.no_target(), _nothing_red(state, before))
+        return _Seen(reports.no_target(), _nothing_red(state, before))
     if job["repo"] is None:
         sources = [decode(change.new) for change in changes if change.new]
         draft = await bench.repository.write(draft, new_code.empty_implementation(job["files"], sources))
@@ -163,7 +164,7 @@ async def _see_them_fail(state: FixState, context: Context, draft: str, changes:
     only = sorted({*written, *(before["results"][test]["file"] for test in named)} - {""})
     for scope in (only, []):
         report = await bench.run(draft, scope)
-        target = verdict.target(before, report, named=named, written=written, whole=not scope)
+        target = reports.target(before, report, named=named, written=written, whole=not scope)
         # Changed data or fixtures show only in tests of other files.
         if target["red"] or target["unloaded"] or report["problem"] or not report["named"] or not job["repo"]:
             break
@@ -181,8 +182,8 @@ async def _see_them_fail(state: FixState, context: Context, draft: str, changes:
 
 def _faulty(job: Job, before: Report, report: Report, target: Target) -> str | None:
     if report["problem"]:
-        return trial.describe({verdict.WHOLE_RUN: report["problem"]}, report["output"])
-    if broken := verdict.broken(before, report):
+        return trial.describe({reports.WHOLE_RUN: report["problem"]}, report["output"])
+    if broken := reports.broken(before, report):
         return f"These tests fail through a fault of their own:\n{trial.describe(broken, '')}"
     if removed := [test for test in target["retired"] if test in (*job["keep"], *job["must_pass"])]:
         return f"These tests must stay, because they prove other work: {', '.join(removed)}"

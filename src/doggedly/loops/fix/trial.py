@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from doggedly.core.context import Context
 from doggedly.core.errors import Broken
-from doggedly.core.names import is_secret
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
+from doggedly.core.sensitive_paths import is_secret
 from doggedly.core.text import clip, one_line
 from doggedly.loops.fix.state import Evidence, Job
-from doggedly.proof import verdict
-from doggedly.proof.verdict import GONE, WHOLE_RUN, Target
-from doggedly.tools import secrets
+from doggedly.proof import reports
+from doggedly.proof.reports import GONE, WHOLE_RUN, Target
+from doggedly.retrieval import redaction
 
 _RERUNS = 3
 _RED_CONFIRMATIONS = 2
@@ -53,7 +53,7 @@ class Bench:
     async def announce(self, label: str, report: Report) -> str:
         """Log a report and return its record."""
         key = await self.context.services.records.put(report)
-        tally = verdict.tally(report)
+        tally = reports.tally(report)
         await self.context.emit("tests", f"{label}: {tally}", tests=tally, log=key)
         return key
 
@@ -62,7 +62,7 @@ class Bench:
         flaky: set[str] = set()
         for _ in range(_RED_CONFIRMATIONS if target["red"] else 0):
             flaky |= set(target["red"]) & set(
-                verdict.with_status(await self.run(commit, target["files"]), "passed")
+                reports.with_status(await self.run(commit, target["files"]), "passed")
             )
         return sorted(flaky)
 
@@ -70,15 +70,15 @@ class Bench:
         """The task's own tests first, since a whole suite can be slow."""
         if target["files"]:
             report = await self.run(commit, target["files"])
-            failures = verdict.blockers(before, target, report, whole=False)
+            failures = reports.blockers(before, target, report, whole=False)
             # An old test that fails here may be flaky, which the gate finds out.
-            if failures.keys() - ({*verdict.with_status(before, "passed")} - {*target["red"]}):
+            if failures.keys() - ({*reports.with_status(before, "passed")} - {*target["red"]}):
                 return await self._finding("The task's tests", before, target, report, failures, [])
         return await self.gate(base, before, target, commit)
 
     async def gate(self, base: str, before: Report, target: Target, commit: str) -> Finding:
         report = await self.run(commit)
-        failures = verdict.blockers(before, target, report, whole=True)
+        failures = reports.blockers(before, target, report, whole=True)
         flaky = await self._flaky(base, commit, before, report, failures) if failures else []
         failures = {test: why for test, why in failures.items() if test not in flaky}
         return await self._finding("The whole suite", before, target, report, failures, flaky)
@@ -86,7 +86,7 @@ class Bench:
     async def _flaky(
         self, base: str, commit: str, before: Report, report: Report, failures: Mapping[str, str]
     ) -> list[str]:
-        failed = failures.keys() & verdict.with_status(report, "failed")
+        failed = failures.keys() & reports.with_status(report, "failed")
         if WHOLE_RUN in failures or any(report["results"][test].get("unloaded") for test in failed):
             return []
         files = {report["results"][test]["file"] for test in failed}
@@ -104,7 +104,7 @@ class Bench:
         for _ in range(_RERUNS):
             if len(passed) < len(tests):
                 report = await self.run(commit, only)
-                passed |= set() if report["problem"] else {*verdict.with_status(report, "passed")} & {*tests}
+                passed |= set() if report["problem"] else {*reports.with_status(report, "passed")} & {*tests}
         return passed
 
     async def _finding(
@@ -118,9 +118,9 @@ class Bench:
     ) -> Finding:
         evidence = Evidence(
             report=await self.announce(label, report),
-            tally=verdict.tally(report),
-            red_to_green=[test for test in verdict.red_to_green(before, target, report) if test not in flaky],
-            retired=[*target["retired"], *verdict.lost(before, target, report)],
+            tally=reports.tally(report),
+            red_to_green=[test for test in reports.red_to_green(before, target, report) if test not in flaky],
+            retired=[*target["retired"], *reports.lost(before, target, report)],
             flaky=flaky,
         )
         return Finding(failures=failures, report=report, evidence=evidence)
@@ -172,7 +172,7 @@ def describe(failures: Mapping[str, str], output: str) -> str:
 
 
 async def without_secrets(repository: Repository, commit: str, text: str) -> str:
-    return secrets.redact(text, await secrets.read_secrets(repository, commit))
+    return redaction.redact(text, await redaction.read_secrets(repository, commit))
 
 
 async def safe_diff(repository: Repository, old: str, new: str) -> str:

@@ -1,0 +1,1 @@
+"""Reading source code: one module for each language."""

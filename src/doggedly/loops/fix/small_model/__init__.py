@@ -1,0 +1,1 @@
+"""Help for models that are too weak to repair their own code."""

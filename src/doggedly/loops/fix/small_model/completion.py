@@ -1,0 +1,86 @@
+"""What small models leave out of their code, or add to it, that a rule can put right."""
+
+import ast
+import builtins
+import re
+import sys
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from doggedly.languages.syntax import parse_python, unbound
+
+_KNOWN = {
+    "typing": "Any Callable Dict Iterable Iterator List Optional Sequence Set Tuple Union",
+    "collections": "Counter OrderedDict defaultdict deque namedtuple",
+    "itertools": "accumulate combinations groupby permutations zip_longest",
+    "functools": "cmp_to_key lru_cache partial reduce wraps",
+    "math": "ceil factorial floor gcd isqrt sqrt",
+    "dataclasses": "dataclass",
+    "pathlib": "Path",
+}
+_PROVIDERS = {name: module for module, names in _KNOWN.items() for name in names.split()}
+
+
+def imports_for(names: list[str], source: str) -> list[str]:
+    """Lines that import those of the names which the standard library plainly has."""
+    lines = []
+    for name in names:
+        if name in sys.stdlib_module_names:
+            lines += [f"import {name}"] if re.search(rf"\b{name}\.\w", source) else []
+        elif name in _PROVIDERS:
+            lines.append(f"from {_PROVIDERS[name]} import {name}")
+    return lines
+
+
+def respelt(source: str, among: Collection[str]) -> str:
+    """An undefined name becomes the one name in the source that is spelt almost like it."""
+    missing, tree = unbound(source), parse_python(source)
+    if tree is None or "import *" in source:
+        return source
+    nodes = list(ast.walk(tree))
+    written = {getattr(node, key, None) for node in nodes for key in ("id", "name", "asname", "arg")}
+    known = sorted(name for name in {*written, *dir(builtins)} - {*missing} if isinstance(name, str))
+    close = {name: get_close_matches(name, known, 2, 0.8) for name in missing if name in among}
+    lines = source.encode().split(b"\n")  # columns count bytes
+    wrong = [node for node in nodes if isinstance(node, ast.Name) and len(close.get(node.id, ())) == 1]
+    for node in sorted(wrong, key=lambda node: -node.col_offset):
+        line, start = lines[node.lineno - 1], node.col_offset
+        if line.startswith(name := node.id.encode(), start):
+            lines[node.lineno - 1] = line[:start] + close[node.id][0].encode() + line[start + len(name) :]
+    return b"\n".join(lines).decode()
+
+
+def standing_alone(code: str, task: str) -> str:
+    """New code with its imports and the helpers that it takes from the task, and without assertions."""
+    tree = parse_python(code)
+    if tree is None:
+        return code
+    lines = code.split("\n")
+    for node in reversed(tree.body):
+        if isinstance(node, ast.Assert) and not node.col_offset:
+            del lines[node.lineno - 1 : node.end_lineno]
+    code = "\n".join(lines).strip("\n") + "\n"
+    given = _definitions(task)
+    while taken := [given.pop(name) for name in unbound(code) if name in given]:
+        code = "\n\n\n".join([*taken, code])
+    header = [] if "__future__" in code else imports_for(unbound(code), code)
+    return "\n".join([*header, "", "", code]) if header else code
+
+
+def _definitions(task: str) -> dict[str, str]:
+    """The functions and classes with a body in a task that is Python, or has Python in fences."""
+    found = {}
+    for source in [task, *re.findall(r"^```\w*\n(.*?)^```", task, re.DOTALL | re.MULTILINE)]:
+        tree = parse_python(source)
+        for node in tree.body if tree else ():
+            if (
+                isinstance(node, ast.FunctionDef | ast.ClassDef)
+                and not node.decorator_list
+                and _has_body(node)
+            ):
+                found[node.name] = ast.get_source_segment(source, node) or ""
+    return found
+
+
+def _has_body(node: ast.FunctionDef | ast.ClassDef) -> bool:
+    return not all(isinstance(part, ast.Pass | ast.Expr | ast.Raise) for part in node.body)

@@ -1,0 +1,168 @@
+"""A small model mends its own code badly. So it is asked afresh each time, for as little as will do."""
+
+import re
+from collections.abc import Sequence
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+from doggedly.core.context import Context
+from doggedly.core.document import decode
+from doggedly.core.errors import ToolError
+from doggedly.core.ports.models import Reply
+from doggedly.core.ports.workspace import Repository
+from doggedly.core.text import CHARS_PER_TOKEN, clip, fenced, storable
+from doggedly.editing import edits, whole_format
+from doggedly.languages.syntax import parse_python
+from doggedly.loops.fix import routes
+from doggedly.loops.fix.author import PROMPTS, Turn, applied, unusable
+from doggedly.loops.fix.small_model import completion, functions
+from doggedly.loops.fix.state import FixState
+from doggedly.proof import new_code
+from doggedly.proof.paths import is_test
+from doggedly.retrieval import file_ranking
+
+_MAX_REPLY = 600
+_MAX_EXAMPLES = 5
+_MAX_FILES = 3
+_MAX_FUNCTION = 4000
+# Which suspect each attempt is given. Past the end, or without suspects, the coder gets whole files.
+_TURNS = (0, 0, 0, 1, 0, 2, 0)
+# On these, the statement that raised is hidden and asked for: a small model copies a bug that it sees.
+_LINE_TURNS = (1, 2, 6)
+
+
+def temperature(made: int) -> float:
+    """Its best guess first, and bolder ones once the likely ones have failed."""
+    return 0 if not made else 0.8 if made < 4 else 1.0
+
+
+def conversation(template: str, **values: object) -> tuple[str, list[str]]:
+    """The system prompt, then a worked example, which keeps the reply short, and the request."""
+    # Counted, so that the user's own text cannot add a turn.
+    system, *turns = PROMPTS(template, **values).split("\n<turn>\n", 1 if values.get("plain") else 3)
+    return system, turns
+
+
+async def _ask(context: Context, role: str, system: str, turns: list[str], made: int, limit: int) -> Reply:
+    messages: list[BaseMessage] = [
+        (AIMessage if index % 2 else HumanMessage)(text) for index, text in enumerate(turns)
+    ]
+    return await context.complete(
+        role, messages, system=system, temperature=temperature(made), max_output=limit
+    )
+
+
+async def write_examples(context: Context, state: FixState) -> Turn:
+    """One test for each assertion, so that a wrong one does not hide the others."""
+    job = state["job"]
+    repository = await context.services.repository(None)
+    system, turns = conversation("sample_tests", task=job["description"].strip())
+    reply = await _ask(context, "tester", system, turns, state["drafts"], _MAX_REPLY // 2)
+    if found := assertions_in(reply.text):
+        tests = new_code.as_tests(found).encode()
+        return Turn(commit=await repository.write(job["base"], {new_code.TEST_FILE: tests}))
+    return unusable(reply, job["base"]) or await applied(repository, job["base"], reply, [new_code.TEST_FILE])
+
+
+def assertions_in(reply: str) -> list[list[str]]:
+    """None if they lean on variables. A reply that was cut off still has its whole lines."""
+    if re.search(r"^\w+ = ", reply, re.MULTILINE):
+        return []
+    lines = [line for line in reply.split("\n")[:-1] if line.startswith("assert ")]
+    return [[line] for line in dict.fromkeys(lines) if parse_python(line)][:_MAX_EXAMPLES]
+
+
+async def write_file(context: Context, state: FixState) -> Turn:
+    """New code, in one file. Two wordings give two best guesses before the random ones."""
+    job, (path,) = state["job"], state["job"]["files"]
+    repository = await context.services.repository(None)
+    files = await repository.read(state["commit"], [path, new_code.TEST_FILE])
+    tests = decode(files.get(new_code.TEST_FILE, b""))
+    made = routes.made(state)
+    system, turns = asking_for_code(
+        job["description"], tests, plain=not made, show_tests=job["show_tests"], hints=state["hints"]
+    )
+    if state["mend"] and path in files:
+        turns += correction(decode(files[path]), state["feedback"])
+    longest = _MAX_REPLY + len(job["description"]) // CHARS_PER_TOKEN
+    reply = await _ask(context, "coder", system, turns, max(made - 1, 0), longest)
+    turn = unusable(reply, state["tests"]) or await applied(repository, state["tests"], reply, [path])
+    if not (written := await repository.read(turn.commit, [path])):
+        return turn
+    code = completion.standing_alone(decode(written[path]), job["description"])
+    return Turn(commit=await repository.write(turn.commit, {path: code.encode()}))
+
+
+def asking_for_code(
+    task: str, tests: str, *, plain: bool, show_tests: bool = False, hints: Sequence[str] = ()
+) -> tuple[str, list[str]]:
+    return conversation(
+        "sample_code",
+        plain=plain,
+        task=task.strip(),
+        is_code="def " in task and parse_python(task) is not None,
+        tests=clip(tests, 4000) if show_tests else "",
+        names=[name for name in new_code.from_code(tests) if name not in task],
+        hints=hints,
+    )
+
+
+def correction(code: str, feedback: str) -> list[str]:
+    return [fenced(code, "python"), f"{clip(feedback, 1500)}\n\nWrite the code again, corrected."]
+
+
+async def mend_function(context: Context, state: FixState) -> Turn | None:
+    """A bug that tests already show. None when no single function is worth a try."""
+    job, start, made = state["job"], state["tests"], routes.made(state)
+    repository = await context.services.repository(job["repo"])
+    test = await _failing_test(repository, state)
+    found = await _suspects(repository, state, test)
+    if not found or made >= len(_TURNS):
+        return None
+    function = found[_TURNS[made] % len(found)]
+    statement = function.raised_at(state["symptom"]) if made in _LINE_TURNS else None
+    system, turns = conversation(
+        "sample_fix",
+        task=clip(job["description"].strip(), 1000),
+        function=function,
+        gap=function.without(statement) if statement else "",
+        test=clip(test, 600),
+        error=clip(functions.error_in(state["symptom"], function.source), 400),
+        hints=state["hints"],
+    )
+    longest = 100 + len(function.shown) // CHARS_PER_TOKEN
+    reply = await _ask(context, "coder", system, turns, 0 if statement and made == 1 else made, longest)
+    if turn := unusable(reply, start):
+        return turn
+    try:
+        blocks, _ = whole_format.parse(reply.text, [function.path])
+    except ToolError:
+        blocks = []
+    # It may have mended a neighbour instead, which it knows from the failure.
+    near = [function, *(other for other in found if other.path == function.path)]
+    versions = [each.replaced(block.content) for each in near for block in reversed(blocks) if not block.path]
+    if statement:
+        versions += [function.with_statement(statement, block.content) for block in blocks if not block.path]
+    if not any(versions):
+        return await applied(repository, start, reply, [function.path])
+    previous = (await repository.read(start, [function.path]))[function.path]
+    data = edits.rewrite(previous, next(filter(None, versions)))
+    return Turn(commit=await repository.write(start, {function.path: data}))
+
+
+async def _failing_test(repository: Repository, state: FixState) -> str:
+    path, *names = state["target"]["red"][0].partition("[")[0].split("::")
+    source = (await repository.read(state["tests"], [path])).get(path) if names else None
+    return storable(functions.source_of(decode(source), names[-1])) if source else ""
+
+
+async def _suspects(repository: Repository, state: FixState, test: str) -> list[functions.Function]:
+    clues = f"{state['job']['description']}\n{' '.join(state['job']['files'])}\n{test}"
+    ranked = await file_ranking.rank(repository, state["tests"], f"{clues}\n{state['symptom']}")
+    paths = [path for path, score in ranked if score and path.endswith(".py") and not is_test(path)]
+    files = await repository.read(state["tests"], paths[:_MAX_FILES])
+    texts = {path: decode(files[path]) for path in paths if path in files}
+    # A file with bytes that cannot be shown could not be written back as it was.
+    sources = {path: text for path, text in texts.items() if storable(text) == text}
+    found = functions.suspects(sources, state["symptom"], clues)
+    return [function for function in found if len(function.shown) <= _MAX_FUNCTION]
