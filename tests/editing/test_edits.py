@@ -39,9 +39,10 @@ def test_wide_encodings(codec):
 
 
 def test_new_text_takes_the_encoding_of_the_file():
-    assert replace(b"caf\xe9 x\n", "x", "th\xe9") == b"caf\xe9 th\xe9\n"
+    line = b"# Le caf\xe9 est ferm\xe9 en \xe9t\xe9: "
+    assert replace(line + b"x\n", "x", "th\xe9") == line + b"th\xe9\n"
     with pytest.raises(ToolError, match="escape sequence"):
-        replace(b"caf\xe9 x\n", "x", "日本")
+        replace(line + b"x\n", "x", "日本")
 
 
 @pytest.mark.parametrize(
@@ -146,9 +147,14 @@ def test_a_large_rewrite_keeps_each_ending():
     st.binary(max_size=200),
     st.sampled_from([b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, b"# coding: utf-7\n"]),
 )
-def test_any_bytes_come_back(data, start):
+def test_any_bytes_come_back_or_the_edit_is_refused(data, start):
     document = load(start + data)
-    assert document.encode(document.lines) == start + data
+    if document.exact:
+        assert document.encode(document.lines) == start + data
+    else:
+        assert document.codec != "utf-8"
+        with pytest.raises(ToolError, match="other bytes"):
+            document.encode(document.lines)
 
 
 LINES = st.lists(st.tuples(st.text("ab \t\xe9", max_size=4), st.sampled_from(["\n", "\r\n"])), max_size=8)

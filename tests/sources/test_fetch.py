@@ -163,8 +163,7 @@ async def test_a_silent_server_and_a_failing_robots_file_stop_the_fetch(site):
     assert site.paths == []
 
 
-async def test_the_declared_charset_is_used(site):
-    site.pages["/page"] = Page(
-        "Αθήνα".encode("cp1253"), headers={"Content-Type": "text/html; charset=cp1253"}
-    )
-    assert (await fetch(site, "/page")).text == "Αθήνα"
+async def test_a_page_in_an_old_encoding_is_read(site):
+    text = "Η Αθήνα είναι η πρωτεύουσα της Ελλάδας."
+    site.pages["/page"] = Page(text.encode("cp1253"), headers={"Content-Type": "text/html; charset=cp1253"})
+    assert (await fetch(site, "/page")).text == text

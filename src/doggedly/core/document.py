@@ -5,17 +5,14 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from doggedly.core.encoding import encoding_of
 from doggedly.core.errors import ToolError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_DECLARED = re.compile(rb"coding[:=][ \t]*[\"']?([-\w.]+)")
+# Python's own "utf-16" would write this machine's byte order back, and not the file's.
+_MARKS = {
+    "\ufeff".encode(codec): codec for codec in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+}
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_WIDE = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
 
 
 class Line(NamedTuple):
@@ -34,12 +31,16 @@ class Document:
     codec: str
     lines: list[Line]
     """The last has no ending, and is empty when the file ends with one."""
+    exact: bool
+    """False when writing the same lines back would give other bytes."""
 
     @property
     def shown(self) -> str:
         return _STRAY_BYTE.sub("\ufffd", "\n".join(line.text for line in self.lines))
 
     def encode(self, lines: list[Line]) -> bytes:
+        if not self.exact:
+            raise ToolError(f"Saving this {self.codec} file would change other bytes too. Use `run`.")
         try:
             return self.mark + "".join(map("".join, lines)).encode(self.codec, "surrogateescape")
         except UnicodeEncodeError as error:
@@ -50,7 +51,8 @@ class Document:
 
 
 def is_binary(data: bytes) -> bool:
-    return b"\0" in data[:8000] and not _detect(data)[1].startswith(("utf-16", "utf-32"))
+    """As git decides it, but for the encodings in which text has NUL bytes."""
+    return b"\0" in data[:8000] and not data.startswith(tuple(_MARKS))
 
 
 def decode(data: bytes) -> str:
@@ -59,33 +61,12 @@ def decode(data: bytes) -> str:
 
 
 def load(data: bytes) -> Document:
-    mark, codec = _detect(data)
-    text = data[len(mark) :].decode(codec, "surrogateescape")
+    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+    codec = _MARKS[mark] if mark else codecs.lookup(encoding_of(data) or "utf-8").name
+    codec = "utf-8" if codec == "ascii" else codec  # so that an edit may add any character
+    text = data[len(mark) :].decode(
+        codec, "replace" if codec.startswith(("utf-16", "utf-32")) else "surrogateescape"
+    )
     parts = [*re.split(r"(\r?\n)" if "\n" in text else r"(\r)", text), ""]
-    return Document(mark, codec, list(map(Line, parts[::2], parts[1::2])))
-
-
-def _detect(data: bytes) -> tuple[bytes, str]:
-    if data.startswith(codecs.BOM_UTF8):
-        return codecs.BOM_UTF8, "utf-8"
-    for mark, codec in _MARKS:
-        if data.startswith(mark) and _round_trips(data, codec):
-            return mark, codec
-    declared = _DECLARED.search(b"\n".join(data[:400].split(b"\n")[:2]))
-    named = declared[1].decode() if declared else "utf-8"
-    # A declaration that fits every byte wins, unless the bytes are plainly UTF-8 already.
-    if not data.isascii() and _round_trips(data, "utf-8"):
-        return b"", "utf-8"
-    if _round_trips(b"a\n", named, "a\n") and _round_trips(data, named):
-        return b"", "utf-8" if codecs.lookup(named).name.startswith("utf-8") else named
-    if data.isascii() or _WIDE.search(data.decode("utf-8", "surrogateescape")):
-        return b"", "utf-8"
-    return b"", "cp1252" if _round_trips(data, "cp1252") else "latin-1"
-
-
-def _round_trips(data: bytes, codec: str, meaning: str | None = None) -> bool:
-    try:
-        text = data.decode(codec)
-        return text.encode(codec) == data and meaning in (None, text)
-    except (ValueError, LookupError):
-        return False
+    exact = mark + text.encode(codec, "surrogateescape") == data
+    return Document(mark, codec, list(map(Line, parts[::2], parts[1::2])), exact)

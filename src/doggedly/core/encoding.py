@@ -1,6 +1,5 @@
 """Text files as people save them."""
 
-import codecs
 from typing import BinaryIO
 
 from doggedly.core.errors import DoggedlyError
@@ -25,20 +24,19 @@ def read_stream(stream: BinaryIO, name: str) -> str:
 
 
 def decode_file(data: bytes, name: str) -> str:
-    """A BOM, then UTF-8, then a guess that favours Windows-1252, which detectors often miss."""
-    for mark, encoding in ((codecs.BOM_UTF32_LE, "utf-32"), (b"\xff\xfe", "utf-16"), (b"\xfe\xff", "utf-16")):
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
-    if b"\0" not in data:
-        try:
-            return data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            pass
-    from charset_normalizer import from_bytes
-
-    guesses = from_bytes(data)
-    western = (guess for guess in guesses if "cp1252" in guess.could_be_from_charset)
-    best = next(western, None) or guesses.best()
-    if best is None:
+    if (encoding := encoding_of(data)) is None:
         raise DoggedlyError(f"{name} is not a text file. Save it as UTF-8 text.")
-    return str(best)
+    return data.decode(encoding, errors="replace")
+
+
+def encoding_of(data: bytes) -> str | None:
+    """None for what is not text. Nothing else in doggedly works out an encoding."""
+    import chardet
+
+    # Plain ASCII can look like the excluded ones. Without `max_bytes`, an accent late in a file is missed.
+    return chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
+        exclude_encodings=("utf-7", "hz"),
+    )["encoding"]

@@ -7,7 +7,7 @@ import threading
 import time
 import zipfile
 import zlib
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import PurePosixPath
 
 from doggedly.core.encoding import decode_file
@@ -20,8 +20,8 @@ MAX_CHARS = 20_000_000
 
 _PDFIUM = threading.Lock()  # It is not thread-safe, even across documents.
 _HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
-_DECLARED = re.compile(rb"<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
-_NOISE = re.compile(r"[\x00\x1a\ufeff]|\x1b\[[\d;]*m")  # The last is a colour, as in saved logs.
+_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
+_NOISE = re.compile(r"[\x00\x1a\ufeff]")
 _FRONT_TITLE = re.compile(r"---\n(?:.+\n){0,30}?title: *[\"']?(.+?)[\"']?\n")
 _TITLE = re.compile(r"^# +(.+)|^(\w.*)\n[=*#]{3,}$", re.MULTILINE)
 _TITLE_LINE = re.compile(r"\s*(\w[^\n]{0,100}(?<![.,:;]))\n(?=\n|[^\Wa-z])")
@@ -32,8 +32,8 @@ def require(module: str, needed_for: str) -> None:
         raise missing_extra("research", needed_for)
 
 
-def extract(data: bytes, location: str, *, media: str = "", charset: str | None = None) -> Document:
-    """`media` and `charset` are what a web server declared. The content counts for more than the name."""
+def extract(data: bytes, location: str, *, media: str = "") -> Document:
+    """`media` is what a web server declared. The content counts for more than the name."""
     name = PurePosixPath(location.lower().removesuffix(".gz"))
     if data.startswith(b"\x1f\x8b"):
         data = gunzip(data, MAX_BYTES)
@@ -45,7 +45,7 @@ def extract(data: bytes, location: str, *, media: str = "", charset: str | None 
     elif name.suffix in (".pdf", ".docx") and not media:
         raise SourceError(f"it is damaged, locked, or not a {name.suffix[1:].upper()} file")
     else:
-        text = _decode(data, charset)
+        text = _decode(data)
         if "html" in media or _HTML.match(text) or (not media and name.suffix in (".html", ".htm", ".xhtml")):
             require("lxml", "Reading HTML")
             from doggedly.sources.html import read_html
@@ -79,24 +79,13 @@ def gunzip(data: bytes, limit: int) -> bytes:
     return unpacked
 
 
-def _decode(data: bytes, charset: str | None) -> str:
-    text = _characters(data, charset)
-    if text.count("\x00") * 20 > len(text):
-        raise SourceError("it is not text, HTML, PDF or DOCX")
-    return _NOISE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _characters(data: bytes, charset: str | None) -> str:
-    if data.count(0) * 20 <= len(data):  # With more, it is UTF-16 or no text at all.
-        declared = _DECLARED.search(data[:2048])
-        for encoding in filter(None, ("utf-8", charset, declared and declared[1].decode())):
-            with suppress(LookupError, ValueError):
-                # As in browsers: pages that say Latin-1 mean Windows-1252.
-                return data.decode("cp1252" if encoding.lower() == "iso-8859-1" else encoding)
+def _decode(data: bytes) -> str:
     try:
-        return decode_file(data, "it")
+        # Colours in a saved log would make it look binary.
+        text = decode_file(_COLOUR.sub(b"", data), "it")
     except DoggedlyError:
         raise SourceError("it is not text, HTML, PDF or DOCX") from None
+    return _NOISE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _title(text: str) -> str:

@@ -40,9 +40,7 @@ class Fetcher:
                 raise response.error("the server")
             media = response.headers.get("content-type", "unknown").lower()
             location = str(final.copy_with(userinfo=b""))
-            return await asyncio.to_thread(
-                extract, response.body, location, media=media, charset=response.charset
-            )
+            return await asyncio.to_thread(extract, response.body, location, media=media)
         except SourceError as error:
             raise SourceError(
                 f"{url}: {error}", passing=error.passing, retry_after=error.retry_after

@@ -20,7 +20,6 @@ class Response:
     status: int
     headers: httpx.Headers
     body: bytes
-    charset: str | None
 
     def error(self, what: str) -> SourceError:
         wait = self.headers.get("retry-after", "")
@@ -66,7 +65,7 @@ async def exchange(request: httpx.Request, *, timeout: float, direct: bool = Fal
         raise SourceError(f"the connection failed ({cause})", passing="CERTIFICATE" not in cause) from error
     packed = body and response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
     content = gunzip(bytes(body), MAX_BYTES) if packed else bytes(body)
-    return Response(response.status_code, response.headers, content, response.charset_encoding)
+    return Response(response.status_code, response.headers, content)
 
 
 @cache
