@@ -39,7 +39,7 @@ async def solve(model, problem, work):
         "calls": run.usage.calls,
         "tests_by": run.output.get("tests_by"),
     }
-    if (await model.info()).small:
+    if (await model.info()).weak:
         row |= await study.from_the_run(model, problem, run.output.get("attempts", 0), run.usage.calls)
     return row
 

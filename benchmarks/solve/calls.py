@@ -44,7 +44,7 @@ class Kept:
         request = Request(
             role="coder",
             messages=[*([SystemMessage(system)] if system else []), *messages],
-            max_output=limit if info.small else info.max_output,
+            max_output=limit if info.weak else info.max_output,
             temperature=temperature,
             index=index,
         )

@@ -37,6 +37,8 @@ class Job:
     files: Sequence[str]
     exchange: Path
     only: Sequence[str]
+    select: Sequence[str] = ()
+    cover: Mapping[str, Sequence[int]] = field(default_factory=dict)
     deadline: float
 
     async def execute(

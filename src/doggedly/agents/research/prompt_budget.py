@@ -18,7 +18,7 @@ _MAX_PART = 60_000
 
 async def is_small(context: Context, role: str) -> bool:
     """Such a model copies quotes badly and plans worse than a plain search does."""
-    return (await context.services.gateway.info(role)).small
+    return (await context.services.gateway.info(role)).weak
 
 
 async def room(context: Context, role: str, question: str) -> int:

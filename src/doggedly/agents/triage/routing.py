@@ -63,7 +63,7 @@ class Router:
     async def _worth_asking(self, context: Context, *, sure: bool) -> bool:
         """Among look-alike routes a small model spoils more than it mends, even when asked twice."""
         if self.desk.ask_router == "auto" and not sure:
-            return not (await context.services.gateway.info("router")).small
+            return not (await context.services.gateway.info("router")).weak
         return self.desk.ask_router == "always" or not sure
 
     def _line(self, name: str, ticket: str) -> str:

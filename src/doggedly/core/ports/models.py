@@ -25,7 +25,7 @@ class ModelInfo:
     tools: bool
 
     @property
-    def small(self) -> bool:
+    def weak(self) -> bool:
         """The marks of a model too weak to be left much judgement."""
         return not self.tools and self.window <= 8192
 

@@ -1,6 +1,6 @@
 """Test suites and what they report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, Protocol, TypedDict
 
 from doggedly.core.ports.sandbox import Environment
@@ -30,6 +30,24 @@ class Result(TypedDict):
     third-party module), not because the code under test lacks something."""
     unloaded: NotRequired[bool]
     """The entry stands for a whole file or package that did not import or compile."""
+    crashed: NotRequired[bool]
+    """It failed through an exception or a panic that no assertion raised."""
+
+
+class FileCoverage(TypedDict):
+    """Of the lines that were asked about. One that holds nothing to run is in neither list."""
+
+    run: list[int]
+    missed: list[int]
+    tests: NotRequired[dict[str, list[int]]]
+    """The lines that each test ran, by its id, where the tool can tell."""
+
+
+class Coverage(TypedDict):
+    files: dict[str, FileCoverage]
+    """A file that no test loaded has only missed lines. One that cannot be measured is left out."""
+    unmeasured: str | None
+    """Why files were left out, as a sentence for the receipt."""
 
 
 class Report(TypedDict):
@@ -41,6 +59,7 @@ class Report(TypedDict):
     output: str
     problem: str | None
     """Why this run cannot be believed: it timed out, wrote no report, or reported the canary wrongly."""
+    coverage: NotRequired[Coverage]
 
 
 class Tests(Protocol):
@@ -67,9 +86,12 @@ class Tests(Protocol):
         *,
         name: str,
         only: Sequence[str] = (),
+        select: Sequence[str] = (),
+        cover: Mapping[str, Sequence[int]] | None = None,
         timeout: float | None = None,
     ) -> Report:
         """Run on a clean export called `name`, with a canary: a test that must be reported as failing.
 
-        `only` names test files. A runner that cannot narrow to them runs everything.
+        `only` names test files, and `select` tests in them. A runner that cannot narrow to them runs more.
+        `cover` names lines of source files, and adds their `coverage` to the report.
         """

@@ -65,7 +65,7 @@ async def uses_tools(context: Context, role: str) -> bool:
 async def is_small(context: Context, role: str) -> bool:
     """`--edit-format whole` makes it so for a model with a small window that does have tools."""
     info = await context.services.gateway.info(role)
-    return replace(info, tools=await uses_tools(context, role)).small
+    return replace(info, tools=await uses_tools(context, role)).weak
 
 
 async def take_turn(context: Context, job: Job, brief: Brief) -> Turn:

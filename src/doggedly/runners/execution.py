@@ -1,0 +1,121 @@
+"""Running a suite on an export, and turning what it leaves into a report."""
+
+import asyncio
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from doggedly.core.disk import remove
+from doggedly.core.errors import Broken
+from doggedly.core.ports.sandbox import Completed, Sandbox
+from doggedly.core.ports.tests import Report, Suite
+from doggedly.core.ports.workspace import Repository
+from doggedly.core.settings import Settings
+from doggedly.core.text import clip, one_line, printable
+from doggedly.runners import commands
+from doggedly.runners.exit_code import ExitCode
+from doggedly.runners.results import BadReport
+from doggedly.runners.runner import Findings, Job, Runner
+
+_MAX_OUTPUT = 30_000
+_NOT_FOUND = 127
+_MISSING = re.compile(r"No module named '?(?:pytest|unittest)\b|: (?:command )?not found$", re.MULTILINE)
+
+
+class Execution:
+    def __init__(self, sandbox: Sandbox, home: Path, settings: Settings) -> None:
+        self._sandbox = sandbox
+        self._home = home.resolve()
+        self._settings = settings
+
+    async def run(
+        self,
+        suite: Suite,
+        repository: Repository,
+        commit: str,
+        *,
+        name: str,
+        only: Sequence[str] = (),
+        select: Sequence[str] = (),
+        cover: Mapping[str, Sequence[int]] | None = None,
+        timeout: float | None = None,
+    ) -> Report:
+        runner = commands.RUNNERS.get(suite["runner"])
+        if runner is None:
+            raise Broken(f"This version has no test runner called {suite['runner']!r}. Upgrade doggedly.")
+        origin = Path(suite["environment"].get("origin", "/"))
+        if origin.is_relative_to(self._home / "setups") and not origin.exists():
+            raise Broken(
+                f"What the set-up command made has been removed from {origin.parent}. "
+                "Fork the run from its `baseline` step (see `history`), which makes it again."
+            )
+        timeout = timeout or self._settings.command_timeout
+        files = await repository.files(commit)
+        script = await commands.expand(suite["command"], repository, commit, frozenset(files))
+        tree = await repository.export(name, commit)
+        job = Job(
+            sandbox=self._sandbox,
+            command=suite["command"],
+            script=script,
+            environment=suite["environment"],
+            tree=tree,
+            files=files,
+            exchange=tree.resolve().with_name(f".{tree.name}.exchange"),
+            only=only,
+            select=select,
+            cover=cover or {},
+            deadline=time.monotonic() + timeout,
+        )
+        remove(job.exchange)
+        job.exchange.mkdir()
+        try:
+            completed = await runner.execute(job)
+            try:
+                findings = await asyncio.to_thread(runner.read, job, completed)
+            except BadReport as error:
+                findings = Findings(problem=str(error))
+        finally:
+            with suppress(OSError):  # a leftover must not cost the findings
+                remove(job.exchange)
+        return _report(runner, job, completed, findings, timeout)
+
+
+def _report(
+    runner: Runner, job: Job, completed: Completed, findings: Findings | None, timeout: float
+) -> Report:
+    """A wrapper that was only guessed to call the runner may turn out to give just an exit code."""
+    promised = runner.name != ExitCode.name and runner.pattern.search(job.command) is not None
+    problem = findings.problem if findings else None
+    if completed.timed_out:
+        where = f" in {', '.join(findings.running[-3:])}" if findings and findings.running else ""
+        problem = (
+            f"The tests timed out after {timeout:g} s{where}. If they need longer, raise command_timeout."
+        )
+    elif findings is None:
+        output = printable(completed.output)
+        last = one_line(_telling_line(output), 300)
+        if completed.exit_code == _NOT_FOUND or (completed.exit_code and _MISSING.search(output[-500:])):
+            problem = (
+                f"The test command could not start ({last}). "
+                f"{runner.install}, give a set-up command that does, or name another command with --test."
+            )
+        elif promised:
+            problem = f"{runner.name} wrote no report, and exited with {completed.exit_code} ({last})."
+    return Report(
+        named=promised or findings is not None,
+        results=findings.results if findings else {},
+        exit_code=completed.exit_code,
+        output=clip(findings.output + completed.output, _MAX_OUTPUT)
+        if findings and findings.output
+        else completed.output,
+        problem=problem,
+    )
+
+
+def _telling_line(output: str) -> str:
+    lines = [line for line in output.splitlines() if line.strip()] or ["no output"]
+    return next(
+        (line for line in reversed(lines) if re.search(r"(?i)error\b|not found|No module", line)), lines[-1]
+    )
