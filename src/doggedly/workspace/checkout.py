@@ -53,6 +53,13 @@ class Checkout:
         name, email = (re.sub(r"[<>\n]", "", part).strip() for part in (name, email))
         return f"{name} <{email}>" if name and email else NOBODY
 
+    @property
+    def remotes(self) -> list[str]:
+        return [found[1] for key in self.config if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
+
+    async def branch(self) -> str | None:
+        return await self.git.line("branch", "--show-current") or None
+
     async def resolve(self, ref: str) -> str | None:
         result = await self.git.attempt(
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"

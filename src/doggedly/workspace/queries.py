@@ -1,14 +1,15 @@
-"""Reading commits: searching one, and comparing two."""
+"""Reading commits: searching one, comparing two, and their history."""
 
 import asyncio
+import itertools
 import os
 import re
 
 from doggedly.core.errors import Broken, ToolError
-from doggedly.core.ports.workspace import Change
-from doggedly.core.text import storable
+from doggedly.core.ports.workspace import Change, LogEntry
+from doggedly.core.text import one_line, storable
 from doggedly.workspace.git import split
-from doggedly.workspace.store import LINK, SUBMODULE, Store
+from doggedly.workspace.store import LINK, STEP_AUTHOR, SUBMODULE, Store
 
 SEARCH_SECONDS = 60
 MAX_PATTERN = 10_000
@@ -21,11 +22,9 @@ _HIT = re.compile(rb"[0-9a-f]+:([^\0]+)\0(\d+)\0([^\n]*)\n?")
 async def search(
     store: Store, commit: str, pattern: str, under: str, limit: int
 ) -> list[tuple[str, int, str]]:
-    if len(pattern) > MAX_PATTERN or storable(pattern) != pattern or "\n" in pattern or "\0" in under:
+    if len(pattern) > MAX_PATTERN or storable(pattern) != pattern or "\n" in pattern:
         raise ToolError(f"A pattern is one line of text, of at most {MAX_PATTERN:,} characters.")
-    under = os.path.normpath(under)
-    if under.split("/")[0] in ("", "..") or len(under) > 4096:
-        raise ToolError("Search under a folder of the repository, given as a relative path.")
+    under = _inside(under)
     git = store.git.using(GIT_LITERAL_PATHSPECS="1")
     args = ("-I", "-n", "-z", f"--max-count={limit}", "-e", pattern, commit, "--", under)
     try:
@@ -64,3 +63,43 @@ async def diff(store: Store, old: str, new: str, *, exact: bool) -> str:
     form = "--binary" if exact else "--patch"
     output = await store.git("diff-tree", form, "-M", "--no-ext-diff", "--no-textconv", old, new)
     return output.decode(errors="surrogateescape") if exact else storable(output.decode(errors="replace"))
+
+
+async def merge_base(store: Store, one: str, other: str) -> str | None:
+    result = await store.git.attempt("merge-base", one, other)
+    if result.code not in (0, 1):
+        raise _no_history(result.complaint)
+    return result.output.decode().strip() or None
+
+
+async def log(store: Store, commit: str, since: str | None, path: str, limit: int) -> list[LogEntry]:
+    git = store.git.using(GIT_LITERAL_PATHSPECS="1")
+    form = ("-z", "--date=raw", "--format=%H%x00%as%x00%an%x00%s%x00%an <%ae> %ad")
+    scope = (commit, *([f"^{since}"] if since else []), "--", *([_inside(path)] if path else []))
+    entries: list[LogEntry] = []
+    page = limit + 100  # a run's own steps come first, and are passed over
+    for skipped in itertools.count(0, page):
+        result = await git.attempt("log", *form, f"--skip={skipped}", f"--max-count={page}", *scope)
+        if result.code:
+            raise _no_history(result.complaint)
+        fields = [storable(field) for field in split(result.output)]
+        rows = [fields[at : at + 5] for at in range(0, len(fields), 5)]
+        entries += [
+            LogEntry(id=name, date=date, author=one_line(author), subject=one_line(subject, 200))
+            for name, date, author, subject, signature in rows
+            if signature != STEP_AUTHOR
+        ]
+        if len(entries) >= limit or len(rows) < page:
+            break
+    return entries[:limit]
+
+
+def _inside(path: str) -> str:
+    path = os.path.normpath(path)
+    if path.split("/")[0] in ("", "..") or len(path) > 4096 or "\0" in path:
+        raise ToolError("Name a file or folder of the repository, by its relative path.")
+    return path
+
+
+def _no_history(complaint: str) -> Broken:
+    return Broken(f"Cannot read the history: {complaint}. Fetch it into the repository, and retry.")

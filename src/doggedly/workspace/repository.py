@@ -1,15 +1,14 @@
 """A run's private view of a repository."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError, ToolError
-from doggedly.core.ports.workspace import Change, Merge, Tree
+from doggedly.core.ports.workspace import Change, LogEntry, Merge, Tree
 from doggedly.core.settings import Settings
 from doggedly.core.text import digest, storable
-from doggedly.workspace import edits, notices, queries
+from doggedly.workspace import edits, notices, queries, revisions
 from doggedly.workspace.checkout import Checkout, find_checkout
 from doggedly.workspace.disk import in_thread
 from doggedly.workspace.folder import Folder
@@ -72,6 +71,39 @@ class GitRepository:
                 (root,) = await store.roots(snapshot)
                 commit = store.add_commit(root, commit, message="Uncommitted work")
         return await self._share(commit)
+
+    async def resolve(self, revision: str) -> str:
+        revisions.require_plain(revision)
+        if self.path is None:
+            raise DoggedlyError("This run has no repository to look up a revision in. Name one with --repo.")
+        if revisions.FULL_ID.fullmatch(revision) and self._store.has_kept(revision):
+            return await self._share(revision)
+        if not self._checkout:
+            return await self._remote_commit(revision)
+        commit = await revisions.resolve(self._checkout, revision)
+        await self._keep(self._checkout, commit)
+        return await self._share(commit)
+
+    async def default_branch(self) -> str | None:
+        if self._checkout:
+            return await revisions.default_branch(self._checkout)
+        return "HEAD" if self.path and self._remote and await self._remote.head() else None
+
+    async def current_branch(self) -> str | None:
+        return await self._checkout.branch() if self._checkout else None
+
+    async def merge_base(self, one: str, other: str) -> str | None:
+        await self._need(one, other)
+        commit = await queries.merge_base(self._store, one, other)
+        if commit and self._checkout:
+            await self._keep(self._checkout, commit)
+        return commit
+
+    async def log(
+        self, commit: str, *, since: str | None = None, path: str = "", limit: int = 20
+    ) -> list[LogEntry]:
+        await self._need(commit, *([since] if since else []))
+        return await queries.log(self._store, commit, since, path, limit)
 
     async def pin(self, commit: str, *, uncommitted: bool) -> bool:
         """Take an earlier `base` as this run's. False if the repository does not have it."""
@@ -217,9 +249,21 @@ class GitRepository:
         await self._need(commit)
         return await self._share(commit)
 
+    async def _remote_commit(self, revision: str) -> str:
+        if revision == "HEAD":
+            return await self._remote_head()
+        tip = await self._remote.tip(revision) if self._remote else ""
+        if not tip and not revisions.FULL_ID.fullmatch(revision):
+            raise DoggedlyError(
+                f"{self.path} is not on this machine, and the shared remote has no branch {revision!r}. "
+                "Push it there, or give a full commit id."
+            )
+        await self._need(tip or revision)
+        return await self._share(tip or revision)
+
     async def _need(self, *commits: str) -> None:
         for commit in commits:
-            if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+            if not revisions.FULL_ID.fullmatch(commit):
                 raise DoggedlyError(f"{commit[:80]!r} is not a full commit id.")
             if self._remote:
                 await self._remote.fetch(commit)

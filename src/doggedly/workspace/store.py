@@ -19,7 +19,7 @@ from doggedly.workspace.paths import CACHES, ancestors
 
 FILE, EXECUTABLE, LINK, FOLDER, SUBMODULE = "100644", "100755", "120000", "40000", "160000"
 NOBODY = "doggedly <doggedly@localhost>"
-_FIXED = f"{NOBODY} 946684800 +0000"
+STEP_AUTHOR = f"{NOBODY} 946684800 +0000"
 
 _RECENT_OBJECTS, _RECENT_BYTES = 256, 16 << 10
 
@@ -104,7 +104,7 @@ class Store:
         )
         return self.add("tree", b"".join(rows))
 
-    def add_commit(self, tree: str, *parents: str, message: str = "Step", by: str = _FIXED) -> str:
+    def add_commit(self, tree: str, *parents: str, message: str = "Step", by: str = STEP_AUTHOR) -> str:
         lines = "".join(f"parent {parent}\n" for parent in parents)
         text = f"tree {tree}\n{lines}author {by}\ncommitter {by}\n\n{message}\n"
         return self.add("commit", text.encode(errors="replace"))

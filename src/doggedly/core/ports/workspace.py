@@ -24,6 +24,15 @@ class Merge:
     conflicts: list[str]
 
 
+@dataclass(frozen=True, kw_only=True)
+class LogEntry:
+    id: str
+    date: str
+    """The day on which it was written, as 2024-05-31."""
+    author: str
+    subject: str
+
+
 class Tree(Protocol):
     """A folder with a commit's files. It has no `.git`."""
 
@@ -52,6 +61,23 @@ class Repository(Protocol):
 
     async def base(self, *, uncommitted: bool = False) -> str:
         """HEAD, or a commit on top of it with the uncommitted work, or without a path an empty commit."""
+
+    async def resolve(self, revision: str) -> str:
+        """The commit that a user's revision names, kept as `base` is. DoggedlyError if there is none."""
+
+    async def default_branch(self) -> str | None:
+        """A revision for it, such as `origin/main` or `master`."""
+
+    async def current_branch(self) -> str | None:
+        """None on a detached HEAD, and where the checkout is not on this machine."""
+
+    async def merge_base(self, one: str, other: str) -> str | None:
+        """Their newest common ancestor, kept as `base` is. A shallow clone may lack it."""
+
+    async def log(
+        self, commit: str, *, since: str | None = None, path: str = "", limit: int = 20
+    ) -> list[LogEntry]:
+        """Newest first, without what the commit `since` has, and without a run's own steps."""
 
     async def warnings(self, commit: str) -> list[str]:
         """What the user should know: uncommitted work left out, submodules, LFS."""
