@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.solve import problems, report, study
-from benchmarks.solve.calls import Kept, one_greedy_call
+from benchmarks.solve.calls import Kept, is_weak, one_greedy_call
 from doggedly import Client, DoggedlyError
 from doggedly.core.settings import Settings
 from doggedly.models import open_model
@@ -39,7 +39,7 @@ async def solve(model, problem, work):
         "calls": run.usage.calls,
         "tests_by": run.output.get("tests_by"),
     }
-    if (await model.info()).weak:
+    if is_weak(await model.info()):
         row |= await study.from_the_run(model, problem, run.output.get("attempts", 0), run.usage.calls)
     return row
 

@@ -7,12 +7,18 @@ import re
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from doggedly.core.ports.models import Reply, Request, Tokens
+from doggedly.core.settings import Settings
 from doggedly.core.text import digest
+from doggedly.engine.profiles import profile_of
 from doggedly.languages.syntax import parse_python
 from doggedly.loops.fix.small_model.sampling import asking_for_code
 
 _BLOCK = re.compile(r"```[\w ]*\n(.*?)(?:```|\Z)", re.DOTALL)
 _SMALL_REPLY = 800
+
+
+def is_weak(info):
+    return profile_of("coder", info, Settings()).weak
 
 
 class Kept:
@@ -44,7 +50,7 @@ class Kept:
         request = Request(
             role="coder",
             messages=[*([SystemMessage(system)] if system else []), *messages],
-            max_output=limit if info.weak else info.max_output,
+            max_output=limit if is_weak(info) else info.max_output,
             temperature=temperature,
             index=index,
         )

@@ -3,7 +3,8 @@ import os
 import subprocess
 import sys
 
-from doggedly.cli.research import write_out
+from doggedly.agents.research import AGENT
+from doggedly.cli.driving import write_out
 from doggedly.core.run import Run
 from tests.support.long_plan import STEPS, LongPlan
 from tests.support.research import BRIDGE, findings, plan, research, scripted, step, write_docs
@@ -45,13 +46,14 @@ async def test_the_suffix_chooses_the_format(tmp_path):
     run = await research(scripted(), docs=write_docs(tmp_path), planner="code")
     for name in ("r.json", "r.HTML"):
         write_out(
+            AGENT,
             Run(
                 id="r",
                 agent="research",
                 status="succeeded",
                 input={"out": tmp_path / name},
                 output=run.output,
-            )
+            ),
         )
     assert json.loads((tmp_path / "r.json").read_text("utf-8")) == run.output
     assert f"<blockquote>{BRIDGE}" in (tmp_path / "r.HTML").read_text("utf-8")

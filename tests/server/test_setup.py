@@ -26,7 +26,7 @@ async def test_an_operators_mistake_is_found_at_the_start(flags, message, monkey
 async def test_so_is_a_desk_whose_tools_do_not_load(tmp_path):
     (desk := tmp_path / "desk.toml").write_text('[routes.a]\ndescription = "A"\ntools = ["json:nothing"]')
     with pytest.raises(DoggedlyError, match="has no `nothing`"):
-        await setup.checked(Policy(offers={}, desk=desk))
+        await setup.checked(Policy(offers=setup.offers(Registry()), desk=desk))
 
 
 async def test_the_first_allowed_model_is_the_default():

@@ -25,7 +25,7 @@ from doggedly.workspace.git import require_git
 @drive_options
 def doctor(call: bool, options: Options) -> None:
     """Check git, the sandbox, the model and the database. Exits 1 if any needs mending."""
-    settings = config.resolve("doctor", options.settings, None).settings
+    settings = config.settings(options.settings)
     checks: dict[str, Callable[[], Awaitable[str]]] = {
         "git": _git,
         "sandbox": lambda: _sandbox(settings),

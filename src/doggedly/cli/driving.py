@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import redirect_stdout, suppress
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from doggedly.cli import questions
@@ -13,6 +14,7 @@ from doggedly.cli.output import say, say_json, tell
 from doggedly.cli.progress import Progress
 from doggedly.client import receipt
 from doggedly.client.internal import InternalClient
+from doggedly.core.agent import Agent
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import ENDED, Json, Run
 
@@ -107,11 +109,24 @@ async def report(client: InternalClient, run: Run, options: Options) -> None:
         say_json(run.to_json())
     elif text := await receipt.result(client, run):
         say(text)
-    if run.agent == "research":
-        from doggedly.cli.research import write_out
-
-        write_out(run)
+    if agent := client.registry.installed(run.agent):
+        write_out(agent, run)
     spent = ""
     with suppress(DoggedlyError):  # the database may be the very thing that broke
         spent = receipt.spend(run, await client.spend(run.id))
     tell("\n".join(filter(None, ["\n" + spent, receipt.headline(run), questions.next_steps(run)])))
+
+
+def write_out(agent: Agent, run: Run) -> None:
+    """Writes the result where the run was asked to, whichever command finished it."""
+    if not agent.render or run.status != "succeeded" or not run.input.get("out"):
+        return
+    path = Path(run.input["out"])
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(agent.render(run.output, path.suffix.lower()), encoding="utf-8")
+    except OSError as error:
+        raise DoggedlyError(
+            f"Cannot write {path}: {error.strerror}. Mend that, then run: doggedly resume {run.id}"
+        ) from None
+    tell(f"Wrote {path}")

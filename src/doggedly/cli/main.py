@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from doggedly.agents import BUILT_IN
 from doggedly.cli import startup
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.text import printable
@@ -14,12 +15,7 @@ from doggedly.core.text import printable
 # Section -> command -> (module, summary). The summaries live here so that --help imports no command.
 _COMMANDS = {
     "Agents": {
-        "build": ("build", "Change a git repository, and prove it with tests."),
-        "solve": ("solve", "Plan, write, test and fix new code."),
-        "research": ("research", "Write a report whose quotes are checked."),
-        "triage": ("triage", "Route a ticket and answer it with tools."),
-        "ask": ("ask", "Answer a question with a model and your tools."),
-        "refine": ("refine", "Draft, critique and revise a text."),
+        **{name: (name, summary) for name, summary in BUILT_IN.items()},
         "run": ("steer", "Run any registered agent, or module:attribute."),
     },
     "Look at runs": {

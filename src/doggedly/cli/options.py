@@ -62,6 +62,12 @@ def _prices(context: click.Context, parameter: click.Parameter, values: tuple[st
     return prices or None
 
 
+def _profiles(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> Json:
+    """One flag gives two settings."""
+    by_role = {role: strength for role, _, strength in (value.rpartition("=") for value in values)}
+    return {"profile": by_role.pop("", None), "role_profiles": by_role or None}
+
+
 sandbox_option = click.option("--sandbox", type=click.Choice(["auto", "bubblewrap", "container", "none"]))
 image_option = click.option("--image", help="The image for the container sandbox.")
 _DATA = [
@@ -84,6 +90,13 @@ _SETTINGS = [
         "--window", type=int, metavar="TOKENS", help="The model's context window, if it is unknown."
     ),
     click.option("--edit-format", type=click.Choice(["auto", "tools", "whole"])),
+    click.option(
+        "--profile",
+        metavar="[ROLE=]weak|strong",
+        multiple=True,
+        callback=_profiles,
+        help="How much judgement to leave to the model, or to one role's. Repeatable.",
+    ),
     sandbox_option,
     image_option,
     click.option("--command-timeout", type=float, metavar="SECONDS", help="For each test run or command."),
@@ -113,6 +126,7 @@ def _shared(flags: Sequence[Callable[[Command], Command]]) -> Callable[[Command]
         def gather(**values: Any) -> None:
             taken = {name: values.pop(name) for name in names}
             own = {name: taken.pop(name) for name in ("as_json", "db", "id") if name in taken}
+            taken |= taken.pop("profile", {})
             settings = {name: value for name, value in taken.items() if value is not None}
             command(**values, options=Options(**own, settings=settings))
 

@@ -1,17 +1,12 @@
 """`doggedly research`."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import click
 
 from doggedly.cli.driving import start
 from doggedly.cli.options import TEXT, Options, given, run_options
-from doggedly.cli.output import tell
-from doggedly.core.errors import DoggedlyError
 from doggedly.core.ports.sources import SEARCH_SERVICES
-from doggedly.core.run import Run
 
 
 @click.command()
@@ -37,27 +32,3 @@ from doggedly.core.run import Run
 def research(options: Options, **request: Any) -> None:
     """Answer QUESTION in a report whose quotes are checked against their sources."""
     start("research", given(**request), options)
-
-
-def write_out(run: Run) -> None:
-    """Writes the report where the run was asked to, whichever command finished it."""
-    if run.status != "succeeded" or not run.input.get("out"):
-        return
-    from doggedly.agents.research.render import page
-
-    path = Path(run.input["out"])
-    match path.suffix.lower():
-        case ".html" | ".htm":
-            text = page(run.output)
-        case ".json":
-            text = json.dumps(run.output, indent=2, ensure_ascii=False) + "\n"
-        case _:
-            text = run.output["report"]
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise DoggedlyError(
-            f"Cannot write {path}: {error.strerror}. Mend that, then run: doggedly resume {run.id}"
-        ) from None
-    tell(f"Wrote {path}")

@@ -65,7 +65,7 @@ def _same_work(request: Json, content: str, options: Options) -> str:
 
 def _budget(lines: int, options: Options) -> Budget | None:
     """The default for calls suits one job, so it grows with the file. The other limits stay."""
-    settings = config.resolve("triage", options.settings, None).settings
+    settings = config.settings(options.settings)
     if "max_calls" in settings.model_fields_set:
         return None
     return Budget(calls=max(settings.max_calls, lines * _CALLS_A_LINE))

@@ -1,4 +1,4 @@
-"""The code that a `build` or `solve` run made."""
+"""The change to code that a run made."""
 
 from pathlib import Path
 
@@ -7,12 +7,13 @@ from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json, Run
 from doggedly.core.settings import Settings
 from doggedly.core.validation import unknown
+from doggedly.engine.registry import Registry
 from doggedly.workspace import open_repository
 
 
 async def diff(client: InternalClient, run: Run, task: str | None = None, *, exact: bool = False) -> str:
     """The accepted work, also of a run that has not ended. With `task`, that task's, accepted or not."""
-    if run.agent not in ("build", "solve"):
+    if not _delivers(run):
         raise DoggedlyError(
             f"`{run.id}` is a run of {run.agent}, which changes no code. Try `doggedly show`."
         )
@@ -34,6 +35,11 @@ async def diff(client: InternalClient, run: Run, task: str | None = None, *, exa
     return await repository.diff(span["base"], span["commit"], exact=exact)
 
 
+def _delivers(run: Run) -> str | None:
+    agent = Registry().installed(run.agent)
+    return agent.delivers if agent else None
+
+
 async def _so_far(client: InternalClient, run: Run) -> Json:
     latest = await (await client.backend.saver()).aget({"configurable": {"thread_id": run.id}})
     state = latest["channel_values"] if latest else {}
@@ -42,7 +48,7 @@ async def _so_far(client: InternalClient, run: Run) -> Json:
 
 def branch(run: Run, *, even_if_failed: bool) -> tuple[Path, str]:
     """The repository and branch to take."""
-    if run.agent != "build" or not run.output.get("branch"):
+    if _delivers(run) != "branch" or not run.output.get("branch"):
         raise DoggedlyError(
             f"`{run.id}` ({run.agent}, {run.status}) has delivered no branch. See `doggedly show {run.id}`."
         )

@@ -26,15 +26,15 @@ async def replay(
     settings: Json | None = None,
 ) -> Run:
     """Store a new run that does what `exported`, read from `file`, did. `work` drives it."""
-    order = admission.Order(
+    options = admission.ReplayOptions(
         file=file.absolute(),
         run_id=intake.run_id(id, "replay"),
         folder=folder and folder.absolute(),
         trust=trust,
         given=settings or {},
     )
-    await admission.admit(exported, order, client.registry, client.home, client.backend.database)
-    return await client.get(order.run_id)
+    await admission.admit(exported, options, client.registry, client.home, client.backend.database)
+    return await client.get(options.run_id)
 
 
 async def difference(client: InternalClient, exported: Export, run: Run) -> str | None:

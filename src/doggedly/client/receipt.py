@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 
 from doggedly.client.internal import InternalClient
-from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Run, Spend, Usage
 from doggedly.core.text import plural
 
@@ -12,12 +11,9 @@ from doggedly.core.text import plural
 async def result(client: InternalClient, run: Run) -> str:
     if not run.output:
         return ""
-    # Looking at a run does not import the code that made it.
-    try:
-        present = None if ":" in run.agent else client.registry.get(run.agent).present
-    except DoggedlyError:
-        present = None
-    return present(run.output) if present else json.dumps(run.output, indent=2, ensure_ascii=False)
+    if (agent := client.registry.installed(run.agent)) and agent.present:
+        return agent.present(run.output)
+    return json.dumps(run.output, indent=2, ensure_ascii=False)
 
 
 async def receipt(client: InternalClient, run: Run) -> str:

@@ -9,6 +9,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
+from doggedly.agents import BUILT_IN
 from doggedly.client.internal import InternalClient
 from doggedly.core.context import Context
 from doggedly.core.run import Answer, Json
@@ -29,13 +30,13 @@ class Choices:
     max_cost: float | None = None
 
 
-class Result(TypedDict, total=False):
+class Ending(TypedDict, total=False):
     status: str
     reason: str | None
     output: Json
 
 
-class State(Result, total=False):
+class State(Ending, total=False):
     run_id: str
 
 
@@ -98,7 +99,7 @@ def _graph(name: str) -> Any:
         return {"status": ending.status, "reason": ending.reason, "output": ending.output or {}}
 
     return (
-        StateGraph(State, Choices, input_schema=agent.input, output_schema=Result)
+        StateGraph(State, Choices, input_schema=agent.input, output_schema=Ending)
         .add_node("submit", submit, input_schema=agent.input)
         .add_node("work", work)
         .add_edge(START, "submit")
@@ -107,5 +108,5 @@ def _graph(name: str) -> Any:
     )
 
 
-build, solve, research = _graph("build"), _graph("solve"), _graph("research")
-triage, ask, refine = _graph("triage"), _graph("ask"), _graph("refine")
+# As real attributes, because the server looks for them in the module's dictionary.
+globals().update({name: _graph(name) for name in BUILT_IN})

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
     from pydantic import BaseModel
 
     from doggedly.core.context import Context
+    from doggedly.core.replay import RecordedRun, ReplayStart
     from doggedly.core.run import Json
 
 
@@ -36,3 +37,22 @@ class Agent:
     """The run's output as text for a person."""
     needs_model: bool = False
     """Refuse to start without a model, rather than stop at the first call."""
+
+    configurable: tuple[str, ...] = ()
+    """Inputs that may also be set like settings: in a settings file, or as a DOGGEDLY_ variable."""
+    uses_repository: bool = False
+    """Its input `repo` names a git repository, whose doggedly.toml is read."""
+    delivers: Literal["diff", "branch"] | None = None
+    """With "diff", the output's `repo`, `base` and `commit` name a change. "branch" adds a `branch`."""
+    render: Callable[[Json, str], str] | None = None
+    """The output as a file with the given suffix. The command line writes it to the input's `out`."""
+    replay: Callable[[RecordedRun], Awaitable[ReplayStart]] | None = None
+    """Rebuilds the graph's input from an export. Without it, a replay trusts the recorded one."""
+    subgraphs: Callable[[], Mapping[str, StateGraph[Any, Any, Any, Any]]] | None = None
+    """For drawing, by node: graphs that a node calls where LangGraph cannot find them."""
+    open_inputs: tuple[str, ...] | None = None
+    """The inputs that HTTP callers may give, the main text first. By default they may give any."""
+    operator_inputs: tuple[str, ...] = ()
+    """The inputs that the flags of `doggedly serve` fill in."""
+    check_operator_inputs: Callable[[Json], None] | None = None
+    """Raises DoggedlyError for a mistake in those, when the server starts."""

@@ -16,6 +16,7 @@ ROLES = (
     "router",
     "assistant",
 )
+Strength = Literal["auto", "weak", "strong"]
 
 
 class Strict(BaseModel):
@@ -43,11 +44,17 @@ class Settings(Strict):
     request_timeout: float = Field(600, gt=0)
     retries: int = Field(5, ge=0, le=20)
     edit_format: Literal["auto", "tools", "whole"] = "auto"
+    profile: Strength = "auto"
+    role_profiles: dict[str, Strength] = {}
 
     sandbox: Literal["auto", "bubblewrap", "container", "none"] = "auto"
     image: str | None = None
     command_timeout: float = Field(600, gt=0)
     memory_mb: int = Field(4096, ge=64)
+
+    mutants: int = Field(6, ge=0, le=200)
+    mutation_time: float | None = Field(None, ge=0)  # seconds
+    coverage: bool = True
 
     max_calls: int = Field(500, ge=0)
     max_tokens: int = Field(20_000_000, ge=0)

@@ -2,24 +2,27 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from doggedly.agents import BUILT_IN
+from doggedly.core.agent import Agent
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Budget, Json
 from doggedly.core.settings import ROLES, Settings
 from doggedly.core.validation import parse, unknown
 from doggedly.engine.paths import read_settings, user_file
+from doggedly.engine.registry import Registry
 
-# Parts of an agent's input that may be set like settings.
-_OPTIONS = {
-    "build": ("test", "check", "attempts", "jobs", "ask_after", "setup", "readable", "variables"),
-    "solve": ("check", "attempts", "ask_after"),
-}
-_KEYS = (*Settings.model_fields, *_OPTIONS["build"], "db")
-_TABLES = ("role_models", "endpoints", "prices")
+_KEYS = (*Settings.model_fields, "db")
+_TABLES = ("role_models", "role_profiles", "endpoints", "prices")
 _LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
+_HARMLESS = (
+    *("attempts", "jobs", "ask_after", "edit_format", "profile", "role_profiles"),
+    *("mutants", "mutation_time", "coverage"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,15 +39,22 @@ def limits(budget: Budget | None) -> Json:
     return {name: value for name, value in zip(_LIMITS, values, strict=True) if value is not None}
 
 
-def resolve(agent: str, given: Json, repository: Path | None) -> Resolved:
-    file, _ = _read(user_file())
-    variables = _variables()
+def resolve(agent: Agent | None, given: Json, repository: Path | None) -> Resolved:
+    configurable = agent.configurable if agent else ()
+    keys = (*_KEYS, *configurable)
+    file, _ = _read(user_file(), keys)
+    variables = _variables(keys)
     _settings(variables, "A DOGGEDLY_ variable")
     own = _settings(merge(file, variables, given), "Settings")
-    accepted, notices = _from_repository(repository, own) if repository else ({}, [])
+    accepted, notices = _from_repository(repository, own, keys) if repository else ({}, [])
     values = merge(file, accepted, variables, given)
-    options = {key: values[key] for key in _OPTIONS.get(agent, ()) if key in values}
+    options = {key: values[key] for key in configurable if key in values}
     return Resolved(settings=_settings(values, "Settings"), options=options, notices=notices)
+
+
+def settings(given: Json) -> Settings:
+    """For what is not a run of any agent."""
+    return resolve(None, given, None).settings
 
 
 def replace(stored: Json, given: Json) -> Settings:
@@ -67,23 +77,26 @@ def check_keys(given: Json) -> None:
         raise DoggedlyError(unknown("setting", key, list(Settings.model_fields)))
 
 
-def _read(path: Path) -> tuple[Json, Settings]:
+def _read(path: Path, keys: Sequence[str]) -> tuple[Json, Settings]:
     file = read_settings(path)
-    for key in file.keys() - _KEYS:
-        raise DoggedlyError(f"{path}: {unknown('setting', key, list(_KEYS))}")
+    if others := file.keys() - keys:
+        # One file serves every agent.
+        known = [*keys, *(key for name in BUILT_IN for key in Registry().get(name).configurable)]
+        for key in others - set(known):
+            raise DoggedlyError(f"{path}: {unknown('setting', key, list(dict.fromkeys(known)))}")
     return file, _settings(file, str(path))
 
 
 def _settings(values: Json, what: str) -> Settings:
-    settings = parse(Settings, {key: values[key] for key in values if key in Settings.model_fields}, what)
-    for role in settings.role_models.keys() - ROLES:
+    parsed = parse(Settings, {key: values[key] for key in values if key in Settings.model_fields}, what)
+    for role in {*parsed.role_models, *parsed.role_profiles} - set(ROLES):
         raise DoggedlyError(f"{what}: {unknown('role', role, list(ROLES))}")
-    return settings
+    return parsed
 
 
-def _variables() -> Json:
+def _variables(keys: Sequence[str]) -> Json:
     values: Json = {}
-    for key in _KEYS:
+    for key in keys:
         name = f"DOGGEDLY_{key.upper()}"
         if text := os.environ.get(name):
             try:
@@ -93,10 +106,10 @@ def _variables() -> Json:
     return values
 
 
-def _from_repository(folder: Path, own: Settings) -> tuple[Json, list[str]]:
+def _from_repository(folder: Path, own: Settings, keys: Sequence[str]) -> tuple[Json, list[str]]:
     top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
     path = top / "doggedly.toml"
-    file, theirs = _read(path)
+    file, theirs = _read(path, keys)
     accepted = {key: value for key, value in file.items() if _harmless(key, theirs, own)}
     notices = [
         f"Ignored `{key}` in {path}: a repository may not choose this. Give it as a flag or in {user_file()}."
@@ -119,7 +132,7 @@ def _harmless(key: str, theirs: Settings, own: Settings) -> bool:
         )
     if key in ("test", "check"):
         return own.sandbox != "none"
-    return key in ("attempts", "jobs", "ask_after", "edit_format")
+    return key in _HARMLESS
 
 
 def _same_endpoint(name: str | None, own_name: str | None, own: Settings) -> bool:

@@ -18,14 +18,16 @@ from tenacity import (
 )
 
 from doggedly.core.errors import Broken, ProviderError, WindowOverflow
-from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
+from doggedly.core.ports.models import ModelInfo, Reply, Request, RoleProfile, Tokens
 from doggedly.core.ports.records import Conversation
 from doggedly.core.run import Json
+from doggedly.core.settings import Settings
 from doggedly.core.text import CHARS_PER_TOKEN, storable_json
 from doggedly.engine.budget import BudgetTracker, OverBudget, Reservation
 from doggedly.engine.hints import HintedRecords
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
 from doggedly.engine.journal import pause
+from doggedly.engine.profiles import profile_of
 from doggedly.engine.role_models import RoleModels
 from doggedly.storage import events, ledger, records
 from doggedly.storage.backend import Database, Sql
@@ -45,7 +47,7 @@ class RunGateway:
         budget_tracker: BudgetTracker,
         keys: IdempotencyKeys,
         records: HintedRecords,
-        retries: int,
+        settings: Settings,
     ) -> None:
         self._database = database
         self._run_id = run_id
@@ -53,11 +55,14 @@ class RunGateway:
         self._budget_tracker = budget_tracker
         self._keys = keys
         self._records = records
-        self._retries = retries
+        self._settings = settings
         self._made: Counter[tuple[Any, ...]] | None = None
         self._in_flight: set[asyncio.Task[Reply]] = set()
 
-    async def info(self, role: str) -> ModelInfo:
+    async def info(self, role: str) -> RoleProfile:
+        return profile_of(role, await self._model_info(role), self._settings)
+
+    async def _model_info(self, role: str) -> ModelInfo:
         try:
             return await self._retrying(None)(self._role_models.for_role(role).info)
         except ProviderError as error:
@@ -78,7 +83,7 @@ class RunGateway:
         key = self._keys.next("call", role, conversation.head, tools, schema)
         if entry := await self._database.read(lambda sql: ledger.find(sql, self._run_id, key)):
             return _reply(entry)
-        info = await self.info(role)
+        info = await self._model_info(role)
         request = Request(
             role=role,
             task=task,
@@ -150,7 +155,7 @@ class RunGateway:
 
         return AsyncRetrying(
             retry=retry_if_exception(_passing),
-            stop=stop_after_attempt(self._retries + 1),
+            stop=stop_after_attempt(self._settings.retries + 1),
             wait=lambda state: _error(state).retry_after or _BACK_OFF(state),
             before_sleep=report,
             reraise=True,

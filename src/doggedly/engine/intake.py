@@ -83,8 +83,8 @@ async def admit(
     if not isinstance(request, dict):
         raise DoggedlyError('The input must be a JSON object, such as {"task": "…"}.')
     request = as_json(request, "The input")
-    repository = Path(str(request.get("repo") or ".")).absolute() if name == "build" else None
-    resolved = config.resolve(name, given, repository)
+    repository = Path(str(request.get("repo") or ".")).absolute() if agent.uses_repository else None
+    resolved = config.resolve(agent, given, repository)
     checked = resolved.options | request
     if agent.input:
         checked = parse(agent.input, checked, f"The input of `{name}`").model_dump(mode="json")

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from doggedly.agents import BUILT_IN
 from doggedly.core.agent import Agent
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.loading import load
 from doggedly.core.validation import unknown
-
-BUILT_IN = ("build", "solve", "research", "triage", "ask", "refine")
 
 
 class Registry:
@@ -39,6 +38,13 @@ class Registry:
             f"{unknown('agent', name, self.names())} "
             "Name your own as module:attribute, or pass it to Client(agents=[…])."
         )
+
+    def installed(self, name: str) -> Agent | None:
+        """For looking at a run, which never imports the `module:attribute` that made it."""
+        try:
+            return None if ":" in name else self.get(name)
+        except DoggedlyError:
+            return None
 
 
 def _entry_points() -> dict[str, str]:

@@ -10,6 +10,7 @@ from doggedly.core.errors import Conflict, DoggedlyError
 from doggedly.core.run import Call, Json, Moment, Run, Step, Usage
 from doggedly.core.settings import Settings
 from doggedly.engine.journal import plain
+from doggedly.engine.registry import Registry
 from doggedly.storage import approvals, checkpoints, effects, events, ledger, records, runs
 from doggedly.storage.backend import Backend, Sql
 from doggedly.storage.runs import StoredRun
@@ -72,7 +73,8 @@ async def fork(
 
 def _own_input(parent: Run, run_id: str) -> Json:
     """The command line writes a report to the input's `out`, and must not write over the original's."""
-    if parent.agent != "research" or not parent.input.get("out"):
+    agent = Registry().installed(parent.agent)
+    if not (agent and agent.render and parent.input.get("out")):
         return parent.input
     out = Path(parent.input["out"])
     return parent.input | {"out": str(out.with_stem(f"{out.stem}-{run_id}"))}

@@ -60,7 +60,7 @@ class RunServices:
             budget_tracker=self.budget_tracker,
             keys=keys,
             records=self.records,
-            retries=settings.retries,
+            settings=settings,
         )
         self.context = Context(run_id=run.id, settings=settings, services=self)
 

@@ -15,21 +15,6 @@ from doggedly.engine import config
 from doggedly.server import paths
 from doggedly.server.errors import Forbidden
 
-# The input of the built-in agents that stays inside the run. The first is the main text.
-_OPEN_FIELDS = {
-    "build": (
-        *("goal", "repo", "test", "check", "must_pass", "jobs", "attempts", "plan", "review"),
-        *("uncommitted", "require_proof", "ask_after", "approve_result"),
-    ),
-    "solve": ("task", "check", "attempts", "ask_after"),
-    "research": (
-        *("question", "docs", "urls", "search", "max_steps", "rounds", "passages", "jobs", "planner"),
-        *("approve_plan", "on_error", "step_retries", "step_timeout"),
-    ),
-    "triage": ("ticket", "route_only"),
-    "ask": ("question", "instructions", "max_steps"),
-    "refine": ("brief", "criteria", "rounds"),
-}
 _COMMANDS = ("test", "check")
 _MAX_DOCS = 10_000
 LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
@@ -60,7 +45,7 @@ class Policy:
     @cached_property
     def resolved(self) -> Settings:
         """With the operator's variables and file. Its budget is the most that a caller can get."""
-        return config.resolve("", self.settings, None).settings
+        return config.settings(self.settings)
 
     @property
     def model_choices(self) -> list[str]:
@@ -75,16 +60,16 @@ class Policy:
         raise DoggedlyError(unknown("agent", one_line(name), list(self.offers)))
 
     def open_fields(self, name: str) -> list[str] | None:
-        """None for the operator's own agents, which check their input themselves."""
-        if name not in _OPEN_FIELDS:
-            return None
+        """None for an agent that lists none, and so checks its input itself."""
+        listed = self.offers[name].agent.open_inputs
         closed = _COMMANDS if self.resolved.sandbox == "none" else ()
-        return [key for key in _OPEN_FIELDS[name] if key not in closed]
+        return None if listed is None else [key for key in listed if key not in closed]
 
     def unavailable(self, name: str) -> str | None:
-        if name == "build" and not self.repositories:
+        agent = self.offers[name].agent
+        if agent.uses_repository and not self.repositories:
             return "No repository is allowed. Start the server with --allow-repo DIR."
-        if name == "triage" and not self.desk:
+        if "desk" in agent.operator_inputs and not self.desk:
             return "There is no desk. Start the server with --desk FILE."
         return None
 
@@ -92,7 +77,7 @@ class Policy:
         """A caller's input, checked, with the operator's part added."""
         allowed = self.open_fields(name)
         if allowed is None:
-            return given
+            return given | self.supplied(name)
         if why := self.unavailable(name):
             raise Forbidden(why)
         model = self.offers[name].agent.input
@@ -102,10 +87,10 @@ class Policy:
                     f"Callers cannot set `{key}`. Leave it out; they can set {', '.join(allowed)}."
                 )
             raise DoggedlyError(f"The input of `{name}`: {unknown('key', one_line(key), allowed)}")
-        return given | self._places(name, given) | self._fixed(name)
+        return given | self._places(name, given) | self.supplied(name)
 
     def _places(self, name: str, given: Json) -> Json:
-        if name == "build":
+        if self.offers[name].agent.uses_repository:
             if "repo" not in given and len(self.repositories) > 1:
                 raise DoggedlyError("`repo` is missing. Name one of those that /api/agents lists.")
             return {"repo": paths.repository(given.get("repo", "."), self.repositories)}
@@ -117,10 +102,10 @@ class Policy:
             raise DoggedlyError(f"`docs` is a list of up to {_MAX_DOCS:,} files or folders.")
         return {"docs": [paths.document(path, self.folders) for path in given["docs"]]}
 
-    def _fixed(self, name: str) -> Json:
-        if name == "ask":
-            return {"tools": list(self.tools), "approve": list(self.approve)}
-        return {"desk": str(self.desk)} if name == "triage" else {}
+    def supplied(self, name: str) -> Json:
+        """The operator's part of an agent's input."""
+        flags = {"tools": list(self.tools), "approve": list(self.approve), "desk": str(self.desk)}
+        return {key: flags[key] for key in flags if key in self.offers[name].agent.operator_inputs}
 
     def choices(self, model: str | None, budget: Budget | None) -> Json:
         """A caller's model and budget, as settings."""
@@ -150,7 +135,7 @@ class Policy:
             name, offer = self.find(run.agent)
             if settings["sandbox"] == "none" != self.resolved.sandbox:
                 raise Forbidden("It has no sandbox.")
-            if name in _OPEN_FIELDS:
+            if offer.agent.open_inputs is not None:
                 self._check_input(name, offer.agent, run.input)
         except DoggedlyError as error:
             raise Forbidden(
@@ -162,11 +147,10 @@ class Policy:
         if why := self.unavailable(name):
             raise Forbidden(why)
         assert agent.input
-        chosen = {key: stored[key] for key in _OPEN_FIELDS[name] if key in stored} | self._places(
-            name, stored
-        )
-        options = config.resolve(name, self.settings, None).options
-        here = parse(agent.input, options | chosen | self._fixed(name), "Its input").model_dump(mode="json")
+        chosen = {key: stored[key] for key in agent.open_inputs or () if key in stored}
+        chosen |= self._places(name, stored)
+        options = config.resolve(agent, self.settings, None).options
+        here = parse(agent.input, options | chosen | self.supplied(name), "Its input").model_dump(mode="json")
         # Less than this server gives is harmless, but for tools that nobody would approve.
         needed = ["approve"] if stored.get("tools") else []
         for key in stored.keys() - {"folder"}:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from doggedly import models
-from doggedly.agents.triage.desk import read_desk
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.ports.sources import SEARCH_SERVICES
 from doggedly.core.validation import unknown
@@ -14,7 +13,7 @@ from doggedly.engine.registry import Registry, graph_of
 from doggedly.engine.role_models import RoleModels
 from doggedly.server.policy import Offer, Policy
 from doggedly.sources import search
-from doggedly.tools.functions import load_tools, safe_name
+from doggedly.tools.functions import check_tools
 
 
 def offers(registry: Registry, references: Sequence[str] = ()) -> dict[str, Offer]:
@@ -36,11 +35,10 @@ async def checked(policy: Policy) -> Policy:
         role_models = RoleModels(policy.resolved.model_copy(update={"model": name}), {})
         role_models.check()
         await role_models.close()
-    _check_tools(policy.tools, policy.approve, Path.cwd())
-    if policy.desk:
-        for route in read_desk(policy.desk).routes.values():
-            # The names of an MCP server's tools are known only once it has started.
-            _check_tools(route.tools, () if route.mcp else route.approve, policy.desk.parent)
+    check_tools(policy.tools, policy.approve, Path.cwd())
+    for name, offer in policy.offers.items():
+        if offer.agent.check_operator_inputs and not policy.unavailable(name):
+            offer.agent.check_operator_inputs(policy.supplied(name))
     if policy.search:
         if policy.search not in SEARCH_SERVICES:
             raise DoggedlyError(unknown("search service", policy.search, list(SEARCH_SERVICES)))
@@ -51,10 +49,3 @@ async def checked(policy: Policy) -> Policy:
         with suppress(DoggedlyError):
             model, _ = await models.find_model(policy.resolved)
     return replace(policy, settings=policy.settings | {"model": model}) if model else policy
-
-
-def _check_tools(references: Sequence[str], approve: Sequence[str], folder: Path) -> None:
-    names = [tool.name for reference in references for tool in load_tools(reference, folder, timeout=1)]
-    for name in approve:
-        if safe_name(name.rpartition(":")[2]) not in names:
-            raise DoggedlyError(f"`approve`: {unknown('tool', name, names or ['none yet'])}")

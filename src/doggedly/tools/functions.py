@@ -5,7 +5,7 @@ import inspect
 import re
 import threading
 import typing
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -140,3 +140,11 @@ async def _in_thread(work: Callable[[], Any]) -> Any:
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+def check_tools(references: Sequence[str], approve: Sequence[str], folder: Path) -> None:
+    """Raises DoggedlyError for a tool that does not load, or a name in `approve` that no tool has."""
+    names = [tool.name for reference in references for tool in load_tools(reference, folder, timeout=1)]
+    for name in approve:
+        if safe_name(name.rpartition(":")[2]) not in names:
+            raise DoggedlyError(f"`approve`: {unknown('tool', name, names or ['none yet'])}")

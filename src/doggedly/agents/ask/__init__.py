@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from doggedly.agents.ask import replay
 from doggedly.agents.ask.input import AskInput, prepare
 from doggedly.core.agent import Agent
 
@@ -26,4 +27,7 @@ AGENT = Agent(
     reply=lambda text: {"question": text},
     present=lambda output: str(output.get("answer", "")),
     needs_model=True,
+    open_inputs=("question", "instructions", "max_steps"),
+    operator_inputs=("tools", "approve"),
+    replay=replay.start,
 )

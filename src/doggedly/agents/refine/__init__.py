@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from doggedly.agents.refine import replay
 from doggedly.agents.refine.input import RefineInput, prepare
 from doggedly.core.agent import Agent
 
@@ -26,4 +27,6 @@ AGENT = Agent(
     reply=lambda text: {"feedback": text},
     present=lambda output: str(output.get("text", "")),
     needs_model=True,
+    open_inputs=("brief", "criteria", "rounds"),
+    replay=replay.start,
 )

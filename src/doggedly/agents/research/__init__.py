@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from typing import TYPE_CHECKING, Any
 
+from doggedly.agents.research import replay
 from doggedly.agents.research.input import ResearchInput, prepare
 from doggedly.core.agent import Agent
+from doggedly.core.run import Json
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -17,6 +20,16 @@ def _build() -> StateGraph[Any, Any, Any, Any]:
     return build()
 
 
+def _render(output: Json, suffix: str) -> str:
+    from doggedly.agents.research.render import page
+
+    if suffix in (".html", ".htm"):
+        return page(output)
+    if suffix == ".json":
+        return json.dumps(output, indent=2, ensure_ascii=False) + "\n"
+    return str(output["report"])
+
+
 AGENT = Agent(
     name="research",
     description="A report with checked quotes, from your documents and the web.",
@@ -25,4 +38,10 @@ AGENT = Agent(
     prepare=prepare,
     present=lambda output: str(output.get("report") or ""),
     needs_model=True,
+    render=_render,
+    open_inputs=(
+        *("question", "docs", "urls", "search", "max_steps", "rounds", "passages", "jobs", "planner"),
+        *("approve_plan", "on_error", "step_retries", "step_timeout"),
+    ),
+    replay=replay.start,
 )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from doggedly.agents.solve import replay
 from doggedly.agents.solve.input import SolveInput, prepare
 from doggedly.agents.solve.receipt import present
 from doggedly.core.agent import Agent
@@ -13,6 +14,12 @@ def _build() -> Any:
     return build()
 
 
+def _subgraphs() -> dict[str, Any]:
+    from doggedly.loops.fix.graph import build
+
+    return {"fix": build()}
+
+
 AGENT = Agent(
     name="solve",
     description="Plan, write, test and fix new code.",
@@ -21,4 +28,9 @@ AGENT = Agent(
     prepare=prepare,
     present=present,
     needs_model=True,
+    configurable=("check", "attempts", "ask_after"),
+    delivers="diff",
+    subgraphs=_subgraphs,
+    open_inputs=("task", "check", "attempts", "ask_after"),
+    replay=replay.start,
 )

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from doggedly.agents.triage import replay
+from doggedly.agents.triage.desk import read_desk
 from doggedly.agents.triage.input import TriageInput, prepare
 from doggedly.core.agent import Agent
 from doggedly.core.run import Json
@@ -29,6 +32,15 @@ def _present(output: Json) -> str:
     return "\n\n".join(filter(None, [*parts, output.get("summary") and f"Summary: {output['summary']}"]))
 
 
+def _check_desk(inputs: Json) -> None:
+    from doggedly.tools.functions import check_tools
+
+    desk = Path(inputs["desk"])
+    for route in read_desk(desk).routes.values():
+        # The names of an MCP server's tools are known only once it has started.
+        check_tools(route.tools, () if route.mcp else route.approve, desk.parent)
+
+
 AGENT = Agent(
     name="triage",
     description="Route a support ticket, or a file of them, and answer it with the route's tools.",
@@ -38,4 +50,8 @@ AGENT = Agent(
     reply=lambda text: {"ticket": text},
     present=_present,
     needs_model=True,
+    open_inputs=("ticket", "route_only"),
+    operator_inputs=("desk",),
+    check_operator_inputs=_check_desk,
+    replay=replay.start,
 )

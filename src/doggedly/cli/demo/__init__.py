@@ -39,7 +39,7 @@ For a real model, set ANTHROPIC_API_KEY, OPENAI_API_KEY or DEEPSEEK_API_KEY, or 
 def demo(replay: bool, options: Options) -> None:
     """Run the squad on a small sample project, with the model that it finds or else with stored replies."""
     require_git()
-    settings = config.resolve("demo", options.settings, None).settings
+    settings = config.settings(options.settings)
     chosen = asyncio.run(_without_a_model(settings, insist=replay))
 
     async def begin(client: InternalClient) -> Run:

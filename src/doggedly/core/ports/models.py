@@ -25,14 +25,19 @@ class ModelInfo:
     tools: bool
 
     @property
-    def weak(self) -> bool:
-        """The marks of a model too weak to be left much judgement."""
-        return not self.tools and self.window <= 8192
-
-    @property
     def prompt_chars(self) -> int:
         """About how much prompt leaves room for a full reply."""
         return (self.window - self.max_output) * CHARS_PER_TOKEN
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoleProfile(ModelInfo):
+    """A model as one role uses it, with the user's settings applied. `tools` is how the role works."""
+
+    native_tools: bool
+    """Calls use the provider's own form. Otherwise they are asked for as structured output."""
+    weak: bool
+    """It is too weak to be left much judgement."""
 
 
 @dataclass(frozen=True, kw_only=True)

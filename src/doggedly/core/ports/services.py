@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from doggedly.core.ports.models import ModelInfo, Reply
+from doggedly.core.ports.models import Reply, RoleProfile
 from doggedly.core.ports.records import Conversation, Records
 from doggedly.core.ports.sandbox import Sandbox
 from doggedly.core.ports.tests import Tests
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Gateway(Protocol):
-    async def info(self, role: str) -> ModelInfo: ...
+    async def info(self, role: str) -> RoleProfile: ...
 
     async def call(
         self,

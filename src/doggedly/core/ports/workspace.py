@@ -124,5 +124,8 @@ class Repository(Protocol):
 
     async def has_branch(self, branch: str) -> bool: ...
 
+    async def pin(self, commit: str, *, uncommitted: bool) -> bool:
+        """Take an earlier `base` as this run's. False if the repository does not have it."""
+
     async def publish(self, branch: str, commit: str) -> None:
         """Point a branch of the user's repository at `commit`. Safe to repeat."""

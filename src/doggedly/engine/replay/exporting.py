@@ -13,7 +13,8 @@ from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json, Run
 from doggedly.core.settings import Settings
 from doggedly.engine.journal import plain
-from doggedly.engine.replay.file import FORMAT, VERSION
+from doggedly.engine.registry import Registry
+from doggedly.engine.replay.file import FORMAT, KEPT_SETTINGS, VERSION
 from doggedly.storage import approvals, checkpoints, effects, events, ledger, records
 from doggedly.storage.backend import Backend, Sql
 from doggedly.storage.runs import StoredRun
@@ -38,6 +39,7 @@ async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
         "agent_version": stored.version,
         "folder": stored.origin.get("folder"),
         "edit_format": stored.settings["edit_format"],
+        "settings": {key: stored.settings[key] for key in KEPT_SETTINGS if key in stored.settings},
         "turns": turns,
         "tree": await tree_of(stored.run, home),
         **await backend.database.read(lambda sql: _tables(sql, stored.run.id, turns[0])),
@@ -49,7 +51,8 @@ async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
 
 async def tree_of(run: Run, home: Path) -> str | None:
     """The git tree that a run delivered, if its repository is still at hand."""
-    if run.agent in ("build", "solve") and run.output.get("commit"):
+    agent = Registry().installed(run.agent)
+    if agent and agent.delivers and run.output.get("commit"):
         from doggedly.workspace import open_repository
 
         with suppress(DoggedlyError):

@@ -14,6 +14,8 @@ from doggedly.models.recordings import load_recording
 
 FORMAT = "doggedly-run"
 VERSION = 1
+# They change the path that a run takes, and can do no harm.
+KEPT_SETTINGS = ("profile", "role_profiles", "mutants", "mutation_time", "coverage")
 
 
 class ExportedRun(BaseModel):
@@ -45,6 +47,7 @@ class Export(BaseModel):
     folder: str | None
     """Where a module:attribute agent was found."""
     edit_format: Literal["auto", "tools", "whole"]
+    settings: Json = {}
     turns: list[Json] = Field(min_length=1)
     """What the graph was given: at the start, and at each `reply`."""
     records: dict[str, Any]

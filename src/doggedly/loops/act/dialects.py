@@ -158,7 +158,7 @@ def _call_message(tool: str, arguments: Json) -> AIMessage:
 
 
 async def for_role(context: Context, role: str, specs: Sequence[Json]) -> Dialect:
-    native = (await context.services.gateway.info(role)).tools and context.settings.edit_format != "whole"
+    native = (await context.services.gateway.info(role)).native_tools
     return Native(specs) if native or not specs else Structured(specs)
 
 

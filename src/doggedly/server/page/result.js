@@ -7,16 +7,14 @@ import { receipt } from "./receipt.js";
 import { report } from "./report.js";
 import { json } from "./words.js";
 
-const CODERS = ["build", "solve"];
-
-async function made(run) {
-  if (run.agent === "research" && run.output.body) return report(run.output);
+async function made(run, agent) {
+  if (agent?.renders && run.output.body) return report(run.output);
   const text = await getText(runPath(run.id, "/result"));
   if (!text)
     return quiet(
       ["failed", "cancelled"].includes(run.status) ? "It made no result." : "There is no result yet.",
     );
-  return CODERS.includes(run.agent) ? receipt(text) : h("div", { class: "card padded answer" }, text);
+  return agent?.delivers ? receipt(text) : h("div", { class: "card padded answer" }, text);
 }
 
 function replyForm(run, changed) {
@@ -31,8 +29,8 @@ function replyForm(run, changed) {
 
 export function result(run, agent, changed) {
   return Promise.all([
-    made(run),
-    CODERS.includes(run.agent) && diff(run).catch(problem),
+    made(run, agent),
+    agent?.delivers && diff(run).catch(problem),
     agent?.converses && ["succeeded", "failed"].includes(run.status) && replyForm(run, changed),
     disclosure("The whole receipt", async () => pre(await getText(runPath(run.id, "/receipt")))),
     disclosure("Input and output as JSON", () => pre(json({ input: run.input, output: run.output }))),

@@ -16,9 +16,6 @@ from doggedly.server.service import Served
 
 router = APIRouter(prefix="/api/agents", tags=["agents"])
 
-# These nodes reach the fix loop through a function, where LangGraph does not look for subgraphs.
-_FIX_NODES = {"build": "work", "solve": "fix"}
-
 
 @router.get("", response_model=Json)
 async def list_agents(service: Served) -> AsciiJson:
@@ -31,6 +28,8 @@ async def list_agents(service: Served) -> AsciiJson:
             "description": offer.agent.description,
             "input": _input_schema(policy, name),
             "converses": offer.agent.reply is not None,
+            "delivers": offer.agent.delivers,
+            "renders": offer.agent.render is not None,
             "unavailable": policy.unavailable(name),
         }
         for name, offer in policy.offers.items()
@@ -69,10 +68,8 @@ async def graph(name: str, service: Served) -> AsciiJson:
 def _drawings(agent: Agent) -> list[Json]:
     compiled = graph_of(agent).compile()
     inner = [_drawing(path.split("|"), each) for path, each in compiled.get_subgraphs(recurse=True)]
-    if node := _FIX_NODES.get(agent.name):
-        from doggedly.loops.fix.graph import build
-
-        inner.append(_drawing([node], build().compile()))
+    called = agent.subgraphs() if agent.subgraphs else {}
+    inner += [_drawing([node], each.compile()) for node, each in called.items()]
     return [_drawing([], compiled), *inner]
 
 

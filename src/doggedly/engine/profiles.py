@@ -1,0 +1,25 @@
+"""How a role's model is to be treated. The one rule for it is here."""
+
+from doggedly.core.ports.models import ModelInfo, RoleProfile
+from doggedly.core.settings import Settings
+
+# The roles that work on code, for which `edit_format` chooses between tools and whole files.
+_CODE_ROLES = ("planner", "tester", "coder", "reviewer")
+_WEAK_WINDOW = 8192
+
+
+def profile_of(role: str, model: ModelInfo, settings: Settings) -> RoleProfile:
+    """Unless the user says otherwise, a model is weak if it works without tools and has a small window."""
+    strength = settings.role_profiles.get(role, settings.profile)
+    native_tools = tools = model.tools and settings.edit_format != "whole"
+    if role in _CODE_ROLES:
+        tools = settings.edit_format == "tools" or (tools and strength != "weak")
+    weak = (not tools and model.window <= _WEAK_WINDOW) if strength == "auto" else strength == "weak"
+    return RoleProfile(
+        name=model.name,
+        window=model.window,
+        max_output=model.max_output,
+        tools=tools,
+        native_tools=native_tools,
+        weak=weak,
+    )

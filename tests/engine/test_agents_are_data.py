@@ -1,0 +1,49 @@
+"""What differs between agents is a field of Agent, so a new one changes nothing above `agents`."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+import doggedly
+from doggedly.agents import BUILT_IN
+from doggedly.engine.registry import Registry
+
+SOURCE = Path(doggedly.__file__).parent
+# The same word in another sense: the journal's key for a question, and an example in the API's description.
+OTHER_SENSES = {("engine/journal.py", "ask"), ("server/bodies.py", "ask")}
+
+
+def shared_files(pattern):
+    """All but each agent's own command, and the demo, which shows `build`."""
+    for package in ("engine", "client", "server", "worker", "cli"):
+        for path in sorted((SOURCE / package).rglob(pattern)):
+            place = path.relative_to(SOURCE)
+            if package != "cli" or not place.parts[1].startswith((*BUILT_IN, "demo")):
+                yield place.as_posix(), path.read_text(encoding="utf-8")
+
+
+def names_in(source):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Constant) and node.value in BUILT_IN:
+            yield node.value
+        elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("doggedly.agents."):
+            yield node.module
+
+
+def test_shared_code_names_no_agent():
+    found = {(place, name) for place, source in shared_files("*.py") for name in names_in(source)}
+    assert found <= OTHER_SENSES
+
+
+def test_the_page_names_no_agent():
+    quoted = re.compile(f'"({"|".join(BUILT_IN)})"')
+    assert [place for place, source in shared_files("*.js") if quoted.search(source)] == []
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_built_in_agent_is_safe_to_serve_and_to_replay(name):
+    agent = Registry().get(name)
+    assert agent.open_inputs and agent.replay
+    assert {*agent.open_inputs, *agent.operator_inputs, *agent.configurable} <= set(agent.input.model_fields)
