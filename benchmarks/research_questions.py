@@ -24,8 +24,9 @@ from langgraph.runtime import Runtime
 from pydantic import BaseModel, Field
 
 import doggedly
-from doggedly.agents.research import retrieval, small_model
+from doggedly.agents.research import small_model
 from doggedly.core.settings import Settings
+from doggedly.retrieval.documents import find
 from doggedly.sources import open_sources
 
 PASSAGES = 5
@@ -114,7 +115,7 @@ async def baseline(client, sources, docs, name, case):
 async def agent(client, sources, docs, name, case):
     """A model that plans may read more than five passages. Only the first five count for recall."""
     if client is None:
-        found = await retrieval.find(sources, docs, case["question"], PASSAGES)
+        found = await find(sources, docs, case["question"], PASSAGES)
         return score(case, [hit.location for hit in found], None)
     run = await finish(client, "research", {"question": case["question"], "docs": docs}, name)
     read = [location for step in run.output.get("steps", []) for location in step["read"]]

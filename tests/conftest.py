@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from doggedly.core.ports.sources import NoEmbeddings
+from doggedly.sources import embedder
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -28,9 +31,20 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DOGGEDLY_HOME", str(folder))
     monkeypatch.setenv("DOGGEDLY_CONFIG", str(folder / "config.toml"))
     monkeypatch.setenv("OLLAMA_HOST", "")
+    monkeypatch.setenv("DOGGEDLY_EMBEDDING_MODEL", "none")
     # Whatever pytest plugins this machine has would add seconds to each run of a sample suite.
     monkeypatch.setenv("DOGGEDLY_VARIABLES", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
     return folder
+
+
+@pytest.fixture
+def embeddings(home, monkeypatch):
+    """Turns on the real embedding model, which the first such test on a machine downloads."""
+    monkeypatch.delenv("DOGGEDLY_EMBEDDING_MODEL")
+    try:
+        embedder.load()
+    except NoEmbeddings as error:
+        pytest.skip(str(error))
 
 
 @pytest.hookimpl(wrapper=True)

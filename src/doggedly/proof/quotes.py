@@ -25,6 +25,12 @@ _INSIDE_A_WORD = re.compile(
     rf"|(?<={_LETTER})(?='t\b)|(?<={_LETTER}-)(?={_LETTER})"  # can|'t, non-|toxic
     r"|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)|(?<=-)(?=\d)|(?<=\s\.)(?=\d)"  # 3|.5, 3.|5, -|5, .|5
 )
+_QUOTED = re.compile(
+    r'“([^“”]+)”|„([^“”]+)[“”]|«([^«»]+)»|»([^«»]+)«|「([^「」]+)」|『([^『』]+)』|(?<![\w"])"([^"]+)"'
+    r"|(?<!\w)['‘](\S(?:[^'‘’]|(?<=\w)['’](?=\w))*)(?<=\S)['’](?!\w)"
+)
+_CODE = re.compile(r"(`+).+?\1", re.DOTALL)
+_OMISSION = re.compile(r"\[[^\]]*\]|…|\.\.\.")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _THOUSANDS = re.compile(r",(?=\d{3}\b)")
 
@@ -36,20 +42,49 @@ def normalise(text: str) -> str:
 def locate(quote: str, text: str) -> tuple[int, int] | None:
     """Where `text` has the quote. It may not begin or end inside a word or a number: "2%" is not in "12%"."""
     wanted, folded = normalise(quote), normalise(text)
-    if len(wanted) < MIN_QUOTE:
-        return None
-    start = folded.find(wanted)
-    while start >= 0:
-        end = start + len(wanted)
-        if not _INSIDE_A_WORD.match(folded, start) and not _INSIDE_A_WORD.match(folded, end):
-            return _span(text, start, end)
-        start = folded.find(wanted, start + 1)
-    return None
+    start = _find(wanted, folded, 0) if len(wanted) >= MIN_QUOTE else None
+    return None if start is None else _span(text, start, start + len(wanted))
+
+
+def quoted(text: str) -> list[str]:
+    """What a text puts in quotation marks, other than in code."""
+    return [found[found.lastindex or 0].strip() for found in _QUOTED.finditer(_CODE.sub(_unquoted, text))]
+
+
+def has_words(text: str, quotation: str) -> bool:
+    """Whether the text has what a writer quoted from it, however short.
+
+    Writers change the first letter's case, put their own stop inside the marks, and show omissions.
+    """
+    folded, position = _plain(text), 0
+    for part in filter(None, (_plain(part).strip(" .,;:!?。、") for part in _OMISSION.split(quotation))):
+        if (start := _find(part, folded, position)) is None:
+            return False
+        position = start + len(part)
+    return True
 
 
 def numbers(text: str) -> set[str]:
     """The figures in a text, without thousands separators."""
     return {_THOUSANDS.sub("", number) for number in _NUMBER.findall(text)}
+
+
+def _find(wanted: str, folded: str, position: int) -> int | None:
+    start = folded.find(wanted, position)
+    while start >= 0:
+        if not _INSIDE_A_WORD.match(folded, start) and not _INSIDE_A_WORD.match(folded, start + len(wanted)):
+            return start
+        start = folded.find(wanted, start + 1)
+    return None
+
+
+def _plain(text: str) -> str:
+    """Without case or Markdown's emphasis, and with one kind of quotation mark."""
+    return normalise(re.sub("[*`]", "", text)).casefold().replace('"', "'")
+
+
+def _unquoted(code: re.Match[str]) -> str:
+    return re.sub("[\"']", "′", code[0])
 
 
 def _span(text: str, start: int, end: int) -> tuple[int, int]:

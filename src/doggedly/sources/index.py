@@ -1,5 +1,6 @@
 """A full-text index of local documents. It is a cache: several processes may share it, or delete it."""
 
+import hashlib
 import re
 import sqlite3
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import tenacity
 
@@ -16,7 +18,7 @@ from doggedly.core.ports.sources import Document, Indexed, Passage, SourceError
 from doggedly.sources import files
 from doggedly.sources.passages import split
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when the tables, the extraction or the cutting change."""
 
 _SCHEMA = """
@@ -26,8 +28,12 @@ CREATE TABLE IF NOT EXISTS documents (
     paged INTEGER, text TEXT
 );
 CREATE TABLE IF NOT EXISTS passages (
-    id INTEGER PRIMARY KEY, document INTEGER, title TEXT, heading TEXT, start INTEGER, text TEXT
+    id INTEGER PRIMARY KEY, document INTEGER, title TEXT, heading TEXT, start INTEGER, context TEXT,
+    navigation INTEGER, key INTEGER, text TEXT
 );
+CREATE INDEX IF NOT EXISTS passages_by_key ON passages (key);
+-- By the passage's wording, so that an edit to a document costs only the passages that it changed.
+CREATE TABLE IF NOT EXISTS vectors (model TEXT, key INTEGER, vector BLOB, PRIMARY KEY (model, key));
 CREATE INDEX IF NOT EXISTS passages_by_document ON passages (document);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
     title, text, content='', tokenize='porter unicode61 remove_diacritics 2'
@@ -36,11 +42,16 @@ CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
 INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 64), ('hashsize', 8000000);
 COMMIT;
 """
-_SEARCH = """
-SELECT location, passages.title, heading, start, passages.text, score
+_PASSAGE = "location, passages.title, heading, start, context, navigation, passages.text"
+_SEARCH = f"""
+SELECT {_PASSAGE}, score
 FROM (SELECT rowid, -bm25(words, 3, 1) AS score FROM words WHERE words MATCH ? ORDER BY 2 DESC LIMIT ?) AS hit
 JOIN passages ON passages.id = hit.rowid JOIN documents ON documents.id = document
 ORDER BY score DESC, location, start
+"""
+_ADD_PASSAGE = """
+INSERT INTO passages (document, title, heading, context, text, start, navigation, key)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?)
 """
 # The tokenizer takes a run of these for one word, so each is indexed alone and found as part of a phrase.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
@@ -67,12 +78,12 @@ def refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed:
 
 
 def search(file: Path, words: Sequence[str], naming: Sequence[str], limit: int) -> list[Passage]:
-    with _open(file) as db:
+    with connect(file) as db:
         return _search(db, words, naming, limit)
 
 
 def document(file: Path, location: str) -> Document:
-    with _open(file) as db:
+    with connect(file) as db:
         query = "SELECT title, text, time, paged FROM documents WHERE location = ? AND text IS NOT NULL"
         row = db.execute(query, [location]).fetchone()
     if row is None:
@@ -92,8 +103,23 @@ def select(page: Document, words: Sequence[str], limit: int) -> list[Passage]:
     return list(best.values())
 
 
+def wording(title: str, heading: str, context: str, text: str) -> str:
+    """What is embedded for a passage."""
+    named = [part for part in (title, heading) if part and not text.lstrip("# ").startswith(part)]
+    return "\n".join([*named, context, text.lstrip("# ")]).strip()
+
+
+def key_of(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+
+
+def with_key(db: sqlite3.Connection, key: int, score: float) -> list[Passage]:
+    query = f"SELECT {_PASSAGE}, ? FROM passages JOIN documents ON documents.id = document WHERE key = ?"
+    return [_passage(*row) for row in db.execute(f"{query} ORDER BY location, start", [score, key])]
+
+
 @contextmanager
-def _open(file: Path) -> Iterator[sqlite3.Connection]:
+def connect(file: Path) -> Iterator[sqlite3.Connection]:
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(file, timeout=120, isolation_level=None)) as db:
@@ -120,7 +146,7 @@ def _create(db: sqlite3.Connection) -> None:
 
 
 def _refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed:
-    with _open(file) as db:
+    with connect(file) as db:
         _create(db)
         db.execute("CREATE TEMP TABLE seen (location TEXT PRIMARY KEY)")
         batch: list[_File] = []
@@ -136,6 +162,8 @@ def _refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed
         if not stop.is_set():
             gone = db.execute("SELECT location FROM documents WHERE location NOT IN seen").fetchall()
             _store(db, [], gone=[location for (location,) in gone])
+            if changed or gone:
+                db.execute("DELETE FROM vectors WHERE key NOT IN (SELECT key FROM passages)")
         documents, unread = db.execute("SELECT count(title), total(problem != '') FROM documents").fetchone()
         query = "SELECT location || ': ' || problem FROM documents WHERE problem != '' ORDER BY 1 LIMIT ?"
         problems = [problem for (problem,) in db.execute(query, [_MAX_PROBLEMS])]
@@ -182,24 +210,24 @@ def _insert(db: sqlite3.Connection, entry: _File) -> None:
     row = (entry.location, entry.stamp, entry.problem, *content)
     owner = db.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
     for passage in split(found) if found else ():
-        values = (owner, passage.title, passage.heading, passage.start, passage.text)
-        key = db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
-        words = _words(passage.title, passage.heading, passage.text)
-        db.execute("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", (key, *words))
+        parts = (passage.title, passage.heading, passage.context, passage.text)
+        values = (owner, *parts, passage.start, passage.navigation, key_of(wording(*parts)))
+        rowid = db.execute(_ADD_PASSAGE, values).lastrowid
+        db.execute("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", (rowid, *_words(*parts)))
 
 
 def _delete(db: sqlite3.Connection, location: str) -> None:
     for (owner,) in db.execute(
         "DELETE FROM documents WHERE location = ? RETURNING id", [location]
     ).fetchall():
-        query = "DELETE FROM passages WHERE document = ? RETURNING id, title, heading, text"
+        query = "DELETE FROM passages WHERE document = ? RETURNING id, title, heading, context, text"
         for key, *passage in db.execute(query, [owner]).fetchall():
             forget = "INSERT INTO words (words, rowid, title, text) VALUES ('delete', ?, ?, ?)"
             db.execute(forget, (key, *_words(*passage)))
 
 
-def _words(title: str, heading: str, text: str) -> tuple[str, str]:
-    return _spaced(f"{title} {heading}"), _spaced(text)
+def _words(title: str, heading: str, context: str, text: str) -> tuple[str, str]:
+    return _spaced(f"{title} {heading}"), _spaced(f"{context} {text}")
 
 
 def _spaced(text: str) -> str:
@@ -215,7 +243,18 @@ def _any_of(phrases: Sequence[str]) -> str:
 def _search(db: sqlite3.Connection, words: Sequence[str], naming: Sequence[str], limit: int) -> list[Passage]:
     query = " AND ".join(f"({_any_of(phrases)})" for phrases in (naming, words) if phrases)
     rows = db.execute(_SEARCH, [query, limit]) if query else ()
-    return [
-        Passage(location=location, title=title, heading=heading, start=start, text=text, score=score)
-        for location, title, heading, start, text, score in rows
-    ]
+    return [_passage(*row) for row in rows]
+
+
+def _passage(*row: Any) -> Passage:
+    location, title, heading, start, context, navigation, text, score = row
+    return Passage(
+        location=location,
+        title=title,
+        heading=heading,
+        start=start,
+        context=context,
+        navigation=bool(navigation),
+        text=text,
+        score=score,
+    )

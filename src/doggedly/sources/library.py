@@ -1,15 +1,24 @@
-"""The Sources port, put together from the index, the fetcher and the search services."""
+"""The Sources port, put together from the index, the embedder, the fetcher and the search services."""
+
+from __future__ import annotations
 
 import asyncio
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from doggedly.core.ports.sources import Access, Document, Indexed, Passage
+from doggedly.core.ports.sources import Access, Document, Embedded, Indexed, NoEmbeddings, Passage
 from doggedly.core.text import digest
-from doggedly.sources import index, search
+from doggedly.sources import embedder, index, search, vectors
 from doggedly.sources.extract import require
 from doggedly.sources.fetch import Fetcher
+
+if TYPE_CHECKING:
+    from doggedly.core.ports.sources import Vectors
+
+_WORTH_WAITING = 100_000
+"""Characters. So many are embedded in about three seconds."""
 
 
 class Library:
@@ -19,6 +28,10 @@ class Library:
         self._search = search.WebSearch(timeout=timeout)
         self._indexing = asyncio.Lock()
         self._fresh: set[Path] = set()
+        self._model: embedder.Embedder | NoEmbeddings | None = None
+        self._filling: dict[Path, asyncio.Task[None]] = {}
+        self._turn = threading.Semaphore()  # Searches and the background take turns at one core.
+        self._closing = threading.Event()
 
     def check(self, *, service: str | None, fetches: bool) -> None:
         if service:
@@ -35,6 +48,35 @@ class Library:
     ) -> list[Passage]:
         return await asyncio.to_thread(index.search, await self._ready(paths), words, naming, limit)
 
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        return await asyncio.to_thread((await self._embedder()).embed, texts)
+
+    async def embed_docs(self, paths: Sequence[str], *, wait: bool = False) -> Embedded:
+        model, file = await self._embedder(), await self._ready(paths)
+        embedded = await asyncio.to_thread(vectors.progress, file, model)
+        if embedded.done == embedded.passages:
+            return embedded
+        if file not in self._filling or self._filling[file].done():
+            work = asyncio.to_thread(vectors.fill, file, model, self._closing, self._turn)
+            self._filling[file] = asyncio.create_task(work)
+        if not wait and embedded.chars_left > _WORTH_WAITING:
+            return embedded
+        await asyncio.shield(self._filling[file])
+        return await asyncio.to_thread(vectors.progress, file, model)
+
+    async def search_meaning(
+        self, paths: Sequence[str], query: str, limit: int, *, include: Sequence[Passage] = ()
+    ) -> list[Passage]:
+        model, file = await self._embedder(), await self._ready(paths)
+        if file not in self._filling:
+            await self.embed_docs(paths)
+
+        def search_now() -> list[Passage]:
+            with self._turn:
+                return vectors.search(file, model, query, limit, include)
+
+        return await asyncio.to_thread(search_now)
+
     async def document(self, paths: Sequence[str], location: str) -> Document:
         return await asyncio.to_thread(index.document, await self._ready(paths), location)
 
@@ -48,7 +90,20 @@ class Library:
         return await asyncio.to_thread(index.select, document, words, limit)
 
     async def close(self) -> None:
-        """No connection outlives the call that opened it."""
+        """The next run embeds what this one did not get to, and meets any fault that stopped it."""
+        self._closing.set()
+        await asyncio.gather(*self._filling.values(), return_exceptions=True)
+
+    async def _embedder(self) -> embedder.Embedder:
+        """A failure is kept too, so that one run tries one download."""
+        if self._model is None:
+            try:
+                self._model = await asyncio.to_thread(embedder.load)
+            except NoEmbeddings as error:
+                self._model = error
+        if isinstance(self._model, NoEmbeddings):
+            raise self._model
+        return self._model
 
     def _file(self, paths: Sequence[str]) -> Path:
         """One index a set of paths, so that other collections do not skew its word statistics."""

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from doggedly.agents.research.plans import REFERENCE, SEARCHES
 from doggedly.agents.research.state import Evidence, Step
-from doggedly.agents.research.words import stem, stems, terms
 from doggedly.core.run import Json
 from doggedly.core.text import one_line
+from doggedly.retrieval.words import stem, stems, terms
 
 
 def query(step: Step, request: Json, plan: Sequence[Step], found: Mapping[str, Evidence]) -> str:

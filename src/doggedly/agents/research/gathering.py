@@ -4,11 +4,11 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 
-from doggedly.agents.research import retrieval
 from doggedly.agents.research.state import Evidence, Excerpt, Source, StepState
-from doggedly.agents.research.words import terms
 from doggedly.core.context import Context
 from doggedly.core.ports.sources import Access, Document, Passage, SourceError
+from doggedly.retrieval.documents import find
+from doggedly.retrieval.words import terms
 
 _RESULTS = 8
 _PAGES = 3
@@ -19,8 +19,8 @@ async def search_docs(state: StepState, context: Context) -> tuple[Evidence, str
     request = state["request"]
     sources, paths = context.services.sources, request["docs"]
     # An earlier run may have left its report among the documents, and that is no evidence.
-    passages = await retrieval.find(
-        sources, paths, state["query"], request["passages"], leave_out=request["out"]
+    passages = await find(
+        sources, paths, state["query"], request["passages"], leave_out=[request["out"]], by_meaning=False
     )
     documents = {place: await sources.document(paths, place) for place in {p.location for p in passages}}
     if not all(documents[p.location].text.startswith(p.text, p.start) for p in passages):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from doggedly.agents.research.state import Claim
-from doggedly.agents.research.words import names, stems
 from doggedly.proof.quotes import numbers
+from doggedly.retrieval.words import names, stems
 
 _REFERENCE = re.compile(r"(?:https?://|www\.|doi:)[^\s)\]>\"']*[\w/]|\bet al\b", re.IGNORECASE)
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.IGNORECASE)

@@ -13,11 +13,11 @@ from pydantic.json_schema import SkipJsonSchema
 from doggedly.agents.research import reading
 from doggedly.agents.research.prompt_budget import prompts
 from doggedly.agents.research.state import Evidence, Excerpt
-from doggedly.agents.research.words import mentions, same, sentences, stems
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
 from doggedly.core.text import one_line
 from doggedly.proof.quotes import MIN_QUOTE, numbers
+from doggedly.retrieval.words import mentions, same, sentences, stems
 
 _SHOWN_CHARS = 1300
 _SURE = 2

@@ -12,10 +12,10 @@ from doggedly.agents.research.grounding import adds_nothing
 from doggedly.agents.research.prompt_budget import in_parts, is_small, prompts, room
 from doggedly.agents.research.reading import label
 from doggedly.agents.research.state import Claim, Evidence, Excerpt
-from doggedly.agents.research.words import stems
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
 from doggedly.core.text import one_line, plural
+from doggedly.retrieval.words import stems
 
 _OWN_CITATION = re.compile(r"\s+\[\^?\d+(?:[,\s-]+\d+)*\](?:\[\d+\])*")
 

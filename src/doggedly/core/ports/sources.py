@@ -1,8 +1,16 @@
 """Documents, pages and search services."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import numpy
+    from numpy.typing import NDArray
+
+    Vectors = NDArray[numpy.float32]
 
 SEARCH_SERVICES = ("searxng", "tavily", "brave")
 
@@ -14,6 +22,14 @@ class SourceError(Exception):
         super().__init__(message)
         self.passing = passing
         self.retry_after = retry_after
+
+
+class NoEmbeddings(Exception):
+    """There is no embedding model. The message says why, and `chosen` that the user turned it off."""
+
+    def __init__(self, message: str, *, chosen: bool = False) -> None:
+        super().__init__(message)
+        self.chosen = chosen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +54,10 @@ class Passage:
     start: int
     """Where `text` begins in the document's."""
     text: str
+    context: str = ""
+    """The header of the table that it begins in the middle of."""
+    navigation: bool = False
+    """It is a table of contents, an index or a list of links, which only points at evidence."""
     score: float = 0.0
     """Higher is better, among the results of one search."""
 
@@ -50,6 +70,15 @@ class Indexed:
     """How many files were left out, in whole or in part."""
     problems: list[str]
     """The first of those, each with its cause."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedded:
+    """How much of an index can be searched by meaning."""
+
+    passages: int
+    done: int
+    chars_left: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +102,20 @@ class Sources(Protocol):
         self, paths: Sequence[str], words: Sequence[str], limit: int, *, naming: Sequence[str] = ()
     ) -> list[Passage]:
         """The best passages for any of `words`. With `naming`, only those that hold one of its phrases."""
+
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        """A row of unit length for each text, from about its first 200 words. Raises NoEmbeddings."""
+
+    async def embed_docs(self, paths: Sequence[str], *, wait: bool = False) -> Embedded:
+        """Embed the passages that have no vector. Raises NoEmbeddings.
+
+        Unless they are few or `wait` is set, that goes on in the background until `close`.
+        """
+
+    async def search_meaning(
+        self, paths: Sequence[str], query: str, limit: int, *, include: Sequence[Passage] = ()
+    ) -> list[Passage]:
+        """The nearest passages by cosine, of `include` and those embedded so far. Raises NoEmbeddings."""
 
     async def document(self, paths: Sequence[str], location: str) -> Document: ...
 

@@ -4,14 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.agents.research.retrieval import find
-from doggedly.agents.research.words import names, sentences, terms
 from doggedly.core.settings import Settings
+from doggedly.retrieval.documents import find
+from doggedly.retrieval.words import names, sentences, terms
 from doggedly.sources import open_sources
-from tests.support.research import BRIDGE, QUESTION
+from tests.support.research import BRIDGE, QUESTION, write_docs
 
 
-async def test_a_name_in_the_best_hit_leads_on_and_copies_are_read_once(home, docs, tmp_path):
+async def test_a_name_in_the_best_hit_leads_on_and_copies_are_read_once(home, tmp_path):
+    docs = write_docs(tmp_path)
     for number in range(20):
         text = f"The designer of bridge {number} was born." if number < 4 else f"Note {number}."
         (tmp_path / f"{number}.txt").write_text(text)
