@@ -209,3 +209,49 @@ def pytest_runtest_protocol(item, nextitem):
         item.ihook.pytest_runtest_logreport(report=report)
 """
     assert await (await project(ONE | {"conftest.py": conftest})).statuses() == ONE_PASSES
+
+
+CRASHES = """
+import pytest, unittest
+from unittest import mock
+def test_assert(): assert 1 == 2
+def test_raises():
+    with pytest.raises(ValueError): pass
+def test_mock(): mock.Mock().assert_called()
+def test_fail(): pytest.fail("no")
+def test_group(): raise ExceptionGroup("", [TypeError(), AssertionError()])
+def test_crash(): None + 1
+def test_crash_of_another_kind():
+    with pytest.raises(ValueError): None + 1
+class TestSub(unittest.TestCase):
+    def test_sub(self):
+        for n in (None, 2):
+            with self.subTest(n): self.assertEqual(n + 1, 2)
+def differs():
+    ">>> 1\\n2"
+def crash():
+    ">>> 1 / 0\\n2"
+"""
+
+
+async def test_a_crash_is_told_from_an_assertion(project):
+    it = await project({"test_a.py": CRASHES}, command="pytest --doctest-modules")
+    results = (await it.run())["results"]
+    assert [result["status"] for result in results.values()] == ["failed"] * 10
+    assert {t for t, r in results.items() if r.get("crashed")} == {t for t in results if "crash" in t}
+
+
+async def test_select(project):
+    it = await project({"code_.py": "", "test_k.py": KINDS, "test_other.py": "raise OSError\n"})
+    chosen = ["test_k.py::test_fails", "test_k.py::TestSub::test_sub"]
+    assert list(await it.statuses(select=chosen)) == chosen
+    renamed = "test_k.py::test_ids[<object object at 0x>] #2"
+    assert renamed in await it.statuses(select=[renamed])
+
+
+async def test_bytecode_of_an_earlier_run_is_not_used(project):
+    """The file keeps its size and its time, which is all that Python compares."""
+    command = "touch -t 202001010000 code_.py; PYTHONDONTWRITEBYTECODE= pytest"
+    it = await project(ONE, command=command)
+    assert await it.statuses() == ONE_PASSES
+    assert await it.statuses({"code_.py": "def one(): return 2\n"}) == dict.fromkeys(ONE_PASSES, "failed")

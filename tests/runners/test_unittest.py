@@ -59,3 +59,13 @@ async def test_a_script_that_calls_unittest(project):
     script = "import unittest\nclass A(unittest.TestCase):\n    def test(self): pass\nunittest.main()\n"
     it = await project({"check.py": script}, command="python check.py")
     assert await it.statuses() == {"__main__.A.test": "passed"}
+
+
+async def test_select_and_crashes(project):
+    it = await project(FILES, command=COMMAND)
+    report = await it.run(select=["test_a.A.test_a_fails", "test_a.A.test_typo", "test_missing.A.test"])
+    assert {test: "crashed" in result for test, result in report["results"].items()} == {
+        "test_a.A.test_a_fails": False,
+        "test_a.A.test_typo": True,
+        "test_missing": True,
+    }

@@ -29,6 +29,7 @@ class CargoTest:
     name = "cargo"
     pattern = re.compile(r"(?<![\w./-])cargo t(?:est)?\b")
     install = "Install Rust"
+    measure = None
 
     async def execute(self, job: Job) -> Completed:
         """Cargo runs nothing if one test file does not compile, so that file is emptied and it runs again."""

@@ -13,12 +13,14 @@ from doggedly.runners.runner import Findings, Job
 CANARY_PASSED = "A check that must fail (the canary) passed: something has tampered with the test runner."
 
 
-def install(job: Job, runner: str) -> None:
+def install(job: Job, runner: str, **settings: object) -> None:
     """Copy the reporters to where the sandbox can see them."""
     source = Path(__file__).with_name("inside")
     shutil.copytree(source, job.exchange / "_doggedly", ignore=shutil.ignore_patterns("__pycache__"))
-    (job.exchange / "job.json").write_text(json.dumps({"runner": runner, "only": list(job.only)}))
+    wanted = {"runner": runner, "only": list(job.only), "select": list(job.select), "cover": {}, **settings}
+    (job.exchange / "job.json").write_text(json.dumps(wanted))
     (job.exchange / "events").mkdir()
+    (job.exchange / "coverage").mkdir()
 
 
 def objects(text: str) -> Iterator[dict[str, Any]]:
@@ -58,7 +60,7 @@ def parse(logs: Sequence[str], root: str) -> Findings | None:
                 running.pop(test, None)
             case {"event": "result", "status": "passed" | "failed" | "skipped" as status}:
                 running.pop(test, None)
-                flags = {flag: event.get(flag) is True for flag in ("broken", "unloaded")}
+                flags = {flag: event.get(flag) is True for flag in ("broken", "unloaded", "crashed")}
                 results.add(test, status, string(event, "file"), string(event, "message"), **flags)
             case {"event": "canary", "passed": True}:
                 problem = CANARY_PASSED

@@ -14,7 +14,7 @@ from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.settings import Settings
 from doggedly.core.text import clip, one_line, printable
-from doggedly.runners import commands
+from doggedly.runners import commands, coverage
 from doggedly.runners.exit_code import ExitCode
 from doggedly.runners.results import BadReport
 from doggedly.runners.runner import Findings, Job, Runner
@@ -76,10 +76,14 @@ class Execution:
                 findings = await asyncio.to_thread(runner.read, job, completed)
             except BadReport as error:
                 findings = Findings(problem=str(error))
+            report = _report(runner, job, completed, findings, timeout)
+            if cover is not None:
+                finished = findings is not None and report["problem"] is None
+                report["coverage"] = await asyncio.to_thread(coverage.collect, runner, job, finished=finished)
         finally:
             with suppress(OSError):  # a leftover must not cost the findings
                 remove(job.exchange)
-        return _report(runner, job, completed, findings, timeout)
+        return report
 
 
 def _report(

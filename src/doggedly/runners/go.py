@@ -24,6 +24,7 @@ class GoTest:
     name = "go"
     pattern = re.compile(r"(?<![\w./-])go test\b")
     install = "Install Go"
+    measure = None
 
     async def execute(self, job: Job) -> Completed:
         folders = {posixpath.dirname(file) for file in job.only if file.endswith("_test.go")}

@@ -27,6 +27,7 @@ class Jest:
     name = "jest"
     pattern = re.compile(r"(?<![\w.@-])jest(?:\.js)?(?![\w./=:-])|react-scripts test")
     install = "Run `npm install` in the checkout"
+    measure = None
 
     async def execute(self, job: Job) -> Completed:
         await asyncio.to_thread(self._prepare, job)

@@ -25,6 +25,7 @@ class JUnit:
     name = "junit"
     pattern = re.compile(r"\{junit\}|\bJUNIT_XML\b")
     install = "Install the program that the command names"
+    measure = None
 
     async def execute(self, job: Job) -> Completed:
         path = str(job.exchange / _REPORT)

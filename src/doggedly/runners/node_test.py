@@ -11,6 +11,7 @@ class NodeTest:
     name = "node"
     pattern = re.compile(r"\b(?:node|tsx)\b[^;&|\n]{0,500} --test(?![\w-])")
     install = "Install node 20 or later"
+    measure = None
 
     async def execute(self, job: Job) -> Completed:
         # Node wants a destination for each reporter as soon as there are two.

@@ -5,6 +5,7 @@ import re
 from doggedly.core.ports.sandbox import Completed
 from doggedly.core.text import one_line, printable
 from doggedly.runners import events
+from doggedly.runners.coverage import python
 from doggedly.runners.python_reporter import run_with_reporter
 from doggedly.runners.runner import Findings, Job
 
@@ -15,6 +16,7 @@ class Pytest:
     name = "pytest"
     pattern = re.compile(r"(?:(?<![\w.$-])|(?<=-m))py\.?test(?:-3|\.main)?(?![\w./=:-])")
     install = "Install pytest in the project's virtual environment"
+    measure = staticmethod(python.measure)
 
     async def execute(self, job: Job) -> Completed:
         return await run_with_reporter(job, self.name)

@@ -4,12 +4,20 @@ import re
 
 from doggedly.core.ports.sandbox import Completed
 from doggedly.runners import events
+from doggedly.runners.coverage import python
 from doggedly.runners.runner import Job
+
+_START = "from _doggedly.startup import start\n\nstart({})\n"
 
 
 async def run_with_reporter(job: Job, runner: str) -> Completed:
-    events.install(job, runner)
-    (job.exchange / "sitecustomize.py").write_text("from _doggedly.startup import start\n\nstart()\n")
+    events.install(job, runner, cover=python.asked(job))
+    (job.exchange / "sitecustomize.py").write_text(_START.format("reporting=True"))
+    if python.asked(job):
+        children = job.exchange / "children"
+        children.mkdir()
+        (children / "_doggedly").symlink_to("../_doggedly")
+        (children / "sitecustomize.py").write_text(_START.format("reporting=False"))
     here = job.quoted("")
     extend = f'export PYTHONPATH={here}"${{PYTHONPATH:+:$PYTHONPATH}}"'
     if "PYTHONPATH" in job.script:

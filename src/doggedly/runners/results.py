@@ -83,6 +83,7 @@ class Results:
         *,
         broken: bool = False,
         unloaded: bool = False,
+        crashed: bool = False,
     ) -> None:
         if len(self.by_id) >= MAX_RESULTS:
             raise BadReport(f"The test report has more than {MAX_RESULTS:,} results.")
@@ -93,6 +94,8 @@ class Results:
                 result["broken"] = True
             if unloaded:
                 result["unloaded"] = True
+            if crashed:
+                result["crashed"] = True
         unique = test = self.name(test)
         while unique in self.by_id:
             self._repeats[test] = self._repeats.get(test, 1) + 1

@@ -4,13 +4,13 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from doggedly.core.ports.sandbox import Completed, Environment, Sandbox
-from doggedly.core.ports.tests import Result
+from doggedly.core.ports.tests import FileCoverage, Result
 from doggedly.runners.results import read_text
 
 
@@ -88,6 +88,10 @@ class Runner(Protocol):
     """Finds a call of this runner in a command or script."""
     install: str
     """What to do when it is missing."""
+
+    @property
+    def measure(self) -> Callable[[Job], Mapping[str, FileCoverage | str]] | None:
+        """Reads the coverage of the files in `job.cover` that it knows, or why one has none."""
 
     async def execute(self, job: Job) -> Completed:
         """Run the command so that it leaves a report."""

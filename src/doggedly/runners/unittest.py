@@ -4,6 +4,7 @@ import re
 
 from doggedly.core.ports.sandbox import Completed
 from doggedly.runners import events
+from doggedly.runners.coverage import python
 from doggedly.runners.python_reporter import run_with_reporter
 from doggedly.runners.runner import Findings, Job
 
@@ -14,6 +15,7 @@ class Unittest:
         r"-m\s*unittest\b|\bunittest\.(?:main|TextTestRunner)\b|(?:manage\.py|django-admin|-m django) test\b"
     )
     install = "Install Python, or create the project's virtual environment"
+    measure = staticmethod(python.measure)
 
     async def execute(self, job: Job) -> Completed:
         return await run_with_reporter(job, self.name)

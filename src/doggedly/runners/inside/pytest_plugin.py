@@ -11,10 +11,11 @@ import pytest
 from _pytest import runner
 from _pytest.reports import CollectReport
 
-from .record import JOB, ROOT, Log, describe, hide_from_children, relative
+from . import measure
+from .record import JOB, ROOT, Log, describe, hide_from_children, relative, selected
 
 _RANK = ["passed", "skipped", "failed", "rerun"]  # the last from plugins that will run the test again
-_ONLY = set(JOB["only"])
+_ONLY = set(JOB["only"] or (test.partition("::")[0] for test in JOB["select"]))
 _MAX_CANARY_FOLDERS = 20
 _log = Log()
 # Old-style wrappers work in every version of pytest.
@@ -66,6 +67,7 @@ class _Reporter:
     @_outermost
     def pytest_collection(self, session: Any) -> Generator[None, Any, None]:
         self.log("begin")
+        measure.write_plan()
         if not session.config.pluginmanager.hasplugin("dsession"):
             plugins = self.variables["PYTEST_PLUGINS"].split(",")
             os.environ["PYTEST_PLUGINS"] = ",".join(name for name in plugins if name != __name__)
@@ -88,6 +90,13 @@ class _Reporter:
             _note(outcome.get_result(), getattr(outcome.get_result(), "call", None), name["file"])
         self.log("stop", id=name["id"])
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        if JOB["select"]:
+            ids = [self.name(item.nodeid)["id"] for item in items]
+            kept = selected(ids)
+            items[:] = [item for index, item in enumerate(items) if ids[index] in kept]
+
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed and report.nodeid not in self.unloaded:
             self.unloaded.add(report.nodeid)
@@ -96,6 +105,12 @@ class _Reporter:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.log("start", id=self.name(nodeid)["id"])
+
+    @_outermost
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        measure.enter(self.name(item.nodeid)["id"])
+        yield
+        measure.enter("")
 
     @_outermost
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
@@ -116,6 +131,8 @@ class _Reporter:
         result["called"] |= report.when == "call"
         if status in _RANK and _RANK.index(status) > _RANK.index(result["status"]):
             result.update(status=status, **(_why(report) if report.failed else {}))
+        elif report.failed and not _why(report).get("crashed"):
+            result["crashed"] = False
         if report.when not in ("setup", "call"):
             del self.open[report.nodeid]
             if not result.pop("called") and result["status"] == "passed":
@@ -145,23 +162,30 @@ class _Reporter:
 
 def _note(report: Any, call: Any, file: str) -> None:
     """Kept on the report, so that it travels from an xdist worker."""
-    if report.failed and call is not None and call.excinfo and "DocTest" not in call.excinfo.typename:
-        report.why = _explain(call.excinfo.value, file)
+    if not (report.failed and call is not None and call.excinfo):
+        return
+    error = call.excinfo.value
+    if call.excinfo.typename in ("DocTestFailure", "MultipleDoctestFailures", "UnexpectedException"):
+        raised = all(hasattr(failure, "exc_info") for failure in getattr(error, "failures", [error]))
+        report.why = {"message": str(report.longrepr)[-4000:], "crashed": raised}
+    else:
+        report.why = _explain(error, file)
 
 
 def _why(report: Any) -> dict[str, Any]:
-    why: dict[str, Any] = getattr(report, "why", None) or {"message": str(report.longrepr)[-4000:]}
-    return why
+    why: dict[str, Any] | None = getattr(report, "why", None)
+    # xdist names no phase when a worker has died.
+    return why or {"message": str(report.longrepr)[-4000:], "crashed": report.when != "call"}
 
 
 def _explain(error: Any, file: str) -> dict[str, Any]:
     kind = type(error).__name__
     if kind == "FixtureLookupError":
-        return {"message": f"fixture {error.argname!r} not found", "broken": True}
+        return {"message": f"fixture {error.argname!r} not found", "broken": True, "crashed": True}
     if kind in ("CollectError", "ConftestImportFailure"):
         cause = error.__cause__ or error.__context__
         if cause is None:
-            return {"message": str(error).replace(ROOT + os.sep, ""), "broken": True}
+            return {"message": str(error).replace(ROOT + os.sep, ""), "broken": True, "crashed": True}
         return _explain(cause, relative(error.path) if hasattr(error, "path") else file)
     return describe(error, file)
 

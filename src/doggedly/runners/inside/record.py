@@ -12,7 +12,8 @@ from linecache import getline, getlines
 from os import write  # bound now, because tests replace it
 from typing import Any
 
-HERE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+HERE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+CHILDREN = os.path.join(HERE, "children")
 with open(os.path.join(HERE, "job.json"), encoding="utf-8") as _file:
     JOB = loads(_file.read())
 with open(os.path.join(HERE, "root"), "rb") as _raw:
@@ -38,9 +39,10 @@ def relative(path: object) -> str:
 
 
 def hide_from_children() -> None:
-    """A test that starts pytest or unittest itself must not add to the report."""
-    kept = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry != HERE]
-    os.environ["PYTHONPATH"] = os.pathsep.join(kept)
+    """A test that starts pytest or unittest itself must not add to the report, only to the coverage."""
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    kept = [entry for entry in entries if entry not in (HERE, CHILDREN)]
+    os.environ["PYTHONPATH"] = os.pathsep.join([CHILDREN, *kept] if JOB["cover"] else kept)
     shims = os.path.join(HERE, "bin") + os.pathsep
     os.environ["PATH"] = os.environ.get("PATH", "").replace(shims, "")
 
@@ -62,7 +64,22 @@ def describe(error: BaseException, file: str) -> dict[str, Any]:
         own = bool(frames) and frames[-1][0] == file
         broken = isinstance(error, NameError) and own and not _imports_everything(file)
     lines = f"{type(error).__name__}: {text}".rstrip(": ").splitlines()
-    return {"message": "\n".join(lines[:15] + trace[-6:]), "broken": broken}
+    return {"message": "\n".join(lines[:15] + trace[-6:]), "broken": broken, "crashed": _is_crash(error)}
+
+
+def _is_crash(error: BaseException) -> bool:
+    """Whether no assertion raised it. `Failed` is pytest's, for `fail` and for `raises` that saw no error."""
+    names = {kind.__name__ for kind in type(error).__mro__}
+    if "BaseExceptionGroup" in names:
+        return all(map(_is_crash, getattr(error, "exceptions", [])))
+    return not (isinstance(error, AssertionError) or {"Failed", "OutcomeException"} <= names)
+
+
+def selected(tests: list[str]) -> set[str]:
+    """Which of these ids to run. One that the report has altered is known by what precedes its parameters."""
+    wanted = {re.sub(r" #\d+$", "", test) for test in JOB["select"]}
+    loose = {test.partition("[")[0] for test in wanted.difference(tests)}
+    return {t for t in tests if t in wanted or t.partition("[")[0] in loose or t.partition("::")[0] in loose}
 
 
 def _imports_everything(file: str) -> bool:

@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 from typing import Any
 
-from .record import HERE, JOB, ROOT, relative
+from .record import CHILDREN, HERE, JOB, ROOT, relative
 
 PLUGIN = "_doggedly.pytest_plugin"
 _GUARDED = {"pytest", "_pytest", "pluggy", "iniconfig", "unittest"}
@@ -17,7 +17,9 @@ _GUARDED = {"pytest", "_pytest", "pluggy", "iniconfig", "unittest"}
 
 def _outside_the_tree(name: str) -> ModuleSpec | None:
     entries = [os.path.abspath(entry) for entry in sys.path]
-    return PathFinder.find_spec(name, [e for e in entries if e not in (ROOT, HERE) and not relative(e)])
+    return PathFinder.find_spec(
+        name, [e for e in entries if e not in (ROOT, HERE, CHILDREN) and not relative(e)]
+    )
 
 
 class _Finder:
@@ -65,8 +67,13 @@ def _import_uncollected(loader: Any) -> None:
     loader.exec_module = exec_module if hasattr(gc, "freeze") else execute
 
 
-def start() -> None:
-    sys.meta_path.insert(0, _Finder())
+def start(reporting: bool) -> None:
+    if reporting:
+        sys.meta_path.insert(0, _Finder())
+    if JOB["cover"]:
+        from . import measure
+
+        measure.start()
     hidden = _outside_the_tree("sitecustomize")
     if hidden and hidden.loader:
         hidden.loader.exec_module(module_from_spec(hidden))

@@ -7,10 +7,12 @@ import sys
 import unittest
 from typing import Any
 
+from . import measure
 from .record import JOB, ROOT, Log, describe, hide_from_children, relative
 
 _RANK = ["passed", "skipped", "failed"]
 _ONLY = set(JOB["only"])
+_SELECT = {test.partition(" #")[0] for test in JOB["select"]}
 _STATUS = {
     "addError": "failed",
     "addFailure": "failed",
@@ -52,9 +54,10 @@ class _Reporter:
 
     def run(self, suite: Any, debug: bool) -> Any:
         self.log("begin")
+        measure.write_plan()
         hide_from_children()
         self.result.failfast = False
-        if _ONLY:
+        if _ONLY or _SELECT:
             _narrow(suite)
         unittest.TestSuite.run(suite, self.result, debug)
         if self.result.shouldStop:
@@ -71,9 +74,11 @@ class _Reporter:
             if method == "startTest":
                 self.current = {**_name(test), "status": None}
                 self.log("start", id=self.current["id"])
+                measure.enter(self.current["id"])
             elif method == "stopTest" and self.current:
                 self.log("result", **{**self.current, "status": self.current["status"] or "skipped"})
                 self.current = None
+                measure.enter("")
             elif method in _STATUS and not (method == "addSubTest" and details[-1] is None):
                 self.add(test, _STATUS[method], details[-1] if details else None)
             return original(test, *details)
@@ -89,6 +94,8 @@ class _Reporter:
                 entry.update(describe(_import_errors.get(entry["id"]) or detail[1], entry["file"]))
             elif status == "failed":
                 entry["message"] = "Passed, but is marked as an expected failure"
+        elif status == "failed" and isinstance(detail, tuple) and isinstance(detail[1], AssertionError):
+            entry["crashed"] = False
         if self.current is None:
             self.log("result", **entry)
 
@@ -112,7 +119,19 @@ def _narrow(suite: Any) -> None:
     for test in suite:
         if isinstance(test, unittest.TestSuite):
             _narrow(test)
-    suite._tests = [t for t in suite if isinstance(t, unittest.TestSuite) or _name(t)["file"] in {"", *_ONLY}]
+    suite._tests = [t for t in suite if isinstance(t, unittest.TestSuite) or _is_wanted(_name(t))]
+
+
+def _is_wanted(name: dict[str, Any]) -> bool:
+    """A module that did not import, or a class that was not set up, stands for the tests in it."""
+    test = name["id"]
+    if _ONLY and name["file"] and name["file"] not in _ONLY:
+        return False
+    if name.get("unloaded") and _SELECT:
+        return any(f"{wanted}.".startswith(f"{test}.") for wanted in _SELECT)
+    owner = test.rpartition(".")[0]
+    fixtures = {f"setUpClass ({owner})", f"setUpModule ({owner.rpartition('.')[0]})"}
+    return not _SELECT or test in _SELECT or bool(fixtures & _SELECT)
 
 
 def _canaries() -> type[unittest.TestCase]:
