@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from doggedly.core.settings import Settings
+from doggedly.retrieval.words import terms
 from doggedly.sources import open_sources
 from tests.support.sites import pdf
 
@@ -39,6 +40,8 @@ async def test_what_is_left_out_is_named_and_secrets_are_not_read(sources, tmp_p
     (folder / ".git").mkdir(parents=True)
     for path in (folder / ".env", folder / ".git" / "config", tmp_path / "outside.txt", folder / "old.doc"):
         path.write_text("password hunter2")
+    (folder / "credentials.json").write_text("hunter2")
+    (folder / "logo.png").write_text("hunter2")
     (folder / "link.txt").symlink_to(tmp_path / "outside.txt")
     (folder / "loop").symlink_to(folder)
     (folder / "scan.pdf").write_bytes(pdf(""))
@@ -47,7 +50,7 @@ async def test_what_is_left_out_is_named_and_secrets_are_not_read(sources, tmp_p
     indexed = await sources.index([str(folder), str(folder / "-é [1].md")])
     assert indexed.documents == 1
     named = [os.path.basename(problem.partition(": ")[0]) for problem in indexed.problems]
-    assert named == ["link.txt", "old.doc", "pipe.txt", "scan.pdf"]
+    assert named == [".env", "credentials.json", "link.txt", "logo.png", "old.doc", "pipe.txt", "scan.pdf"]
     assert await found(sources, folder, "hunter2") == []
 
 
@@ -58,6 +61,15 @@ async def test_a_query_is_only_words(sources, tmp_path, word):
     text = "What's new or old: long-horizon C++ in a café. Title: new. 東京は日本の首都です。"
     (tmp_path / "a.txt").write_text(text, "utf-8")
     assert await found(sources, tmp_path, word, "\x00(") == ["a.txt"]
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [("기한은", "납부 기한을 지켜야 합니다."), ("CO2", "It emits CO₂."), ("liable", "It is liable¹.")],
+)
+async def test_an_ending_or_a_mark_does_not_hide_a_word(sources, tmp_path, query, text):
+    (tmp_path / "a.txt").write_text(text, "utf-8")
+    assert await found(sources, tmp_path, *terms(query)) == ["a.txt"]
 
 
 async def test_a_sphinx_manual_is_read_once(sources, tmp_path):

@@ -95,8 +95,12 @@ def redirect(location):
     return Page(status=302, headers={"Location": location})
 
 
+def put(x, y, text, size=10):
+    return f"BT /F1 {size} Tf {x} {y} Td ({text}) Tj ET"
+
+
 def pdf(*pages):
-    """One line of text a page. "" makes a page with no text, as in a scan, and None a damaged one."""
+    """A page is a line of text, or a list of what `put` gives. "" makes a scan, and None a damaged page."""
     kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
@@ -104,7 +108,7 @@ def pdf(*pages):
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
     ]
     for number, text in enumerate(pages):
-        stream = f"BT /F1 10 Tf 20 700 Td ({text}) Tj ET"
+        stream = "\n".join(text) if isinstance(text, list) else put(20, 700, text)
         page = (
             "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] "
             f"/Resources << /Font << /F1 3 0 R >> >> /Contents {5 + 2 * number} 0 R >>"

@@ -12,9 +12,10 @@ _COMMON = frozenset(
         those to us was we were what when where which while who whom whose why will with would you your""",
     )
 )
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-# Scripts without spaces are taken two characters at a time.
-_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|((?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])+)")
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+# Scripts without spaces are taken two characters at a time. So is Korean, whose endings join the word.
+_ALONE = rf"(?<![{_UNSPACED}])[{_UNSPACED}](?![{_UNSPACED}])"
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|({_ALONE}|(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])+)")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ings?|ions?|ies|ied|ers?|ors?|ed|es|ly|[sey])$")
 _TOKEN = re.compile(r"\w+(?:[-.'’&]\w+)*|\S")
 _IDENTIFIER = re.compile(r"[a-z]\w+[_.][a-z]\w+")
@@ -27,7 +28,7 @@ _ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|No|Inc|Co|Lt
 
 def terms(text: str) -> list[str]:
     """The words worth searching for, each once."""
-    found = (pair or word for pair, word in _WORD.findall(text.lower()))
+    found = (pair or word for pair, word in _WORD.findall(unicodedata.normalize("NFC", text).lower()))
     return list(dict.fromkeys(word for word in found if word not in _COMMON))
 
 

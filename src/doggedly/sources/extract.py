@@ -1,30 +1,37 @@
-"""From a file's or a page's bytes to its text."""
+"""From a file's or a page's bytes to its text, by the reader that its format needs."""
 
 import importlib.util
 import io
 import re
-import threading
 import time
 import zipfile
 import zlib
-from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 
 from doggedly.core.encoding import decode_file
 from doggedly.core.errors import DoggedlyError, missing_extra
 from doggedly.core.ports.sources import Document, SourceError
-from doggedly.core.text import one_line, storable
+from doggedly.core.text import fenced, one_line, storable
+from doggedly.sources import formats
+from doggedly.sources.readers import Content, marks
 
 MAX_BYTES = 200_000_000
 MAX_CHARS = 20_000_000
+MAX_DEPTH = 4
+"""Of attachments inside attachments."""
 
-_PDFIUM = threading.Lock()  # It is not thread-safe, even across documents.
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
 _COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _NOISE = re.compile(r"[\x00\x1a\ufeff]")
+_ESCAPE = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 _FRONT_TITLE = re.compile(r"---\n(?:.+\n){0,30}?title: *[\"']?(.+?)[\"']?\n")
 _TITLE = re.compile(r"^# +(.+)|^(\w.*)\n[=*#]{3,}$", re.MULTILINE)
 _TITLE_LINE = re.compile(r"\s*(\w[^\n]{0,100}(?<![.,:;]))\n(?=\n|[^\Wa-z])")
+# What programs put there when the author does not.
+_NO_TITLE = re.compile(r"\(?(untitled|anonymous|word document|powerpoint presentation)\)?|microsoft \w+ - .*")
 
 
 def require(module: str, needed_for: str) -> None:
@@ -34,35 +41,20 @@ def require(module: str, needed_for: str) -> None:
 
 def extract(data: bytes, location: str, *, media: str = "") -> Document:
     """`media` is what a web server declared. The content counts for more than the name."""
-    name = PurePosixPath(location.lower().removesuffix(".gz"))
-    if data.startswith(b"\x1f\x8b"):
-        data = gunzip(data, MAX_BYTES)
-    title, problem, paged = "", "", data[:1024].lstrip().startswith(b"%PDF-")
-    if paged:
-        title, text, problem = _pdf(data)
-    elif data.startswith(b"PK\x03\x04"):
-        title, text = _docx(data)
-    elif name.suffix in (".pdf", ".docx") and not media:
-        raise SourceError(f"it is damaged, locked, or not a {name.suffix[1:].upper()} file")
-    else:
-        text = _decode(data)
-        if "html" in media or _HTML.match(text) or (not media and name.suffix in (".html", ".htm", ".xhtml")):
-            require("lxml", "Reading HTML")
-            from doggedly.sources.html import read_html
-
-            title, text, problem = read_html(text, from_web=bool(media))
-    if not text.strip():
-        raise SourceError("it has no text; a scan needs OCR first" if paged else "it has no text")
-    if len(text) > MAX_CHARS:
+    content = _read(data, location.partition("?")[0] if media else location, media=media)
+    if len(content.text) > MAX_CHARS:
         raise SourceError(f"it has over {MAX_CHARS:,} characters; split it")
-    title = title.strip() or _title(text) or PurePosixPath(location).stem.replace("_", " ")
+    title = "" if _NO_TITLE.fullmatch(content.title.strip().lower()) else content.title.strip()
+    title = title or _title(content.text) or PurePosixPath(location).stem.replace("_", " ")
     return Document(
         location=location,
         title=storable(one_line(title, 200)),
-        text=storable(text),
+        text=storable(content.text),
         time=time.time(),
-        paged=paged,
-        problem=problem,
+        paged=content.paged,
+        problem=storable(one_line("; ".join(content.problems), 1000)),
+        links=content.links,
+        pointers=content.pointers,
     )
 
 
@@ -79,53 +71,124 @@ def gunzip(data: bytes, limit: int) -> bytes:
     return unpacked
 
 
+def _read(data: bytes, name: str, *, media: str = "", depth: int = 0) -> Content:
+    if depth > MAX_DEPTH:
+        raise SourceError(f"it is attached over {MAX_DEPTH} levels deep")
+    if depth and (cause := formats.why_not(name)):
+        raise SourceError(cause)
+    if data.startswith(b"\x1f\x8b"):
+        data = gunzip(data, MAX_BYTES)
+    try:
+        content = _by_format(data, name, media, depth)
+    except (SourceError, DoggedlyError):
+        raise
+    except Exception as error:  # The libraries let through whatever their own parsers raise.
+        raise _damaged(name, f" ({type(error).__name__})") from None
+    if not content.text.strip():
+        raise SourceError("it has no text")
+    return content
+
+
+def _by_format(data: bytes, name: str, media: str, depth: int) -> Content:
+    suffix, attached = formats.suffix(name), partial(_read, depth=depth + 1)
+    if data[:1024].lstrip().startswith(b"%PDF-"):
+        require("pypdfium2", "Reading PDF")
+        from doggedly.sources.readers.pdf import read_pdf
+
+        return read_pdf(data)
+    if data.startswith(b"PK\x03\x04"):
+        return _zipped(data, name)
+    if data.startswith(_COMPOUND_FILE) and suffix == ".xls":
+        return _workbook(data, name)
+    if data.startswith(_COMPOUND_FILE) and suffix == ".msg":
+        require("oxmsg", "Reading Outlook's messages")
+        from doggedly.sources.readers.mail import read_msg
+
+        return read_msg(data, attached)
+    if suffix == ".eml":
+        from doggedly.sources.readers.mail import read_eml
+
+        wide = b"\0" in data[:100] or data.startswith(b"\xef\xbb\xbf")
+        return read_eml(_decode(data).encode() if wide else data, attached)
+    if suffix in {".pdf", *formats.OFFICE} and not media:
+        raise _damaged(name)
+    return _text(_decode(data), name, media)
+
+
+def _text(text: str, name: str, media: str) -> Content:
+    suffix, own_name = formats.suffix(name), PurePosixPath(name).name
+    if "html" in media or _HTML.match(text) or (not media and suffix in formats.HTML):
+        require("lxml", "Reading HTML")
+        from doggedly.sources.readers.html import read_html
+
+        return read_html(text, from_web=bool(media))
+    if suffix == ".ipynb":
+        from doggedly.sources.readers.notebook import read_notebook
+
+        return read_notebook(text)
+    if suffix in formats.PROSE or not text.strip():
+        return Content(text=text)
+    if suffix in formats.DELIMITED or suffix == ".plain":
+        return Content(title=own_name, text=marks.plain(text))
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        text = _ESCAPE.sub(_unescaped, text)
+    return Content(title=own_name, text=fenced(text))
+
+
+def _zipped(data: bytes, name: str) -> Content:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise SourceError(f"it unpacks to over {MAX_BYTES // 1_000_000} MB")
+        members = archive.namelist()
+        if main := next((each for each in members if re.fullmatch(r"word/document\d*\.xml", each)), None):
+            require("lxml", "Reading DOCX")
+            from doggedly.sources.readers.word import read_word
+
+            return read_word(archive, main)
+        if "ppt/presentation.xml" in members:
+            require("pptx", "Reading PPTX")
+            from doggedly.sources.readers.slides import read_slides
+
+            return read_slides(data)
+        if "xl/workbook.xml" in members:
+            require("openpyxl", "Reading XLSX")
+            from doggedly.sources.readers.spreadsheet import read_xlsx
+
+            return replace(read_xlsx(data, archive), title=PurePosixPath(name).name)
+    if formats.suffix(name) in formats.OTHER_WORKBOOKS:
+        return _workbook(data, name)
+    raise SourceError(formats.why_not(name) or formats.ARCHIVE)
+
+
+def _workbook(data: bytes, name: str) -> Content:
+    require("python_calamine", "Reading spreadsheets")
+    from doggedly.sources.readers.spreadsheet import read_other_workbook
+
+    return replace(read_other_workbook(data), title=PurePosixPath(name).name)
+
+
+def _damaged(name: str, detail: str = "") -> SourceError:
+    kind = formats.suffix(name)[1:].upper() or "readable"
+    article = "an" if kind[0] in "XEMHO" else "a"
+    return SourceError(f"it is damaged, locked, or not {article} {kind} file{detail}")
+
+
 def _decode(data: bytes) -> str:
     try:
         # Colours in a saved log would make it look binary.
         text = decode_file(_COLOUR.sub(b"", data), "it")
     except DoggedlyError:
-        raise SourceError("it is not text, HTML, PDF or DOCX") from None
+        raise SourceError("it is not text, or any kind of document that can be read") from None
     return _NOISE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _unescaped(escape: re.Match[str]) -> str:
+    """JSON may spell "é" as a number, which no search would find."""
+    digits = escape[0].replace("\\u", "")
+    return escape[0] if "\\" in digits else bytes.fromhex(digits).decode("utf-16-be", "replace")
+
+
 def _title(text: str) -> str:
-    found = _FRONT_TITLE.match(text) or _TITLE.search(text[:500]) or _TITLE_LINE.match(text)
+    opening = text[:500].partition("```")[0]
+    found = _FRONT_TITLE.match(text) or _TITLE.search(opening) or _TITLE_LINE.match(text)
     return found[found.lastindex or 0] if found else ""
-
-
-def _pdf(data: bytes) -> tuple[str, str, str]:
-    require("pypdfium2", "Reading PDF")
-    import pypdfium2
-
-    pages: list[str] = []
-    with _PDFIUM:
-        try:
-            pdf = pypdfium2.PdfDocument(data)
-        except pypdfium2.PdfiumError as error:
-            raise SourceError(f"the PDF is damaged or needs a password ({error})") from None
-        with closing(pdf):
-            title = pdf.get_metadata_value("Title")
-            for number in range(len(pdf)):
-                try:
-                    with closing(pdf[number]) as page, closing(page.get_textpage()) as words:
-                        pages.append(words.get_text_range())
-                except pypdfium2.PdfiumError:
-                    pages.append("")
-    blank = [str(number) for number, page in enumerate(pages, 1) if not page.strip()]
-    problem = f"no text could be read on page {one_line(', '.join(blank))}" if blank else ""
-    # PDFium marks a hyphen at the end of a line with U+FFFE or U+0002.
-    return title, "\f".join(re.sub("[\ufffe\x02\r\f]", "", page) for page in pages), problem
-
-
-def _docx(data: bytes) -> tuple[str, str]:
-    require("docx", "Reading DOCX")
-    from doggedly.sources.word import read_docx
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size <= MAX_BYTES:
-            return read_docx(data)
-    except Exception as error:  # python-docx lets through whatever zipfile and lxml raise.
-        raise SourceError(f"it is damaged, or not a DOCX file ({type(error).__name__})") from None
-    raise SourceError(f"it unpacks to over {MAX_BYTES // 1_000_000} MB")

@@ -1,20 +1,19 @@
 """Finding and reading the documents among the user's files and folders."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from doggedly.core.ports.sources import Document, SourceError
+from doggedly.core.sensitive_paths import is_secret
+from doggedly.sources import formats
 from doggedly.sources.extract import MAX_BYTES, extract
 
-_READ = {
-    *("", ".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".tex", ".csv", ".tsv"),
-    *(".html", ".htm", ".xhtml", ".pdf", ".docx"),
-}
-# Documents too, so leaving them out in silence would mislead.
-_CONVERT = {".doc", ".odt", ".rtf", ".epub", ".pages", ".ppt", ".pptx", ".xls", ".xlsx"}
-_NOT_DOCUMENTS = (".", "~$", "node_modules", "__pycache__", "__MACOSX")
+# Left by programs, and never anybody's document.
+_LITTER = re.compile(r"\.git|\.DS_Store|\._.*|~\$.*|\.~lock\..*|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini")
+_PASSED_OVER = "{}; name it with --docs to read it"
 
 
 def walk(paths: Sequence[str]) -> Iterator[tuple[Path, str]]:
@@ -27,9 +26,11 @@ def walk(paths: Sequence[str]) -> Iterator[tuple[Path, str]]:
         try:
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    if entry.name.startswith(_NOT_DOCUMENTS) or _copies_a_manual(entry):
+                    if _LITTER.fullmatch(entry.name) or _copies_a_manual(entry):
                         continue
-                    if entry.is_dir(follow_symlinks=False):
+                    if entry.name.startswith(".") or entry.name == "node_modules":
+                        yield Path(entry.path), _PASSED_OVER.format("it is hidden, or holds packages")
+                    elif entry.is_dir(follow_symlinks=False):
                         pending.append(Path(entry.path))
                     else:
                         yield from _candidate(Path(entry.path), roots)
@@ -43,16 +44,14 @@ def _copies_a_manual(entry: os.DirEntry[str]) -> bool:
 
 
 def _candidate(path: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, str]]:
-    suffix = os.path.splitext(path.name.lower().removesuffix(".gz"))[1]
-    if suffix in _CONVERT:
-        yield path, "this format is not read; save it as PDF, DOCX or text"
+    if cause := formats.why_not(path.name):
+        yield path, cause
+    elif is_secret(path.name):
+        yield path, _PASSED_OVER.format("its name suggests that it holds secrets")
     elif not path.is_symlink():
-        if suffix in _READ:
-            yield path, ""
-    elif (suffix in _READ or os.path.isdir(path)) and not any(
-        Path(os.path.realpath(path)).is_relative_to(root) for root in roots
-    ):
-        yield path, "it is a link that leads out of the folder; name it with --docs to read it"
+        yield path, ""
+    elif not any(Path(os.path.realpath(path)).is_relative_to(root) for root in roots):
+        yield path, _PASSED_OVER.format("it is a link that leads out of the folder")
 
 
 def location(path: Path) -> str:

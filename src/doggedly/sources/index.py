@@ -5,6 +5,7 @@ import re
 import sqlite3
 import threading
 import time
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from typing import Any
 import tenacity
 
 from doggedly.core.errors import Broken, DoggedlyError
-from doggedly.core.ports.sources import Document, Indexed, Passage, SourceError
+from doggedly.core.ports.sources import Document, Entry, Indexed, Passage, SourceError, Unread
 from doggedly.sources import files
 from doggedly.sources.passages import split
 
@@ -54,11 +55,12 @@ INSERT INTO passages (document, title, heading, context, text, start, navigation
 VALUES (?, ?, ?, ?, ?, ?, ?, ?)
 """
 # The tokenizer takes a run of these for one word, so each is indexed alone and found as part of a phrase.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+# Korean has spaces, but joins its particles to the word.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]")
+_RAISED = re.compile("[⁰¹²³⁴-⁹]+")
 _BATCH_CHARS = 2_000_000
 _BATCH_SECONDS = 2
 _MAX_TERMS = 64
-_MAX_PROBLEMS = 20
 
 
 @dataclass(frozen=True)
@@ -91,11 +93,20 @@ def document(file: Path, location: str) -> Document:
     return Document(location=location, title=row[0], text=row[1], time=row[2], paged=bool(row[3]))
 
 
+def catalog(file: Path) -> list[Entry]:
+    with connect(file) as db:
+        rows = db.execute(
+            "SELECT location, title, length(text) FROM documents WHERE title NOTNULL ORDER BY 1"
+        )
+        return [Entry(location=location, title=title, chars=chars) for location, title, chars in rows]
+
+
 def select(page: Document, words: Sequence[str], limit: int) -> list[Passage]:
     with closing(sqlite3.connect(":memory:")) as db:
         db.executescript(_SCHEMA)
         _insert(db, _File(page.location, "", "", page))
-        best = {passage.start: passage for passage in _search(db, words, (), limit)}
+        hits = sorted(_search(db, words, (), limit * 3), key=lambda hit: hit.navigation)
+    best = {hit.start: hit for hit in hits[:limit]}
     for passage in split(page):
         if len(best) == limit:
             break
@@ -164,10 +175,10 @@ def _refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed
             _store(db, [], gone=[location for (location,) in gone])
             if changed or gone:
                 db.execute("DELETE FROM vectors WHERE key NOT IN (SELECT key FROM passages)")
-        documents, unread = db.execute("SELECT count(title), total(problem != '') FROM documents").fetchone()
-        query = "SELECT location || ': ' || problem FROM documents WHERE problem != '' ORDER BY 1 LIMIT ?"
-        problems = [problem for (problem,) in db.execute(query, [_MAX_PROBLEMS])]
-    return Indexed(documents=documents, changed=changed, unread=int(unread), problems=problems)
+        (documents,) = db.execute("SELECT count(title) FROM documents").fetchone()
+        rows = db.execute("SELECT location, problem, title FROM documents WHERE problem != '' ORDER BY 1")
+        left_out = [Unread(location=row[0], cause=row[1], in_part=row[2] is not None) for row in rows]
+    return Indexed(documents=documents, changed=changed, left_out=left_out)
 
 
 def _changed(db: sqlite3.Connection, paths: Sequence[str], stop: threading.Event) -> Iterator[_File]:
@@ -231,7 +242,11 @@ def _words(title: str, heading: str, context: str, text: str) -> tuple[str, str]
 
 
 def _spaced(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text.replace("\xad", ""))
+    """So that a ligature, a footnote's mark or the 2 of CO₂ does not hide a word."""
+    if text.isascii():
+        return text
+    folded = unicodedata.normalize("NFKC", _RAISED.sub(r" \g<0> ", text.replace("\xad", "")))
+    return _UNSPACED.sub(r" \g<0> ", folded)
 
 
 def _any_of(phrases: Sequence[str]) -> str:

@@ -8,11 +8,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doggedly.core.ports.sources import Access, Document, Embedded, Indexed, NoEmbeddings, Passage
+from doggedly.core.ports.sources import (
+    Access,
+    Document,
+    Embedded,
+    Entry,
+    Indexed,
+    NoEmbeddings,
+    Passage,
+    Table,
+)
 from doggedly.core.text import digest
 from doggedly.sources import embedder, index, search, vectors
 from doggedly.sources.extract import require
 from doggedly.sources.fetch import Fetcher
+from doggedly.sources.passages import split
+from doggedly.sources.tables import find_tables
 
 if TYPE_CHECKING:
     from doggedly.core.ports.sources import Vectors
@@ -79,6 +90,15 @@ class Library:
 
     async def document(self, paths: Sequence[str], location: str) -> Document:
         return await asyncio.to_thread(index.document, await self._ready(paths), location)
+
+    async def catalog(self, paths: Sequence[str]) -> list[Entry]:
+        return await asyncio.to_thread(index.catalog, await self._ready(paths))
+
+    def passages(self, document: Document) -> list[Passage]:
+        return list(split(document))
+
+    def tables(self, document: Document) -> list[Table]:
+        return find_tables(document)
 
     async def search_web(self, service: str, query: str, limit: int) -> list[str]:
         return await self._search.search(service, query, limit)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
@@ -44,6 +44,10 @@ class Document:
     """A form feed ends each page of the text."""
     problem: str = ""
     """What part of it could not be read."""
+    links: Mapping[str, str] = field(default_factory=dict)
+    """A web page's links, as written, each with its words."""
+    pointers: frozenset[str] = frozenset()
+    """The lines of the text that are little more than a link."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,13 +67,45 @@ class Passage:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Table:
+    start: int
+    end: int
+    """Its place in the document's text."""
+    header: str
+    """As the text has it."""
+    columns: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unread:
+    location: str
+    cause: str
+    in_part: bool
+    """The rest of it was read."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    location: str
+    title: str
+    chars: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Indexed:
     documents: int
     changed: int
-    unread: int
-    """How many files were left out, in whole or in part."""
-    problems: list[str]
-    """The first of those, each with its cause."""
+    left_out: list[Unread]
+
+    @property
+    def unread(self) -> int:
+        return len(self.left_out)
+
+    @property
+    def problems(self) -> list[str]:
+        """The first files that were left out, in whole or in part, each with its cause."""
+        return [f"{each.location}: {each.cause}" for each in self.left_out[:20]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +154,14 @@ class Sources(Protocol):
         """The nearest passages by cosine, of `include` and those embedded so far. Raises NoEmbeddings."""
 
     async def document(self, paths: Sequence[str], location: str) -> Document: ...
+
+    async def catalog(self, paths: Sequence[str]) -> list[Entry]:
+        """Every document that has been read, by location."""
+
+    def passages(self, document: Document) -> list[Passage]:
+        """All of the document, in order."""
+
+    def tables(self, document: Document) -> list[Table]: ...
 
     async def search_web(self, service: str, query: str, limit: int) -> list[str]:
         """The results' URLs. An empty list means that nothing was found, never that we were blocked."""

@@ -1,0 +1,77 @@
+"""The tables in a document's text: Markdown's, which every reader writes, and a CSV file's one."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import replace
+
+from doggedly.core.ports.sources import Document, Table
+from doggedly.sources import formats
+
+_ROWS = re.compile(r"(?:(?:^|(?<=\f)) ?\|[^\n\f]*\|[ \t]*(?:\n|(?=\f)|\Z))+", re.MULTILINE)
+_BARE_ROWS = re.compile(r"^[^|\n]+\|.*\n[ :]*-+[ :]*\|[-|: ]+\n(?:.*\|.*(?:\n|\Z))+", re.MULTILINE)
+_RULE = re.compile(r"[-|: \t]*-[-|: \t]*")
+_BAR = re.compile(r"(?<!\\)\|")
+_DELIMITERS = "\t;,|"
+_SAMPLE_LINES = 50
+_MARGINS = 400
+"""Characters that a page's footer and the next one's header may put between two parts of a table."""
+
+
+def find_tables(document: Document) -> list[Table]:
+    text = document.text
+    if formats.suffix(document.location.partition("?")[0]) in formats.DELIMITED:
+        return _delimited(text)
+    tables: list[Table] = []
+    blocks = [*_ROWS.finditer(text), *_BARE_ROWS.finditer(text)] if "|" in text else []
+    for block in sorted(blocks, key=lambda block: block.start()):
+        lines = block[0].strip().split("\n")
+        headed = len(lines) > 1 and _RULE.fullmatch(lines[1])
+        rows = [_cells(line) for line in lines if not _RULE.fullmatch(line)]
+        last = tables[-1] if tables else None
+        between = text[last.end : block.start()] if last else ""
+        if last and rows and "\f" in between and len(between) < _MARGINS and _goes_on(last, rows[0], headed):
+            tables[-1] = replace(last, end=block.end(), rows=last.rows + rows[bool(headed) :])
+        elif headed and rows:
+            tables.append(
+                Table(start=block.start(), end=block.end(), header=lines[0], columns=rows[0], rows=rows[1:])
+            )
+    return tables
+
+
+def _goes_on(table: Table, first: list[str], headed: object) -> bool:
+    return first == table.columns if headed else len(first) == len(table.columns)
+
+
+def _cells(line: str) -> list[str]:
+    inside = line.strip().removeprefix("|").removesuffix("|")
+    return [cell.strip().replace("\\|", "|") for cell in _BAR.split(inside)]
+
+
+def _delimited(text: str) -> list[Table]:
+    """The header is the first full row: exports put titles and dates above it."""
+    lines = [f"{line}\n" for line in text.split("\n")]
+    try:
+        delimiter = max(_DELIMITERS, key=lambda each: _regularity(lines[:_SAMPLE_LINES], each))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
+        rows, starts = [], [0]
+        for row in reader:
+            rows.append([cell.strip() for cell in row])
+            starts.append(reader.line_num)
+    except csv.Error:
+        return []
+    filled = [sum(map(bool, row)) for row in rows[:_SAMPLE_LINES]]
+    if not any(filled):
+        return []
+    usual = max(Counter(filter(None, filled)).most_common(), key=lambda each: each[::-1])[0]
+    first = next(number for number, count in enumerate(filled) if count >= max(min(2, usual), usual - 1))
+    start = sum(map(len, lines[: starts[first]]))
+    header = "".join(lines[starts[first] : starts[first + 1]]).strip()
+    body = [row for row in rows[first + 1 :] if any(row) and row != rows[first]]
+    return [Table(start=start, end=len(text), header=header, columns=rows[first], rows=body)]
+
+
+def _regularity(lines: list[str], delimiter: str) -> int:
+    """How many rows have the commonest width, if that is more than one cell."""
+    widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1)
+    return max(widths.values(), default=0)
