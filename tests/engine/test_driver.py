@@ -109,3 +109,30 @@ async def test_a_fork_starts_inside_a_subgraph_with_a_hint_and_leaves_the_origin
     hint = model.requests[-1].messages[-1]
     assert isinstance(hint, HumanMessage)
     assert "Be brief." in hint.content
+
+
+async def test_a_bug_of_ours_leaves_the_run_resumable(monkeypatch):
+    async with Client(model=ScriptedModel(["Hello."])) as client:
+        with monkeypatch.context() as buggy:
+            buggy.setattr("doggedly.loops.act.window.too_long", lambda *_: 1 / 0)
+            run = await begin(client, "ask", {"question": "Hi"})
+        assert (run.status, run.reason[:17]) == ("interrupted", "ZeroDivisionError")
+        assert (await client.work(run.id)).output["answer"] == "Hello."
+
+
+async def test_a_reply_to_an_unfinished_run_is_a_hint_for_this_turn_only():
+    async def listen(context):
+        return await context.services.journal.hints()
+
+    mine = agent(confirm, listen, steerable=True, reply=lambda text: {})
+    async with Client(agents=[mine, agent(confirm, name="deaf")]) as client:
+        run = await begin(client)
+        assert (await client.reply(run.id, "Be brief.")).status == "waiting"
+        for expected in (["Be brief."], []):
+            (question,) = (await client.work(run.id)).approvals
+            await client.answer(run.id, question.id, approve=True)
+            assert (await client.work(run.id)).output["said"][-1] == expected
+            await client.reply(run.id, "Again.")
+        deaf = await begin(client, "deaf")
+        with pytest.raises(DoggedlyError, match=f"doggedly approve {deaf.id} --note"):
+            await client.reply(deaf.id, "Hello?")

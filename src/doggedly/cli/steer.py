@@ -1,11 +1,12 @@
 """Commands that start any agent, or carry a run on."""
 
+import sys
 from typing import Any
 
 import click
 
 from doggedly.cli import questions
-from doggedly.cli.driving import drive, start, with_client
+from doggedly.cli.driving import carry, drive, start, with_client
 from doggedly.cli.options import (
     TEXT,
     Options,
@@ -15,7 +16,7 @@ from doggedly.cli.options import (
     run_argument,
     run_options,
 )
-from doggedly.cli.output import say, say_json
+from doggedly.cli.output import say, say_json, tell
 from doggedly.client import receipt
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import Conflict, DoggedlyError
@@ -104,8 +105,18 @@ async def _pick(client: InternalClient, run_id: str, wanted: str | None) -> tupl
 @click.argument("text", type=TEXT)
 @drive_options
 def reply(run_id: str, text: str, options: Options) -> None:
-    """Add a message to a finished conversation, and answer it."""
-    drive(options, lambda client: client.reply(run_id, text))
+    """Continue a run that has ended with a message, or give a hint to one that is at work."""
+
+    async def pass_on(client: InternalClient) -> int:
+        found = await client.reply(run_id, text)
+        if found.status != "running":
+            return (await carry(client, options, lambda _: client.get(run_id)))[1]
+        if options.as_json:
+            say_json(found.to_json())
+        tell(f"Passed on to {run_id}, for its next step. Watch it with: doggedly logs {run_id} --follow")
+        return 0
+
+    sys.exit(with_client(options, pass_on))
 
 
 @click.command()

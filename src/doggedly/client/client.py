@@ -79,14 +79,11 @@ class Client(Reader):
         return await self.get(run_id)
 
     async def reply(self, run_id: str, text: str) -> Run:
-        """Add a person's message to a finished conversation; `work` then answers it."""
+        """Add a person's message: the next turn of an ended run, which `work` answers, or else a hint."""
         agent = self._agent_of(await self._stored(run_id))
-        if agent.reply is None:
-            raise DoggedlyError(f"`{agent.name}` holds no conversation. Use approve or reject, with a note.")
         if not (text := intake.as_json(text, "The reply")).strip():
             raise DoggedlyError("The reply is empty. Give the text of the next message.")
-        turn_input = agent.reply(text)
-        await self._backend.database.write(lambda sql: steering.next_turn(sql, run_id, turn_input, text))
+        await self._backend.database.write(lambda sql: steering.reply(sql, run_id, agent, text))
         return await self.get(run_id)
 
     async def cancel(self, run_id: str, *, note: str = "") -> Run:

@@ -33,6 +33,8 @@ class Agent:
     """Turns the checked input into the graph's, once, before a run exists. May raise DoggedlyError."""
     reply: Callable[[str], Json] | None = None
     """Turns a person's message into the input that continues an ended run."""
+    steerable: bool = False
+    """A `reply` to a run that has not ended is kept as a hint, which its nodes read."""
     present: Callable[[Json], str] | None = None
     """The run's output as text for a person."""
     needs_model: bool = False

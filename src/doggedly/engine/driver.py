@@ -13,6 +13,7 @@ from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 from langgraph.types import Command
 
+from doggedly.agents import BUILT_IN
 from doggedly.core.agent import Agent
 from doggedly.core.errors import Conflict
 from doggedly.core.run import ENDED, Json
@@ -109,6 +110,8 @@ class Driver:
             hint=stored.origin.get("hint"),
             recording=stored.origin.get("replay"),
         )
+        if self.agent.needs_model and self.agent.uses_repository:
+            services.role_models.preload()
         control = RunControl()
         working = asyncio.create_task(self._invoke(graph, entry, stored, services, control))
         result = Outcome(status="interrupted", reason="It was stopped before it had finished.")
@@ -171,6 +174,6 @@ class Driver:
                     status="waiting", reason=over.question.approval.question, questions=[over.question]
                 )
         except Exception as error:
-            ending = outcome.raised(error)
+            ending = outcome.raised(error, built_in=self.agent.name in BUILT_IN)
         await services.gateway.finish_calls(abandon=False)
         return ending

@@ -154,7 +154,7 @@ class RunGateway:
             await self._database.write(lambda sql: events.add(sql, self._run_id, "retry", message, task=task))
 
         return AsyncRetrying(
-            retry=retry_if_exception(_passing),
+            retry=retry_if_exception(_is_transient),
             stop=stop_after_attempt(self._settings.retries + 1),
             wait=lambda state: _error(state).retry_after or _BACK_OFF(state),
             before_sleep=report,
@@ -201,7 +201,7 @@ class RunGateway:
         await asyncio.gather(*self._in_flight, return_exceptions=True)
 
 
-def _passing(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     return (
         isinstance(error, ProviderError)
         and error.action == "retry"

@@ -57,6 +57,16 @@ class RunJournal:
         stored = await self._database.read(lambda sql: approvals.find(sql, self._run_id, approval.id))
         return stored.answer if stored and stored.answer else self._wait_for(asked)
 
+    async def earlier_answer(self, question: str) -> Answer | None:
+        wanted = (checkpoint(), question)
+        answered = await self._database.read(lambda sql: approvals.answered(sql, self._run_id))
+        return next(
+            (each.answer for each in answered if (each.checkpoint, each.approval.question) == wanted), None
+        )
+
+    async def hints(self) -> list[str]:
+        return await self._database.read(lambda sql: events.hints(sql, self._run_id))
+
     def _wait_for(self, asked: Question) -> Answer:
         pause(asked.approval.question, asked)
 

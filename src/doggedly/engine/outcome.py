@@ -24,6 +24,7 @@ from doggedly.storage.runs import StoredRun
 # The kind of approval that stands for a graph's own call to LangGraph's `interrupt`.
 NATIVE = "interrupt"
 _REASONS = 3
+_OUR_MODULES = ("doggedly.engine.", "doggedly.models.", "doggedly.storage.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +79,8 @@ def resume_value(answer: Answer) -> Any:
     return answer.value if answer.value is not None else answer.note or True
 
 
-def raised(error: BaseException) -> Outcome:
+def raised(error: BaseException, *, built_in: bool) -> Outcome:
+    """A bug of ours must not cost the run: a mended version can resume it."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, Failed):
@@ -91,8 +93,10 @@ def raised(error: BaseException) -> Outcome:
         )
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return Outcome(status="interrupted", reason="The disk is full. Make room; what was stored is safe.")
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    ours = built_in or any(module.startswith(_OUR_MODULES) for module in modules[-1:])
     return Outcome(
-        status="interrupted" if isinstance(error, OSError) else "failed",
+        status="interrupted" if ours or isinstance(error, OSError) else "failed",
         reason=f"{type(error).__name__}: {one_line(str(error), 500)} (`doggedly logs --json` has the trace.)",
         trace="".join(traceback.format_exception(error)),
     )

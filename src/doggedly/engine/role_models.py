@@ -1,5 +1,6 @@
 """Which model plays each role."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ class RoleModels:
         self._settings = settings
         self._objects = objects
         self._open: dict[tuple[str, str], Model] = {}
+        self._preloading: list[asyncio.Task[None]] = []
 
     def for_role(self, role: str) -> Model:
         name = self._settings.model_for(role)
@@ -41,6 +43,13 @@ class RoleModels:
                     "or use --max-tokens."
                 )
 
+    def preload(self) -> None:
+        """Load the main model's client while the run waits for something else, such as its first tests."""
+        if self._settings.model and (
+            preload := getattr(self._model(self._settings.model, ""), "preload", None)
+        ):
+            self._preloading.append(asyncio.create_task(preload()))
+
     def _model(self, name: str, role: str) -> Model:
         # A recording remembers what each role's model was like.
         key = (name, role if name.startswith("replay:") else "")
@@ -55,5 +64,7 @@ class RoleModels:
         return self._open[key]
 
     async def close(self) -> None:
+        # The first use of the model meets the same error, and reports it.
+        await asyncio.gather(*self._preloading, return_exceptions=True)
         for model in self._open.values():
             await model.close()

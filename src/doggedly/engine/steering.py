@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from doggedly.core.agent import Agent
 from doggedly.core.errors import Conflict, DoggedlyError
-from doggedly.core.run import ENDED, Answer, Approval, Json
+from doggedly.core.run import ENDED, Answer, Approval, Run
 from doggedly.core.text import one_line
 from doggedly.engine import config
 from doggedly.storage import approvals, events, runs
@@ -50,15 +51,31 @@ def _check_edit(approval: Approval, given: Answer) -> None:
         raise DoggedlyError(f"Edit only the number in {approval.value}.")
 
 
-def next_turn(sql: Sql, run_id: str, turn_input: Json, message: str) -> None:
+def reply(sql: Sql, run_id: str, agent: Agent, message: str) -> None:
+    """The next turn of a run that has ended, or a hint for one that has not."""
     stored = runs.lock(sql, run_id)
-    if stored.run.status not in ("succeeded", "failed"):
-        raise Conflict(
-            f"`{run_id}` is {stored.run.status}, and only a finished conversation takes a reply. "
-            f"See `doggedly show {run_id}`."
+    run = stored.run
+    if agent.steerable and run.status not in ENDED:
+        events.add(sql, run_id, "reply", message, data={"hint": True})
+    elif agent.reply and run.status in ("succeeded", "failed"):
+        events.add(sql, run_id, "reply", message)
+        runs.set_status(
+            sql, run_id, "queued", turn=stored.turn + 1, turn_input=agent.reply(message), output={}
         )
-    events.add(sql, run_id, "reply", message)
-    runs.set_status(sql, run_id, "queued", turn=stored.turn + 1, turn_input=turn_input, output={})
+    elif agent.reply:
+        raise Conflict(f"`{run_id}` is {run.status}, so it takes no reply now. {_what_is_possible(run)}")
+    else:
+        raise DoggedlyError(f"`{agent.name}` holds no conversation. {_what_is_possible(run)}")
+
+
+def _what_is_possible(run: Run) -> str:
+    if run.approvals:
+        return f"Answer its question: doggedly approve {run.id} --note TEXT, or doggedly reject {run.id}"
+    if run.status == "running":
+        return f"Watch it with: doggedly logs {run.id} --follow"
+    if run.status not in ENDED:
+        return f"Carry on with: doggedly resume {run.id}"
+    return f"Go again from a step of its `history`: doggedly fork {run.id} --at STEP --hint TEXT"
 
 
 def cancel(sql: Sql, run_id: str, note: str) -> None:

@@ -43,11 +43,11 @@ class RunServices:
         self._settings = settings
         self._home = home
         self._database = database
-        self._role_models = RoleModels(settings, model_objects)
+        self.role_models = RoleModels(settings, model_objects)
         self._repositories: dict[str | None, Repository] = {}
         self._opening = asyncio.Lock()
         self._kept: dict[str, asyncio.Future[Any]] = {}
-        self._keepers: list[asyncio.Task[None]] = []
+        self._holders: list[asyncio.Task[None]] = []
         self._closing = asyncio.Event()
         keys = IdempotencyKeys()
         self.budget_tracker = BudgetTracker(settings, run)
@@ -56,7 +56,7 @@ class RunServices:
         self.gateway = RunGateway(
             database=database,
             run_id=run.id,
-            role_models=self._role_models,
+            role_models=self.role_models,
             budget_tracker=self.budget_tracker,
             keys=keys,
             records=self.records,
@@ -105,7 +105,7 @@ class RunServices:
     async def keep(self, key: str, opener: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         if key not in self._kept:
             self._kept[key] = asyncio.get_running_loop().create_future()
-            self._keepers.append(asyncio.create_task(self._hold(opener, self._kept[key])))
+            self._holders.append(asyncio.create_task(self._hold(opener, self._kept[key])))
         kept: T = await asyncio.shield(self._kept[key])
         return kept
 
@@ -124,10 +124,10 @@ class RunServices:
     async def close(self) -> None:
         await self.gateway.finish_calls(abandon=True)
         self._closing.set()
-        for keeper, opened in zip(self._keepers, self._kept.values(), strict=True):
+        for holder, opened in zip(self._holders, self._kept.values(), strict=True):
             if not opened.done():
-                keeper.cancel()
-        await asyncio.gather(*self._keepers, return_exceptions=True)
+                holder.cancel()
+        await asyncio.gather(*self._holders, return_exceptions=True)
         if "sources" in self.__dict__:
             await self.sources.close()
-        await self._role_models.close()
+        await self.role_models.close()

@@ -43,6 +43,11 @@ class ChatModel:
     async def info(self) -> ModelInfo:
         return (await self._open()).info
 
+    async def preload(self) -> None:
+        """Import the client in a thread, which takes seconds. No server is contacted."""
+        async with self._opening:
+            self._dialect = self._dialect or await asyncio.to_thread(self._load)
+
     async def send(self, request: Request) -> Reply:
         ready = await self._open()
         if request.tools and not ready.info.tools:
@@ -82,9 +87,10 @@ class ChatModel:
                     raise failure from None
 
     async def _open(self) -> _Ready:
+        await self.preload()
         async with self._opening:
             if self._ready is None:
-                self._dialect = self._dialect or await asyncio.to_thread(self._load)
+                assert self._dialect
                 limits = await self._dialect.limits()
                 info = model_info(str(self._name), limits, self._settings)
                 self._ready = _Ready(self._dialect, info, limits.truncates)

@@ -46,3 +46,12 @@ def after(sql: Sql, run_id: str, event_id: int, limit: int) -> list[Event]:
         )
         for row in sql.execute(query, (run_id, event_id, limit)).fetchall()
     ]
+
+
+def hints(sql: Sql, run_id: str) -> list[str]:
+    """What a person has said to the run while it worked on its present turn."""
+    query = "SELECT message, data FROM events WHERE run_id = ? AND kind = 'reply' ORDER BY id"
+    found: list[str] = []
+    for row in sql.execute(query, (run_id,)).fetchall():
+        found = [*found, row["message"]] if json.loads(row["data"]).get("hint") else []
+    return found

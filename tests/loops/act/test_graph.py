@@ -34,11 +34,13 @@ class Bench:
         async def work(state, runtime):
             given = {"role": "assistant", "system": "Be useful.", "prompt": "The task.", "kit": {}}
             given["max_steps"] = state.get("max_steps", 20)
+            given |= {"heard": state["heard"]} if "heard" in state else {}
             return {"done": await loop.ainvoke(given, context=runtime.context)}
 
-        state = TypedDict("State", {"max_steps": int, "done": dict})  # noqa: UP013
+        state = TypedDict("State", {"max_steps": int, "heard": int, "done": dict})  # noqa: UP013
         self.agent = doggedly.Agent(
             name="mine",
+            steerable=True,
             build=lambda: StateGraph(state, doggedly.Context).add_node(work).add_edge(START, "work"),
         )
 
@@ -221,3 +223,17 @@ async def test_a_run_can_resume_with_a_model_that_has_no_tools(bench):
         run = await client.work(run.id)
     assert (run.output["done"]["answer"], bench.ran) == ("Done.", ["refund 5"])
     assert [message.type for message in bench.model.requests[-1].messages] == ["system", "human"]
+
+
+async def test_a_hint_joins_the_conversation_after_the_results_of_a_whole_reply():
+    model = ScriptedModel(
+        [[call("look", what="a"), call("refund", what="b")], call("look", what="c"), "Done."]
+    )
+    async with doggedly.Client(model=model, agents=[Bench().agent]) as client:
+        run = await begin(client, input={"heard": 0})
+        await client.reply(run.id, "Look at c too.")
+        await client.answer(run.id, run.approvals[0].id, approve=True)
+        assert (await client.work(run.id)).output["done"]["heard"] == 1
+    messages = model.requests[-1].messages
+    assert [message.type for message in messages[2:]] == ["ai", "tool", "tool", "human", "ai", "tool"]
+    assert "Look at c too." in messages[5].text

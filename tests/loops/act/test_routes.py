@@ -34,6 +34,6 @@ def test_repetition(history, repeating, stuck):
         ({"recent": list("AAAA")}, "sum_up"),
     ],
 )
-def test_onward(change, expected):
+def test_next_step(change, expected):
     state = {"outcome": None, "pending": 0, "crowded": False, "recent": [], "steps": 1, "max_steps": 5}
-    assert routes.onward(state | change) == expected
+    assert routes.next_step(state | change) == expected

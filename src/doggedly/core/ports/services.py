@@ -40,6 +40,12 @@ class Journal(Protocol):
 
     async def ask(self, question: str, *, kind: str, detail: str, value: Any, task: str | None) -> Answer: ...
 
+    async def earlier_answer(self, question: str) -> Answer | None:
+        """The answer to a question with this text that the present step asked, whatever its detail was."""
+
+    async def hints(self) -> list[str]:
+        """What a person has said with `reply` while the run worked on this turn, oldest first."""
+
     async def once(self, name: str, effect: Callable[[], Awaitable[Any]], task: str | None) -> Any: ...
 
 

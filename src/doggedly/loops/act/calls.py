@@ -16,7 +16,7 @@ _AT_ONCE = 16
 
 
 @dataclass(frozen=True)
-class Result:
+class CallResult:
     call: Call
     text: str
     ok: bool
@@ -31,18 +31,18 @@ class Caller:
     limit: int
     """Characters in one result."""
 
-    async def run(self, calls: Sequence[Call], *, slipped: bool) -> list[Result]:
-        """Results for the first calls, in order.
+    async def run(self, calls: Sequence[Call], *, earlier_failed: bool) -> list[CallResult]:
+        """CallResults for the first calls, in order.
 
         It stops short of a later call that needs approval. That one then opens a step of its own, so
         waiting for a person neither cuts off nor repeats another call.
         """
-        results: list[Result] = []
+        results: list[CallResult] = []
         for group in self._groups(calls):
             tool = self.tools.get(group[0].name)
             if any(result.ends for result in results):
                 results += [_error(call, "Not run: an earlier call ended the work.") for call in group]
-            elif tool and tool.ends and (slipped or not all(result.ok for result in results)):
+            elif tool and tool.ends and (earlier_failed or not all(result.ok for result in results)):
                 results.append(_error(group[0], "Not run: an earlier call of this reply failed."))
             elif tool and tool.approve and results:
                 break
@@ -62,7 +62,7 @@ class Caller:
             shared = not alone
         return groups
 
-    async def _together(self, group: Sequence[Call], before: int) -> list[Result]:
+    async def _together(self, group: Sequence[Call], before: int) -> list[CallResult]:
         """A pause or a broken environment is raised only when every sibling has finished."""
         jobs = [self._one(call, number) for number, call in enumerate(group, before + 1)]
         results = []
@@ -75,7 +75,7 @@ class Caller:
             await self.context.emit("tool", message, tool=result.call.name, ok=result.ok)
         return results
 
-    async def _one(self, call: Call, number: int) -> Result:
+    async def _one(self, call: Call, number: int) -> CallResult:
         tool = self.tools.get(call.name)
         if tool is None:
             known = list(self.tools)
@@ -86,7 +86,7 @@ class Caller:
             return await self._with_approval(tool, call, number)
         return await self._call(tool, call, number)
 
-    async def _with_approval(self, tool: Tool, call: Call, number: int) -> Result:
+    async def _with_approval(self, tool: Tool, call: Call, number: int) -> CallResult:
         if missing := [name for name in tool.parameters.get("required", []) if name not in call.arguments]:
             return _error(call, f"`{missing[0]}` is missing; add it.")
         detail = json.dumps(call.arguments, indent=2, ensure_ascii=False)
@@ -103,7 +103,7 @@ class Caller:
             return replace(result, text=f"A person changed the arguments to {edited}.{note}\n{result.text}")
         return replace(result, text=f"A person approved this.{note}\n{result.text}") if note else result
 
-    async def _call(self, tool: Tool, call: Call, number: int) -> Result:
+    async def _call(self, tool: Tool, call: Call, number: int) -> CallResult:
         async def effect() -> str:
             return clip(await tool.call(call.arguments), self.limit)
 
@@ -112,7 +112,7 @@ class Caller:
             result = await (self.context.once(name, effect) if tool.once or tool.approve else effect())
         except ToolError as error:
             return _error(call, storable(clip(str(error), self.limit)))
-        return Result(call, storable(str(result)) or "(no output)", ok=True, ends=tool.ends)
+        return CallResult(call, storable(str(result)) or "(no output)", ok=True, ends=tool.ends)
 
 
 def describe(call: Call) -> str:
@@ -121,5 +121,5 @@ def describe(call: Call) -> str:
     return f"{call.name}({one_line(', '.join(sorted(pairs)), 160)})"
 
 
-def _error(call: Call, text: str) -> Result:
-    return Result(call, f"Error: {text}", ok=False)
+def _error(call: Call, text: str) -> CallResult:
+    return CallResult(call, f"Error: {text}", ok=False)

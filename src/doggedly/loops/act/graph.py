@@ -10,7 +10,7 @@ from doggedly.loops.act.state import ActInput, ActOutput, ActState
 
 
 def build(open_toolbox: nodes.OpenToolbox) -> StateGraph[ActState, Context, ActInput, ActOutput]:
-    onward = ["think", "use_tools", "condense", "sum_up", END]
+    anywhere = ["think", "use_tools", "condense", "sum_up", END]
     return (
         StateGraph(ActState, Context, input_schema=ActInput, output_schema=ActOutput)
         .add_node("begin", partial(nodes.begin, open_toolbox=open_toolbox))
@@ -20,8 +20,8 @@ def build(open_toolbox: nodes.OpenToolbox) -> StateGraph[ActState, Context, ActI
         .add_node("sum_up", nodes.sum_up)
         .add_edge(START, "begin")
         .add_edge("begin", "think")
-        .add_conditional_edges("think", routes.onward, onward)
-        .add_conditional_edges("use_tools", routes.onward, ["think", "use_tools", "sum_up", END])
-        .add_conditional_edges("condense", routes.onward, ["think", "sum_up"])
-        .add_conditional_edges("sum_up", routes.onward, ["condense", END])
+        .add_conditional_edges("think", routes.next_step, anywhere)
+        .add_conditional_edges("use_tools", routes.next_step, ["think", "use_tools", "sum_up", END])
+        .add_conditional_edges("condense", routes.next_step, ["think", "sum_up"])
+        .add_conditional_edges("sum_up", routes.next_step, ["condense", END])
     )

@@ -81,13 +81,17 @@ async def use_tools(state: ActState, runtime: Runtime[Context], *, open_toolbox:
     limit = window.result_limit(await context.services.gateway.info(state["role"]), len(calls))
     tools = {tool.name: tool for tool in toolbox.tools}
     caller = Caller(context=context, tools=tools, about=state.get("about", ""), limit=limit)
-    results = await caller.run(calls[-state["pending"] :], slipped=state["slipped"])
+    results = await caller.run(calls[-state["pending"] :], earlier_failed=state["slipped"])
     ending = next((result for result in results if result.ends), None)
 
     recent = _remember(state, [[result.call.name, result.call.arguments, result.text] for result in results])
     if routes.repeating(recent) and not ending:
         results[-1] = replace(results[-1], text=f"{results[-1].text}\n\n{prompts('repeating')}")
     messages = [dialect.result(result.call, result.text, ok=result.ok) for result in results]
+    # Nothing may stand between the results of one reply.
+    last = len(results) == state["pending"] and not ending
+    hints = (await context.services.journal.hints())[state["heard"] :] if last and "heard" in state else []
+    messages += [HumanMessage(prompts("hints", hints=hints))] if hints else []
     update: ActUpdate = {
         "conversation": await _add(context, state, *messages),
         "kit": await toolbox.save(),
@@ -95,6 +99,8 @@ async def use_tools(state: ActState, runtime: Runtime[Context], *, open_toolbox:
         "slipped": state["slipped"] or not all(result.ok for result in results),
         "recent": recent,
     }
+    if hints:
+        update["heard"] = state["heard"] + len(hints)
     if ending:
         update |= {"outcome": "ended", "answer": ending.text}
         update |= {"ended_by": ending.call.name, "arguments": ending.call.arguments}

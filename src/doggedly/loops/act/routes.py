@@ -10,7 +10,7 @@ _LONGEST_CYCLE = 4
 REMEMBERED = 3 * _LONGEST_CYCLE
 
 
-def onward(state: ActState) -> str:
+def next_step(state: ActState) -> str:
     if state["outcome"]:
         return END
     if state["pending"]:

@@ -7,7 +7,7 @@ from doggedly.core.run import Json
 Outcome = Literal["answered", "ended", "capped", "stuck", "refused"]
 
 
-class _Job(TypedDict):
+class _Assignment(TypedDict):
     role: str
     system: str
     prompt: str
@@ -17,11 +17,13 @@ class _Job(TypedDict):
     """Put before questions and log lines, when a run holds many loops."""
 
 
-class ActInput(_Job):
+class ActInput(_Assignment):
     kit: Json
     """What `open_toolbox` is given."""
     conversation: NotRequired[str | None]
     """An earlier loop's conversation, to which `prompt` is added."""
+    heard: NotRequired[int]
+    """How many of a person's hints the prompt holds. With it, later ones join the conversation."""
 
 
 class ActOutput(TypedDict, total=False):
@@ -35,6 +37,7 @@ class ActOutput(TypedDict, total=False):
     """The tool that ended the loop. `answer` is then its result."""
     arguments: Json
     steps: int
+    heard: int
 
 
 class ActUpdate(ActOutput, total=False):
@@ -50,5 +53,5 @@ class ActUpdate(ActOutput, total=False):
     """Fingerprints of the last steps, results included."""
 
 
-class ActState(_Job, ActUpdate):
+class ActState(_Assignment, ActUpdate):
     pass
