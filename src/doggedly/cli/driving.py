@@ -63,6 +63,8 @@ async def carry(client: InternalClient, options: Options, begin: Begin) -> tuple
 async def _as_far_as_it_goes(client: InternalClient, run: Run) -> tuple[Run, signal.Signals | None]:
     progress = await Progress.of(client, run)
     stopped_by = None
+    if run.status in ENDED:
+        await client.work(run.id)  # only sends a notification that is still owed
     while run.status not in ENDED:
         async with progress.showing():
             run, stopped_by = await _work(client, run)

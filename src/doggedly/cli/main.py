@@ -32,6 +32,10 @@ _COMMANDS = {
         "cancel": ("steer", "Stop a run for good."),
         "fork": ("steer", "Start a new run from a step of an old one."),
     },
+    "Staff a desk": {
+        "close": ("queue", "Take a handed-over ticket off the queue."),
+        "correct": ("queue", "Make a ticket an example of its right route."),
+    },
     "Take the result": {
         "diff": ("deliver", "Print a run's change."),
         "apply": ("deliver", "Merge a run's branch into your checkout."),

@@ -101,6 +101,7 @@ _SETTINGS = [
     image_option,
     click.option("--command-timeout", type=float, metavar="SECONDS", help="For each test run or command."),
     click.option("--yes", "-y", is_flag=True, default=None, help="Approve the plan, and nothing else."),
+    click.option("--notify", metavar="CMD|URL", help="Gets the run's JSON when it needs a person or ends."),
     click.option("--max-calls", type=int, metavar="N"),
     click.option("--max-tokens", type=int, metavar="N"),
     click.option("--max-cost", type=float, metavar="USD"),
@@ -139,6 +140,7 @@ def _shared(flags: Sequence[Callable[[Command], Command]]) -> Callable[[Command]
 
 
 run_argument = click.argument("run_id", metavar="ID")
+row_option = click.option("--row", type=click.IntRange(1, 10**9), metavar="N", help="The row of a batch.")
 data_options = _shared(_DATA)
 drive_options = _shared([*_SETTINGS, *_DATA])
 run_options = _shared([*_SETTINGS, _ID, *_DATA])

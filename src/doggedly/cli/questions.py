@@ -26,6 +26,14 @@ def next_steps(run: Run) -> str:
         return "\n".join([*shown, *more])
     if run.status in ("waiting", "interrupted", "queued"):
         return f"Carry on with: doggedly resume {run.id}"
+    if run.handed_over:
+        first = run.handed_over[0]
+        row = f" --row {first.row}" if first.row else ""
+        return (
+            f"{f'Row {first.row} is the first that' if first.row else 'It'} waits for staff, "
+            f"with {first.priority} priority.\n"
+            f"  doggedly reply {run.id} TEXT --staff{row}\n  doggedly close {run.id}{row}"
+        )
     return ""
 
 
@@ -83,11 +91,18 @@ def edited(approval: Approval) -> Any:
     text = json.dumps(approval.value, indent=2, ensure_ascii=False) + "\n"
     text = click.edit(text, extension=".json", require_save=False) or text
     try:
-        return parse_value(text, "The edited text")
+        return parse_edit(text, "The edited text")
     except DoggedlyError as error:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".json", delete=False) as kept:
             kept.write(text)
         raise DoggedlyError(f"{error} Your text is in {kept.name}; approve it with --file.") from None
+
+
+def parse_edit(text: str, what: str) -> Any:
+    """To the client, no value means no edit, so `null` would approve what was offered."""
+    if (value := parse_value(text, what)) is None:
+        raise DoggedlyError(f"{what} holds only `null`. Give the edited value, or approve without an edit.")
+    return value
 
 
 def parse_value(text: str, what: str) -> Any:

@@ -13,6 +13,7 @@ from doggedly.cli.options import (
     data_options,
     drive_options,
     read_text,
+    row_option,
     run_argument,
     run_options,
 )
@@ -58,7 +59,7 @@ def approve(
 
     async def answer(client: InternalClient) -> Run:
         picked, approval = await _pick(client, run_id, approval_id)
-        value: Any = questions.parse_value(read_text(file), file) if file else None
+        value: Any = questions.parse_edit(read_text(file), file) if file else None
         if edit and approval:
             if approval.value is None:
                 raise DoggedlyError(
@@ -103,12 +104,16 @@ async def _pick(client: InternalClient, run_id: str, wanted: str | None) -> tupl
 @click.command()
 @run_argument
 @click.argument("text", type=TEXT)
+@click.option(
+    "--staff", is_flag=True, help="TEXT is staff's answer to a ticket, not the customer's next words."
+)
+@row_option
 @drive_options
-def reply(run_id: str, text: str, options: Options) -> None:
+def reply(run_id: str, text: str, staff: bool, row: int | None, options: Options) -> None:
     """Continue a run that has ended with a message, or give a hint to one that is at work."""
 
     async def pass_on(client: InternalClient) -> int:
-        found = await client.reply(run_id, text)
+        found = await client.reply(run_id, text, staff=staff, row=row)
         if found.status != "running":
             return (await carry(client, options, lambda _: client.get(run_id)))[1]
         if options.as_json:

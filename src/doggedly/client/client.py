@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from doggedly.client.choices import split_models
 from doggedly.client.reader import Reader
-from doggedly.core.agent import Agent
+from doggedly.core.agent import Agent, Helpdesk
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.run import ENDED, Answer, Budget, Json, Run
-from doggedly.engine import config, intake, steering
+from doggedly.engine import config, edits, intake, notify, steering
+from doggedly.engine import staff as staffing
 from doggedly.engine.registry import Registry
 from doggedly.engine.role_models import RoleModels
 from doggedly.storage.runs import StoredRun
@@ -73,22 +74,42 @@ class Client(Reader):
             **intake.as_json({"approved": bool(approve), "note": note, "value": value}, "The answer")
         )
         approval_id = intake.as_json(approval_id, "The approval's id")
+        if answer.value is not None:
+            await self._check_edit(run_id, approval_id, answer.value)
         await self._backend.database.write(
             lambda sql: steering.answer(sql, run_id, approval_id, answer), flush=True
         )
-        return await self.get(run_id)
+        return await self._announced(run_id)
 
-    async def reply(self, run_id: str, text: str) -> Run:
-        """Add a person's message: the next turn of an ended run, which `work` answers, or else a hint."""
+    async def reply(self, run_id: str, text: str, *, staff: bool = False, row: int | None = None) -> Run:
+        """Add a person's message: the next turn of an ended run, which `work` answers, or else a hint.
+
+        With `staff` it is the answer to a ticket, or to a batch's `row`, and `work` only files it.
+        """
+        if staff:
+            return await self._reply_as_staff(run_id, text, row)
+        if row is not None:
+            raise DoggedlyError("Only staff answer a row of a batch. Add --staff, or leave --row out.")
         agent = self._agent_of(await self._stored(run_id))
         if not (text := intake.as_json(text, "The reply")).strip():
             raise DoggedlyError("The reply is empty. Give the text of the next message.")
         await self._backend.database.write(lambda sql: steering.reply(sql, run_id, agent, text))
         return await self.get(run_id)
 
+    async def close_ticket(self, run_id: str, *, note: str = "", row: int | None = None) -> Run:
+        """Take a handed-over ticket, or a batch's `row`, off the queue without an answer."""
+        note = intake.as_json(note, "The note")
+        await self._backend.database.write(lambda sql: staffing.close(sql, run_id, note, row))
+        return await self.get(run_id)
+
+    async def correct_route(self, run_id: str, route: str) -> str:
+        """Make a run's ticket an example of the route that it should have taken. Says where it is kept."""
+        stored = await self._stored(run_id)
+        return await asyncio.to_thread(self._helpdesk(stored).learn, stored.run.input, route)
+
     async def cancel(self, run_id: str, *, note: str = "") -> Run:
         await self._backend.database.write(lambda sql: steering.cancel(sql, run_id, note))
-        return await self.get(run_id)
+        return await self._announced(run_id)
 
     async def fork(
         self,
@@ -111,6 +132,32 @@ class Client(Reader):
         await timeline.fork(self._backend, parent, at, run_id=new_id, settings=chosen, hint=hint)
         return await self.get(new_id)
 
+    async def _check_edit(self, run_id: str, approval_id: str, value: Any) -> None:
+        stored = await self._stored(run_id)
+        for approval in stored.run.approvals:
+            if approval.id == approval_id and value != approval.value:
+                latest = await (await self._backend.saver()).aget({"configurable": {"thread_id": run_id}})
+                edits.check(
+                    self._agent_of(stored), latest["channel_values"] if latest else {}, approval, value
+                )
+
+    async def _reply_as_staff(self, run_id: str, text: str, row: int | None) -> Run:
+        helpdesk = self._helpdesk(await self._stored(run_id))
+        if not (text := intake.as_json(text, "The answer").strip()):
+            raise DoggedlyError("The answer is empty. To close a ticket without one, use `doggedly close`.")
+        turn_input = helpdesk.answer(text, row)
+        await self._backend.database.write(lambda sql: staffing.answer(sql, run_id, turn_input, text, row))
+        return await self.get(run_id)
+
+    def _helpdesk(self, stored: StoredRun) -> Helpdesk:
+        if helpdesk := self._agent_of(stored).helpdesk:
+            return helpdesk
+        raise DoggedlyError(f"`{stored.run.id}` is a run of {stored.run.agent}, and has no ticket for staff.")
+
+    async def _announced(self, run_id: str) -> Run:
+        await notify.announce(self._backend.database, await self._stored(run_id))
+        return await self.get(run_id)
+
     def _choices(self, budget: Budget | None, settings: Json) -> Json:
         given, objects = split_models(settings)
         if objects:
@@ -128,7 +175,7 @@ class Client(Reader):
     ) -> Run:
         stored = await self._stored(run_id)
         if stored.run.status in ENDED:
-            return stored.run
+            return await self._announced(run_id)
         from doggedly.engine.driver import Driver
 
         agent = self._agent_of(stored)
@@ -142,7 +189,10 @@ class Client(Reader):
                     model_objects=self._objects,
                     drain=drain or asyncio.Event(),
                 ).drive(given)
-                return (await self._stored(run_id)).run
+                driven = await self._stored(run_id)
+            # With the lease free, so that whoever is told can carry the run on at once.
+            await notify.announce(self._backend.database, driven)
+            return driven.run
         except Broken as broken:
             # The database itself failed, so this could not be stored.
             return replace(stored.run, status="interrupted", reason=str(broken))

@@ -12,7 +12,7 @@ from typing import Self
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Event, Moment, Run, Spend, Status, Step
 from doggedly.engine import paths
-from doggedly.storage import events, ledger, open_backend, runs
+from doggedly.storage import events, handovers, ledger, open_backend, runs
 from doggedly.storage.backend import Backend
 from doggedly.storage.runs import StoredRun
 
@@ -39,9 +39,20 @@ class Reader:
         return run
 
     async def runs(
-        self, *, status: Status | None = None, before: str | None = None, limit: int = 50
+        self,
+        *,
+        status: Status | None = None,
+        before: str | None = None,
+        limit: int = 50,
+        needs_person: bool = False,
     ) -> list[Run]:
-        """Newest first. For the next page, pass the last run's id as `before`."""
+        """Newest first. For the next page, pass the last run's id as `before`.
+
+        With `needs_person`, those that wait, were interrupted or have handed a ticket over, by priority
+        and then the oldest first.
+        """
+        if needs_person:
+            return await self._queue(status, before, limit)
         stored = ["running", "interrupted"] if status == "interrupted" else [status] if status else []
         found: list[Run] = []
         while len(found) < limit:
@@ -93,6 +104,18 @@ class Reader:
         return await self._backend.database.read(
             lambda sql: runs.page(sql, statuses=statuses, before=before, limit=limit)
         )
+
+    async def _queue(self, status: Status | None, before: str | None, limit: int) -> list[Run]:
+        ids = await self._backend.database.read(handovers.queue)
+        found: list[Run] = []
+        # If `before` has left the queue meanwhile, it is better to see a run twice than to miss one.
+        for run_id in ids[ids.index(before) + 1 if before in ids else 0 :]:
+            if len(found) == limit:
+                break
+            run = await self.get(run_id)
+            if (run.handed_over or run.status in ("waiting", "interrupted")) and status in (None, run.status):
+                found.append(run)
+        return found
 
     async def _events(self, run_id: str, after: int) -> list[Event]:
         return await self._backend.database.read(lambda sql: events.after(sql, run_id, after, _EVENT_PAGE))

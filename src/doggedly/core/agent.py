@@ -12,7 +12,19 @@ if TYPE_CHECKING:
 
     from doggedly.core.context import Context
     from doggedly.core.replay import RecordedRun, ReplayStart
-    from doggedly.core.run import Json
+    from doggedly.core.run import Approval, Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Helpdesk:
+    """What staff can do with the runs of an agent that hands tickets over."""
+
+    answer: Callable[[str, int | None], Json]
+    """Turns their answer, and its row in a batch, into the graph's input. Its keys are `staff` and `row`."""
+    routes: Callable[[Json], list[str]]
+    """Where the ticket of a run with this input could have gone."""
+    learn: Callable[[Json, str], str]
+    """Makes the ticket of a run with this input an example of a route, and says where that is kept."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +49,14 @@ class Agent:
     """A `reply` to a run that has not ended is kept as a hint, which its nodes read."""
     present: Callable[[Json], str] | None = None
     """The run's output as text for a person."""
-    needs_model: bool = False
-    """Refuse to start without a model, rather than stop at the first call."""
+    needs_model: bool | Callable[[Json], bool] = False
+    """Refuse to start without a model, rather than stop at the first call. It may depend on the input."""
 
+    message: str | None = None
+    """The key of the output that holds what it says in a conversation, as Markdown."""
+    check_edit: Callable[[Json, Approval, Any], object] | None = None
+    """Given the graph's state, a question and a person's edit, raises ValueError to keep it open."""
+    helpdesk: Helpdesk | None = None
     configurable: tuple[str, ...] = ()
     """Inputs that may also be set like settings: in a settings file, or as a DOGGEDLY_ variable."""
     uses_repository: bool = False

@@ -104,11 +104,20 @@ class Context:
         raise UnusableReply(f"The {role} gave no usable answer in {tries} tries: {problem}")
 
     async def ask(
-        self, question: str, *, kind: str = "question", detail: str = "", value: Any = None
+        self,
+        question: str,
+        *,
+        kind: str = "question",
+        detail: str = "",
+        value: Any = None,
+        schema: Json | None = None,
     ) -> Answer:
-        """Wait for a person, who sees `detail` and may edit `value`. `--yes` answers only kind "plan"."""
+        """Wait for a person, who sees `detail` and may edit `value`. `--yes` answers only kind "plan".
+
+        An edit that does not fit `schema`, a JSON Schema, is refused and leaves the question open.
+        """
         return await self.services.journal.ask(
-            question, kind=kind, detail=detail, value=value, task=self.task
+            question, kind=kind, detail=detail, value=value, schema=schema, task=self.task
         )
 
     async def once(self, name: str, effect: Callable[[], Awaitable[Any]]) -> Any:

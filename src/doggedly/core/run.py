@@ -9,6 +9,8 @@ from doggedly.core.errors import DoggedlyError
 Json = dict[str, Any]
 Status = Literal["queued", "running", "waiting", "interrupted", "succeeded", "failed", "cancelled"]
 ENDED: tuple[Status, ...] = ("succeeded", "failed", "cancelled")
+Priority = Literal["low", "normal", "high", "urgent"]
+PRIORITIES: tuple[Priority, ...] = ("low", "normal", "high", "urgent")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,21 @@ class Approval:
     kind: str = "question"
     detail: str = ""
     value: Any = None
+    schema: Json | None = None
+    """The JSON Schema that an edited value must fit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handover:
+    """A ticket that waits for staff, whatever the status of its run."""
+
+    reason: str
+    priority: Priority = "normal"
+    ticket: str = ""
+    """The customer's words, cut short if they are many."""
+    row: int | None = None
+    """Its row in a batch, from 1."""
+    since: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +98,8 @@ class Run:
     input: Json = field(default_factory=dict)
     created: float = 0.0
     seconds: float = 0.0
+    handed_over: list[Handover] = field(default_factory=list)
+    """The tickets that staff have yet to answer or close: the 500 most pressing."""
 
     def to_json(self) -> Json:
         return asdict(self)

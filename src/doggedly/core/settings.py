@@ -62,6 +62,7 @@ class Settings(Strict):
     max_time: float = Field(12 * 3600, ge=0)
 
     yes: bool = False
+    notify: str | None = None  # a command or a URL, told when a run needs a person or ends
     trace: bool = False
     remote: str | None = None  # a git remote through which code reaches other machines
 

@@ -48,6 +48,7 @@ class OverBudget(Exception):
                 question=f"{spent} Raise it to {larger:,.10g}?",
                 detail=f"To choose another limit, resume the run with {flag}.",
                 value={setting: larger},
+                schema={"properties": {setting: {"type": "number", "exclusiveMinimum": limit}}},
             )
         )
 

@@ -91,7 +91,7 @@ async def admit(
     fingerprint = digest([name, checked])
     if wanted_id and (earlier := await database.read(lambda sql: _earlier(sql, new.id, fingerprint))):
         return earlier
-    settings, notices = await _choose_model(agent, resolved.settings)
+    settings, notices = await _choose_model(agent, checked, resolved.settings)
     RoleModels(settings, model_objects).check()
     prepared = await _prepare(agent, checked, new, settings, home, database, model_objects)
 
@@ -125,14 +125,15 @@ def _earlier(sql: Sql, wanted: str, fingerprint: str) -> Run | None:
     return stored.run
 
 
-async def _choose_model(agent: Agent, settings: Settings) -> tuple[Settings, list[str]]:
+async def _choose_model(agent: Agent, request: Json, settings: Settings) -> tuple[Settings, list[str]]:
     if settings.model:
         return settings, []
     try:
         name, why = await models.find_model(settings)
     except DoggedlyError:
         # With a model for some roles, the user may know that the others are never called.
-        if agent.needs_model and not settings.role_models:
+        needed = agent.needs_model(request) if callable(agent.needs_model) else agent.needs_model
+        if needed and not settings.role_models:
             raise
         return settings, []
     return settings.model_copy(update={"model": name}), [f"Using {name}, because {why}."]

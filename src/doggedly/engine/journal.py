@@ -1,7 +1,8 @@
 """A run's dealings with people and the outside world: events, questions and effects."""
 
+import time
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NoReturn
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
@@ -9,11 +10,11 @@ from langgraph.types import Interrupt
 from pydantic_core import to_jsonable_python
 
 from doggedly.core.errors import ToolError
-from doggedly.core.run import Answer, Approval, Json
+from doggedly.core.run import Answer, Approval, Handover, Json
 from doggedly.core.text import one_line, storable, storable_json
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
 from doggedly.engine.replay import recorded
-from doggedly.storage import approvals, effects, events
+from doggedly.storage import approvals, effects, events, handovers
 from doggedly.storage.approvals import Question
 from doggedly.storage.backend import Database, Sql
 
@@ -48,9 +49,23 @@ class RunJournal:
             lambda sql: events.add(sql, self._run_id, kind, message, task=task, data=data, key=key)
         )
 
-    async def ask(self, question: str, *, kind: str, detail: str, value: Any, task: str | None) -> Answer:
+    async def hand_over(self, handover: Handover) -> None:
+        """Once, so that a node that runs again reopens nothing. A replay troubles no staff."""
+        data = plain(storable_json(asdict(handover)))
+        key = self._keys.next("handover", data)
+        message = f"{f'Row {handover.row:,}: ' if handover.row else ''}{handover.reason}"
+
+        def queue(sql: Sql) -> None:
+            if events.add(sql, self._run_id, "handover", message, data=data, key=key) and not self._recording:
+                handovers.add(sql, self._run_id, replace(Handover(**data), since=time.time()))
+
+        await self._database.write(queue)
+
+    async def ask(
+        self, question: str, *, kind: str, detail: str, value: Any, schema: Json | None, task: str | None
+    ) -> Answer:
         shown = plain(storable_json({"question": question, "kind": kind, "detail": detail, "value": value}))
-        approval = Approval(id=self._keys.next("ask", shown)[:10], **shown)
+        approval = Approval(id=self._keys.next("ask", shown)[:10], **shown, schema=plain(schema))
         asked = Question(approval=approval, task=task, checkpoint=checkpoint())
         if self._yes and kind == "plan":
             await self._database.write(lambda sql: self._say_yes(sql, asked))
@@ -113,6 +128,7 @@ class RunJournal:
             kind="effect",
             detail="It will not be repeated. Check, then approve if it happened and reject if it did not.",
             value=None,
+            schema=None,
             task=task,
         )
         if not answer.approved:

@@ -6,7 +6,7 @@ from doggedly.core.agent import Agent
 from doggedly.core.errors import Conflict, DoggedlyError
 from doggedly.core.run import ENDED, Answer, Approval, Run
 from doggedly.core.text import one_line
-from doggedly.engine import config
+from doggedly.engine import config, edits
 from doggedly.storage import approvals, events, runs
 from doggedly.storage.backend import Sql
 
@@ -29,10 +29,7 @@ def answer(sql: Sql, run_id: str, approval_id: str, given: Answer) -> None:
         raise Conflict(f"`{run_id}` has ended ({stored.run.status}), so it takes no answers.")
     _check_edit(approval, given)
     approvals.set_answer(sql, run_id, approval_id, given)
-    verdict = "Approved" if given.approved else "Rejected"
-    events.add(
-        sql, run_id, "answer", f"{verdict}: {approval.question} {given.note}".strip(), task=question.task
-    )
+    events.add(sql, run_id, "answer", edits.record(approval, given), task=question.task)
     if approval.kind == "budget":
         if not given.approved:
             runs.set_status(sql, run_id, "failed", "Its budget was spent, and a larger one was refused.")
@@ -43,8 +40,6 @@ def answer(sql: Sql, run_id: str, approval_id: str, given: Answer) -> None:
 
 
 def _check_edit(approval: Approval, given: Answer) -> None:
-    if isinstance(approval.value, dict) and not isinstance(given.value, dict):
-        raise DoggedlyError("The edited value must be a JSON object, like the one that was shown.")
     if approval.kind == "budget" and (
         given.value.keys() != approval.value.keys() or None in given.value.values()
     ):

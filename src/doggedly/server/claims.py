@@ -35,7 +35,7 @@ def of(run: Standing) -> Claim | None:
     if not stored or stored["run"] != run.id:
         return None
     claim = Claim(**stored)
-    if run.status != "running" and claim.event != run.events:
+    if run.status != "running" and claim.event < run.moved:
         return None
     return claim if claim.calls == run.calls else replace(claim, tries=0)
 

@@ -19,10 +19,10 @@ def add(
     task: str | None = None,
     data: Json | None = None,
     key: str | None = None,
-) -> None:
-    """An event with a `key` is added once, however often its node is replayed."""
+) -> bool:
+    """An event with a `key` is added once, however often its node is replayed. False if it was there."""
     if key and sql.execute("SELECT 1 FROM events WHERE run_id = ? AND key = ?", (run_id, key)).fetchone():
-        return
+        return False
     # Counting in the run's row makes writers take turns, so a follower never sees a gap fill in later.
     sql.execute("UPDATE runs SET events = events + 1 WHERE id = ?", (run_id,))
     text = storable(clip(message, _MAX_MESSAGE))
@@ -31,6 +31,7 @@ def add(
         "SELECT id, events, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ?",
         (key, time.time(), storable(kind), text, task, json.dumps(data or {}), run_id),
     )
+    return True
 
 
 def after(sql: Sql, run_id: str, event_id: int, limit: int) -> list[Event]:

@@ -9,11 +9,14 @@ from typing import Any
 from doggedly.core.errors import UnknownRun
 from doggedly.core.run import ENDED, Json, Run, Status, Usage
 from doggedly.core.text import one_line, storable
-from doggedly.storage import approvals, events
+from doggedly.storage import approvals, events, handovers, turns
 from doggedly.storage.backend import Sql
 
 _JSON_COLUMNS = ("origin", "input", "settings", "output", "turn_input")
-_STANDING = "id, status, origin, events, calls"
+_STANDING = (
+    "id, status, origin, events, calls, "
+    "(SELECT MAX(id) FROM events WHERE run_id = runs.id AND kind = 'status') AS moved"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,8 @@ class Standing:
     status: Status
     origin: Json
     events: int
+    moved: int
+    """The last event that changed its status."""
     calls: int
 
 
@@ -54,6 +59,8 @@ def create(sql: Sql, **columns: Any) -> bool:
 
 
 def update(sql: Sql, run_id: str, **columns: Any) -> None:
+    if "turn" in columns:
+        turns.keep_present(sql, run_id)
     assignments = ", ".join(f"{name} = ?" for name in columns)
     sql.execute(f"UPDATE runs SET {assignments} WHERE id = ?", [*_encode(columns), run_id])
 
@@ -62,6 +69,12 @@ def set_status(sql: Sql, run_id: str, status: Status, reason: str | None = None,
     reason = reason and storable(reason)
     update(sql, run_id, status=status, reason=reason, **columns)
     events.add(sql, run_id, "status", f"{status}: {reason}" if reason else status, data={"status": status})
+
+
+def mark_announced(sql: Sql, run_id: str, news: str) -> bool:
+    """False if this is what was announced last."""
+    query = "UPDATE runs SET announced = ? WHERE id = ? AND announced <> ?"
+    return sql.execute(query, (news, run_id, news)).rowcount == 1
 
 
 def exists(sql: Sql, run_id: str) -> bool:
@@ -140,9 +153,13 @@ def event_counts(sql: Sql, run_ids: Sequence[str]) -> dict[str, int]:
 
 
 def _standing(row: Any) -> Standing:
-    origin = json.loads(row["origin"])
     return Standing(
-        id=row["id"], status=row["status"], origin=origin, events=row["events"], calls=row["calls"]
+        id=row["id"],
+        status=row["status"],
+        origin=json.loads(row["origin"]),
+        events=row["events"],
+        moved=row["moved"] or 0,
+        calls=row["calls"],
     )
 
 
@@ -175,4 +192,5 @@ def _run(sql: Sql, row: Any) -> Run:
         input=json.loads(row["input"]),
         created=row["created"],
         seconds=round(row["seconds"], 3),
+        handed_over=handovers.open_ones(sql, row["id"]) if row["handovers"] else [],
     )

@@ -43,7 +43,22 @@ CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE messages (key TEXT PRIMARY KEY, parent TEXT, body TEXT NOT NULL)
 """
 
-MIGRATIONS = [_FIRST]
+_DESK = """
+ALTER TABLE runs ADD COLUMN handovers INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN announced TEXT NOT NULL DEFAULT '';
+CREATE TABLE handovers (
+    run_id TEXT NOT NULL, line INTEGER NOT NULL, priority INTEGER NOT NULL,
+    since DOUBLE PRECISION NOT NULL, body TEXT NOT NULL,
+    PRIMARY KEY (run_id, line)
+);
+CREATE TABLE turns (
+    run_id TEXT NOT NULL, turn INTEGER NOT NULL, input TEXT NOT NULL,
+    status TEXT NOT NULL, reason TEXT, output TEXT NOT NULL,
+    PRIMARY KEY (run_id, turn)
+)
+"""
+
+MIGRATIONS = [_FIRST, _DESK]
 
 
 def migrate(sql: Sql) -> None:

@@ -11,7 +11,7 @@ from doggedly.core.ports.records import Conversation, Records
 from doggedly.core.ports.sandbox import Sandbox
 from doggedly.core.ports.tests import Tests
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.run import Answer, Json
+from doggedly.core.run import Answer, Handover, Json
 
 if TYPE_CHECKING:
     from doggedly.core.ports.sources import Sources
@@ -38,7 +38,12 @@ class Gateway(Protocol):
 class Journal(Protocol):
     async def emit(self, kind: str, message: str, task: str | None, data: Json) -> None: ...
 
-    async def ask(self, question: str, *, kind: str, detail: str, value: Any, task: str | None) -> Answer: ...
+    async def ask(
+        self, question: str, *, kind: str, detail: str, value: Any, schema: Json | None, task: str | None
+    ) -> Answer: ...
+
+    async def hand_over(self, handover: Handover) -> None:
+        """Put a ticket in the queue for staff. The run goes on."""
 
     async def earlier_answer(self, question: str) -> Answer | None:
         """The answer to a question with this text that the present step asked, whatever its detail was."""

@@ -120,6 +120,8 @@ def _require_trust(risks: list[str], options: ReplayOptions) -> None:
 
 def _reply(agent: Agent, turn: Json) -> Json:
     """Only the text is taken, so that a later turn cannot bring in what the first may not."""
+    if agent.helpdesk and "staff" in turn:
+        return agent.helpdesk.answer(str(turn["staff"]), turn["row"] and int(turn["row"]))
     (text,) = turn.values()
     if agent.reply is None:
         raise ValueError("it holds no conversation")

@@ -6,6 +6,7 @@ It is kept in the database, so a replay that is killed and resumed is still a re
 from doggedly.core.errors import Broken
 from doggedly.core.run import Answer, Json
 from doggedly.core.text import one_line
+from doggedly.engine import edits
 from doggedly.storage import approvals, effects, events, records, runs
 from doggedly.storage.approvals import Question
 from doggedly.storage.backend import Sql
@@ -29,8 +30,7 @@ def answer(sql: Sql, stored: StoredRun, question: Question) -> bool:
     ][earlier:]
     if found:
         approvals.set_answer(sql, run_id, question.approval.id, found[0])
-        verdict = "Approved" if found[0].approved else "Rejected"
-        message = f"{verdict}, as recorded: {question.approval.question} {found[0].note}".strip()
+        message = f"As recorded. {edits.record(question.approval, found[0])}"
         events.add(sql, run_id, "answer", message, task=question.task)
     return bool(found)
 

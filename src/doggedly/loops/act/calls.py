@@ -13,6 +13,7 @@ from doggedly.core.validation import unknown
 from doggedly.loops.act.dialects import MALFORMED, Call
 
 _AT_ONCE = 16
+_LOGGED = 1500
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ class Caller:
             results.append(result)
         for result in results:
             message = f"{self.about}{describe(result.call)} → {one_line(result.text, 80)}"
-            await self.context.emit("tool", message, tool=result.call.name, ok=result.ok)
+            await self.context.emit(
+                "tool", message, tool=result.call.name, ok=result.ok, text=clip(result.text, _LOGGED)
+            )
         return results
 
     async def _one(self, call: Call, number: int) -> CallResult:
@@ -91,7 +94,9 @@ class Caller:
             return _error(call, f"`{missing[0]}` is missing; add it.")
         detail = json.dumps(call.arguments, indent=2, ensure_ascii=False)
         question = f"{self.about}Run {describe(call)}?"
-        answer = await self.context.ask(question, kind="tool", detail=detail, value=call.arguments)
+        answer = await self.context.ask(
+            question, kind="tool", detail=detail, value=call.arguments, schema=tool.parameters
+        )
         note = f" Their note: {answer.note}" if answer.note else ""
         if not answer.approved:
             return _error(call, f"A person refused this call, so it was not run. Do not try it again.{note}")

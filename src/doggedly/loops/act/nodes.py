@@ -37,6 +37,7 @@ async def begin(state: ActState, runtime: Runtime[Context], *, open_toolbox: Ope
         "answer": "",
         "ended_by": None,
         "arguments": {},
+        "succeeded": [],
         "steps": 0,
         "pending": 0,
         "slipped": False,
@@ -98,6 +99,7 @@ async def use_tools(state: ActState, runtime: Runtime[Context], *, open_toolbox:
         "pending": state["pending"] - len(results),
         "slipped": state["slipped"] or not all(result.ok for result in results),
         "recent": recent,
+        "succeeded": sorted({*state.get("succeeded", ()), *(each.call.name for each in results if each.ok)}),
     }
     if hints:
         update["heard"] = state["heard"] + len(hints)

@@ -36,6 +36,8 @@ class ActOutput(TypedDict, total=False):
     ended_by: str | None
     """The tool that ended the loop. `answer` is then its result."""
     arguments: Json
+    succeeded: list[str]
+    """The tools that have had a call that did not fail."""
     steps: int
     heard: int
 

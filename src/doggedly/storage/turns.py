@@ -1,0 +1,38 @@
+"""The earlier turns of a conversation. The present one is in the run's own row."""
+
+import json
+from dataclasses import dataclass
+
+from doggedly.core.run import Json, Status
+from doggedly.storage.backend import Sql
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    number: int
+    input: Json
+    """What the graph was given."""
+    status: Status
+    reason: str | None
+    output: Json
+
+
+def keep_present(sql: Sql, run_id: str) -> None:
+    sql.execute(
+        "INSERT INTO turns (run_id, turn, input, status, reason, output) "
+        "SELECT id, turn, turn_input, status, reason, output FROM runs WHERE id = ? ON CONFLICT DO NOTHING",
+        (run_id,),
+    )
+
+
+def earlier(sql: Sql, run_id: str) -> list[Turn]:
+    return [
+        Turn(
+            number=row["turn"],
+            input=json.loads(row["input"]),
+            status=row["status"],
+            reason=row["reason"],
+            output=json.loads(row["output"]),
+        )
+        for row in sql.execute("SELECT * FROM turns WHERE run_id = ? ORDER BY turn", (run_id,)).fetchall()
+    ]
