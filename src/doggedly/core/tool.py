@@ -1,10 +1,15 @@
 """Something that a model may call."""
 
+import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Protocol
 
 from doggedly.core.run import Json
+
+RESULT_CHARS: ContextVar[int] = ContextVar("result_chars", default=sys.maxsize)
+"""The room for the running tool's result. The middle of a longer one is cut out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +28,8 @@ class Tool:
     """It changes what other tools see, so it never runs beside another call."""
     ends: bool = False
     """A call that does not raise ends the loop."""
+    logs: bool = False
+    """A call that succeeds writes its own line to the run's log."""
 
     def spec(self) -> Json:
         """The form that every LangChain client binds."""

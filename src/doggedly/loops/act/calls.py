@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from doggedly.core.context import Context
 from doggedly.core.errors import ToolError
 from doggedly.core.text import clip, one_line, storable
-from doggedly.core.tool import Tool
+from doggedly.core.tool import RESULT_CHARS, Tool
 from doggedly.core.validation import unknown
 from doggedly.loops.act.dialects import MALFORMED, Call
 
@@ -72,6 +72,8 @@ class Caller:
                 raise result
             results.append(result)
         for result in results:
+            if result.ok and self.tools[result.call.name].logs:
+                continue
             message = f"{self.about}{describe(result.call)} → {one_line(result.text, 80)}"
             await self.context.emit(
                 "tool", message, tool=result.call.name, ok=result.ok, text=clip(result.text, _LOGGED)
@@ -110,6 +112,7 @@ class Caller:
 
     async def _call(self, tool: Tool, call: Call, number: int) -> CallResult:
         async def effect() -> str:
+            RESULT_CHARS.set(self.limit)  # each call is a task of its own
             return clip(await tool.call(call.arguments), self.limit)
 
         name = describe(call) if number == 1 else f"{describe(call)}, call {number}"
