@@ -14,7 +14,10 @@ class Function:
     end: int
     """`source[start:end]` is the whole definition."""
     body: frozenset[int]
-    """The lines with code that runs only when it is called. Those of a named inner function are not here."""
+    """The lines with code that runs only when it is called. Those of a named inner function are not here.
+
+    It has the line of the signature only if all the code is there, and is empty if there is no code.
+    """
     shape: str
     """Equal for versions that differ only in layout, comments, documentation or type annotations."""
 
@@ -40,15 +43,23 @@ class TestCase:
     name: str
     """Its own name or title, without those of the classes or groups around it."""
     line: int
+    """That of its first decorator or attribute, if it has any."""
     last_line: int
 
 
 class Language(Protocol):
     """No method raises on source that is broken, huge or deeply nested: it finds nothing there."""
 
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def parses(self, source: str) -> bool: ...
+
+    def shape(self, source: str) -> str:
+        """Equal for versions that differ only in layout, comments, documentation and tests inside the file.
+
+        Imports and types count. Of source that does not parse, everything counts.
+        """
 
     def changed_lines(self, old: str, new: str) -> set[int]:
         """The lines of `new` with code that differs from `old`. Comments, documentation, layout, type

@@ -5,8 +5,7 @@ import builtins
 import re
 import warnings
 
-MAX_SOURCE = 2_000_000
-"""Characters. A larger file is generated, and is not analysed."""
+from doggedly.languages.text import MAX_SOURCE as MAX_SOURCE
 
 _C_LIKE = re.compile(
     r"//[^\n]*|/\*.*?(?:\*/|\Z)|\br(#+)\".*?(?:\"\1|\Z)|\"(?:\\.|[^\"\\])*+\"?|`[^`]*+`|'(?:\\.[^'\n]{0,8}|[^'\\\n])'",
