@@ -1,3 +1,8 @@
+import re
+import subprocess
+from pathlib import Path
+
+from tests.support.coverage import EVERY_LINE, marked
 from tests.support.needs import need
 
 
@@ -74,3 +79,119 @@ pub fn one() -> i32 { 1 }
     assert report["exit_code"] == 101
     changes = {"src/lib.rs": "pub fn two() { std::process::exit(0) }", "tests/syntax.rs": ""}
     assert "tests/absent.rs died" in (await it.run(changes))["problem"]
+
+
+GO = """package lib
+import "fmt"
+var Limit = 3
+func Size(n int) string { // R
+	if n > Limit { // R
+		return fmt.Sprint( // M
+			"large", // M
+		)
+	} else if n < 0 { // R
+		panic("negative") // M
+	}
+	switch n { // R
+	case 1: // R
+		return fmt.Sprint("one", // R
+			"") // R
+	default: // M
+		return "some" // M
+	}
+}
+func Idle() int { return 1 } // M
+"""
+GO_TESTS = """package m
+import ("testing"; "example.com/m/lib")
+func TestSize(t *testing.T) { lib.Size(1) }
+func TestWrong(t *testing.T) { t.Error("wrong") }
+"""
+
+
+async def test_go_coverage_selection_and_crashes_in_a_folder(project):
+    need("go")
+    alone = "package alone\nfunc F() {} // M\n"
+    files = {"go.mod": "module example.com/m\ngo 1.19\n", "lib/lib.go": GO, "m_test.go": GO_TESTS}
+    files |= {
+        "alone/a.go": alone,
+        "lib/l_test.go": 'package lib\nimport "testing"\nfunc TestL(t *testing.T) {}',
+    }
+    command = "cd 'my api' && go test -vet=off -coverprofile c.out ./... ; test -s c.out"
+    it = await project({f"my api/{name}": text for name, text in files.items()}, command=command)
+    report = await it.run(cover={"my api/lib/lib.go": EVERY_LINE, "my api/alone/a.go": EVERY_LINE})
+    assert report["coverage"]["files"] == {
+        "my api/lib/lib.go": marked(GO),
+        "my api/alone/a.go": marked(alone),
+    }
+    assert report["exit_code"] == 0
+    panics = 'func TestPanic(t *testing.T) { t.Run("a", func(t *testing.T) { lib.Size(-1) }) }\n'
+    select = ["example.com/m.TestWrong", "example.com/m.TestPanic/a"]
+    results = (await it.run({"my api/m_test.go": GO_TESTS + panics}, select=select))["results"]
+    assert {test: (r["file"], "crashed" in r) for test, r in results.items()} == {
+        "example.com/m.TestWrong": ("my api/m_test.go", False),
+        "example.com/m.TestPanic": ("my api/m_test.go", True),
+        "example.com/m.TestPanic/a": ("my api/m_test.go", True),
+    }
+
+
+RUST = """pub const LIMIT: i32 = 3;
+pub fn size(n: i32) -> String { // R
+    let limit = LIMIT; // R
+    if n > limit { // R
+        return format!( // M
+            "large" // M
+        );
+    }
+    match n { // R
+        1 => "one" // R
+            .to_string(), // R
+        _ => "some".to_string(), // M
+    }
+}
+pub fn idle() -> i32 { 1 } // M
+/// ```
+/// m::sizes::documented(1);
+/// ```
+pub fn documented<T>(value: T) -> T { value } // R
+"""
+RUST_TESTS = """
+#[test] fn passes() { m::sizes::size(1); }
+#[test] fn asserts() { assert!(false, "in its own words"); }
+#[test] #[should_panic] fn does_not_panic() {}
+#[test] fn crashes() { None::<i32>.unwrap(); }
+"""
+CRATE = {
+    "crate/Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n',
+    "crate/src/lib.rs": "pub mod sizes;\n",
+    "crate/src/sizes.rs": RUST + "#[test] fn inner() {}\n",
+    "crate/tests/a.rs": RUST_TESTS,
+}
+
+
+async def test_cargo_selection_and_crashes_in_a_folder(project):
+    need("cargo")
+    it = await project(CRATE, command="cd crate && cargo test")
+    results = (await it.run(only=["crate/tests/a.rs"]))["results"]
+    assert {test.removeprefix("crate/tests/a.rs::"): "crashed" in r for test, r in results.items()} == {
+        "passes": False,
+        "asserts": False,
+        "does_not_panic": False,
+        "crashes": True,
+    }
+    select = ["crate/src/lib.rs::sizes::inner", "crate/tests/a.rs::passes"]
+    results = (await it.run(select=select))["results"]
+    assert {test: result["file"] for test, result in results.items()} == {
+        "crate/src/lib.rs::sizes::inner": "crate/src/sizes.rs",
+        "crate/tests/a.rs::passes": "crate/tests/a.rs",
+    }
+
+
+async def test_cargo_coverage(project):
+    major = re.search(r"LLVM version: (\d+)", subprocess.check_output([need("rustc"), "-vV"], text=True))[1]
+    tools = Path(need(f"llvm-cov-{major}")).parent
+    command = f'cd crate && PATH="$PATH:{tools}" cargo test'
+    it = await project(CRATE, command=command, readable=[str(tools.parent)])
+    report = await it.run(cover={"crate/src/sizes.rs": range(1, RUST.count("\n") + 1)})
+    assert report["coverage"] == {"files": {"crate/src/sizes.rs": marked(RUST)}, "unmeasured": None}
+    assert len(report["results"]) == 6

@@ -2,26 +2,39 @@
 
 import posixpath
 import re
+import shlex
 from typing import Any
 
 from doggedly.core.ports.sandbox import Completed
 from doggedly.core.text import printable
+from doggedly.runners import cargo_targets
+from doggedly.runners.coverage import rust as coverage
 from doggedly.runners.events import objects, string
 from doggedly.runners.results import BadReport, Results, Status, read_text
 from doggedly.runners.runner import Findings, Job
 
-_SHIM = """case $1 in test|t) shift;; *) exec "$real" "$@";; esac
+_ARGUMENTS = """case $1 in test|t) shift;; *) exec "$real" "$@";; esac
+dashes=-- cov=
 for word; do
   shift
   case $word in
-    -q|--quiet|--no-fail-fast|--nocapture|--no-capture|--show-output) ;;
-    *) set -- "$@" "$word";;
+    -q|--quiet|--no-fail-fast|--nocapture|--no-capture|--show-output) continue;;
+    --all-targets|--tests) [ -z "$targets" ] || continue;;
+    --exact) [ -z "$names" ] || continue;;
+    --lib|--bins|--doc|--test|--bin) targets=;;
+    --) dashes=;;
   esac
+  set -- "$@" "$word"
 done
-exec "$real" test --no-fail-fast --message-format=json "$@" >>REPORT 2>&1"""
+[ -z "$names" ] || set -- "$@" $dashes --exact $names"""
+_RUN = '"$real" test --no-fail-fast --message-format=json $targets "$@" >>"$here/report" 2>&1; status=$?'
 _MAX_BUILDS = 5
 _STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 _BINARY = re.compile(r"\s+Running (?:unittests )?(\S+) \((\S+)\)$|\s+Doc-tests (\S+)$")
+_ASSERTION = re.compile(
+    r"(?m)^(?:(?:snapshot )?assertion |note: (?:test did not panic|panic did not contain)|Test compiled succ)"
+    r"|panicked at '(?:snapshot )?assertion "
+)
 _TEST = re.compile(r"test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)?")
 
 
@@ -29,13 +42,20 @@ class CargoTest:
     name = "cargo"
     pattern = re.compile(r"(?<![\w./-])cargo t(?:est)?\b")
     install = "Install Rust"
-    measure = None
+    measure = staticmethod(coverage.measure)
 
     async def execute(self, job: Job) -> Completed:
         """Cargo runs nothing if one test file does not compile, so that file is emptied and it runs again."""
-        job.shim("cargo", _SHIM.replace("REPORT", job.quoted("report")))
-        variables = {"CARGO_TERM_COLOR": "never", "CARGO_TERM_QUIET": "false", "CARGO_INCREMENTAL": "0"}
-        first = completed = await job.execute(variables=variables)
+        before, after = coverage.prepare(job)
+        variables = {"CARGO_TERM_COLOR": "never", "CARGO_TERM_QUIET": "false"}
+        # A manifest may name its targets otherwise than their files suggest. Cargo then refuses at once.
+        for targets in dict.fromkeys([cargo_targets.options(job), ""]):
+            settings = f"targets={shlex.quote(targets)} names={shlex.quote(cargo_targets.names(job))}"
+            job.shim("cargo", "\n".join([settings, _ARGUMENTS, before, _RUN, after, "exit $status"]))
+            (job.exchange / "report").unlink(missing_ok=True)
+            first = completed = await job.execute(variables=variables)
+            if completed.timed_out or '"reason":' in _report_so_far(job):
+                break
         emptied: set[str] = set()
         for _ in range(_MAX_BUILDS - 1):
             failing = _failing_test_files(job) - emptied
@@ -53,16 +73,21 @@ class CargoTest:
         if text is None:
             return None
         findings = parse(text, job.root())
+        cargo_targets.locate(job, findings.results)
         if completed.exit_code and not findings.results and not findings.problem:
             findings.problem = f"cargo test could not run: {findings.output.strip()[-400:]}"
         return findings
 
 
-def _failing_test_files(job: Job) -> set[str]:
+def _report_so_far(job: Job) -> str:
     try:
-        text = read_text(job.exchange, "report") or ""
+        return read_text(job.exchange, "report") or ""
     except BadReport:
-        return set()
+        return ""
+
+
+def _failing_test_files(job: Job) -> set[str]:
+    text = _report_so_far(job)
     results = Results(job.root())
     targets = [_part(event, "target") for event in objects(text) if _is_error(event)]
     files = {
@@ -100,7 +125,7 @@ def parse(text: str, root: str) -> Findings:
         unparsed = not messages[0].get("code") and "cannot find" not in string(messages[0], "message")
         broken = unparsed and "/tests/" in f"/{file}"
         rendered = "".join(string(message, "rendered") for message in messages[:3])
-        results.add(file, "failed", file, rendered, broken=broken, unloaded=True)
+        results.add(file, "failed", file, rendered, broken=broken, unloaded=True, crashed=True)
     findings = Findings(results=results.by_id, output=results.relative("\n".join(lines)))
     starts = [(index, found) for index, line in enumerate(lines) if (found := _BINARY.match(line))]
     for (start, found), end in zip(starts, [*(index for index, _ in starts[1:]), len(lines)], strict=False):
@@ -118,9 +143,10 @@ def _add_binary(results: Results, findings: Findings, file: str, lines: list[str
         # A documentation test's line number changes with every edit above it.
         name = f"{file}::{found[1]}" if file else re.sub(r" \(line \d+\)", "", found[1])
         if found[2]:
-            results.add(
-                name, _STATUS[found[2]], file or name.partition(" - ")[0], _why(printed.get(found[1], ""))
-            )
+            output = printed.get(found[1], "")
+            source = file or name.partition(" - ")[0]
+            crashed = not _ASSERTION.search(output)
+            results.add(name, _STATUS[found[2]], source, _why(output), crashed=crashed)
         else:
             findings.running.append(results.name(name))
     findings.running += re.findall(r"(?m)^test (\S+) has been running for over", listed)

@@ -14,7 +14,7 @@ from doggedly.runners.jest import Jest
 from doggedly.runners.junit import JUnit
 from doggedly.runners.node_test import NodeTest
 from doggedly.runners.pytest import Pytest
-from doggedly.runners.runner import Runner
+from doggedly.runners.runner import Runner, folder_of
 from doggedly.runners.unittest import Unittest
 from doggedly.runners.vitest import Vitest
 
@@ -56,7 +56,7 @@ async def expand(command: str, repository: Repository, commit: str, files: Colle
         content = (await repository.read(commit, [path])).get(path, b"") if path in files else b""
         return content[:_MAX_SCRIPT].decode(errors="replace")
 
-    texts, latest, folder = [command], [command], ""
+    texts, latest, folder = [command], [command], folder_of(command)
     for _ in range(_MAX_DEPTH):
         text = _NOT_A_CALL.sub("", "\n".join(latest))
         if moved := re.search(r"(?:\bcd|\bmake -C|--prefix) +([\w./-]+)", text):

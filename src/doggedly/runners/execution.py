@@ -5,12 +5,13 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from doggedly.core.disk import remove
 from doggedly.core.errors import Broken
 from doggedly.core.ports.sandbox import Completed, Sandbox
-from doggedly.core.ports.tests import Report, Suite
+from doggedly.core.ports.tests import Coverage, Report, Suite
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.settings import Settings
 from doggedly.core.text import clip, one_line, printable
@@ -42,6 +43,34 @@ class Execution:
         cover: Mapping[str, Sequence[int]] | None = None,
         timeout: float | None = None,
     ) -> Report:
+        run = partial(self._run, suite, repository, commit, name=name, timeout=timeout)
+        report, timed_out = await run(only=only, select=select, cover=cover)
+        if not cover or timed_out or commands.RUNNERS[suite["runner"]].measure is None:
+            return report
+        # Measuring changes how code is built and loaded, and must never be the cause of a failure.
+        unloaded = _unloaded(report)
+        if report["problem"] is None and (
+            not unloaded or unloaded <= _unloaded((await run(only=[*unloaded]))[0])
+        ):
+            return report
+        plain, _ = await run(only=only, select=select)
+        why = "did not finish" if plain["problem"] else "works only when it is not measured"
+        plain["coverage"] = Coverage(files={}, unmeasured=f"Coverage is unknown: the test run {why}.")
+        return plain
+
+    async def _run(
+        self,
+        suite: Suite,
+        repository: Repository,
+        commit: str,
+        *,
+        name: str,
+        timeout: float | None,
+        only: Sequence[str],
+        select: Sequence[str] = (),
+        cover: Mapping[str, Sequence[int]] | None = None,
+    ) -> tuple[Report, bool]:
+        """The report, and whether the run timed out."""
         runner = commands.RUNNERS.get(suite["runner"])
         if runner is None:
             raise Broken(f"This version has no test runner called {suite['runner']!r}. Upgrade doggedly.")
@@ -83,7 +112,11 @@ class Execution:
         finally:
             with suppress(OSError):  # a leftover must not cost the findings
                 remove(job.exchange)
-        return report
+        return report, completed.timed_out
+
+
+def _unloaded(report: Report) -> set[str]:
+    return {result["file"] for result in report["results"].values() if result.get("unloaded")} - {""}
 
 
 def _report(

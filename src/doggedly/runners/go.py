@@ -2,19 +2,46 @@
 
 import posixpath
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from doggedly.core.ports.sandbox import Completed
+from doggedly.runners import go_modules
+from doggedly.runners.coverage import go as coverage
 from doggedly.runners.events import objects, string
 from doggedly.runners.results import Results, Status, read_text
 from doggedly.runners.runner import Findings, Job
 
 _SHIM = """[ "$1" = test ] || exec "$real" "$@"
 shift
-for word; do shift; case $word in -failfast|--failfast|-failfast=*) ;; *) set -- "$@" "$word";; esac; done
-exec "$real" test -json -count=1 "$@" >>REPORT 2>&1"""
+for word; do
+  shift
+  case $skip in run) skip=; continue;; profile) skip=; profile=$word; continue;; esac
+  case $word in
+    -failfast|--failfast|-failfast=*) continue;;
+    -run) [ -z "$names" ] || { skip=run; continue; };;
+    -run=*) [ -z "$names" ] || continue;;
+    -coverpkg) [ -z "$cover" ] || { skip=run; continue; };;
+    -coverpkg=*) [ -z "$cover" ] || continue;;
+    -coverprofile) [ -z "$cover" ] || { skip=profile; continue; };;
+    -coverprofile=*) [ -z "$cover" ] || { profile=${word#*=}; continue; };;
+    [!-]*...) if [ -s "$here/packages" ]; then
+      found=$("$real" list -e -find "$word" 2>/dev/null | grep -Fx -f "$here/packages")
+      set -- "$@" ${found:-"$word"}; continue
+    fi;;
+  esac
+  set -- "$@" "$word"
+done
+[ -z "$names" ] || set -- -vet=off "-run=$names" "$@"
+[ -z "$cover" ] || set -- "-coverpkg=$cover" "-coverprofile=$here/coverage/$$" "$@"
+"$real" test -json -count=1 "$@" >>"$here/report" 2>&1
+status=$?
+[ -z "$profile" ] || cp "$here/coverage/$$" "$profile"
+exit $status"""
+_TEST_ID = re.compile(r"(.+?)\.((?:Test|Example|Fuzz)\w*)(?:/.*)?")
+_PANIC = re.compile(r"panic: |fatal error: ")
 _STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _NOISE = re.compile(r"\s*(?:=== |--- |FAIL\b|PASS$|# |$)")
 _OWN_FAULT = re.compile(r"_test\.go:\d+:\d+: (?:syntax error|expected |.*not used|missing import path)")
@@ -24,18 +51,18 @@ class GoTest:
     name = "go"
     pattern = re.compile(r"(?<![\w./-])go test\b")
     install = "Install Go"
-    measure = None
+    measure = staticmethod(coverage.measure)
 
     async def execute(self, job: Job) -> Completed:
-        folders = {posixpath.dirname(file) for file in job.only if file.endswith("_test.go")}
-        for file in job.files if folders else []:
-            if (
-                file.endswith("_test.go")
-                and posixpath.dirname(file) not in folders
-                and (path := job.regular(file))
-            ):
-                path.unlink()
-        job.shim("go", _SHIM.replace("REPORT", job.quoted("report")))
+        tests = [_TEST_ID.fullmatch(test) for test in job.select]
+        packages = {found[1] if found else test for test, found in zip(job.select, tests, strict=True)}
+        packages = packages or set(go_modules.packages(job, filter(_is_test, job.only)).values())
+        (job.exchange / "packages").write_text("".join(f"{name}\n" for name in packages), encoding="utf-8")
+        (job.exchange / "coverage").mkdir()
+        names = "|".join(sorted({found[2] for found in tests if found})) if all(tests) else ""
+        cover = ",".join(sorted(set(map(posixpath.dirname, coverage.asked(job).values()))))
+        settings = f"skip= profile= names={shlex.quote(names and f'^({names})$')} cover={shlex.quote(cover)}"
+        job.shim("go", f"{settings}\n{_SHIM}")
         return await job.execute()
 
     def read(self, job: Job, completed: Completed) -> Findings | None:
@@ -48,22 +75,17 @@ class GoTest:
         return findings
 
 
+def _is_test(file: str) -> bool:
+    return file.endswith("_test.go")
+
+
 def _files(job: Job) -> dict[str, str]:
     """The file of each test, and one for each package: go's events name neither."""
-    modules = {}
-    for file in (file for file in job.files if posixpath.basename(file) == "go.mod"):
-        if found := re.search(r'(?m)^module\s+"?([^\s"]+)', read_text(job.tree, file) or ""):
-            modules[posixpath.dirname(file)] = found[1]
     files = {}
-    for file in (file for file in job.files if file.endswith("_test.go")):
-        top = max((top for top in modules if not top or file.startswith(top + "/")), key=len, default=None)
-        if top is not None:
-            package = posixpath.dirname(posixpath.join(modules[top], file[len(top) :].lstrip("/")))
-            files[package] = files[f"{package}/{posixpath.basename(file)}"] = file
-            for name in re.findall(
-                r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", read_text(job.tree, file) or ""
-            ):
-                files[f"{package}.{name}"] = file
+    for file, package in go_modules.packages(job, filter(_is_test, job.files)).items():
+        files[package] = files[f"{package}/{posixpath.basename(file)}"] = file
+        for name in re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", read_text(job.tree, file) or ""):
+            files[f"{package}.{name}"] = file
     return files
 
 
@@ -74,6 +96,7 @@ def parse(text: str, root: str, files: Mapping[str, str]) -> Findings:
             stream.event(event)
         elif line:
             stream.plain(line)
+    stream.mark_crashes()
     names = [stream.results.name(f"{package}.{test}") for package, test in stream.running]
     problem = f"The test process died in {names[-1]}." if names else None
     shown = stream.results.relative("\n".join(stream.shown) + "\n")
@@ -88,6 +111,8 @@ class _Stream:
         self.failed: set[str] = set()
         self.shown: list[str] = []
         self.compiling = ""
+        self.latest: dict[str, str] = {}
+        self.crashed: set[str] = set()
 
     def plain(self, line: str) -> None:
         """The compiler's messages, which only Go 1.24 and later wrap in events."""
@@ -106,6 +131,8 @@ class _Stream:
             self.plain(output)
         elif action == "output":
             self.printed[key].append(output)
+            if _PANIC.match(output):
+                self.crashed.add(f"{package}.{(test or self.latest.get(package, '')).partition('/')[0]}")
             if not output.lstrip().startswith(("=== ", "--- PASS")):
                 self.shown.append(output)
         elif action == "run" and test and not test.startswith("Benchmark"):
@@ -115,6 +142,7 @@ class _Stream:
         elif action == "fail":
             for _, unfinished in [key for key in self.running if key[0] == package]:
                 self.finish(package, unfinished, "failed")
+                self.crashed.add(f"{package}.{unfinished.partition('/')[0]}")
             self.package_failed(package)
 
     def finish(self, package: str, test: str, status: Status) -> None:
@@ -124,6 +152,15 @@ class _Stream:
         self.results.add(f"{package}.{test}", status, file, "\n".join(lines[:20]))
         if status == "failed":
             self.failed.add(package)
+            self.latest[package] = test
+
+    def mark_crashes(self) -> None:
+        """Go credits a panic to a test, to one of its subtests or to neither, so the family shares it."""
+        for name, result in self.results.by_id.items():
+            found = _TEST_ID.fullmatch(name)
+            family = f"{found[1]}.{found[2]}" if found else None
+            if result["status"] == "failed" and (result.get("unloaded") or family in self.crashed):
+                result["crashed"] = True
 
     def package_failed(self, package: str) -> None:
         if package in self.failed:

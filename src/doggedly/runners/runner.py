@@ -1,6 +1,7 @@
 """What every runner is given, and what it gives back."""
 
 import os
+import posixpath
 import re
 import shlex
 import time
@@ -49,7 +50,7 @@ class Job:
         environment["variables"] = {**environment.get("variables", {}), **(variables or {})}
         lines = [f"pwd -P >{self.quoted('root')}", prelude]
         if (self.exchange / "bin").is_dir():
-            lines.append(f'export DOGGEDLY_PATH="$PATH" PATH={self.quoted("bin")}:"$PATH"')
+            lines.append(f'export PATH={self.quoted("bin")}:"$PATH"')
         return await self.sandbox.run(
             "; ".join([*filter(None, lines), command or self.command]),
             self.tree,
@@ -59,15 +60,30 @@ class Job:
         )
 
     def shim(self, program: str, body: str) -> None:
-        """Stand in for a program, even where a wrapper calls it. In `body`, `$real` is the program."""
-        path = self.exchange / "bin" / program
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(
-            f'#!/bin/sh\nreal=$(PATH="$DOGGEDLY_PATH"; command -v {program}) ||\n'
-            f'  {{ echo "{program}: not found" >&2; exit 127; }}\n{body}\n',
-            encoding="utf-8",
+        """Stand in for a program, even where a wrapper calls it.
+
+        In `body`, `$real` is the program and `$here` the exchange folder.
+        """
+        # Looked for on each call, because a wrapper may filter variables or change PATH.
+        self.program(
+            program,
+            f"here={self.quoted('')}; real=; IFS=:; set -f\n"
+            f'for folder in $PATH; do [ "$folder" != "$here/bin" ] && [ -f "$folder/{program}" ] &&\n'
+            f'  [ -x "$folder/{program}" ] && real=$folder/{program} && break; done; unset IFS; set +f\n'
+            f'[ -n "$real" ] || {{ echo "{program}: not found" >&2; exit 127; }}\n{body}',
         )
+
+    def program(self, name: str, script: str) -> None:
+        """Put a shell script at the front of PATH."""
+        path = self.exchange / "bin" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n", encoding="utf-8")
         path.chmod(0o755)
+
+    @property
+    def folder(self) -> str:
+        """Where in the tree the command runs, if it starts with `cd`."""
+        return folder_of(self.command)
 
     def regular(self, file: str) -> Path | None:
         """A file of the export that is safe to change, because no link leads to it."""
@@ -80,6 +96,11 @@ class Job:
     def root(self) -> str:
         """The tree as the last command saw it."""
         return (read_text(self.exchange, "root") or "").rstrip("\n") or str(self.tree)
+
+
+def folder_of(command: str) -> str:
+    found = re.match(r"""\s*cd +('[^']*'|"[^"$`\\]*"|[\w./@+,=:%-]+) *(?:&&|;)""", command)
+    return "" if found is None or found[1] == "." else posixpath.normpath(found[1].strip("'\""))
 
 
 class Runner(Protocol):
