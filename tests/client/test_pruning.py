@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -57,6 +58,18 @@ async def test_a_run_of_another_database_and_an_open_index_keep_their_files(clie
     write_files(home, dict.fromkeys(files, ""))
     assert await pruned(client) == []
     assert all((home / file).exists() for file in files)
+
+
+async def test_build_caches_and_histories_go_unless_a_command_may_be_reading_them(client, home, tmp_path):
+    run = await submit(client, make_repo(tmp_path / "repo", FILES))
+    files = ["caches/project/new-base/go", "caches/project/old-base/go", "repos/new.git/history/base/HEAD"]
+    write_files(home, dict.fromkeys([*files, "trees/%28doctor%29/left"], ""))
+    for path in (home / files[1], (home / files[1]).parent):
+        os.utime(path, (0, 0))
+    assert (await prune(client, days=0)).paths == ["caches/project/old-base"]
+    await client.cancel(run.id)
+    assert await pruned(client, days=1) == []
+    assert await pruned(client) == ["caches", "repos"]
 
 
 async def test_a_link_is_not_followed(client, home, tmp_path):

@@ -14,6 +14,7 @@ SETTINGS = Settings(sandbox="container", image="tools")
 DOCKER = """#!/bin/sh
 PATH=/usr/bin:/bin
 printf '%s\\n' "$@" > "$(dirname "$0")/$1.args"
+[ "$1" = info ] && exec cat "$(dirname "$0")/info"
 [ "$1" = rm ] && exit
 while [ "$1" != tools ]; do shift; done
 shift
@@ -39,6 +40,22 @@ async def test_the_request(docker, tmp_path, monkeypatch):
     assert f'type=bind,source={tmp_path},"target=/code/a,b"' in args
     assert {"SRC=/code/a,b/src", "CHOSEN", f"--user={os.getuid()}:{os.getgid()}"} <= set(args)
     assert "chosen-value" not in "".join(args)
+
+
+async def test_rootless_docker_writes_as_its_own_root(docker, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "getuid", lambda: 1000)
+    (tmp_path / "info").write_text("[name=seccomp,profile=builtin name=rootless name=cgroupns]")
+    await open_sandbox(SETTINGS).run("true", tmp_path, {})
+    assert "--user=0:0" in docker("run")
+
+
+async def test_the_probe_writes_where_work_trees_are_and_looks_for_it(docker, tmp_path, home):
+    await open_sandbox(SETTINGS, home).probe()
+    assert any(f"source={home}/" in argument for argument in docker("run"))
+    (tmp_path / "unshared").mkdir()
+    (tmp_path / "docker").write_text(DOCKER.replace("exec /bin/sh", f"cd {tmp_path}/unshared; exec /bin/sh"))
+    with pytest.raises(Broken, match=r"does not reach.*must share DOGGEDLY_HOME"):
+        await open_sandbox(SETTINGS, home).probe()
 
 
 async def test_a_stopped_command_has_its_container_removed(docker, tmp_path):

@@ -3,27 +3,37 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 import click
 
 from doggedly import models
-from doggedly.cli.options import Options, drive_options
+from doggedly.cli.options import Options, drive_options, given
 from doggedly.cli.output import say, say_json
 from doggedly.client.internal import InternalClient
+from doggedly.client.trial_run import try_suite
 from doggedly.core.errors import DoggedlyError, ProviderError
 from doggedly.core.ports.models import Request
 from doggedly.core.run import Json
 from doggedly.core.settings import Settings
 from doggedly.core.text import plural
-from doggedly.engine import config
+from doggedly.engine import config, paths
 from doggedly.sandboxes import open_sandbox
 from doggedly.workspace.git import require_git
 
 
 @click.command()
 @click.option("--call", is_flag=True, help="Also send each model one short request, which a provider bills.")
+@click.option(
+    "--repo", metavar="DIR", help="Also run this repository's tests, as `build` would at its start."
+)
+@click.option("--test", metavar="CMD", help="The test command. Default: detected.")
+@click.option("--setup", metavar="CMD", help="Runs once before the tests, with the network.")
+@click.option("--service", metavar="CMD", multiple=True, help="A server for the tests. Repeatable.")
+@click.option("--readable", metavar="PATH", multiple=True, help="A read-only path for the tests. Repeatable.")
+@click.option("--env", "variables", metavar="NAME[=VALUE]", multiple=True, help="For the tests. Repeatable.")
 @drive_options
-def doctor(call: bool, options: Options) -> None:
+def doctor(call: bool, repo: str | None, options: Options, **choices: Any) -> None:
     """Check git, the sandbox, the model and the database. Exits 1 if any needs mending."""
     settings = config.settings(options.settings)
     checks: dict[str, Callable[[], Awaitable[str]]] = {
@@ -32,6 +42,8 @@ def doctor(call: bool, options: Options) -> None:
         "model": lambda: _models(settings, call=call),
         "database": lambda: _database(options.db),
     }
+    if request := given(repo=repo, **choices):
+        checks["tests"] = lambda: try_suite(request, options.settings)
     found = [asyncio.run(_examine(name, check)) for name, check in checks.items()]
     healthy = all(each["ok"] for each in found)
     if options.as_json:
@@ -58,7 +70,7 @@ async def _git() -> str:
 
 
 async def _sandbox(settings: Settings) -> str:
-    sandbox = open_sandbox(settings)
+    sandbox = open_sandbox(settings, paths.home())
     await sandbox.probe()
     return (
         "none, as you chose: commands run unconfined" if sandbox.name == "none" else f"{sandbox.name} starts"

@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from doggedly.client import trial_run
 from doggedly.client.internal import InternalClient
 from doggedly.core.disk import remove
 from doggedly.core.errors import UnknownRun
+from doggedly.core.locks import is_held
 from doggedly.core.run import ENDED, Json
+from doggedly.runners.build_cache import IDLE_SECONDS
 from doggedly.storage import runs
 from doggedly.workspace import delivery
 from doggedly.workspace.disk import disk_errors
@@ -32,7 +35,7 @@ async def prune(client: InternalClient, *, days: float) -> Pruned:
     """The work trees of ended runs go at once. What runs share goes after `days` without use."""
     home = client.home
     ended, strangers = [], False
-    for run_id in delivery.tree_owners(home):
+    for run_id in (owner for owner in delivery.tree_owners(home) if owner != trial_run.OWNER):
         try:
             ended += [run_id] if (await client.get(run_id)).status in ENDED else []
         except UnknownRun:
@@ -61,6 +64,11 @@ def _unneeded(home: Path, needs: list[Json] | None, since: float) -> Iterator[Pa
 
     # A run rebuilds an index that it misses. One that has a write-ahead log is open, or holds unmerged work.
     yield from (index for index in unused("index", "*.db") if not Path(f"{index}-wal").exists())
+    # A run makes these again too, but they must not go from under a command.
+    busy = needs is None or any("repo" in request for request in needs) or is_held(home / trial_run.LOCK)
+    for path in [*unused("caches", "*/*-*"), *unused("caches", "*/draft"), *unused("repos", "*/history/*")]:
+        if not busy or _last_used(path) < time.time() - IDLE_SECONDS:
+            yield path
     if needs is None:
         return
     if not any(request.get("setup") for request in needs):

@@ -4,19 +4,21 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from doggedly.core.errors import DoggedlyError
-from doggedly.core.ports.sandbox import Environment
+from doggedly.core.ports.sandbox import Environment, in_folder
 
-_SYSTEM = ("/usr", "/bin", "/lib")
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc/alternatives")
+_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+_INSTALLED = (".venv", "venv", "env", ".tox", ".nox", "node_modules", "vendor/autoload.php")
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|CREDENTIAL|APIKEY|(?:TOKEN|(?:^|_)(?:KEYS?|PASS|PAT|AUTH))(?:_|$)", re.I
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/@\s:]*:[^/@\s]+@")
 
 
-def _is_secret(name: str, value: str) -> bool:
+def looks_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))
 
 
@@ -36,9 +38,24 @@ class Provision:
     checkout: Path | None
     origin: Path | None
     """Where trees are mounted: the checkout, or the folder in which a set-up command ran."""
+    main: Path | None = None
+    """The main checkout, if `checkout` is a linked worktree."""
+    folder: str = ""
+    """The project's, in the repository."""
     tracked: Collection[str]
+    git: Path | None = None
+    downloads: Path | None = None
+    """Where a set-up command keeps the packages that it fetches."""
+    python: Path | None = None
+    """The environment to use, once it is settled."""
     readable: list[str] = field(default_factory=list)
+    disposable: list[str] = field(default_factory=list)
     path: list[str] = field(default_factory=list)
+    """The project's own programs."""
+    shell_path: dict[str, int] = field(default_factory=dict)
+    """Folders of other programs, each with its place on the user's PATH."""
+    services: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     inherit: list[str] = field(default_factory=list)
     given: dict[str, str] = field(default_factory=dict)
@@ -49,7 +66,41 @@ class Provision:
     @property
     def tops(self) -> list[Path]:
         """The folders that hold a copy of the repository."""
-        return list(dict.fromkeys(filter(None, [self.origin, self.checkout])))
+        return list(dict.fromkeys(filter(None, [self.origin, self.checkout, self.main])))
+
+    @property
+    def folders(self) -> list[str]:
+        """The project's folder and those above it, ending with the top, which is ""."""
+        start = PurePosixPath(self.folder)
+        return [str(each) if each.name else "" for each in (start, *start.parents)]
+
+    @property
+    def working_folder(self) -> Path:
+        return (self.origin or Path("/")) / self.folder
+
+    def nearest(self, *names: str) -> str | None:
+        """The first of `folders` in which the commit has one of these files."""
+        found = (top for top in self.folders if any(f"{top}/{n}".lstrip("/") in self.tracked for n in names))
+        return next(found, None)
+
+    def in_folder(self, command: str) -> str:
+        return in_folder(command, {"folder": self.folder})
+
+    def store(self, name: str, users: Path) -> Path:
+        """The folder of one tool's downloaded packages."""
+        return self.downloads / name if self.downloads else users
+
+    def fall_back_to_main(self) -> None:
+        """A new worktree has nothing installed. What the main checkout has works only at its own path."""
+
+        def is_installed(top: Path) -> bool:
+            return any(self.is_untracked(top / each / name) for each in self.folders for name in _INSTALLED)
+
+        if not self.main or not self.checkout or is_installed(self.checkout) or not is_installed(self.main):
+            return
+        if not any(Path(path).is_relative_to(self.checkout) for path in self.readable):
+            self.origin = self.main
+            self.notes.append(f"This worktree has nothing installed, so tests use what {self.main} has.")
 
     def share(self, path: Path) -> None:
         system = any(path.is_relative_to(top) for top in _SYSTEM)
@@ -65,17 +116,27 @@ class Provision:
         else:
             self.share(prefix)
 
-    def share_untracked(self, path: Path) -> bool:
+    def relative(self, path: Path) -> Path | None:
+        """In the innermost copy of the repository, since a worktree may lie inside the main checkout."""
+        names = [path.relative_to(top) for top in self.tops if path.is_relative_to(top)]
+        return min(names, key=lambda name: len(name.parts), default=None)
+
+    def is_untracked(self, path: Path) -> bool:
         """Something in the checkout that the commit lacks. No committed link may lead to it."""
-        name = next((path.relative_to(top) for top in self.tops if path.is_relative_to(top)), None)
-        if name is None or not path.exists():
+        name = self.relative(path)
+        if name is None or ".." in name.parts or not name.parts or not path.exists():
             return False
         if any(str(part) in self.tracked for part in (name, *name.parents)):
             return False
-        if path.is_dir() and any(file.startswith(f"{name}/") for file in self.tracked):
+        return not (path.is_dir() and any(file.startswith(f"{name}/") for file in self.tracked))
+
+    def share_untracked(self, path: Path, *, disposable: bool = False) -> bool:
+        if not self.is_untracked(path):
             return False
         self.share(path)
         self.watched.append(path)
+        if disposable:
+            self.disposable.append(str(path))
         return True
 
     def add_users(self, readable: Sequence[str], variables: Sequence[str]) -> None:
@@ -99,19 +160,34 @@ class Provision:
             variables["PYTHONPATH"] += ":" + self.variables["PYTHONPATH"]
         environment = Environment(
             readable=list(dict.fromkeys(self.readable)),
-            path=list(dict.fromkeys(self.path)),
+            path=list(dict.fromkeys([*self.path, *self._shell_folders()])),
             variables={name: value for name, value in variables.items() if name not in self.inherit},
             inherit=self.inherit,
         )
         if self.origin:
             environment["origin"] = str(self.origin)
+        if self.folder:
+            environment["folder"] = self.folder
+        if self.disposable:
+            environment["disposable"] = list(dict.fromkeys(self.disposable))
+        if self.git:
+            environment["git"] = str(self.git)
+        if self.services:
+            environment["services"] = self.services
         return environment
 
     def state(self) -> list[object]:
         """For the fingerprint. Not even a digest of a secret is kept: a weak one could be guessed from it."""
         values = [(name, os.environ.get(name, "")) for name in self.inherit]
         times = [(str(path), path.stat().st_mtime_ns) for path in self.watched if path.exists()]
-        return [times, [pair for pair in values if not _is_secret(*pair)]]
+        return [times, [pair for pair in values if not looks_secret(*pair)]]
+
+    def _shell_folders(self) -> list[str]:
+        """In the shell's order. The system's come last anyway, unless the shell has them before another."""
+        folders = sorted(self.shell_path, key=self.shell_path.__getitem__)
+        while folders and folders[-1] in _SYSTEM_PATH:
+            folders.pop()
+        return folders
 
     def _add_variable(self, variable: str) -> None:
         name, has_value, value = variable.partition("=")
@@ -121,7 +197,7 @@ class Provision:
             )
         if not has_value:
             self.inherit.append(name)
-        elif _is_secret(name, value):
+        elif looks_secret(name, value):
             raise DoggedlyError(
                 f"{name} looks like a secret, and a value given as {name}=... is stored with the run. "
                 f"Export it in your shell and give plain {name} instead."

@@ -4,18 +4,17 @@ import contextlib
 import importlib.util
 import os
 import re
-import shutil
 import sys
 from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import unquote
 
 from doggedly.core.text import digest
+from doggedly.runners import programs, python_managers
 from doggedly.runners.provision import Provision, peek
 
 _PYTEST_NEEDS = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py")
 _MANIFEST = re.compile(r"(?:[^/]*\.(?:toml|cfg|ini)|setup\.py|requirements.*\.txt)$")
-_BUILD_PRODUCT = re.compile(r"_{0,2}version_{0,2}\.py|.*\.(?:so|dylib)|.*_pb2(?:_grpc)?\.py")
 
 
 def provide_own_python(provision: Provision) -> None:
@@ -26,17 +25,18 @@ def provide_own_python(provision: Provision) -> None:
 
 def provide_python(provision: Provision, command: str, *, pytest: bool) -> Path:
     """Mount the interpreter and return its prefix. With `pytest`, one merely found on PATH must have it."""
-    prefix = _named(command, provision) or _chosen(provision)
+    prefix = provision.python or _named(command, provision) or chosen(provision)
     if prefix is None:
-        found = [_on_path(name, provision.origin) for name in ("python", "python3", "pytest")]
+        found = [_on_path(name, provision) for name in ("python", "python3", "pytest")]
         prefix = next((p for p in found if p and (not pytest or has_package(p, "pytest"))), Path(sys.prefix))
     _mount(provision, prefix, editable=prefix != Path(sys.prefix))
     if prefix == Path(sys.prefix) and not _uses_langsmith(provision):
         # It came with us, not with the project, and adds seconds to every test run.
         provision.variables["PYTEST_ADDOPTS"] = "-p no:langsmith_plugin"
     roots = provide_import_path(provision, _site_folders(prefix))
-    if provision.origin:
-        _provide_build_products(provision, provision.origin, roots)
+    for top in provision.tops[:1]:
+        for metadata in (path for root in roots for path in (top / root).glob("*.egg-info")):
+            provision.share_untracked(metadata)
     return prefix
 
 
@@ -49,20 +49,16 @@ def provide_import_path(provision: Provision, sites: Collection[Path] = ()) -> l
     """Put the tree's code ahead of any installed copy. Returns the folders that hold it."""
     files = provision.tracked
     sources = _installed_from(sites)
-    roots = [str(p.relative_to(top)) for p in sources for top in provision.tops if p.is_relative_to(top)]
-    if "src/__init__.py" not in files and any(f.startswith("src/") and f.endswith(".py") for f in files):
-        roots.append("src")
-    roots = [root for root in dict.fromkeys([*roots, "."]) if not _hides_standard_library(root, files)]
+    roots = [str(name) for name in map(provision.relative, sources) if name]
+    src = str(Path(provision.folder, "src"))
+    if f"{src}/__init__.py" not in files and any(
+        f.startswith(f"{src}/") and f.endswith(".py") for f in files
+    ):
+        roots.append(src)
+    roots.append(provision.folder or ".")
+    roots = [root for root in dict.fromkeys(roots) if not _hides_standard_library(root, files)]
     provision.variables["PYTHONPATH"] = ":".join("{tree}" if r == "." else f"{{tree}}/{r}" for r in roots)
     return roots
-
-
-def _provide_build_products(provision: Provision, origin: Path, roots: list[str]) -> None:
-    """Ignored files without which a package does not import."""
-    packages = [origin / file for file in sorted(provision.tracked) if file.endswith("/__init__.py")]
-    built = [p for init in packages for p in init.parent.glob("*") if _BUILD_PRODUCT.fullmatch(p.name)]
-    for path in built + [p for root in roots for p in (origin / root).glob("*.egg-info")]:
-        provision.share_untracked(path)
 
 
 def has_package(prefix: Path, name: str) -> bool:
@@ -93,46 +89,54 @@ def _named(command: str, provision: Provision) -> Path | None:
     if found := re.search(
         r"""(?<![^\s"'=;&|])([^\s"'=;&|]{1,1000})/bin/(?:python[\d.]*|pytest|activate)\b""", command
     ):
-        prefix = Path(os.path.abspath((origin or Path("/")) / os.path.expanduser(found[1])))
+        prefix = Path(os.path.abspath(provision.working_folder / os.path.expanduser(found[1])))
         inside = origin is not None and prefix.is_relative_to(origin)
         return prefix if _is_python(prefix) and (not inside or provision.share_untracked(prefix)) else None
     found = re.search(r"(?<![\w/])python3\.\d+", command)
-    chosen = _chosen(provision)
-    return (
-        _on_path(found[0], origin)
-        if found and not (chosen and (chosen / "bin" / found[0]).exists())
-        else None
-    )
+    if not found or ((usual := chosen(provision)) and (usual / "bin" / found[0]).exists()):
+        return None
+    return _on_path(found[0], provision)
 
 
-def _chosen(provision: Provision) -> Path | None:
-    """A committed pyvenv.cfg is the repository's word, not the user's, and could name any folder."""
-    files = provision.tracked
-    names = [n for n in (".venv", "venv", "env") if n not in files and f"{n}/pyvenv.cfg" not in files]
-    local = [top / n for top in provision.tops for n in names if (top / n / "bin").is_dir()]
-    local = [
-        prefix for prefix in local if (prefix / "pyvenv.cfg").is_file() or (prefix / "conda-meta").is_dir()
+def chosen(provision: Provision) -> Path | None:
+    """The project's own environment, or else the active one. Of its own, one with pytest comes first."""
+    projects = [top / folder for top in provision.tops for folder in provision.folders]
+    names = [os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv"), ".venv", "venv", "env"]
+    local = [project / name for project in projects for name in names if (project / name / "bin").is_dir()]
+    local = [p for p in local if (p / "pyvenv.cfg").is_file() or (p / "conda-meta").is_dir()]
+    managed = [prefix for project in projects for prefix in python_managers.outside(project)]
+    for_tasks = [
+        p for each in projects for t in ("tox", "nox") for p in python_managers.of_task_runner(each, t)
     ]
     active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
-    return next((prefix for prefix in local + active if _is_python(prefix)), None)
+    # An environment that the user activated for this project is a better guess than one of many.
+    meant = [p for p in active if any(map(provision.relative, _installed_from(_site_folders(p))))]
+    own = [prefix for prefix in [*local, *meant, *managed, *for_tasks] if _is_usable(prefix, provision)]
+    own.sort(key=lambda prefix: not has_package(prefix, "pytest"))
+    return next(iter(own), None) or next(filter(_is_python, active), None)
 
 
-def _on_path(name: str, origin: Path | None) -> Path | None:
-    found = shutil.which(name)
-    if found is None or not os.path.isabs(found):
+def made_by(provision: Provision, tool: str, name: str) -> Path | None:
+    """An environment of tox or nox."""
+    projects = [top / provision.folder for top in provision.tops]
+    found = [prefix for project in projects for prefix in python_managers.of_task_runner(project, tool, name)]
+    return next((prefix for prefix in found if _is_usable(prefix, provision)), None)
+
+
+def _is_usable(prefix: Path, provision: Provision) -> bool:
+    """A committed pyvenv.cfg is the repository's word, not the user's, and could name any folder."""
+    name = provision.relative(prefix)
+    parts = [name / "pyvenv.cfg", name, *name.parents] if name else []
+    return _is_python(prefix) and not any(str(part) in provision.tracked for part in parts)
+
+
+def _on_path(name: str, provision: Provision) -> Path | None:
+    found = programs.locate(name, provision.working_folder)
+    if found is None:
         return None
-    prefix = Path(found).parent.parent
-    if Path(found).parent.name == "shims":
-        local = peek(origin / ".python-version") if origin else ""
-        wanted = re.findall(
-            r"[\w][\w.-]*", os.environ.get("PYENV_VERSION") or local or peek(prefix / "version")
-        )
-        versions = [
-            p for v in wanted for end in ("", ".*") for p in sorted(prefix.glob(f"versions/{v}{end}"))
-        ]
-        prefix = versions[0] if versions else Path("/usr")
-    elif not (prefix / "pyvenv.cfg").is_file():
-        prefix = Path(found).resolve().parent.parent
+    prefix = found[1].parent.parent
+    if not (prefix / "pyvenv.cfg").is_file():
+        prefix = found[1].resolve().parent.parent
     return prefix if _is_python(prefix) else None
 
 

@@ -25,7 +25,10 @@ MAX_CREATED = 500
 
 # Built from the old code: tests that found these would not be testing the change.
 _STALE = {"build", "dist", "out", "target", "__pycache__", ".pytest_cache", ".git"}
-_OFFLINE = ("GOPROXY", "CARGO_NET_OFFLINE", "UV_NO_SYNC", "VIRTUAL_ENV", "PYTHONPATH")
+_OFFLINE = (
+    *("GOPROXY", "CARGO_NET_OFFLINE", "UV_NO_SYNC", "VIRTUAL_ENV", "PYTHONPATH"),
+    *("COREPACK_ENABLE_NETWORK", "npm_config_fetch_retries"),
+)
 
 
 async def prepare(
@@ -33,7 +36,7 @@ async def prepare(
 ) -> None:
     """`created.json` is written last, so a set-up that was killed starts again from nothing."""
     tree, caches, done = folder / "tree", folder / "caches", folder / "created.json"
-    provision.origin = tree
+    provision.origin, provision.downloads = tree, caches
     provision.variables |= {"GOMODCACHE": str(caches / "go"), "CARGO_HOME": str(caches / "cargo")}
     folder.mkdir(parents=True, exist_ok=True)
     os.utime(folder)  # `gc` goes by the last use
@@ -45,7 +48,7 @@ async def prepare(
             caches.mkdir()
             environment = _online(provision, command, sandbox, caches)
             completed = await sandbox.run(
-                _with_venv(command), tree, environment, network=True, exchange=caches
+                provision.in_folder(_with_venv(command)), tree, environment, network=True, exchange=caches
             )
             if completed.exit_code or completed.timed_out:
                 raise Broken(_failure(command, completed.output, completed.timed_out))
@@ -66,13 +69,15 @@ def _with_venv(command: str) -> str:
 
 def _online(provision: Provision, command: str, sandbox: Sandbox, caches: Path) -> Environment:
     tools = copy.deepcopy(provision)
-    tools.path.append(str(caches.with_name("tree") / ".venv" / "bin"))
+    tools.path.append(str(provision.working_folder / ".venv" / "bin"))
     if sandbox.name != "container":
         detection.provide(tools, command, command, None)
     for name in _OFFLINE:
         tools.variables.pop(name, None)
     # Without a sandbox nothing else keeps pip out of the user's own Python.
     tools.variables |= {"PIP_REQUIRE_VIRTUALENV": "1", "UV_PYTHON_INSTALL_DIR": str(caches / "python")}
+    tools.variables |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "GRADLE_USER_HOME": str(caches / "gradle")}
+    tools.variables["HUSKY"] = "0"  # it would write hooks into .git, which is read-only
     return tools.environment()
 
 

@@ -1,6 +1,7 @@
 """Where untrusted commands run."""
 
 import sys
+from pathlib import Path
 
 from doggedly.core.ports.sandbox import Sandbox
 from doggedly.core.settings import Settings
@@ -11,11 +12,14 @@ from doggedly.sandboxes.unconfined import Unconfined
 __all__ = ["open_sandbox"]
 
 
-def open_sandbox(settings: Settings) -> Sandbox:
-    """Starts nothing. The choice never depends on what works here, so there is no silent downgrade."""
+def open_sandbox(settings: Settings, home: Path | None = None) -> Sandbox:
+    """Starts nothing. The choice never depends on what works here, so there is no silent downgrade.
+
+    `home` is where work trees are kept, and so where a container is probed.
+    """
     if settings.sandbox == "none":
         return Unconfined(settings)
     wants_container = bool(settings.image) or sys.platform != "linux"
     if settings.sandbox == "container" or (settings.sandbox == "auto" and wants_container):
-        return Container(settings)
+        return Container(settings, home)
     return Bubblewrap(settings)

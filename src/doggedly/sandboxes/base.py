@@ -14,12 +14,14 @@ from doggedly.core.errors import Broken
 from doggedly.core.ports.sandbox import Completed, Environment
 from doggedly.core.settings import Settings
 from doggedly.core.text import one_line, storable
+from doggedly.sandboxes import services
 from doggedly.sandboxes.process import MAX_OUTPUT_BYTES, Capture, Job, supervise
 from doggedly.sandboxes.supervisor import remove_litter
 
 MAX_COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument
 MAX_FILE_BYTES = 2 << 30
 DEFAULT_PLACE = Path("/workspace")
+TEMPORARY = Path("/tmp")
 
 # Printed from inside. Without it, the exit code and the output are the sandbox's own.
 _STARTED = "doggedly: the sandbox started\n"
@@ -45,15 +47,24 @@ class Request:
         paths = {Path(os.path.abspath(path)) for path in self.environment.get("readable", [])}
         return sorted(path for path in paths if path != self.origin)
 
+    @property
+    def git(self) -> Path | None:
+        git = self.environment.get("git")
+        return Path(git) if git and os.path.isdir(git) else None
+
     def inside(self, path: Path) -> Path | None:
         """Where a path of the user's checkout lies in the tree."""
         if self.origin and path.is_relative_to(self.origin):
             return self.tree / path.relative_to(self.origin)
         return None
 
-    def variables(self, place: Path) -> dict[str, str]:
-        given = self.environment.get("variables", {})
-        chosen = _VARIABLES | {name: value.replace("{tree}", str(place)) for name, value in given.items()}
+    @staticmethod
+    def fill_in(text: str, place: Path, temporary: Path) -> str:
+        return text.replace("{tmp}", str(temporary)).replace("{tree}", str(place))
+
+    def variables(self, place: Path, temporary: Path = TEMPORARY) -> dict[str, str]:
+        given = {"TMPDIR": "{tmp}", **self.environment.get("variables", {})}
+        chosen = _VARIABLES | {name: self.fill_in(value, place, temporary) for name, value in given.items()}
         return {name: value for name, value in chosen.items() if name not in self.inherited()}
 
     def inherited(self) -> dict[str, str]:
@@ -63,8 +74,9 @@ class Request:
 class BaseSandbox(ABC):
     name: str
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, home: Path | None = None) -> None:
         self._settings = settings
+        self._home = home
         self._turns: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @abstractmethod
@@ -80,10 +92,13 @@ class BaseSandbox(ABC):
         return request.origin or DEFAULT_PLACE
 
     async def probe(self) -> None:
-        with tempfile.TemporaryDirectory(prefix="doggedly-") as folder:
-            result = await self.run("true", Path(folder), {}, timeout=120)
-        if result.exit_code:
-            raise self._broken(result.output)
+        """A virtual machine that does not share the folder may mount an empty one of its own instead."""
+        if self._home:
+            self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="doggedly-", dir=self._home) as folder:
+            result = await self.run(": >written", Path(folder), {}, timeout=120)
+            if result.exit_code or not Path(folder, "written").exists():
+                raise self._broken(result.output or f"what a command writes does not reach {folder}")
 
     async def run(
         self,
@@ -107,7 +122,7 @@ class BaseSandbox(ABC):
         )
         seconds = timeout or self._settings.command_timeout
         # Two commands in one tree would remove each other's mount points.
-        shares = any(request.inside(path) for path in request.readable)
+        shares = request.git or "cache" in environment or any(map(request.inside, request.readable))
         async with self._turns[request.tree] if shares else nullcontext():
             return self._result(request, await self._start(request, seconds), seconds)
 
@@ -132,7 +147,8 @@ class BaseSandbox(ABC):
             f"printf '{_STARTED}'; exec 2>&1; "
             f"{{ ulimit -c 0; ulimit -d {self._settings.memory_mb << 10}; "
             f"ulimit -f {MAX_FILE_BYTES // 512}; {setup or ':'}; }} 2>/dev/null; "
-            'export PATH="$2$PATH"; [ -x /bin/bash ] && exec /bin/bash -c "$1" bash; exec /bin/sh -c "$1" sh'
+            f'export PATH="$2$PATH"; {services.script(request.environment.get("services", []))}'
+            '[ -x /bin/bash ] && exec /bin/bash -c "$1" bash; exec /bin/sh -c "$1" sh'
         )
         front = "".join(f"{folder}:" for folder in path).replace("{tree}", str(self._place(request)))
         return ["-c", script, "sh", request.command, front]

@@ -5,12 +5,14 @@ import shutil
 import subprocess
 from functools import cache
 from glob import glob
+from pathlib import Path
 
 from doggedly.sandboxes.base import BaseSandbox, Request
-from doggedly.sandboxes.mounts import SYSTEM, plan_mounts
+from doggedly.sandboxes.mounts import SYSTEM, Mount, new_layer, plan_mounts
 from doggedly.sandboxes.process import Job
 
 MAX_PROCESSES = 8192
+_NOBODY = "65534"
 
 # What programs need from /etc. The rest of it may hold secrets.
 _ETC = (
@@ -18,6 +20,7 @@ _ETC = (
     *("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "alternatives", "localtime", "timezone", "fonts"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
     *("pki/tls/certs", "pki/ca-trust", "java-*-openjdk", "maven/m2.conf", "maven/logging"),
+    *("php/*/cli", "php/*/mods-available", "php.ini", "php.d", "debian_version", "groovy", "perl"),
 )
 _OTHERWISE = (
     "Or use `--sandbox container --image IMAGE`, or `--sandbox none` to run commands with no isolation."
@@ -26,6 +29,7 @@ _OTHERWISE = (
 
 class Bubblewrap(BaseSandbox):
     name = "bubblewrap"
+    _overlays: bool | None = None
 
     def _prepare(self, request: Request, job: Job) -> None:
         program = shutil.which("bwrap")
@@ -33,12 +37,16 @@ class Bubblewrap(BaseSandbox):
             raise self._broken("bwrap is not installed")
         place = self._place(request)
         argv = [program, *_isolation(program, request.network), *_system(request.network)]
-        for folder in ("/dev/shm", "/tmp"):
+        if request.environment.get("services") and os.getuid() == 0:
+            argv += ["--uid", _NOBODY, "--gid", _NOBODY]  # PostgreSQL and others refuse to run as root
+        for folder in ("/dev/shm", "/tmp", "/var/tmp", "/run"):
             size = ["--size", str(self._settings.memory_mb << 20)] if _has(program, "--size") else []
             argv += [*size, "--tmpfs", folder]
-        argv += ["--dir", "/tmp/home"]
-        for mount in plan_mounts(request, place, job):
-            argv += ["--bind" if mount.writable else "--ro-bind", str(mount.source), str(mount.target)]
+        argv += ["--dir", "/tmp/home", "--symlink", "../run", "/var/run", "--dir", "/run/postgresql"]
+        layered = "cache" in request.environment or bool(request.environment.get("disposable"))
+        overlays = layered and self._can_overlay(program, request.tree, job)
+        for mount in plan_mounts(request, place, job, overlays=overlays):
+            argv += _describe(mount)
         argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(place)]
         # As arguments, so that a variable such as LD_PRELOAD does not act on bwrap itself.
         for name, value in request.variables(place).items():
@@ -48,6 +56,17 @@ class Bubblewrap(BaseSandbox):
         job.argv = [*argv, "--", "/bin/sh", *shell]
         # The command can read bwrap's own environment in /proc, so --clearenv would not be enough.
         job.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp/home"} | request.inherited()
+
+    def _can_overlay(self, program: str, tree: Path, job: Job) -> bool:
+        """It takes bubblewrap 0.11, Linux 5.11 and a disk that allows it. Without, caches are copied."""
+        if self._overlays is None:
+            lower, layer = new_layer(tree, job), new_layer(tree, job)
+            overlay = _describe(Mount(lower, Path("/probe"), layer=layer))
+            # Removing a lower folder and making it again needs the disk's extended attributes.
+            command = ["/bin/sh", "-c", "rmdir /probe/work && mkdir /probe/work"]
+            argv = [program, *_isolation(program, False), *_system(False), *overlay, *command]
+            self._overlays = not subprocess.run(argv, capture_output=True, env={}).returncode
+        return self._overlays
 
     def _fix(self, complaint: str) -> str:
         if "not installed" in complaint:
@@ -63,6 +82,15 @@ class Bubblewrap(BaseSandbox):
         else:
             fix = "Check that bwrap works here, and that the paths that it names exist."
         return f"{fix} {_OTHERWISE}"
+
+
+def _describe(mount: Mount) -> list[str]:
+    source, target = str(mount.source), str(mount.target)
+    if mount.link:
+        return ["--symlink", source, target]
+    if mount.layer:
+        return ["--overlay-src", source, "--overlay", f"{mount.layer}/upper", f"{mount.layer}/work", target]
+    return ["--bind" if mount.writable else "--ro-bind", source, target]
 
 
 def _isolation(program: str, network: bool) -> list[str]:

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import shutil
+import subprocess
 import uuid
 from pathlib import Path
 
@@ -19,6 +20,7 @@ _CLIENT = ("PATH", "HOME", "USER", "TMPDIR", "DBUS_", "XDG_", "DOCKER_", "CONTAI
 
 class Container(BaseSandbox):
     name = "container"
+    _rootless: bool | None = None
 
     def _prepare(self, request: Request, job: Job) -> None:
         # Podman first: where both names exist, `docker` is often a wrapper around it.
@@ -31,8 +33,9 @@ class Container(BaseSandbox):
         name = f"doggedly-{uuid.uuid4().hex}"
         podman = Path(program).name == "podman"
         place = self._place(request)
+        client = {key: value for key, value in os.environ.items() if key.startswith(_CLIENT)}
         argv = [program, "run", "--rm", "--name", name, "--pull=never", "--log-driver=none"]
-        argv += [*self._isolation(request.network), *_user(podman), "--workdir", str(place)]
+        argv += [*self._isolation(request.network), *self._user(program, client), "--workdir", str(place)]
         for mount in plan_mounts(request, place, job):
             argv += ["--mount", _describe(mount)]
         for variable, value in ({"HOME": "/tmp/home"} | request.variables(place)).items():
@@ -42,8 +45,23 @@ class Container(BaseSandbox):
         shell = self._shell(request, request.environment.get("path", []), setup="mkdir -p /tmp/home")
         job.argv = [*argv, "--entrypoint", "/bin/sh", image, *shell]
         job.stop = [program, "rm", "--force", *(["--time=0"] if podman else []), name]
-        job.env = {key: value for key, value in os.environ.items() if key.startswith(_CLIENT)}
-        job.env |= request.inherited()
+        job.env = client | request.inherited()
+
+    def _user(self, program: str, client: dict[str, str]) -> list[str]:
+        """Files that the command makes must belong to the user."""
+        user = f"--user={os.getuid()}:{os.getgid()}"
+        if Path(program).name == "podman":
+            # Podman would pass on the host's proxy variables, which may hold a password.
+            return [user, "--http-proxy=false", *(["--userns=keep-id"] if os.getuid() else [])]
+        if self._rootless is None:
+            question = [program, "info", "--format", "{{.SecurityOptions}}"]
+            try:
+                answer = subprocess.run(question, capture_output=True, env=client, timeout=60)
+            except subprocess.TimeoutExpired:
+                raise self._broken("Docker does not answer") from None
+            self._rootless = b"name=rootless" in answer.stdout
+        # Rootless Docker maps the container's root to the user, and other ids to strangers.
+        return ["--user=0:0" if self._rootless else user]
 
     def _isolation(self, network: bool) -> list[str]:
         memory = f"{self._settings.memory_mb}m"
@@ -58,17 +76,9 @@ class Container(BaseSandbox):
     def _fix(self, complaint: str) -> str:
         return (
             "It needs a running Podman or Docker, and `--image` naming an image that is already pulled and "
-            "has /bin/sh and the project's tools. `--sandbox none` runs commands with no isolation."
+            "has /bin/sh and the project's tools. A virtual machine must share DOGGEDLY_HOME, writable. "
+            "`--sandbox none` runs commands with no isolation."
         )
-
-
-def _user(podman: bool) -> list[str]:
-    """Files that the command makes must belong to the user."""
-    user = f"--user={os.getuid()}:{os.getgid()}"
-    if not podman:
-        return [user]
-    # Podman would pass on the host's proxy variables, which may hold a password.
-    return [user, "--http-proxy=false", *(["--userns=keep-id"] if os.getuid() else [])]
 
 
 def _describe(mount: Mount) -> str:

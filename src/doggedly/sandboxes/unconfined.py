@@ -5,8 +5,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from doggedly.core.copying import copy_folder
+from doggedly.sandboxes import layers
 from doggedly.sandboxes.base import BaseSandbox, Request
-from doggedly.sandboxes.mounts import make_parents
+from doggedly.sandboxes.mounts import is_vacant, make_parents
 from doggedly.sandboxes.process import Job
 
 
@@ -20,6 +22,8 @@ class Unconfined(BaseSandbox):
         scratch = Path(tempfile.mkdtemp(prefix="doggedly-")).resolve()
         job.litter.append(str(scratch))
         (scratch / "home").mkdir()
+        _supply_cache(request, scratch, job)
+        _supply_git(request, scratch / "git", job)
         for path in request.readable:
             _supply(request, path, job)
         path_front = [_on_path(request, folder) for folder in request.environment.get("path", [])]
@@ -27,13 +31,39 @@ class Unconfined(BaseSandbox):
         job.env = {
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(scratch / "home"),
-            "TMPDIR": str(scratch),
-            **request.variables(request.tree),
+            **request.variables(request.tree, scratch),
             **request.inherited(),
         }
 
     def _fix(self, complaint: str) -> str:
         return "Check that /bin/sh exists and that the disk has room."
+
+
+def _supply_cache(request: Request, scratch: Path, job: Job) -> None:
+    if not (cache := request.environment.get("cache")):
+        return
+    for where, source in layers.sources(cache, request.tree, same_place=False).items():
+        point = Path(request.fill_in(where, request.tree, scratch))
+        if where.startswith("{tree}"):
+            if not (make_parents(request.tree, point, job) and is_vacant(point)):
+                continue
+            job.litter.append(str(point))
+        if source and cache.get("fill") and not point.exists():
+            point.symlink_to(source)
+        elif source:
+            copy_folder(source, point)
+
+
+def _supply_git(request: Request, own: Path, job: Job) -> None:
+    """Nothing is read-only here, so the command gets a copy that borrows the objects."""
+    pointer = request.tree / ".git"
+    if not request.git or os.path.lexists(pointer):
+        return
+    shutil.copytree(request.git, own, ignore=shutil.ignore_patterns("objects"))
+    (own / "objects/info").mkdir(parents=True)
+    (own / "objects/info/alternates").write_bytes(os.fsencode(request.git / "objects"))
+    job.litter.append(str(pointer))
+    pointer.write_bytes(os.fsencode(f"gitdir: {own}\n"))
 
 
 def _supply(request: Request, path: Path, job: Job) -> None:
@@ -48,6 +78,8 @@ def _supply(request: Request, path: Path, job: Job) -> None:
     job.litter.append(str(point))
     if path.is_file():
         shutil.copy2(path, point)  # through a link, it would find its neighbours in the checkout
+    elif (path / "autoload.php").exists():
+        copy_folder(path, point)  # Composer finds the project's code beside its own real place
     elif path.name == "node_modules":
         _mirror_packages(request, path, point)
     else:

@@ -8,7 +8,7 @@ from doggedly.core.errors import Broken, DoggedlyError, ToolError
 from doggedly.core.ports.workspace import Change, LogEntry, Merge, Tree
 from doggedly.core.settings import Settings
 from doggedly.core.text import digest, storable
-from doggedly.workspace import edits, notices, queries, revisions
+from doggedly.workspace import edits, history, notices, queries, revisions
 from doggedly.workspace.checkout import Checkout, find_checkout
 from doggedly.workspace.disk import in_thread
 from doggedly.workspace.folder import Folder
@@ -118,6 +118,13 @@ class GitRepository:
     async def tree_id(self, commit: str) -> str:
         await self._need(commit)
         return (await self._store.roots(commit))[0]
+
+    async def history(self, commit: str) -> Path | None:
+        await self._need(commit)
+        return await history.history(self._store, self._checkout, commit) if self.path else None
+
+    async def checkouts(self) -> dict[Path, list[str]]:
+        return await history.checkouts(self._checkout) if self._checkout else {}
 
     async def warnings(self, commit: str) -> list[str]:
         await self._need(commit)

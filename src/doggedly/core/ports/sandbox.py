@@ -1,8 +1,27 @@
 """Running commands that nobody has read."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypedDict
+from typing import NotRequired, Protocol, TypedDict
+
+SERVICE_FAILED = 121
+"""The exit code of a command that was not run, because one of its services did not start."""
+
+
+class BuildCache(TypedDict):
+    """What building the base commit left. A command gets a layer over it, which is then thrown away."""
+
+    folder: str
+    """On the host, with one folder inside for each place. If it is missing, the places start empty."""
+    places: dict[str, str]
+    """Where the command sees each of those folders. A place starts with `{tree}/` or `{tmp}/`."""
+    dated: bool
+    """The build tool goes by files' times, so unchanged files get the times that they had in the cache."""
+    settings: list[str]
+    """Patterns of files that the tool reads only once. If one changes, or a file goes, no cache is used."""
+    fill: NotRequired[bool]
+    """This command writes to the cache itself. Only for the base commit, and never stored."""
 
 
 class Environment(TypedDict, total=False):
@@ -10,14 +29,33 @@ class Environment(TypedDict, total=False):
 
     origin: str
     """The user's checkout. The tree is mounted in its place, so that editable installs find changed code."""
+    folder: str
+    """The project's folder in a repository that holds several. Commands still start at the top."""
     readable: list[str]
     """Host paths, read-only, at their own place. They may lie inside `origin`."""
+    disposable: list[str]
+    """Those of `readable` that commands may write to, where the sandbox can throw the changes away."""
     path: list[str]
     """Folders at the front of PATH."""
     variables: dict[str, str]
-    """Never secrets: they are stored. `{tree}` in a value stands for the tree as the command sees it."""
+    """Never secrets: they are stored. `{tree}` stands for the tree, and `{tmp}` for the temporary folder."""
     inherit: list[str]
     """Names of variables that the user chose to pass on from the host. Their values are never stored."""
+    base: str
+    """The commit that `git` and `cache` were made from."""
+    git: str
+    """A git folder on the host, which commands see as the tree's `.git`, read-only."""
+    cache: BuildCache
+    services: list[str]
+    """Commands that start before each command, and end with it."""
+
+
+def in_folder(command: str, environment: Environment) -> str:
+    """A command that the user wrote for the project's folder, as it is run from the top."""
+    folder = environment.get("folder")
+    if not folder:
+        return command
+    return f"cd {shlex.quote('./' + folder if folder.startswith('-') else folder)} && {command}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,8 @@ class Suite(TypedDict):
     environment: Environment
     fingerprint: str
     """Changes when the command or the installed environment does."""
+    notes: NotRequired[list[str]]
+    """What was decided for the user, who should be told."""
 
 
 class Result(TypedDict):
@@ -72,10 +74,15 @@ class Tests(Protocol):
         setup: str | None = None,
         readable: Sequence[str] = (),
         variables: Sequence[str] = (),
+        services: Sequence[str] = (),
+        checks: Sequence[str] = (),
+        folder: str = "",
     ) -> Suite | None:
         """Find the suite and its environment, running `setup` once, with the network. None if there is none.
 
         A variable is `NAME=value`, or `NAME` to pass on the host's. Raises Broken with the fix.
+        `services` start before each command. The programs that `checks` call are provided too. `folder` is
+        where in the repository the user pointed.
         """
 
     async def run(

@@ -79,6 +79,12 @@ class Repository(Protocol):
     ) -> list[LogEntry]:
         """Newest first, without what the commit `since` has, and without a run's own steps."""
 
+    async def history(self, commit: str) -> Path | None:
+        """A git folder for commands to read: `commit`, its ancestors and their tags, without secret files."""
+
+    async def checkouts(self) -> dict[Path, list[str]]:
+        """The user's checkout, then the main one if it is a linked worktree, each with its ignored paths."""
+
     async def warnings(self, commit: str) -> list[str]:
         """What the user should know: uncommitted work left out, submodules, LFS."""
 

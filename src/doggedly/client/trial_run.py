@@ -1,0 +1,79 @@
+"""Running a repository's tests as a run would, without making a run. For `doctor --repo`."""
+
+import asyncio
+import os
+from collections import Counter
+from pathlib import Path
+
+from doggedly.core import locks
+from doggedly.core.errors import Broken
+from doggedly.core.ports.tests import Report, Suite, Tests
+from doggedly.core.ports.workspace import Repository
+from doggedly.core.run import Json
+from doggedly.core.validation import parse
+from doggedly.engine import config, paths
+from doggedly.engine.registry import Registry
+from doggedly.proof.diagnosis import cannot_run
+from doggedly.runners import open_tests
+from doggedly.sandboxes import open_sandbox
+from doggedly.workspace import delivery, open_repository
+from doggedly.workspace.disk import disk_errors
+
+LOCK = "doctor.lock"
+OWNER = "(doctor)"
+"""Of its work trees. No run can have this id."""
+
+
+async def try_suite(request: Json, flags: Json) -> str:
+    """What happened, for a person. Raises what would stop a `build` with these inputs and settings."""
+    home, path = paths.home(), Path(request.get("repo", ".")).expanduser().resolve()
+    agent = Registry().get("build")
+    resolved = config.resolve(agent, flags, path)
+    assert agent.input
+    given = {name: value for name, value in request.items() if name != "service"}
+    checked = parse(agent.input, resolved.options | given | {"goal": "Try the tests."}, "The options")
+    request = request | checked.model_dump(mode="json", exclude={"service"} & request.keys())
+    settings = resolved.settings.model_copy(update={"remote": None})
+    repository = await open_repository(home, OWNER, str(path), settings)
+    tests = open_tests(open_sandbox(settings, home), home, settings)
+    with disk_errors():
+        async with locks.hold(home / LOCK):
+            try:
+                base = await repository.base()
+                suite = await _detect(tests, repository, base, request, path)
+                report = await tests.run(suite, repository, base, name="baseline")
+            finally:
+                await asyncio.to_thread(delivery.remove_trees, home, OWNER)
+    if message := cannot_run(report):
+        raise Broken(f"`{suite['command']}`: {message}")
+    return " ".join([_summary(suite, report), *suite.get("notes", []), *await repository.warnings(base)])
+
+
+async def _detect(tests: Tests, repository: Repository, base: str, request: Json, path: Path) -> Suite:
+    suite = await tests.detect(
+        repository,
+        base,
+        command=request["test"],
+        setup=request["setup"],
+        readable=request["readable"],
+        variables=request["variables"],
+        services=request.get("service", []),
+        checks=request["check"],
+        folder=os.path.relpath(path, repository.path),
+    )
+    if suite is None:
+        raise Broken(f"No tests were found in {path}. Name the test command with --test.")
+    return suite
+
+
+def _summary(suite: Suite, report: Report) -> str:
+    if not report["named"]:
+        return (
+            f"`{suite['command']}` exits with {report['exit_code']} and names no tests, so no change can be "
+            "`proven`. Have it write JUnit XML to {junit}."
+        )
+    counts = Counter(result["status"] for result in report["results"].values())
+    tally = ", ".join(f"{counts[status]:,} {status}" for status in ("passed", "failed", "skipped"))
+    red = [test for test, result in report["results"].items() if result["status"] == "failed"]
+    why = report["results"][red[0]].get("message", "").partition("\n")[0][:200] if red else ""
+    return f"`{suite['command']}`: {tally}." + (f" The first failure is {red[0]} ({why})." if red else "")

@@ -1,0 +1,129 @@
+"""What tox or nox would run. They themselves would build and install the project, which takes the network."""
+
+import ast
+import configparser
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+FILES = ("tox.ini", "tox.toml", "pyproject.toml", "noxfile.py")
+
+_CALL = re.compile(
+    r"(?:uvx? (?:run )?|poetry run |python3? -m )?(tox|nox)(?: r| run)?(?: -[rRq])*"
+    r"(?: (?:-e|-s|--session)[ =]?([\w.-]+))?(?: -[rRq])*"
+)
+_RUNS_TESTS = re.compile(r"\b(?:py\.?test|unittest|run_?tests\.py)\b|(?:manage\.py|django(?:-admin)?) test\b")
+_PLACEHOLDERS = {
+    r"\{posargs(?::([^{}]*))?\}": r"\1",
+    r"\{env:\w+:([^{}]*)\}": r"\1",
+    r"\{env_?python\}": "python",
+    r"\{env_?bin_?dir\}/|\{tty:[^{}]*\}": "",
+    r"\{(?:toxinidir|tox_root)\}": ".",
+    r"\{/\}": "/",
+}
+# Reports that nobody would read. All but the last kind take a value.
+_REPORTING = re.compile(
+    r"(--(?:cov(?:-report|-config|-context|-fail-under)?|junit-?xml|basetemp))|--(?:no-)?cov.*"
+)
+
+
+@dataclass(frozen=True)
+class Task:
+    command: str
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+def called(command: str) -> tuple[str, str] | None:
+    """The tool and the environment that it names, or "", if the command is a plain call of one."""
+    found = _CALL.fullmatch(" ".join(command.split()))
+    return (found[1], found[2] or "") if found else None
+
+
+def task(tool: str, environment: str, files: Mapping[str, str]) -> Task | None:
+    """The first command that runs tests. None if the settings cannot be read without running them."""
+    try:
+        found = _nox(files.get("noxfile.py", ""), environment) if tool == "nox" else _tox(files, environment)
+        for words, variables in found:
+            if _RUNS_TESTS.search(" ".join(words)) and (command := _plain(words)):
+                return Task(command, variables)
+    except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError, configparser.Error):
+        pass
+    return None
+
+
+def _tox(files: Mapping[str, str], name: str) -> Iterator[tuple[list[str], dict[str, str]]]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.read_string(files.get("tox.ini", ""))
+    settings = {k: v for s in ("testenv", f"testenv:{name}") if s in parser for k, v in parser[s].items()}
+    lines = _for_environment(settings.get("setenv") or settings.get("set_env", ""), name)
+    variables = _variables(dict(line.partition("=")[::2] for line in lines))
+    for line in _for_environment(settings.get("commands", ""), name):
+        yield shlex.split(_filled(line)), variables
+    table = tomllib.loads(files.get("tox.toml", ""))
+    table = table or tomllib.loads(files.get("pyproject.toml", "")).get("tool", {}).get("tox", {})
+    if "legacy_tox_ini" in table:
+        yield from _tox({"tox.ini": table["legacy_tox_ini"]}, name)
+    chosen = table.get("env_run_base", {}) | table.get("env", {}).get(name, {})
+    for command in chosen.get("commands", []):
+        yield [_filled(word) for word in _flat(command)], _variables(chosen.get("set_env", {}))
+
+
+def _for_environment(text: str, name: str) -> Iterator[str]:
+    """The lines of a setting, without those whose `factor:` is for other environments."""
+    factors = set(name.split("-"))
+    for line in filter(None, map(str.strip, re.sub(r"\\\n", " ", text).splitlines())):
+        condition = re.match(r"([\w!,.-]+): +", line)
+        options = [option.split("-") for option in condition[1].split(",")] if condition else [[]]
+        if any(all((f.lstrip("!") in factors) != f.startswith("!") for f in option) for option in options):
+            yield line[condition.end() :] if condition else line
+
+
+def _flat(words: list[Any]) -> Iterator[str]:
+    for word in words:
+        if isinstance(word, dict):
+            default = word.get("default", [])
+            yield from _flat(default if isinstance(default, list) else [default])
+        else:
+            yield str(word)
+
+
+def _variables(given: Any) -> dict[str, str]:
+    pairs = given.items() if isinstance(given, dict) else []
+    values = {name.strip(): _filled(value.strip()) for name, value in pairs if isinstance(value, str)}
+    wanted = re.compile(r"(?!COVERAGE|PIP_|PATH$|PYTHONPATH$)[A-Za-z_]\w*", re.ASCII)
+    return {name: value for name, value in values.items() if wanted.fullmatch(name) and "{" not in value}
+
+
+def _filled(text: str) -> str:
+    for pattern, value in [*_PLACEHOLDERS.items()] * 2:  # they nest
+        text = re.sub(pattern, value, text)
+    return text
+
+
+def _nox(source: str, environment: str) -> Iterator[tuple[list[str], dict[str, str]]]:
+    sessions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+    for session in (each for each in sessions if each.name == environment.partition("-")[0]):
+        for call in (node for node in ast.walk(session) if isinstance(node, ast.Call)):
+            words = [word for word in call.args if "posargs" not in ast.unparse(word)]
+            if isinstance(call.func, ast.Attribute) and call.func.attr == "run":
+                yield [str(word.value) if isinstance(word, ast.Constant) else "{}" for word in words], {}
+
+
+def _plain(words: list[str]) -> str | None:
+    """Without coverage and reports. None if a word is still unknown."""
+    if "coverage" in words[:3] and "run" in words:
+        rest = words[words.index("run") + 1 :]
+        starts = (at for at, word in enumerate(rest) if word == "-m" or word.endswith(".py"))
+        words = ["python", *rest[next(starts, 0) :]]
+    kept, takes_value = [], False
+    for word in filter(None, words):
+        reporting = _REPORTING.fullmatch(word.partition("=")[0])
+        if not reporting and not (takes_value and not word.startswith("-")):
+            kept.append(word)
+        takes_value = bool(reporting and reporting[1]) and "=" not in word
+    if kept[0] in ("pytest", "py.test"):
+        kept[:1] = ["python", "-m", "pytest"]
+    return None if any("{" in word for word in kept) else shlex.join(kept)
