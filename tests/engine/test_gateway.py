@@ -4,9 +4,13 @@ import pytest
 from pydantic import BaseModel
 
 from doggedly import Budget, Client, DoggedlyError
+from doggedly.client import receipt
 from doggedly.core.errors import ProviderError
+from doggedly.engine.retrying import retrying
 from doggedly.testing import ScriptedModel
 from tests.support.graphs import agent, begin, speak
+from tests.support.processes import eventually
+from tests.support.servers import Fail, ModelServer, Say
 
 
 class Priced(ScriptedModel):
@@ -118,3 +122,89 @@ async def test_structured_output_gives_up():
         run = await begin(client)
     assert run.status == "failed"
     assert "no usable answer in 3 tries" in run.reason
+
+
+CLAUDE = "anthropic:claude-sonnet-5-5"
+
+
+async def test_calls_that_time_out_count_against_the_budget_and_show_in_the_receipt():
+    with ModelServer(lambda seen: Say("late", delay=60)) as server:
+        options = {"model": CLAUDE, "base_url": server.url, "request_timeout": 0.5}
+        async with Client(agents=[agent(speak)], **options) as client:
+            run = await begin(client, budget=Budget(usd=0.5))
+            spent = receipt.spend(run, await client.spend(run.id))
+    most = sum(seen.body["max_tokens"] for seen in server.requests) * 10 / 1e6
+    assert (run.status, run.usage.calls) == ("waiting", len(server.requests))
+    assert 0 < most <= run.usage.cost_usd <= 0.5
+    assert "abandoned" in spent
+
+
+async def test_a_refused_request_costs_nothing_and_a_broken_stream_does():
+    script = [Fail(500, headers={"retry-after": "0"}), Say("one two", breaks=True), "whole"]
+    with ModelServer(script) as server:
+        async with Client(agents=[agent(speak)], model="openai:m", base_url=server.url) as client:
+            run = await begin(client)
+            states = [(part.state, part.usage.calls) for part in await client.spend(run.id)]
+    assert (run.output, states) == ({"said": ["whole"]}, [("abandoned", 1), ("finished", 1)])
+
+
+async def test_a_call_that_was_in_flight_when_the_run_stopped_still_counts():
+    async def hang(request):
+        await asyncio.Event().wait()
+
+    async with Client(model=(model := ScriptedModel(hang)), agents=[agent(speak)]) as client:
+        run = await client.submit("mine", {}, budget=Budget(calls=1))
+        working = asyncio.create_task(client.work(run.id))
+        await eventually(lambda: model.requests)
+        working.cancel()
+        await asyncio.gather(working, return_exceptions=True)
+        run = await client.work(run.id)
+        spent = receipt.spend(run, await client.spend(run.id))
+    assert (run.status, len(model.requests)) == ("waiting", 1)
+    assert "never answered" in spent and "no model calls" not in spent
+
+
+async def test_the_time_limit_ends_a_call_in_flight():
+    async def hang(request):
+        await asyncio.Event().wait()
+
+    async with Client(model=ScriptedModel(hang), agents=[agent(speak)]) as client:
+        run = await begin(client, budget=Budget(seconds=1.5))
+    assert (run.status, list(run.approvals[0].value), run.usage.calls) == ("waiting", ["max_time"], 1)
+
+
+async def test_a_thinking_model_is_not_given_too_little_room_to_answer():
+    with ModelServer() as server:
+        async with Client(agents=[agent(speak)], model=CLAUDE, base_url=server.url) as client:
+            run = await begin(client, budget=Budget(usd=0.05))
+    assert (run.status, run.approvals[0].kind, server.requests) == ("waiting", "budget", [])
+
+
+@pytest.mark.parametrize(("busy", "least", "most"), [(True, 180, 300), (False, 10, 30)])
+async def test_an_overloaded_provider_is_waited_for_for_minutes(busy, least, most):
+    async def fail():
+        raise ProviderError("retry", "Overloaded.", busy=busy)
+
+    async def note(value):
+        waits.append(value)
+
+    waits = []
+    with pytest.raises(ProviderError):
+        await retrying(5, lambda: 3600, lambda _: asyncio.sleep(0)).copy(sleep=note)(fail)
+    assert least < sum(waits) < most
+
+
+async def test_a_langchain_tool_can_be_offered():
+    from langchain_core.tools import tool
+
+    @tool
+    def add(numbers: list[int]) -> int:
+        """Add up."""
+
+    async def offer(context):
+        return (await context.complete("writer", "Add.", tools=[add])).message.tool_calls[0]["args"]
+
+    async with Client(
+        model=ScriptedModel([ScriptedModel.call("add", numbers="[1]")]), agents=[agent(offer)]
+    ) as client:
+        assert (await begin(client)).output == {"said": [{"numbers": [1]}]}

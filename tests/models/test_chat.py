@@ -116,11 +116,12 @@ async def test_refusal(each):
 
 
 @pytest.mark.parametrize("kind", ["responses", "deepseek", "compatible"])
-async def test_malformed_arguments_are_kept_and_can_be_answered(each):
-    model, _ = each([calls(("write", '{"content": oops')), "Sorry"])
+@pytest.mark.parametrize("written", ['{"content": oops', '{"content": "half a fi'])
+async def test_malformed_arguments_are_kept_and_can_be_answered(each, written):
+    model, _ = each([calls(("write", written)), "Sorry"])
     reply = await model.send(ask(tools=[WRITE]))
     (bad,) = reply.message.invalid_tool_calls
-    assert (reply.finish, bad["args"], reply.message.tool_calls) == ("stop", '{"content": oops', [])
+    assert (reply.finish, bad["args"], reply.message.tool_calls) == ("stop", written, [])
     history = [*OPENING, stored(reply.message), ToolMessage("Not JSON", tool_call_id=bad["id"])]
     assert (await model.send(ask(history, tools=[WRITE]))).text == "Sorry"
 
@@ -160,13 +161,14 @@ async def test_each_failure_is_one_request_with_the_right_action(each):
         with pytest.raises(ProviderError) as caught:
             await model.send(ask())
         assert (caught.value.action, len(server.requests)) == (action, number), fail
+        assert (caught.value.billed, caught.value.busy) == (False, fail.status in (429, 529)), fail
 
 
 async def test_timeout(each):
     model, _ = each([Say("late", delay=60)], request_timeout=0.1)
     with pytest.raises(ProviderError, match="request_timeout") as caught:
         await model.send(ask())
-    assert caught.value.action == "retry"
+    assert (caught.value.action, caught.value.billed) == ("retry", True)
 
 
 async def test_a_server_that_is_down(each):
@@ -174,7 +176,7 @@ async def test_a_server_that_is_down(each):
     server.__exit__(None)
     with pytest.raises(ProviderError, match="Cannot reach") as caught:
         await model.send(ask())
-    assert caught.value.action == "retry"
+    assert (caught.value.action, caught.value.billed) == ("retry", False)
 
 
 async def test_a_wrong_key_is_named_but_never_shown(each, monkeypatch):
@@ -199,3 +201,41 @@ async def test_the_largest_default_reply_can_be_asked_for(each):
     assert (
         await model.send(Request(role="coder", messages=OPENING, max_output=info.max_output))
     ).text == "ok"
+
+
+STREAMED = [kind for kind in MODELS if kind != "ollama"]
+
+
+@pytest.mark.parametrize("kind", STREAMED)
+async def test_the_time_out_is_on_silence_and_not_on_a_slow_reply(each):
+    model, server = each([Say("A slow reply.", pace=0.3)], request_timeout=1)
+    assert (await model.send(ask())).text == "A slow reply."
+    assert server.requests[0].body["stream"] is True
+
+
+@pytest.mark.parametrize("kind", STREAMED)
+async def test_a_stream_that_breaks_off_is_billed_and_never_acted_on(each):
+    model, _ = each([Say("So", tool_calls=[("write", {"content": "half of it"})], breaks=True)])
+    with pytest.raises(ProviderError) as caught:
+        await model.send(ask(tools=[WRITE]))
+    assert (caught.value.action, caught.value.billed) == ("retry", True)
+
+
+@pytest.mark.parametrize("kind", STREAMED)
+async def test_a_server_that_does_not_stream_is_asked_once(each):
+    model, server = each([calls(("write", {"content": "a"})), "Done"], streams=False)
+    assert (await model.send(ask(tools=[WRITE]))).message.tool_calls[0]["args"] == {"content": "a"}
+    assert ((await model.send(ask())).text, len(server.requests)) == ("Done", 2)
+
+
+@pytest.mark.parametrize("kind", STREAMED)
+async def test_a_server_that_refuses_to_stream_is_asked_plainly(each):
+    model, server = each([Fail(400, "stream is not supported"), "Hi"])
+    assert (await model.send(ask())).text == "Hi"
+    assert not server.requests[1].body.get("stream")
+
+
+@pytest.mark.parametrize("kind", ["deepseek", "compatible", "ollama"])
+async def test_a_call_that_is_there_twice_is_one(each):
+    model, _ = each([Say(tool_calls=[("write", {"content": "a"})] * 2, same_ids=True)])
+    assert len((await model.send(ask(tools=[WRITE]))).message.tool_calls) == 1

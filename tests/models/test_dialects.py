@@ -1,16 +1,20 @@
 """Where providers differ."""
 
+import re
 import time
+from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
+import doggedly
 from doggedly.core.errors import ProviderError
 from doggedly.core.ports.models import Request, Tokens
 from doggedly.core.settings import Price, Settings
 from doggedly.models import open_model
-from tests.support.servers import Fail, Say, calls
+from tests.support.graphs import begin
+from tests.support.servers import Fail, ModelServer, Say, calls
 
 TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object", "properties": {}}}}
 
@@ -125,7 +129,7 @@ async def test_a_bare_reply_gets_call_ids_and_estimated_usage(connect):
     model, _ = connect("openai:m", [completion({"tool_calls": [call, *[call | {"id": "a"}] * 2]}, None)])
     reply = await model.send(ask(HumanMessage("x" * 400), tools=[TOOL]))
     ids = {call["id"] for call in reply.message.tool_calls}
-    assert (len(ids), all(ids), reply.finish) == (3, True, "stop")
+    assert (len(ids), all(ids), reply.finish) == (2, True, "stop")
     assert reply.tokens.input > 100 and reply.tokens.output > 0
 
 
@@ -182,3 +186,137 @@ def test_cost():
     for unknown in ("openai:my-own", "openai:gpt-oss-20b", "deepseek:deepseek-r1:7b", "ollama:gpt-6.2-sol"):
         assert cost(unknown) is None
     assert cost("ollama:m", input=1, output=2) == pytest.approx(0.012)
+
+
+async def two_turns(model, **options):
+    """A tool call, its result and a person's next words, as in a second attempt."""
+    said = (await model.send(ask(tools=[TOOL], **options))).message
+    result = ToolMessage("seen", tool_call_id=said.tool_calls[0]["id"])
+    return await model.send(
+        ask(HumanMessage("Hello"), said, result, HumanMessage("Again"), tools=[TOOL], **options)
+    )
+
+
+@pytest.mark.parametrize("streams", [True, False])
+async def test_what_a_compatible_server_wants_back_goes_back(connect, streams):
+    parts = [
+        {"type": "reasoning.text", "index": 0, **more}
+        for more in ({"text": "Hm"}, {"text": "m", "signature": "s"})
+    ]
+    first = Say(tool_calls=[("look", {})], extra={"reasoning_content": "Hmm", "reasoning_details": parts})
+    model, server = connect("openai:gemini-3-pro", [first, "ok"], streams=streams)
+    await two_turns(model)
+    sent = server.requests[1].body["messages"][1]
+    assert sent["tool_calls"][0]["extra_content"] == {"google": {"thought_signature": "signed"}}
+    assert (sent["reasoning_content"], sent["reasoning_details"]) == ("Hmm", [parts[1] | {"text": "Hmm"}])
+
+
+@pytest.mark.parametrize("name", ["openai:gemini-3-pro", "deepseek", "openai:mistral-large"])
+async def test_calls_that_another_model_made_are_accepted(connect, name):
+    said = AIMessage("", tool_calls=[{"name": "look", "args": {}, "id": "toolu_01"}])
+    history = [HumanMessage("Go"), said, ToolMessage("seen", tool_call_id="toolu_01"), HumanMessage("Again")]
+    assert (await connect(name, ["ok"])[0].send(ask(*history, tools=[TOOL]))).text == "ok"
+
+
+async def test_a_server_that_wants_mistrals_order_gets_it(connect):
+    script = [calls(("look", {})), Fail(400, "Unexpected role 'user' after role 'tool'"), "ok"]
+    model, server = connect("openai:house", script)
+    assert (await two_turns(model)).text == "ok"
+    assert [turn.role for turn in server.requests[-1].messages][-3:] == ["tool", "assistant", "user"]
+
+
+async def test_claude_behind_a_compatible_server_is_cached(connect):
+    model, server = connect("openai:anthropic/claude-sonnet-5.5", ["ok"])
+    await model.send(ask(tools=[TOOL], temperature=0))
+    body = server.requests[0].body
+    assert (body["cache_control"], "temperature" in body) == ({"type": "ephemeral"}, False)
+
+
+@pytest.mark.parametrize(
+    ("quota", "action", "wait"),
+    [("RequestsPerMinute", "retry", 21.5), ("RequestsPerDay", "wait_for_quota", None)],
+)
+async def test_geminis_quota_for_a_minute_is_waited_for(connect, quota, action, wait):
+    message = f"You exceeded your current quota. Quota exceeded for Generate{quota}. Please retry in 21.5s."
+    body = [{"error": {"code": 429, "message": message, "status": "RESOURCE_EXHAUSTED"}}]
+    error = await failure(connect("openai:gemini-3-pro", [Fail(429, body=body)])[0])
+    assert (error.action, error.retry_after) == (action, wait)
+
+
+@pytest.mark.parametrize(
+    ("name", "fail"),
+    [
+        ("ollama:m", Fail(500, "error parsing tool call: raw='{', err=unexpected end of JSON input")),
+        ("ollama:m", Fail(200, body={"error": "error parsing tool call: invalid character"})),
+        (
+            "openai:m",
+            Fail(400, "Failed to call a function. Please adjust your prompt.", code="tool_use_failed"),
+        ),
+    ],
+)
+async def test_a_malformed_call_that_comes_as_an_http_error_is_told_to_the_model(name, fail):
+    with ModelServer([fail, "Sorry."]) as server:
+        async with doggedly.Client(model=name, base_url=server.url) as client:
+            run = await begin(client, "ask", {"question": "Go."})
+    assert run.output["answer"] == "Sorry."
+    assert re.search("malformed.*(parsing tool call|Failed to call)", server.requests[1].last)
+
+
+async def test_a_thinking_model_on_ollama_keeps_its_own_sampling(connect):
+    model, server = connect("ollama:qwen3", ["{}"], pages=show("tools", "thinking"))
+    await model.send(ask(temperature=0))
+    assert "temperature" not in server.requests[0].body["options"]
+
+
+async def test_rich_tool_schemas_reach_the_model(connect):
+    item = {"type": "object", "properties": {"sku": {"type": "string"}}, "required": ["sku"]}
+    schema = {
+        "$defs": {"Item": item},
+        "properties": {"items": {"type": "array", "items": {"$ref": "#/$defs/Item"}}},
+        "anyOf": [{"properties": {"id": {"type": "integer"}}, "required": ["id"]}, {"required": ["items"]}],
+    }
+    tool = {"type": "function", "function": {"name": "order", "description": "Order.", "parameters": schema}}
+    (ollama, to_ollama), (claude, to_claude) = connect("ollama:m", ["ok"]), connect("anthropic", ["ok"])
+    for model in (ollama, claude):
+        await model.send(ask(tools=[tool]))
+    assert (
+        to_ollama.requests[0].body["tools"][0]["function"]["parameters"]["properties"]["items"]["items"]
+        == item
+    )
+    (sent,) = to_claude.requests[0].body["tools"]
+    assert (set(sent["input_schema"]["properties"]), "anyOf" in sent["description"]) == (
+        {"id", "items"},
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "role", "effort", "key", "sent"),
+    [
+        ("anthropic", "coder", None, "output_config", None),
+        ("anthropic", "router", None, "output_config", {"effort": "low"}),
+        ("anthropic:claude-sonnet-4-6", "coder", "xhigh", "output_config", {"effort": "high"}),
+        ("openai", "coder", "none", "reasoning", {"effort": "low"}),
+        ("openai:gpt-4.1", "coder", "high", "reasoning", None),
+        ("deepseek", "coder", "none", "thinking", {"type": "disabled"}),
+        ("deepseek", "coder", "max", "reasoning_effort", "max"),
+        ("openai:m", "router", None, "reasoning_effort", None),
+        ("openai:m", "coder", "medium", "reasoning_effort", "medium"),
+        ("ollama:qwen3", "coder", "none", "think", False),
+        ("ollama:gpt-oss", "coder", "max", "think", "high"),
+    ],
+)
+async def test_effort(connect, name, role, effort, key, sent):
+    model, server = connect(name, ["ok"], official=name in ("openai", "openai:gpt-4.1"))
+    await model.send(replace(ask(effort=effort), role=role))
+    assert server.requests[0].body.get(key) == sent
+
+
+async def test_an_effort_that_is_refused_is_dropped_and_the_run_says_so():
+    with ModelServer([Fail(400, "Unrecognized request argument: reasoning_effort"), "Hi."]) as server:
+        options = {"effort": "low", "role_efforts": {"assistant": "high"}}
+        async with doggedly.Client(model="openai:m", base_url=server.url, **options) as client:
+            run = await begin(client, "ask", {"question": "Go."})
+            notices = [event.message async for event in client.events(run.id) if event.kind == "notice"]
+    assert [seen.body.get("reasoning_effort") for seen in server.requests] == ["high", None]
+    assert "reasoning effort" in notices[0]

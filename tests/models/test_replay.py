@@ -34,7 +34,7 @@ async def test_replies_go_by_role_task_and_place(recorded):
     name = recorded({"calls": calls, "note": "ignored"})
     second, first = await send(name, "coder", task="a", index=1), await send(name, "coder", task="a")
     assert (second.text, second.finish) == ("cut", "length")
-    assert len({call["id"] for call in first.message.tool_calls}) == 2
+    assert len(first.message.tool_calls) == 2
     assert first.message == (await send(name, "coder", task="a")).message
     assert open_model(name, Settings()).cost(first.tokens) == 0
     with pytest.raises(ProviderError, match="no reply 2 for the coder on task b") as caught:

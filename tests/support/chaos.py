@@ -72,7 +72,7 @@ class Chaos:
                 command = Command(*words, "--json", before=_InHome(folder / "home", wire))
                 code = command.wait()
                 result.orphans += _orphans(folder)
-                stored = _ask(folder, "SELECT input_tokens FROM calls")
+                stored = _ask(folder, "SELECT input_tokens FROM calls WHERE finish <> 'pending'")
                 result.finished = Counter(result.requests[serial - 1] for (serial,) in stored)
                 result.activity = wire.read()
                 if code != -signal.SIGKILL:

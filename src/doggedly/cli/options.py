@@ -84,6 +84,19 @@ _SETTINGS = [
         callback=_pairs("ROLE=provider:name"),
         help="A model for one role. Repeatable.",
     ),
+    click.option(
+        "--effort",
+        metavar="LEVEL",
+        help="How long models reason: none, minimal, low, medium, high, xhigh, max.",
+    ),
+    click.option(
+        "--role-effort",
+        "role_efforts",
+        metavar="ROLE=LEVEL",
+        multiple=True,
+        callback=_pairs("ROLE=LEVEL"),
+        help="The effort of one role. Repeatable.",
+    ),
     click.option("--base-url", metavar="URL", help="Another endpoint. Needs no key."),
     click.option("--send-key", is_flag=True, default=None, help="Let the provider's key go to --base-url."),
     click.option(

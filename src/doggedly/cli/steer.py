@@ -108,12 +108,13 @@ async def _pick(client: InternalClient, run_id: str, wanted: str | None) -> tupl
     "--staff", is_flag=True, help="TEXT is staff's answer to a ticket, not the customer's next words."
 )
 @row_option
+@click.option("--onto", metavar="REV", help="Put the run's branch on this revision first.")
 @drive_options
-def reply(run_id: str, text: str, staff: bool, row: int | None, options: Options) -> None:
+def reply(run_id: str, text: str, onto: str | None, staff: bool, row: int | None, options: Options) -> None:
     """Continue a run that has ended with a message, or give a hint to one that is at work."""
 
     async def pass_on(client: InternalClient) -> int:
-        found = await client.reply(run_id, text, staff=staff, row=row)
+        found = await client.reply(run_id, text, onto=onto, staff=staff, row=row)
         if found.status != "running":
             return (await carry(client, options, lambda _: client.get(run_id)))[1]
         if options.as_json:

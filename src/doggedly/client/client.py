@@ -81,9 +81,12 @@ class Client(Reader):
         )
         return await self._announced(run_id)
 
-    async def reply(self, run_id: str, text: str, *, staff: bool = False, row: int | None = None) -> Run:
+    async def reply(
+        self, run_id: str, text: str, *, onto: str | None = None, staff: bool = False, row: int | None = None
+    ) -> Run:
         """Add a person's message: the next turn of an ended run, which `work` answers, or else a hint.
 
+        `onto` names a revision on which the run's branch is put first.
         With `staff` it is the answer to a ticket, or to a batch's `row`, and `work` only files it.
         """
         if staff:
@@ -93,7 +96,7 @@ class Client(Reader):
         agent = self._agent_of(await self._stored(run_id))
         if not (text := intake.as_json(text, "The reply")).strip():
             raise DoggedlyError("The reply is empty. Give the text of the next message.")
-        await self._backend.database.write(lambda sql: steering.reply(sql, run_id, agent, text))
+        await self._backend.database.write(lambda sql: steering.reply(sql, run_id, agent, text, onto))
         return await self.get(run_id)
 
     async def close_ticket(self, run_id: str, *, note: str = "", row: int | None = None) -> Run:

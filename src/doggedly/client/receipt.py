@@ -7,6 +7,12 @@ from doggedly.client.internal import InternalClient
 from doggedly.core.run import Run, Spend, Usage
 from doggedly.core.text import plural
 
+_STATES = {
+    "finished": "",
+    "abandoned": "abandoned, and counted at the most that it could cost: ",
+    "pending": "never answered, and counted against the budget on top of the total: at most ",
+}
+
 
 async def result(client: InternalClient, run: Run) -> str:
     if not run.output:
@@ -37,9 +43,10 @@ def usage(spent: Usage) -> str:
 def spend(run: Run, parts: Sequence[Spend]) -> str:
     models = list(dict.fromkeys(part.model for part in parts))
     by = f", by {models[0]}" if len(models) == 1 else ""
-    lines = [f"Spent: {usage(run.usage)}, {run.seconds:,.0f} s{by}"]
+    total = "no finished model calls" if parts and not run.usage.calls else usage(run.usage)
+    lines = [f"Spent: {total}, {run.seconds:,.0f} s{by}"]
     for part in parts:
         task = f", {part.task}" if part.task else ""
         model = "" if by else f" ({part.model})"
-        lines.append(f"- {part.role}{task}{model}: {usage(part.usage)}")
+        lines.append(f"- {part.role}{task}{model}: {_STATES[part.state]}{usage(part.usage)}")
     return "\n".join(lines)

@@ -75,6 +75,7 @@ async def _opened(run_id: str, given: Json) -> AsyncIterator[tuple[Json, Context
             stored.run, settings, home=client.home, database=database, model_objects={}
         )
         try:
+            await services.accounts.charge_unfinished()
             yield stored.turn_input, services.context
         finally:
             await services.close()

@@ -46,16 +46,16 @@ class Context:
         prompt: Prompt,
         *,
         system: str | None = None,
-        tools: Sequence[Json] = (),
+        tools: Sequence[Any] = (),
         max_output: int | None = None,
         temperature: float | None = None,
     ) -> Reply:
-        """One model call. Check `finish` before using the reply."""
+        """One model call. Check `finish` before using the reply. `tools` are as `bind_tools` takes them."""
         return await self.services.gateway.call(
             role,
             await self._conversation(prompt, system),
             task=self.task,
-            tools=tools,
+            tools=[_tool_spec(tool) for tool in tools],
             schema=None,
             max_output=max_output,
             temperature=temperature,
@@ -137,3 +137,11 @@ class Context:
         messages = [HumanMessage(prompt)] if isinstance(prompt, str) else list(prompt)
         opening = [SystemMessage(system)] if system else []
         return await self.services.records.extend(None, [*opening, *messages])
+
+
+def _tool_spec(tool: Any) -> Json:
+    if isinstance(tool, dict) and "function" in tool:
+        return tool
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+
+    return convert_to_openai_tool(tool)

@@ -50,10 +50,15 @@ class ProviderError(Exception):
         message: str,
         *,
         retry_after: float | None = None,
+        busy: bool = False,
+        billed: bool = False,
     ) -> None:
+        """`busy`: the provider is overloaded or limits our rate. `billed`: it may charge for this request."""
         super().__init__(message)
         self.action = action
         self.retry_after = retry_after
+        self.busy = busy
+        self.billed = billed
 
 
 class ToolError(Exception):

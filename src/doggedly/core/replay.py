@@ -33,6 +33,10 @@ class RecordedRun:
     """What the graph was given at the start, unchecked."""
     records: Json
     """The stored values that `graph_input` names."""
+    output: Json
+    """What the recorded run came to, unchecked."""
+    roles: frozenset[str]
+    """Those that made calls."""
     run_id: str
     """Of the new run."""
     out: Path

@@ -151,6 +151,10 @@ class Spend:
     task: str | None
     model: str
     usage: Usage
+    state: Literal["finished", "abandoned", "pending"] = "finished"
+    """Calls with no reply count against the budget at the most that they could cost. `abandoned` ones timed
+    out or broke off. `pending` ones are in flight, or were when the run stopped, and are not in its `usage`.
+    """
 
 
 def branch_of(run_id: str) -> str:

@@ -16,6 +16,7 @@ ROLES = (
     "router",
     "assistant",
 )
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Strength = Literal["auto", "weak", "strong"]
 
 
@@ -35,6 +36,8 @@ class Price(Strict):
 class Settings(Strict):
     model: str | None = None
     role_models: dict[str, str] = {}
+    effort: Effort | None = None
+    role_efforts: dict[str, Effort] = {}
     base_url: str | None = None
     endpoints: dict[str, str] = {}  # by provider; stronger than base_url
     send_key: bool = False  # allows a provider's key to go to base_url or its endpoint
@@ -68,3 +71,6 @@ class Settings(Strict):
 
     def model_for(self, role: str) -> str | None:
         return self.role_models.get(role, self.model)
+
+    def effort_for(self, role: str) -> Effort | None:
+        return self.role_efforts.get(role, self.effort)

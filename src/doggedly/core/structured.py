@@ -8,7 +8,6 @@ from pydantic import BaseModel, ValidationError
 
 from doggedly.core.ports.models import Reply
 from doggedly.core.run import Json
-from doggedly.core.text import without_reasoning
 from doggedly.core.validation import explain
 
 M = TypeVar("M", bound=BaseModel)
@@ -59,8 +58,7 @@ def read(reply: Reply, model: type[M]) -> M:
 
 
 def _first_object(text: str) -> Any:
-    """Models without a grammar put fences or a sentence around the object, and reasoning before it."""
-    text = without_reasoning(text)
+    """Models without a grammar put fences or a sentence around the object."""
     start = text.find("{")
     for _ in range(_MAX_STARTS):
         if start < 0:

@@ -1,8 +1,10 @@
 """Budgets: the most that a call could cost is set aside before it is made."""
 
 import asyncio
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from doggedly.core.ports.models import Tokens
@@ -11,8 +13,7 @@ from doggedly.core.settings import Settings
 from doggedly.core.text import digest
 from doggedly.storage.approvals import Question
 
-# With less room than this for a reply, a call is not worth making.
-_LEAST_OUTPUT = 256
+_POLL_SECONDS = 0.02
 _UNITS = {"max_calls": "calls", "max_tokens": "tokens", "max_cost": "dollars", "max_time": "seconds"}
 
 
@@ -20,7 +21,7 @@ _UNITS = {"max_calls": "calls", "max_tokens": "tokens", "max_cost": "dollars", "
 class Reservation:
     input: int
     output: int
-    cost: float
+    cost: float | None
 
 
 def _question_id(setting: str, limit: float) -> str:
@@ -41,12 +42,16 @@ class OverBudget(Exception):
         larger = round(larger, 4) if setting in ("max_cost", "max_time") else int(larger)
         flag = "--" + setting.replace("_", "-")
         spent = f"The budget of {limit:,.10g} {_UNITS[setting]} is spent."
+        why = ""
+        if setting in ("max_tokens", "max_cost"):
+            spent = f"The budget of {limit:,.10g} {_UNITS[setting]} does not cover the next call."
+            why = f"With its longest reply, the run would reach {round(needed, 4):,.10g} {_UNITS[setting]}. "
         self.question = Question(
             approval=Approval(
                 id=_question_id(setting, limit),
                 kind="budget",
                 question=f"{spent} Raise it to {larger:,.10g}?",
-                detail=f"To choose another limit, resume the run with {flag}.",
+                detail=f"{why}To choose another limit, resume the run with {flag}.",
                 value={setting: larger},
                 schema={"properties": {setting: {"type": "number", "exclusiveMinimum": limit}}},
             )
@@ -63,7 +68,7 @@ class BudgetTracker:
         self._cost = run.usage.cost_usd or 0.0
         self._started = time.monotonic() - run.seconds
         self._held: set[Reservation] = set()
-        self._released = asyncio.Event()
+        self._lock = threading.Lock()  # a user's node may call its model from a thread
 
     @property
     def seconds(self) -> float:
@@ -74,24 +79,44 @@ class BudgetTracker:
         limit = self._settings.max_time
         return OverBudget("max_time", limit, self.seconds) if self.seconds >= limit else None
 
+    def seconds_left(self) -> float:
+        return max(self._settings.max_time - self.seconds, 0)
+
+    @asynccontextmanager
+    async def deadline(self) -> AsyncIterator[None]:
+        """Ends what runs inside it, with OverBudget, when the run's time is up."""
+        timeout = asyncio.timeout(self.seconds_left())
+        try:
+            async with timeout:
+                yield
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            raise OverBudget("max_time", self._settings.max_time, self.seconds) from None
+
     async def reserve(
-        self, prompt: int, output: int, price: Callable[[Tokens], float | None], *, may_shorten: bool
+        self,
+        prompt: int,
+        output: int,
+        price: Callable[[Tokens], float | None],
+        *,
+        least_output: int | None = None,
+        wait: bool = True,
     ) -> Reservation:
-        """Waits for calls in flight to return what they did not use; then tries a shorter reply."""
+        """Waits for calls in flight to return what they did not use; then tries down to `least_output`."""
         while True:
-            cost = 0.0
-            if self._settings.max_cost is not None:
-                cost = price(Tokens(input=prompt, cache_write=prompt, output=output)) or 0.0
+            cost = price(Tokens(input=prompt, cache_write=prompt, output=output))
             wanted = Reservation(input=prompt, output=output, cost=cost)
-            over = self.out_of_time() or self._over(wanted)
-            if over is None:
-                self._held.add(wanted)
-                return wanted
-            if self._held:
-                self._released.clear()
-                await self._released.wait()
-            elif may_shorten and output > _LEAST_OUTPUT:
-                output = max(output * 3 // 4, _LEAST_OUTPUT)
+            with self._lock:
+                over = self.out_of_time() or self._over(wanted)
+                if over is None:
+                    self._held.add(wanted)
+                    return wanted
+                in_flight = bool(self._held)
+            if in_flight and wait:
+                await asyncio.sleep(_POLL_SECONDS)  # not an event, which would belong to one thread's loop
+            elif least_output and output > least_output:
+                output = max(output * 3 // 4, least_output)
             else:
                 raise over
 
@@ -100,7 +125,7 @@ class BudgetTracker:
         needs = {
             "max_calls": self._calls + len(held),
             "max_tokens": self._tokens + sum(each.input + each.output for each in held),
-            "max_cost": self._cost + sum(each.cost for each in held),
+            "max_cost": self._cost + sum(each.cost or 0.0 for each in held),
         }
         for setting, needed in needs.items():
             limit = getattr(self._settings, setting)
@@ -109,10 +134,11 @@ class BudgetTracker:
         return None
 
     def charge(self, tokens: Tokens, cost: float | None) -> None:
-        self._calls += 1
-        self._tokens += tokens.input + tokens.output
-        self._cost += cost or 0.0
+        with self._lock:
+            self._calls += 1
+            self._tokens += tokens.input + tokens.output
+            self._cost += cost or 0.0
 
     def release(self, reservation: Reservation) -> None:
-        self._held.discard(reservation)
-        self._released.set()
+        with self._lock:
+            self._held.discard(reservation)

@@ -17,7 +17,7 @@ from doggedly.engine.paths import read_settings, user_file
 from doggedly.engine.registry import Registry
 
 _KEYS = (*Settings.model_fields, "db")
-_TABLES = ("role_models", "role_profiles", "endpoints", "prices")
+_TABLES = ("role_models", "role_efforts", "role_profiles", "endpoints", "prices")
 _LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
 _HARMLESS = (
     *("attempts", "jobs", "ask_after", "edit_format", "profile", "role_profiles"),
@@ -89,7 +89,7 @@ def _read(path: Path, keys: Sequence[str]) -> tuple[Json, Settings]:
 
 def _settings(values: Json, what: str) -> Settings:
     parsed = parse(Settings, {key: values[key] for key in values if key in Settings.model_fields}, what)
-    for role in {*parsed.role_models, *parsed.role_profiles} - set(ROLES):
+    for role in {*parsed.role_models, *parsed.role_efforts, *parsed.role_profiles} - set(ROLES):
         raise DoggedlyError(f"{what}: {unknown('role', role, list(ROLES))}")
     return parsed
 

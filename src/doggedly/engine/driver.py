@@ -110,6 +110,7 @@ class Driver:
             hint=stored.origin.get("hint"),
             recording=stored.origin.get("replay"),
         )
+        await services.accounts.charge_unfinished()
         if self.agent.needs_model and self.agent.uses_repository:
             services.role_models.preload()
         control = RunControl()

@@ -20,6 +20,7 @@ def profile_of(role: str, model: ModelInfo, settings: Settings) -> RoleProfile:
         window=model.window,
         max_output=model.max_output,
         tools=tools,
+        thinks=model.thinks,
         native_tools=native_tools,
         weak=weak,
     )

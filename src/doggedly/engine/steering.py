@@ -46,17 +46,18 @@ def _check_edit(approval: Approval, given: Answer) -> None:
         raise DoggedlyError(f"Edit only the number in {approval.value}.")
 
 
-def reply(sql: Sql, run_id: str, agent: Agent, message: str) -> None:
+def reply(sql: Sql, run_id: str, agent: Agent, message: str, onto: str | None) -> None:
     """The next turn of a run that has ended, or a hint for one that has not."""
     stored = runs.lock(sql, run_id)
     run = stored.run
+    if onto is not None and not (agent.delivers == "branch" and run.status in ENDED):
+        raise DoggedlyError("--onto moves the branch of a run that has ended. Leave it out here.")
     if agent.steerable and run.status not in ENDED:
         events.add(sql, run_id, "reply", message, data={"hint": True})
     elif agent.reply and run.status in ("succeeded", "failed"):
+        turn_input = agent.reply(message) | ({"onto": onto} if agent.delivers == "branch" else {})
         events.add(sql, run_id, "reply", message)
-        runs.set_status(
-            sql, run_id, "queued", turn=stored.turn + 1, turn_input=agent.reply(message), output={}
-        )
+        runs.set_status(sql, run_id, "queued", turn=stored.turn + 1, turn_input=turn_input, output={})
     elif agent.reply:
         raise Conflict(f"`{run_id}` is {run.status}, so it takes no reply now. {_what_is_possible(run)}")
     else:

@@ -14,6 +14,7 @@ from doggedly.core.ports.tests import Tests
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json, Run
 from doggedly.core.settings import Settings
+from doggedly.engine.accounting import Accounts
 from doggedly.engine.budget import BudgetTracker
 from doggedly.engine.gateway import RunGateway
 from doggedly.engine.hints import HintedRecords
@@ -51,6 +52,7 @@ class RunServices:
         self._closing = asyncio.Event()
         keys = IdempotencyKeys()
         self.budget_tracker = BudgetTracker(settings, run)
+        self.accounts = Accounts(database, run.id, self.budget_tracker)
         self.records = HintedRecords(database, hint)
         self.journal = self.journal_kind(database, run.id, keys, yes=settings.yes, recording=recording)
         self.gateway = RunGateway(
@@ -58,6 +60,7 @@ class RunServices:
             run_id=run.id,
             role_models=self.role_models,
             budget_tracker=self.budget_tracker,
+            accounts=self.accounts,
             keys=keys,
             records=self.records,
             settings=settings,

@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from langchain_core.messages import AIMessage
 
 from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
+from doggedly.core.ports.models import NOTICE, PROBLEM, ModelInfo, Reply, Request, Tokens
 from doggedly.core.settings import Settings
 from doggedly.models import messages, prices
 from doggedly.models.dialects.base import Dialect
 from doggedly.models.endpoints import Endpoint
-from doggedly.models.failures import classify, no_tools, status_of
+from doggedly.models.failures import classify, malformed_call, may_be_billed, no_tools, status_of
 from doggedly.models.limits import model_info, room_for_reply
 from doggedly.models.names import Name
+from doggedly.models.streams import BrokenStream
 
 # Clients share libraries, and two threads that import one can each see it half loaded.
 _IMPORTING = threading.Lock()
@@ -56,7 +57,12 @@ class ChatModel:
         if ready.truncates:
             room = room_for_reply(ready.info, messages.estimate_prompt(request), request.max_output)
             request = replace(request, max_output=room)
-        message = messages.received(await self._invoke(ready, request), str(self._name))
+        message = await self._invoke(ready, request)
+        message.response_metadata[messages.AUTHOR] = str(self._name)
+        if request.effort and not ready.dialect.effort(request):
+            message.response_metadata[NOTICE] = (
+                f"{self._name} takes no reasoning effort from us, so none is sent."
+            )
         finish, tokens = messages.finish_of(message), messages.tokens_of(message, request)
         if ready.truncates and finish == "stop" and tokens.input + tokens.output > ready.info.window:
             finish = "overflow"  # the server made room by forgetting the start
@@ -76,12 +82,16 @@ class ChatModel:
         while True:
             used = dialect.optional(request) - dialect.refused
             try:
-                async with asyncio.timeout(None if dialect.streams else self._settings.request_timeout):
-                    return await dialect.invoke(request, ready.info)
+                return await dialect.invoke(request, ready.info)
             except ProviderError:
                 raise
-            except Exception as error:
+            except Exception as raised:
+                begun = isinstance(raised, BrokenStream)
+                error = raised.__cause__ if begun and isinstance(raised.__cause__, Exception) else raised
+                if problem := malformed_call(error):
+                    return AIMessage("", response_metadata={"status": "failed", PROBLEM: problem})
                 failure = classify(error, self._name, self._endpoint)
+                failure.billed = begun or may_be_billed(error)
                 invalid = status_of(error) in (400, 422, 500, 501) and failure.action != "shrink"
                 if not (invalid and dialect.give_up(used, str(error))):
                     raise failure from None

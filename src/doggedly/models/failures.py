@@ -20,6 +20,17 @@ _QUOTA = re.compile(
     r"|billing_hard_limit|billing_error|exceeded your current quota",
     re.IGNORECASE,
 )
+# Gemini says "exceeded your current quota" of a limit that is lifted within the minute too.
+_BRIEF_QUOTA = re.compile(r"per.?minute|retry in \d|retryDelay|RESOURCE_EXHAUSTED", re.IGNORECASE)
+_DAILY_QUOTA = re.compile(r"per.?day|limit: 0\b", re.IGNORECASE)
+_RETRY_DELAY = re.compile(r"(?:retry in |retryDelay\W+)(\d+(?:\.\d+)?)s")
+_BUSY = re.compile("overloaded|high demand|over capacity", re.IGNORECASE)
+_MALFORMED_CALL = re.compile(
+    "tool_use_failed|error parsing tool call|failed to (call a function|parse tool call)"
+    "|tool call validation failed",
+    re.IGNORECASE,
+)
+_NEVER_SENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol"}
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|(prompt|input) (is )?too long|maximum context length"
     r"|exceeds? (the )?(model's )?(available |maximum )?context|longer than the (context|maximum model)"
@@ -48,7 +59,8 @@ def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> Provide
 
     if status == 401 or "Authentication" in kinds:
         return ProviderError("stop", f"{who} did not accept the API key ({said}). {_key_fix(name, endpoint)}")
-    if status == 402 or _QUOTA.search(full):
+    brief = status == 429 and _BRIEF_QUOTA.search(full) and not _DAILY_QUOTA.search(full)
+    if status == 402 or (_QUOTA.search(full) and not brief):
         return ProviderError("wait_for_quota", f"{who} is out of quota ({said}). Add credit, then resume.")
     too_large = status == 429 and "Request too large" in full  # more than a whole minute's allowance
     if status == 413 or too_large or "ContextOverflow" in kinds or _OVERFLOW.search(full):
@@ -59,8 +71,10 @@ def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> Provide
         return ProviderError("retry", f"{who} timed out. If it is only slow, raise `request_timeout`.")
     if status is None and re.search("Connect|Transport|IncompleteStream", kinds):
         return ProviderError("retry", f"Cannot reach {who} ({said}). Check the server and the address.")
-    if status in (408, 409, 429) or (status or 0) >= 500 or getattr(error, "is_retryable", False):
-        return ProviderError("retry", f"{who} is not available ({said}).", retry_after=_retry_after(error))
+    busy = status in (429, 529) or (status in (None, 503) and bool(_BUSY.search(full)))
+    if busy or status in (408, 409) or (status or 0) >= 500 or getattr(error, "is_retryable", False):
+        wait = _retry_after(error, full)
+        return ProviderError("retry", f"{who} is not available ({said}).", retry_after=wait, busy=busy)
     if status == 404:
         fix = f"Run: ollama pull {name.model}" if name.provider == "ollama" else _name_fix(endpoint)
         return ProviderError("stop", f"{who} was not found ({said}). {fix}")
@@ -71,6 +85,24 @@ def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> Provide
     if endpoint is None:
         return ProviderError("stop", f"{who} raised {type(error).__name__}: {said}")
     return ProviderError("retry", f"{who} gave a reply that cannot be read ({said}). Check the address.")
+
+
+def malformed_call(error: Exception) -> str | None:
+    """Ollama and Groq report the model's own mistake as an error. Asking the same again would not mend it."""
+    found = _MALFORMED_CALL.search(f"{error} {getattr(error, 'body', '')}"[:20_000])
+    return _words(error) if found else None
+
+
+def may_be_billed(error: BaseException) -> bool:
+    """Whether the request may have reached a provider that then worked on it, with nobody listening."""
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    kinds = {kind.__name__ for each in chain for kind in type(each).__mro__}
+    broke_off = any(
+        re.search("Timeout|ReadError|RemoteProtocolError|IncompleteStream", kind) for kind in kinds
+    )
+    return broke_off and not kinds & _NEVER_SENT and status_of(error) is None
 
 
 def no_tools(who: str) -> ProviderError:
@@ -99,8 +131,8 @@ def _key_fix(name: Name, endpoint: Endpoint | None) -> str:
 def _words(error: Exception) -> str:
     """The server's own sentence, without any key: some servers repeat the one that they were sent."""
     body: Any = getattr(error, "body", None) or getattr(error, "error", None)
-    while isinstance(body, dict):
-        body = body.get("error") or body.get("message")
+    while body and isinstance(body, dict | list):
+        body = body[0] if isinstance(body, list) else body.get("error") or body.get("message")
     text = str(body or error) or type(error).__name__
     variables = [ENDPOINT_KEY, *(name for known in PROVIDERS.values() for name in known.key_variables)]
     for key in sorted((os.environ.get(name, "").strip() for name in variables), key=len, reverse=True):
@@ -109,7 +141,7 @@ def _words(error: Exception) -> str:
     return one_line(printable(_KEY_SHAPED.sub("[key]", text)), 300).rstrip(".")
 
 
-def _retry_after(error: Exception) -> float | None:
+def _retry_after(error: Exception, text: str) -> float | None:
     headers = getattr(getattr(error, "response", None), "headers", None) or {}
     for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         value = headers.get(header, "")
@@ -122,4 +154,4 @@ def _retry_after(error: Exception) -> float | None:
                 continue
         if math.isfinite(seconds):
             return max(seconds, 0)
-    return None
+    return float(told[1]) if (told := _RETRY_DELAY.search(text)) else None

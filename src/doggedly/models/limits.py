@@ -1,6 +1,6 @@
 """How much a model can read and write."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ class Limits:
     window: int = UNKNOWN_WINDOW
     max_output: int | None = None
     tools: bool = True
+    thinks: bool = False
     fixed: bool = False
     """The `window` setting has been applied already, as far as the model allows."""
     truncates: bool = False
@@ -31,7 +32,16 @@ def from_profile(profile: Mapping[str, Any], window: int = UNKNOWN_WINDOW) -> Li
         window=profile.get("max_input_tokens") or window,
         max_output=profile.get("max_output_tokens"),
         tools=profile.get("tool_calling", True),
+        thinks=profile.get("reasoning_output", False),
     )
+
+
+def effort_levels(profile: Mapping[str, Any] | None) -> Sequence[str] | None:
+    """None for a model that is unknown, or that thinks and whose levels are."""
+    if not profile:
+        return None
+    levels: Sequence[str] | None = profile.get("reasoning_effort_levels")
+    return levels or (None if profile.get("reasoning_output") else ())
 
 
 def model_info(name: str, limits: Limits, settings: Settings) -> ModelInfo:
@@ -39,7 +49,9 @@ def model_info(name: str, limits: Limits, settings: Settings) -> ModelInfo:
     window = limits.window if limits.fixed else settings.window or limits.window
     wanted = settings.max_output_tokens or min(window // 4, _MAX_OUTPUT)
     max_output = min(wanted, limits.max_output or wanted, window // 2)
-    return ModelInfo(name=name, window=window, max_output=max_output, tools=limits.tools)
+    return ModelInfo(
+        name=name, window=window, max_output=max_output, tools=limits.tools, thinks=limits.thinks
+    )
 
 
 def room_for_reply(info: ModelInfo, prompt_tokens: int, wanted: int) -> int:

@@ -1,7 +1,6 @@
 """Reading a reply, and making earlier ones fit to be sent back."""
 
 import json
-import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 from doggedly.core.ports.models import Finish, Request, Tokens
 from doggedly.core.text import storable
 
-_AUTHOR = "doggedly_model"
+AUTHOR = "doggedly_model"
+"""Names the model in a reply that can go back to it exactly as it came."""
 # Typical rather than cautious: this count refuses prompts, and must not refuse one that fits.
 _CHARS_PER_TOKEN = 4
 _FINISH_KEYS = ("normalized_finish_reason", "done_reason", "finish_reason", "stop_reason")
@@ -67,27 +67,11 @@ def _size(message: BaseMessage) -> int:
     return len(f"{message.text}{calls}".encode(errors="replace"))
 
 
-def received(message: AIMessage, author: str) -> AIMessage:
-    """With an id of its own on every tool call, and signed if it can go back exactly as it came."""
-    message = message.model_copy(deep=True)
-    whole = not message.invalid_tool_calls
-    seen = set()
-    calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-    for call in calls:
-        if not call.get("id") or call["id"] in seen:
-            call["id"] = f"call_{uuid.uuid4().hex[:24]}"
-            whole = False
-        seen.add(call["id"])
-    if whole:
-        message.response_metadata[_AUTHOR] = author
-    return message
-
-
 def outgoing(messages: Sequence[BaseMessage], author: str) -> list[BaseMessage]:
     """A model gets its own replies back whole, thinking included. Another's would be refused."""
     sent = []
     for message in messages:
-        if isinstance(message, AIMessage) and message.response_metadata.get(_AUTHOR) != author:
+        if isinstance(message, AIMessage) and message.response_metadata.get(AUTHOR) != author:
             message = _plain(message)
         if isinstance(message.content, str) and (text := storable(message.content)) != message.content:
             message = message.model_copy(update={"content": text})  # clients cannot encode a lone surrogate

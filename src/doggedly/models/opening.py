@@ -73,4 +73,4 @@ def wrap_chat_model(chat: BaseChatModel, settings: Settings) -> Model:
             f"A model is a name such as ollama:qwen3, or a LangChain chat model, not {type(chat).__name__}. "
             "Pass the chat model itself, without bind() or with_retry()."
         )
-    return ChatModel(name_of(chat), settings, lambda: Wrapped(chat), None)
+    return ChatModel(name_of(chat), settings, lambda: Wrapped(chat, settings), None)

@@ -82,7 +82,11 @@ def _from_show(shown: Json, wanted: int | None, default: int) -> Limits:
     window = wanted or (int(own[1]) if own else default)
     limits = Limits(window=min(window, trained or window), truncates=True)
     able = shown.get("capabilities")
-    return replace(limits, tools="tools" in able) if isinstance(able, list) else limits
+    return (
+        replace(limits, tools="tools" in able, thinks="thinking" in able)
+        if isinstance(able, list)
+        else limits
+    )
 
 
 def _size(holder: Any, key: str) -> int | None:

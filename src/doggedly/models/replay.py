@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 from doggedly.core.errors import ProviderError
 from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
 from doggedly.core.settings import Settings
-from doggedly.core.text import digest, one_line
+from doggedly.core.text import one_line
 from doggedly.models.limits import Limits, model_info
 from doggedly.models.messages import tokens_of
 from doggedly.models.names import Name
@@ -36,9 +36,6 @@ class ReplayModel:
     async def send(self, request: Request) -> Reply:
         call = self._find(request)
         message = self._message(call)
-        for number, tool_call in enumerate(message.tool_calls):
-            place = [request.role, request.task, request.index, number]
-            tool_call["id"] = tool_call["id"] or f"call_{digest(place)[:24]}"
         return Reply(message=message, finish=call.finish, tokens=tokens_of(message, request))
 
     def cost(self, tokens: Tokens) -> float | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
@@ -13,6 +14,8 @@ _BOUNDS = (
 )
 # A grammar spells out each repetition, and llama.cpp gives up at 2,000.
 _LONGEST_REPETITION = 1999
+_COMBINATORS = ("anyOf", "oneOf", "allOf")
+_MAX_REFERENCES = 6
 
 
 def without_bounds(schema: Json) -> Json:
@@ -58,3 +61,47 @@ def described(messages: Sequence[BaseMessage], schema: Json) -> list[BaseMessage
     if messages and isinstance(messages[0], SystemMessage):
         return [SystemMessage(f"{messages[0].text}\n\n{order}"), *messages[1:]]
     return [SystemMessage(order), *messages]
+
+
+def with_object_root(tool: Json) -> Json:
+    """Claude and Ollama take no alternatives at the top of a tool's schema. The description keeps them."""
+    function = tool.get("function", {})
+    schema = function.get("parameters", {})
+    if not (rules := {key: schema[key] for key in _COMBINATORS if key in schema}):
+        return tool
+    branches = [resolved(branch, schema) for each in rules.values() for branch in each]
+    fields = {name: node for each in (*branches, schema) for name, node in each.get("properties", {}).items()}
+    parameters = {key: schema[key] for key in schema if key not in rules} | {
+        "type": "object",
+        "properties": fields,
+    }
+    description = (
+        f"{function.get('description', '')}\nThe arguments must also fit: {json.dumps(rules)}".lstrip()
+    )
+    return tool | {"function": function | {"description": description, "parameters": parameters}}
+
+
+def inlined(tool: Json) -> Json:
+    """Without references, which Ollama does not follow. One that leads back to itself becomes any object."""
+    root = tool["function"].get("parameters", {})
+
+    def inline(node: Any, inside: tuple[str, ...]) -> Any:
+        if isinstance(node, list):
+            return [inline(each, inside) for each in node]
+        if not isinstance(node, dict):
+            return node
+        if isinstance(reference := node.get("$ref"), str):
+            too_deep = reference in inside or len(inside) == _MAX_REFERENCES
+            return {"type": "object"} if too_deep else inline(resolved(node, root), (*inside, reference))
+        return {key: inline(value, inside) for key, value in node.items() if key != "$defs"}
+
+    return tool | {"function": tool["function"] | {"parameters": inline(root, ())}}
+
+
+def resolved(node: Json, root: Json) -> Json:
+    """The schema that a `$ref` names, with what stands beside the reference."""
+    definitions: Json = root.get("$defs") or root.get("definitions") or {}
+    target = definitions.get(str(node.get("$ref", "")).rpartition("/")[2])
+    return (target if isinstance(target, dict) else {}) | {
+        key: value for key, value in node.items() if key != "$ref"
+    }

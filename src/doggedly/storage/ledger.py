@@ -1,11 +1,11 @@
-"""Every finished model call, so that none is paid for twice."""
+"""Every model call, so that none is paid for twice and none goes uncounted."""
 
 import json
 import time
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 from doggedly.core.ports.models import Finish
 from doggedly.core.run import Json, Spend
@@ -25,7 +25,8 @@ class Entry:
     shape: str
     """The record that holds the request's tools and schema."""
     reply: Json
-    finish: Finish
+    finish: Finish | Literal["pending", "abandoned"]
+    """These two have no reply, and hold the most that the call could cost. Totals leave out `pending`."""
     input_tokens: int
     output_tokens: int
     cached_tokens: int
@@ -33,7 +34,7 @@ class Entry:
 
 
 def add(sql: Sql, run_id: str, entry: Entry) -> None:
-    if _insert(sql, run_id, entry, inherited=False):
+    if _insert(sql, run_id, entry, inherited=False) and entry.finish != "pending":
         tokens = (entry.input_tokens, entry.output_tokens, entry.cached_tokens)
         sql.execute(
             "UPDATE runs SET calls = calls + 1, input_tokens = input_tokens + ?, "
@@ -41,6 +42,16 @@ def add(sql: Sql, run_id: str, entry: Entry) -> None:
             "cost = cost + ?, unpriced = unpriced + ? WHERE id = ?",
             (*tokens, entry.cost or 0.0, int(entry.cost is None), run_id),
         )
+
+
+def remove(sql: Sql, run_id: str, key: str) -> None:
+    sql.execute("DELETE FROM calls WHERE run_id = ? AND key = ?", (run_id, key))
+
+
+def pending(sql: Sql, run_id: str) -> list[Entry]:
+    """Calls that are in flight, or were when their process stopped."""
+    query = "SELECT * FROM calls WHERE run_id = ? AND finish = 'pending'"
+    return [_entry(row) for row in sql.execute(query, (run_id,)).fetchall()]
 
 
 def inherit(sql: Sql, parent: str, run_id: str, checkpoints: Collection[str]) -> None:
@@ -65,27 +76,32 @@ def find(sql: Sql, run_id: str, key: str) -> Entry | None:
 
 def entries(sql: Sql, run_id: str, checkpoint: str | None = None) -> list[Entry]:
     where, values = ("AND checkpoint = ?", [checkpoint]) if checkpoint else ("", [])
-    query = f"SELECT * FROM calls WHERE run_id = ? {where} ORDER BY time"
+    query = f"SELECT * FROM calls WHERE run_id = ? AND finish <> 'pending' {where} ORDER BY time"
     return [_entry(row) for row in sql.execute(query, [run_id, *values]).fetchall()]
 
 
 def tally(sql: Sql, run_id: str, *columns: str) -> Counter[tuple[Any, ...]]:
-    names = ", ".join(columns)
-    query = f"SELECT {names}, COUNT(*) AS calls FROM calls WHERE run_id = ? GROUP BY {names}"
+    """Of the calls that got a reply."""
+    names, where = ", ".join(columns), "run_id = ? AND finish NOT IN ('pending', 'abandoned')"
+    query = f"SELECT {names}, COUNT(*) AS calls FROM calls WHERE {where} GROUP BY {names}"
     rows = sql.execute(query, (run_id,)).fetchall()
     return Counter({tuple(row[name] for name in columns): row["calls"] for row in rows})
 
 
 def spend(sql: Sql, run_id: str) -> list[Spend]:
+    state = "CASE WHEN finish IN ('pending', 'abandoned') THEN finish ELSE 'finished' END"
     rows = sql.execute(
-        "SELECT role, task, model, COUNT(*) AS calls, COUNT(*) - COUNT(cost) AS unpriced, SUM(cost) AS cost, "
-        "SUM(input_tokens) AS input_tokens, SUM(output_tokens) AS output_tokens, "
+        f"SELECT role, task, model, {state} AS state, COUNT(*) AS calls, COUNT(*) - COUNT(cost) AS unpriced, "
+        "SUM(cost) AS cost, SUM(input_tokens) AS input_tokens, SUM(output_tokens) AS output_tokens, "
         "SUM(cached_tokens) AS cached_tokens FROM calls WHERE run_id = ? AND inherited = 0 "
-        "GROUP BY role, task, model ORDER BY MIN(time)",
+        "GROUP BY role, task, model, state ORDER BY MIN(time)",
         (run_id,),
     ).fetchall()
     return [
-        Spend(role=row["role"], task=row["task"], model=row["model"], usage=runs.usage(row)) for row in rows
+        Spend(
+            role=row["role"], task=row["task"], model=row["model"], usage=runs.usage(row), state=row["state"]
+        )
+        for row in rows
     ]
 
 

@@ -14,16 +14,18 @@ A request that the real service would refuse gets a 400 and uses no reply. That,
 one that raises are kept in `server.problems`, and fail the `with` block; clear the list if they are expected.
 
 `key` is the API key to demand. `pages` gives other routes fixed JSON, such as `{"/api/show": {...}}`.
+With `streams=False` it answers a request for a stream with plain JSON, as some servers do.
 """
 
 import json
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 from typing import Any, Self
 
-from tests.support.servers import protocols
+from tests.support.servers import protocols, streams
 from tests.support.servers.protocols import Refused
 from tests.support.servers.scripts import Fail, Say, Seen, Turn
 
@@ -44,12 +46,14 @@ class ModelServer:
         *,
         key: str | None = None,
         pages: Mapping[str, Any] | None = None,
+        streams: bool = True,
     ) -> None:
         self.requests: list[Seen] = []
         """Every chat request that was well formed, in order of arrival."""
         self.problems: list[str] = []
         self._script = script if callable(script) else iter(script)
         self._key = key
+        self._streams = streams
         self._pages = dict(pages or {})
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -88,7 +92,16 @@ class ModelServer:
         self._closing.wait(reply.delay)
         if isinstance(reply, Fail):
             return reply.status, reply.headers, protocol.error(reply) if reply.body is None else reply.body
-        return 200, {}, protocol.write(reply, seen)
+        whole = protocol.write(reply, seen)
+        if not (self._streams and body.get("stream") and seen.protocol in streams.EVENTS):
+            return 200, {}, whole
+        events = list(streams.EVENTS[seen.protocol](whole, body))
+        return 200, {}, self._paced(events[:-3] if reply.breaks else events, reply.pace)
+
+    def _paced(self, events: list[str], pace: float) -> Iterator[str]:
+        for event in events:
+            yield event
+            self._closing.wait(pace)
 
     def _next(self, seen: Seen) -> Say | Fail:
         with self._lock:
@@ -129,6 +142,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _respond(self, body: Any) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
         status, extra, answer = self.server.answer(self.path.partition("?")[0], headers, body)
+        if isinstance(answer, Iterator):
+            self._stream(answer)
+            return
         data = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
         self.send_response(status)
         for name, value in {"content-type": "application/json", **extra}.items():
@@ -136,6 +152,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-length", str(len(data)))
         self.end_headers()
         self.wfile.write(data)
+
+    def _stream(self, events: Iterator[str]) -> None:
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for event in chain(events, [""]):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(event.encode()), event.encode()))
 
     def log_message(self, format: str, *args: Any) -> None:
         """Quiet."""

@@ -26,7 +26,6 @@ def _seen(protocol: str, body: Json, headers: Json, turns: list[Turn], schema: J
     system = "\n".join(turn.text for turn in turns if turn.role in ("system", "developer"))
     messages = [turn for turn in turns if turn.role not in ("system", "developer")]
     _require(messages, "messages: at least one is required")
-    _require(protocol == "ollama" or not body.get("stream"), "this server does not stream")
     _require(body.get("tool_choice", "auto") in ("auto", {"type": "auto"}), "a tool cannot be forced")
     if schema is None and "JSON Schema:\n" in system:
         schema = json.loads(system.rpartition("JSON Schema:\n")[2])
@@ -95,16 +94,35 @@ class ChatCompletions:
             thinks = body.get("thinking") != {"type": "disabled"}
             lost = any("tool_calls" in m and "reasoning_content" not in m for m in body["messages"])
             _require(not (thinks and lost), "reasoning_content must be passed back")
+        if "gemini" in body["model"]:
+            first_calls = [m["tool_calls"][0] for m in body["messages"] if m.get("tool_calls")]
+            _require(
+                all("extra_content" in c for c in first_calls), "Function call is missing a thought_signature"
+            )
+        if "mistral" in body["model"]:
+            roles = " ".join(message["role"] for message in body["messages"])
+            _require("tool user" not in roles, "Unexpected role 'user' after role 'tool'")
+            ids = [call for _, made in steps for call in made]
+            _require(
+                all(len(each) == 9 and each.isalnum() for each in ids), "Tool call id must have length 9"
+            )
+        _require(body.get("stream") or "stream_options" not in body, "stream_options needs a stream")
         return seen
 
     def write(self, reply: Say, seen: Seen) -> Json:
-        message: Json = {"role": "assistant", "content": reply.text}
+        message: Json = {"role": "assistant", "content": reply.text, **reply.extra}
+        if seen.model.startswith("deepseek") and seen.body.get("thinking") != {"type": "disabled"}:
+            message["reasoning_content"] = "Let me see."
         finish: str = reply.finish
         if reply.tool_calls:
             message["tool_calls"] = [
                 {"id": _id("call"), "type": "function", "function": {"name": n, "arguments": _arguments(a)}}
                 for n, a in reply.tool_calls
             ]
+            for call in message["tool_calls"] if reply.same_ids else ():
+                call["id"] = "call_1"
+            if "gemini" in seen.model:
+                message["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": "signed"}}
             finish = "tool_calls" if finish == "stop" else finish
         if finish == "refusal":
             message, finish = {"role": "assistant", "content": None, "refusal": reply.text or "No."}, "stop"
@@ -181,6 +199,9 @@ class Messages:
     def read(self, body: Json, headers: Json) -> Seen:
         _require(body["max_tokens"] > 0, "max_tokens must be positive")
         _require("temperature" not in body or "claude" not in body["model"], "temperature is not supported")
+        for tool in body.get("tools", ()):
+            mixed = tool["input_schema"].keys() & {"anyOf", "oneOf", "allOf"}
+            _require(not mixed, "input_schema does not support oneOf, allOf, or anyOf at the top level")
         turns, steps = [Turn("system", _text(body.get("system")))], []
         for place, message in enumerate(body["messages"]):
             _require(message["role"] in ("user", "assistant"), f"unexpected role {message['role']}")

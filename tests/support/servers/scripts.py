@@ -15,6 +15,13 @@ class Say:
     delay: float = 0
     usage: tuple[int, int] | None = None
     """Input and output tokens. By default, one for four characters."""
+    pace: float = 0
+    """Seconds between the events of a stream."""
+    breaks: bool = False
+    """The stream ends, as if whole, before its last events."""
+    extra: Json = field(default_factory=dict)
+    """More fields for the message of a chat completion."""
+    same_ids: bool = False
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 # `length`: cut at the output limit. `overflow`: the window filled mid-reply.
 Finish = Literal["stop", "length", "refusal", "overflow", "invalid"]
 
+# Keys of a reply's `response_metadata`: something to tell the user once, and why the reply is `invalid`.
+NOTICE = "doggedly_notice"
+PROBLEM = "doggedly_problem"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelInfo:
@@ -23,6 +27,8 @@ class ModelInfo:
     max_output: int
     """The output limit that requests get unless they ask for less."""
     tools: bool
+    thinks: bool = False
+    """It is known to reason before it answers, which takes part of the output limit."""
 
     @property
     def prompt_chars(self) -> int:
@@ -52,6 +58,8 @@ class Request:
     max_output: int
     temperature: float | None = None
     """A wish, dropped for models that may refuse it."""
+    effort: str | None = None
+    """The user's choice for this role. None leaves it to the provider's dialect."""
     index: int = 0
     """How many calls this role made for this task earlier in the run."""
     prompt: str = ""

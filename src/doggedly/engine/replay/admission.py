@@ -102,6 +102,8 @@ async def _start(
             request=request,
             graph_input=export.turns[0],
             records=export.records,
+            output=export.run.output,
+            roles=frozenset(call["role"] for call in export.calls),
             run_id=options.run_id,
             out=home / "out" / options.run_id,
             folder=options.folder,
@@ -122,7 +124,9 @@ def _reply(agent: Agent, turn: Json) -> Json:
     """Only the text is taken, so that a later turn cannot bring in what the first may not."""
     if agent.helpdesk and "staff" in turn:
         return agent.helpdesk.answer(str(turn["staff"]), turn["row"] and int(turn["row"]))
-    (text,) = turn.values()
+    if turn.get("onto"):
+        raise DoggedlyError("This run was moved with `reply --onto`, which a replay cannot repeat.")
+    (text,) = (value for key, value in turn.items() if key != "onto")
     if agent.reply is None:
         raise ValueError("it holds no conversation")
     return agent.reply(str(text))

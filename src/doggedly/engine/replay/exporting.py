@@ -65,7 +65,11 @@ async def tree_of(run: Run, home: Path) -> str | None:
 
 def _tables(sql: Sql, run_id: str, start: Json) -> Json:
     # A reply that the budget cut short was thrown away and asked for again.
-    entries = [entry for entry in ledger.entries(sql, run_id) if ":cut:" not in entry.key]
+    entries = [
+        entry
+        for entry in ledger.entries(sql, run_id)
+        if ":cut:" not in entry.key and entry.finish != "abandoned"
+    ]
     shapes = {key: records.get(sql, key) for key in {entry.shape for entry in entries}}
     named = {text for text in _strings(start) if _RECORD_KEY.fullmatch(text) and records.has(sql, text)}
     return {

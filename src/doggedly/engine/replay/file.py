@@ -23,6 +23,7 @@ class ExportedRun(BaseModel):
     agent: str
     status: Status
     input: Json
+    output: Json = {}
 
 
 class ExportedAnswer(BaseModel):

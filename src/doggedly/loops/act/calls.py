@@ -81,12 +81,12 @@ class Caller:
         return results
 
     async def _one(self, call: Call, number: int) -> CallResult:
+        if MALFORMED in call.arguments:
+            return _error(call, "The arguments were not a valid JSON object. Call the tool again.")
         tool = self.tools.get(call.name)
         if tool is None:
             known = list(self.tools)
             return _error(call, unknown("tool", call.name, known) if known else "There are no tools.")
-        if MALFORMED in call.arguments:
-            return _error(call, "The arguments were not a valid JSON object. Call the tool again.")
         if tool.approve:
             return await self._with_approval(tool, call, number)
         return await self._call(tool, call, number)

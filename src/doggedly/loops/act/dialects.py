@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages.tool import tool_call
 from pydantic import BaseModel, model_validator
 
 from doggedly.core import structured
@@ -14,7 +15,7 @@ from doggedly.core.ports.models import Reply
 from doggedly.core.ports.records import Conversation
 from doggedly.core.prompts import Prompts
 from doggedly.core.run import Json
-from doggedly.core.text import clip, digest
+from doggedly.core.text import clip
 from doggedly.loops.act import schemas
 
 prompts = Prompts("doggedly.loops.act")
@@ -58,10 +59,7 @@ class Native:
         return await context.complete(role, conversation, tools=self.specs)
 
     def read(self, reply: Reply) -> tuple[AIMessage, str]:
-        message = reply.message
-        ids = [call["id"] for call in message.tool_calls]
-        if message.invalid_tool_calls or not all(ids) or len(set(ids)) < len(ids):
-            message = _mended(message)
+        message = _mended(reply.message) if reply.message.invalid_tool_calls else reply.message
         return message, reply.text.strip()
 
     def said(self, text: str) -> AIMessage:
@@ -75,22 +73,12 @@ class Native:
 
 
 def _mended(message: AIMessage) -> AIMessage:
-    """Every call well formed and with an id of its own, so that each can be given a result."""
-    calls = [(call["id"], call["name"], call["args"]) for call in message.tool_calls]
-    for bad in message.invalid_tool_calls:
-        calls.append((bad["id"], bad["name"] or "unnamed", {MALFORMED: clip(bad["args"] or "", 500)}))
-    ids = [call[0] for call in calls]
-    return AIMessage(
-        str(message.text),
-        tool_calls=[
-            {
-                "id": id_ if id_ and ids.count(id_) == 1 else f"call_{digest([index, name, args])[:16]}",
-                "name": name,
-                "args": args,
-            }
-            for index, (id_, name, args) in enumerate(calls)
-        ],
-    )
+    """Every call well formed, so that each can be given a result."""
+    mended = [
+        tool_call(id=bad["id"], name=bad["name"] or "unnamed", args={MALFORMED: clip(bad["args"] or "", 500)})
+        for bad in message.invalid_tool_calls
+    ]
+    return AIMessage(str(message.text), tool_calls=[*message.tool_calls, *mended])
 
 
 class _Choice(BaseModel):
@@ -125,6 +113,11 @@ class Structured:
         )
 
     def read(self, reply: Reply) -> tuple[AIMessage, str]:
+        # A model that was trained on tools may still write a call in its own form.
+        if written := next(iter(reply.message.tool_calls), None):
+            return _call_message(written["name"], written["args"]), ""
+        if reply.message.invalid_tool_calls:
+            raise ValueError("it was malformed.")
         # A server that does not enforce the schema lets the model answer in prose.
         if '"tool"' not in reply.text:
             return self.said(reply.text.strip()), reply.text.strip()

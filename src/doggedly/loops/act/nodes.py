@@ -9,7 +9,7 @@ from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
 from doggedly.core.errors import WindowOverflow
-from doggedly.core.ports.models import Reply
+from doggedly.core.ports.models import PROBLEM, Reply
 from doggedly.core.ports.records import Conversation
 from doggedly.core.run import Json
 from doggedly.core.text import clip, digest, plural, storable
@@ -164,7 +164,7 @@ def _read(dialect: Dialect, reply: Reply) -> tuple[AIMessage, str]:
     if reply.finish in ("length", "overflow"):
         raise ValueError("it was cut off at the output limit. Say or do less at a time.")
     if reply.finish != "stop" and not reply.message.invalid_tool_calls:
-        raise ValueError("it was malformed.")
+        raise ValueError(f"it was malformed. {reply.message.response_metadata.get(PROBLEM, '')}".strip())
     message, words = dialect.read(reply)
     if not words and not dialect.calls(message):
         raise ValueError("it was empty.")

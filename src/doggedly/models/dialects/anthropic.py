@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from dataclasses import replace
 from typing import Any
 
 from anthropic import DefaultAsyncHttpxClient
@@ -8,14 +9,30 @@ from langchain_core.messages import AIMessage
 
 from doggedly.core.ports.models import ModelInfo, Request
 from doggedly.core.settings import Settings
-from doggedly.models.dialects.base import Dialect, Option
-from doggedly.models.dialects.http import NO_KEY, client_options
+from doggedly.models.dialects.base import Dialect, Option, worth_caching
+from doggedly.models.dialects.http import NO_KEY, http_client
 from doggedly.models.endpoints import Endpoint
-from doggedly.models.limits import Limits, from_profile
+from doggedly.models.limits import Limits, effort_levels, from_profile
 from doggedly.models.probe import compatible_limits
-from doggedly.models.schemas import without_bounds
+from doggedly.models.schemas import with_object_root, without_bounds
 
 _WINDOW = 200_000
+
+
+class _Chat(ChatAnthropic):
+    def _make_message_chunk_from_anthropic_event(self, event: Any, **options: Any) -> Any:
+        """The client reads usage from a stream's last event alone, where the prompt's count is optional."""
+        chunk, block = super()._make_message_chunk_from_anthropic_event(event, **options)
+        if chunk is not None and event.type == "message_start" and (usage := event.message.usage):
+            read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+            total = (usage.input_tokens or 0) + read + written
+            chunk.usage_metadata = {
+                "input_tokens": total,
+                "output_tokens": 0,
+                "total_tokens": total,
+                "input_token_details": {"cache_read": read, "cache_creation": written},
+            }
+        return chunk, block
 
 
 class Anthropic(Dialect):
@@ -25,7 +42,7 @@ class Anthropic(Dialect):
         self._claude = endpoint.official or "claude" in model
         key = endpoint.key or NO_KEY
         bearer = endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN"
-        self._http = DefaultAsyncHttpxClient(**client_options(endpoint, {"x-api-key": key}))
+        self._http = http_client(DefaultAsyncHttpxClient, endpoint, {"x-api-key": key})
         options: dict[str, Any] = {
             "model": model,
             "base_url": endpoint.root,
@@ -35,7 +52,10 @@ class Anthropic(Dialect):
             "timeout": settings.request_timeout,
             "http_async_client": self._http,
         }
-        self._chat = ChatAnthropic(max_retries=0, disable_streaming=True, cache=False, **options)
+        self._chat = _Chat(
+            max_retries=0, cache=False, require_finish_signal=True, stream_chunk_timeout=None, **options
+        )
+        self.effort_levels = effort_levels(self._chat.profile)
 
     async def limits(self) -> Limits:
         if self._claude:
@@ -44,8 +64,8 @@ class Anthropic(Dialect):
 
     def optional(self, request: Request) -> set[Option]:
         used = super().optional(request)
-        if request.tools or len(request.messages) > 2:
-            used.add("caching")  # a write costs extra, so not for a prompt that is sent once
+        if worth_caching(request):
+            used.add("caching")
         if request.temperature is not None and not self._claude:
             used.add("temperature")
         return used
@@ -56,11 +76,14 @@ class Anthropic(Dialect):
             options["cache_control"] = {"type": "ephemeral"}
         if self.uses("temperature", request):
             options["temperature"] = request.temperature
+        output: dict[str, Any] = {"effort": effort} if (effort := self.effort(request)) else {}
         if request.schema and self.uses("schema", request):
-            shape = {"type": "json_schema", "schema": without_bounds(request.schema)}
-            options["output_config"] = {"format": shape}
+            output["format"] = {"type": "json_schema", "schema": without_bounds(request.schema)}
+        if output:
+            options["output_config"] = output
+        request = replace(request, tools=[with_object_root(tool) for tool in request.tools])
         # Other servers may take `output_config` and ignore it.
-        return await self.call(self._chat, request, options, describe=not self._claude)
+        return await self.call(self._chat, request, info, options, describe=not self._claude)
 
     async def close(self) -> None:
         await self._http.aclose()

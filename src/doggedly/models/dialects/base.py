@@ -1,32 +1,61 @@
 """What the dialects share."""
 
+import asyncio
 import re
 from abc import ABC, abstractmethod
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, get_args
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
 from doggedly.core.ports.models import ModelInfo, Request
+from doggedly.core.settings import Effort
+from doggedly.models.dialects.http import whole_reply
+from doggedly.models.dialects.mistral_order import for_mistral, is_mistral
 from doggedly.models.limits import Limits
 from doggedly.models.schemas import described
+from doggedly.models.streams import collect
 
-Option = Literal["schema", "temperature", "caching", "max_tokens", "chat_completions"]
+Option = Literal[
+    "schema",
+    "temperature",
+    "caching",
+    "max_tokens",
+    "chat_completions",
+    "effort",
+    "streaming",
+    "stream_usage",
+    "reasoning",
+    "any_order",
+]
 
 # How a server that refuses each option words it.
 _COMPLAINTS: dict[Option, str] = {
-    "schema": r"response_format|json_schema|output_config|output format|text\.format|structured output"
-    r"|grammar|schema|invalid format",
+    "schema": r"response_format|json_schema|output_config(?!\.effort)|output format|text\.format"
+    r"|structured output|grammar|schema|invalid format",
     "temperature": "temperature",
-    "caching": "cache_control",
+    "caching": "cache_?(control|point)|prompt caching",
     "max_tokens": "max_completion_tokens",
     "chat_completions": "/responses",
+    "effort": r"effort|not support thinking|thinking.?(level|budget|config)",
+    "streaming": r"\bstream(ing)?\b",
+    "stream_usage": "stream_options|include_usage",
+    "reasoning": "reasoning_(content|details)",
+    "any_order": "role '?user'? after role '?tool|tool call id",
 }
+_LEVELS: tuple[str, ...] = get_args(Effort)
+# Choosing a route and summing up gain little from long thought.
+_LIGHT_ROLES = ("router", "summarizer")
 
 
 class Dialect(ABC):
-    streams = False
-    """The client times out on silence, so a slow reply needs no deadline."""
+    silence: float | None = None
+    """The longest wait for a chunk, if the client has no time-out of its own."""
+    running_totals = True
+    """The usage in a stream's chunk is the sum so far."""
+    effort_levels: Sequence[str] | None = None
+    """Those that the model is known to take. With None, the user's choice is tried."""
 
     def __init__(self) -> None:
         self.refused: set[Option] = set()
@@ -42,10 +71,29 @@ class Dialect(ABC):
 
     def optional(self, request: Request) -> set[Option]:
         """What this request would use, and can do without."""
-        return {"schema"} if request.schema else set()
+        used: set[Option] = {"streaming", "any_order"}
+        if request.schema:
+            used.add("schema")
+        if self._wanted_effort(request):
+            used.add("effort")
+        return used
 
     def uses(self, option: Option, request: Request) -> bool:
         return option in self.optional(request) - self.refused
+
+    def effort(self, request: Request) -> str | None:
+        """What to send. None leaves it to the provider."""
+        return self._wanted_effort(request) if self.uses("effort", request) else None
+
+    def _wanted_effort(self, request: Request) -> str | None:
+        if self.effort_levels is None:
+            return request.effort
+        wanted = request.effort or ("low" if request.role in _LIGHT_ROLES else None)
+        known = [level for level in _LEVELS if level in self.effort_levels]
+        if not (wanted and known):
+            return None
+        # The nearest that it has, and of two such the lower.
+        return min(known, key=lambda level: abs(_LEVELS.index(level) - _LEVELS.index(wanted)))
 
     def give_up(self, used: set[Option], complaint: str) -> bool:
         """Stop using the options that the complaint names. False if it names none."""
@@ -54,11 +102,33 @@ class Dialect(ABC):
         return bool(named)
 
     async def call(
-        self, chat: BaseChatModel, request: Request, options: dict[str, Any], *, describe: bool = False
+        self,
+        chat: BaseChatModel,
+        request: Request,
+        info: ModelInfo,
+        options: dict[str, Any],
+        *,
+        describe: bool = False,
     ) -> AIMessage:
         """Tools are never forced, and JSON is never parsed here: either way a billed reply can be lost."""
         messages = list(request.messages)
         if request.schema and (describe or not self.uses("schema", request)):
             messages = described(messages, request.schema)
+        if is_mistral(info.name) or "any_order" in self.refused:
+            messages = for_mistral(messages)
         bound = chat.bind_tools(list(request.tools)) if request.tools else chat
-        return await bound.ainvoke(messages, **options)
+        with whole_reply() as came_whole:
+            try:
+                if self.uses("streaming", request):
+                    stream = bound.astream(messages, **options)
+                    return await collect(stream, silence=self.silence, running_totals=self.running_totals)
+            except Exception:
+                if not came_whole:
+                    raise
+            async with asyncio.timeout(self.silence):
+                return await bound.ainvoke(messages, **options)
+
+
+def worth_caching(request: Request) -> bool:
+    """Writing to Claude's cache costs extra, so not for a prompt that is sent once."""
+    return bool(request.tools) or len(request.messages) > 2

@@ -1,8 +1,9 @@
 """Ollama's own API, the only one of its three in which a request chooses the window."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -12,12 +13,16 @@ from langchain_ollama import ChatOllama
 
 from doggedly.core.errors import ProviderError
 from doggedly.core.ports.models import ModelInfo, Request
+from doggedly.core.run import Json
 from doggedly.core.settings import Settings
 from doggedly.models.dialects.base import Dialect
 from doggedly.models.endpoints import Endpoint
 from doggedly.models.limits import Limits
 from doggedly.models.probe import ollama_limits
-from doggedly.models.schemas import for_grammar
+from doggedly.models.schemas import for_grammar, inlined, with_object_root
+
+# Ollama's client keeps only the top level of a tool's schema, so the transport puts the whole one back.
+_TOOLS: ContextVar[Sequence[Json]] = ContextVar("tools", default=())
 
 
 class _Chat(ChatOllama):
@@ -61,6 +66,8 @@ class _Transport(httpx.AsyncHTTPTransport):
         elif not self._endpoint.trusted:
             headers.pop("authorization", None)
         body = json.loads(request.content) | {"truncate": False, "shift": False}
+        if tools := _TOOLS.get():
+            body["tools"] = [with_object_root(inlined(tool)) for tool in tools]
         response = await super().handle_async_request(
             httpx.Request("POST", request.url, headers=headers, json=body, extensions=request.extensions)
         )
@@ -71,28 +78,29 @@ class _Transport(httpx.AsyncHTTPTransport):
 
 
 class Ollama(Dialect):
-    streams = True
-
     def __init__(self, model: str, endpoint: Endpoint, settings: Settings) -> None:
         super().__init__()
         self._endpoint = endpoint
         self._window = settings.window
+        self._thinks = False
         self._transport = _Transport(endpoint)
         self._chat = _Chat(
             model=model,
             base_url=endpoint.root,
             client_kwargs={"timeout": settings.request_timeout, "follow_redirects": False},
             async_client_kwargs={"transport": self._transport},
-            disable_streaming=True,
             cache=False,
         )
 
     async def limits(self) -> Limits:
-        return await ollama_limits(self._endpoint, self._chat.model, self._window)
+        limits = await ollama_limits(self._endpoint, self._chat.model, self._window)
+        self._thinks = limits.thinks
+        return limits
 
     async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
         sampling: dict[str, Any] = {"num_ctx": info.window, "num_predict": request.max_output}
-        if request.temperature is not None:
+        # Without sampling, a model that thinks may repeat itself for ever.
+        if request.temperature or (request.temperature == 0 and not self._thinks):
             sampling["temperature"] = request.temperature
         if request.role in ("coder", "tester"):
             # Ollama's default of 1.1 punishes repetition, and copying a file is nothing else.
@@ -100,9 +108,21 @@ class Ollama(Dialect):
         options: dict[str, Any] = {"options": sampling}
         if request.schema and self.uses("schema", request):
             options["format"] = for_grammar(request.schema)
-        message = await self.call(self._chat, request, options)
+        if effort := self.effort(request):
+            has_levels = "gpt-oss" in self._chat.model  # the others only think or do not
+            level = {"none": "low", "xhigh": "high", "max": "high"}.get(effort, effort)
+            options["reasoning"] = level if has_levels else effort != "none"
+        token = _TOOLS.set(request.tools)
+        try:
+            message = await self.call(self._chat, request, info, options)
+        finally:
+            _TOOLS.reset(token)
+        for call in message.tool_calls:
+            call["id"] = None  # the client makes them up, which would hide a call that is there twice
         if not message.response_metadata.get("done"):
-            raise ProviderError("retry", f"{info.name} stopped in mid-reply. Ollama's log may say why.")
+            raise ProviderError(
+                "retry", f"{info.name} stopped in mid-reply. Ollama's log may say why.", billed=True
+            )
         return message
 
     async def close(self) -> None:

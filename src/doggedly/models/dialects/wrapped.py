@@ -7,6 +7,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
 from doggedly.core.ports.models import ModelInfo, Request
+from doggedly.core.settings import Settings
 from doggedly.models.dialects.base import Dialect, Option
 from doggedly.models.limits import Limits, from_profile
 from doggedly.models.names import Name
@@ -29,8 +30,12 @@ def name_of(chat: BaseChatModel) -> Name:
 
 
 class Wrapped(Dialect):
-    def __init__(self, chat: BaseChatModel) -> None:
+    running_totals = False
+    effort_levels = ()  # it keeps its own
+
+    def __init__(self, chat: BaseChatModel, settings: Settings) -> None:
         super().__init__()
+        self.silence = settings.request_timeout
         self._chat: Any = chat
         self._provider = name_of(chat).provider
 
@@ -44,7 +49,13 @@ class Wrapped(Dialect):
         return replace(limits, max_output=own) if isinstance(own, int) and own > 0 else limits
 
     def optional(self, request: Request) -> set[Option]:
-        return super().optional(request) if self._provider in ("anthropic", "openai", "ollama") else set()
+        """It streams if the user made it to: otherwise its server may not."""
+        used: set[Option] = set()
+        if request.schema and self._provider in ("anthropic", "openai", "ollama"):
+            used.add("schema")
+        if self._provider == "ollama" or getattr(self._chat, "streaming", None) is True:
+            used.add("streaming")
+        return used
 
     async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
         chat = self._chat
@@ -55,7 +66,7 @@ class Wrapped(Dialect):
             chat = chat.model_copy(update={"max_tokens": request.max_output})
         if request.schema and self.uses("schema", request):
             options = self._schema_options(request.schema)
-        return await self.call(chat, request, options)
+        return await self.call(chat, request, info, options)
 
     async def close(self) -> None:
         """The client is the user's."""

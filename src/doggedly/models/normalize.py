@@ -1,0 +1,112 @@
+"""Every reply is put in order here, once, before it is stored: whichever model or server wrote it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langchain_core.messages.tool import tool_call
+
+from doggedly.core.ports.models import Reply, Request
+from doggedly.core.run import Json
+from doggedly.core.text import digest
+from doggedly.models.messages import AUTHOR
+from doggedly.models.reasoning import split_reasoning
+from doggedly.models.schemas import resolved
+from doggedly.models.text_calls import decoded, split_calls
+
+_JSON_TYPES = {list: "array", dict: "object", bool: "boolean", int: "integer", float: "number"}
+_MAX_DEPTH = 10
+
+
+def normalized(reply: Reply, request: Request) -> Reply:
+    """Its text is only the answer. Each call is there once, with an id and arguments of the right types."""
+    message = reply.message.model_copy(deep=True)
+    functions = [tool["function"] for tool in request.tools if "function" in tool]
+    tools = {function["name"]: function.get("parameters", {}) for function in functions}
+    text, reasoning = split_reasoning(reply.text)
+    if reasoning:
+        message.response_metadata["reasoning"] = reasoning
+    sent: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+    calls = sent
+    if not sent and not (request.schema and text.lstrip().startswith("{")):
+        text, calls = split_calls(text, tools)
+    calls = list(_distinct(map(_repaired, calls), request))
+    message.tool_calls = [call for call in calls if isinstance(call["args"], dict)]
+    message.invalid_tool_calls = [call for call in calls if not isinstance(call["args"], dict)]
+    if calls != sent or message.invalid_tool_calls:
+        # The provider's own record of the calls no longer matches, so only text and calls go back to it.
+        message.response_metadata.pop(AUTHOR, None)
+    for call in message.tool_calls:
+        schema = tools.get(call["name"], {})
+        call["args"] = _typed(call["args"], schema, schema, 0)
+    if text != reply.text:
+        _set_text(message, text)
+    return replace(reply, message=message)
+
+
+def _repaired(call: Any) -> Any:
+    """Some servers encode the arguments twice."""
+    arguments = decoded(decoded(call["args"]))
+    if isinstance(call["args"], str) and isinstance(arguments, dict) and call["name"]:
+        return tool_call(name=call["name"], args=arguments, id=call["id"])
+    return call
+
+
+def _distinct(calls: Iterator[Any], request: Request) -> Iterator[Any]:
+    """Two calls that differ in their ids alone are both kept: the model may mean it."""
+    seen, ids = set(), set()
+    for number, call in enumerate(calls):
+        name = digest([call["id"] or None, call["name"], call["args"]])
+        if name not in seen:
+            seen.add(name)
+            if not call["id"] or call["id"] in ids:
+                place = [request.prompt, request.index, len(request.messages), number, name]
+                call = {**call, "id": f"call_{digest(place)[:24]}"}
+            ids.add(call["id"])
+            yield call
+
+
+def _typed(value: Any, schema: Any, root: Json, depth: int) -> Any:
+    """A string is decoded only where the schema allows no string, and allows what the string holds."""
+    options = list(_options(schema, root, depth))
+    types = {kind for option in options for kind in _types(option)}
+    if isinstance(value, str) and "string" not in types:
+        found = decoded(value)
+        kind = "null" if found is None else _JSON_TYPES.get(type(found))
+        value = found if kind in types or (kind == "integer" and "number" in types) else value
+    for option in options:
+        if isinstance(value, dict) and isinstance(fields := option.get("properties"), dict):
+            return {key: _typed(item, fields.get(key), root, depth + 1) for key, item in value.items()}
+        if isinstance(value, list) and "items" in option:
+            return [_typed(item, option["items"], root, depth + 1) for item in value]
+    return value
+
+
+def _options(schema: Any, root: Json, depth: int) -> Iterator[Json]:
+    if not isinstance(schema, dict) or depth > _MAX_DEPTH:
+        return
+    branches = [*schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    if "$ref" in schema:
+        branches.append(resolved(schema, root))
+    if not branches or "type" in schema:
+        yield schema
+    for branch in branches:
+        yield from _options(branch, root, depth + 1)
+
+
+def _types(option: Json) -> list[str]:
+    kinds = option.get("type", "string")  # with no type, a string is as good as anything
+    return kinds if isinstance(kinds, list) else [kinds]
+
+
+def _set_text(message: AIMessage, text: str) -> None:
+    if isinstance(message.content, str):
+        message.content = text
+        return
+    others = [block for block in message.content if isinstance(block, dict) and block.get("type") != "text"]
+    thoughts = [
+        block for block in others if block.get("type") in ("thinking", "redacted_thinking", "reasoning")
+    ]
+    words: list[Any] = [{"type": "text", "text": text}] if text else []
+    message.content = [*thoughts, *words, *(block for block in others if block not in thoughts)]

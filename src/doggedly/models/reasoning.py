@@ -1,0 +1,69 @@
+"""Reasoning that a server left in the reply's text, and telling a model's markup from its quotations."""
+
+import json
+import re
+
+_TAG = re.compile(r"<(/?)(?:think|thinking)>|\[(/?)THINK\]")
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
+_INLINE_CODE = re.compile(r"(`+)[^`\n]+\1")
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """The answer and the reasoning. Some chat templates open the tag themselves, so it may only close."""
+    if not _TAG.search(text) or _is_json(text):
+        return text, ""
+    answer, reasoning, rest = "", [], text
+    while tag := find_unquoted(_TAG, rest):
+        before, after = rest[: tag.start()], rest[tag.end() :]
+        if _closes(tag):
+            answer, rest = "", after
+            reasoning.append(before)
+        elif end := next(filter(_closes, _TAG.finditer(after)), None):
+            answer, rest = answer + before, after[end.end() :]
+            reasoning.append(after[: end.start()])
+        elif (answer + before).strip():
+            break
+        else:
+            rest = ""  # cut off before it had an answer
+            reasoning.append(after)
+        if _is_json(rest):
+            break
+    return ((answer + rest).lstrip(), "\n".join(reasoning).strip()) if reasoning else (text, "")
+
+
+def find_unquoted(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    """The first match that is not in a Markdown fence, in inline code or between quotation marks."""
+    code = _code_spans(text)
+    for match in pattern.finditer(text):
+        around = text[match.start() - 1 : match.start()] + text[match.end() : match.end() + 1]
+        if around not in ('""', "''") and not any(match.start() in span for span in code):
+            return match
+    return None
+
+
+def _code_spans(text: str) -> list[range]:
+    spans, opening, start, place = [], "", 0, 0
+    for line in text.splitlines(keepends=True):
+        fence = _FENCE.match(line)
+        if opening:
+            if fence and fence[1].startswith(opening):
+                spans.append(range(start, place + fence.end(1)))
+                opening = ""
+        elif fence and "`" not in fence[2]:
+            opening, start = fence[1], place
+        else:
+            spans += [range(place + each.start(), place + each.end()) for each in _INLINE_CODE.finditer(line)]
+        place += len(line)
+    return [*spans, range(start, place)] if opening else spans
+
+
+def _closes(tag: re.Match[str]) -> bool:
+    return bool(tag[1] or tag[2])
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
