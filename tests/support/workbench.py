@@ -26,8 +26,13 @@ class Coder:
         async def find(path):
             return repository
 
+        async def emit(kind, message, task, data):
+            self.log.append(message)
+
+        self.log = []
         settings = Settings(sandbox=sandbox_name())
-        services = SimpleNamespace(repository=find, sandbox=open_sandbox(settings))
+        journal = SimpleNamespace(emit=emit)
+        services = SimpleNamespace(repository=find, sandbox=open_sandbox(settings), journal=journal)
         self.context = Context(run_id="run", settings=settings, services=services)
         self.repository = repository
         origin = str(repository.path)

@@ -25,6 +25,7 @@ async def test_a_scan_takes_work_and_leaves_litter(repo, base):
     make_repo(tree.path / "nested", {"x": "x"})
     commit = await tree.commit()
     assert await changed(repo, base, commit) == ["new/c.py", "notes.txt", "src/a.py", "src/b.py"]
+    assert tree.left_out == ["nested/", "x.log"]
     assert await tree.commit() == commit
 
 
@@ -75,10 +76,14 @@ async def test_a_tree_is_free_only_straight_after_its_commit(repo, base, monkeyp
     assert not (tree.path / "half-done").exists()
 
 
-async def test_ignored(repo, base):
-    tree = await repo.tree("t", await repo.write(base, {"tracked.log": b""}))
-    answers = {"x.log": True, "a/__pycache__/x": True, ".git/x": True, "tracked.log": False, "new.py": False}
-    assert {path: await tree.ignored(path) for path in answers} == answers
+async def test_ignored(opened, checkout, global_config, tmp_path):
+    write_files(tmp_path, {"ignore": "*.mine"})
+    global_config.write_text(f"[core]\nexcludesFile = {tmp_path}/ignore\n")
+    write_files(checkout, {".git/info/exclude": "/notes/\n"})
+    repo = await opened(checkout)
+    commit = await repo.write(await repo.base(), {"src/.gitignore": b"gen/\n!kept.log\n"})
+    ignored = ["x.log", "a/__pycache__/x", "src/gen/a/b.py", "a.mine", "notes/x", ":x.log"]
+    assert await repo.ignored(commit, ["new.py", "src/kept.log", *ignored, "gen/x"]) == ignored
 
 
 async def test_an_export_is_exactly_the_commit(repo, base, contents):

@@ -92,7 +92,7 @@ async def test_odd_names(repo, base, checkout):
     tree = await repo.tree("t", commit)
     for name in ODD:
         (tree.path / name).write_bytes(b"new")
-        assert not await tree.ignored(name)
+    assert await repo.ignored(commit, ODD) == []
     changed = await tree.commit()
     assert {change.path for change in await repo.changes(commit, changed)} == set(ODD)
     await repo.publish("odd", changed)

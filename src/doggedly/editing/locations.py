@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from doggedly.core.errors import ToolError
 from doggedly.core.sensitive_paths import belongs_to_git, is_secret
@@ -50,3 +50,11 @@ def check_new(paths: Iterable[str], existing: Collection[str]) -> None:
             if parent in taken:
                 raise ToolError(f"{parent} is a file or a link, so nothing can be written below it.")
         taken.add(path)
+
+
+def refuse_ignored(paths: Sequence[str]) -> None:
+    if paths:
+        raise ToolError(
+            f"Not written: git ignores {one_line(', '.join(paths), 300)}, so it cannot be in the change. "
+            "Choose another path or, if it belongs in the repository, first make an exception in .gitignore."
+        )

@@ -6,15 +6,18 @@ from doggedly.core.document import decode
 from doggedly.core.errors import ToolError
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import one_line
-from doggedly.editing import edits, file_labels, fragments, whole_format
+from doggedly.editing import edits, file_labels, fragments, partial_reads, whole_format
 from doggedly.editing.elision import refuse_elision
-from doggedly.editing.locations import check_new, open_to_models
+from doggedly.editing.locations import check_new, open_to_models, refuse_ignored
 
 
-async def apply_whole(repository: Repository, commit: str, text: str, *, expected: Sequence[str]) -> str:
+async def apply_whole(
+    repository: Repository, commit: str, text: str, *, expected: Sequence[str], guarded: bool = True
+) -> str:
     """The commit with every file of the reply written, or ToolError and none of them.
 
-    `expected` names the files that the model was shown or asked for.
+    `expected` names the files that the model was shown or asked for. A run that was recorded before
+    ignored files and blind cuts were refused is not `guarded`.
     """
     origin = str(repository.path) if repository.path else None
     blocks, doomed = whole_format.parse(text, expected)
@@ -28,12 +31,15 @@ async def apply_whole(repository: Repository, commit: str, text: str, *, expecte
         raise ToolError(f"There is no file {missing[0]} to delete.")
     if new := [path for path in contents if path not in previous]:
         check_new(new, set(await repository.files(commit)).difference(deleted))
+        refuse_ignored(await repository.ignored(commit, new) if guarded else [])
     files: dict[str, bytes | None] = dict.fromkeys(deleted)
     for path, content in contents.items():
         elsewhere = "".join(other for name, other in contents.items() if name != path)
         try:
             if path in previous and path not in deleted:
                 content = _completed(path, decode(previous[path]), content, elsewhere)
+                if guarded and partial_reads.is_blind_cut(decode(previous[path]), content + elsewhere):
+                    raise _left_out(path, "over half of its text")
             data = _rewritten(path, previous.get(path), content)
         except ToolError as error:
             raise ToolError(f"{path}: {error}") from None
@@ -65,11 +71,15 @@ def _completed(path: str, old: str, content: str, elsewhere: str) -> str:
         return (python and fragments.leans_on(old, content) and fragments.merge(old, content)) or content
     merged = fragments.merge(old, content) if python else None
     if merged is None or merged == old:
-        raise ToolError(
-            f"the block leaves out most of the file ({one_line(', '.join(lost))}). Send the whole file. "
-            f"If all that is meant to go, put the line `DELETE {path}` before it."
-        )
+        raise _left_out(path, one_line(", ".join(lost)))
     return merged
+
+
+def _left_out(path: str, what: str) -> ToolError:
+    return ToolError(
+        f"the block leaves out most of the file ({what}). Send the whole file. "
+        f"If all that is meant to go, put the line `DELETE {path}` before it."
+    )
 
 
 def _trimmed(text: str) -> list[str]:

@@ -1,111 +1,222 @@
 """Reading, searching and changing a commit. Only `run` needs files on disk, so a replay is always safe."""
 
-import posixpath
-from difflib import get_close_matches
+import re
+from collections.abc import Sequence
 
 from doggedly.core.context import Context
 from doggedly.core.document import decode, is_binary
 from doggedly.core.errors import ToolError
 from doggedly.core.ports.sandbox import Completed, Environment
-from doggedly.core.ports.workspace import Repository
+from doggedly.core.ports.workspace import LooseFiles, Repository
 from doggedly.core.run import Json
 from doggedly.core.sensitive_paths import is_secret
-from doggedly.core.text import clip, plural, printable, storable
+from doggedly.core.text import clip, one_line, plural, printable, storable
+from doggedly.core.tool import RESULT_CHARS
 from doggedly.editing import edits
-from doggedly.editing.locations import check_new, open_to_models
+from doggedly.editing.locations import check_new, open_to_models, refuse_ignored
+from doggedly.editing.parsing import stopped_parsing
 from doggedly.proof.paths import in_test_folder
 from doggedly.retrieval import redaction
+from doggedly.tools import excerpts
+from doggedly.tools.reads import Reads
 
 _READ_CHARS = 24_000
 _RUN_CHARS = 8_000
-_MAX_LINE = 2_000
-_MAX_MATCHES = 100
-_MATCH_CHARS = 200
-_MAX_ENTRIES = 200
 _MAX_COMMAND = 100_000
 _USUAL_TIMEOUT = 120
+_MAX_COMMITS = 20
+_MAX_REMEMBERED = 200
+_SUPPLIED = "[Not in git: tests get it as it is, and it cannot be changed.]\n"
+_LEFT_OUT = "[Not part of the change: a command made it, and tests do not get it.]\n"
 
 
 class Workbench:
+    """Besides the commit, the kit comes back with `left_out`, the paths that were kept out of it.
+
+    A kit marked `unguarded` is from a run recorded before edits were checked, which must replay as it went.
+    """
+
     def __init__(self, context: Context, kit: Json) -> None:
         self._commit: str = kit["commit"]
         self._context = context
         self._kit = dict(kit)
         self._environment: Environment = kit.get("environment") or {}
+        self._guarded = not kit.get("unguarded")
+        self._reads = Reads(kit.get("partly_read") or {})
 
     @property
     def kit(self) -> Json:
-        return {**self._kit, "commit": self._commit}
+        reads = self._reads.saved
+        known = {"partly_read": reads} if reads or "partly_read" in self._kit else {}
+        return {**self._kit, "commit": self._commit, **known}
 
     async def read_file(self, path: str, start: int = 1, end: int = 0) -> str:
         path = self._path(path)
-        data = await self._read(path)
+        data, notice = await self._read(path), ""
         if data is None:
-            return _listing(path, await (await self._repository()).files(self._commit))
+            loose = await self._loose()
+            for files, notice in loose:  # noqa: B007
+                if (data := await files.read(path)) is not None:
+                    break
+            else:
+                others = [name for files, _ in loose for name in await files.names(path)]
+                return excerpts.of_folder(path, await self._files(), others, _room(_READ_CHARS))
         if is_binary(data):
             raise ToolError(f"{path} is binary, {plural(len(data), 'byte')}.")
-        return storable(_excerpt(decode(data), max(start, 1), end)) if data else "(an empty file)"
+        if not data:
+            return f"{notice}(an empty file)"
+        text = decode(data)
+        excerpt = excerpts.of_file(text, max(start, 1), end, _room(_READ_CHARS) - len(notice))
+        if not notice:
+            self._reads.note(path, self._commit, text, excerpt.rows)
+        return notice + storable(excerpt.text)
 
     async def search(self, pattern: str, path: str = "") -> str:
         if not pattern or "\0" in pattern:
             raise ToolError("`pattern` must be a regular expression, without NUL characters.")
+        under, limit = self._path(path), excerpts.MAX_MATCHES + 1
+        found = await (await self._repository()).search(self._commit, pattern, under=under, limit=limit)
+        for files, _ in await self._loose():
+            if len(found) < limit:
+                found += await files.search(pattern, under=under, limit=limit - len(found))
+        matches = [match for match in found if not is_secret(match[0])]
+        return excerpts.of_matches(matches, _room(_READ_CHARS), all_found=len(found) < limit)
+
+    async def history(self, path: str = "") -> str:
         repository = await self._repository()
-        found = await repository.search(self._commit, pattern, under=self._path(path), limit=_MAX_MATCHES + 1)
-        lines = [
-            f"{file}:{row}: {line.strip()[:_MATCH_CHARS]}"
-            for file, row, line in found[:_MAX_MATCHES]
-            if not is_secret(file)
-        ]
-        if len(found) > _MAX_MATCHES:
-            lines.append("[There are more. Narrow the pattern, or give a path.]")
-        return storable("\n".join(lines)) or "No matches."
+        entries = await repository.log(self._commit, path=self._path(path), limit=_MAX_COMMITS + 1)
+        lines = [f"{entry.id[:10]} {entry.date} {entry.author}: {entry.subject}" for entry in entries]
+        if len(lines) > _MAX_COMMITS:
+            lines[-1] = f"[These are the newest {_MAX_COMMITS} commits. There are more.]"
+        return "\n".join(lines) or "No commit has changed that."
 
     async def edit_file(self, path: str, old: str, new: str) -> str:
         path = self._path(path)
         data = await self._read(path)
-        if data is None and not old:
-            return await self.write_file(path, new)
         if data is None:
-            raise _absent(path, await (await self._repository()).files(self._commit))
-        await self._write(path, edits.replace(data, old, new))
-        return f"Edited {path}."
+            await self._require_new(path, creating=not old)
+        if data is None and old:
+            raise excerpts.absent(path, await self._files())
+        edited = edits.rewrite(None, new) if data is None else edits.replace(data, old, new)
+        dropped = await self._write("edit_file", path, data, edited)
+        return f"{'Wrote' if data is None else 'Edited'} {path}.{dropped}"
 
     async def write_file(self, path: str, content: str) -> str:
         path = self._path(path)
         previous = await self._read(path)
         if previous is None:
-            check_new([path], await (await self._repository()).files(self._commit))
+            await self._require_new(path, creating=True)
         data = edits.rewrite(previous, content)
         if data == previous:
+            await self._context.emit("tool", f"Left {path} as it was", tool="write_file", ok=True)
             return f"{path} already holds that."
-        await self._write(path, data)
-        kept = decode(data).rstrip("\n") != content.replace("\r\n", "\n").rstrip("\n")
-        return f"Wrote {path}." + (
-            " Its tabs and trailing spaces were kept; write it again to drop them." * kept
-        )
+        text = decode(data)
+        if previous and self._guarded and not is_binary(previous):
+            await self._reads.check(await self._repository(), path, decode(previous), text)
+        dropped = await self._write("write_file", path, previous, data)
+        self._reads.wrote(path)
+        kept = text.rstrip("\n") != content.replace("\r\n", "\n").rstrip("\n")
+        spaces = " Its tabs and trailing spaces were kept; write it again to drop them." * kept
+        return f"Wrote {path}.{spaces}{dropped}"
 
     async def run(self, command: str, timeout: int = 0) -> str:
         """Committed secrets are swapped for stand-ins meanwhile. Tests' own keys stay, and are redacted."""
         if not command.strip() or len(command) > _MAX_COMMAND or storable(command) != command:
             raise ToolError(f"`command` must be plain text of 1 to {_MAX_COMMAND:,} characters.")
         seconds = min(timeout if timeout > 0 else _USUAL_TIMEOUT, self._context.settings.command_timeout)
-        repository = await self._repository()
+        repository, before = await self._repository(), self._commit
         if "secrets" not in self._kit:  # kept, so that only the first command lists the whole tree
-            self._kit["secrets"] = list(await redaction.read_secrets(repository, self._commit))
-        private = await repository.read(self._commit, self._kit["secrets"])
+            self._kit["secrets"] = list(await redaction.read_secrets(repository, before))
+        private = await repository.read(before, self._kit["secrets"])
         swapped = {
             path: redaction.stand_in(data) for path, data in private.items() if not in_test_folder(path)
         }
-        start = await repository.write(self._commit, swapped) if swapped else self._commit
+        start = await repository.write(before, swapped) if swapped else before
         tree = await repository.tree(self._kit["tree"], start)
         sandbox = self._context.services.sandbox
         completed = await sandbox.run(command, tree.path, self._environment, timeout=seconds)
-        end = await tree.commit()
+        end = await tree.commit(by_products=not self._guarded)
         if end != start:
-            self._commit = await repository.restore(end, self._commit, list(swapped)) if swapped else end
+            self._commit = await repository.restore(end, before, list(swapped)) if swapped else end
         if swapped:
             await repository.tree(self._kit["tree"], self._commit)
-        return _outcome(completed, redaction.redact(completed.output, private))
+        remarks = await self._remarks(command, before, tree.left_out) if self._guarded else ""
+        output = printable(redaction.redact(completed.output, private))
+        room = max(min(_RUN_CHARS, RESULT_CHARS.get() - len(remarks) - 100), 100)
+        if len(output) > room:
+            await self._reads.note_cut(repository, before, command, clip(output, room))
+        return _outcome(completed, output, room) + remarks
+
+    async def _remarks(self, command: str, before: str, left_out: Sequence[str]) -> str:
+        """What a command did to the files that its author may not expect."""
+        changes = await (await self._repository()).changes(before, self._commit)
+        new = [change.path for change in changes if change.old is None]
+        self._note_added(new)
+        fresh = self._remember("left_out", left_out)
+        remarks = await self._drop_ignored([change.path for change in changes])
+        if fresh:
+            remarks += (
+                f"\n[Left out of the change, so tests will not get them: {_some(fresh)}. Git ignores them, "
+                "or they look like by-products. To keep a by-product, create it with `write_file` first.]"
+            )
+        if unnamed := [path for path in new if path.rpartition("/")[2] not in command]:
+            remarks += f"\n[New files, now in the change: {_some(unnamed)}. Delete any that do not belong.]"
+        faults = [
+            fault
+            for change in changes[:_MAX_REMEMBERED]
+            if not change.link and (fault := stopped_parsing(change.path, change.old, change.new))
+        ]
+        return remarks + "".join(f"\n[{printable(fault)} Mend it.]" for fault in faults[:5])
+
+    async def _drop_ignored(self, changed: Sequence[str]) -> str:
+        """A file that this turn added leaves the change when a later .gitignore covers it."""
+        if not self._kit.get("added") or not any(f"/{path}".endswith("/.gitignore") for path in changed):
+            return ""
+        repository = await self._repository()
+        present = await repository.read(self._commit, self._kit["added"])
+        if not (ignored := await repository.ignored(self._commit, list(present))):
+            return ""
+        self._commit = await repository.write(self._commit, dict.fromkeys(ignored))
+        self._remember("left_out", ignored)
+        return f"\n[Now ignored by git, and so removed from the change: {_some(ignored)}.]"
+
+    def _note_added(self, paths: Sequence[str]) -> None:
+        self._remember("added", paths)
+        if left_out := self._kit.get("left_out"):
+            taken = {path[: end.end()] for path in paths for end in re.finditer("/|$", path)}
+            self._kit["left_out"] = [path for path in left_out if path not in taken]
+
+    def _remember(self, key: str, paths: Sequence[str]) -> list[str]:
+        """Adds to a list in the kit, and returns what it lacked."""
+        known = self._kit.get(key, [])
+        if fresh := [path for path in map(storable, paths) if path not in known]:
+            self._kit[key] = [*known, *fresh][:_MAX_REMEMBERED]
+        return fresh
+
+    async def _require_new(self, path: str, *, creating: bool) -> None:
+        repository = await self._repository()
+        if self._guarded and (await self._loose())[0][0].holds(path):
+            raise ToolError(f"{path} is not in git, and cannot be changed. Change what it is made from.")
+        if not creating:
+            return
+        check_new([path], await self._files())
+        if self._guarded and await repository.ignored(self._commit, [path]):
+            self._remember("left_out", [path])
+            refuse_ignored([path])
+
+    async def _write(self, tool: str, path: str, old: bytes | None, new: bytes) -> str:
+        if self._guarded and (fault := stopped_parsing(path, old, new)):
+            raise ToolError(
+                f"Nothing was changed: after that, {fault} Make the whole change in one call. "
+                "If its syntax is right and only unknown to this check, make it with `run`."
+            )
+        self._commit = await (await self._repository()).write(self._commit, {path: new})
+        if old is None:
+            self._note_added([path])
+        before = None if old is None else "" if is_binary(old) else decode(old)
+        diff = excerpts.of_change(path, before, decode(new))
+        await self._context.emit("tool", diff, tool=tool, ok=True, path=path)
+        return await self._drop_ignored([path]) if self._guarded else ""
 
     def _path(self, path: str) -> str:
         return open_to_models(path, self._environment.get("origin") or self._kit.get("repo"))
@@ -113,51 +224,32 @@ class Workbench:
     async def _repository(self) -> Repository:
         return await self._context.services.repository(self._kit.get("repo"))
 
+    async def _files(self) -> list[str]:
+        return await (await self._repository()).files(self._commit)
+
     async def _read(self, path: str) -> bytes | None:
         return (await (await self._repository()).read(self._commit, [path])).get(path) if path else None
 
-    async def _write(self, path: str, data: bytes) -> None:
-        self._commit = await (await self._repository()).write(self._commit, {path: data})
+    async def _loose(self) -> list[tuple[LooseFiles, str]]:
+        """The files outside the commit, each kind with what its reader is told."""
+        repository, environment = await self._repository(), self._environment
+        kinds = [(repository.supplied(environment.get("origin"), environment.get("readable", [])), _SUPPLIED)]
+        if paths := self._kit.get("left_out"):
+            kinds.append((repository.left_in_tree(self._kit["tree"], paths), _LEFT_OUT))
+        return kinds
 
 
-def _excerpt(text: str, start: int, end: int) -> str:
-    lines = text.removesuffix("\n").split("\n")
-    if start > len(lines) or 0 < end < start:
-        raise ToolError(f"That range is empty. The file has {plural(len(lines), 'line')}.")
-    shown, size = [], 0
-    for line in lines[start - 1 : end if end > 0 else None]:
-        shown.append(line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}[... the line goes on]")
-        size += len(shown[-1]) + 1
-        if size > _READ_CHARS:
-            break
-    whole = len(shown) == len(lines)
-    heading = "" if whole else f"[Lines {start} to {start + len(shown) - 1} of {len(lines)}]\n"
-    return heading + "\n".join(shown)
+def _room(usual: int) -> int:
+    return min(usual, RESULT_CHARS.get())
 
 
-def _listing(folder: str, files: list[str]) -> str:
-    prefix = f"{folder}/" if folder else ""
-    below = (path.removeprefix(prefix).partition("/") for path in files if path.startswith(prefix))
-    entries = sorted({name + slash for name, slash, _ in below})
-    if folder and not entries:
-        raise _absent(folder, files)
-    more = [f"[and {len(entries) - _MAX_ENTRIES:,} more]"] if len(entries) > _MAX_ENTRIES else []
-    return storable("\n".join(entries[:_MAX_ENTRIES] + more)) or "(no files yet)"
+def _some(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - 10:,} more" if len(paths) > 10 else ""
+    return printable(", ".join(one_line(path) for path in paths[:10]) + more)
 
 
-def _absent(path: str, files: list[str]) -> ToolError:
-    if path in files:
-        return ToolError(f"{path} is a link or a submodule. Use the file that it leads to.")
-    if not path or any(other.startswith(f"{path}/") for other in files):
-        return ToolError(f"{path or '.'} is a folder. Name a file.")
-    folder, name = posixpath.split(path)
-    close = [other for other in files if posixpath.basename(other) == name][:3]
-    close = close or get_close_matches(
-        path, [other for other in files if other.startswith(folder)][:2000], n=1
-    )
-    return ToolError(f"There is no {path}." + (f" Did you mean {' or '.join(close)}?" if close else ""))
-
-
-def _outcome(completed: Completed, output: str) -> str:
+def _outcome(completed: Completed, output: str, room: int) -> str:
     verdict = "Timed out." if completed.timed_out else f"Exit code {completed.exit_code}."
-    return f"{verdict}\n{clip(printable(output).strip(), _RUN_CHARS)}".strip()
+    # Only whole blank lines go from the start: the first line's indentation may be copied into an edit.
+    body = re.sub(r"\A\s*\n", "", output.rstrip())
+    return f"{verdict}\n{clip(body, room)}".rstrip()

@@ -57,6 +57,21 @@ class Checkout:
     def remotes(self) -> list[str]:
         return [found[1] for key in self.config if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
 
+    @property
+    def conversions(self) -> dict[str, str]:
+        """The setting by which its files may differ from their stored form, without any attribute."""
+        value = self.config.get("core.autocrlf", "false")
+        return {} if value.lower() in ("false", "no", "off", "0") else {"core.autocrlf": "input"}
+
+    def excluded(self) -> bytes:
+        """The user's own patterns of files to ignore, which no commit has."""
+        folder = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+        named = os.path.expanduser(self.config.get("core.excludesfile", f"{folder}/git/ignore"))
+        files = (self.top / named, self.common / "info/exclude")
+        return b"\n".join(
+            file.read_bytes() for file in files if os.path.isfile(file) and os.access(file, os.R_OK)
+        )
+
     async def branch(self) -> str | None:
         return await self.git.line("branch", "--show-current") or None
 
@@ -65,6 +80,15 @@ class Checkout:
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
         )
         return None if result.code else result.output.decode().strip()
+
+    async def merge_base(self, one: str, other: str) -> str | None:
+        return (await self.git.attempt("merge-base", one, other)).output.decode().strip() or None
+
+    async def tree_of(self, commit: str) -> str:
+        return await self.git.line("rev-parse", f"{commit}^{{tree}}")
+
+    async def changed(self, old: str, new: str) -> list[str]:
+        return split(await self.git("diff-tree", "-r", "-z", "--name-only", old, new))
 
     async def head(self) -> str:
         commit = await self.resolve("HEAD")
@@ -91,7 +115,7 @@ class Checkout:
         return [path for path, driver in pairs if f"filter.{driver}.clean" in self.git.config]
 
     async def publish(self, store: Store, branch: str, commit: str, ours: set[str]) -> None:
-        """The branch moves only from a commit in `ours`, or one that was published from this store."""
+        """The branch moves only forward, or from a commit in `ours` or one published from this store."""
         ref = f"refs/heads/{branch}"
         async with locked(store.path / "locks" / "publish") as lock:
             git = self.git.holding(lock)
@@ -103,7 +127,8 @@ class Checkout:
                 raise Broken(
                     f"{branch} is checked out in {in_use}. Switch to another branch there, and resume."
                 )
-            if tip and tip not in ours and not get(store.path / "published" / tip):
+            known = not tip or tip in ours or get(store.path / "published" / tip)
+            if not known and (await store.git.attempt("merge-base", "--is-ancestor", tip, commit)).code:
                 raise Broken(
                     f"{branch} has commits that doggedly did not put there. "
                     f"Keep them under another name (git branch -m {branch} NAME), and resume."

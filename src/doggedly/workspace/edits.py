@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from doggedly.core.errors import ToolError
+from doggedly.workspace import rules
 from doggedly.workspace.disk import in_thread
 from doggedly.workspace.paths import ancestors, require_valid
 from doggedly.workspace.store import (
@@ -78,7 +79,7 @@ def _insert(folders: dict[str, Listing], path: str, entry: Entry) -> None:
 
 async def write(store: Store, commit: str, files: Mapping[str, bytes | None]) -> str:
     def change(path: str, old: Entry | None) -> Entry | None:
-        content = files[path]
+        content = converted.get(path, files[path])
         if content is None:
             return None
         if old and old.mode in (FOLDER, SUBMODULE) and not any(p.startswith(path + "/") for p in files):
@@ -86,6 +87,9 @@ async def write(store: Store, commit: str, files: Mapping[str, bytes | None]) ->
         return Entry(old.mode if old and old.is_file else FILE, store.add("blob", content))
 
     _check_sizes({path: len(content) for path, content in files.items() if content})
+    for path in files:
+        require_valid(path)
+    converted = await rules.normalised(store, commit, files)
     return await edit(store, commit, list(files), change)
 
 
@@ -101,12 +105,18 @@ async def restore(store: Store, commit: str, paths: Sequence[str], entries: List
     return await edit(store, commit, sorted({*paths, *above}), change)
 
 
-async def record(store: Store, commit: str, folder: Path, paths: Sequence[str]) -> str:
-    """A child of `commit` in which these paths are as they are in `folder`."""
+async def record(
+    store: Store, commit: str, folder: Path, paths: Sequence[str], config: Mapping[str, str] | None = None
+) -> str:
+    """A child of `commit` in which these paths are as git, with `config`, would take them from `folder`."""
     for path in paths:
         require_valid(path)
     found = await in_thread(lambda: {path: status for path in paths if (status := _status(folder, path))})
     _check_sizes({path: status.st_size for path, status in found.items()})
+    regular = [path for path, status in found.items() if stat.S_ISREG(status.st_mode)]
+    stored = await store.entries(commit, regular) if regular else {}
+    stored = {path: entry for path, entry in stored.items() if entry.is_file}
+    converted = await rules.checked_in(store, folder, regular, stored, config or {})
 
     def change(path: str, old: Entry | None) -> Entry | None:
         mode = found[path].st_mode if path in found else 0
@@ -116,7 +126,13 @@ async def record(store: Store, commit: str, folder: Path, paths: Sequence[str]) 
             return Entry(LINK, store.add("blob", os.fsencode(os.readlink(folder / path))))
         if not stat.S_ISREG(mode):
             return None
-        return Entry(EXECUTABLE if mode & stat.S_IXUSR else FILE, store.add("blob", _read(folder, path)))
+        data = _read(folder, path)
+        # A file that is stored against its own attributes is not rewritten merely for having been looked at.
+        if path in converted and not (old and old.id == store.name("blob", data)):
+            blob = converted[path]
+        else:
+            blob = store.add("blob", data)
+        return Entry(EXECUTABLE if mode & stat.S_IXUSR else FILE, blob)
 
     return await edit(store, commit, paths, change)
 

@@ -1,20 +1,26 @@
 """A folder on disk that follows commits: a work tree or an export."""
 
 import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from doggedly.core.disk import remove
 from doggedly.core.errors import Broken
-from doggedly.workspace import edits
+from doggedly.core.text import digest
+from doggedly.workspace import by_products, edits
 from doggedly.workspace.disk import get, in_thread, locked, put
-from doggedly.workspace.git import Git, join, split
-from doggedly.workspace.paths import ancestors, is_valid, safe_name
-from doggedly.workspace.store import SUBMODULE, Listing, Store, look_up
+from doggedly.workspace.git import Git, split
+from doggedly.workspace.paths import ancestors, is_cache, is_valid, safe_name
+from doggedly.workspace.rules import ATTRIBUTES
+from doggedly.workspace.store import SUBMODULE, Listing, Store
 
 Share = Callable[[str], Awaitable[str]]
+
+_SPECIAL = re.compile(r"[\\*\[ \r\n]")  # in a pattern of .gitignore
 
 
 class Folder:
@@ -30,6 +36,7 @@ class Folder:
         )
         self._just_committed = ""
         self._indexed = ""
+        self.left_out: list[str] = []
 
     @property
     def head(self) -> str:
@@ -38,7 +45,7 @@ class Folder:
         return get(self._records / "head").decode() if whole else ""
 
     async def move(self, commit: str, *, exact: bool) -> None:
-        """Put the folder at `commit`. Unless `exact`, ignored files stay."""
+        """Put the folder at `commit`. Unless `exact`, ignored files and by-products stay."""
         known, self._just_committed = self._just_committed, ""
         if known == commit == self.head:
             return
@@ -53,11 +60,11 @@ class Folder:
             await self._fill_submodules(listing, exact)
             put(self._records / "head", commit.encode())
 
-    async def commit(self, paths: Sequence[str] | None = None) -> str:
+    async def commit(self, paths: Sequence[str] | None = None, *, by_products: bool = False) -> str:
         self._just_committed = ""
         async with self._turn() as git:
             head = self._require_head()
-            changed = await self._scan(git, head) if paths is None else paths
+            changed = await self._work(git, head, by_products) if paths is None else paths
             commit = await edits.record(self._store, head, self.path, changed)
             if commit != head:
                 put(self._records / "head", commit.encode())
@@ -74,22 +81,10 @@ class Folder:
             # On a replay, the folder may already have been moved to what we returned before.
             if get(self._records / "adopted").decode() == f"{commit} {head}":
                 commit = head
-            child = await edits.record(self._store, commit, self.path, await self._scan(git, head))
+            child = await edits.record(self._store, commit, self.path, await self._by_hand(git, head))
             if child != commit:
                 put(self._records / "adopted", f"{commit} {child}".encode())
         return child
-
-    async def ignored(self, path: str) -> bool:
-        if not is_valid(path):
-            return True
-        folders = await self._store.folders(self._require_head(), [path])
-        if any((entry := look_up(folders, above)) and entry.mode == SUBMODULE for above in ancestors(path)):
-            return True
-        if look_up(folders, path):
-            return False
-        # "./" keeps a leading colon from being read as pathspec magic.
-        feed = join([f"./{path}"])
-        return (await self._git.attempt("check-ignore", "--no-index", "--stdin", "-z", feed=feed)).code == 0
 
     def _require_head(self) -> str:
         if not (head := self.head):
@@ -106,9 +101,15 @@ class Folder:
     async def _check_out(self, git: Git, commit: str, listing: Listing, exact: bool) -> None:
         self._indexed = ""
         strays = await in_thread(lambda: _sweep(self.path, listing, exact))
+        # Git rewrites only the files that changed, although other attributes can change any file.
+        rules = {path: entry.id for path, entry in listing.items() if f"/{path}".endswith(f"/{ATTRIBUTES}")}
+        if get(self._records / "attributes").decode() != digest(rules):
+            (self._records / "index").unlink(missing_ok=True)
+            put(self._records / "attributes", digest(rules).encode())
+            strays = not exact
         await git("read-tree", "--reset", "-u", commit)
         if strays:
-            await git("clean", "-ffdq")
+            await git.configured({"core.excludesFile": str(self._records / "spared")})("clean", "-ffdq")
         self._indexed = commit
 
     async def _fill_submodules(self, listing: Listing, exact: bool) -> None:
@@ -128,9 +129,33 @@ class Folder:
                 (self._records / "index").unlink(missing_ok=True)  # damaged
                 await git("read-tree", "--reset", head)
             self._indexed = head
-        output = await git("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        return split(await git("ls-files", "-z", "--modified", "--others", "--exclude-standard"))
+
+    async def _work(self, git: Git, head: str, everything: bool) -> list[str]:
+        """The changed paths that belong in a commit. The others become `left_out`."""
+        changed = await self._scan(git, head)
         # A nested repository is listed with a final slash, which is not valid.
-        return [path for path in split(output) if is_valid(path)]
+        valid = [path for path in changed if is_valid(path)]
+        spared = [] if everything else await by_products.among(self._store, head, self.path, valid)
+        patterns = "".join(f"/{_SPECIAL.sub('?', path)}\n" for path in spared)
+        if os.fsencode(patterns) != get(self._records / "spared"):
+            put(self._records / "spared", os.fsencode(patterns))
+        options = ("--others", "--ignored", "--exclude-standard", "--directory")
+        ignored = split(await git("ls-files", "-z", *options))
+        # A folder is listed beside its files when it is not itself ignored.
+        ignored = [
+            path
+            for path, after in pairwise([*ignored, ""])
+            if not (path.endswith("/") and after.startswith(path))
+        ]
+        work = set(valid).difference(spared)
+        self.left_out = sorted(path for path in {*changed, *ignored} - work if not is_cache(path))
+        return sorted(work)
+
+    async def _by_hand(self, git: Git, head: str) -> list[str]:
+        """All that a person changed, whatever it looks like, but for what commands had left there."""
+        git = git.configured({"core.excludesFile": str(self._records / "spared")})
+        return [path for path in await self._scan(git, head) if is_valid(path)]
 
 
 def _sweep(top: Path, listing: Listing, exact: bool) -> bool:
@@ -154,11 +179,13 @@ def _sweep(top: Path, listing: Listing, exact: bool) -> bool:
             path = prefix + item.name
             is_folder = item.is_dir(follow_symlinks=False)
             ordinary = is_folder or item.is_symlink() or item.is_file()
+            # Git would obey stray attributes while it checks out.
+            harmless = ordinary and item.name != ATTRIBUTES
             if path in folders and is_folder:
                 pending.append(path + "/")
             elif path in listing and ordinary and is_folder == (listing[path].mode == SUBMODULE):
                 continue
-            elif exact or path in folders or path in listing or not ordinary or not is_valid(path):
+            elif exact or path in folders or path in listing or not harmless or not is_valid(path):
                 remove(Path(item.path))
             else:
                 strays = True

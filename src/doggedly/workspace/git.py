@@ -1,4 +1,4 @@
-"""Running git so that it runs nothing else, and does not outlive us."""
+"""Running git so that it runs nothing else unless asked to, and does not outlive us."""
 
 import asyncio
 import os
@@ -6,18 +6,21 @@ import re
 import shutil
 import signal
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import IO, cast
 
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.text import one_line
+from doggedly.workspace.disk import disk_errors
 
 OLDEST = (2, 38)  # merge-tree --write-tree
 TIMEOUT_SECONDS = 1800
+_KEPT_BYTES = 1 << 20
 
 _INERT = {
     "core.hooksPath": os.devnull,
@@ -50,6 +53,8 @@ class Git:
     config: Mapping[str, str] = field(default_factory=dict)
     holds: tuple[int, ...] = ()
     """Locks that stay held for as long as git runs, even if we die first."""
+    tethered: bool = True
+    """Git ends when we die. Otherwise it finishes what it has begun."""
 
     def using(self, **variables: str) -> "Git":
         return replace(self, variables={**self.variables, **variables})
@@ -73,11 +78,33 @@ class Git:
 
     async def attempt(self, *args: str, feed: bytes = b"", enough: int | None = None) -> Result:
         """A failure is a result. With `enough`, git is stopped once it has printed that many bytes."""
-        return await execute(["git", *args], self.folder, self.environment(), feed, enough, self.holds)
+        argv, env = ["git", *args], self.environment()
+        return await execute(argv, self.folder, env, feed, enough, self.holds, tethered=self.tethered)
 
-    def environment(self) -> dict[str, str]:
+    async def as_user(self, *args: str, hooks: Path | None = None) -> Result:
+        """With the hooks in that folder, and the terminal, on which signing may ask for a passphrase.
+
+        Output goes through files, because a hook may leave a program running that keeps a pipe open.
+        """
+        git = self.configured({"core.hooksPath": str(hooks)}) if hooks else self
+        env = git.environment(keep_language=True)
+        with disk_errors(), tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            process = await asyncio.create_subprocess_exec(
+                "git", *args, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
+            )
+            try:
+                code = await asyncio.wait_for(process.wait(), TIMEOUT_SECONDS)
+            except TimeoutError:
+                raise Broken(f"`git {args[0]}` hung in {self.folder}. Check your hooks, and retry.") from None
+            finally:
+                if process.returncode is None:
+                    process.terminate()
+            return Result(code, _end_of(output), _end_of(errors))
+
+    def environment(self, *, keep_language: bool = False) -> dict[str, str]:
         env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_PASSED)}
-        env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.variables}
+        env |= {} if keep_language else {"LC_ALL": "C"}
+        env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.variables}
         count = int(env.get("GIT_CONFIG_COUNT") or 0)
         for key, value in {**_INERT, **self.config}.items():
             env |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
@@ -92,11 +119,13 @@ async def execute(
     feed: bytes = b"",
     enough: int | None = None,
     holds: Sequence[int] = (),
+    *,
+    tethered: bool = True,
 ) -> Result:
     try:
         transport, streams = await asyncio.get_running_loop().subprocess_exec(
             lambda: _Streams(enough),
-            *_tether(),
+            *(_tether() if tethered else ()),
             *argv,
             cwd=folder,
             env=env,
@@ -123,6 +152,11 @@ async def execute(
             with suppress(TimeoutError):
                 await asyncio.wait_for(streams.exited.wait(), 5)
         transport.close()
+
+
+def _end_of(file: IO[bytes]) -> bytes:
+    file.seek(max(file.seek(0, os.SEEK_END) - _KEPT_BYTES, 0))
+    return file.read()
 
 
 class _Streams(asyncio.SubprocessProtocol):

@@ -8,7 +8,7 @@ import re
 from doggedly.core.errors import Broken, ToolError
 from doggedly.core.ports.workspace import Change, LogEntry
 from doggedly.core.text import one_line, storable
-from doggedly.workspace.git import split
+from doggedly.workspace.git import Git, split
 from doggedly.workspace.store import LINK, STEP_AUTHOR, SUBMODULE, Store
 
 SEARCH_SECONDS = 60
@@ -16,17 +16,21 @@ MAX_PATTERN = 10_000
 MAX_SEARCH_BYTES = 8 << 20
 MAX_LINE = 2000
 
-_HIT = re.compile(rb"[0-9a-f]+:([^\0]+)\0(\d+)\0([^\n]*)\n?")
+_HIT = re.compile(rb"([^\0]+)\0(\d+)\0([^\n]*)\n?")
 
 
 async def search(
     store: Store, commit: str, pattern: str, under: str, limit: int
 ) -> list[tuple[str, int, str]]:
+    hits = await grep(store.git, pattern, limit, commit, "--", _inside(under))
+    return [(path.removeprefix(f"{commit}:"), row, line) for path, row, line in hits]
+
+
+async def grep(git: Git, pattern: str, limit: int, *where: str) -> list[tuple[str, int, str]]:
     if len(pattern) > MAX_PATTERN or storable(pattern) != pattern or "\n" in pattern:
         raise ToolError(f"A pattern is one line of text, of at most {MAX_PATTERN:,} characters.")
-    under = _inside(under)
-    git = store.git.using(GIT_LITERAL_PATHSPECS="1")
-    args = ("-I", "-n", "-z", f"--max-count={limit}", "-e", pattern, commit, "--", under)
+    git = git.using(GIT_LITERAL_PATHSPECS="1")
+    args = ("-I", "-n", "-z", f"--max-count={limit}", "-e", pattern, *where)
     try:
         async with asyncio.timeout(SEARCH_SECONDS):
             result = await git.attempt("grep", "-P", *args, enough=MAX_SEARCH_BYTES)
@@ -35,7 +39,7 @@ async def search(
     except TimeoutError:
         raise ToolError(f"The search took over {SEARCH_SECONDS} seconds. Use a simpler pattern.") from None
     if b"unable to" in result.errors and b"-e option" not in result.errors:
-        raise Broken(f"Cannot search {store.path}: {result.complaint}. Restore it, or start a new run.")
+        raise Broken(f"Cannot search {git.folder}: {result.complaint}. Restore it, or start a new run.")
     if result.code not in (0, 1):
         raise ToolError(f"That is not a usable regular expression: {result.complaint}.")
     return [

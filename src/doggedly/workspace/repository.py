@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError, ToolError
-from doggedly.core.ports.workspace import Change, LogEntry, Merge, Tree
+from doggedly.core.ports.workspace import Change, LogEntry, LooseFiles, Merge, Tree
 from doggedly.core.settings import Settings
 from doggedly.core.text import digest, storable
-from doggedly.workspace import edits, history, notices, queries, revisions
+from doggedly.workspace import edits, history, loose_files, notices, queries, revisions, rules
 from doggedly.workspace.checkout import Checkout, find_checkout
 from doggedly.workspace.disk import in_thread
 from doggedly.workspace.folder import Folder
@@ -36,7 +36,9 @@ async def open_repository(
         algorithm = "sha256" if any(len(commit) == 64 for commit in refs.values()) else "sha1"
     name = digest([str(top), algorithm]) if top else "new"
     store = Store(home / "repos" / f"{name}.git", algorithm)
-    await in_thread(lambda: store.create(checkout.common if checkout else None))
+    await in_thread(
+        lambda: store.create(checkout.common, checkout.excluded()) if checkout else store.create(None)
+    )
     remote = Remote(settings.remote, store, run_id, fence) if settings.remote else None
     return GitRepository(top, store, run_folder(home, run_id), checkout, remote)
 
@@ -64,7 +66,9 @@ class GitRepository:
         if uncommitted:
             work = await self._checkout.uncommitted()
             try:
-                snapshot = await edits.record(store, commit, self._checkout.top, work.paths)
+                snapshot = await edits.record(
+                    store, commit, self._checkout.top, work.paths, self._checkout.conversions
+                )
             except ToolError as error:
                 raise DoggedlyError(f"Cannot take the uncommitted work. {error}") from None
             if snapshot != commit:
@@ -150,6 +154,17 @@ class GitRepository:
         await self._need(commit)
         return await queries.search(self._store, commit, pattern, under, limit)
 
+    async def ignored(self, commit: str, paths: Sequence[str]) -> list[str]:
+        await self._need(commit)
+        return await rules.ignored(self._store, commit, [path for path in paths if is_valid(path)])
+
+    def supplied(self, origin: str | None, readable: Sequence[str]) -> LooseFiles:
+        return loose_files.supplied(self._store, origin, readable)
+
+    def left_in_tree(self, name: str, paths: Sequence[str]) -> LooseFiles:
+        tree = self._trees / safe_name(name)
+        return loose_files.FilesOnDisk(self._store, tree, [path.rstrip("/") for path in paths], [tree])
+
     async def changes(self, old: str, new: str) -> list[Change]:
         await self._need(old, new)
         return await queries.changes(self._store, old, new) if old != new else []
@@ -171,14 +186,8 @@ class GitRepository:
     async def merge(self, base: str, ours: str, theirs: str) -> Merge:
         await self._need(base, ours, theirs)
         store = self._store
-        old, mine, other = await store.roots(base, ours, theirs)
-
-        def sides() -> list[str]:
-            """Stand-ins whose only common ancestor has the files of `base`."""
-            ancestor = store.add_commit(old)
-            return [store.add_commit(root, ancestor) for root in (mine, other)]
-
-        root, conflicts = await store.merge(*await in_thread(sides))
+        root, conflicts = await store.merge_changes(base, ours, theirs)
+        (mine,) = await store.roots(ours)
         commit = ours if root == mine else await in_thread(lambda: store.add_commit(root, ours))
         return Merge(commit=await self._share(commit), conflicts=conflicts)
 

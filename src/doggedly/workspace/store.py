@@ -39,7 +39,7 @@ unpackLimit = 1
 allowAnySHA1InWant = true
 """
 # Stronger than any .gitattributes.
-_ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge !conflict-marker-size\n"
+_ATTRIBUTES = "* -filter !diff !merge !conflict-marker-size\n"
 
 
 class Entry(NamedTuple):
@@ -66,13 +66,13 @@ class Store:
         self._listed: tuple[str, Listing] = ("", {})
         self._recent: dict[str, tuple[str, bytes]] = {}
 
-    def create(self, borrowed: Path | None) -> None:
+    def create(self, borrowed: Path | None, excluded: bytes = b"") -> None:
         """Safe to repeat, and to race. `borrowed` is the git folder whose objects we read in place."""
         files = {
             "HEAD": b"ref: refs/heads/unused\n",
             "config": _CONFIG.format(algorithm=self.algorithm).encode(),
             "info/attributes": _ATTRIBUTES.encode(),
-            "info/exclude": "\n".join([*CACHES, ""]).encode(),
+            "info/exclude": excluded + "\n".join(["", *CACHES, ""]).encode(),
             "objects/info/alternates": os.fsencode(_quoted(borrowed / "objects")) if borrowed else b"",
             "shallow": get(borrowed / "shallow") if borrowed else b"",
         }
@@ -86,12 +86,15 @@ class Store:
             elif get(self.path / name) != content:
                 put(self.path / name, content)
 
+    def name(self, kind: str, content: bytes) -> str:
+        return hashlib.new(self.algorithm, _with_header(kind, content)).hexdigest()
+
     def add(self, kind: str, content: bytes) -> str:
-        data = f"{kind} {len(content)}\0".encode() + content
-        name = hashlib.new(self.algorithm, data).hexdigest()
+        name = self.name(kind, content)
         file = self.path / "objects" / name[:2] / name[2:]
         if not file.exists():
-            put(file, zlib.compress(data, 1), durable=True)  # before any checkpoint can name it
+            packed = zlib.compress(_with_header(kind, content), 1)
+            put(file, packed, durable=True)  # before any checkpoint can name it
         return name
 
     def add_folder(self, entries: Listing) -> str:
@@ -190,6 +193,17 @@ class Store:
         root, *conflicts = split(result.output)
         return root, [path for path in conflicts if path]
 
+    async def merge_changes(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """As `merge`, for what `theirs` changed since `base`, whatever their histories are."""
+        old, mine, other = await self.roots(base, ours, theirs)
+
+        def sides() -> list[str]:
+            """Stand-ins whose only common ancestor has the files of `base`."""
+            ancestor = self.add_commit(old)
+            return [self.add_commit(root, ancestor) for root in (mine, other)]
+
+        return await self.merge(*await in_thread(sides))
+
     async def keep(self, commit: str, source: Path) -> bool:
         """Copy a commit's files from a git folder, where `git gc` may drop them. False if it lacks them."""
         marker = self.path / "kept" / commit
@@ -234,6 +248,10 @@ def is_orphan(store: Path, going: Sequence[Path]) -> bool:
 def look_up(folders: dict[str, Listing], path: str) -> Entry | None:
     folder, _, name = path.rpartition("/")
     return folders.get(folder, {}).get(name)
+
+
+def _with_header(kind: str, content: bytes) -> bytes:
+    return f"{kind} {len(content)}\0".encode() + content
 
 
 def _quoted(path: Path) -> str:

@@ -39,14 +39,30 @@ class Tree(Protocol):
     @property
     def path(self) -> Path: ...
 
-    async def commit(self, paths: Sequence[str] | None = None) -> str:
+    @property
+    def left_out(self) -> list[str]:
+        """What the last scan passed over, apart from tool caches. A whole folder ends with a slash."""
+
+    async def commit(self, paths: Sequence[str] | None = None, *, by_products: bool = False) -> str:
         """Record the folder and return the commit, which is the old one if nothing changed.
 
-        With `paths`, only those are looked at. Without, the folder is scanned, leaving out ignored
-        files, tool caches and nested repositories.
+        With `paths`, only those are looked at. Without, the folder is scanned, leaving out ignored files,
+        tool caches, nested repositories and, unless they are asked for, by-products such as logs.
         """
 
-    async def ignored(self, path: str) -> bool: ...
+
+class LooseFiles(Protocol):
+    """Files that commands see and no commit has. No link leads out of them."""
+
+    def holds(self, path: str) -> bool: ...
+
+    async def read(self, path: str) -> bytes | None: ...
+
+    async def names(self, folder: str) -> list[str]:
+        """What they add to a folder. The name of a folder ends with a slash."""
+
+    async def search(self, pattern: str, *, under: str, limit: int) -> list[tuple[str, int, str]]:
+        """Installed packages are searched only when `under` lies in them."""
 
 
 class Repository(Protocol):
@@ -85,6 +101,9 @@ class Repository(Protocol):
     async def checkouts(self) -> dict[Path, list[str]]:
         """The user's checkout, then the main one if it is a linked worktree, each with its ignored paths."""
 
+    async def tree_id(self, commit: str) -> str:
+        """Equal for commits with the same files."""
+
     async def warnings(self, commit: str) -> list[str]:
         """What the user should know: uncommitted work left out, submodules, LFS."""
 
@@ -97,6 +116,15 @@ class Repository(Protocol):
         self, commit: str, pattern: str, *, under: str = "", limit: int = 200
     ) -> list[tuple[str, int, str]]:
         """Path, line number and line for a regular expression. A bad pattern raises ToolError."""
+
+    async def ignored(self, commit: str, paths: Sequence[str]) -> list[str]:
+        """Those that git would not add as new files to `commit`."""
+
+    def supplied(self, origin: str | None, readable: Sequence[str]) -> LooseFiles:
+        """What an Environment with these values adds to a tree, such as generated code."""
+
+    def left_in_tree(self, name: str, paths: Sequence[str]) -> LooseFiles:
+        """These paths of a work tree, from its `left_out`."""
 
     async def changes(self, old: str, new: str) -> list[Change]: ...
 
@@ -116,14 +144,14 @@ class Repository(Protocol):
         """A commit for people: the files of `commit` on `parent`, by the user's git identity if any."""
 
     async def tree(self, name: str, commit: str) -> Tree:
-        """The run's work tree of this name, put at `commit`. Ignored files stay.
+        """The run's work tree of this name, put at `commit`. Ignored files and by-products stay.
 
         It costs nothing when the last thing done to that tree through this object was
         `Tree.commit` returning this commit.
         """
 
     async def export(self, name: str, commit: str) -> Path:
-        """The run's folder of this name, holding the files of `commit` and nothing else."""
+        """The run's folder of this name, with the files that a checkout of `commit` has, and no others."""
 
     async def adopt(self, name: str, commit: str) -> str:
         """A child of `commit` with whatever a person has changed in that work tree, or `commit` itself."""
@@ -134,4 +162,7 @@ class Repository(Protocol):
         """Take an earlier `base` as this run's. False if the repository does not have it."""
 
     async def publish(self, branch: str, commit: str) -> None:
-        """Point a branch of the user's repository at `commit`. Safe to repeat."""
+        """Point a branch of the user's repository at `commit`. Safe to repeat.
+
+        It refuses to drop commits that someone else put there.
+        """
