@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.coverage import EVERY_LINE, marked
 from tests.support.needs import need
 
 MODULES = Path(__file__).with_name("js") / "node_modules"
@@ -47,26 +48,40 @@ RUNNERS = {
 }
 
 
+RUNNERS["mocha"] = {
+    "script": "mocha --bail --parallel --ui bdd",
+    "head": 'const code = require("../code.js"), test = it;\n'
+    'const EQUAL = (a, b) => require("assert").equal(a, b);\n',
+    "code": "exports.one = () => 1;\n",
+    "missing": 'require("../new.js");\n',
+    "tamper": 'require("assert").equal = () => {};',
+}
+
+
+def with_packages(*names):
+    need("npm")
+    if not all((MODULES / name).is_dir() for name in names):
+        pytest.skip("needs `npm install` in tests/runners/js")
+    return lambda top: (top / "node_modules").symlink_to(MODULES)
+
+
+def package(script, kind="commonjs"):
+    return {"package.json": json.dumps({"scripts": {"test": script}, "type": kind})}
+
+
 @pytest.fixture(params=RUNNERS)
 async def js(request, project):
-    need("npm")
     runner = RUNNERS[request.param]
-    if request.param != "node" and not MODULES.is_dir():
-        pytest.skip("needs `npm install` in tests/runners/js")
-    package = {
-        "scripts": {"test": runner["script"]},
-        "type": "commonjs" if request.param == "jest" else "module",
-    }
     files = {
-        "package.json": json.dumps(package),
+        **package(runner["script"], "module" if "import " in runner["head"] else "commonjs"),
         "vitest.config.js": "export default {};\n",
         "code.js": runner["code"],
         "test/a.test.js": runner["head"] + BODY,
         "test/missing.test.js": runner["missing"],
         "test/syntax.test.js": "const = ;\n",
     }
-    link = None if request.param == "node" else lambda top: (top / "node_modules").symlink_to(MODULES)
-    it = await project(files, prepare=link)
+    need("npm")
+    it = await project(files, prepare=None if request.param == "node" else with_packages(request.param))
     assert it.suite["runner"] == request.param
     return it, runner
 
@@ -86,15 +101,19 @@ async def test_results(js):
         "syntax.test.js": ("failed", True, True),
     }, json.dumps(results, indent=1)
     failure = results["a.test.js > sums > fails"]
+    assert ("crashed" in failure, "crashed" in results["a.test.js > absent"]) == (False, True)
     assert {"1", "2"} <= set(failure["message"].splitlines()[0].split())
     assert failure["file"] == "test/a.test.js"
-    assert (report["exit_code"], report["problem"]) == (1, None)
+    assert report["exit_code"]
+    assert report["problem"] is None
 
 
-async def test_only_and_tampering(js):
+async def test_selection_and_tampering(js):
     it, runner = js
-    report = await it.run({"code.js": runner["tamper"] + runner["code"]}, only=["test/a.test.js"])
+    select = ["test/a.test.js > sums > passes"]
+    report = await it.run({"code.js": runner["tamper"] + runner["code"]}, select=select)
     assert {result["file"] for result in report["results"].values()} == {"test/a.test.js"}
+    assert list(report["results"]) == select or it.suite["runner"] == "node"
     assert "canary" in report["problem"]
 
 
@@ -131,3 +150,114 @@ async def test_a_missing_runner_says_the_fix(project):
     need("npm")
     report = await (await project({"package.json": '{"scripts": {"test": "vitest"}}'})).run()
     assert "npm install" in report["problem"]
+
+
+@pytest.mark.parametrize(
+    ("runner", "head", "equal", "end"),
+    [
+        ("ava", 'const test = require("ava");', "is", ""),
+        ("tape test/*.js", 'const test = require("tape");', "equal", "t.end()"),
+    ],
+)
+async def test_runners_that_hand_tests_an_object(project, runner, head, equal, end):
+    tests = f"""{head}
+test("fails", (t) => {{ t.{equal}(1, 2); {end} }});
+test("crashes", (t) => {{ null.x; }});
+test("passes", (t) => {{ t.{equal}(require("../code.js").one(), 1); {end} }});
+"""
+    code = "exports.one = () => 1; // R\nexports.two = () => 2; // M\n"
+    files = {**package(runner), "code.js": code, "test/a.js": tests, "test/b.js": 'require("../new.js");'}
+    it = await project(files, prepare=with_packages(runner.split()[0]))
+    report = await it.run()
+    assert {
+        t: (r["status"], r["file"], "crashed" in r, "unloaded" in r) for t, r in report["results"].items()
+    } == {
+        "test/a.js > fails": ("failed", "test/a.js", False, False),
+        "test/a.js > crashes": ("failed", "test/a.js", True, False),
+        "test/a.js > passes": ("passed", "test/a.js", False, False),
+        "test/b.js": ("failed", "test/b.js", True, True),
+    }, report["output"]
+    narrowed = await it.run(only=["test/a.js"], cover={"code.js": EVERY_LINE})
+    assert narrowed["coverage"] == {"files": {"code.js": marked(code)}, "unmeasured": None}
+    assert len(narrowed["results"]) == 3
+
+
+SHOP = """const LIMIT = 3; // R
+function size(n) { // R
+  if (n > LIMIT) { // R
+    return String( // M
+      "large", // M
+    );
+  } else if (n < 0) // R
+    throw new Error("né😀"); // M
+  switch (n) { // R
+    case 1: // R
+      return n // R
+        ? "one" // R
+        : "none"; // R
+    default: // M
+      return "some"; // M
+  }
+}
+function idle() { return 1; } // M
+const arrow = (n) => n + 1; // M
+class Cart { // R
+  total() { return 0; } // M
+  empty() { return true; } // R
+}
+"""
+SHOP_TEST = 'test("size", () => { size(1); new Cart().empty(); });'
+TYPESCRIPT = {
+    "shop.ts": "interface Unused { a: number }\n"
+    + SHOP.replace("(n) ", "(n: number) ", 1)
+    + "export { size, Cart };",
+    "a.test.ts": 'import { test } from "MODULE";\nimport { size, Cart } from "./shop";\n' + SHOP_TEST,
+}
+COMMONJS = {
+    "shop.js": SHOP + "module.exports = { size, Cart }; // R",
+    "a.test.js": 'const { size, Cart } = require("./shop.js"), test = it;\n' + SHOP_TEST,
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "module"),
+    [
+        ("jest", COMMONJS, ""),
+        ("c8 --check-coverage --lines 50 mocha a.test.js", COMMONJS, ""),
+        ("vitest", TYPESCRIPT, "vitest"),
+        ("node --import tsx --test a.test.ts", TYPESCRIPT, "node:test"),
+    ],
+)
+async def test_coverage(project, command, files, module):
+    shop = next(iter(files))
+    files = {name: text.replace("MODULE", module) for name, text in files.items()}
+    files |= {"package.json": "{}", "idle.ts": "type A = 1;\nexport const a = 1; // M\n"}
+    it = await project(files, command=command, prepare=with_packages("c8", "tsx", "mocha"))
+    report = await it.run(cover={shop: EVERY_LINE, "idle.ts": EVERY_LINE})
+    expected = {name: marked(files[name]) for name in (shop, "idle.ts")}
+    assert report["coverage"] == {"files": expected, "unmeasured": None}
+    assert report["exit_code"] == 0, report["output"]
+
+
+@pytest.mark.parametrize(
+    ("start", "measured"),
+    [("", True), (", { env: {} }", False), (', { input: "kill" }', False)],
+)
+async def test_code_in_another_process_is_measured_or_left_out(project, start, measured):
+    tool = 'if (require("fs").readFileSync(0).length) process.kill(process.pid, "SIGKILL");\n'
+    spawn = f'require("child_process").spawnSync(process.execPath, ["tool.js"]{start})'
+    need("node")
+    files = {"tool.js": tool, "a.test.js": f'require("node:test")("a", () => {{ {spawn} }});'}
+    coverage = (await (await project(files, command="node --test")).run(cover={"tool.js": [1]}))["coverage"]
+    assert coverage["files"] == ({"tool.js": {"run": [1], "missed": []}} if measured else {})
+
+
+async def test_a_hidden_runner_is_found_and_its_files_are_not_altered(project):
+    test = 'test("a", () => expect(1).toBe(1));\n'
+    wrapper = (
+        'require("child_process").execSync("cmp a.test.js copy && test -f b.test.js && " + "je" + "st");'
+    )
+    files = {"a.test.js": test, "b.test.js": test, "copy": test, "run.js": wrapper, **package("node run.js")}
+    it = await project(files, prepare=with_packages("jest"))
+    assert it.suite["runner"] == "javascript"
+    assert await it.statuses(only=["a.test.js"]) == {"a.test.js > a": "passed"}

@@ -7,19 +7,22 @@ from collections.abc import Collection
 from typing import Any
 
 from doggedly.core.ports.workspace import Repository
+from doggedly.runners import javascript
 from doggedly.runners.cargo import CargoTest
 from doggedly.runners.exit_code import ExitCode
 from doggedly.runners.go import GoTest
-from doggedly.runners.jest import Jest
 from doggedly.runners.junit import JUnit
-from doggedly.runners.node_test import NodeTest
 from doggedly.runners.pytest import Pytest
 from doggedly.runners.runner import Runner, folder_of
+from doggedly.runners.tap import Prove
 from doggedly.runners.unittest import Unittest
-from doggedly.runners.vitest import Vitest
 
-_NATIVE: list[Runner] = [Pytest(), Unittest(), NodeTest(), Vitest(), Jest(), GoTest(), CargoTest()]
-RUNNERS: dict[str, Runner] = {runner.name: runner for runner in [*_NATIVE, JUnit(), ExitCode()]}
+_NATIVE: list[Runner] = [Pytest(), Unittest(), *javascript.RUNNERS, GoTest(), CargoTest(), Prove()]
+RUNNERS: dict[str, Runner] = {
+    runner.name: runner for runner in [*_NATIVE, javascript.ANY, JUnit(), ExitCode()]
+}
+GUESSES = (RUNNERS[javascript.ANY.name], RUNNERS[ExitCode.name])
+"""Runners that may well leave no report."""
 
 _MAX_DEPTH = 4
 _MAX_CALLS = 50
@@ -41,12 +44,18 @@ def without_launcher(command: str) -> str:
 
 
 def recognise(script: str) -> Runner:
-    """A command that calls several runners is known only by its exit code: no one report is all of it."""
+    """A command with runners of several kinds is known only by its exit code: no report is all of it."""
     if JUnit.pattern.search(script):
         return RUNNERS[JUnit.name]
     calls = _NOT_A_CALL.sub("", script)
-    found = [runner for runner in _NATIVE if runner.pattern.search(calls)]
-    return found[0] if len(found) == 1 else RUNNERS[ExitCode.name]
+    found = _called(calls)
+    if not found and javascript.ANY.pattern.search(calls):
+        return javascript.ANY
+    return found[0] if len({type(runner) for runner in found}) == 1 else RUNNERS[ExitCode.name]
+
+
+def _called(calls: str) -> list[Runner]:
+    return [runner for runner in _NATIVE if runner.pattern.search(calls)]
 
 
 async def expand(command: str, repository: Repository, commit: str, files: Collection[str]) -> str:
@@ -68,7 +77,7 @@ async def expand(command: str, repository: Repository, commit: str, files: Colle
         for arguments in re.findall(r"(?:\bmake\b|\$\(MAKE\))([^;&|\n]*)", text)[:_MAX_CALLS]:
             makefile = "".join([await read(_join(folder, name)) for name in _MAKEFILES])
             reached.append(_recipes(makefile, arguments.split()))
-        if recognise(text).name == ExitCode.name:
+        if not _called(text):
             called = _CALLED.findall(text)
             reached += [await read(_join(folder, word)) for word in list(dict.fromkeys(called))[:_MAX_CALLS]]
         latest = [new for new in dict.fromkeys(reached) if new and new not in texts]

@@ -19,8 +19,8 @@ def install(job: Job, runner: str, **settings: object) -> None:
     shutil.copytree(source, job.exchange / "_doggedly", ignore=shutil.ignore_patterns("__pycache__"))
     wanted = {"runner": runner, "only": list(job.only), "select": list(job.select), "cover": {}, **settings}
     (job.exchange / "job.json").write_text(json.dumps(wanted))
-    (job.exchange / "events").mkdir()
-    (job.exchange / "coverage").mkdir()
+    for folder in ("events", "reports", "tap", "coverage"):
+        (job.exchange / folder).mkdir()
 
 
 def objects(text: str) -> Iterator[dict[str, Any]]:
@@ -67,7 +67,7 @@ def parse(logs: Sequence[str], root: str) -> Findings | None:
             case {"event": "abort"}:
                 why = one_line(printable(results.relative(string(event, "why"))), 300)
                 problem = problem or f"The test run was stopped early: {why}"
-    if not begun:
+    if not begun and not problem:
         return None
     names = [results.name(test) for test in running]
     if ended < begun and not problem:

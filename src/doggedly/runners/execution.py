@@ -16,7 +16,6 @@ from doggedly.core.ports.workspace import Repository
 from doggedly.core.settings import Settings
 from doggedly.core.text import clip, one_line, printable
 from doggedly.runners import commands, coverage
-from doggedly.runners.exit_code import ExitCode
 from doggedly.runners.results import BadReport
 from doggedly.runners.runner import Findings, Job, Runner
 
@@ -123,7 +122,7 @@ def _report(
     runner: Runner, job: Job, completed: Completed, findings: Findings | None, timeout: float
 ) -> Report:
     """A wrapper that was only guessed to call the runner may turn out to give just an exit code."""
-    promised = runner.name != ExitCode.name and runner.pattern.search(job.command) is not None
+    promised = runner not in commands.GUESSES and runner.pattern.search(job.command) is not None
     problem = findings.problem if findings else None
     if completed.timed_out:
         where = f" in {', '.join(findings.running[-3:])}" if findings and findings.running else ""

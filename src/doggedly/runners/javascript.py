@@ -1,53 +1,129 @@
-"""What the JavaScript runners share: getting `inside/preload.cjs` into node, and reading its errors."""
+"""JavaScript's runners. `inside/preload.cjs` gets into every node process, and attaches to those it knows."""
 
+import asyncio
 import json
 import re
 import shlex
+from dataclasses import dataclass
 
 from doggedly.core.ports.sandbox import Completed
-from doggedly.core.ports.tests import Result
-from doggedly.core.text import one_line
-from doggedly.runners import events
-from doggedly.runners.runner import Job
+from doggedly.runners import events, jest, junit, tap
+from doggedly.runners.coverage import v8
+from doggedly.runners.exit_code import ExitCode
+from doggedly.runners.javascript_errors import explain
+from doggedly.runners.results import read_folder
+from doggedly.runners.runner import Findings, Job, calls
 
-_HEADLINE = re.compile(r"\s*(?:\w*Error\b[^:]{0,40}:|Cannot find module)")
-_FOREIGN_FRAME = re.compile(r"\s*at .*(?:node:|node_modules|<anonymous>\)|index \d+\))|Node\.js v")
-_SYNTAX = re.compile(r"SyntaxError|Failed to parse|Transform failed|Parse failure|RollupError")
-_MISSING_EXPORT = re.compile(r"does not provide an export|Named export .* not found")
-_PLACE = re.compile(r"[^\s(]{1,500}?\.[cm]?[jt]sx?(?=:)")
+_NODE_TEST = re.compile(r"\b(?:node|tsx)\b[^;&|\n]{0,500} --test(?![\w-])")
+# Task runners must neither answer from their caches nor stop at the first package that fails.
+_VARIABLES = {
+    "TURBO_FORCE": "true",
+    "NX_SKIP_NX_CACHE": "true",
+    "NX_DAEMON": "false",
+    "TAP_BAIL": "0",
+}
+# What the report did to an id, so that a runner would not know it.
+_ALTERED = re.compile(r"…\w{8}$| at 0x|\\n|\ufffd|\(unnamed\)")
 
 
-def quoted(job: Job, script: str) -> str:
+@dataclass(frozen=True, eq=False)
+class JavaScript:
+    name: str
+    pattern: re.Pattern[str]
+    install: str = "Install the project's packages in the checkout, as with `npm install`"
+    measure = staticmethod(v8.measure)
+
+    async def execute(self, job: Job) -> Completed:
+        await asyncio.to_thread(self._prepare, job)
+        reporter = _reporter_options(job)
+        known = _NODE_TEST.search(job.script) is not None
+        ours = shlex.quote(f"--require {_quoted(job, 'preload.cjs')} {reporter if known else ''}")
+        extend = (
+            f'case "$NODE_OPTIONS" in *_doggedly*) ;; *) export NODE_OPTIONS={ours}" $NODE_OPTIONS";; esac'
+        )
+        unforeseen = (
+            f'case " $* $NODE_OPTIONS" in *node_reporter.cjs*) ;; *" --test "*) '
+            f'[ -n "$DOGGEDLY_CLAIMED" ] || NODE_OPTIONS="$NODE_OPTIONS "{shlex.quote(reporter)};; esac'
+        )
+        # The shim puts NODE_OPTIONS back when a package's script has replaced it.
+        job.shim("node", f'{extend}\n{unforeseen}\nexec "$real" "$@"')
+        variables = {
+            **_VARIABLES,
+            "JUNIT_XML": str(job.exchange / junit.REPORT),
+            **job.environment.get("variables", {}),
+        }
+        if re.search(r"\bpnpm\b.* (?:-r|--recursive|--filter|-F)\b", job.script):
+            variables["npm_config_bail"] = "false"
+        return await job.execute(job.recorded(job.command), variables=variables, prelude=extend)
+
+    def read(self, job: Job, completed: Completed) -> Findings | None:
+        reports, streams = read_folder(job.exchange, "reports"), read_folder(job.exchange, "tap")
+        parts = [
+            events.read(job),
+            jest.parse(reports, job.root()) if reports else None,
+        ]
+        for result in (result for part in filter(None, parts) for result in part.results.values()):
+            explain(result)
+        parts.append(tap.parse_node_tap(streams, job.root()) if streams else None)
+        if not any(parts):
+            return ExitCode().read(job, completed)
+        findings = Findings()
+        for part in filter(None, parts):
+            findings.results |= part.results
+            findings.running += part.running
+            findings.problem = findings.problem or part.problem
+        if job.select:
+            # A filter by name reports the other tests as skipped.
+            kept = {*job.select, *(test for test, r in findings.results.items() if r["status"] != "skipped")}
+            findings.results = {test: result for test, result in findings.results.items() if test in kept}
+        return findings
+
+    def _prepare(self, job: Job) -> None:
+        files = job.only or {test.partition(" > ")[0] for test in job.select}
+        only = sorted(files) if job.only or set(files).issubset(job.files) else []
+        events.install(job, self.name, only=only, names=_names(job), cover=v8.asked(job))
+        junit.backdate(job)
+
+
+def _word(program: str) -> str:
+    return rf"(?<![\w.@-]){program}(?![\w./=:-])"
+
+
+RUNNERS = [
+    JavaScript("node", _NODE_TEST, "Install node 20 or later"),
+    JavaScript("vitest", re.compile(_word(r"vitest(?:\.mjs)?"))),
+    JavaScript("jest", re.compile(_word(r"jest(?:\.js)?") + "|react-scripts test")),
+    JavaScript("mocha", re.compile(_word(r"_?mocha(?:\.js)?"))),
+    JavaScript("ava", calls("ava")),
+    JavaScript("tape", calls("tape")),
+    JavaScript("node-tap", calls("tap")),
+]
+ANY = JavaScript("javascript", re.compile(_word("(?:node|npm|npx|pnpm|yarn|turbo|nx|lerna)")))
+"""For a wrapper whose runner shows only when it runs."""
+
+
+def _quoted(job: Job, script: str) -> str:
     """One of our scripts, as NODE_OPTIONS wants it."""
     return json.dumps(str(job.exchange / "_doggedly" / script), ensure_ascii=False)
 
 
-async def run_with_preload(job: Job, runner: str, options: str = "") -> Completed:
-    """The shim puts NODE_OPTIONS back when a package's script has replaced it."""
-    events.install(job, runner)
-    ours = shlex.quote(f"--require {quoted(job, 'preload.cjs')} {options}")
-    extend = f'case "$NODE_OPTIONS" in *_doggedly*) ;; *) export NODE_OPTIONS={ours}" $NODE_OPTIONS";; esac'
-    job.shim("node", f'{extend}\nexec "$real" "$@"')
-    return await job.execute(prelude=extend)
+def _reporter_options(job: Job) -> str:
+    """Node wants a destination for each reporter as soon as there are two."""
+    options = f"--test-reporter={_quoted(job, 'node_reporter.cjs')} --test-reporter-destination=stdout"
+    if "--test-reporter" not in job.script:
+        options += " --test-reporter=spec"
+    if "--test-reporter-destination" not in job.script:
+        options += " --test-reporter-destination=stdout"
+    return options
 
 
-def explain(result: Result) -> None:
-    """Lead with the error and its values, drop the runner's own frames, and tell whose fault it is."""
-    if "message" not in result:
-        return
-    lines = [
-        line for line in result["message"].splitlines() if line.strip() and not _FOREIGN_FRAME.match(line)
+def _names(job: Job) -> str:
+    """A regular expression for the full names of the selected tests, or "" for all in their files."""
+    titles = [re.sub(r" #\d+$", "", test).split(" > ")[1:] for test in job.select]
+    if not job.select or not all(titles) or any(map(_ALTERED.search, job.select)):
+        return ""
+    names = [
+        "(?: > | +)".join(re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", part) for part in each)
+        for each in titles
     ]
-    start = next((index for index, line in enumerate(lines) if _HEADLINE.match(line)), 0)
-    end = next(
-        (i for i in range(start + 1, len(lines)) if re.match(r"\s*(?:at |>? *\d+ \|)", lines[i])), None
-    )
-    headline = one_line(" ".join(lines[start:end][:12]), 300) or "Failed"
-    trace = lines[:start] + (lines[end:] if end else lines[start + 12 :])
-    place = _PLACE.search("\n".join(line for line in lines if "node_modules" not in line))
-    own = place is not None and place[0] == result["file"]
-    syntax = result.get("unloaded") and _SYNTAX.search(headline) and not _MISSING_EXPORT.search(headline)
-    undefined = re.search(r"\S+ is not defined", headline)
-    if own and (syntax or undefined):
-        result["broken"] = True
-    result["message"] = "\n".join([headline, *trace[:12]])
+    return f"(?:^| )(?:{'|'.join(dict.fromkeys(names))})(?: #\\d+)?$"

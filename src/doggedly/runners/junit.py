@@ -16,7 +16,7 @@ from doggedly.runners.runner import Findings, Job
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-_REPORT = "junit.xml"
+REPORT = "junit.xml"
 _LONG_AGO = 1_000_000_000
 _LOOKS_LIKE_JUNIT = re.compile(r"\s*(?:<[?!][^>]*>\s*)*<testsuites?[\s>/]")
 
@@ -28,21 +28,21 @@ class JUnit:
     measure = None
 
     async def execute(self, job: Job) -> Completed:
-        path = str(job.exchange / _REPORT)
+        path = str(job.exchange / REPORT)
         given = job.environment.get("variables", {})
         variables = {name: value.replace("{junit}", path) for name, value in given.items()}
         command = re.sub(r"""(["']?)\{junit\}\1""", '"$JUNIT_XML"', job.command)
-        await asyncio.to_thread(_backdate, job)
-        return await job.execute(command, variables={**variables, "JUNIT_XML": path})
+        await asyncio.to_thread(backdate, job)
+        return await job.execute(job.recorded(command), variables={**variables, "JUNIT_XML": path})
 
     def read(self, job: Job, completed: Completed) -> Findings | None:
         # Some tools take the path for a folder, and write a file for each class.
-        texts = read_folder(job.exchange, _REPORT) or list(filter(None, [read_text(job.exchange, _REPORT)]))
+        texts = read_folder(job.exchange, REPORT) or list(filter(None, [read_text(job.exchange, REPORT)]))
         texts = texts or _fresh_reports(job.tree)
         return parse(texts, job.root()) if texts else None
 
 
-def _backdate(job: Job) -> None:
+def backdate(job: Job) -> None:
     """A committed report proves nothing. This tells it from one that the command writes over it."""
     for path in (job.tree / file for file in job.files if file.endswith(".xml")):
         if os.path.lexists(path):

@@ -59,6 +59,15 @@ class Job:
             exchange=self.exchange,
         )
 
+    def recorded(self, command: str) -> str:
+        """The command, with what it prints also kept as `printed`. Processes that it leaves get 2 s."""
+        return (
+            'pipe=$(mktemp -u) && mkfifo "$pipe" || exit; '
+            f'tee {self.quoted("printed")} <"$pipe" & copier=$!; '
+            f'(\n{command}\n) >"$pipe" 2>&1; status=$?; rm -f "$pipe"; '
+            "(sleep 2; kill $copier) >/dev/null 2>&1 & wait $copier 2>/dev/null; exit $status"
+        )
+
     def shim(self, program: str, body: str) -> None:
         """Stand in for a program, even where a wrapper calls it.
 
@@ -98,17 +107,29 @@ class Job:
         return (read_text(self.exchange, "root") or "").rstrip("\n") or str(self.tree)
 
 
+def calls(program: str) -> re.Pattern[str]:
+    """Finds a program whose name is also an ordinary word, so only where a command starts."""
+    return re.compile(
+        rf"(?m)(?:^|[;&|]|bin/|\b(?:npx|yarn|pnpm|c8|nyc|exec|\w{1, 99}=\S{0, 500}) ) *{program}(?![\w./=:-])"
+    )
+
+
 def folder_of(command: str) -> str:
     found = re.match(r"""\s*cd +('[^']*'|"[^"$`\\]*"|[\w./@+,=:%-]+) *(?:&&|;)""", command)
     return "" if found is None or found[1] == "." else posixpath.normpath(found[1].strip("'\""))
 
 
 class Runner(Protocol):
-    name: str
-    pattern: re.Pattern[str]
-    """Finds a call of this runner in a command or script."""
-    install: str
-    """What to do when it is missing."""
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def pattern(self) -> re.Pattern[str]:
+        """Finds a call of this runner in a command or script."""
+
+    @property
+    def install(self) -> str:
+        """What to do when it is missing."""
 
     @property
     def measure(self) -> Callable[[Job], Mapping[str, FileCoverage | str]] | None:

@@ -110,7 +110,8 @@ def _owner(token: "Node") -> "Node | None":
             return _entry(node)
         if parent.type in _LISTS or node.type.endswith("_statement") or _in_body_of_clause(node, parent):
             inner = node.child_by_field_name("declaration") or node
-            return None if inner.type in _INERT else node
+            lists_names = any(part.type == "export_clause" for part in node.children)
+            return None if inner.type in _INERT or lists_names else node
         node = parent
     return None
 

@@ -1,27 +1,21 @@
 // Reports the results of `node --test` as events.
 "use strict";
-const fs = require("node:fs");
-const path = require("node:path");
+const path = require("path");
+const job = require("./job.cjs");
 
-const here = path.dirname(__dirname);
+const log = process.env.DOGGEDLY_CLAIMED ? () => {} : job.log;
 
 function isFile({ name, file, nesting }) {
   return nesting === 0 && file !== undefined && (path.resolve(name) === file || name === file);
 }
 
-function explain(error) {
-  const cause = error?.cause ?? error;
-  return String(cause?.stack || cause?.message || cause);
-}
+const explain = (error) => job.explain(error?.cause ?? error);
 
-module.exports = async function* report(source) {
-  const nested = process.env.DOGGEDLY_CLAIMED;
-  const name = path.join(here, "events", `${Date.now()}-${process.pid}.jsonl`);
-  const log = (event, fields) => nested || fs.appendFileSync(name, JSON.stringify({ event, ...fields }) + "\n");
+function listener() {
   const parents = [];
   const printed = new Map();
   log("begin");
-  for await (const { type, data } of source) {
+  return ({ type, data }) => {
     const file = data?.file ?? "";
     if (type === "test:stderr") {
       const key = path.resolve(file);
@@ -43,6 +37,26 @@ module.exports = async function* report(source) {
         log("result", { id, file, status, message: error && explain(error) });
       }
     }
-  }
+  };
+}
+
+module.exports = async function* report(source) {
+  const listen = listener();
+  for await (const event of source) listen(event);
   log("end");
+};
+
+// For a program that calls the runner's `run` itself, and so takes no reporter from us.
+module.exports.listenToRun = () => {
+  const test = require("node:test");
+  const run = test.run;
+  test.run = (options) => {
+    const stream = run(options);
+    const listen = listener();
+    for (const type of ["stderr", "dequeue", "complete", "start", "pass", "fail"].map((kind) => `test:${kind}`)) {
+      stream.on(type, (data) => listen({ type, data }));
+    }
+    return stream.once("end", () => log("end"));
+  };
+  require("module").syncBuiltinESMExports();
 };

@@ -1,33 +1,36 @@
-// Loaded into every node process of a test command. It acts only in the test runner itself.
+// Loaded into every node process of a test command. It acts in test runners, however they were started.
 "use strict";
-const fs = require("node:fs");
-const path = require("node:path");
+const fs = require("fs");
+const path = require("path");
+const { append, bridge, claim, isWanted, job, measure, root, tryAssert } = require("./job.cjs");
 
-const here = path.dirname(__dirname);
-const job = JSON.parse(fs.readFileSync(path.join(here, "job.json"), "utf8"));
-const root = fs.readFileSync(path.join(here, "root"), "utf8").replace(/\n$/, "");
 const program = process.argv[1] || "";
-const report = path.join(here, "events", `${Date.now()}-${process.pid}`);
+const ours = (script) => path.join(__dirname, script);
 
-function claim() {
-  // A test that starts a runner itself must not add to the report.
-  process.env.DOGGEDLY_CLAIMED = "1";
+function withoutOptions(pattern, withValue) {
+  const isValue = (argument, before = "") =>
+    withValue?.test(before) || (/^(--bail|-b)$/.test(before) && /^(\d+|true)$/.test(argument));
+  return process.argv.filter((argument, index, all) => !pattern.test(argument) && !isValue(argument, all[index - 1]));
 }
 
-function steer(options) {
-  claim();
-  fs.writeFileSync(report, "{}"); // stays so if the runner dies
-  const ours = /^(--bail|-b|--watch(All)?|--json|--outputFile(\.json)?|--passWithNoTests|--run|--(no-)?cache)(=|$)/;
-  const kept = process.argv.filter((argument, index, all) => {
-    const before = all[index - 1] || "";
-    const value = /^--outputFile(\.json)?$/.test(before) || (/^(--bail|-b)$/.test(before) && /^\d+$/.test(argument));
-    return !ours.test(argument) && !value;
-  });
-  process.argv = [...kept, "--bail=0", "--passWithNoTests", ...options];
+function steerJsonReport(options) {
+  append("reports", "{}"); // stays so if the runner dies
+  const replaced = /^(--bail|-b|--watch(All)?|--json|--outputFile(\.json)?|--passWithNoTests|--run|--(no-)?cache)(=|$)/;
+  process.argv = [...withoutOptions(replaced, /^--outputFile(\.json)?$/), "--bail=0", "--passWithNoTests", ...options];
 }
 
-// Vite bundles its configuration into node_modules, which is read-only. On EACCES it uses the tree instead.
-function keepViteOutOfNodeModules() {
+function jest(report) {
+  steerJsonReport(["--json", `--outputFile=${report}`, "--ci", "--watchAll=false"]);
+  require("./jest.cjs");
+}
+
+function vitest(report) {
+  const reporters = ["default", "json", ours("vitest_reporter.mjs")].map((reporter) => `--reporter=${reporter}`);
+  steerJsonReport(["--run", "--no-cache", ...reporters, `--outputFile.json=${report}`]);
+  if (job.only.length) {
+    process.argv = [...withoutOptions(/^--coverage(\.enabled)?(=|$)/), "--coverage.enabled=false"];
+  }
+  // Vite bundles its configuration into node_modules, which is read-only. On EACCES it uses the tree instead.
   const mkdir = fs.promises.mkdir;
   fs.promises.mkdir = (folder, ...rest) =>
     String(folder).endsWith(".vite-temp")
@@ -35,35 +38,66 @@ function keepViteOutOfNodeModules() {
       : mkdir(folder, ...rest);
 }
 
-function watchTestFile() {
-  claim();
-  if (job.only.length && !job.only.includes(path.relative(root, program))) process.exit(0);
-  const append = fs.appendFileSync;
-  const assert = require("node:assert");
-  process.on("exit", () => {
-    const canaries = [assert, assert.strict].flatMap((a) => [
-      ...["equal", "strictEqual", "deepEqual", "deepStrictEqual"].map((name) => () => a[name](1, 2)),
-      () => a.ok(false, "canary"),
-      () => a.throws(() => {}),
-    ]);
-    for (const canary of canaries) {
-      try {
-        canary();
-      } catch {
-        continue;
-      }
-      append(report, '{"event": "canary", "passed": true}\n');
-    }
-  });
+// Mocha may start itself again with options for node, so it is our plugin that claims the process.
+function mocha() {
+  const [node, script, ...rest] = withoutOptions(/^(--bail|-b|--parallel|-p|--watch|-w)(=|$)/);
+  process.argv = [node, script, "--require", ours("mocha.cjs"), "--no-bail", "--no-parallel", ...rest];
 }
 
-if (!process.env.DOGGEDLY_CLAIMED) {
-  if (job.runner === "jest" && /(bin\/jest(\.js)?|react-scripts\/scripts\/test\.js)$/.test(program)) {
-    steer(["--json", `--outputFile=${report}`, "--ci", "--watchAll=false"]);
-  } else if (job.runner === "vitest" && /(bin\/vitest|vitest\/vitest\.mjs)$/.test(program)) {
-    steer(["--run", "--no-cache", "--reporter=default", "--reporter=json", `--outputFile.json=${report}`]);
-    keepViteOutOfNodeModules();
-  } else if (job.runner === "node" && process.env.NODE_TEST_CONTEXT) {
-    watchTestFile();
+function nodeTapFile() {
+  if (!isWanted(program)) {
+    fs.writeSync(1, "TAP version 13\n1..0 # not selected\n");
+    process.exit(0);
+  }
+  claim();
+  append("tap", `${program}\n`);
+  const write = process.stdout.write;
+  process.stdout.write = function (text) {
+    append("tap", text);
+    return write.apply(this, arguments);
+  };
+}
+
+function nodeTestFile() {
+  if (!isWanted(program)) process.exit(0);
+  claim();
+  process.on("exit", tryAssert);
+}
+
+// A wrong version of the code that only offends a linter has not been caught by a test.
+function isChecker() {
+  const linter = /\/(eslint|prettier|standard|xo|tsd|biome|oxlint|stylelint|size-limit|attw|publint)(\.[cm]?js)?$/;
+  const types = /\/(vue-)?tsc(\.js)?$/.test(program) && process.argv.includes("--noEmit");
+  return program.includes("node_modules") && (linter.test(program) || types);
+}
+
+function attach() {
+  const report = require("./job.cjs").place("reports");
+  if (/(bin\/jest(\.js)?|react-scripts\/scripts\/test\.js)$/.test(program)) {
+    claim();
+    jest(report);
+  } else if (/(bin\/vitest|vitest\/vitest\.mjs)$/.test(program)) {
+    claim();
+    vitest(report);
+  } else if (/bin\/_?mocha(\.js)?$/.test(program)) {
+    mocha();
+  } else if (/(bin\/ava|\/ava\/(entrypoints\/)?cli\.m?js)$/.test(program)) {
+    claim();
+    process.argv = [...withoutOptions(/^(--fail-fast|--watch|-w)(=|$)/), "--no-fail-fast"];
+    require("./ava.cjs");
+  } else if (/(bin\/borp|\/borp\/borp\.js)$/.test(program)) {
+    require("./node_reporter.cjs").listenToRun();
+  } else if (process.env.TAP_CHILD_ID !== undefined) {
+    nodeTapFile();
+  } else if (process.env.NODE_TEST_CONTEXT) {
+    nodeTestFile();
+  } else if (job.select.length && isChecker()) {
+    process.exit(0);
+  } else if (/bin\/tape$/.test(program) || (program.startsWith(root) && !program.includes("node_modules"))) {
+    require("./tape.cjs");
   }
 }
+
+process[Symbol.for("doggedly")] = bridge;
+if (process.env.DOGGEDLY_CLAIMED) measure();
+else if (require("worker_threads").isMainThread) attach();

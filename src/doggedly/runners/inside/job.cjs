@@ -1,0 +1,73 @@
+// What the scripts that run inside node share: the job, the event log and the canary.
+"use strict";
+const path = require("path");
+// Bound now, because tests replace them.
+const { appendFileSync, readFileSync } = require("fs");
+const { stringify } = JSON;
+
+const here = path.dirname(__dirname);
+const job = JSON.parse(readFileSync(path.join(here, "job.json"), "utf8"));
+const root = readFileSync(path.join(here, "root"), "utf8").replace(/\n$/, "");
+const name = `${Date.now()}-${process.pid}-${require("worker_threads").threadId}`;
+const place = (folder) => path.join(here, folder, name);
+const append = (folder, text) => appendFileSync(place(folder), text);
+const log = (event, fields) => append("events", stringify({ event, ...fields }) + "\n");
+
+const isWanted = (file) => !job.only.length || job.only.includes(path.relative(root, file));
+const explain = (error) => {
+  const { stack, message } = error ?? {};
+  return String(stack && message && !String(stack).includes(message) ? `${message}\n${stack}` : stack || message || error);
+};
+
+// Marks this process as a test runner. A test that starts a runner itself must not add to the report.
+function claim() {
+  process.env.DOGGEDLY_CLAIMED = "1";
+  measure();
+}
+
+function measure() {
+  if (Object.keys(job.cover).length) bridge.flush = require("./v8_coverage.cjs").start();
+}
+
+function canary(checks) {
+  for (const check of checks) {
+    try {
+      check();
+    } catch {
+      continue;
+    }
+    log("canary", { passed: true });
+  }
+}
+
+function tryAssert() {
+  const assert = require("assert");
+  const comparisons = ["equal", "strictEqual", "deepEqual", "deepStrictEqual"];
+  for (const each of [assert, assert.strict]) {
+    canary(comparisons.map((comparison) => () => each[comparison](1, 2)));
+    canary([() => each.ok(false, "canary"), () => each.throws(() => {})]);
+  }
+}
+
+// Calls `change` with the exports of a CommonJS module whenever it is required, and hands out what it returns.
+function onRequire(matches, change) {
+  const Module = require("module");
+  const load = Module._load;
+  Module._load = function (request, parent) {
+    const exports = load.apply(this, arguments);
+    return matches(request, parent?.filename ?? "") ? change(exports) : exports;
+  };
+}
+
+// For the scripts that Jest and Vitest load in their own ways, and which cannot require this module.
+const bridge = {
+  isWanted,
+  job,
+  flush() {},
+  afterFile(expect) {
+    canary(["toBe", "toEqual", "toStrictEqual"].map((matcher) => () => expect(1)[matcher](2)));
+    bridge.flush();
+  },
+};
+
+module.exports = { append, bridge, claim, explain, here, isWanted, job, log, measure, onRequire, place, root, tryAssert };

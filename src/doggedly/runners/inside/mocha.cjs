@@ -1,0 +1,73 @@
+// Reports Mocha's results as events, beside the project's own reporter. Loaded with `--require`.
+"use strict";
+const path = require("path");
+const { claim, explain, isWanted, job, log, tryAssert } = require("./job.cjs");
+
+const Mocha = require.cache[Object.keys(require.cache).find((file) => /\/mocha\/lib\/mocha\.c?js$/.test(file))].exports;
+const { loadFilesAsync, run } = Mocha.prototype;
+let unloaded = 0;
+
+function name(test) {
+  let owner = test;
+  while (owner && !owner.file) owner = owner.parent;
+  const file = owner?.file ?? "";
+  return { id: [file, ...test.titlePath()].filter(Boolean).join(" > "), file };
+}
+
+// Mocha runs nothing if one file does not load, so each is loaded by itself.
+// Those that were not asked for are loaded too, because they may hold hooks for all tests.
+async function loadEach(...options) {
+  const files = this.files;
+  for (const file of files.map((each) => path.resolve(each))) {
+    this.files = [file];
+    try {
+      await loadFilesAsync.apply(this, options);
+    } catch (error) {
+      if (!isWanted(file)) continue;
+      unloaded += 1;
+      console.error(error);
+      log("result", { id: file, file, status: "failed", message: explain(error), unloaded: true });
+    }
+  }
+  this.files = files;
+}
+
+function narrow(suite) {
+  const names = new RegExp(job.names);
+  const isKept = (test) => (!test.file || isWanted(test.file)) && names.test(test.titlePath().join(" > "));
+  suite.tests = suite.tests.filter(isKept);
+  suite.suites.forEach(narrow);
+}
+
+function listen(runner) {
+  // A test that has passed can still fail, as when it calls `done` twice.
+  const results = new Map();
+  const note = (status) => (test, error) => {
+    if (results.get(test)?.status === "failed") return;
+    results.set(test, { ...name(test), status, message: error && explain(error) });
+  };
+  runner.on("test", (test) => log("start", { id: name(test).id }));
+  runner.on("test end", (test) => log("stop", { id: name(test).id }));
+  runner.on("pass", note("passed")).on("fail", note("failed")).on("pending", note("skipped"));
+  runner.prependOnceListener("end", () => {
+    for (const result of results.values()) log("result", result);
+    tryAssert();
+    log("end");
+  });
+}
+
+claim();
+log("begin");
+if (loadFilesAsync) Mocha.prototype.loadFilesAsync = loadEach;
+Mocha.prototype.run = function (done) {
+  // Tests may use Mocha themselves.
+  Object.assign(Mocha.prototype, { loadFilesAsync, run });
+  narrow(this.suite);
+  const start = Mocha.Runner.prototype.run;
+  Mocha.Runner.prototype.run = function (...parameters) {
+    Mocha.Runner.prototype.run = start;
+    listen(this);
+    return start.apply(this, parameters);
+  };
+  return run.call(this, (failures) => done(failures + unloaded));
+};

@@ -1,0 +1,123 @@
+// V8's own coverage, traced back to the asked statements through the text that ran and its source map.
+"use strict";
+const childProcess = require("child_process");
+const { readFileSync, readdirSync } = require("fs");
+const { Session } = require("inspector");
+const { isMainThread, threadId } = require("worker_threads");
+const { append, here } = require("./job.cjs");
+const { isOwn, locate, pathOf } = require("./source_positions.cjs");
+
+const { post } = Session.prototype;
+const session = new Session();
+const irrelevant = new Set();
+const note = (entry) => append("coverage", JSON.stringify(entry) + "\n");
+// Taking V8's counters resets them, so another tool that uses them does the taking, and we read along.
+let shared = false;
+let started = false;
+
+function ask(method, parameters) {
+  let answer;
+  post.call(session, method, parameters, (error, result) => (answer = result));
+  return answer;
+}
+
+function ran(functions, offset) {
+  let innermost;
+  for (const { ranges } of functions) {
+    if (offset < ranges[0].startOffset || offset >= ranges[0].endOffset) continue;
+    for (const range of ranges) {
+      const size = range.endOffset - range.startOffset;
+      const inside = range.startOffset <= offset && offset < range.endOffset;
+      if (inside && (!innermost || size <= innermost.size)) innermost = { size, count: range.count };
+    }
+  }
+  return innermost?.count > 0;
+}
+
+function record(scripts) {
+  const own = scripts.filter(({ url }) => !irrelevant.has(url) && isOwn(pathOf(url)));
+  if (own.length) ask("Debugger.enable");
+  for (const { url, scriptId, functions } of own) {
+    const text = ask("Debugger.getScriptSource", { scriptId })?.scriptSource;
+    const { files, unmapped } = locate(pathOf(url), text ?? "");
+    if (unmapped) note({ unmapped });
+    if (!files.length) irrelevant.add(url);
+    for (const { file, offsets } of files) {
+      const lines = [...offsets].map(([line, places]) => [line, places.some((offset) => ran(functions, offset))]);
+      note({ file, lines: Object.fromEntries(lines) });
+    }
+  }
+  if (own.length) ask("Debugger.disable");
+  note({ saved: true });
+}
+
+function takeThroughNode(folder) {
+  require("v8").takeCoverage();
+  const ours = new RegExp(`^coverage-${process.pid}-\\d+-${threadId}\\.json$`);
+  const latest = readdirSync(folder).filter((name) => ours.test(name)).sort().pop();
+  return JSON.parse(readFileSync(`${folder}/${latest}`, "utf8"));
+}
+
+function guarded(action) {
+  try {
+    action();
+  } catch {
+    note({ unseen: true });
+  }
+}
+
+function readAlong() {
+  Session.prototype.post = function (method, ...rest) {
+    shared ||= method === "Profiler.startPreciseCoverage";
+    const callback = rest[rest.length - 1];
+    if (method === "Profiler.takePreciseCoverage" && typeof callback === "function") {
+      rest[rest.length - 1] = (error, taken) => {
+        if (taken) guarded(() => record(taken.result));
+        callback(error, taken);
+      };
+    }
+    return post.call(this, method, ...rest);
+  };
+}
+
+// A child that is given other variables runs without this script.
+function watchChildren() {
+  const watch = (original) =>
+    new Proxy(original, {
+      apply(target, self, parameters) {
+        guarded(() => {
+          const options = parameters.find((each) => each?.env || each?.envPairs);
+          const variables = String(options?.envPairs ?? (options?.env ?? process.env).NODE_OPTIONS);
+          const words = String(options?.args ?? parameters.slice(0, 2).flat().filter((each) => typeof each === "string"));
+          if (!variables.includes(here) && /\b(node|tsx)\b|\.[cm]?[jt]s\b/.test(words)) note({ unseen: true });
+        });
+        return Reflect.apply(target, self, parameters);
+      },
+    });
+  childProcess.ChildProcess.prototype.spawn = watch(childProcess.ChildProcess.prototype.spawn);
+  for (const name of ["spawnSync", "execSync", "execFileSync"]) childProcess[name] = watch(childProcess[name]);
+  require("module").syncBuiltinESMExports();
+}
+
+// Returns the function that saves what has run so far.
+exports.start = () => {
+  const folder = process.env.NODE_V8_COVERAGE;
+  const take = () => (folder ? takeThroughNode(folder) : ask("Profiler.takePreciseCoverage"));
+  const flush = () => shared || guarded(() => record(take().result));
+  if (started) return flush;
+  started = true;
+  guarded(() => {
+    // A program that is killed saves nothing. The idle workers of a runner's own pool are of no concern.
+    const program = process.argv[1] ?? "";
+    if (isMainThread ? !/\/node_modules\/(vitest|tinypool|jest-worker)\//.test(program) : /\/ava\//.test(program)) {
+      note({ expected: true });
+    }
+    session.connect();
+    if (!folder) ask("Profiler.enable");
+    if (!folder) ask("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
+    readAlong();
+    watchChildren();
+    process.on("exit", flush);
+  });
+  return flush;
+};
