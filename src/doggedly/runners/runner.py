@@ -109,9 +109,8 @@ class Job:
 
 def calls(program: str) -> re.Pattern[str]:
     """Finds a program whose name is also an ordinary word, so only where a command starts."""
-    return re.compile(
-        rf"(?m)(?:^|[;&|]|bin/|\b(?:npx|yarn|pnpm|c8|nyc|exec|\w{1, 99}=\S{0, 500}) ) *{program}(?![\w./=:-])"
-    )
+    start = r"(?m)(?:^|[;&|]|bin/|\b(?:npx|yarn|pnpm|c8|nyc|exec|\w{1,99}=\S{0,500}) ) *"
+    return re.compile(rf"{start}{program}(?![\w./=:-])")
 
 
 def folder_of(command: str) -> str:
