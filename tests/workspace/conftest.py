@@ -4,6 +4,7 @@ import pytest
 
 from doggedly.core.settings import Settings
 from doggedly.workspace import open_repository
+from tests.support import github
 from tests.support.repos import git, make_repo, write_files
 
 
@@ -76,3 +77,9 @@ def arm(tmp_path, global_config):
         return log
 
     return arm_repository
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with github.serving(tmp_path, monkeypatch) as served:
+        yield served

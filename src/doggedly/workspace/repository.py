@@ -8,7 +8,7 @@ from doggedly.core.errors import Broken, DoggedlyError, ToolError
 from doggedly.core.ports.workspace import Change, LogEntry, LooseFiles, Merge, Tree
 from doggedly.core.settings import Settings
 from doggedly.core.text import digest, storable
-from doggedly.workspace import edits, history, loose_files, notices, queries, revisions, rules
+from doggedly.workspace import edits, github_text, history, loose_files, notices, queries, revisions, rules
 from doggedly.workspace.checkout import Checkout, find_checkout
 from doggedly.workspace.disk import in_thread
 from doggedly.workspace.folder import Folder
@@ -19,22 +19,28 @@ from doggedly.workspace.store import NOBODY, SUBMODULE, Store
 
 
 async def open_repository(
-    home: Path, run_id: str, path: str | None, settings: Settings, fence: Fence | None = None
+    home: Path,
+    run_id: str,
+    path: str | None,
+    settings: Settings,
+    fence: Fence | None = None,
+    *,
+    moved_to: Path | None = None,
 ) -> "GitRepository":
-    """With a shared remote, `path` need not exist on this machine."""
+    """With a shared remote, `path` need not exist on this machine. One that has moved keeps its store."""
     await in_thread(require_git)
     home = home.resolve()
     top = None if path is None else Path(os.path.expanduser(path)).resolve()
     checkout = None
     algorithm = "sha1"
-    if top and (top.exists() or not settings.remote):
-        checkout = await find_checkout(top)
+    if top and (moved_to or top.exists() or not settings.remote):
+        checkout = await find_checkout(moved_to or top)
         await checkout.head()
         top, algorithm = checkout.top, checkout.algorithm
     elif top and settings.remote:
         refs = await list_refs(Git(Path("/")), settings.remote, "refs/doggedly/*")
         algorithm = "sha256" if any(len(commit) == 64 for commit in refs.values()) else "sha1"
-    name = digest([str(top), algorithm]) if top else "new"
+    name = digest([path if moved_to else str(top), algorithm]) if top else "new"
     store = Store(home / "repos" / f"{name}.git", algorithm)
     await in_thread(
         lambda: store.create(checkout.common, checkout.excluded()) if checkout else store.create(None)
@@ -108,6 +114,9 @@ class GitRepository:
     ) -> list[LogEntry]:
         await self._need(commit, *([since] if since else []))
         return await queries.log(self._store, commit, since, path, limit)
+
+    async def github_text(self, address: str) -> str | None:
+        return await github_text.read(self._checkout, address)
 
     async def pin(self, commit: str, *, uncommitted: bool) -> bool:
         """Take an earlier `base` as this run's. False if the repository does not have it."""

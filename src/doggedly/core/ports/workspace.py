@@ -101,6 +101,9 @@ class Repository(Protocol):
     async def checkouts(self) -> dict[Path, list[str]]:
         """The user's checkout, then the main one if it is a linked worktree, each with its ignored paths."""
 
+    async def github_text(self, address: str) -> str | None:
+        """A GitHub issue, or a pull request's open comments, quoted. None if the text is no such address."""
+
     async def tree_id(self, commit: str) -> str:
         """Equal for commits with the same files."""
 
