@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from doggedly.languages.modules import Modules
+
 
 @dataclass(frozen=True, kw_only=True)
 class Function:
@@ -52,6 +54,10 @@ class Language(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def modules(self) -> Modules:
+        """What a file defines and imports, and where its imports lead."""
 
     def parses(self, source: str) -> bool: ...
 

@@ -129,7 +129,7 @@ def parse(grammar: str, source: str) -> Tree:
     unread = Tree(text, NOTHING, [], broken=True)
     if len(source) > MAX_SOURCE:
         return unread
-    data = source.encode(errors="replace")
+    data = source.encode(errors="replace") + b"\n"  # Go's grammar needs the last line to end
     # From an offset in bytes to one in characters: count the bytes that do not continue a character.
     offsets = range(len(data) + 1) if data.isascii() else [0, *accumulate(b & 0xC0 != 0x80 for b in data)]
     parsed = tree_sitter.Parser(_grammar(grammar)).parse(data)

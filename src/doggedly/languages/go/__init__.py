@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from doggedly.languages.go.modules import GoModules
 from doggedly.languages.go.mutants import GoMutator
 from doggedly.languages.go.nodes import function_name
 from doggedly.languages.tree import Node
@@ -14,6 +15,10 @@ class Go(TreeLanguage):
     mutator = GoMutator
     blocks = frozenset({"source_file", "block", "statement_list"})
     wrappers = frozenset({"parenthesized_expression"})
+
+    @property
+    def modules(self) -> GoModules:
+        return GoModules(self.root)
 
     def is_inert(self, node: Node) -> bool:
         return node.type in ("package_clause", "import_declaration", "type_declaration")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from doggedly.languages.javascript import nodes
+from doggedly.languages.javascript.modules import JavaScriptModules
 from doggedly.languages.javascript.mutants import JavaScriptMutator
 from doggedly.languages.tree import Node, dotted
 from doggedly.languages.tree_language import TreeLanguage
@@ -14,6 +15,10 @@ class JavaScript(TreeLanguage):
     mutator = JavaScriptMutator
     blocks = frozenset({"program", "statement_block", "class_body", "switch_body"})
     wrappers = frozenset({"parenthesized_expression", "formal_parameters", "else_clause"})
+
+    @property
+    def modules(self) -> JavaScriptModules:
+        return JavaScriptModules(self.root)
 
     def is_inert(self, node: Node) -> bool:
         match node.type:

@@ -7,12 +7,14 @@ from doggedly.languages import statements
 from doggedly.languages.base import Function, Mutant, TestCase
 from doggedly.languages.mutation import on_lines
 from doggedly.languages.python import doctests, nodes, structure
+from doggedly.languages.python.modules import PythonModules
 from doggedly.languages.python.mutants import Mutator
 from doggedly.languages.python.nodes import parse
 
 
 class Python:
     name = "Python"
+    modules = PythonModules()
 
     def parses(self, source: str) -> bool:
         return not parse(source).broken

@@ -96,7 +96,7 @@ class Mutator:
             return True
         if isinstance(node, ast.If):
             only_logs = not node.orelse and all(_logs(statement) for statement in node.body)
-            return only_logs or (dotted(getattr(node.test, "left", node.test)) == "__name__")
+            return only_logs or nodes.is_main_guard(node)
         if isinstance(node, ast.keyword):
             return mutation.is_arid_name(node.arg or "")
         if isinstance(node, Def):

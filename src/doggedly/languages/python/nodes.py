@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from doggedly.languages.syntax import dotted, parse_python
 from doggedly.languages.text import Text
@@ -24,7 +24,10 @@ class Module:
         self.tree = tree or ast.Module([], [])
         self.text = Text(source)
         self._lines = source.split("\n")
-        self._parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def _parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
 
     def parent(self, node: ast.AST) -> ast.AST | None:
         return self._parents.get(node)
@@ -87,6 +90,10 @@ def is_documentation(node: ast.AST) -> bool:
         and isinstance(node.value, ast.Constant)
         and isinstance(node.value.value, str)
     )
+
+
+def is_main_guard(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and dotted(getattr(node.test, "left", node.test)) == "__name__"
 
 
 def code_of(function: Def) -> list[ast.stmt]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from doggedly.languages.rust import inline_tests, nodes
+from doggedly.languages.rust.modules import RustModules
 from doggedly.languages.rust.mutants import RustMutator
 from doggedly.languages.tree import Node
 from doggedly.languages.tree_language import TreeLanguage
@@ -20,6 +21,10 @@ class Rust(TreeLanguage):
     mutator = RustMutator
     blocks = frozenset({"source_file", "block", "declaration_list", "match_block"})
     wrappers = frozenset({"parenthesized_expression", "else_clause", "expression_statement"})
+
+    @property
+    def modules(self) -> RustModules:
+        return RustModules(self.root)
 
     def is_inert(self, node: Node) -> bool:
         declares = node.type in _DECLARATIONS or (node.type == "mod_item" and not node["body"])

@@ -1,0 +1,180 @@
+import pytest
+
+from doggedly.judge import public_api
+from tests.support.workbench import committed
+
+CARGO = {"Cargo.toml": '[package]\nname = "my-shop"\n'}
+GO = {"go.mod": "module example.com/shop\n"}
+SEALED = {"package.json": '{"exports": {".": {"import": "./dist/index.mjs"}, "./*": "./*"}}'}
+
+
+async def findings(tmp_path, old, new):
+    repository, base = await committed(tmp_path, old)
+    head = await repository.write(base, {path: text and text.encode() for path, text in new.items()})
+    return await public_api.check(repository, base, head, await repository.changes(base, head))
+
+
+GONE = {
+    "python names": (
+        {"shop.py": "LIMIT = 1\ndef f(): ...\nclass A:\n  def m(s): ...\nclass B:\n  def m(s): ..."},
+        {"shop.py": "class A: ..."},
+        [
+            "shop.py:1: the public constant `LIMIT` is gone",
+            "shop.py:2: the public function `f` is gone",
+            "shop.py:4: the public method `A.m` is gone",
+            "shop.py:5: the public class `B` is gone",
+        ],
+    ),
+    "python imports": (
+        {
+            "src/p/__init__.py": "#",
+            "src/p/a.py": "def _f(): ...",
+            "src/p/b.py": "from .a import _f",
+            "tests/test_a.py": "import p.a as a\na._f()\ntry:\n  from p.a import _f\nexcept ImportError: ...",
+        },
+        {"src/p/a.py": "#"},
+        [
+            "src/p/b.py:1: imports `_f` from `.a`, which no longer has it",
+            "tests/test_a.py:2: imports `_f` from `p.a`, which no longer has it",
+        ],
+    ),
+    "python module": (
+        {"cart.py": "def f(): ...", "b.py": "import cart"},
+        {"cart.py": None},
+        ["cart.py:1: the public module `cart` is gone", "b.py:1: imports `cart`, which is gone"],
+    ),
+    "python through a private module": (
+        {"p/__init__.py": "from ._a import *", "p/_a.py": "def f(): ...\nclass A:\n  def m(s): ..."},
+        {"p/_a.py": "class A: ..."},
+        ["p/_a.py:1: the public function `f` is gone", "p/_a.py:3: the public method `A.m` is gone"],
+    ),
+    "commonjs": (
+        {"a.js": "function f() {}\nmodule.exports = { f, g: 1 }", "b.js": "const { f } = require('./a')"},
+        {"a.js": "function f() {}\nmodule.exports = { g: 1 }"},
+        ["a.js:1: the public function `f` is gone", "b.js:1: imports `f` from `./a`, which no longer has it"],
+    ),
+    "typescript": (
+        SEALED
+        | {
+            "src/index.ts": "export * from './a.js'",
+            "src/a.ts": "export type T = 1\nexport class A { m() {} private n() {} }",
+            "src/b.tsx": "import { T } from '.'",
+        },
+        {"src/a.ts": "export class A {}"},
+        [
+            "src/a.ts:1: the public type `T` is gone",
+            "src/a.ts:2: the public method `A.m` is gone",
+            "src/b.tsx:1: imports `T` from `.`, which no longer has it",
+        ],
+    ),
+    "default export": (
+        {"cart.mjs": "export default () => 1", "b.mjs": "import a from './cart.mjs'"},
+        {"cart.mjs": "export const a = 1"},
+        [
+            "cart.mjs:1: the default export is gone",
+            "b.mjs:1: imports `default` from `./cart.mjs`, which no longer has it",
+        ],
+    ),
+    "go": (
+        GO
+        | {
+            "cart/a.go": "package cart\nfunc F() {}\nfunc (c *C) M() {}\nfunc g() {}",
+            "cart/b.go": "package cart\ntype C struct{}",
+            "main.go": 'package main\nimport "example.com/shop/cart"\nfunc main() { cart.F() }',
+        },
+        {"cart/a.go": None},
+        [
+            "cart/a.go:2: the public function `F` is gone",
+            "cart/a.go:3: the public method `C.M` is gone",
+            "main.go:3: imports `F` from `example.com/shop/cart`, which no longer has it",
+        ],
+    ),
+    "rust": (
+        CARGO
+        | {
+            "src/lib.rs": "mod a;\npub mod b;\npub use a::A;",
+            "src/a.rs": "pub struct A;\nimpl A { pub fn m() {} }\npub fn unseen() {}",
+            "src/b/mod.rs": "pub fn f() {}\npub fn g() {}",
+            "tests/t.rs": "use my_shop::{A, b::f};",
+        },
+        {"src/a.rs": "pub struct A;", "src/b/mod.rs": "pub(crate) fn g() {}"},
+        [
+            "src/a.rs:2: the public method `A::m` is gone",
+            "src/b/mod.rs:1: the public function `f` is gone",
+            "src/b/mod.rs:2: the public function `g` is gone",
+            "tests/t.rs:1: imports `f` from `my_shop::b`, which no longer has it",
+        ],
+    ),
+}
+
+HARMLESS = {
+    "moved and imported back": (
+        {"a.py": "class A:\n  def m(s): ...", "c.py": "from a import A"},
+        {"a.py": "from b import A", "b.py": "class Base:\n  def m(s): ...\nclass A(Base): ..."},
+    ),
+    "made a package": (
+        {"a.py": "def f(): ...", "c.py": "from a import f"},
+        {"a.py": None, "a/__init__.py": "from .b import *", "a/b.py": "def f(): ..."},
+    ),
+    "an override": ({"a.py": "class A(dict):\n  def get(s): ..."}, {"a.py": "class A(dict): ..."}),
+    "made at run time": ({"a.py": "def f(): ..."}, {"a.py": "def __getattr__(name): ..."}),
+    "never public": (
+        {
+            "a.py": "from os import path\nlog = 1\nT = TypeVar('T')\ndef _f(): ...",
+            "b.py": "__all__ = ['x']\nX = 1",
+        },
+        {"a.py": "#", "b.py": "#"},
+    ),
+    "not for users": (
+        dict.fromkeys(["tests/a.py", "examples/a.py", "p/_a.py", "p/internal/a.py"], "def f(): ..."),
+        dict.fromkeys(["tests/a.py", "examples/a.py", "p/_a.py", "p/internal/a.py"]),
+    ),
+    "a script": ({"ci/a.py": "def f(): ...\nif __name__ == '__main__': f()"}, {"ci/a.py": "#"}),
+    "the entry point moved": (
+        SEALED | {"index.js": "exports.f = 1"},
+        {"index.js": None, "src/index.ts": "export const f = 1"},
+    ),
+    "unreadable now": ({"a.py": "def f(): ..."}, {"a.py": "def f(:"}),
+    "wildcards in a circle": (
+        {"a.py": "from b import *\ndef _f(): ...", "b.py": "from a import *"},
+        {"a.py": "from b import *"},
+    ),
+    "behind the entry point": (
+        SEALED | {"src/index.ts": "export { f } from './a'", "src/a.ts": "export const f = 1, g = 2"},
+        {"src/index.ts": "export { f } from './b'", "src/a.ts": None, "src/b.ts": "export const f = 1"},
+    ),
+    "to typescript": (
+        {"a.js": "exports.f = () => 1", "b.js": "import { f } from './a.js'"},
+        {"a.js": None, "a.ts": "const g = () => 1\nexport { g as f }"},
+    ),
+    "within a go package": (
+        GO | {"a.go": "package a\nfunc F() {}\ntype T struct{}\nfunc (T) M() {}"},
+        {"a.go": None, "b.go": "package a\nvar F = g\ntype T struct{ *u }\ntype u int\nfunc (u) M() {}"},
+    ),
+    "a go program": (GO | {"a.go": "package main\nfunc F() {}"}, {"a.go": "package main"}),
+    "within a crate": (
+        CARGO | {"src/lib.rs": "pub fn f() {}\npub struct A;\nimpl A { pub fn m() {} }\npub fn g() {}"},
+        {
+            "src/lib.rs": "mod b;\npub use self::b::*;\npub struct A;\nmake!(g);",
+            "src/b.rs": "pub fn f() {}\nimpl crate::A { pub fn m() {} }",
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("case", GONE)
+async def test_what_went_is_named(tmp_path, case):
+    old, new, expected = GONE[case]
+    assert await findings(tmp_path, old, new) == expected
+
+
+@pytest.mark.parametrize("case", HARMLESS)
+async def test_what_users_cannot_miss_is_not(tmp_path, case):
+    assert await findings(tmp_path, *HARMLESS[case]) == []
+
+
+async def test_a_long_list_says_how_much_is_left_out(tmp_path):
+    found = await findings(
+        tmp_path, {"a.py": "".join(f"def f{n}(): ...\n" for n in range(50))}, {"a.py": "#"}
+    )
+    assert found[30:] == ["and 20 more"]
