@@ -206,7 +206,7 @@ def test_an_email_has_its_date_and_its_attachments():
     mail.add_attachment(pdf("Signed in May."), "application", "pdf", filename="deal.pdf")
     mail.add_attachment(b"\x89PNG", "image", "png", filename="scan.png")
     found = extract(mail.as_bytes(), "a.eml")
-    assert found.title == "Café"
+    assert found.title == "Café (Zoë <z@a.example>, Mon, 03 Jun 2024 10:00:00 +0000)"
     assert all(
         part in found.text for part in ("Zoë", "03 Jun 2024", "now £40.", "deal.pdf\n\nSigned in May.")
     )
@@ -256,3 +256,12 @@ CELLS = st.text("a1|é, ", min_size=1).map(lambda text: " ".join(f"x{text}x".spl
 def test_a_table_is_read_back_as_it_was_written(rows):
     (table,) = find_tables(Document(location="a", title="a", text=f"Hi.\n\n{marks.table(rows)}", time=0))
     assert [table.columns, *table.rows] == rows
+
+
+def test_a_header_may_have_two_lines():
+    text = marks.table(
+        [["In CHF", "", "", "2023"], ["", "Sales", "Profit", "Staff"], ["Asia", "1", "2", "3"]]
+    )
+    (table,) = find_tables(Document(location="a", title="a", text=text, time=0))
+    assert (table.columns, table.rows) == (["In CHF", "Sales", "Profit", "Staff"], [["Asia", "1", "2", "3"]])
+    assert "2023" in table.header

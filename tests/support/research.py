@@ -35,11 +35,31 @@ def first_lines(prompt):
     return findings(*_PASSAGE.findall(prompt))
 
 
+def said(text, *claims):
+    return {"text": text, "claims": list(claims)}
+
+
+def judging(*wrong):
+    """A critic that fails the statements which have one of these words, and passes the rest."""
+
+    def judge(prompt):
+        listed = re.findall(r"^(\d+)\. (.*)", prompt.partition("Statements:")[2], re.MULTILINE)
+        faulty = {number: any(word in text for word in wrong) for number, text in listed}
+        return {
+            "judgements": [
+                {"statement": n, "supported": not bad, "reason": "Not in the quotes." * bad}
+                for n, bad in faulty.items()
+            ]
+        }
+
+    return judge
+
+
 def scripted(*plans, window=200_000, tools=True, **roles):
     """The planner gives `plans`, then no steps. A role's reply may be a function of its prompt."""
     left = list(plans)
     defaults = {"planner": lambda _: left.pop(0) if left else plan(), "researcher": first_lines}
-    replies = defaults | {"summarizer": first_lines, "writer": "Not JSON."} | roles
+    replies = defaults | {"summarizer": first_lines, "writer": "Not JSON.", "critic": "Not JSON."} | roles
 
     def reply(request):
         scripted = replies[request.role]

@@ -18,6 +18,7 @@ from doggedly.core.ports.sources import SEARCH_SERVICES
 @click.option("--max-steps", type=int, metavar="N", help="In the whole run. Default: 10.")
 @click.option("--rounds", type=int, metavar="N", help="How often to look for gaps. Default: 2.")
 @click.option("--passages", type=int, metavar="N", help="Read from each search or page. Default: 5.")
+@click.option("--embed-all", is_flag=True, default=None, help="Wait until all can be searched by meaning.")
 @click.option("--jobs", type=int, metavar="N", help="Steps at a time. Default: 8.")
 @click.option("--planner", type=click.Choice(["auto", "model", "code"]), help="auto: code for small models.")
 @click.option("--approve-plan", is_flag=True, default=None, help="Wait for a person before any step runs.")

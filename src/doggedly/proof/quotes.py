@@ -29,6 +29,7 @@ _QUOTED = re.compile(
     r'“([^“”]+)”|„([^“”]+)[“”]|«([^«»]+)»|»([^«»]+)«|「([^「」]+)」|『([^『』]+)』|(?<![\w"])"([^"]+)"'
     r"|(?<!\w)['‘](\S(?:[^'‘’]|(?<=\w)['’](?=\w))*)(?<=\S)['’](?!\w)"
 )
+_STRUCK = re.compile(r"(?<!~)~~(?=[^\s~])[^~]+~~")
 _CODE = re.compile(r"(`+).+?\1", re.DOTALL)
 _OMISSION = re.compile(r"\[[^\]]*\]|…|\.\.\.")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -43,7 +44,14 @@ def locate(quote: str, text: str) -> tuple[int, int] | None:
     """Where `text` has the quote. It may not begin or end inside a word or a number: "2%" is not in "12%"."""
     wanted, folded = normalise(quote), normalise(text)
     start = _find(wanted, folded, 0) if len(wanted) >= MIN_QUOTE else None
-    return None if start is None else _span(text, start, start + len(wanted))
+    if start is None:
+        return None
+    first, last = _span(text, start, start + len(wanted))
+    # Struck-out words are quoted with their marks, or they would pass for current ones.
+    for struck in _STRUCK.finditer(text):
+        if struck.start() < last and first < struck.end():
+            first, last = min(first, struck.start()), max(last, struck.end())
+    return first, last
 
 
 def quoted(text: str) -> list[str]:

@@ -13,7 +13,7 @@ Key = tuple[str, int]
 _POOL = 30
 _SEEDS = 2
 _EMBEDDED_AT_ONCE = 12
-_MEANING = 0.5
+_MEANING = 0.4
 _UNRELATED = 0.2
 """The cosine up to which two texts have nothing to do with each other."""
 _NAVIGATION = 0.3
@@ -64,8 +64,8 @@ async def coverage(sources: Sources, paths: Sequence[str], *, wait: bool = False
     if embedded.done == embedded.passages:
         return ""
     return (
-        f"All {embedded.passages:,} passages were searched by words, but only {embedded.done:,} by meaning "
-        "too. Each run embeds more of them while it works."
+        f"All {embedded.passages:,} passages were searched by words, but only {embedded.done:,} were ready "
+        "for a search by meaning when the run began. Each run prepares more of them while it works."
     )
 
 
@@ -78,7 +78,9 @@ async def source_of(sources: Sources, paths: Sequence[str], quote: str) -> Passa
 
 def _fused(hits: Sequence[Passage], near: Sequence[Passage]) -> dict[Key, float]:
     by_words = relative({_key(hit): hit.score for hit in hits})
-    by_meaning = relative({_key(hit): hit.score for hit in near}, floor=_UNRELATED)
+    # Cosines lie close together, so in a long list they count from the last one's.
+    floor = max(_UNRELATED, near[-1].score if len(near) > _POOL * 2 / 3 else 0)
+    by_meaning = relative({_key(hit): hit.score for hit in near}, floor=floor)
     return relative(fuse((1 - _MEANING, by_words), (_MEANING, by_meaning)))
 
 

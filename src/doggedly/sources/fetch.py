@@ -13,7 +13,7 @@ import httpx
 from doggedly.core.ports.sources import Access, Document, SourceError
 from doggedly.sources import addresses
 from doggedly.sources.extract import extract
-from doggedly.sources.transport import USER_AGENT, Pace, Response, exchange
+from doggedly.sources.transport import USER_AGENT, Pace, Response, contact, exchange
 
 if TYPE_CHECKING:
     from protego import Protego
@@ -36,6 +36,8 @@ class Fetcher:
     async def fetch(self, url: str, access: Access) -> Document:
         try:
             final, response = await self._follow(addresses.parse(url), access, obey_robots=True)
+            if response.status in (403, 429) and not contact():
+                raise response.error("the server", hint="Some ask for a contact: set DOGGEDLY_CONTACT")
             if response.status != 200:
                 raise response.error("the server")
             media = response.headers.get("content-type", "unknown").lower()

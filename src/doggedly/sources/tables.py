@@ -11,6 +11,7 @@ from doggedly.sources import formats
 _ROWS = re.compile(r"(?:(?:^|(?<=\f)) ?\|[^\n\f]*\|[ \t]*(?:\n|(?=\f)|\Z))+", re.MULTILINE)
 _BARE_ROWS = re.compile(r"^[^|\n]+\|.*\n[ :]*-+[ :]*\|[-|: ]+\n(?:.*\|.*(?:\n|\Z))+", re.MULTILINE)
 _RULE = re.compile(r"[-|: \t]*-[-|: \t]*")
+_FIGURE = re.compile(r"(?!(?:19|20)\d\d$)\W*\d[\d\W]*")
 _BAR = re.compile(r"(?<!\\)\|")
 _DELIMITERS = "\t;,|"
 _SAMPLE_LINES = 50
@@ -33,10 +34,19 @@ def find_tables(document: Document) -> list[Table]:
         if last and rows and "\f" in between and len(between) < _MARGINS and _goes_on(last, rows[0], headed):
             tables[-1] = replace(last, end=block.end(), rows=last.rows + rows[bool(headed) :])
         elif headed and rows:
-            tables.append(
-                Table(start=block.start(), end=block.end(), header=lines[0], columns=rows[0], rows=rows[1:])
-            )
+            tables.append(_table(block, lines, rows))
     return tables
+
+
+def _table(block: re.Match[str], lines: list[str], rows: list[list[str]]) -> Table:
+    """Under a first row with gaps, a fuller one without figures is the header's second line."""
+    header, columns, body = lines[0], rows[0], rows[1:]
+    below = body[0] if len(body) > 1 and len(body[0]) == len(columns) else []
+    fuller = not all(columns[1:]) and sum(map(bool, below)) > sum(map(bool, columns))
+    if fuller and not any(map(_FIGURE.fullmatch, below)):
+        header, body = "\n".join(lines[:3]), body[1:]
+        columns = [lower or upper for upper, lower in zip(columns, below, strict=True)]
+    return Table(start=block.start(), end=block.end(), header=header, columns=columns, rows=body)
 
 
 def _goes_on(table: Table, first: list[str], headed: object) -> bool:

@@ -1,6 +1,9 @@
 """One HTTP exchange, bounded in size and time, and the pacing of many."""
 
 import asyncio
+import importlib.metadata
+import os
+import re
 import ssl
 import time
 from dataclasses import dataclass
@@ -21,12 +24,14 @@ class Response:
     headers: httpx.Headers
     body: bytes
 
-    def error(self, what: str) -> SourceError:
+    def error(self, what: str, *, hint: str = "") -> SourceError:
         wait = self.headers.get("retry-after", "")
+        said = f"{what} answered {self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
         return SourceError(
-            f"{what} answered {self.status} {httpx.codes.get_reason_phrase(self.status)}".strip(),
+            f"{said}. {hint}" if hint else said,
             passing=self.status in (408, 425, 429) or self.status >= 500,
             retry_after=float(wait) if wait.isdecimal() and len(wait) < 9 else None,
+            status=self.status,
         )
 
 
@@ -45,7 +50,11 @@ class Pace:
 
 async def exchange(request: httpx.Request, *, timeout: float, direct: bool = False) -> Response:
     """Follows no redirect and keeps no cookie or connection. `direct` ignores the environment's proxy."""
-    request.headers.update({"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"})
+    # SearXNG's limiter takes a request for a bot's unless it accepts HTML and names a language.
+    request.headers.setdefault("Accept", "text/html, application/json;q=0.9, */*;q=0.8")
+    request.headers.update(
+        {"User-Agent": _user_agent(), "Accept-Encoding": "gzip", "Accept-Language": "en, *;q=0.5"}
+    )
     try:
         async with (
             asyncio.timeout(timeout),
@@ -66,6 +75,20 @@ async def exchange(request: httpx.Request, *, timeout: float, direct: bool = Fal
     packed = body and response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
     content = gunzip(bytes(body), MAX_BYTES) if packed else bytes(body)
     return Response(response.status_code, response.headers, content)
+
+
+def contact() -> str:
+    return re.sub(r"[^ -~]|[()]", "", os.environ.get("DOGGEDLY_CONTACT", "")).strip()
+
+
+def _user_agent() -> str:
+    """In the form that Wikimedia asks for: the client, its version, and how to reach whoever runs it."""
+    return f"{USER_AGENT}/{_version()} ({'; '.join(filter(None, [contact(), 'research bot']))})"
+
+
+@cache
+def _version() -> str:
+    return importlib.metadata.version("doggedly")
 
 
 @cache

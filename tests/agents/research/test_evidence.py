@@ -4,27 +4,37 @@ import hashlib
 
 import pytest
 
+from doggedly import DoggedlyError
+from doggedly.agents.research.input import SIGNATURE
 from doggedly.testing import ScriptedModel
-from tests.support.research import BRIDGE, VOSS, findings, plan, prompts, research, scripted, statuses, step
+from tests.support.research import (
+    BRIDGE,
+    VOSS,
+    findings,
+    judging,
+    plan,
+    prompts,
+    research,
+    said,
+    scripted,
+    statuses,
+    step,
+)
 from tests.support.sites import pdf
 
 SEARCH = plan(step("s1", "Arden Bridge"))
 
 
-def said(text, *claims):
-    return {"text": text, "claims": list(claims)}
-
-
 async def test_a_report_cites_its_sources(docs, tmp_path):
     section = {"heading": "The designer", "sentences": [said("Voss designed it [9].", 1, 2)]}
     writer = {"answer": said("1890", 2), "sections": [section], "open_questions": ["Where did she train?"]}
-    run = await research(scripted(SEARCH, writer=writer), docs=docs)
+    run = await research(scripted(SEARCH, writer=writer, critic=judging()), docs=docs)
     assert (run.status, run.output["answer"], run.output["notes"]) == ("succeeded", "1890", [])
     assert [(claim["quote"], claim["source"]) for claim in run.output["claims"]] == [(BRIDGE, 1), (VOSS, 2)]
     for line in ("1890 [2]", "Voss designed it. [1][2]", f"> {VOSS} [2]", "- Where did she train?"):
         assert line in run.output["report"].splitlines()
     source, file = run.output["sources"][1], tmp_path / "voss.md"
-    assert list(source) == ["id", "title", "location", "time", "sha256"]
+    assert list(source) == ["id", "title", "location", "time", "sha256", "name"]
     assert (source["location"], source["sha256"]) == (
         str(file),
         hashlib.sha256(file.read_bytes()).hexdigest(),
@@ -32,9 +42,14 @@ async def test_a_report_cites_its_sources(docs, tmp_path):
 
 
 async def test_an_earlier_report_among_the_documents_is_no_source(docs, tmp_path):
-    (tmp_path / "report.md").write_text("The Arden Bridge is haunted.")
+    (tmp_path / "report.md").write_text(f"The Arden Bridge is haunted. {SIGNATURE}")
     run = await research(scripted(SEARCH), docs=docs, out=tmp_path / "report.md")
     assert [claim["quote"] for claim in run.output["claims"]] == [BRIDGE, VOSS]
+
+
+async def test_one_of_the_documents_is_never_overwritten(docs, tmp_path):
+    with pytest.raises(DoggedlyError, match="one of your documents"):
+        await research(scripted(), docs=docs, out=tmp_path / "voss.md")
 
 
 async def test_a_changed_or_unread_quote_is_dropped(docs):
@@ -63,18 +78,19 @@ async def test_what_the_model_adds_to_a_true_quote_is_removed(docs):
     writer = {"answer": said("In 1875", 1), "sections": [{"heading": "More", "sentences": invented}]}
     reader = {"findings": [{"claim": "Voss was born in 1875.", "quote": VOSS}]}
     run = await research(scripted(SEARCH, researcher=reader, writer=writer), docs=docs)
-    assert run.output["answer"] == VOSS
-    assert "Removed 6 sentences" in run.output["report"]
-    assert not any(
-        word in run.output["report"] for word in ("1875", "invented", "haunted", "fortune", "Penguin")
-    )
+    assert (run.output["answer"], run.output["body"], len(run.output["removed"])) == ("", [], 6)
+    kept, _, removed = run.output["report"].partition("## Removed by the checks")
+    assert "No answer passed the checks" in kept
+    for word in ("1875", "invented", "haunted", "fortune", "Penguin"):
+        assert (word in kept, word in removed) == (False, True)
 
 
-async def test_a_sentence_that_strays_from_its_quotes_is_marked(docs):
+async def test_without_a_critic_a_sentence_that_strays_is_marked(docs):
     sentences = [said("Voss, a native of Lisbon, was born in 1890.", 2), said("Voss won the Nobel Prize.", 2)]
     writer = {"answer": said("1890", 2), "sections": [{"heading": "More", "sentences": sentences}]}
     run = await research(scripted(SEARCH, writer=writer), docs=docs)
     assert "born in 1890. [2] Voss won the Nobel Prize. [2] (unverified" in run.output["report"]
+    assert "No model judged the meaning of 3 statements" in run.output["report"]
 
 
 async def test_both_sides_of_a_disagreement_are_shown(docs, tmp_path):
@@ -114,8 +130,8 @@ async def test_a_pdf_is_cited_by_page_and_what_was_unreadable_is_named(tmp_path)
     (tmp_path / "scan.pdf").write_bytes(pdf(""))
     run = await research(scripted(SEARCH), docs=[str(tmp_path)])
     assert f"> {BRIDGE} [1] — page 3" in run.output["report"]
-    assert "book.pdf: no text could be read on page 2" in run.output["report"]
-    assert "scan.pdf: it has no text" in run.output["report"]
+    assert "Read in part: book.pdf: no text could be read on page 2" in run.output["report"]
+    assert "Not read: scan.pdf: it has no text" in run.output["report"]
 
 
 async def test_with_nothing_readable_no_model_is_called(tmp_path):
@@ -137,10 +153,10 @@ async def test_light_steps_use_the_summarizer(docs):
     ("reply", "answer"),
     [
         ({"answer": "1890", "sentences": [2, 99]}, "1890"),
-        ({"answer": "1875", "sentences": [2]}, BRIDGE),
-        ({"answer": "Under a full moon", "sentences": []}, BRIDGE),
-        ({"answer": "The designer", "sentences": [1]}, BRIDGE),
-        ("No idea.", BRIDGE),
+        ({"answer": "1875", "sentences": [2]}, ""),
+        ({"answer": "Under a full moon", "sentences": []}, ""),
+        ({"answer": "The designer", "sentences": [1]}, ""),
+        ("No idea.", ""),
         (findings(VOSS, "Voss was a pirate."), VOSS),
     ],
 )

@@ -106,9 +106,26 @@ async def test_a_person_rejects_then_edits_the_plan(docs):
         waiting = await answer(approve=False, note="Not about cheese")
         assert "Not about cheese" in prompts(model, "planner")[1]
         assert ("milk" in waiting.approvals[0].detail, prompts(model, "researcher")) == (True, [])
-        waiting = await answer(approve=True, value=plan(step("c", "bridge", "c")))
-        assert "cycle" in waiting.approvals[0].question
-        assert statuses(await answer(approve=True, value=plan(step("c", "bridge")))) == {"c": "succeeded"}
+        with pytest.raises(doggedly.DoggedlyError, match="cycle"):
+            await answer(approve=True, value=plan(step("c", "bridge", "c")))
+        finished = await answer(approve=True, value=plan(step("c", "bridge")), note="Give the town too")
+    assert statuses(finished) == {"c": "succeeded"}
+    assert all("Give the town too" in prompts(model, role)[0] for role in ("researcher", "writer"))
+
+
+async def test_the_planner_knows_the_documents_and_may_read_one(docs, tmp_path):
+    for year in ("2023", "2024"):
+        (tmp_path / year).mkdir()
+        (tmp_path / year / "policy.md").write_text("# Leave policy\n\nStaff get paid leave.")
+    steps = [
+        step(name, name, tool="read_document") for name in ("2023/policy.md", "2024/policy.md", "policy.md")
+    ]
+    model = scripted(plan(*steps))
+    run = await research(model, docs=docs)
+    assert "2024/policy.md: Leave policy (37 characters)" in prompts(model, "planner")[0]
+    assert list(statuses(run).values()) == ["succeeded", "succeeded", "failed"]
+    for text in (" ".join(prompts(model, "researcher")), prompts(model, "writer")[0], run.output["report"]):
+        assert all(f"{year}/policy.md" in text for year in ("2023", "2024"))
 
 
 async def test_a_rejection_without_a_note_ends_the_run(docs):

@@ -1,6 +1,7 @@
 """Faults, limits and the rules on what may leave the machine."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -111,16 +112,31 @@ async def test_a_search_result_may_be_fetched_later(site):
     assert (set(statuses(run).values()), site.paths[-2:]) == ({"succeeded"}, ["/a", "/d"])
 
 
-@pytest.mark.parametrize(
-    ("reply", "said", "unsaid"),
-    [({"results": []}, "found nothing", "blocked"), (Page(status=429), "blocked", "found nothing")],
-)
-async def test_finding_nothing_and_being_blocked_are_told_apart(site, reply, said, unsaid):
-    site.pages["/search"] = reply
-    run = await research(scripted(plan(web("s1", "bridge"))), search="searxng", step_retries=0)
-    assert (run.status, run.output["report"]) == ("failed", "")
-    assert said in run.reason
-    assert unsaid not in run.reason
+async def test_finding_nothing_is_not_being_blocked(site):
+    site.pages["/search"] = {"results": []}
+    run = await research(scripted(plan(web("s1", "bridge"))), search="searxng")
+    assert (run.status, "found nothing" in run.reason, "blocked" in run.reason) == ("failed", True, False)
+
+
+@pytest.mark.parametrize("refusal", [Page(status=429), Page(status=429, headers={"Retry-After": 900})])
+async def test_a_lasting_rate_limit_interrupts_the_run_and_resuming_tries_again(site, refusal):
+    site.pages = {"/search": refusal, "/a": BRIDGE}
+    model = scripted(plan(web("s1", "bridge")))
+    run = await research(model, search="searxng", allow_hosts=[site.host], step_retries=1)
+    assert (run.status, "blocked" in run.reason) == ("interrupted", True)
+    site.pages["/search"] = {"results": [{"url": f"{site.url}/a"}]}
+    async with doggedly.Client(model=model) as client:
+        assert statuses(await client.work(run.id)) == {"s1": "succeeded"}
+
+
+async def test_requests_have_the_headers_that_searxng_and_wikimedia_ask_for(site, monkeypatch):
+    site.pages = {"/search": {"results": [{"url": f"{site.url}/a"}]}, "/a": Page(status=403)}
+    request = {"search": "searxng", "allow_hosts": [site.host], "planner": "code"}
+    assert "set DOGGEDLY_CONTACT" in (await research(scripted(), **request)).reason
+    assert "text/html" in site.visits[0].headers["Accept"] and site.visits[0].headers["Accept-Language"]
+    monkeypatch.setenv("DOGGEDLY_CONTACT", "ana@example.org")
+    await research(scripted(), **request)
+    assert re.match(r"doggedly/\d\S+ \(ana@example\.org;", site.visits[-1].headers["User-Agent"])
 
 
 async def test_a_wrong_search_key_stops_the_run_at_once_and_is_not_stored(site, home, monkeypatch):

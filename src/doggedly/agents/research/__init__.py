@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from doggedly.agents.research import replay
 from doggedly.agents.research.input import ResearchInput, prepare
+from doggedly.agents.research.turns import VERSION
 from doggedly.core.agent import Agent
-from doggedly.core.run import Json
+from doggedly.core.run import Approval, Json
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -18,6 +19,13 @@ def _build() -> StateGraph[Any, Any, Any, Any]:
     from doggedly.agents.research.graph import build
 
     return build()
+
+
+def _check_edit(state: Any, approval: Approval, value: Any) -> None:
+    from doggedly.agents.research.nodes import edited
+
+    if approval.kind == "plan":
+        edited(value, state)
 
 
 def _render(output: Json, suffix: str) -> str:
@@ -34,10 +42,14 @@ AGENT = Agent(
     name="research",
     description="A report with checked quotes, from your documents and the web.",
     build=_build,
+    version=VERSION,
+    resumes=(1,),
     input=ResearchInput,
     prepare=prepare,
+    reply=lambda text: {"follow_up": text},
     present=lambda output: str(output.get("report") or ""),
     needs_model=True,
+    check_edit=_check_edit,
     render=_render,
     open_inputs=(
         *("question", "docs", "urls", "search", "max_steps", "rounds", "passages", "jobs", "planner"),

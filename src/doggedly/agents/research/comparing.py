@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from doggedly.agents.research.claims import label, shown
 from doggedly.agents.research.prompt_budget import in_parts, is_small, prompts, room
 from doggedly.agents.research.state import Claim, Evidence
 from doggedly.core.context import Context
@@ -43,4 +44,4 @@ async def compare(context: Context, focus: str, claims: Sequence[Claim]) -> tupl
 
 
 def size(claim: Claim) -> int:
-    return len(claim["text"]) + len(claim["quote"]) + len(claim["source"]["title"]) + 40
+    return len(claim["text"]) + len(shown(claim)) + len(label(claim)) + 40

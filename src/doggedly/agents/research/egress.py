@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from doggedly.agents.research.plans import REFERENCE, SEARCHES
 from doggedly.agents.research.state import Evidence, Step
+from doggedly.agents.research.turns import asked
 from doggedly.core.run import Json
 from doggedly.core.text import one_line
 from doggedly.retrieval.words import stem, stems, terms
@@ -30,7 +31,7 @@ def query(step: Step, request: Json, plan: Sequence[Step], found: Mapping[str, E
 
 def refusal(step: Step, text: str, request: Json, found: Mapping[str, Evidence]) -> str:
     """Why the step may not run, or nothing."""
-    if step["tool"] == "search_docs" and not request["docs"]:
+    if step["tool"] in ("search_docs", "read_document") and not request["docs"]:
         return "refused: no documents were given (--docs)"
     if step["tool"] == "web_search" and not request["search"]:
         return "refused: no search service was chosen (--search)"
@@ -54,14 +55,14 @@ def needs_all(step: Step, request: Json) -> bool:
 def _answer(step: Step, evidence: Evidence, *, short: bool) -> str:
     """For a search, only what the step added to its own input: the rest would find the same passages."""
     answer = evidence.get("answer", "")
-    asked = stems(step["input"])
-    added = [word for word in answer.split() if any(stem(term) not in asked for term in terms(word))]
+    sought = stems(step["input"])
+    added = [word for word in answer.split() if any(stem(term) not in sought for term in terms(word))]
     return " ".join(added).rstrip(".") if short and added else answer
 
 
 def _public_words(request: Json, plan: Sequence[Step], found: Mapping[str, Evidence]) -> set[str]:
     """Those that cannot have come from a local document."""
-    texts = [request["question"], *(step["input"] for step in plan if step["round"] == 0)]
+    texts = [asked(request), *(step["input"] for step in plan if step["round"] == 0)]
     for evidence in found.values():
         texts += [claim["quote"] for claim in evidence.get("claims", ()) if not claim["source"]["local"]]
     return set(terms(" ".join(texts)))

@@ -2,20 +2,66 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 from doggedly.agents.research.state import Claim
-from doggedly.proof.quotes import numbers
-from doggedly.retrieval.words import names, stems
+from doggedly.proof.arithmetic import Calculation, account
+from doggedly.proof.quotes import has_words, numbers, quoted
+from doggedly.retrieval.words import names, sentences, stems, terms
 
 _REFERENCE = re.compile(r"(?:https?://|www\.|doi:)[^\s)\]>\"']*[\w/]|\bet al\b", re.IGNORECASE)
-_NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.IGNORECASE)
+_NOT = r"\b(?:not|no(?![,.:;])|never|cannot|nicht|kein\w*|pas|não|niet|δεν)\b|n['’]t\b"
+_NEGATION = re.compile(_NOT, re.IGNORECASE)
+_NEGATIVE = re.compile(
+    rf"{_NOT}|\b(?:without|neither|nor|none|nobody|nothing|only|unless|until|except\w*|instead|rather|free"
+    r"|(?:fail|lack|prohibit|forbid|exempt|exclud|prevent|refus|den[yi]|disa|avoid|ignor|omit|skip|non)\w*"
+    r"|un\w+(?:ed|ble|ly)|im(?:poss|mut)\w+|in(?:valid|compat|elig)\w*|optional)\b",
+    re.IGNORECASE,
+)
 _ALIKE = 0.8
 
 
-def adds_nothing(text: str, evidence: str) -> bool:
-    """The text has no figure, address or paper that the evidence lacks."""
-    return numbers(text) <= numbers(evidence) and all(name in evidence for name in _REFERENCE.findall(text))
+@dataclass(frozen=True)
+class Grounds:
+    fault: str
+    """Why the text cannot stand, in words for the writer and the reader. Empty if code sees no reason."""
+    calculations: list[Calculation]
+
+
+def examine(
+    text: str,
+    quotes: Sequence[str],
+    *,
+    setting: str = "",
+    sources: Sequence[str] = (),
+    declared: Sequence[str] = (),
+) -> Grounds:
+    """`setting` is the question and the quotes' titles, and `sources` their whole texts."""
+    sums, evidence = account(text, quotes, setting=setting, declared=declared), " ".join([*quotes, setting])
+    unfound = [words for words in quoted(text) if not any(has_words(s, words) for s in (evidence, *sources))]
+    addresses = [name for name in _REFERENCE.findall(text) if name not in evidence]
+    fault = ""
+    if unfound:
+        fault = f"The words “{unfound[0]}” are in quotation marks, but not in a source that it cites."
+    elif addresses:
+        fault = f"Its quotes do not give the reference {addresses[0]}."
+    elif sums.missing:
+        fault = f"{', '.join(sums.missing)}: not in its quotes, and not the result of arithmetic on them."
+    elif reverses(text, quotes):
+        fault = "It says the opposite of its quote: one has a negation that the other lacks."
+    return Grounds(fault, sums.calculations)
+
+
+def reverses(text: str, quotes: Sequence[str]) -> bool:
+    """It is nearly a sentence of the quotes, but for a "not". Looser wording is for a model to judge."""
+    said = _content(text)
+    close = [s for quote in quotes for s in sentences(quote) if len(said & _content(s)) >= 0.75 * len(said)]
+    return bool(said and close) and all(_negates(text, s) or _negates(s, text) for s in close)
+
+
+def shares_words(text: str, evidence: str) -> bool:
+    return bool(stems(text) & stems(f"{evidence} yes no"))
 
 
 def strays(text: str, evidence: str) -> bool:
@@ -29,14 +75,32 @@ def strays(text: str, evidence: str) -> bool:
 def clashes(claims: Sequence[Claim]) -> list[tuple[int, int]]:
     """Pairs of quotes from two sources that say the same but for a figure or a "not"."""
     quotes = [claim["quote"] for claim in claims]
-    words = [{word for word in stems(_NEGATION.sub("", quote)) if not word[0].isdigit()} for quote in quotes]
+    words = [{word for word in _content(quote) if not word[0].isdigit()} for quote in quotes]
+    # Like rows of two tables differ because they are about two things.
+    prose = [number for number, claim in enumerate(claims) if not claim.get("header")]
     return [
         (a, b)
-        for a, b in combinations(range(len(claims)), 2)
+        for a, b in combinations(prose, 2)
         if claims[a]["source"]["location"] != claims[b]["source"]["location"]
         and len(words[a] & words[b]) >= max(2, _ALIKE * len(words[a] | words[b]))
         and _differ(quotes[a], quotes[b])
     ]
+
+
+def _content(text: str) -> set[str]:
+    return stems(_NEGATION.sub(" ", re.sub(r"\w+n['’]t\b", " ", text)))
+
+
+def _negates(negative: str, positive: str) -> bool:
+    """One denies a word that the other affirms, and does not affirm it elsewhere itself."""
+    if _NEGATIVE.search(positive):
+        return False
+    for negation in _NEGATION.finditer(negative):
+        after = terms(re.split(r"[,;.]", negative[negation.end() :])[0])[:2]
+        denied = stems(" ".join(after)) - stems(negative[: negation.start()])
+        if after and after[0] not in ("only", "just") and denied and denied <= stems(positive):
+            return True
+    return False
 
 
 def _differ(one: str, other: str) -> bool:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from doggedly.agents.research.turns import VERSION
 from doggedly.core.ports.sources import SEARCH_SERVICES
 from doggedly.core.run import Json
 from doggedly.core.settings import Strict
@@ -17,6 +18,9 @@ from doggedly.core.validation import unknown
 
 if TYPE_CHECKING:
     from doggedly.core.context import Context
+
+SIGNATURE = "Code found each quote in its source."
+"""Every report has these words, in every format and from every release."""
 
 
 class ResearchInput(Strict):
@@ -34,6 +38,7 @@ class ResearchInput(Strict):
     step_retries: int = Field(3, ge=0, le=10)
     step_timeout: float = Field(300, gt=0)
     out: str | None = None  # where the command line writes the report
+    embed_all: bool = False
     allow_private: bool = False
     allow_hosts: list[str] = Field([], max_length=200)
 
@@ -107,10 +112,24 @@ class ResearchInput(Strict):
     def _spares_the_documents(self) -> Self:
         if self.out and os.path.realpath(self.out) in map(os.path.realpath, self.docs):
             raise ValueError(f"the report would overwrite {self.out}, which is a source; give another --out")
+        out = Path(os.path.realpath(self.out)) if self.out else None
+        among = out and any(out.is_relative_to(os.path.realpath(path)) for path in self.docs)
+        if out and among and out.is_file() and not _is_a_report(out):
+            raise ValueError(
+                f"the report would overwrite {self.out}, one of your documents; give another --out"
+            )
         return self
+
+
+def _is_a_report(path: Path) -> bool:
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return False
+    return not content or SIGNATURE.encode() in content
 
 
 async def prepare(request: Json, context: Context) -> Json:
     fetches = bool(request["urls"] or request["allow_hosts"])
     context.services.sources.check(service=request["search"], fetches=fetches)
-    return {"request": request}
+    return {"request": request | {"version": VERSION}}

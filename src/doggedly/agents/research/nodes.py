@@ -1,20 +1,19 @@
-"""The nodes of a research run."""
+"""The nodes that plan a research run and carry out its steps."""
 
 import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from doggedly.agents.research import egress, plans, report, writing
+from doggedly.agents.research import catalog, egress, plans, turns
 from doggedly.agents.research.prompt_budget import is_small, prompts, room
 from doggedly.agents.research.state import (
     Evidence,
-    ResearchOutput,
     ResearchState,
     ResearchUpdate,
     Result,
@@ -27,24 +26,35 @@ from doggedly.core.errors import DoggedlyError, UnusableReply
 from doggedly.core.run import Json
 from doggedly.core.text import clip, plural
 from doggedly.core.validation import parse
+from doggedly.retrieval.documents import coverage
 
 
 async def index(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
+    """Begins each turn. A follow-up keeps the plan and its results."""
     context, request = runtime.context, state["request"]
-    update = ResearchUpdate(plan=[], round=0, notes=[], feedback="")
-    if not request["docs"]:
+    update = ResearchUpdate(plan=state.get("plan", []), round=state.get("round", 0), notes=[], feedback="")
+    if state.get("follow_up"):
+        update["request"] = request = turns.followed_up(state)
+        update |= {"failure": ""} if state.get("failure") else {}
+    if not (paths := request["docs"]):
         return update
+    sources, records = context.services.sources, context.services.records
     await context.emit("index", "Indexing the documents")
-    indexed = await context.services.sources.index(request["docs"])
+    indexed = await sources.index(paths)
     await context.emit(
         "index", f"{plural(indexed.documents, 'document')}, {indexed.changed:,} new or changed"
     )
-    update["notes"] = [f"Not read: {problem}" for problem in indexed.problems]
-    if more := indexed.unread - len(indexed.problems):
-        update["notes"].append(f"Not read: {plural(more, 'more file')}.")
+    update["notes"] = catalog.unread_notes(indexed.left_out, paths)
+    update["left_out"] = await records.put([asdict(each) for each in indexed.left_out])
     if not (indexed.documents or request["urls"] or request["search"]):
-        why = "; ".join(indexed.problems[:3]) or f"no text, HTML, PDF or DOCX file is in {request['docs'][0]}"
-        update["failure"] = f"There is no document to read: {why}"
+        why = "; ".join(indexed.problems[:3]) or f"no file is in {paths[0]}"
+        return update | {"failure": f"There is no document to read: {why}"}
+    if turns.is_current(request):
+        if note := await coverage(sources, paths, wait=request.get("embed_all", False)):
+            await context.emit("index", note)
+            update["notes"].append(note)
+        overview = await catalog.overview(sources, paths, turns.asked(request), leave_out=request["out"])
+        update["catalog"] = await records.put(overview)
     return update
 
 
@@ -54,9 +64,8 @@ async def make_plan(state: ResearchState, runtime: Runtime[Context]) -> Research
     steps = plans.plain(request)
     if state["feedback"] or await _model_plans(request, context):
         try:
-            steps = await _propose(
-                state, context, prompts("plan", request=request, feedback=state["feedback"])
-            )
+            text = prompts("plan", **await _brief(state, context), feedback=state["feedback"])
+            steps = await _propose(state, context, text)
         except UnusableReply as error:
             notes = [*notes, f"The question was searched for as it stands. {error}"]
     return {"proposal": plans.with_given_urls(steps, request), "notes": notes}
@@ -64,11 +73,13 @@ async def make_plan(state: ResearchState, runtime: Runtime[Context]) -> Research
 
 async def approve(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
     """A rejected first plan is made again if there is a note. Rejected later steps are left out."""
-    context, steps, problem = runtime.context, state["proposal"], ""
+    context, steps, problem, note = runtime.context, state["proposal"], "", ""
     detail, value = plans.describe(steps), plans.Plan.model_validate({"steps": steps}).model_dump()
     while state["request"]["approve_plan"]:
         question = f"{problem}Run {'these further steps' if state['plan'] else 'this plan'}?"
-        answer = await context.ask(question, kind="plan", detail=detail, value=value)
+        answer = await context.ask(
+            question, kind="plan", detail=detail, value=value, schema=plans.Plan.model_json_schema()
+        )
         if not answer.approved:
             if state["plan"]:
                 return {"round": state["request"]["rounds"]}
@@ -76,17 +87,19 @@ async def approve(state: ResearchState, runtime: Runtime[Context]) -> ResearchUp
                 return {"feedback": f"{state['feedback']}\n\n{detail}\nRejected: {answer.note}".strip()}
             return {"failure": "The plan was rejected."}
         try:
-            steps = steps if answer.value in (None, value) else _edited(answer.value, state)
+            steps = steps if answer.value in (None, value) else edited(answer.value, state)
+            note = answer.note
             break
         except (DoggedlyError, ValueError) as error:
             problem = f"{problem}The edit cannot be used: {error} "
     await context.emit("plan", plans.describe(steps), steps=steps)
-    return {"plan": [*state["plan"], *steps]}
+    return {"plan": [*state["plan"], *steps], "request": turns.with_note(state["request"], note)}
 
 
 async def schedule(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
     """Where the steps of a wave meet."""
-    failed = [result for result in state["results"] if result["status"] == "failed"]
+    this_turn = state["results"][state["request"].get("earlier_results", 0) :]
+    failed = [result for result in this_turn if result["status"] == "failed"]
     if failed and state["request"]["on_error"] == "abort":
         return {"failure": f"Step {failed[0]['id']} failed: {failed[0]['note']}"}
     known = {"request": state["request"], "plan": state["plan"], "results": state["results"]}
@@ -118,33 +131,32 @@ async def find_gaps(state: ResearchState, runtime: Runtime[Context]) -> Research
     """The planner now sees what was found, so it can search for what only the evidence names."""
     context, request = runtime.context, state["request"]
     update = ResearchUpdate(proposal=[], round=state["round"] + 1)
+    follows_up = len(state["results"]) == request.get("earlier_results")
+    searches = plans.plain(request, state["plan"], update["round"]) if follows_up else []
     if not await _model_plans(request, context):
-        return update
-    found = await _evidence(state["results"], context)
+        return update | {"proposal": searches}
+    found, brief = await _evidence(state["results"], context), await _brief(state, context)
     results = {result["id"]: result for result in state["results"]}
-    share = await room(context, "planner", request["question"]) // len(results)
+    share = await room(context, "planner", f"{brief['question']}{brief['catalog']}") // len(results)
     so_far = [
         clip(prompts("step", step=step, result=results[step["id"]], found=found[step["id"]]), share)
         for step in state["plan"]
+        if step["id"] in results
     ]
-    text = prompts("gaps", request=request, so_far=so_far, room=request["max_steps"] - len(state["plan"]))
+    text = prompts("gaps", **brief, so_far=so_far, room=request["max_steps"] - len(state["plan"]))
     try:
         update["proposal"] = await _propose({**state, "round": update["round"]}, context, text)
     except UnusableReply as error:
-        update["notes"] = [*state["notes"], f"The search for gaps failed. {error}"]
+        update |= {"proposal": searches, "notes": [*state["notes"], f"The search for gaps failed. {error}"]}
     return update
 
 
-async def write(state: ResearchState, runtime: Runtime[Context]) -> ResearchOutput:
-    """With no checked claim there is no report."""
-    found = await _evidence(state["results"], runtime.context)
-    evidence = [found[step["id"]] for step in state["plan"] if step["id"] in found]
-    claims = report.distinct(evidence)
-    if state.get("failure") or not claims:
-        return report.failed(state, found, claims)
-    await runtime.context.emit("report", f"Writing from {plural(len(claims), 'checked claim')}")
-    draft = await writing.draft(runtime.context, state["request"]["question"], claims, evidence)
-    return report.assemble(state, found, claims, draft)
+async def _brief(state: ResearchState, context: Context) -> Json:
+    """What every prompt for the planner begins with."""
+    documents = await context.services.records.get(state["catalog"]) if state.get("catalog") else ""
+    question = turns.asked(state["request"])
+    documents = clip(documents, await room(context, "planner", question) // 3)
+    return {"request": state["request"], "question": question, "catalog": documents}
 
 
 async def _model_plans(request: Json, context: Context) -> bool:
@@ -156,16 +168,22 @@ async def _model_plans(request: Json, context: Context) -> bool:
 async def _propose(state: ResearchState, context: Context, text: str) -> list[Step]:
     def accept(plan: plans.Plan) -> list[Step]:
         left = state["request"]["max_steps"] - len(state["plan"])
-        return plans.accept(plan, state["plan"], room=left, round_=state["round"])
+        return plans.accept(plan, state["plan"], room=left, round_=state["round"], retry=_lost(state))
 
     system = prompts("planner", request=state["request"])
     return accept(await context.structured("planner", text, plans.Plan, system=system, check=accept))
 
 
-def _edited(value: Any, state: ResearchState) -> list[Step]:
+def edited(value: Any, state: ResearchState) -> list[Step]:
     plan = parse(plans.Plan, {"steps": value} if isinstance(value, list) else value, "the plan")
     left = max(state["request"]["max_steps"] - len(state["plan"]), len(state["proposal"]))
-    return plans.accept(plan, state["plan"], room=left, round_=state["round"])
+    return plans.accept(plan, state["plan"], room=left, round_=state["round"], retry=_lost(state))
+
+
+def _lost(state: ResearchState) -> list[str]:
+    """The steps that did not succeed in earlier turns, which a follow-up may try again."""
+    earlier = state.get("results", [])[: state["request"].get("earlier_results", 0)]
+    return [result["id"] for result in earlier if result["status"] != "succeeded"]
 
 
 async def _evidence(results: Sequence[Result], context: Context) -> dict[str, Evidence]:
@@ -177,7 +195,7 @@ def _pointless(step: Step, earlier: Sequence[Result]) -> str:
     lost = [result["id"] for result in earlier if result["status"] != "succeeded"]
     if step["tool"] in plans.SEARCHES:
         lost = [name for name in plans.REFERENCE.findall(step["input"]) if name in lost]
-    elif step["tool"] == "fetch_url" or len(lost) < len(earlier):
+    elif step["tool"] in ("fetch_url", "read_document") or len(lost) < len(earlier):
         return ""
     return f"it needs {lost[0]}, which did not succeed" if lost else ""
 

@@ -1,19 +1,20 @@
 """Plans: their shape, what makes one sound, and the plain one that code can write."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from doggedly.agents.research.state import Step
+from doggedly.agents.research.turns import latest
 from doggedly.core.run import Json
 from doggedly.core.text import one_line
 from doggedly.core.validation import unknown
 
 SEARCHES = ("search_docs", "web_search")
-TOOLS = (*SEARCHES, "fetch_url", "summarize_text", "cross_reference")
+TOOLS = (*SEARCHES, "fetch_url", "read_document", "summarize_text", "cross_reference")
 REFERENCE = re.compile(r"\{+\s*([\w-]+)(?:\.\w+)?\s*\}+")
 
 
@@ -43,13 +44,15 @@ class Plan(BaseModel):
     steps: list[PlannedStep]
 
 
-def accept(plan: Plan, done: Sequence[Step], *, room: int, round_: int) -> list[Step]:
-    """The plan's new steps. Raises ValueError, with words for the planner, if it is unsound."""
+def accept(
+    plan: Plan, done: Sequence[Step], *, room: int, round_: int, retry: Collection[str] = ()
+) -> list[Step]:
+    """The plan's new steps, which may repeat those in `retry`. Raises ValueError if it is unsound."""
     ids = [step.id for step in plan.steps]
     if len(set(ids)) < len(ids) or not all(0 < len(name) <= 80 for name in ids):
         raise ValueError("give each step a short id of its own.")
     known = {*ids, *(step["id"] for step in done)}
-    steps = _unrepeated([_checked(step, known, round_) for step in plan.steps], done)
+    steps = _unrepeated([_checked(step, known, round_) for step in plan.steps], done, retry)
     if len(steps) > room:
         raise ValueError(f"it has {len(steps)} steps, and there is room for {room}.")
     if not steps and not done:
@@ -61,13 +64,13 @@ def accept(plan: Plan, done: Sequence[Step], *, room: int, round_: int) -> list[
     return steps
 
 
-def plain(request: Json) -> list[Step]:
-    """Search each source for the question itself."""
+def plain(request: Json, done: Sequence[Step] = (), round_: int = 0) -> list[Step]:
+    """Search each source for the question itself, or for the last follow-up."""
     tools = [tool for tool, source in zip(SEARCHES, ("docs", "search"), strict=True) if request[source]]
-    steps: list[Step] = []
-    for tool in tools[: request["max_steps"]]:
-        steps.append(_added(steps, tool, request["question"], "Search for the question"))
-    return steps
+    question, steps = latest(request), list(done)
+    for tool in tools[: request["max_steps"] - len(done)]:
+        steps.append(_added(steps, tool, question, "Search for the question") | {"round": round_})
+    return steps[len(done) :]
 
 
 def with_given_urls(steps: list[Step], request: Json) -> list[Step]:
@@ -106,14 +109,14 @@ def _checked(step: PlannedStep, known: set[str], round_: int) -> Step:
     )
 
 
-def _unrepeated(steps: list[Step], done: Sequence[Step]) -> list[Step]:
+def _unrepeated(steps: list[Step], done: Sequence[Step], retry: Collection[str]) -> list[Step]:
     """Drops steps that have already run, and renames those that reuse an id."""
-    ran = {(step["tool"], step["input"]): step["id"] for step in done}
+    ran = {_errand(step): step["id"] for step in done if step["id"] not in retry}
     taken = {step["id"] for step in done}
     ids: dict[str, str] = {}
     new = []
     for step in steps:
-        if earlier := ran.get((step["tool"], step["input"])):
+        if earlier := ran.get(_errand(step)):
             ids[step["id"]] = earlier
         else:
             new.append(step)
@@ -124,6 +127,11 @@ def _unrepeated(steps: list[Step], done: Sequence[Step]) -> list[Step]:
         step["depends_on"] = [ids.get(name, name) for name in step["depends_on"]]
         step["input"] = REFERENCE.sub(lambda m: f"{{{ids[m[1]]}}}" if m[1] in ids else m[0], step["input"])
     return new
+
+
+def _errand(step: Step) -> tuple[str, ...]:
+    """A document may be read again for something else."""
+    return step["tool"], step["input"], step["description"] if step["tool"] == "read_document" else ""
 
 
 def _added(steps: Sequence[Step], tool: str, text: str, description: str) -> Step:

@@ -21,10 +21,10 @@ async def is_small(context: Context, role: str) -> bool:
     return (await context.services.gateway.info(role)).weak
 
 
-async def room(context: Context, role: str, question: str) -> int:
+async def room(context: Context, role: str, question: str, *, most: int = _MAX_PART) -> int:
     """How many characters of evidence one prompt can take."""
     info = await context.services.gateway.info(role)
-    return min(_MAX_PART, max(500, info.prompt_chars - _INSTRUCTIONS - len(question)))
+    return min(most, max(500, info.prompt_chars - _INSTRUCTIONS - len(question)))
 
 
 async def in_parts(

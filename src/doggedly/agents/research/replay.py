@@ -1,5 +1,6 @@
 """What a replay of `research` starts from."""
 
+from doggedly.agents.research.turns import VERSION, is_current
 from doggedly.core.replay import RecordedRun, ReplayStart, risks
 
 
@@ -7,4 +8,5 @@ async def start(recorded: RecordedRun) -> ReplayStart:
     request = recorded.request
     found = risks(request, docs="read", urls="fetch", search="search with", allow_hosts="reach the host")
     found += ["reach private addresses"] if request["allow_private"] else []
-    return ReplayStart(request=request, graph_input={"request": request}, risks=found)
+    version = {"version": VERSION} if is_current(recorded.graph_input["request"]) else {}
+    return ReplayStart(request=request, graph_input={"request": request | version}, risks=found)

@@ -3,55 +3,63 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from doggedly.agents.research import render
-from doggedly.agents.research.grounding import clashes, strays
-from doggedly.agents.research.plans import SEARCHES
-from doggedly.agents.research.state import Claim, Evidence, ResearchOutput, ResearchState
-from doggedly.agents.research.writing import Draft, Section, Sentence, basis
+from doggedly.agents.research import render, turns
+from doggedly.agents.research.claims import name, shown
+from doggedly.agents.research.grounding import clashes
+from doggedly.agents.research.plans import REFERENCE, SEARCHES
+from doggedly.agents.research.prose import Prose
+from doggedly.agents.research.state import Claim, Evidence, ResearchState, ResearchUpdate
 from doggedly.core.run import Json
-from doggedly.core.text import plural
+from doggedly.core.text import one_line, plural
 
 
 def distinct(steps: Sequence[Evidence]) -> list[Claim]:
     claims: dict[tuple[str, str], Claim] = {}
     for evidence in steps:
         for claim in evidence.get("claims", ()):
-            claims.setdefault((claim["source"]["location"], claim["quote"]), claim)
+            claims.setdefault((claim["source"]["location"], claim.get("computed", claim["quote"])), claim)
     return list(claims.values())
 
 
 def assemble(
-    state: ResearchState, found: Mapping[str, Evidence], claims: Sequence[Claim], draft: Draft
-) -> ResearchOutput:
-    output = _record(state, found, claims)
-    answer = draft.answer or Sentence(text=claims[0]["text"], claims=[1])
-    sections = [Section(heading="Answer", sentences=[answer]), *draft.sections]
-    output["answer"] = answer.text
-    output["body"] = [
-        {
-            "heading": section.heading,
-            "sentences": [
-                {
-                    **sentence.model_dump(),
-                    "unverified": strays(sentence.text, basis(sentence.claims, claims, output["question"])),
-                }
-                for sentence in section.sentences
-            ],
-        }
-        for section in sections
-    ]
-    output["disagreements"] = _disagreements(found, claims, draft)
-    output["open_questions"] += draft.open_questions
-    output["notes"] += draft.notes
-    if not draft.answer:
-        output["notes"].append("No supported answer was written, so the first checked claim stands for it.")
-    if draft.removed:
-        output["notes"].append(f"Removed {plural(draft.removed, 'sentence')} that no checked claim supports.")
+    state: ResearchState,
+    found: Mapping[str, Evidence],
+    claims: Sequence[Claim],
+    prose: Prose,
+    unread: list[Json],
+) -> ResearchUpdate:
+    output, answer = _record(state, found, claims), prose.answer
+    if not answer and not turns.is_current(state["request"]):
+        answer = {"text": claims[0]["text"], "claims": [1], "unverified": False}
+    opening = [{"heading": prose.labels.get("answer", "Answer"), "sentences": [answer]}] if answer else []
+    output |= {
+        "title": prose.title,
+        "language": prose.language,
+        "labels": prose.labels,
+        "answer": answer["text"] if answer else "",
+        "body": [*opening, *prose.sections],
+        "calculations": prose.calculations,
+        "disagreements": _disagreements(found, claims, prose),
+        "removed": prose.removed,
+        "unread": unread,
+    }
+    if prose.sections:  # Its writer has said what is still open. Another step may have found the rest.
+        output["notes"] += output["open_questions"]
+        output["open_questions"] = []
+    output["open_questions"] += prose.open_questions
+    output["notes"] += prose.notes
+    if prose.removed:
+        output["notes"].append(f"Removed {plural(len(prose.removed), 'sentence')} that failed the checks.")
+    if prose.unjudged:
+        count = plural(prose.unjudged, "statement")
+        output["notes"].append(
+            f"No model judged the meaning of {count}: code compared only figures and words."
+        )
     output["report"] = render.markdown(output)
     return output
 
 
-def failed(state: ResearchState, found: Mapping[str, Evidence], claims: Sequence[Claim]) -> ResearchOutput:
+def failed(state: ResearchState, found: Mapping[str, Evidence], claims: Sequence[Claim]) -> ResearchUpdate:
     output = _record(state, found, claims)
     causes = [f"{step['id']}: {step['note']}" for step in output["steps"] if step["status"] == "failed"]
     why = [*causes[:5], *output["notes"][:5]] or ["Nothing that was read bears on the question"]
@@ -60,7 +68,7 @@ def failed(state: ResearchState, found: Mapping[str, Evidence], claims: Sequence
     return output
 
 
-def _record(state: ResearchState, found: Mapping[str, Evidence], claims: Sequence[Claim]) -> ResearchOutput:
+def _record(state: ResearchState, found: Mapping[str, Evidence], claims: Sequence[Claim]) -> ResearchUpdate:
     """What was done and found, which a failed run has too."""
     sources = {(c["source"]["location"], c["source"]["sha256"]): c["source"] for c in claims}
     ids = {key: number for number, key in enumerate(sources, 1)}
@@ -68,8 +76,9 @@ def _record(state: ResearchState, found: Mapping[str, Evidence], claims: Sequenc
     unverified = [f"Dropped {plural(dropped, 'claim')} whose quote is not in the source."] if dropped else []
     steps = _steps(state, found)
     partial = [f"{s['id']}: {s['note']}" for s in steps if s["note"] and s["status"] == "succeeded"]
-    return ResearchOutput(
+    return ResearchUpdate(
         question=state["request"]["question"],
+        follow_ups=state["request"].get("follow_ups", []),
         answer="",
         report="",
         claims=[
@@ -80,6 +89,7 @@ def _record(state: ResearchState, found: Mapping[str, Evidence], claims: Sequenc
                 "source": ids[claim["source"]["location"], claim["source"]["sha256"]],
                 "heading": claim["heading"],
                 "page": claim["page"],
+                **_from_table(claim),
             }
             for number, claim in enumerate(claims, 1)
         ],
@@ -90,16 +100,17 @@ def _record(state: ResearchState, found: Mapping[str, Evidence], claims: Sequenc
                 "location": source["location"],
                 "time": datetime.fromtimestamp(source["time"], UTC).isoformat(timespec="seconds"),
                 "sha256": source["sha256"],
+                "name": name(source),
             }
             for key, source in sources.items()
         ],
         steps=steps,
         open_questions=[
-            f"No evidence for: {step['description']} ({step['input']})"
+            f"No evidence for: {step['description']} ({one_line(step['query'], 200)})"
             for step in steps
             if step["status"] == "succeeded"
             and not step["claims"]
-            and step["tool"] in (*SEARCHES, "fetch_url")
+            and step["tool"] in (*SEARCHES, "fetch_url", "read_document")
         ],
         notes=[*unverified, *partial, *state["notes"]],
     )
@@ -113,12 +124,29 @@ def _steps(state: ResearchState, found: Mapping[str, Evidence]) -> list[Json]:
         result.pop("evidence", None)
         evidence = found.get(step["id"], {})
         read = [excerpt["source"]["location"] for excerpt in evidence.get("excerpts", ())]
+        result["description"] = _filled(step["description"], state, found)
+        result.setdefault("query", _filled(step["input"], state, found))
         steps.append({**step, **result, "claims": len(evidence.get("claims", ())), "read": read})
     return steps
 
 
-def _disagreements(found: Mapping[str, Evidence], claims: Sequence[Claim], draft: Draft) -> list[list[int]]:
+def _filled(text: str, state: ResearchState, found: Mapping[str, Evidence]) -> str:
+    """A reader should see what a step looked for, and not the plan's `{s1}`."""
+    answers = {
+        step["id"]: found.get(step["id"], {}).get("answer") or f"the result of step {step['id']}"
+        for step in state["plan"]
+    }
+    return REFERENCE.sub(lambda reference: answers.get(reference[1], reference[0]), text)
+
+
+def _from_table(claim: Claim) -> Json:
+    if "computed" in claim:
+        return {"computed": claim["computed"]}
+    return {"table": shown(claim)} if "header" in claim else {}
+
+
+def _disagreements(found: Mapping[str, Evidence], claims: Sequence[Claim], prose: Prose) -> list[list[int]]:
     ids = {claim["quote"]: number for number, claim in enumerate(claims, 1)}
     compared = [(ids[a], ids[b]) for evidence in found.values() for a, b in evidence.get("disagreements", ())]
-    pairs = [*draft.disagreements, *compared, *((a + 1, b + 1) for a, b in clashes(claims))]
+    pairs = [*prose.disagreements, *compared, *((a + 1, b + 1) for a, b in clashes(claims))]
     return [list(pair) for pair in sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})]

@@ -14,7 +14,10 @@ def ready(state: ResearchState) -> list[Step]:
 
 
 def after_index(state: ResearchState) -> str:
-    return "write" if state.get("failure") else "make_plan"
+    """A follow-up starts from what has been found."""
+    if state.get("failure"):
+        return "write"
+    return "find_gaps" if state["plan"] else "make_plan"
 
 
 def after_approval(state: ResearchState) -> str:
@@ -37,12 +40,22 @@ def after_gaps(state: ResearchState) -> str:
     return "approve" if state["proposal"] else "write"
 
 
+def after_write(state: ResearchState) -> str:
+    return END if state.get("failure") else "check_draft"
+
+
+def after_check(state: ResearchState) -> str:
+    return "rewrite" if state["faults"] and not state["rewritten"] else "finish"
+
+
 def after_gather(state: StepState) -> str:
     return "handle_error" if state["error"] else "read"
 
 
 def after_read(state: StepState) -> str:
-    return "handle_error" if state["error"] else END
+    if state["error"]:
+        return "handle_error"
+    return END if "result" in state else "read_on"
 
 
 def after_error(state: StepState) -> str:

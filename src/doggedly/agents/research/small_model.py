@@ -10,11 +10,13 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from doggedly.agents.research import reading
+from doggedly.agents.research import reading, turns
+from doggedly.agents.research.claims import label
 from doggedly.agents.research.prompt_budget import prompts
-from doggedly.agents.research.state import Evidence, Excerpt
+from doggedly.agents.research.state import Claim, Draft, Evidence, Excerpt, Part
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
+from doggedly.core.run import Json
 from doggedly.core.text import one_line
 from doggedly.proof.quotes import MIN_QUOTE, numbers
 from doggedly.retrieval.words import mentions, same, sentences, stems
@@ -77,7 +79,28 @@ async def choose(
         evidence["claims"] += checked["claims"]
     usable = _rests_on(choice.answer, f"{question} {_words(chosen)}") and not _echoes(choice.answer, question)
     evidence["answer"] = " ".join(choice.answer.split()) if usable else chosen[0].text
+    evidence["unanswered"] = not usable
     return evidence, note
+
+
+async def short_answer(
+    context: Context, request: Json, claims: Sequence[Claim], steps: Sequence[Evidence]
+) -> Draft:
+    """Such a model writes no prose. It is asked again only if several steps each gave an answer."""
+    question, this_turn = turns.latest(request), steps[request.get("earlier_results", 0) :]
+    answered = [step for step in this_turn if step.get("claims") and step.get("answer")]
+    found = answered[0] if answered else Evidence(claims=[], unanswered=True)
+    if len(answered) > 1:
+        excerpts = [
+            Excerpt(source=c["source"], heading=c["heading"], start=0, text=c["quote"]) for c in claims
+        ]
+        found = (await choose(context, "writer", question, excerpts))[0] or found
+    if found.get("unanswered"):
+        return Draft(parts=[], notes=[])
+    quotes = [claim["quote"] for claim in found["claims"]]
+    cited = [number for number, claim in enumerate(claims, 1) if any(q in claim["quote"] for q in quotes)]
+    report = {"answer": {"text": found["answer"], "claims": cited}}
+    return Draft(parts=[Part(claims=list(range(1, len(claims) + 1)), report=report, verdicts={})], notes=[])
 
 
 def examples() -> list[BaseMessage]:
@@ -140,7 +163,7 @@ def _is_statement(text: str, excerpt: Excerpt) -> bool:
 
 
 def _words(chosen: Sequence[Sentence]) -> str:
-    return " ".join(f"{reading.label(sentence.excerpt)} {sentence.text}" for sentence in chosen)
+    return " ".join(f"{label(sentence.excerpt)} {sentence.text}" for sentence in chosen)
 
 
 def _rests_on(answer: str, evidence: str) -> bool:

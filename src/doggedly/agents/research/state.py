@@ -1,7 +1,7 @@
 """What a research run keeps. Texts and findings are in records; state holds their keys."""
 
 import operator
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from doggedly.core.run import Json
 
@@ -18,6 +18,8 @@ class Step(TypedDict):
 
 class Source(TypedDict):
     location: str
+    name: NotRequired[str]
+    """Its address, or its path from the user's folder."""
     title: str
     time: float
     sha256: str
@@ -27,6 +29,20 @@ class Source(TypedDict):
     local: bool
 
 
+class TablePart(TypedDict):
+    """A table that a passage has rows of."""
+
+    start: int
+    end: int
+    header: str
+    rows: int
+
+
+class Link(TypedDict):
+    url: str
+    label: str
+
+
 class Excerpt(TypedDict):
     """A passage that a step read."""
 
@@ -34,6 +50,8 @@ class Excerpt(TypedDict):
     heading: str
     start: int
     text: str
+    tables: NotRequired[list[TablePart]]
+    whole: NotRequired[bool]
 
 
 class Claim(TypedDict):
@@ -42,6 +60,13 @@ class Claim(TypedDict):
     source: Source
     heading: str
     page: int | None
+    around: NotRequired[str]
+    """The quote with the words on each side of it."""
+    header: NotRequired[str]
+    lines: NotRequired[str]
+    """For a quote from a table, the header and the whole rows."""
+    computed: NotRequired[str]
+    """What code worked out from the table whose header is the quote."""
 
 
 class Evidence(TypedDict, total=False):
@@ -51,10 +76,43 @@ class Evidence(TypedDict, total=False):
     urls: list[str]
     claims: list[Claim]
     answer: str
+    unanswered: bool
+    """The answer is only the best quote, which will do for a later search."""
     dropped: int
     """Claims whose quote is not in the source."""
     disagreements: list[list[str]]
     """Pairs of quotes."""
+    links: list[Link]
+    read: int
+    """How many of the excerpts the reader has seen."""
+    read_on: list[Excerpt]
+    follow: list[str]
+    """What the reader has asked to see next."""
+
+
+class Verdict(TypedDict):
+    """On one statement of the draft."""
+
+    fault: str
+    judged: bool
+    """Its meaning has been compared with its quotes', or it is one of them."""
+    unverified: bool
+    calculations: list[str]
+
+
+class Part(TypedDict):
+    """What the writer made of some claims: all of them, unless they do not fit one request."""
+
+    claims: list[int]
+    report: Json
+    verdicts: dict[str, Verdict]
+
+
+class Draft(TypedDict):
+    """A record."""
+
+    parts: list[Part]
+    notes: list[str]
 
 
 class Result(TypedDict):
@@ -65,14 +123,20 @@ class Result(TypedDict):
     started: float
     ended: float
     evidence: str
+    query: NotRequired[str]
 
 
-class ResearchStart(TypedDict):
+class ResearchStart(TypedDict, total=False):
     request: Json
+    follow_up: str
 
 
 class ResearchOutput(TypedDict, total=False):
     question: str
+    follow_ups: list[str]
+    title: str
+    language: str
+    labels: dict[str, str]
     answer: str
     report: str
     body: list[Json]
@@ -81,11 +145,14 @@ class ResearchOutput(TypedDict, total=False):
     steps: list[Json]
     disagreements: list[list[int]]
     open_questions: list[str]
+    calculations: list[str]
+    removed: list[Json]
+    unread: list[Json]
     notes: list[str]
     failure: str
 
 
-class ResearchUpdate(ResearchOutput, total=False):
+class ResearchUpdate(ResearchStart, ResearchOutput, total=False):
     plan: list[Step]
     proposal: list[Step]
     """Steps that are planned and not yet accepted."""
@@ -94,9 +161,15 @@ class ResearchUpdate(ResearchOutput, total=False):
     known: str
     """The key of the request, the plan and the results so far: one copy for a whole wave of steps."""
     results: Annotated[list[Result], operator.add]
+    catalog: str
+    left_out: str
+    draft: str
+    """The keys of the list of documents, of the files that were not read, and of the Draft."""
+    faults: int
+    rewritten: bool
 
 
-class ResearchState(ResearchStart, ResearchUpdate):
+class ResearchState(ResearchUpdate):
     pass
 
 
@@ -124,6 +197,8 @@ class StepUpdate(TypedDict, total=False):
     error: str
     passing: bool
     retry_after: float
+    rounds: int
+    """How often it has read on."""
     result: Result
 
 

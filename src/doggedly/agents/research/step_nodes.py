@@ -6,7 +6,8 @@ from typing import Literal
 
 from langgraph.runtime import Runtime
 
-from doggedly.agents.research import comparing, gathering, reading, small_model
+from doggedly.agents.research import comparing, gathering, reading, reading_on, small_model, turns
+from doggedly.agents.research.gathering import MAX_WAIT
 from doggedly.agents.research.prompt_budget import is_small
 from doggedly.agents.research.state import Evidence, Result, StepState, StepUpdate
 from doggedly.core.context import Context
@@ -15,11 +16,11 @@ from doggedly.core.ports.sources import SourceError
 from doggedly.core.text import one_line, plural
 
 FIRST_WAIT = 0.5
-MAX_WAIT = 120
 
 _TOOLS = {
     "search_docs": gathering.search_docs,
     "web_search": gathering.web_search,
+    "read_document": gathering.read_document,
     "fetch_url": gathering.fetch_url,
     "summarize_text": gathering.recall,
     "cross_reference": gathering.recall,
@@ -50,11 +51,44 @@ async def read(state: StepState, runtime: Runtime[Context]) -> StepUpdate:
     try:
         found, note = await _read(state, gathered, context)
     except UnusableReply as error:
-        return _error(SourceError(str(error)))
-    key = await context.services.records.put(gathered | found)
+        if not state.get("rounds"):
+            return _error(SourceError(str(error)))
+        found, note = Evidence(), f"some passages went unread: {error}"
+    evidence = gathered | found | {"read": len(gathered["excerpts"])}
+    if state.get("rounds"):
+        evidence["claims"] = gathered["claims"] + found.get("claims", [])
+        evidence["dropped"] = gathered["dropped"] + found.get("dropped", 0)
+        evidence["answer"] = found.get("answer") or gathered["answer"]
+    key = await context.services.records.put(evidence)
     note = "; ".join(filter(None, [state["note"], note]))
-    await _say(state, context, "succeeded", note or plural(len(found.get("claims", ())), "checked claim"))
+    if evidence.get("read_on") or evidence.get("follow"):
+        return {"evidence": key, "note": note}
+    await _say(state, context, "succeeded", note or plural(len(evidence.get("claims", ())), "checked claim"))
     return {"result": _result(state, "succeeded", note, key)}
+
+
+async def read_on(state: StepState, runtime: Runtime[Context]) -> StepUpdate:
+    """Brings what the reader asked for. A link that fails costs the step only that page."""
+    context, notes, most = runtime.context, [state["note"]], reading_on.MAX_REQUESTS
+    evidence: Evidence = await context.services.records.get(state["evidence"])
+    await _say(state, context, "running", "reading on")
+    for hit in evidence.pop("read_on")[:most]:
+        evidence["excerpts"] += await reading_on.around(context, hit, evidence["excerpts"])
+    links, evidence["links"] = evidence.get("links", []), []
+    for url in list(dict.fromkeys(evidence.pop("follow")))[:most]:
+        try:
+            async with asyncio.timeout(state["request"]["step_timeout"]):
+                page, note = await gathering.page(url, state["step"]["description"], state, context)
+        except (SourceError, TimeoutError) as error:
+            page, note = Evidence(excerpts=[], links=[]), str(error) or f"{url}: it took too long"
+        evidence["excerpts"] += page["excerpts"]
+        evidence["links"] += page["links"]
+        notes.append(note)
+    seen = {excerpt["source"]["location"] for excerpt in evidence["excerpts"]}
+    offered = {link["url"]: link for link in evidence["links"] or links if link["url"] not in seen}
+    evidence["links"] = list(offered.values())
+    key = await context.services.records.put(evidence)
+    return {"evidence": key, "note": "; ".join(filter(None, notes)), "rounds": state.get("rounds", 0) + 1}
 
 
 async def handle_error(state: StepState, runtime: Runtime[Context]) -> StepUpdate:
@@ -71,10 +105,10 @@ async def handle_error(state: StepState, runtime: Runtime[Context]) -> StepUpdat
 
 
 async def _read(state: StepState, gathered: Evidence, context: Context) -> tuple[Evidence, str]:
-    step, question = state["step"], state["request"]["question"]
+    step, question = state["step"], turns.asked(state["request"])
     if step["tool"] == "cross_reference":
         return await comparing.compare(context, state["query"] or question, gathered["claims"])
-    if not gathered["excerpts"]:
+    if not gathered["excerpts"][gathered.get("read", 0) :]:
         return {}, ""
     role = "summarizer" if step["tool"] == "summarize_text" else "researcher"
     searched = step["tool"] in ("search_docs", "web_search")
@@ -83,7 +117,8 @@ async def _read(state: StepState, gathered: Evidence, context: Context) -> tuple
             context, role, state["query"] if searched else question, gathered["excerpts"]
         )
     focus = f"{step['description']} ({state['query']})"
-    return await reading.read(context, role, question, focus, gathered["excerpts"])
+    last = state.get("rounds", 0) >= reading_on.MAX_ROUNDS
+    return await reading.read(context, role, question, focus, gathered, last=last)
 
 
 def _error(error: SourceError) -> StepUpdate:
@@ -103,6 +138,7 @@ def _result(state: StepState, status: Literal["succeeded", "failed"], note: str,
         started=state["started"],
         ended=time.time(),
         evidence=evidence,
+        query=state["query"],
     )
 
 

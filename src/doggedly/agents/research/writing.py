@@ -1,132 +1,91 @@
-"""The report's prose. The writer sees only checked claims, and code drops what does not rest on them."""
+"""Asking for the report. The writer sees only claims whose quotes have been found."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
-from pydantic import BaseModel
-
-from doggedly.agents.research import small_model
-from doggedly.agents.research.comparing import Pair, size
-from doggedly.agents.research.grounding import adds_nothing
-from doggedly.agents.research.prompt_budget import in_parts, is_small, prompts, room
-from doggedly.agents.research.reading import label
-from doggedly.agents.research.state import Claim, Evidence, Excerpt
+from doggedly.agents.research.comparing import size
+from doggedly.agents.research.drafts import Report, statements, word_count
+from doggedly.agents.research.prompt_budget import in_parts, prompts, room
+from doggedly.agents.research.state import Claim, Draft, Part
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
-from doggedly.core.text import one_line, plural
-from doggedly.retrieval.words import stems
+from doggedly.core.text import plural
 
-_OWN_CITATION = re.compile(r"\s+\[\^?\d+(?:[,\s-]+\d+)*\](?:\[\d+\])*")
-
-
-class Sentence(BaseModel):
-    text: str
-    claims: list[int]
+_MAX_CHARS = 250_000
+_TOO_LONG = 1.1
 
 
-class Section(BaseModel):
-    heading: str
-    sentences: list[Sentence]
+async def draft(context: Context, question: str, claims: Sequence[Claim], *, earlier: str) -> Draft:
+    """`earlier` is the report that a follow-up revises."""
 
+    async def ask(numbers: Sequence[int]) -> Report:
+        return await _ask(context, prompts("write", **_material(question, claims, numbers), earlier=earlier))
 
-class Report(BaseModel):
-    answer: Sentence
-    sections: list[Section] = []
-    disagreements: list[Pair] = []
-    open_questions: list[str] = []
-
-
-@dataclass
-class Draft:
-    """Claims are numbered from 1, in the order of the run's list."""
-
-    answer: Sentence | None = None
-    sections: list[Section] = field(default_factory=list)
-    disagreements: list[tuple[int, int]] = field(default_factory=list)
-    open_questions: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    removed: int = 0
-
-
-async def draft(context: Context, question: str, claims: Sequence[Claim], steps: Sequence[Evidence]) -> Draft:
-    if await is_small(context, "writer"):
-        return Draft(answer=await _short_answer(context, question, claims, steps))
-    limit, whole = await room(context, "writer", question), Draft()
-
-    async def ask(part: Sequence[int]) -> Report:
-        text = prompts("write", question=question, claims=[claims[number - 1] for number in part])
-        return await context.structured("writer", text, Report, system=prompts("writer"), tries=2)
-
-    parts = await in_parts(range(1, len(claims) + 1), lambda n: size(claims[n - 1]), limit, ask)
-    answers = []
-    for part, reply in parts:
+    limit = await room(context, "writer", question + earlier, most=_MAX_CHARS)
+    replies = await in_parts(range(1, len(claims) + 1), lambda n: size(claims[n - 1]), limit, ask)
+    whole = Draft(parts=[], notes=[])
+    for numbers, reply in replies:
         if isinstance(reply, UnusableReply):
-            whole.notes.append(f"Code listed {plural(len(part), 'claim')} without prose. {reply}")
+            whole["notes"].append(f"Code listed {plural(len(numbers), 'claim')} without prose. {reply}")
         else:
-            answers += _supported([reply.answer], part, claims, question, whole)
-            _add(reply, part, claims, question, whole)
-    whole.answer = answers[0] if answers else None
-    if len(parts) > 1:
-        whole.notes.append(
-            f"The evidence did not fit one request, so it was written up in {len(parts)} parts."
+            whole["parts"].append(_part(numbers, reply))
+    if len(replies) > 1:
+        whole["notes"].append(
+            f"The evidence did not fit one request, so it was written up in {len(replies)} parts."
         )
-    if len(answers) > 1:
-        # Each part answered from its own share. Ask once more, with only the claims that those answers used.
-        used = sorted({number for answer in answers for number in answer.claims})
+    # Each part answered from its own share. Ask once more, with only the claims that those answers used.
+    if len(whole["parts"]) > 1 and (used := sorted({n for part in whole["parts"] for n in _answering(part)})):
         try:
-            overall = _supported([(await ask(used)).answer], used, claims, question, whole)
-            whole.answer = overall[0] if overall else whole.answer
+            whole["parts"].insert(0, _part(used, (await ask(used)).model_copy(update={"sections": []})))
         except UnusableReply:
-            whole.notes.append("The answer rests on the first part only.")
+            whole["notes"].append("The answer rests on the first part only.")
     return whole
 
 
-def _add(reply: Report, part: Sequence[int], claims: Sequence[Claim], question: str, whole: Draft) -> None:
-    everything = basis(part, claims, question)
-    for section in reply.sections:
-        if sentences := _supported(section.sentences, part, claims, question, whole):
-            heading = section.heading if adds_nothing(section.heading, everything) else ""
-            whole.sections.append(Section(heading=one_line(heading) or "Findings", sentences=sentences))
-    pairs = (pair for pair in reply.disagreements if pair.among(len(part)))
-    whole.disagreements += [(part[pair.first - 1], part[pair.second - 1]) for pair in pairs]
-    whole.open_questions += [
-        one_line(q, 300) for q in reply.open_questions[:10] if adds_nothing(q, everything)
-    ]
+def complaints(part: Part) -> list[str]:
+    """Why the part should go back to its writer."""
+    report = Report.model_validate(part["report"])
+    verdicts = ((each, part["verdicts"][each.key]) for each in statements(report, len(part["claims"])))
+    found = [f"“{each.wording}”: {verdict['fault']}" for each, verdict in verdicts if verdict["fault"]]
+    return list(dict.fromkeys(found)) + [too_long(report)] * bool(too_long(report))
 
 
-def _supported(
-    sentences: Sequence[Sentence], part: Sequence[int], claims: Sequence[Claim], question: str, whole: Draft
-) -> list[Sentence]:
-    """Those that cite claims of this part, share words with them and add no figure or reference."""
-    kept = []
-    for sentence in sentences:
-        cited = [part[number - 1] for number in dict.fromkeys(sentence.claims) if 0 < number <= len(part)]
-        text = " ".join(_OWN_CITATION.sub("", sentence.text).split())
-        evidence = basis(cited, claims, question)
-        if cited and adds_nothing(text, evidence) and stems(text) & stems(f"{evidence} yes no"):
-            kept.append(Sentence(text=text, claims=cited))
-    whole.removed += sum(bool(sentence.text.strip()) for sentence in sentences) - len(kept)
-    return kept
+def too_long(report: Report) -> str:
+    if not report.max_words or word_count(report) <= _TOO_LONG * report.max_words:
+        return ""
+    return f"The report has {word_count(report):,} words, and {report.max_words:,} were asked for."
 
 
-def basis(cited: Sequence[int], claims: Sequence[Claim], question: str) -> str:
-    """The words that a sentence citing these claims may draw on."""
-    used = [claims[number - 1] for number in cited]
-    return " ".join([question, *(f"{label(claim)} {claim['text']} {claim['quote']}" for claim in used)])
+async def rewrite(context: Context, question: str, claims: Sequence[Claim], part: Part) -> Part:
+    """If the writer gives nothing better, the part stays as it is and loses what failed."""
+    if not (faults := complaints(part)):
+        return part
+    before = Report.model_validate(part["report"])
+    material = _material(question, claims, part["claims"])
+    try:
+        text = prompts(
+            "rewrite", **material, draft=before.model_dump_json(exclude_defaults=True), faults=faults
+        )
+        after = await _ask(context, text)
+    except UnusableReply:
+        return part
+    after.max_words = before.max_words
+    after.sections = after.sections if before.sections else []
+    # The critic is not asked twice about one statement. Code looks again: a calculation may have been added.
+    judged = {key: verdict for key, verdict in part["verdicts"].items() if verdict["judged"]}
+    return Part(claims=part["claims"], report=after.model_dump(), verdicts=judged)
 
 
-async def _short_answer(
-    context: Context, question: str, claims: Sequence[Claim], steps: Sequence[Evidence]
-) -> Sentence:
-    """A small model writes no prose. It is asked again only if several steps each gave an answer."""
-    answered = [step for step in steps if step.get("claims") and step.get("answer")]
-    found = answered[0]
-    if len(answered) > 1:
-        excerpts = [
-            Excerpt(source=c["source"], heading=c["heading"], start=0, text=c["quote"]) for c in claims
-        ]
-        found = (await small_model.choose(context, "writer", question, excerpts))[0] or found
-    quotes = [claim["quote"] for claim in found["claims"]]
-    cited = [number for number, claim in enumerate(claims, 1) if any(q in claim["quote"] for q in quotes)]
-    return Sentence(text=found.get("answer", ""), claims=cited)
+async def _ask(context: Context, text: str) -> Report:
+    return await context.structured("writer", text, Report, system=prompts("writer"), tries=2)
+
+
+def _material(question: str, claims: Sequence[Claim], numbers: Sequence[int]) -> dict[str, object]:
+    return {"question": question, "claims": [claims[number - 1] for number in numbers]}
+
+
+def _part(numbers: Sequence[int], report: Report) -> Part:
+    return Part(claims=list(numbers), report=report.model_dump(), verdicts={})
+
+
+def _answering(part: Part) -> list[int]:
+    return [part["claims"][n - 1] for n in part["report"]["answer"]["claims"] if 0 < n <= len(part["claims"])]

@@ -18,10 +18,13 @@ SEARCH_SERVICES = ("searxng", "tavily", "brave")
 class SourceError(Exception):
     """One source could not be read. `passing` means that a later try may work."""
 
-    def __init__(self, message: str, *, passing: bool = False, retry_after: float | None = None) -> None:
+    def __init__(
+        self, message: str, *, passing: bool = False, retry_after: float | None = None, status: int = 0
+    ) -> None:
         super().__init__(message)
         self.passing = passing
         self.retry_after = retry_after
+        self.status = status
 
 
 class NoEmbeddings(Exception):

@@ -78,4 +78,7 @@ def _content(headers: Mapping[str, str], parts: Sequence[tuple[str, str, bytes]]
         else:
             blocks += [f"## Attachment: {one_line(name)}" if name else "", content.text.replace("\f", "\n\n")]
             problems += [f"{what}: {problem}" for problem in content.problems]
-    return Content(title=headers.get("Subject", ""), text=marks.paragraphs(blocks), problems=problems)
+    # Whether a message replaces a document depends on who sent it and when, so each quote carries that.
+    origin = ", ".join(one_line(headers[name], 60) for name in ("From", "Date") if name in headers)
+    title = f"{one_line(headers.get('Subject', 'E-mail'), 70)} ({origin})".removesuffix(" ()")
+    return Content(title=title, text=marks.paragraphs(blocks), problems=problems)
