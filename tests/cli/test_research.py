@@ -33,6 +33,7 @@ def test_greek_is_written_as_utf8_in_any_locale_by_the_command_that_finishes_the
         )
 
     script = [plan(step("s1", "γέφυρα")), findings(GREEK), {"answer": {"text": "1932", "claims": [1]}}]
+    script.append({"judgements": [{"statement": 1, "supported": True}]})
     with ModelServer(script) as server:
         flags = f"--rounds 0 --approve-plan --id r --model ollama:any --base-url {server.url} --out new/r.md"
         assert doggedly(f"research @question --docs notes.txt {flags}").returncode == 3
@@ -56,4 +57,4 @@ async def test_the_suffix_chooses_the_format(tmp_path):
             ),
         )
     assert json.loads((tmp_path / "r.json").read_text("utf-8")) == run.output
-    assert f"<blockquote>{BRIDGE}" in (tmp_path / "r.HTML").read_text("utf-8")
+    assert f"{BRIDGE}</blockquote>" in (tmp_path / "r.HTML").read_text("utf-8")
