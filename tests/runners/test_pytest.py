@@ -84,12 +84,14 @@ async def test_every_kind_of_result_is_named_and_no_option_hides_one(project):
         "PYTHONPATH=tests uv run --frozen pytest",
         "make check",
         "sh ci.sh",
+        "sh poetry.sh",
     ],
 )
 async def test_spellings_and_wrappers(project, command):
     need("make")
     wrappers = {
         "Makefile": "RUN = pytest\ncheck: unit\nunit:\n\t@PYTHONPATH=. $(RUN)\n",
+        "poetry.sh": "poetry install && poetry run pytest\n",
         "ci.sh": "cd tests && pytest\n",
     }
     it = await project(ONE | wrappers, command=command)

@@ -1,4 +1,4 @@
-"""Test runners: named results from pytest, unittest, node, Vitest, Jest, Go, Cargo and JUnit XML."""
+"""Test runners: finding a project's suite, running it, and reading its named results and coverage."""
 
 from pathlib import Path
 

@@ -9,15 +9,31 @@ from typing import Any
 from doggedly.core.ports.workspace import Repository
 from doggedly.runners import javascript
 from doggedly.runners.cargo import CargoTest
+from doggedly.runners.ctest import CTest
 from doggedly.runners.exit_code import ExitCode
 from doggedly.runners.go import GoTest
 from doggedly.runners.junit import JUnit
+from doggedly.runners.jvm import Gradle, Maven
+from doggedly.runners.phpunit import PhpUnit
 from doggedly.runners.pytest import Pytest
+from doggedly.runners.rspec import RSpec
 from doggedly.runners.runner import Runner, folder_of
 from doggedly.runners.tap import Prove
 from doggedly.runners.unittest import Unittest
 
-_NATIVE: list[Runner] = [Pytest(), Unittest(), *javascript.RUNNERS, GoTest(), CargoTest(), Prove()]
+_NATIVE: list[Runner] = [
+    Pytest(),
+    Unittest(),
+    *javascript.RUNNERS,
+    GoTest(),
+    CargoTest(),
+    Prove(),
+    CTest(),
+    Maven(),
+    Gradle(),
+    RSpec(),
+    PhpUnit(),
+]
 RUNNERS: dict[str, Runner] = {
     runner.name: runner for runner in [*_NATIVE, javascript.ANY, JUnit(), ExitCode()]
 }

@@ -142,7 +142,7 @@ def _report(
     return Report(
         named=promised or findings is not None,
         results=findings.results if findings else {},
-        exit_code=completed.exit_code,
+        exit_code=completed.exit_code or (findings.exit_code if findings else 0),
         output=clip(findings.output + completed.output, _MAX_OUTPUT)
         if findings and findings.output
         else completed.output,

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import posixpath
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 REPORT = "junit.xml"
 _LONG_AGO = 1_000_000_000
+# Some tools report every exception as a <failure>.
+_EXCEPTION = re.compile(r"[\w.$\\:]{0,200}(?:Error|Exception)\b")
+_ASSERTION = re.compile("Assert|Expectation|Comparison|Failure")
 _LOOKS_LIKE_JUNIT = re.compile(r"\s*(?:<[?!][^>]*>\s*)*<testsuites?[\s>/]")
 
 
@@ -28,18 +32,28 @@ class JUnit:
     measure = None
 
     async def execute(self, job: Job) -> Completed:
+        return await self.run(job, job.command)
+
+    async def run(self, job: Job, command: str, prelude: str = "") -> Completed:
         path = str(job.exchange / REPORT)
         given = job.environment.get("variables", {})
         variables = {name: value.replace("{junit}", path) for name, value in given.items()}
-        command = re.sub(r"""(["']?)\{junit\}\1""", '"$JUNIT_XML"', job.command)
+        command = re.sub(r"""(["']?)\{junit\}\1""", '"$JUNIT_XML"', command)
         await asyncio.to_thread(backdate, job)
-        return await job.execute(job.recorded(command), variables={**variables, "JUNIT_XML": path})
+        return await job.execute(
+            job.recorded(command), variables={**variables, "JUNIT_XML": path}, prelude=prelude
+        )
 
     def read(self, job: Job, completed: Completed) -> Findings | None:
         # Some tools take the path for a folder, and write a file for each class.
         texts = read_folder(job.exchange, REPORT) or list(filter(None, [read_text(job.exchange, REPORT)]))
-        texts = texts or _fresh_reports(job.tree)
-        return parse(texts, job.root()) if texts else None
+        texts = list(filter(None, texts or _fresh_reports(job.tree)))
+        findings = parse(texts, job.root()) if texts else None
+        files = frozenset(job.files)
+        for result in findings.results.values() if findings and job.folder else []:
+            if (file := posixpath.normpath(f"{job.folder}/{result['file']}")) in files:
+                result["file"] = file
+        return findings
 
 
 def backdate(job: Job) -> None:
@@ -92,7 +106,10 @@ def _add(results: Results, case: "Element", suite: str, file: str) -> None:
     test = "::".join(filter(None, [case.get("classname") or suite, case.get("name")]))
     fault = next((child for child in case if child.tag in ("failure", "error")), None)
     if fault is not None:
-        results.add(test, "failed", file, f"{fault.get('message', '')}\n{(fault.text or '').strip()}")
+        message = f"{fault.get('message', '')}\n{(fault.text or '').strip()}"
+        kind = _EXCEPTION.match(fault.get("type") or message.strip())
+        crashed = fault.tag == "error" or bool(kind and not _ASSERTION.search(kind[0]))
+        results.add(test, "failed", file, message, crashed=crashed)
     elif case.get("status") in ("fail", "failed"):
         results.add(test, "failed", file)
     elif case.find("skipped") is not None or case.get("status") in ("notrun", "skipped", "disabled"):

@@ -8,6 +8,22 @@ from doggedly.runners.coverage import python
 from doggedly.runners.runner import Job
 
 _START = "from _doggedly.startup import start\n\nstart({})\n"
+# For recipes and scripts, which cannot be rewritten. The environment is read-only and already on PATH.
+_LAUNCHER = """case $1 in
+  run) ;;
+  sync|install) echo "${0##*/} $1 was skipped: tests use the environment as it is." >&2; exit 0;;
+  *) exec "$real" "$@";;
+esac
+shift
+while :; do
+  case $1 in
+    --extra|--group|--with|--python|-p|--package|--project|--env-file) shift 2;;
+    -m|--module) shift; set -- python -m "$@";;
+    -*) shift;;
+    *.py) exec python "$@";;
+    *) exec "$@";;
+  esac
+done"""
 
 
 async def run_with_reporter(job: Job, runner: str) -> Completed:
@@ -23,6 +39,8 @@ async def run_with_reporter(job: Job, runner: str) -> Completed:
     if "PYTHONPATH" in job.script:
         for program in ("python", "python3", "pytest", "coverage"):
             job.shim(program, f'{extend}\nexec "$real" "$@"')
+    for launcher in set(re.findall(r"\b(uv|poetry|pdm|pipenv|hatch|rye) run\b", job.script)):
+        job.shim(launcher, _LAUNCHER, needed=False)
     # A command that sets the variable keeps our reporter in front and the tree's own folders behind.
     command = re.sub(
         r"""(?<![\w"'])PYTHONPATH=((?:[^\s;&|"'`()]|"[^"]*"|'[^']*')+)(?=[\s;]|$)""",

@@ -23,6 +23,8 @@ class Findings:
     """Tests that started and never ended."""
     output: str = ""
     """What the runner would have printed, when the report took its place."""
+    exit_code: int = 0
+    """What it would have exited with, when it was told to go on after a failure."""
 
 
 @dataclass(kw_only=True)
@@ -68,18 +70,19 @@ class Job:
             "(sleep 2; kill $copier) >/dev/null 2>&1 & wait $copier 2>/dev/null; exit $status"
         )
 
-    def shim(self, program: str, body: str) -> None:
+    def shim(self, program: str, body: str, *, needed: bool = True) -> None:
         """Stand in for a program, even where a wrapper calls it.
 
         In `body`, `$real` is the program and `$here` the exchange folder.
         """
         # Looked for on each call, because a wrapper may filter variables or change PATH.
+        missing = f'{{ echo "{program}: not found" >&2; exit 127; }}' if needed else f"real=/{program}"
         self.program(
             program,
             f"here={self.quoted('')}; real=; IFS=:; set -f\n"
             f'for folder in $PATH; do [ "$folder" != "$here/bin" ] && [ -f "$folder/{program}" ] &&\n'
             f'  [ -x "$folder/{program}" ] && real=$folder/{program} && break; done; unset IFS; set +f\n'
-            f'[ -n "$real" ] || {{ echo "{program}: not found" >&2; exit 127; }}\n{body}',
+            f'[ -n "$real" ] || {missing}\n{body}',
         )
 
     def program(self, name: str, script: str) -> None:
