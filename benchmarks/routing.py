@@ -1,10 +1,10 @@
 """Routing accuracy on intent data sets, beside a character n-gram centroid.
 
-    python -m benchmarks.routing DATA [--model ollama:NAME] [--work FOLDER]
+    python -m benchmarks.routing DATA [--model ollama:NAME]
 
 DATA holds NAME-examples.csv and NAME-tickets.csv, with the columns `text` and `category`; the category
-`oos` marks a ticket that is out of scope. The tickets are shuffled with a fixed seed. Only the first half is
-ever scored here: the second is for choosing the method. With the same --work, a stopped run carries on.
+`oos` marks a ticket that is out of scope. The tickets are shuffled with a fixed seed. The method and its
+settings were chosen on the second half, so the first is held out. Both are reported.
 """
 
 import argparse
@@ -14,12 +14,15 @@ import json
 import math
 import random
 import tempfile
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from langgraph.graph import START, StateGraph
+
 import doggedly
 from doggedly.agents.triage.desk import PERSON, read_desk
-from doggedly.agents.triage.routing import Router, fallback
+from doggedly.agents.triage.routing import Router
 
 OUT_OF_SCOPE = "oos"
 
@@ -68,17 +71,38 @@ def write_desk(path, examples, ask_router):
     path.write_text("\n".join([f'ask_router = "{ask_router}"', *tables]), encoding="utf-8")
 
 
+async def ranked(desk, tickets, *, by_meaning):
+    """Each ticket's leading route and its route with no router, and the CPU seconds for one ticket."""
+
+    async def rank(state: dict, runtime):
+        router = Router(read_desk(desk), {"by_meaning": by_meaning})
+        await router.rank(runtime.context, "This one loads the model and embeds the examples.")
+        began = time.process_time()
+        leaders = [(await router.rank(runtime.context, text))[0] for text, _ in tickets]
+        seconds = (time.process_time() - began) / len(tickets)
+        return {"found": [[each.route for each in leaders], list(map(router.fallback, leaders)), seconds]}
+
+    graph = StateGraph(dict, doggedly.Context).add_node("rank", rank).add_edge(START, "rank")
+    agents = [doggedly.Agent(name="rank", build=lambda: graph)]
+    async with doggedly.Client(agents=agents, home=desk.parent / "home", db="") as client:
+        return ended(await client.work((await client.submit("rank", {"found": None})).id)).output["found"]
+
+
 async def product(desk, tickets, model):
     batch, out = desk.with_suffix(".jsonl"), desk.with_suffix(".out.jsonl")
     batch.write_text("".join(json.dumps({"text": text}) + "\n" for text, _ in tickets))
     request = {"desk": desk, "batch": batch, "out": out, "route_only": True, "jobs": 1}
     home = desk.parent / "home"
     async with doggedly.Client(model=model, home=home, db="", max_calls=2 * len(tickets)) as client:
-        run = await client.work((await client.submit("triage", request, id=desk.stem)).id)
-    if run.status != "succeeded":
-        raise SystemExit(f"The run is {run.status}: {run.reason}")
+        run = ended(await client.work((await client.submit("triage", request, id=desk.stem)).id))
     with out.open(encoding="utf-8") as file:
         return [json.loads(line)["route"] for line in file], run.usage
+
+
+def ended(run):
+    if run.status != "succeeded":
+        raise SystemExit(f"The run is {run.status}: {run.reason}")
+    return run
 
 
 def score(method, routes, tickets):
@@ -86,36 +110,44 @@ def score(method, routes, tickets):
     inside = [(route, category) for route, category in pairs if category != OUT_OF_SCOPE]
     outside = [route for route, category in pairs if category == OUT_OF_SCOPE]
     right = sum(route == category for route, category in inside)
-    line = f"  {method:<24} right {right}/{len(inside)} = {right / len(inside):.3f}"
-    line += f", to a person {sum(route == PERSON for route, _ in inside)}"
-    print(line + (f"; out of scope to a person {outside.count(PERSON)}/{len(outside)}" if outside else ""))
-
-
-def compare(title, tickets, baseline, router):
-    print(title)
-    leaders = [router.ranking.rank(text)[0] for text, _ in tickets]
-    unaided = [fallback(leader) for leader in leaders]
-    score("centroid baseline", [baseline(text) for text, _ in tickets], tickets)
-    score("ranking, never a person", [leader.route for leader in leaders], tickets)
-    score("ranking alone", unaided, tickets)
-    return unaided
+    refused = sum(route == PERSON for route, _ in inside)
+    line = f"    {method:<32} right {right}/{len(inside)} = {right / len(inside):.3f}"
+    line += f", to a person {refused / len(inside):.1%}"
+    print(
+        line + (f"; out of scope to a person {outside.count(PERSON) / len(outside):.1%}" if outside else "")
+    )
 
 
 def measure(name, options):
     examples = read(options.data / f"{name}-examples.csv")
     tickets = read(options.data / f"{name}-tickets.csv")
     random.Random(0).shuffle(tickets)
-    held_out = tickets[: len(tickets) // 2]
     desk = options.work / f"{name}-{options.tickets}-{options.out_of_scope}-{options.ask_router}.toml"
     write_desk(desk, examples, options.ask_router)
-    baseline, router = centroid_baseline(examples), Router(read_desk(desk))
-    compare(f"{name}, the whole held-out half", held_out, baseline, router)
-    if not options.model:
-        return
-    sample = [ticket for ticket in held_out if ticket[1] != OUT_OF_SCOPE][: options.tickets]
-    sample += [ticket for ticket in held_out if ticket[1] == OUT_OF_SCOPE][: options.out_of_scope]
-    unaided = compare(f"{name}, the sample", sample, baseline, router)
+    baseline = centroid_baseline(examples)
+    methods = {"centroid baseline": [baseline(text) for text, _ in tickets]}
+    for by in ("words", "meaning"):
+        leaders, routes, seconds = asyncio.run(ranked(desk, tickets, by_meaning=by == "meaning"))
+        methods |= {f"by {by}, the leader": leaders, f"by {by}, or else a person": routes}
+        print(f"{name}: ranking by {by} takes {seconds * 1000:.1f} ms of CPU a ticket")
+    half = len(tickets) // 2
+    for title, part in {"held out": slice(half), "chosen on": slice(half, None), "all": slice(None)}.items():
+        print(f"  {title}")
+        for method, routes in methods.items():
+            score(method, routes[part], tickets[part])
+    if options.model:
+        with_model(desk, tickets[:half], routes[:half], options)
+
+
+def with_model(desk, tickets, unaided, options):
+    inside = [n for n, (_, category) in enumerate(tickets) if category != OUT_OF_SCOPE][: options.tickets]
+    outside = [n for n, (_, category) in enumerate(tickets) if category == OUT_OF_SCOPE][
+        : options.out_of_scope
+    ]
+    sample, unaided = [tickets[n] for n in inside + outside], [unaided[n] for n in inside + outside]
     routes, usage = asyncio.run(product(desk, sample, options.model))
+    print("  a sample of the held-out half")
+    score("the ranking alone", unaided, sample)
     score("triage, with the model", routes, sample)
     wanted = [PERSON if category == OUT_OF_SCOPE else category for _, category in sample]
     changed = [
@@ -133,7 +165,7 @@ def main():
     parser.add_argument("--ask-router", choices=["auto", "unsure", "always"], default="auto")
     parser.add_argument("--tickets", type=int, default=150)
     parser.add_argument("--out-of-scope", type=int, default=40)
-    parser.add_argument("--work", type=Path, help="one folder for each model")
+    parser.add_argument("--work", type=Path, help="one folder for each model; a stopped run carries on")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         options.work = options.work or Path(scratch)

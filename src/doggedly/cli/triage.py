@@ -3,10 +3,12 @@
 import hashlib
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
+from doggedly.agents.triage import examples
 from doggedly.cli.driving import drive, start
 from doggedly.cli.options import TEXT, Options, given, run_options
 from doggedly.cli.output import tell
@@ -17,13 +19,34 @@ from doggedly.core.text import digest
 from doggedly.engine import config
 
 _CALLS_A_LINE = 10
+_BYTES_A_LINE = 100
+
+
+def _fields(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> Json | None:
+    pairs = [value.partition("=") for value in values]
+    if not all(equals for _, equals, _ in pairs) or len({name for name, _, _ in pairs}) < len(pairs):
+        raise click.BadParameter("write each once, as NAME=VALUE.")
+    return {name: value for name, _, value in pairs} or None
 
 
 @click.command()
 @click.argument("ticket", type=TEXT, required=False)
+@click.option("--subject", metavar="TEXT", help="The ticket's subject.")
+@click.option(
+    "--field",
+    "fields",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_fields,
+    help="A fact about the ticket, such as sender=ana@example.com. Repeatable.",
+)
 @click.option("--desk", metavar="FILE", default="desk.toml", show_default=True, help="The routes.")
-@click.option("--batch", metavar="FILE", help="Tickets in CSV, TSV or JSON Lines, in place of TICKET.")
+@click.option("--batch", metavar="FILE", help="Tickets in CSV, JSON or a workbook, in place of TICKET.")
 @click.option("--column", metavar="NAME", help="The batch's column with the text, if it has no usual name.")
+@click.option("--sheet", metavar="NAME", help="The workbook's sheet. Default: the first with tickets.")
+@click.option("--score", metavar="COLUMN", help="Measure the routing against this column of known routes.")
+@click.option("--learn", is_flag=True, help="With --score, make the misrouted rows examples.")
+@click.option("--draft", is_flag=True, help="Rehearse: run no tool that has an effect.")
 @click.option(
     "--out", metavar="FILE", help="For the reply, or the batch's results. Default: NAME-triaged.csv."
 )
@@ -59,6 +82,10 @@ def _same_work(request: Json, content: str, options: Options) -> str:
     """An id that the same command gives again, so that no ticket is answered twice."""
     paths = [request.get(key) and os.path.abspath(request[key]) for key in ("batch", "out")]
     choices = [request.get(key) for key in ("ticket", "column", "route_only")]
+    choices += [[key, request[key]] for key in ("sheet", "score", "learn", "draft") if request.get(key)]
+    if request["draft"] or request.get("score"):
+        # Only a rehearsal starts again for a new example: a real batch would answer its tickets twice.
+        choices.append(_measure(str(examples.file_of(Path(request["desk"]).absolute())))[0])
     desk = _measure(request["desk"])[0]
     return "triage-" + digest([content, desk, paths, choices, options.settings.get("model")])[:8]
 
@@ -72,11 +99,15 @@ def _budget(lines: int, options: Options) -> Budget | None:
 
 
 def _measure(path: str) -> tuple[str, int]:
-    """A file's hash and lines. The agent explains what is wrong with one that cannot be read."""
+    """A file's hash and lines, which a workbook or a JSON list has only by its size.
+
+    The agent explains what is wrong with a file that cannot be read.
+    """
     content, lines = hashlib.sha256(), 1
     if os.path.isfile(path := os.path.expanduser(path)):
         with suppress(OSError), open(path, "rb") as file:
             while block := file.read(2**20):
                 content.update(block)
                 lines += max(block.count(b"\n"), block.count(b"\r"))
+        lines = max(lines, os.path.getsize(path) // _BYTES_A_LINE)
     return content.hexdigest(), lines

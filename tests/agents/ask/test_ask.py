@@ -86,3 +86,14 @@ async def test_a_payment_that_a_kill_cut_off_is_never_made_again(folder):
             await client.answer("pay", run.approvals[0].id, approve=True)
             run = await client.work("pay")
     assert (run.output["answer"], (folder / "paid").read_text()) == ("Paid.", "5\n")
+
+
+async def test_documents_are_searched_and_a_quote_that_stays_made_up_fails_the_run(tmp_path):
+    (tmp_path / "rules.md").write_text("# Rules\n\nReturns are free for 30 days.\n")
+    right, wrong = (f'It says "free for {days} days".' for days in (30, 90))
+    model = ScriptedModel([ScriptedModel.call("search_docs", query="returns"), wrong, right, wrong, wrong])
+    async with doggedly.Client(model=model) as client:
+        run = await client.work((await client.submit("ask", {"question": "Returns?", "docs": [tmp_path]})).id)
+        assert run.output["quotes"] == [{"quote": "free for 30 days", "source": "rules.md", "title": "Rules"}]
+        run = await client.work((await client.reply(run.id, "Sure?")).id)
+    assert (run.status, run.output["unverified"]) == ("failed", ["free for 90 days"])

@@ -1,6 +1,7 @@
 import asyncio
 import csv
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 
 import doggedly
 from doggedly.agents.triage import batch
+from doggedly.agents.triage.desk import read_desk
 from doggedly.cli.triage import triage
 from doggedly.core.errors import ProviderError
 from doggedly.testing import ScriptedModel
@@ -97,6 +99,38 @@ async def test_a_fork_leaves_the_original_results_alone(given, tmp_path):
         await client.work((await client.fork(run.id, at=1, id="other")).id)
     assert [row["route"] for row in written(request)] == ["refund"] * 2
     assert [row["route"] for row in written({"out": tmp_path / "out-other.csv"})] == ["delivery"] * 2
+
+
+async def test_handed_over_rows_queue_and_staffs_answer_reaches_the_file(given):
+    script = {"router": ["person", "legal"], "summarizer": ["Odd.", "Sues."]}
+    request = given("odd", "lawyer", "", jobs=1)
+    async with doggedly.Client(model=ScriptedModel(script)) as client:
+        run = await begin(client, "triage", request)
+        assert [(each.row, each.priority) for each in run.handed_over] == [
+            (2, "urgent"),
+            (1, "normal"),
+            (3, "normal"),
+        ]
+        with pytest.raises(doggedly.DoggedlyError, match=r"--row .* 2, 1, 3"):
+            await client.reply(run.id, "Which?", staff=True)
+        await client.work((await client.reply(run.id, "We will call.", staff=True, row=2)).id)
+        run = await client.close_ticket(run.id, row=3)
+    assert ([each.row for each in run.handed_over], written(request)[1]["reply"]) == ([1], "We will call.")
+
+
+async def test_a_score_hides_its_column_runs_no_tool_and_can_teach(shop, tmp_path):
+    desk = shutil.copytree(shop.parent, tmp_path / "copy") / "desk.toml"
+    rows = "a,Refund\nb,refund\nc,refund\nd,other\ne,\n"
+    (tmp_path / "in.csv").write_text(f"text,summary\n{rows}")
+    model = ScriptedModel(["refund", "delivery", "delivery", "person", "refund"])
+    request = {"desk": desk, "batch": tmp_path / "in.csv", "score": "summary", "learn": True, "jobs": 1}
+    async with doggedly.Client(model=model) as client:
+        run = await begin(client, "triage", request)
+    score = run.output["score"]
+    assert (score["accuracy"], score["unlabelled"], score["unknown_labels"]) == (0.5, 1, {"other": 1})
+    assert score["confusions"] == [{"expected": "refund", "got": "delivery", "count": 2}]
+    assert [each.messages[-1].text.rpartition("Ticket: ")[2] for each in model.requests] == [*"abcde"]
+    assert (read_desk(desk).routes["refund"].examples[:2], run.handed_over) == (["c", "b"], [])
 
 
 async def test_the_input_is_never_overwritten(given):

@@ -2,11 +2,13 @@ import csv
 import io
 import json
 
+import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from doggedly.agents.triage import results
+from doggedly.agents.triage.columns import ticket_of
 from doggedly.agents.triage.tables import read_table
 from doggedly.core.errors import DoggedlyError
 
@@ -20,7 +22,12 @@ def read(tmp_path):
     def texts(content, column=None, name="in.csv"):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         table = read_table(tmp_path / name, column)
-        return [row["error"] or row["cells"][table.column] for row in table.rows]
+        texts.notes = " ".join(table.notes)
+        tickets = [ticket_of(row["cells"], table.layout) for row in table.rows]
+        parts = [
+            filter(None, [each["subject"], each["ticket"], *each["fields"].values()]) for each in tickets
+        ]
+        return [row["error"] or " | ".join(each) for row, each in zip(table.rows, parts, strict=True)]
 
     return texts
 
@@ -41,10 +48,91 @@ def separated(by):
         "Text\nExported today, by Ana\n\n,\n" + CSV.replace("id,text", "ID, TEXT ") + ",\n\n",
         CSV.replace("id,text", "Ticket,Description"),
         "\n\n".join(json.dumps({"Text": text}) for text in TICKETS),
+        json.dumps({"users": [{"name": "a"}] * 3, "tickets": [{"text": text} for text in TICKETS]}, indent=2),
+        json.dumps({"data": {"rows": [{"text": text} for text in TICKETS]}}),
     ],
 )
 def test_files_as_people_save_them(read, content):
     assert read(content) == TICKETS
+
+
+@pytest.mark.parametrize("header", [",text,type", ",text,"])
+def test_a_row_that_ends_in_a_usual_name_is_not_the_header(read, header):
+    assert read(f"{header}\n0,a,bug\n1,b,task\n2,c,question\n3,d,bug\n") == ["a", "b", "c", "d"]
+
+
+def test_whatever_is_passed_over_is_told(read):
+    assert read("All tickets\nid,text\n1,a\nid,text\n2,b\n") == ["a", "b"]
+    assert "1 line above the header: All tickets" in read.notes
+    assert "1 repeat of the header" in read.notes
+
+
+ADF = {"type": "doc", "content": [{"type": "paragraph", "content": [{"type": "text", "text": "Dented"}]}]}
+
+
+@pytest.mark.parametrize(
+    ("content", "ticket"),
+    [
+        ("Subject,Body,From\nRefund order 5002,See subject,a@b.c", "Refund order 5002 | See subject | a@b.c"),
+        ("Issue key,Summary,Description\nS-1,Lid is missing,", "Lid is missing"),
+        ("Ticket,Subject\n1001,Lid is missing", "Lid is missing"),
+        (
+            "text\n<style>p {}</style><p>Fish &amp; <b>chips</b></p><![x]><p>Me <a@b.c></p>",
+            "Fish & chips\nMe <a@b.c>",
+        ),
+        (
+            "text\nh2. {color:red}Late{color} [here|https://a.example] !x.png|thumbnail!",
+            "Late here (https://a.example) [image: x.png]",
+        ),
+        ("text\nIs 2 < 3 > 1 &copy=3?", "Is 2 < 3 > 1 &copy=3?"),
+        (
+            json.dumps(
+                {
+                    "issues": [
+                        {
+                            "fields": {
+                                "summary": "Pan",
+                                "description": ADF,
+                                "status": {"description": "It is open"},
+                            }
+                        }
+                    ]
+                }
+            ),
+            "Pan | Dented",
+        ),
+        (
+            json.dumps({"subject": "Pan", "requester": {"email": "a@b.c"}, "comments": [{"id": 1}]}),
+            "Pan | a@b.c",
+        ),
+    ],
+)
+def test_the_whole_ticket_is_read_as_the_customers_words(read, content, ticket):
+    assert read(content) == [ticket]
+
+
+def test_a_workbook(read):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Open")
+    for row in (["All tickets"], [], ["Subject", "Text"], *([5002, text] for text in TICKETS)):
+        sheet.append(row)
+    book.save(saved)
+    assert read(saved.getvalue(), name="in.xlsx") == [f"5002 | {text}" for text in TICKETS]
+    assert "Read the sheet `Open`, and not `Sheet` (1 row)" in read.notes
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "Zamówienie nie dotarło, proszę o zwrot pieniędzy".encode("cp1250"),
+        "我的订单还没有到，请尽快给我退款".encode("gbk"),
+        "Où est ma théière ?\n2,".encode() + "Café renversé".encode("cp1252"),
+    ],
+)
+def test_an_encoding_that_was_worked_out_is_named(read, data):
+    read(b"id,text\n1," + data)
+    assert "Read as " in read.notes
 
 
 def test_a_single_column_may_hold_bare_commas(read):
@@ -80,7 +168,7 @@ def test_what_cannot_be_read_is_refused_with_the_fix(read, content, column, mess
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.lists(st.text('ab ,;\t|"\r\né\u2028').map(lambda text: f"x{text}"), min_size=1),
+    st.lists(st.text('ab ,;\t|"\r\né\u2028').map(lambda text: f"x{text}x"), min_size=1),
     st.sampled_from(",;\t|"),
 )
 def test_whatever_a_csv_writer_wrote_is_read_back(read, tickets, delimiter):

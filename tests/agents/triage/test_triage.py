@@ -26,7 +26,12 @@ async def test_a_refund_is_looked_up_approved_paid_and_followed_up(shop, refunds
         run = await client.work((await client.reply("ticket-1", "When?")).id)
     assert (run.output["route"], run.output["reply"]) == ("refund", "Friday.")
     last = model.requests[-1]
-    assert [tool["function"]["name"] for tool in last.tools] == ["find_order", "issue_refund"]
+    assert [tool["function"]["name"] for tool in last.tools] == [
+        "find_order",
+        "issue_refund",
+        "hand_over",
+        "reroute",
+    ]
     assert "Look the order up before" in last.messages[0].text
     assert "stand mixer" in last.messages[3].text
     assert last.messages[-1].text == "When?"
@@ -131,6 +136,9 @@ ROUTE = '[routes.refund]\ndescription = "Money back"\n'
         (ROUTE + 'tools = ["shlex:quote"]\napprove = ["qoute"]', "`routes.refund`.*`approve`.*mean `quote`"),
         (ROUTE + ROUTE.replace("refund", "Refund"), "read the same"),
         (ROUTE.replace("routes", "route"), "Did you mean `routes`"),
+        ('trusted = ["z"]\n' + ROUTE + 'tools = ["shlex:quote"]', "`trusted`: There is no argument `z`"),
+        (ROUTE + 'docs = ["nowhere"]', "`routes.refund`: `docs`: there is no file or folder"),
+        (ROUTE + 'hand_over = true\ntools = ["a:b"]', "no use for `tools`"),
         ("[routes.refund]", "no `description`"),
         ('[routes.person]\ntools = ["a:b"]', "built in"),
         ("[routes.refund", "not valid TOML"),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from doggedly.agents.ask import replay
 from doggedly.agents.ask.input import AskInput, prepare
 from doggedly.core.agent import Agent
+from doggedly.core.run import Json
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -18,16 +19,31 @@ def _build() -> StateGraph[Any, Any, Any, Any]:
     return build()
 
 
+def _present(output: Json) -> str:
+    lines = [f'Quoted from {each["source"]}: "{each["quote"]}"' for each in output.get("quotes", ())]
+    lines += [f'NOT in the documents: "{quote}"' for quote in output.get("unverified", ())]
+    lines += [f"Note: {note}" for note in output.get("notes", ())]
+    return "\n\n".join(filter(None, [output.get("answer"), "\n".join(lines)]))
+
+
+def _subgraphs() -> dict[str, StateGraph[Any, Any, Any, Any]]:
+    from doggedly.loops.answer import build
+
+    return {"answer": build()}
+
+
 AGENT = Agent(
     name="ask",
-    description="Answer a question with your Python functions, LangChain tools or MCP servers.",
+    description="Answer a question with your Python functions, LangChain tools, MCP servers or documents.",
     build=_build,
     input=AskInput,
     prepare=prepare,
     reply=lambda text: {"question": text},
-    present=lambda output: str(output.get("answer", "")),
+    present=_present,
+    message="answer",
     needs_model=True,
-    open_inputs=("question", "instructions", "max_steps"),
+    open_inputs=("question", "docs", "instructions", "max_steps"),
     operator_inputs=("tools", "approve"),
     replay=replay.start,
+    subgraphs=_subgraphs,
 )

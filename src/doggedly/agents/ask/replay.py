@@ -1,10 +1,10 @@
 """What a replay of `ask` starts from."""
 
+from doggedly.agents.ask.input import graph_input
 from doggedly.core.replay import TOOL_RISKS, RecordedRun, ReplayStart, risks
 
 
 async def start(recorded: RecordedRun) -> ReplayStart:
     request = recorded.request | {"folder": recorded.folder_for(recorded.request["folder"])}
-    kit = {key: request[key] for key in ("approve", "mcp", "read_only", "tools", "folder")}
-    graph_input = {"kit": kit} | {key: request[key] for key in ("question", "instructions", "max_steps")}
-    return ReplayStart(request=request, graph_input=graph_input, risks=risks(kit, **TOOL_RISKS))
+    found = risks(request, **TOOL_RISKS, docs="read")
+    return ReplayStart(request=request, graph_input=graph_input(request), risks=found)

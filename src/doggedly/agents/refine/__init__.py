@@ -26,6 +26,7 @@ AGENT = Agent(
     prepare=prepare,
     reply=lambda text: {"feedback": text},
     present=lambda output: str(output.get("text", "")),
+    message="text",
     needs_model=True,
     open_inputs=("brief", "criteria", "rounds"),
     replay=replay.start,

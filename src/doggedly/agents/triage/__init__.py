@@ -5,12 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from doggedly.agents.triage import replay
+from doggedly.agents.triage import receipt, replay, staff
 from doggedly.agents.triage.desk import read_desk
-from doggedly.agents.triage.input import TriageInput, prepare
-from doggedly.core.agent import Agent
+from doggedly.agents.triage.input import TriageInput, only_routes, prepare
+from doggedly.core.agent import Agent, Helpdesk
 from doggedly.core.run import Json
-from doggedly.core.text import plural
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -22,16 +21,6 @@ def _build() -> StateGraph[Any, Any, Any, Any]:
     return build()
 
 
-def _present(output: Json) -> str:
-    if "routes" in output:
-        lines = [f"{count:>7,}  {route}" for route, count in output["routes"].items()]
-        errors = output["errors"]
-        bad = f" {plural(errors, 'row')} went wrong: see the `error` column." if errors else ""
-        return "\n".join([*lines, f"{plural(output['rows'], 'row')} written to {output['out']}.{bad}"])
-    parts = [f"Route: {output.get('route')}", output.get("reply")]
-    return "\n\n".join(filter(None, [*parts, output.get("summary") and f"Summary: {output['summary']}"]))
-
-
 def _check_desk(inputs: Json) -> None:
     from doggedly.tools.functions import check_tools
 
@@ -41,17 +30,28 @@ def _check_desk(inputs: Json) -> None:
         check_tools(route.tools, () if route.mcp else route.approve, desk.parent)
 
 
+def _subgraphs() -> dict[str, StateGraph[Any, Any, Any, Any]]:
+    from doggedly.loops.answer import build
+
+    return {"answer": build()}
+
+
 AGENT = Agent(
     name="triage",
     description="Route a support ticket, or a file of them, and answer it with the route's tools.",
     build=_build,
+    version=2,
+    resumes=(1,),
     input=TriageInput,
     prepare=prepare,
     reply=lambda text: {"ticket": text},
-    present=_present,
-    needs_model=True,
-    open_inputs=("ticket", "route_only"),
+    present=receipt.present,
+    needs_model=lambda given: not only_routes(given),
+    message="reply",
+    helpdesk=Helpdesk(answer=staff.answer, routes=staff.routes, learn=staff.learn),
+    open_inputs=("ticket", "subject", "fields", "route_only", "draft"),
     operator_inputs=("desk",),
     check_operator_inputs=_check_desk,
     replay=replay.start,
+    subgraphs=_subgraphs,
 )

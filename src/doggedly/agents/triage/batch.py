@@ -9,20 +9,21 @@ import uuid
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 
-from doggedly.agents.triage import results, tables, ticket
-from doggedly.agents.triage.desk import MAX_TICKET, PERSON
-from doggedly.agents.triage.state import Batch, Setup, TriageUpdate
+from doggedly.agents.triage import results, routes, tables, ticket
+from doggedly.agents.triage.columns import ticket_of
+from doggedly.agents.triage.desk import PERSON, Desk
+from doggedly.agents.triage.state import Batch, Case, Layout, Row, Setup, updated
 from doggedly.core.context import Context
 from doggedly.core.errors import Failed
 from doggedly.core.run import Json
-from doggedly.core.text import clip
+from doggedly.core.text import one_line
 
 _CHUNK = 50
 # A spent budget pauses every row that starts, so at some point starting more is pointless.
@@ -40,7 +41,8 @@ class Part(TypedDict):
     setup: Setup
     id: str
     chunk: str
-    column: int
+    column: NotRequired[int]
+    layout: NotRequired[Layout]
     first: int
     count: int
     rows: int
@@ -54,36 +56,53 @@ class _Pace:
     waiting: list[GraphInterrupt]
 
 
-async def store(context: Context, given: Json) -> Batch:
-    source = Path(given["batch"])
-    table = await asyncio.to_thread(tables.read_table, source, given["column"])
-    out = Path(given["out"] or results.default_path(source))
+async def store(context: Context, given: Json, desk: Desk) -> tuple[Batch, list[str]]:
+    """With notes on how the file was read."""
+    source, fields = Path(given["batch"]), list(dict.fromkeys([*desk.fields, *desk.trusted.values()]))
+    table = await asyncio.to_thread(
+        tables.read_table, source, given["column"], sheet=given["sheet"], fields=fields, score=given["score"]
+    )
+    out = Path(given["out"] or results.default_path(source, rehearsal=bool(given["draft"] or given["score"])))
     results.check_writable(out, inputs=[source])
     chunks = [table.rows[first : first + _CHUNK] for first in range(0, len(table.rows), _CHUNK)]
-    return Batch(
+    stored = Batch(
         id=uuid.uuid4().hex,
         header=table.header,
-        column=table.column,
+        layout=table.layout,
+        known=table.known,
+        learn=given["desk"] if given["learn"] else None,
         chunks=[await context.services.records.put(chunk) for chunk in chunks],
         rows=len(table.rows),
         jobs=given["jobs"],
         bom=table.for_excel,
         out=str(out),
     )
+    return stored, table.notes
+
+
+async def cells_of(context: Context, batch: Batch) -> list[list[Any]]:
+    return [row["cells"] for chunk in batch["chunks"] for row in await context.services.records.get(chunk)]
 
 
 async def write(context: Context, batch: Batch, path: Path, first_run: str) -> list[Json]:
     """Writes every row, done or not, and returns the results of those that are done."""
-    records = context.services.records
-    rows = [row["cells"] for chunk in batch["chunks"] for row in await records.get(chunk)]
-    # A fork has no result of its own for a row that was done before it.
-    found = [
-        await records.recall(_name(batch["id"], context.run_id, number))
-        or await records.recall(_name(batch["id"], first_run, number))
-        for number in range(len(rows))
-    ]
+    rows = await cells_of(context, batch)
+    found = [await _result(context, batch, first_run, number) for number in range(len(rows))]
     await asyncio.to_thread(results.write_table, path, batch["header"], rows, found, bom=batch["bom"])
     return [result for result in found if result]
+
+
+async def file_answer(context: Context, batch: Batch, first_run: str, row: int, text: str) -> None:
+    result = await _result(context, batch, first_run, row - 1) or {}
+    answered = result | {"reply": text, "answered_by": "staff"}
+    await context.services.records.remember(_name(batch["id"], context.run_id, row - 1), answered)
+
+
+async def _result(context: Context, batch: Batch, first_run: str, number: int) -> Json | None:
+    """A fork has no result of its own for a row that was done before it."""
+    recall = context.services.records.recall
+    own: Json | None = await recall(_name(batch["id"], context.run_id, number))
+    return own or await recall(_name(batch["id"], first_run, number))
 
 
 def _name(batch_id: str, run_id: str, row: int) -> str:
@@ -92,7 +111,8 @@ def _name(batch_id: str, run_id: str, row: int) -> str:
 
 def _each_chunk(state: Whole) -> list[Send]:
     batch = state["batch"]
-    shared = {"setup": state["setup"], **{key: batch[key] for key in ("id", "column", "rows", "jobs")}}
+    needed = ("id", "column", "layout", "rows", "jobs")
+    shared = {"setup": state["setup"], **{key: value for key, value in batch.items() if key in needed}}
     firsts = range(0, batch["rows"], _CHUNK)
     return [
         Send("chunk", shared | {"chunk": chunk, "first": first, "count": min(_CHUNK, batch["rows"] - first)})
@@ -132,26 +152,40 @@ async def _row(state: Part, runtime: Runtime[Context]) -> None:
         await context.emit("row", message, row=number + 1, rows=state["rows"], route=result["route"])
 
 
-async def _handle(context: Context, part: Part, row: tables.Row) -> Json:
+async def _handle(context: Context, part: Part, row: Row) -> Json:
     """A row that cannot be handled goes to a person, with the reason."""
-    text = clip(tables.as_text(row["cells"][part["column"]]).strip(), MAX_TICKET)
-    error = row["error"] or ("" if text else "The ticket is empty.")
-    done: TriageUpdate = {"route": PERSON}
+    layout = part.get("layout") or Layout(subject=None, bodies=[[part["column"]]], fields={})
+    case, number = cast(Case, {**part["setup"], **ticket_of(row["cells"], layout)}), part["first"] + 1
+    error = row["error"] or ("" if case["ticket"] or case["subject"] else "The ticket is empty.")
     try:
         if not error:
-            done = await _triage(context, part["setup"], text, part["first"] + 1)
+            case = await _triage(context, case, number)
     except Failed as failure:
         error = str(failure)
-    return {key: done.get(key, "") for key in ("route", "reply", "summary")} | {"error": error}
+    if error:
+        case |= {"route": PERSON, "priority": "" if case["route_only"] else "normal"}
+    await ticket.queue(context, case | {"summary": error or case["summary"]}, number)
+    return {key: case.get(key, "") for key in ("route", "reply", "summary", "priority")} | {
+        "error": error,
+        "would_run": "; ".join(case.get("would_run", ())),
+        "sources": "; ".join(dict.fromkeys(quote["source"] for quote in case.get("quotes", ()))),
+    }
 
 
-async def _triage(context: Context, setup: Setup, text: str, number: int) -> TriageUpdate:
-    done = await ticket.route(context, setup, text)
-    if setup["route_only"]:
-        return done
-    if done["route"] == PERSON:
-        return {**done, **await ticket.hand_over(context, setup, text)}
-    return await ticket.answer(context, setup, text, done["route"], about=f"Row {number:,}: ")
+async def _triage(context: Context, case: Case, number: int) -> Case:
+    """The path of a single ticket through the graph, without a checkpoint at each node."""
+    case = updated(case, await ticket.route(context, case))
+    step = routes.after_route(case)
+    about = f"Row {number:,}: "
+    if step == "answer":
+        # Whoever approves a call of this row is shown its ticket.
+        await context.emit(
+            "ticket", f"{about}{one_line(case['ticket'])}", about=about, text=ticket.brief(case)
+        )
+    while step == "answer":
+        case = updated(case, await ticket.answer(context, case, about=about))
+        step = routes.after_answer(case)
+    return updated(case, await ticket.hand_over(context, case)) if step == "hand_over" else case
 
 
 def _fan_out(state: type[Any], name: str, node: Any, sends: Any) -> Any:

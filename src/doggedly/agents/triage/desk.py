@@ -4,20 +4,27 @@ import os
 import re
 import tomllib
 import unicodedata
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
-from doggedly.agents.triage.files import read_text
+from doggedly.agents.triage import examples
+from doggedly.agents.triage.files import read_bytes
+from doggedly.core.encoding import decode_file
 from doggedly.core.errors import DoggedlyError
-from doggedly.core.run import Json
+from doggedly.core.run import Json, Priority
 from doggedly.core.settings import Strict
 from doggedly.core.validation import unknown
 
 PERSON = "person"
+SENDER = "sender"
 MAX_TICKET = 200_000
-_DESCRIBING = {"description", "examples"}
+MAX_FIELD = 2000
+SMALL_DESK = 12
+"""Up to this many routes, a model is shown them all."""
+_FOR_STAFF = {"description", "examples", "priority", "hand_over"}
 
 
 def label(text: str) -> str:
@@ -33,6 +40,9 @@ class Route(Strict):
     mcp: list[str] = Field([])
     approve: list[str] = Field([])
     read_only: list[str] = Field([])
+    docs: list[str] = Field([])
+    hand_over: bool = False
+    priority: Priority | None = None
 
     def kit(self, folder: str) -> Json:
         return self.model_dump(include={"tools", "mcp", "approve", "read_only"}) | {"folder": folder}
@@ -44,8 +54,38 @@ class Desk(Strict):
     person_reply: str = "Thank you. A person will look at this and get back to you."
     max_steps: int = Field(10, ge=1, le=1000)
     shortlist: int = Field(5, ge=2, le=200)
-    ask_router: Literal["auto", "unsure", "always"] = "auto"
+    ask_router: Literal["auto", "unsure", "always", "never"] = "auto"
+    rank_by: Literal["meaning", "words"] = "meaning"
     min_similarity: float = Field(0, ge=0, le=1)
+    check_replies: Literal["words", "model", "off"] = "words"
+    docs: list[str] = Field([])
+    fields: list[str] = Field([])
+    trusted: dict[str, str] = Field({})
+    """For arguments of tools, the field of the ticket that fills each in."""
+
+    def route_called(self, text: str) -> str | None:
+        return self._by_label.get(label(text))
+
+    def hands_over(self, name: str) -> bool:
+        return name == PERSON or self.routes[name].hand_over
+
+    def documents(self, name: str, folder: str) -> list[str]:
+        given = [*self.docs, *self.routes[name].docs]
+        return list(dict.fromkeys(os.path.normpath(Path(folder, os.path.expanduser(each))) for each in given))
+
+    @cached_property
+    def _by_label(self) -> dict[str, str]:
+        return {label(name): name for name in (*self.routes, PERSON)}
+
+    @field_validator("trusted", mode="before")
+    @classmethod
+    def _by_the_same_name(cls, given: object) -> object:
+        return {str(name): name for name in given} if isinstance(given, list) else given
+
+    @field_validator("trusted", "fields")
+    @classmethod
+    def _as_labels(cls, given: dict[str, str] | list[str]) -> dict[str, str] | list[str]:
+        return list(map(label, given)) if isinstance(given, list) else {k: label(v) for k, v in given.items()}
 
     @model_validator(mode="after")
     def _routes_differ(self) -> Self:
@@ -57,10 +97,14 @@ class Desk(Strict):
                 raise ValueError(
                     f"`routes.{name}` and `routes.{seen[label(name)]}` read the same. Rename one"
                 )
-            if label(name) == PERSON and (name != PERSON or route.model_fields_set - _DESCRIBING):
+            if label(name) == PERSON and (name != PERSON or route.model_fields_set - _FOR_STAFF):
                 raise ValueError(
                     f"`routes.{name}` is built in. Write it as `routes.{PERSON}`, "
-                    "with only a `description` and `examples`"
+                    "with only a `description`, `examples` and a `priority`"
+                )
+            if route.hand_over and (unused := route.model_fields_set - _FOR_STAFF):
+                raise ValueError(
+                    f"`routes.{name}` hands every ticket over, so it has no use for `{min(unused)}`"
                 )
             if not route.description.strip() and not route.examples:
                 raise ValueError(f"`routes.{name}` has no `description` and no `examples`. Add one of them")
@@ -74,12 +118,26 @@ def read_desk(path: Path) -> Desk:
             'such as [routes.refund] with description = "The customer wants money back".'
         )
     try:
-        return Desk.model_validate(tomllib.loads(re.sub("\r\n?", "\n", read_text(path, 20))))
+        data = tomllib.loads(re.sub("\r\n?", "\n", decode_file(read_bytes(path, 20), str(path))))
+        return _with_corrections(Desk.model_validate(data), path)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise DoggedlyError(f"{path} is not valid TOML: {error}. Mend that line.") from None
     except ValidationError as error:
         found = sorted(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
         raise DoggedlyError(f"{path}: {' '.join(map(_explain, found[:5]))}") from None
+
+
+def _with_corrections(desk: Desk, path: Path) -> Desk:
+    """They come first among a route's examples, the latest before the others."""
+    data = desk.model_dump(exclude_unset=True)
+    for text, said in examples.read(path).items():
+        if not (name := desk.route_called(said)):
+            raise DoggedlyError(
+                f"{examples.file_of(path)} has an example of `{said}`, which is no route of {path.name}. "
+                "Rename the route there too, or delete that line."
+            )
+        data["routes"].setdefault(name, {}).setdefault("examples", []).insert(0, text)
+    return Desk.model_validate(data)
 
 
 def _explain(found: Any) -> str:
@@ -91,6 +149,7 @@ def _explain(found: Any) -> str:
         return "`routes` needs a table for each route, such as [routes.refund]."
     fixes = {
         "list_type": f'must be a list. Write {last} = ["…"]',
+        "dict_type": 'must be a list of names, or a table such as { argument = "field" }',
         "string_type": "must be text. Put it in quotes",
         "model_type": f"must be a table. Write [{key}] on a line of its own",
     }

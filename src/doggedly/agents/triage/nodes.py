@@ -3,50 +3,69 @@
 import asyncio
 from collections import Counter
 from pathlib import Path
+from typing import cast
 
 from langgraph.runtime import Runtime
 
-from doggedly.agents.triage import batch, results, ticket
+from doggedly.agents.triage import batch, columns, examples, results, scoring, ticket
 from doggedly.agents.triage.desk import MAX_TICKET
-from doggedly.agents.triage.state import Setup, TriageState, TriageUpdate
+from doggedly.agents.triage.markup import as_text
+from doggedly.agents.triage.state import Batch, Setup, TriageState, TriageUpdate
 from doggedly.core.context import Context
+from doggedly.core.run import Json
 from doggedly.core.text import clip
 
 
 async def route(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
-    """A reply to a ticket that no route took is routed together with what came before."""
-    text = clip("\n\n".join(filter(None, [state.get("unanswered"), state["ticket"]])), MAX_TICKET)
-    update = await ticket.route(runtime.context, state, text)
-    await runtime.context.emit(
-        "route", f"{update['route']}, by the {update['routed_by']}", route=update["route"]
-    )
-    return {**update, "unanswered": text}
+    update = await ticket.route(runtime.context, state)
+    await _tell_route(runtime.context, update)
+    return update
 
 
 async def answer(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
-    text, name = state.get("unanswered") or state["ticket"], state.get("handler") or state["route"]
-    update = await ticket.answer(runtime.context, state, text, name, head=state.get("conversation"))
-    return {**update, "unanswered": ""}
+    update = await ticket.answer(runtime.context, state)
+    if update["moving"]:
+        await _tell_route(runtime.context, update)
+    return update
 
 
 async def hand_over(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
-    return await ticket.hand_over(runtime.context, state, state["unanswered"])
+    return await ticket.hand_over(runtime.context, state)
+
+
+async def file_answer(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
+    """Staff's words go out as they are. No model is called, but the next one is told of them."""
+    text = state["staff"]
+    if state["batch"]:
+        await batch.file_answer(runtime.context, state["batch"], state["first_run"], state["row"] or 0, text)
+        return {"staff": ""}
+    told = _joined(state.get("staff_said"), f"Staff: {text}")
+    answered = TriageUpdate(reply=text, answered_by="staff", summary="", priority="", quotes=[])
+    return answered | {"staff": "", "staff_said": told}
 
 
 async def deliver(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
-    """With `route_only` there is no reply, so the file gets the route."""
+    """Ends a turn. With `route_only` there is no reply, so the file gets the route."""
     if state["reply_file"]:
         text = state["reply"] or state["route"]
         path = _own(state["reply_file"], state, runtime.context)
         await asyncio.to_thread(results.replace_file, path, text + "\n")
-    return {}
+    await ticket.queue(runtime.context, state)
+    if state.get("answered_by") == "staff":
+        turn = [f"Staff: {state['reply']}"]
+    else:
+        turn = [f"Customer: {state['ticket']}", state["reply"] and f"Reply: {state['reply']}"]
+    update = TriageUpdate(transcript=_joined(state.get("transcript"), *turn))
+    return update | {"would_run": state.get("would_run", [])} if state.get("draft") else update
 
 
 async def work_through(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
     """When the run must wait or has broken, the file still gets the rows that are done."""
     assert state["batch"]
+    for note in state.get("notes", ()):
+        await runtime.context.emit("notice", note)
     path = _own(state["batch"]["out"], state, runtime.context)
-    setup = Setup(desk=state["desk"], folder=state["folder"], route_only=state["route_only"])
+    setup = cast(Setup, {key: value for key, value in state.items() if key in Setup.__annotations__})
     try:
         await batch.CHUNKS.ainvoke({"setup": setup, "batch": state["batch"]}, context=runtime.context)
     except Exception:
@@ -60,13 +79,44 @@ async def report(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
     path = _own(state["batch"]["out"], state, runtime.context)
     done = await batch.write(runtime.context, state["batch"], path, state["first_run"])
     errors = [result["error"] for result in done if result["error"]]
-    return {
-        "out": str(path),
-        "rows": len(done),
-        "routes": dict(Counter(result["route"] for result in done).most_common()),
-        "errors": len(errors),
-        "failure": f"Every row went wrong. The first: {errors[0]}" if len(errors) == len(done) else "",
-    }
+    update = TriageUpdate(
+        out=str(path),
+        rows=len(done),
+        routes=dict(Counter(result["route"] for result in done).most_common()),
+        errors=len(errors),
+        handed_over=sum(bool(result.get("priority")) for result in done),
+        failure=f"Every row went wrong. The first: {errors[0]}" if len(errors) == len(done) else "",
+    )
+    if state.get("draft"):
+        update["would_run"] = [result["would_run"] for result in done if result["would_run"]]
+    if state["batch"].get("known"):
+        update["score"] = await _score(runtime.context, state, state["batch"], done)
+    return update
+
+
+async def _score(context: Context, setup: Setup, stored: Batch, done: list[Json]) -> Json:
+    assert stored["known"]
+    desk, rows = (await ticket.router(context, setup)).desk, await batch.cells_of(context, stored)
+    known = [as_text(columns.cell(cells, stored["known"])) for cells in rows]
+    found = scoring.score(desk, known, done)
+    if stored["learn"]:
+        tickets = (columns.ticket_of(cells, stored["layout"]) for cells in rows)
+        missed = [
+            (f"{each['subject']} {each['ticket']}", right)
+            for each, right, result in zip(tickets, map(desk.route_called, known), done, strict=True)
+            if right and right != result["route"] and not result["error"]
+        ]
+        file = await asyncio.to_thread(examples.add, Path(stored["learn"]), missed)
+        found |= {"learned": len(missed), "examples": str(file)}
+    return found
+
+
+async def _tell_route(context: Context, update: TriageUpdate) -> None:
+    await context.emit("route", f"{update['route']}, by the {update['routed_by']}", route=update["route"])
+
+
+def _joined(*parts: str | None) -> str:
+    return clip("\n\n".join(filter(None, parts)), MAX_TICKET)
 
 
 def _own(file: str, state: TriageState, context: Context) -> Path:

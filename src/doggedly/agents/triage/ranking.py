@@ -1,4 +1,4 @@
-"""Ranking routes by how much a ticket resembles their examples, with no model."""
+"""Ranking routes by the words that a ticket shares with their examples."""
 
 import math
 import re
@@ -24,7 +24,9 @@ _DAMPING = 0.6
 class Match(NamedTuple):
     route: str
     score: float
-    """A cosine, from 0 to 1."""
+    """Orders the routes of one desk."""
+    similarity: float
+    """From 0 to 1, on any desk."""
 
 
 class Ranking:
@@ -48,7 +50,7 @@ class Ranking:
         for feature, weight in self._vector(_features(ticket)).items():
             for number, other in self._index.get(feature, ()):
                 scores[number] += weight * other
-        return sorted(map(Match, self._names, scores), key=lambda match: -match.score)
+        return sorted(map(Match, self._names, scores, scores), key=lambda match: -match.score)
 
     def nearest(self, ticket: str, examples: Sequence[str]) -> str:
         wanted = self._vector(_features(ticket))

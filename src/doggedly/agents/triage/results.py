@@ -9,27 +9,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from doggedly.agents.triage.tables import as_text
+from doggedly.agents.triage.markup import as_text
+from doggedly.agents.triage.tables import JSON_SUFFIXES
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.run import Json
 from doggedly.core.text import storable
 
 _ADDED = ("route", "reply", "summary", "error")
-_UNFINISHED = {
-    "route": "",
-    "reply": "",
-    "summary": "",
-    "error": "Not finished: the run is waiting or was stopped.",
-}
-_JSON = (".jsonl", ".ndjson", ".json")
+_IF_USED = ("priority", "would_run", "sources", "answered_by")
+_UNFINISHED = {"error": "Not finished: the run is waiting or was stopped."}
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*")
 
 
-def default_path(source: Path) -> Path:
+def default_path(source: Path, *, rehearsal: bool) -> Path:
+    """A rehearsal never takes the place of real results."""
     suffix = source.suffix.lower()
-    kind = ".jsonl" if suffix in _JSON else ".tsv" if suffix == ".tsv" else ".csv"
-    return source.with_name(f"{source.stem}-triaged{kind}")
+    kind = ".jsonl" if suffix in JSON_SUFFIXES else ".tsv" if suffix == ".tsv" else ".csv"
+    return source.with_name(f"{source.stem}-{'rehearsed' if rehearsal else 'triaged'}{kind}")
 
 
 def check_writable(path: Path, inputs: Sequence[str | Path | None]) -> None:
@@ -48,13 +45,14 @@ def write_table(
     path: Path, header: Sequence[str], rows: Sequence[list[Any]], found: Sequence[Json | None], *, bom: bool
 ) -> None:
     """The file's ending chooses the format."""
-    names = _distinct(header)
+    added = [*_ADDED, *(key for key in _IF_USED if any(result and result.get(key) for result in found))]
+    names = _distinct(header, added)
     table = [
-        [*cells, *((result or _UNFINISHED)[key] for key in _ADDED)]
+        [*cells, *((result or _UNFINISHED).get(key, "") for key in added)]
         for cells, result in zip(rows, found, strict=True)
     ]
     suffix = path.suffix.lower()
-    if suffix in _JSON:
+    if suffix in JSON_SUFFIXES:
         objects = [json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) for row in table]
         text = "[\n" + ",\n".join(objects) + "\n]\n" if suffix == ".json" else "\n".join(objects) + "\n"
     else:
@@ -80,10 +78,10 @@ def replace_file(path: Path, text: str) -> None:
         raise Broken(f"Cannot write {path}: {error.strerror}. Mend that, then resume.") from None
 
 
-def _distinct(header: Sequence[str]) -> list[str]:
+def _distinct(header: Sequence[str], added: Sequence[str]) -> list[str]:
     """The input's names, then ours. Neither takes the place of another."""
     names: list[str] = []
-    for number, name in enumerate([*header, *_ADDED]):
+    for number, name in enumerate([*header, *added]):
         while name and name.casefold() in map(str.casefold, names):
             name = f"triage_{name}" if number >= len(header) else f"{name}_{number + 1}"
         names.append(name or f"column_{number + 1}")

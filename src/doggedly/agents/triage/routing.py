@@ -1,24 +1,35 @@
 """Choosing a ticket's route: by resemblance to the examples, and by asking the router."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import BaseModel
 
-from doggedly.agents.triage.desk import PERSON, Desk, label
+from doggedly.agents.triage.desk import PERSON, SMALL_DESK, Desk, label
 from doggedly.agents.triage.ranking import Match, Ranking
+from doggedly.agents.triage.state import Setup
 from doggedly.core import structured
 from doggedly.core.context import Context
+from doggedly.core.errors import Broken
+from doggedly.core.ports.models import Reply
+from doggedly.core.ports.sources import NoEmbeddings
 from doggedly.core.prompts import Prompts
+from doggedly.core.run import Json
 from doggedly.core.text import clip, one_line
+
+if TYPE_CHECKING:
+    from doggedly.agents.triage.meaning import MeaningRanking
 
 prompts = Prompts("doggedly.agents.triage")
 
-_SMALL_DESK = 12
-# The ranking is unsure when the runner-up scores this share of the leader, or the leader scores little.
+# The ranking is unsure when the runner-up scores this share of the leader, or is little like the ticket.
 _CLOSE = 0.85
-_FAINT = 0.16
+_FAINT_BY_WORDS = 0.16
+_FAINT_BY_MEANING = 0.33
 _EXAMPLE_CHARS = 120
 
 
@@ -32,25 +43,46 @@ class _Answer(BaseModel):
 
 
 class Router:
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Desk, setup: Setup) -> None:
         self.desk = desk
+        self._by_meaning = setup.get("by_meaning", False)
+        self._asks = _asks(desk, setup)
         self.ranking = Ranking(
             {name: (f"{name} {route.description}", route.examples) for name, route in desk.routes.items()}
         )
-        self._by_label = {label(name): name for name in desk.routes}
 
-    async def choose(self, context: Context, ticket: str) -> Choice:
-        """On a large desk the router overrules the ranking only by giving one answer twice.
+    async def rank(self, context: Context, words: str) -> list[Match]:
+        by_words = self.ranking.rank(words)
+        if not self._by_meaning:
+            return by_words
+        try:
+            (vector,) = await context.services.sources.embed([words])
+        except NoEmbeddings as error:
+            raise Broken(
+                f"This run ranks its routes by meaning, which is not possible here. {error}"
+            ) from None
+        return (await self._meaning(context)).rank(vector, by_words)
 
-        The second time the routes are listed backwards: a model that knows is not moved by that, and one
-        that guesses usually is. When the ticket resembles nothing, the answer to beat is a person.
+    def fallback(self, leader: Match) -> str:
+        """The route when the router adds nothing."""
+        faint = _FAINT_BY_MEANING if self._by_meaning else _FAINT_BY_WORDS
+        return leader.route if leader.similarity >= faint else PERSON
+
+    async def choose(self, context: Context, words: str, ticket: str) -> Choice:
+        """The ranking reads the customer's `words`, and the router the `ticket` with its fields.
+
+        On a large desk the router overrules the ranking only by giving one answer twice. The second time
+        the routes are listed backwards: a model that knows is not moved by that, and one that guesses
+        usually is. When the ticket resembles nothing, the answer to beat is a person.
         """
-        first, *rest = matches = self.ranking.rank(ticket)
-        if first.score < self.desk.min_similarity:
+        first, *rest = matches = await self.rank(context, words)
+        if first.similarity < self.desk.min_similarity:
             return Choice(PERSON, "ranking")
-        if len(matches) <= _SMALL_DESK:
+        default = self.fallback(first)
+        if not self._asks:
+            return Choice(default, "ranking")
+        if len(matches) <= SMALL_DESK:
             return Choice(await self._ask(context, ticket, list(self.desk.routes)), "router")
-        default = fallback(first)
         sure = default == first.route and rest[0].score < _CLOSE * first.score
         if not await self._worth_asking(context, sure=sure):
             return Choice(default, "ranking")
@@ -59,6 +91,20 @@ class Router:
         if said == default or said == await self._ask(context, ticket, shortlist[::-1]):
             return Choice(said, "router")
         return Choice(default, "ranking")
+
+    async def _meaning(self, context: Context) -> MeaningRanking:
+        from doggedly.agents.triage.meaning import open_ranking
+
+        texts = {
+            name: [f"{name.replace('_', ' ')} {route.description}".strip(), *route.examples]
+            for name, route in self.desk.routes.items()
+        }
+
+        @asynccontextmanager
+        async def opened() -> AsyncIterator[MeaningRanking]:
+            yield await open_ranking(context, texts)
+
+        return await context.services.keep("triage:meaning", opened)
 
     async def _worth_asking(self, context: Context, *, sure: bool) -> bool:
         """Among look-alike routes a small model spoils more than it mends, even when asked twice."""
@@ -80,27 +126,30 @@ class Router:
         room = (await context.services.gateway.info("router")).prompt_chars
         routes = [self._line(name, ticket) for name in names]
         prompt = prompts("route", routes=routes, ticket=clip(ticket, min(12_000, room // 3)))
-        messages = [SystemMessage(prompts("router")), HumanMessage(prompt)]
         schema = structured.portable_schema(_Answer) | {
             "title": "Route",
             "properties": {"route": {"type": "string", "enum": [*dict.fromkeys([*names, PERSON])]}},
         }
-        reply = await context.services.gateway.call(
-            "router",
-            await context.services.records.extend(None, messages),
-            task=context.task,
-            tools=(),
-            schema=schema,
-            max_output=None,
-            temperature=0,
-        )
+        reply = await ask_for_json(context, "router", prompt, schema, system=prompts("router"))
         try:
             said = structured.read(reply, _Answer).route
         except ValueError:
             said = reply.text if reply.finish == "stop" else ""
-        return self._by_label.get(label(said), PERSON)
+        return self.desk.route_called(said) or PERSON
 
 
-def fallback(leader: Match) -> str:
-    """The route when the router adds nothing."""
-    return leader.route if leader.score >= _FAINT else PERSON
+def relies_on_ranking(desk: Desk, setup: Setup) -> bool:
+    return len(desk.routes) > SMALL_DESK or desk.min_similarity > 0 or not _asks(desk, setup)
+
+
+def _asks(desk: Desk, setup: Setup) -> bool:
+    return not setup.get("no_router") and desk.ask_router != "never"
+
+
+async def ask_for_json(context: Context, role: str, prompt: str, schema: Json, *, system: str = "") -> Reply:
+    """One call and no second try, for callers that can make do with plain text."""
+    messages = [*([SystemMessage(system)] if system else []), HumanMessage(prompt)]
+    conversation = await context.services.records.extend(None, messages)
+    return await context.services.gateway.call(
+        role, conversation, task=context.task, tools=(), schema=schema, max_output=None, temperature=0
+    )
