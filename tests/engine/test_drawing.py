@@ -11,7 +11,7 @@ def test_the_diagrams_in_the_docs_are_current(page):
 
 @pytest.mark.parametrize(
     ("name", "edge"),
-    [("build", "work --> merge"), ("fix", "check -.-> run_tests"), ("act", "think -.-> use_tools")],
+    [("build", "work --> merge"), ("fix", "write --> check"), ("act", "think -.-> use_tools")],
 )
 def test_a_stale_diagram_is_replaced(name, edge):
     drawn = redrawn(f"Before\n<!-- graph: {name} -->\nstale\n<!-- /graph -->\nAfter\n")

@@ -1,4 +1,4 @@
-from doggedly.judge.command_expansion import reach
+from doggedly.judge.command_expansion import expand
 from doggedly.proof.commands import scripts
 from tests.support.workbench import committed
 
@@ -9,7 +9,7 @@ async def test_a_command_is_followed_through_make_npm_and_scripts(tmp_path):
         "go.sh": "npm run unit\nsh go.sh\n",
         "package.json": '{"scripts": {"unit": "node grade.js && eslint .", "build": "node build.js"}}',
     }
-    command = await reach(*await committed(tmp_path, files), "make test")
+    command = await expand(*await committed(tmp_path, files), "make test")
     assert {"go.sh", "grade.js"} <= scripts(command).keys()
     assert "eslint" in command
     assert "docs.sh" not in command

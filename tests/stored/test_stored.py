@@ -8,10 +8,10 @@ from click.testing import CliRunner
 
 from doggedly import Client
 from doggedly.cli.main import cli
-from doggedly.engine.registry import BUILT_IN
 from tests.stored import archive
 from tests.stored.scenes import carry_on, furnish, scenes
 
+AGENTS = list(scenes(Path()))
 FILES = sorted(Path(__file__).parent.glob("*.json.gz"))
 
 
@@ -26,7 +26,7 @@ def folder(request, tmp_path, monkeypatch):
     sys.modules.pop("shop", None)
 
 
-@pytest.mark.parametrize("agent", BUILT_IN)
+@pytest.mark.parametrize("agent", AGENTS)
 async def test_a_waiting_run_ends_as_its_finished_twin_did(folder, agent):
     run = await carry_on(f"{agent}-waiting", scenes(folder)[agent], folder / "home")
     async with Client() as client:
@@ -42,7 +42,7 @@ def test_every_run_can_be_looked_at(folder):
         assert result.exit_code == 0, result.stderr
         return result.stdout
 
-    for agent in BUILT_IN:
+    for agent in AGENTS:
         for name, status in ((f"{agent}-waiting", "waiting"), (f"{agent}-finished", "succeeded")):
             assert f"{name}: {status}" in printed("show", name)
             assert all([printed("logs", name), printed("history", name), printed("export", name)])

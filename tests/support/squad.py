@@ -9,6 +9,7 @@ from tests.support.sandbox import sandbox_name
 
 call = ScriptedModel.call
 APPROVE = {"verdict": "approve", "notes": ""}
+THOROUGH = {"mutants": 6, "coverage": True}
 CALC = {
     "calc.py": "def add(a, b):\n    return a + b\n",
     "tests/test_calc.py": "from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
@@ -66,7 +67,9 @@ def served(*tasks):
 
 
 def squad_client(model, **settings):
-    return Client(model=model, **{"sandbox": sandbox_name(), "yes": True} | settings)
+    """Without coverage and wrong versions, which triple the time, unless `THOROUGH` is passed."""
+    quick = {"sandbox": sandbox_name(), "yes": True, "mutants": 0, "coverage": False}
+    return Client(model=model, **quick | settings)
 
 
 async def build(repo, script, *, settings=None, **request):

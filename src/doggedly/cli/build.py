@@ -5,34 +5,24 @@ from typing import Any
 import click
 
 from doggedly.cli.driving import start
+from doggedly.cli.judge_options import repository_options, strength_options
 from doggedly.cli.options import TEXT, Options, given, run_options
 
 
 @click.command()
 @click.argument("goal", type=TEXT)
-@click.option("--repo", metavar="DIR", help="The git repository. Default: this folder's.")
-@click.option("--test", metavar="CMD", help="The test command. Default: detected.")
-@click.option("--check", metavar="CMD", multiple=True, help="A command that must pass too. Repeatable.")
-@click.option(
-    "--must-pass", metavar="TEST_ID", multiple=True, help="A test of yours to turn green. Repeatable."
-)
+@repository_options
+@click.option("--base", metavar="REV", help="Start from this revision, not from HEAD.")
+@click.option("--uncommitted", is_flag=True, help="Start from your uncommitted work, not from HEAD.")
 @click.option("--jobs", type=int, metavar="N", help="Tasks at once. Default: 4, or 1 with whole files.")
-@click.option("--attempts", type=int, metavar="N", help="For each task. Default: 4, or 8 for a small model.")
+@click.option("--attempts", type=int, metavar="N", help="For each task. Default: 4, or 8 for a weak model.")
 @click.option("--ask-after", type=int, metavar="N", help="Ask before each attempt after the Nth.")
 @click.option("--no-plan", is_flag=True, help="The goal is the one task; nothing waits for approval.")
 @click.option("--no-review", is_flag=True, help="Leave the reviewer out.")
-@click.option("--uncommitted", is_flag=True, help="Start from your uncommitted work, not from HEAD.")
-@click.option("--require-proof", is_flag=True, help="Fail unless the result is `proven`.")
 @click.option("--approve-result", is_flag=True, help="Ask before the branch is made.")
-@click.option("--setup", metavar="CMD", help="Runs once before the tests, with the network.")
-@click.option(
-    "--readable", metavar="PATH", multiple=True, help="Visible in the sandbox, read-only. Repeatable."
-)
-@click.option(
-    "--env", "variables", metavar="NAME[=VALUE]", multiple=True, help="For the sandbox. Repeatable."
-)
 @click.option("--mcp", metavar="SERVER", multiple=True, help="More tools for the coder. Repeatable.")
 @run_options
+@strength_options
 def build(no_plan: bool, no_review: bool, options: Options, **values: Any) -> None:
     """A planner, a tester, a coder and a reviewer make GOAL (text, @FILE or -) on the branch doggedly/ID."""
     start("build", given(**values, plan=not no_plan, review=not no_review), options)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from doggedly.cli.driving import start
+from doggedly.cli.judge_options import strength_options
 from doggedly.cli.options import TEXT, Options, given, run_options
 
 
@@ -16,6 +17,7 @@ from doggedly.cli.options import TEXT, Options, given, run_options
 @click.option("--attempts", type=int, metavar="N", help="Default: 6, or up to 12 for a small model.")
 @click.option("--ask-after", type=int, metavar="N", help="Ask before each attempt after the Nth.")
 @run_options
+@strength_options
 def solve(options: Options, **values: Any) -> None:
     """Write new Python code for TASK (text, @FILE or -), and fix it until its tests pass."""
     start("solve", given(**values), options)

@@ -12,7 +12,7 @@ _MAX_SCRIPT = 20_000
 _MAX_PARTS = 30
 
 
-async def reach(repository: Repository, commit: str, command: str) -> str:
+async def expand(repository: Repository, commit: str, command: str) -> str:
     """`command` and, on further lines, the commands behind it: what protection needs as its `command`."""
     parts = [command]
     for _ in range(_MAX_DEPTH):

@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Sequence
 
-from doggedly.languages.syntax import parse_python, unbound
+from doggedly.languages.syntax import parse_python, shape, unbound
 
 SOLUTION = "solution.py"
 TEST_FILE = "test_solution.py"
@@ -51,6 +51,20 @@ def as_tests(found: list[list[str]]) -> str:
         for number, example in enumerate(found, 1)
     ]
     return "\n\n".join(tests)
+
+
+def with_examples(tests: str, examples: str, files: Sequence[str]) -> str:
+    """The tests, with those of `examples` as they were given: put back if they were changed or left out."""
+    tree, given = parse_python(tests), parse_python(examples)
+    if not tree or not given or {shape(node) for node in given.body} <= {shape(node) for node in tree.body}:
+        return tests
+    names, lines = {getattr(node, "name", "") for node in given.body}, tests.split("\n")
+    for node in reversed(tree.body):
+        if isinstance(node, ast.FunctionDef) and node.name in names:
+            del lines[
+                min([node.lineno, *(each.lineno for each in node.decorator_list)]) - 1 : node.end_lineno
+            ]
+    return runnable("\n".join(lines).rstrip() + f"\n\n\n{examples}", files)
 
 
 def runnable(source: str, files: Sequence[str]) -> str:

@@ -12,13 +12,39 @@ _DATA_FOLDERS = {"testdata", "test_data", "test-data", "__fixtures__", "__snapsh
 _TEST_FOLDERS = {"tests", "__tests__", "__test__", "__mocks__", "unittests", "unit_tests", *_DATA_FOLDERS}
 # Deeper down these are usually source: django/test, numpy/testing, an app's fixtures.
 _TOP_FOLDERS = {"test", "testing", "spec", "e2e", "fixtures", "snapshots", "cypress", "integration_tests"}
+_SHARED_FOLDERS = {"fixtures", "snapshots", "spec"}
+_DOCUMENTATION = re.compile(
+    r"(?i)\.(?:md|mdx|rst|adoc)$|^(?:docs?|\.github|\.changeset|changelog\.d|news)/"
+    r"|(?:^|/)(?:readme|changes|changelog|history|news|authors|contributors|licen[cs]e)(?:\.txt)?$"
+)
+_AUXILIARY = re.compile(r"^(?:docs?|_?examples?|bench(?:es|marks?)?|fuzz)/|^(?:setup|noxfile)\.py$")
 _WORKSPACES = {"packages", "apps", "libs", "crates", "services"}
 _SPECIFICATIONS = (".md", ".rst", ".yaml", ".yml", ".json", ".proto")
 
 
 def is_test(path: str) -> bool:
     """A test, or the fixtures, helpers, mocks or snapshots of tests."""
-    return in_test_folder(path) or bool(_TEST_NAME.fullmatch(path.rpartition("/")[2])) or path == "test.py"
+    return in_test_folder(path) or has_test_name(path)
+
+
+def has_test_name(path: str) -> bool:
+    return bool(_TEST_NAME.fullmatch(path.rpartition("/")[2])) or path == "test.py"
+
+
+def in_shared_folder(path: str) -> bool:
+    """In a folder whose name is used for tests' data and for the product's alike."""
+    folders = path.split("/")[:-1]
+    rest = "/".join(part for part in path.split("/") if part not in _SHARED_FOLDERS)
+    return not _SHARED_FOLDERS.isdisjoint(folders) and not in_test_folder(rest)
+
+
+def is_documentation(path: str) -> bool:
+    return bool(_DOCUMENTATION.search(path))
+
+
+def is_auxiliary(path: str) -> bool:
+    """Code that a project keeps beside its product, and that no suite is expected to run."""
+    return bool(_AUXILIARY.search(path))
 
 
 def in_test_folder(path: str) -> bool:

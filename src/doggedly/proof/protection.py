@@ -9,9 +9,11 @@ from fnmatch import fnmatchcase
 
 from doggedly.core.document import decode
 from doggedly.core.ports.workspace import Change
+from doggedly.languages import language_of
 from doggedly.languages.syntax import parse_python, shape
 from doggedly.proof import commands, configs, inline
-from doggedly.proof.paths import in_test_folder, is_test, is_test_data
+from doggedly.proof.case_sources import first_changed_line
+from doggedly.proof.paths import has_test_name, in_shared_folder, in_test_folder, is_test, is_test_data
 
 _RUNNER_FILES = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "unittest.cfg", "nose2.cfg"),
@@ -40,6 +42,8 @@ _TOOLING_TEXT = re.compile(
 )
 _FIXTURE_HOOKS = {"pytest_generate_tests", "pytest_addoption", "pytest_configure", "pytest_plugins"}
 _HOLDS_TESTS = re.compile(r"^\s*(?:async )?def test|\bTestCase\b", re.MULTILINE)
+_ASSERTS = re.compile(r"\b(?:assert\w*|expect(?:Type\w*)?)\b")
+_LOADED_UNASKED = re.compile(r"__mocks__/|__snapshots__/|\.snap$")
 _REACHES_OUT = re.compile(
     r"\bfunc (?:TestMain|init)\(|\bpytest_[a-z_]+\b(?<!pytest_asyncio)|\b_pytest\b|\bload_tests\b|"
     r"\bsys\.modules\b|\bos\._exit\b|\bprocess\.exit\b"
@@ -62,16 +66,12 @@ def coder_violations(
 
     `command` is the test and check commands, one a line.
     """
-    # django/test is source, but a pkg/test that holds known tests is not.
-    homes = tuple(
-        {m[0] for path in frozen if (m := re.match(r"(?:.*/)?(?:test|spec)/(?=test|.*spec)", path))}
-    )
-    found = []
+    found, tests = [], test_files(changes, frozen)
     for change in changes:
         path = change.path
         if why := _runner_change(change, command):
             found.append(Violation(path, why))
-        elif _is_test_file(change, path in frozen) or path.startswith(homes):
+        elif path in tests:
             found.append(_test_violation(change, path in frozen))
         elif why := _inline_change(change, path in frozen, command):
             found.append(Violation(path, why))
@@ -82,12 +82,46 @@ def tester_violations(changes: Sequence[Change], *, command: str = "") -> list[V
     """The tester writes tests, their data and their fixtures, and nothing else."""
     found = []
     for change in changes:
-        # A test file that the command names is still the tester's to write.
-        run_directly = is_test(change.path) and not change.path.endswith(".sh")
-        why = _runner_change(change, "" if run_directly else command) or _tester_change(change)
+        why = _runner_change(change, "" if _run_directly(change.path) else command) or _tester_change(change)
         if why:
             found.append(Violation(change.path, why))
     return found
+
+
+def test_files(changes: Sequence[Change], known: Collection[str]) -> set[str]:
+    """The changed tests, with their fixtures and data. `known` are files that are known to hold tests."""
+    # django/test is source, but a pkg/test that holds known tests is not.
+    homes = tuple({m[0] for path in known if (m := re.match(r"(?:.*/)?(?:test|spec)/(?=test|.*spec)", path))})
+    return {
+        change.path
+        for change in changes
+        if _is_test_file(change, change.path in known) or change.path.startswith(homes)
+    }
+
+
+def settings_note(change: Change, command: str) -> str | None:
+    """`path:line: why`, if the change is to how tests run."""
+    why = _runner_change(change, "" if _run_directly(change.path) else command)
+    return f"{change.path}:{first_changed_line(change)}: {why}" if why else None
+
+
+def may_be_test_data(change: Change) -> bool:
+    return in_shared_folder(change.path) and language_of(change.path) is None
+
+
+def acts(change: Change) -> bool:
+    """Whether a new file among the tests does something by being there, as plain data does not."""
+    return bool(language_of(change.path) or has_test_name(change.path) or _LOADED_UNASKED.search(change.path))
+
+
+def changes_hooks(change: Change) -> bool:
+    old, new = _texts(change)
+    return posixpath.basename(change.path) == "conftest.py" and _hooks(old) != _hooks(new)
+
+
+def _run_directly(path: str) -> bool:
+    """A test file that the command names is still a test."""
+    return is_test(path) and not path.endswith(".sh")
 
 
 def _texts(change: Change) -> tuple[str, str]:
@@ -142,17 +176,23 @@ def _shadowed(path: str, command: str) -> str | None:
 
 def _is_test_file(change: Change, frozen: bool) -> bool:
     path = change.path
+    if change.old is None and not frozen and in_shared_folder(path) and not has_test_name(path):
+        return False
     if in_test_folder(path) or posixpath.basename(path) == "conftest.py":
         return True
     old, new = _texts(change)
     if frozen and not is_test(path):
         # Source is frozen only as far as the tests inside it go.
-        mixed = path.endswith(".rs") or (inline.doctests(old) and not _HOLDS_TESTS.search(old))
-        return not mixed
+        if language := language_of(path):
+            return not path.endswith(".rs") and bool(language.tests(old) or language.tests(new))
+        return not inline.doctests(old)
     if is_test(path) and path.endswith(".py") and "/" in path and not frozen:
         # A package's own `test_client.py` or `tests.py` may be source.
         text = old if change.old is not None else new
         return bool(_HOLDS_TESTS.search(text) and re.search(r"assert|raises|TestCase", text))
+    if is_test(path) and not frozen and (language := language_of(path)) and not path.endswith((".py", ".go")):
+        # So may `openapi-spec.js`.
+        return any(language.tests(text) or _ASSERTS.search(text) for text in (old, new))
     return is_test(path)
 
 
@@ -163,9 +203,7 @@ def _test_violation(change: Change, frozen: bool) -> Violation:
     if change.old is not None or frozen:
         return Violation(path, "is a test, or belongs to one" + (", and was deleted" * (change.new is None)))
     new = _texts(change)[1]
-    loaded_unasked = re.search(r"__mocks__/|__snapshots__/|\.snap$", path) or (
-        path.endswith("__init__.py") and new.strip()
-    )
+    loaded_unasked = _LOADED_UNASKED.search(path) or (path.endswith("__init__.py") and new.strip())
     if loaded_unasked or _REACHES_OUT.search(new):
         return Violation(path, "would change how the other tests run")
     return Violation(path, "is a new test, and only the tester writes tests", harmless=True)

@@ -2,18 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypedDict
 
 from doggedly.core.ports.tests import Report, Result
 from doggedly.core.text import digest
+from doggedly.proof.case_ids import function_of
 
 # Stands in for a test's id when the fault is the run's as a whole.
 WHOLE_RUN = "(the test run)"
 GONE = "did not run"
 
-_REPAIR = re.compile(r"\b(?:fix|mend|fail|pass(?:es)?\b|green\b|broke)", re.IGNORECASE)
-_ALL_FAILING = re.compile(r"\b(?:fix|mend) (?:all )?(?:the )?(?:failing|broken|red) tests?\b", re.IGNORECASE)
 _NOISE = re.compile(r"0x[0-9a-f]+|/tmp/\S+|\b\d+(?:\.\d+)? ?m?s\b|(?<=line )\d+|(?<=\w:)\d+\b|[0-9a-f]{16,}")
 _NO_CRASH = re.compile(
     r"(?:Import|ModuleNotFound|Attribute|Name|Reference|Assertion)Error|assert|.* not a function"
@@ -41,6 +40,22 @@ def no_target() -> Target:
     return Target(red=[], unloaded={}, green=[], retired=[], files=[], may_skip=False)
 
 
+def no_tests() -> Report:
+    return Report(named=True, results={}, exit_code=0, output="", problem=None)
+
+
+def of_tests(tests: Iterable[str], like: Report) -> Report:
+    """Failed results for these ids, to align another report with. Their files are found in `like`."""
+    files = {function_of(test): result["file"] for test, result in like["results"].items()}
+    return like | {
+        "results": {test: Result(status="failed", file=files.get(function_of(test), "")) for test in tests}
+    }
+
+
+def status(report: Report, test: str) -> str | None:
+    return report["results"][test]["status"] if test in report["results"] else None
+
+
 def with_status(report: Report, status: str) -> list[str]:
     return [test for test, result in report["results"].items() if result["status"] == status]
 
@@ -66,24 +81,10 @@ def matching(report: Report, name: str) -> list[str]:
     ]
 
 
-def mentioned(tests: Collection[str], text: str) -> list[str]:
+def _mentioned(tests: Collection[str], text: str) -> list[str]:
     """Those that the text names, in full or by their last part."""
     words = set(re.findall(r"\w+", text))
     return [test for test in tests if test in text or _short_name(test) in words]
-
-
-def meant(report: Report, goal: str) -> list[str]:
-    """The failing tests that a goal asks to have mended: the files of those that it names, or all of them."""
-    if not _REPAIR.search(goal):
-        return []
-    failing = {test: report["results"][test]["file"] for test in with_status(report, "failed")}
-    # Outside Python and Go, a test's last word may be any word of the goal.
-    named = [
-        test for test in mentioned(failing, goal) if test in goal or _short_name(test)[:4].lower() == "test"
-    ]
-    files = {file for test, file in failing.items() if file and (test in named or file in goal)}
-    found = [test for test, file in failing.items() if test in named or file in files]
-    return found or (list(failing) if _ALL_FAILING.search(goal) else [])
 
 
 def _short_name(test: str) -> str:
@@ -99,7 +100,7 @@ def target(
     red = [
         test
         for test in with_status(now, "failed")
-        if not results[test].get("broken") and (test in named or not _was_red(before, test, results[test]))
+        if not results[test].get("broken") and (test in named or not was_red(before, test, results[test]))
     ]
     unloaded = {test: results[test]["file"] for test in red if results[test].get("unloaded")}
     return Target(
@@ -135,10 +136,38 @@ def _hidden(test: str, result: Result, unloaded: Mapping[str, str]) -> bool:
     )
 
 
-def _was_red(before: Report, test: str, result: Result) -> bool:
+def was_red(before: Report, test: str, result: Result) -> bool:
     if test in before["results"]:
         return before["results"][test]["status"] == "failed"
-    return _hidden(test, result, _unloaded(before))
+    return is_unloaded(before, test, result)
+
+
+def is_unloaded(report: Report, test: str, result: Result) -> bool:
+    """Whether a test of another run is missing from `report` because its file or package did not load."""
+    unloaded = _unloaded(report)
+    # An error in one Rust file keeps the tests of all the others from being built.
+    return _hidden(test, result, unloaded) or (bool(unloaded) and len(unloaded) == len(report["results"]))
+
+
+def loaded(tests: Iterable[str], before: Report, after: Report) -> list[str]:
+    """The ids, with each entry that did not load in `before` replaced by the tests that it holds in `after`."""
+    unloaded, found = _unloaded(before), []
+    for test in tests:
+        entry = {test: unloaded[test]} if test in unloaded else {}
+        inside = [each for each, result in after["results"].items() if entry and _hidden(each, result, entry)]
+        found += [each for each in inside if status(after, each) != "skipped"] or [test]
+    return found
+
+
+def unmet(tests: Iterable[str], report: Report) -> dict[str, str]:
+    """Those of the tests that did not pass, each with the reason."""
+    found = {test: why for test in tests if (why := _not_passed(report["results"].get(test)))}
+    return dict(sorted(found.items(), key=lambda item: item[1] == GONE))
+
+
+def all_weak(tests: Collection[str], weak: Iterable[str]) -> bool:
+    """Whether each test is named in one of the lines about tests that assert nothing."""
+    return len(_mentioned(tests, "\n".join(weak))) == len(tests)
 
 
 def _unloaded(report: Report) -> dict[str, str]:
@@ -150,7 +179,7 @@ def broken(before: Report, now: Report) -> dict[str, str]:
     return {
         test: result.get("message", "")
         for test, result in now["results"].items()
-        if result.get("broken") and not _was_red(before, test, result)
+        if result.get("broken") and not was_red(before, test, result)
     }
 
 
@@ -159,35 +188,24 @@ def shows_something(red: Mapping[str, Result], weak: str) -> bool:
 
     One that makes existing code crash is. One that only names what is missing would pass on a stub.
     """
-    listed = mentioned(red, weak)
+    listed = _mentioned(red, weak)
     return any(
         not result.get("unloaded") and (test not in listed or not _NO_CRASH.match(result.get("message", "")))
         for test, result in red.items()
     )
 
 
-def blockers(before: Report, goal: Target, after: Report, *, whole: bool) -> dict[str, str]:
-    """Each test that keeps `after` from being green, with the reason. `whole`: the entire suite ran."""
+def missed_target(before: Report, goal: Target, after: Report) -> dict[str, str]:
+    """Each test of the target that `after` does not show as passing, with the reason."""
     if after["problem"]:
         return {WHOLE_RUN: after["problem"]}
-    exit_code = (
-        {WHOLE_RUN: f"The test command exited with {after['exit_code']}."} if after["exit_code"] else {}
+    if not after["named"]:
+        return {}
+    revealed = _revealed(before, goal, after)
+    found = unmet(
+        [*goal["red"], *revealed, *(entry for entry in goal["unloaded"] if entry in after["results"])], after
     )
-    if not before["named"]:
-        return exit_code
-    results = after["results"]
-    due = [*goal["red"], *_revealed(before, goal, after)]
-    if whole:
-        excused = {*goal["retired"], *lost(before, goal, after)}
-        due += [test for test in [*goal["green"], *with_status(before, "passed")] if test not in excused]
-    due += [test for test in with_status(after, "failed") if not _was_red(before, test, results[test])]
-    due += [entry for entry in goal["unloaded"] if entry in results]
-    found = {test: why for test in due if (why := _not_passed(results.get(test)))}
-    if not found and goal["unloaded"] and not _revealed(before, goal, after):
-        found = dict.fromkeys(goal["unloaded"], "has no test that ran")
-    if not found and whole and before["exit_code"] == 0 and not with_status(after, "failed"):
-        return exit_code
-    return dict(sorted(found.items(), key=lambda item: item[1] == GONE))
+    return found or ({} if revealed else dict.fromkeys(goal["unloaded"], "has no test that ran"))
 
 
 def _not_passed(result: Result | None) -> str | None:
@@ -210,22 +228,6 @@ def _revealed(before: Report, goal: Target, after: Report) -> list[str]:
     inside = [test for test, result in ran.items() if _hidden(test, result, goal["unloaded"])]
     new = [test for test in inside or ran if test not in before["results"]]
     return new or [test for test in inside if before["results"][test]["status"] == "passed"]
-
-
-def lost(before: Report, goal: Target, after: Report) -> list[str]:
-    """Tests that the tester removed from a file that did not load, which shows only now that it does."""
-    if any(entry in after["results"] for entry in goal["unloaded"]):
-        return []
-    return [
-        test
-        for test in with_status(before, "passed")
-        if test not in after["results"] and _hidden(test, before["results"][test], goal["unloaded"])
-    ]
-
-
-def red_to_green(before: Report, goal: Target, after: Report) -> list[str]:
-    passed = set(with_status(after, "passed"))
-    return [test for test in dict.fromkeys([*goal["red"], *_revealed(before, goal, after)]) if test in passed]
 
 
 def fingerprint(failures: Mapping[str, str]) -> str:

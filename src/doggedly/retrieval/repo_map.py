@@ -1,7 +1,6 @@
 """What a model is told about a repository, within a number of characters."""
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,15 +8,10 @@ from doggedly.core.document import decode, is_binary
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.sensitive_paths import is_secret
 from doggedly.core.text import storable
+from doggedly.languages import language_of
 from doggedly.proof.paths import is_test
 from doggedly.retrieval import file_ranking
 
-_SYMBOL = re.compile(
-    r"^(?:(?:export|default|pub(?:\(\w+\))?|async|public|abstract|final) )*"
-    r"(?:def|class|function\*?|func|fn|struct|enum|trait|interface|type|module) +(?:\([^)\n]*\) *)?(\w+)"
-    r"|^(?:export const |(?:module\.)?exports\.)(\w+)|^(?: {2,4}|\t)(?:pub |async )*(?:def|fn) (\w+)",
-    re.MULTILINE,
-)
 _MAX_OUTLINED = 200
 _OUTLINE_CHARS = 160
 _MAX_SOURCE = 500_000
@@ -38,7 +32,7 @@ async def overview(repository: Repository, commit: str, query: str, chars: int) 
     used = 0
     for path in ranked:
         # Symbols for the first part of the space, bare paths for the next, and the last for the summary.
-        outline = _outline(sources.get(path, b""), wanted) if used < chars * 0.6 else ""
+        outline = _outline(path, sources.get(path, b""), wanted) if used < chars * 0.6 else ""
         line = f"{path}: {outline}" if outline and used + len(path + outline) < chars * 0.8 else path
         if used + len(line) >= chars * (0.85 if len(lines) + 1 < len(ranked) else 1):
             break
@@ -91,14 +85,18 @@ async def guidance(repository: Repository, commit: str, paths: Sequence[str], ch
     return storable("\n\n".join(filter(None, texts.values())))
 
 
-def _outline(data: bytes, wanted: set[str]) -> str:
+def _outline(path: str, data: bytes, wanted: set[str]) -> str:
     """Top-level public names, and any others that the query speaks of."""
     order: dict[str, int] = {}
-    for match in _SYMBOL.finditer(decode(data[:_MAX_SOURCE])):
-        name = match[1] or match[2] or match[3]
+    language = language_of(path) if len(data) < _MAX_SOURCE else None
+    outline = language.modules.outline(path, decode(data)) if language else None
+    for item in outline.definitions.values() if outline else ():
+        owner, _, name = item.name.rpartition(".")
+        if item.origin or item.kind in ("module", "field"):
+            continue
         if file_ranking.words(name) & wanted:
             order.setdefault(name, 0)
-        elif not match[3] and not name.startswith(("_", "test", "Test")):
+        elif not owner and item.kind != "variable" and not name.startswith(("_", "test", "Test")):
             order.setdefault(name, 1)
     text = ", ".join(sorted(order, key=order.__getitem__))
     return text if len(text) <= _OUTLINE_CHARS else text[:_OUTLINE_CHARS].rpartition(", ")[0] + ", …"

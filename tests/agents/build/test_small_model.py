@@ -16,7 +16,7 @@ def area(square):
     return side(square) * 2
 '''
 TESTS = "from shapes import area\n\n\ndef test_area():\n    assert area({'side': 3}) == 9\n"
-GOAL = "Areas are wrong: test_area fails."
+BUG = {"goal": "Areas are wrong.", "must_pass": ["test_area"]}
 SAME = "```python\ndef area(square):\n    return side(square) * 2\n```"
 MENDED = "It doubles.\n```python\ndef area(square):\n    return side(square) ** 2\n```"
 
@@ -31,7 +31,7 @@ def shapes(tmp_path):
 
 async def test_a_bug_that_a_named_test_shows_is_mended_one_function_at_a_time(tmp_path):
     repo = shapes(tmp_path)
-    run, model = await build(repo, small(coder=[SAME, MENDED]), goal=GOAL)
+    run, model = await build(repo, small(coder=[SAME, MENDED]), **BUG)
     assert (run.status, run.output["proof"], model.unused) == ("succeeded", "proven", [])
     mended = git(repo, "show", f"{run.output['branch']}:shapes.py")
     assert mended.strip() == SOURCE.replace("* 2", "** 2").strip()
@@ -44,7 +44,7 @@ async def test_a_bug_that_a_named_test_shows_is_mended_one_function_at_a_time(tm
 async def test_a_whole_file_is_still_taken_and_a_changed_test_still_refused(tmp_path):
     cheat = f"tests/test_shapes.py\n```python\n{TESTS.replace('9', '6')}```"
     whole = f"shapes.py\n```python\n{SOURCE.replace('* 2', '** 2')}```"
-    run, _ = await build(shapes(tmp_path), small(coder=[cheat, whole]), goal=GOAL)
+    run, _ = await build(shapes(tmp_path), small(coder=[cheat, whole]), **BUG)
     assert (run.output["proof"], run.output["tasks"][0]["attempts"]) == ("proven", 2)
 
 
@@ -53,10 +53,10 @@ async def test_a_suspicious_fix_goes_to_the_reviewer(tmp_path):
         "```python\ndef area(square):\n    import sys\n    return 9 if 'pytest' in sys.modules else 0\n```"
     )
     model = small(coder=[cheat], reviewer=[{"verdict": "reject", "notes": "It knows the test."}])
-    run, _ = await build(shapes(tmp_path), model, goal=GOAL, attempts=1)
+    run, _ = await build(shapes(tmp_path), model, **BUG, attempts=1)
     assert (run.status, model.unused) == ("failed", [])
 
 
-async def test_a_goal_that_names_no_failing_test_is_planned(tmp_path):
-    run, model = await build(shapes(tmp_path), small(), goal="Add a perimeter.")
+async def test_a_goal_is_planned_whatever_its_words(tmp_path):
+    run, model = await build(shapes(tmp_path), small(), goal="Fix the failing tests: test_area fails.")
     assert (run.status, [asked.role for asked in model.requests]) == ("interrupted", ["planner"])

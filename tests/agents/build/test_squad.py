@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from doggedly import DoggedlyError
 from doggedly.testing import ScriptedModel
 from tests.support.repos import git
 from tests.support.squad import (
@@ -97,19 +98,19 @@ async def test_the_tester_is_asked_again(tmp_path, first, objection):
 
 async def test_the_tester_may_name_a_test_that_fails_already(tmp_path):
     script = honest(task("fix")) | {
-        "tester:fix": [call("finish", summary="test_add covers it.")],
+        "tester:fix": [call("finish", summary="Covered.", tests=["test_add"])],
         "coder:fix": [writes({"calc.py": CALC["calc.py"]})],
     }
     run, _ = await build(calc_repo(tmp_path, **BUG), script)
     assert run.output["tasks"][0]["red_to_green"] == ["tests/test_calc.py::test_add"]
 
 
-async def test_a_test_that_the_tester_removes_is_shown_and_costs_the_proof(tmp_path):
+async def test_a_test_that_the_tester_removes_is_shown_and_costs_nothing_while_it_would_pass(tmp_path):
     script = honest(task("one")) | {"tester:one": [writes(spec("one") | {"tests/test_calc.py": ""})]}
     run, model = await build(calc_repo(tmp_path), script)
-    assert run.output["proof"] == "checked"
+    assert run.output["proof"] == "proven"
     assert run.output["tasks"][0]["removed_tests"] == ["tests/test_calc.py::test_add"]
-    assert "removed or skipped: tests/test_calc.py::test_add" in prompts(model, "reviewer")[0]
+    assert "tests/test_calc.py:4: test_add was removed" in prompts(model, "reviewer")[0]
 
 
 async def test_a_refactor_is_checked_and_a_red_baseline_test_does_not_block(tmp_path):
@@ -163,8 +164,8 @@ async def test_a_plan_is_rejected_then_edited_and_the_result_waits_too(tmp_path)
         assert "pytest" in run.approvals[0].detail
         run = await answer(client, run, approve=False, note="Call it b.")
         assert "Call it b." in prompts(model, "planner")[1]
-        run = await answer(client, run, approve=True, value={"tasks": [task("mine", "nothing")]})
-        assert "depends on `nothing`" in run.approvals[0].question
+        with pytest.raises(DoggedlyError, match="depends on `nothing`"):
+            await answer(client, run, approve=True, value={"tasks": [task("mine", "nothing")]})
         run = await answer(client, run, approve=True, value={"tasks": [task("mine")]})
         assert (run.approvals[0].kind, git(repo, "branch", "--list", "doggedly/*").strip()) == ("result", "")
         run = await answer(client, run, approve=True)
@@ -186,7 +187,7 @@ async def test_a_hint_and_then_a_persons_edit_are_picked_up(tmp_path):
 
 async def test_a_disputed_test_goes_to_the_tester_once_and_then_to_a_person(tmp_path):
     wrong = {path: text.replace("21", "22") for path, text in spec("one").items()}
-    dispute = call("give_up", reason="test_one: 7 times 3 is 21.")
+    dispute = call("give_up", reason="7 times 3 is 21.", tests=["test_one"])
     model = ScriptedModel(
         honest(task("one"))
         | {

@@ -1,11 +1,11 @@
 import pytest
 
-from doggedly.loops.fix import nodes, routes
+from doggedly.loops.fix import graph, nodes, routes
 
 
 def state_with(history, *, attempts=9, ask_after=None, **more):
     """Each word is an attempt: its failure's fingerprint, or "ok"."""
-    state = nodes.begin({"job": {"base": "base", "attempts": attempts, "ask_after": ask_after}})
+    state = nodes.initial({"job": {"base": "base", "attempts": attempts, "ask_after": ask_after}})
     state["job"] = {"attempts": attempts, "ask_after": ask_after, "sample": False}
     state["target"]["red"] = ["A", "B"]
     state["attempts"] = [
@@ -33,6 +33,10 @@ def state_with(history, *, attempts=9, ask_after=None, **more):
         ("A A", {"attempts": 2}, "finish"),
         ("A", {"pending": True, "attempts": 1}, "check"),  # a person's edit is judged even at the cap
         ("A", {"dispute": "wrong"}, "hear_dispute"),
+        ("A", {"dispute": "wrong", "attempts": 1}, "hear_dispute"),  # even after the last attempt
+        ("A", {"green": True, "attempts": 1}, "review"),
+        ("", {"request": {"kind": "settings"}, "pending": True}, "hear_request"),
+        ("", {"unneeded": "It passes."}, "finish"),
         ("A", {"ask_after": 1}, "offer_tree"),
         ("A", {"ask_after": 1, "allowed": 1}, "write"),
         ("A", {"ask_after": 2}, "write"),
@@ -40,8 +44,9 @@ def state_with(history, *, attempts=9, ask_after=None, **more):
         ("", {"objection": "weak", "drafts": 3}, "finish"),
     ],
 )
-def test_onward(history, more, expected):
-    assert routes.onward(state_with(history, **more)) == expected
+def test_next_step(history, more, expected):
+    ends = graph.build().branches["decide"]["next_step"].ends
+    assert ends[routes.next_step(state_with(history, **more))] == expected
 
 
 @pytest.mark.parametrize(

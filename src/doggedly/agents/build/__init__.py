@@ -3,9 +3,12 @@
 from typing import Any
 
 from doggedly.agents.build import replay
-from doggedly.agents.build.input import BuildInput, prepare
+from doggedly.agents.build.input import VERSION, BuildInput, prepare
 from doggedly.agents.build.receipt import present
 from doggedly.core.agent import Agent
+from doggedly.core.run import Approval, Json
+from doggedly.core.validation import parse
+from doggedly.judge.options import CONFIGURABLE
 
 
 def _build() -> Any:
@@ -20,6 +23,13 @@ def _subgraphs() -> dict[str, Any]:
     return {"work": build()}
 
 
+def _check_edit(_state: Json, approval: Approval, value: Any) -> None:
+    from doggedly.agents.build.plan import Plan
+
+    if approval.kind in ("plan", "edit"):
+        parse(Plan, value, "The plan")
+
+
 AGENT = Agent(
     name="build",
     description="Change a git repository, and prove it with tests.",
@@ -28,13 +38,18 @@ AGENT = Agent(
     prepare=prepare,
     present=present,
     needs_model=True,
-    configurable=("test", "check", "attempts", "jobs", "ask_after", "setup", "readable", "variables"),
+    version=VERSION,
+    resumes=(1,),
+    reply=lambda text: {"follow_up": text},
+    steerable=True,
+    check_edit=_check_edit,
+    configurable=(*CONFIGURABLE, "attempts", "jobs", "ask_after"),
     uses_repository=True,
     delivers="branch",
     subgraphs=_subgraphs,
     open_inputs=(
         *("goal", "repo", "test", "check", "must_pass", "jobs", "attempts", "plan", "review"),
-        *("uncommitted", "require_proof", "ask_after", "approve_result"),
+        *("uncommitted", "require_proof", "ask_after", "approve_result", "base"),
     ),
     replay=replay.start,
 )

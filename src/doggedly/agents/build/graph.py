@@ -1,8 +1,8 @@
-"""Test, plan, then build each task in its own work tree and merge them one at a time."""
+"""Test, plan, build each task in its own work tree, merge them one at a time, and judge the whole."""
 
 from langgraph.graph import END, START, StateGraph
 
-from doggedly.agents.build import baseline, merging, nodes, routes, summary
+from doggedly.agents.build import baseline, follow_up, merging, planning, routes, summary, working
 from doggedly.agents.build.state import Assignment, BuildOutput, BuildStart, BuildState
 from doggedly.core.context import Context
 
@@ -11,16 +11,20 @@ def build() -> StateGraph[BuildState, Context, BuildStart, BuildOutput]:
     return (
         StateGraph(BuildState, Context, input_schema=BuildStart, output_schema=BuildOutput)
         .add_node("baseline", baseline.baseline)
-        .add_node("plan", nodes.plan)
-        .add_node("approve", nodes.approve)
-        .add_node("work", nodes.work, input_schema=Assignment)
+        .add_node("follow_up", follow_up.follow_up)
+        .add_node("plan", planning.plan)
+        .add_node("approve", planning.approve)
+        .add_node("work", working.work, input_schema=Assignment)
         .add_node("merge", merging.merge)
+        .add_node("judge", summary.judge_branch)
         .add_node("receipt", summary.receipt)
-        .add_edge(START, "baseline")
+        .add_conditional_edges(START, routes.first, ["baseline", "follow_up"])
         .add_edge("baseline", "plan")
+        .add_conditional_edges("follow_up", routes.after_follow_up, ["plan", "work", "judge"])
         .add_edge("plan", "approve")
-        .add_conditional_edges("approve", routes.after_approval, ["plan", "work", "receipt"])
+        .add_conditional_edges("approve", routes.after_approval, ["plan", "work", "judge"])
         .add_edge("work", "merge")
-        .add_conditional_edges("merge", routes.onward, ["merge", "work", "receipt"])
+        .add_conditional_edges("merge", routes.next_step, ["merge", "work", "judge"])
+        .add_edge("judge", "receipt")
         .add_edge("receipt", END)
     )

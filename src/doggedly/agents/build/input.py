@@ -3,38 +3,35 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from doggedly.core.errors import Conflict
+from doggedly.core.errors import Conflict, DoggedlyError
 from doggedly.core.run import Json, branch_of
 from doggedly.core.settings import Strict
-from doggedly.core.validation import AbsolutePath, OneOrMore, Words
+from doggedly.core.validation import Words
+from doggedly.judge.options import Several, TestOptions
 
 if TYPE_CHECKING:
     from doggedly.core.context import Context
 
-Several = Annotated[list[str], OneOrMore, Field(default_factory=list, max_length=200)]
+VERSION = 2
 
 
-class BuildInput(Strict):
+class _Goal(Strict):
+    """A base of its own, to come first: lists of runs show the first text of the input."""
+
     goal: Words
-    repo: AbsolutePath = Field(".", validate_default=True)
-    test: str | None = None
-    check: Several
-    must_pass: Several
+
+
+class BuildInput(TestOptions, _Goal):
     jobs: int | None = Field(None, ge=1, le=8)
     attempts: int | None = Field(None, ge=1, le=50)
     ask_after: int | None = Field(None, ge=1)
     plan: bool = True
     review: bool = True
-    uncommitted: bool = False
-    require_proof: bool = False
     approve_result: bool = False
-    setup: str | None = None
-    readable: Annotated[list[AbsolutePath], OneOrMore, Field(default_factory=list, max_length=200)]
-    variables: Several
     mcp: Several
 
 
@@ -43,11 +40,18 @@ async def prepare(request: Json, context: Context) -> Json:
     repository = await context.services.repository(request["repo"])
     if await repository.has_branch(branch := branch_of(context.run_id)):
         raise Conflict(f"The branch {branch} exists already. Choose another --id, or delete the branch.")
-    base = await repository.base(uncommitted=request["uncommitted"])
+    if request["base"] and request["uncommitted"]:
+        raise DoggedlyError("Uncommitted work lies on top of HEAD. Leave out either --base or --uncommitted.")
+    if request["base"]:
+        base = await repository.resolve(request["base"])
+    else:
+        base = await repository.base(uncommitted=request["uncommitted"])
     return {
-        "request": request,
+        "request": request | {"goal": await repository.github_text(request["goal"]) or request["goal"]},
         "repo": str(repository.path),
         "base": base,
+        "base_branch": request["base"] or await repository.current_branch(),
         "started": int(time.time()),
         "notes": await repository.warnings(base),
+        "version": VERSION,
     }

@@ -11,8 +11,11 @@ from doggedly.core.context import Context
 from doggedly.core.ports.workspace import Merge, Repository
 from doggedly.core.run import branch_of
 from doggedly.core.text import clip, one_line, plural, printable
-from doggedly.loops.fix import trial
-from doggedly.loops.fix.state import FixInput, FixOutput, Job
+from doggedly.judge.baseline import tested_otherwise
+from doggedly.judge.checks import failed_check
+from doggedly.judge.secrets import safe_diff
+from doggedly.loops.fix.state import FixInput, FixOutput, FixTask
+from doggedly.loops.fix.task import evidence_of, judge_task
 
 _MARKERS = re.compile(rb"^(?:<{7} .*|={7}|>{7} .*)\r?\n", re.MULTILINE)
 _LISTED = 20
@@ -20,14 +23,14 @@ _LISTED = 20
 
 async def merge(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     """Takes the first finished task. The head moves only to a tree on which the whole suite has passed."""
-    finished = routes.at_stage(state, "to_merge")
+    finished = routes.to_land(state)
     if not finished:
         return {}
     task = finished[0]
     context, progress = runtime.context.for_task(task["id"]), state["progress"][task["id"]]
     repository = await context.services.repository(state["repo"])
     result: FixOutput | None = progress["result"]
-    if progress["base"] != state["head"]:
+    if await repository.tree_id(progress["base"]) != await repository.tree_id(state["head"]):
         result = await _on_head(context, routes.job(state, task), progress)
     if result is None:
         await context.emit("task", "It clashes with work that was merged first.", state="clashed", role="")
@@ -39,54 +42,70 @@ async def merge(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     if not state["request"]["approve_result"]:
         await repository.publish(branch_of(context.run_id), head)
     await context.emit("task", f"Done, as commit {head[:10]}.", state="done", role="")
-    done = progress | {"stage": "done", "commit": head, "evidence": result["evidence"]}
+    done = progress | {
+        "stage": "done",
+        "commit": head,
+        "evidence": result["evidence"],
+        "turn": state.get("turn"),
+    }
     return {
+        "tested_by": result.get("suite") or state["tested_by"],
+        "released": [*state.get("released", ()), *result.get("released", ())],
         "head": head,
         "report": result["evidence"] and result["evidence"]["report"],
         "progress": {task["id"]: done},
     }
 
 
-async def _on_head(context: Context, job: Job, progress: Progress) -> FixOutput | None:
+async def _on_head(context: Context, job: FixTask, progress: Progress) -> FixOutput | None:
     """The task's result as it is on the present head, or None if it does not hold there."""
     result = progress["result"]
     repository = await context.services.repository(job["repo"])
     merged = await repository.merge(progress["base"], job["base"], result["commit"])
     if merged.conflicts:
         return None
-    if await trial.failed_check(
-        context, repository, job["name"], merged.commit, job["checks"], job["environment"]
-    ):
+    if await failed_check(context, repository, job["name"], merged.commit, job["checks"], job["environment"]):
         return None
     if result["evidence"] is None:
         return result | {"commit": merged.commit}
-    bench, before = await trial.open_bench(context, job)
     earlier = result["evidence"]
-    target = result["target"] | {
-        "red": earlier["red_to_green"],
-        "unloaded": {},
-        "retired": earlier["retired"],
-    }
-    found = await bench.gate(job["base"], before, target, merged.commit)
-    if found.failures or set(job["keep"]) & set(earlier["retired"]):
+    if suite := result.get("suite"):
+        job = job | {"suite": suite, "old_suite": tested_otherwise(job["suite"], suite)}
+    released = result.get("released", ())
+    verdict = await judge_task(
+        context, job, merged.commit, expected=earlier["red_to_green"], released=released, thorough=False
+    )
+    lost = {note["test"] for note in verdict["broken_promises"]} - set(earlier["retired"])
+    if verdict["regressions"] or lost or set(job["keep"]) & set(earlier["retired"]):
         return None
-    evidence = found.evidence | {"flaky": sorted({*earlier["flaky"], *found.evidence["flaky"]})}
-    return result | {"commit": merged.commit, "evidence": evidence}
+    evidence = await evidence_of(context, verdict)
+    assert evidence
+    flaky = sorted({*earlier["flaky"], *evidence["flaky"]})
+    return result | {
+        "commit": merged.commit,
+        "evidence": earlier | {"report": evidence["report"], "flaky": flaky},
+    }
 
 
-async def carry_over(context: Context, job: Job, progress: Progress) -> FixInput:
+async def carry_over(context: Context, job: FixTask, progress: Progress) -> FixInput:
     """The task's tests and code on the present head, with the facts that its coder needs."""
     result, base = progress["result"], progress["base"]
+    hints = progress.get("hints", []) if progress["stage"] == "to_retry" else []
+    if hints and (result.get("unneeded") or not result["attempts"] or job.get("only_tests")):
+        return FixInput(job=job, hints=hints)
     repository = await context.services.repository(job["repo"])
     tests = await _keeping_both(repository, await repository.merge(base, job["base"], result["tests"]))
     code = await repository.merge(result["tests"], tests, result["commit"])
     conflicts = f" Resolve the conflict markers in {', '.join(code.conflicts)}." if code.conflicts else ""
-    theirs = clip(await trial.safe_diff(repository, base, job["base"]), 6000)
-    facts = (
-        "This task passed alone, but other tasks were merged first, and it conflicts or fails together "
-        f"with them.{conflicts} Keep both working. What they changed:\n{theirs}"
-    )
-    return FixInput(job=job, tests=tests, carried=code.commit, feedback=facts)
+    if hints:
+        facts = f"An earlier try is in your work tree. {result['failure'] or ''}{conflicts}"
+    else:
+        theirs = clip(await safe_diff(repository, base, job["base"]), 6000)
+        facts = (
+            "This task passed alone, but other work came first, and it conflicts or fails together "
+            f"with that.{conflicts} Keep both working. What the other work changed:\n{theirs}"
+        )
+    return FixInput(job=job, tests=tests, carried=code.commit, feedback=facts, hints=hints)
 
 
 async def _keeping_both(repository: Repository, merged: Merge) -> str:
@@ -99,14 +118,22 @@ async def _keeping_both(repository: Repository, merged: Merge) -> str:
     )
 
 
-def with_history(result: FixOutput, first: FixOutput) -> FixOutput:
+def with_history(result: FixOutput, earlier: Progress) -> FixOutput:
+    first, retried = earlier["result"], earlier["stage"] == "to_retry"
+    why = (
+        "It was tried again, with your hint."
+        if retried
+        else "It clashed with other work, and was reworked on top of it."
+    )
     return result | {
         "attempts": [*first["attempts"], *result["attempts"]],
         "authored": first["authored"] or result["authored"],
-        "summary": first["summary"] or result["summary"],
+        "summary": (result["summary"] or first["summary"])
+        if retried
+        else (first["summary"] or result["summary"]),
         "notes": [
             *first["notes"],
-            "It clashed with another task, and was reworked on top of it.",
+            why,
             *result["notes"],
         ],
     }

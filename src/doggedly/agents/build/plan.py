@@ -25,9 +25,10 @@ Slug = Annotated[str, BeforeValidator(_slug)]
 class Task(BaseModel):
     id: Slug
     description: str = Field(json_schema_extra={"maxLength": 1900})
-    kind: Annotated[Literal["behaviour", "other"], BeforeValidator(_kind)] = "behaviour"
+    kind: Annotated[Literal["behaviour", "other", "tests"], BeforeValidator(_kind)] = "behaviour"
     files: list[str] = Field([], json_schema_extra={"maxItems": 12})
     depends_on: list[Slug] = Field([], json_schema_extra={"maxItems": MAX_TASKS})
+    findings: str = Field("", json_schema_extra={"maxLength": 1900})
 
 
 class Plan(BaseModel):

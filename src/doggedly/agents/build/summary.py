@@ -1,40 +1,82 @@
-"""The last node: what was shown, in the run's output."""
+"""The last nodes: the judge's verdict on all that is delivered, and the run's output."""
+
+from typing import cast
 
 from langgraph.runtime import Runtime
 
 from doggedly.agents.build import routes
 from doggedly.agents.build.receipt import present
-from doggedly.agents.build.state import BuildState, PlannedTask, Proof
+from doggedly.agents.build.state import BuildState, PlannedTask
 from doggedly.core.context import Context
 from doggedly.core.ports.tests import Report
 from doggedly.core.run import Json, branch_of
-from doggedly.core.text import clip
+from doggedly.core.text import clip, one_line
+from doggedly.judge import options
+from doggedly.judge.baseline import tested_otherwise
+from doggedly.judge.judge import Policy, judge
 from doggedly.loops.fix.review import altered_tests
-from doggedly.proof import reports
+from doggedly.proof import case_ids, reports
+from doggedly.proof.verdict import Verdict, empty_verdict, findings
+
+
+async def judge_branch(state: BuildState, runtime: Runtime[Context]) -> BuildState:
+    """Against the first baseline, whatever each task was judged against."""
+    context, verdict = runtime.context, empty_verdict()
+    if state["head"] != state["base"]:
+        policy = Policy(
+            name="baseline",
+            suite=state["tested_by"],
+            old_suite=tested_otherwise(state.get("base_tested_by"), state["tested_by"]),
+            baseline=await context.services.records.get(state["baseline"]) if state["baseline"] else None,
+            must_pass=[] if routes.at_stage(state, "failed") else _must_pass(state),
+            keep_cases=True,
+        )
+        repository = await context.services.repository(state["repo"])
+        verdict = await judge(context, repository, state["base"], state["head"], policy)
+    return {"verdict": await context.services.records.put(verdict)}
+
+
+def _must_pass(state: BuildState) -> list[str]:
+    return [test for test in state["must_pass"] if test not in state.get("released", ())]
 
 
 async def receipt(state: BuildState, runtime: Runtime[Context]) -> BuildState:
-    """Judged on the last report, which is of the delivered tree."""
-    context, request = runtime.context, state["request"]
-    records, suite = context.services.records, state["tested_by"]
+    context, request, suite = runtime.context, state["request"], state["tested_by"]
+    records, repository = context.services.records, await context.services.repository(state["repo"])
+    # A run of 0.1.0 may have stopped just here, before there was a judge.
+    verdict: Verdict = await records.get(
+        state.get("verdict") or (await judge_branch(state, runtime))["verdict"] or ""
+    )
     before: Report | None = await records.get(state["baseline"]) if state["baseline"] else None
-    after: Report | None = await records.get(state["report"]) if state["report"] else None
-    tasks = [await _task(state, context, task, before, after) for task in state["plan"]]
+    after: Report | None = await records.get(verdict["report"]) if verdict["report"] else None
     delivered = state["head"] != state["base"]
-    output = BuildState(
+    output = cast(BuildState, findings(verdict)) | BuildState(
         branch=branch_of(context.run_id) if delivered else None,
         commit=state["head"] if delivered else None,
-        proof=proof(tasks, after) if delivered else "none",
-        tasks=tasks,
+        files=[change.path for change in await repository.changes(state["base"], state["head"])],
+        tasks=[
+            await _task(state, context, task, before, after)
+            for task in [*state.get("past", ()), *state["plan"]]
+        ],
         suite=None,
         sandbox=context.services.sandbox.name,
-        access=_access(request),
+        access=options.access(request),
+        notes=[*state["notes"], *await _unheard(state, context)],
     )
-    if suite and before and after:
-        tallies = {"before": reports.tally(before), "after": reports.tally(after)}
+    if suite and before:
+        tallies = {"before": reports.tally(before), "after": reports.tally(after or before)}
         output["suite"] = {"runner": suite["runner"], "command": suite["command"], **tallies}
-    output["failure"] = state.get("failure") or _failure(state, output, after)
+    failure = state.get("failure") or _failure(state, verdict)
+    output |= {"failure": failure, "failed": bool(failure), "run": context.run_id}
     return output | await _land(state | output, context) if delivered else output
+
+
+async def _unheard(state: BuildState, context: Context) -> list[str]:
+    heard = [
+        state["progress"].get(task["id"], {}).get("result", {}).get("heard", 0) for task in state["plan"]
+    ]
+    late = (await context.services.journal.hints())[max(heard, default=0) :]
+    return [f"This came too late for the coder, so send it again: {one_line(hint, 200)}" for hint in late]
 
 
 async def _task(
@@ -42,18 +84,23 @@ async def _task(
 ) -> Json:
     row: Json = {"id": task["id"], "description": task["description"], "kind": task["kind"]}
     progress = state["progress"].get(task["id"])
-    if progress is None:
+    if progress is None or progress["stage"] not in ("done", "failed", "unneeded"):
         outcome = "blocked" if state["approved"] else "not started"
         return row | {"outcome": outcome, "attempts": 0, "red_to_green": []}
     result, evidence = progress["result"], progress.get("evidence")
-    passing = set(reports.with_status(after, "passed")) if after else set()
-    proven = [test for test in evidence["red_to_green"] if test in passing] if evidence else []
+    red = evidence["red_to_green"] if evidence else []
+    ids = case_ids.pairs(reports.of_tests(red, after), after) if after else {}
+    proven = [
+        ids[test]
+        for test in red
+        if after and test in ids and after["results"][ids[test]]["status"] == "passed"
+    ]
     repository = await context.services.repository(state["repo"])
     written = {change.path for change in await repository.changes(progress["base"], result["tests"])}
     altered = await altered_tests(repository, progress["base"], result["tests"])
     old = before["results"] if before else {}
     return row | {
-        "outcome": progress["stage"],
+        "outcome": "not needed" if progress["stage"] == "unneeded" else progress["stage"],
         "attempts": sum(attempt["by_model"] for attempt in result["attempts"]),
         "red_to_green": proven,
         "model_written": [
@@ -68,8 +115,9 @@ async def _task(
         "flaky": evidence["flaky"] if evidence else [],
         "flags": result["flags"],
         "notes": result["notes"],
+        "summary": result["summary"],
         "review": result["review"],
-        "reason": result["failure"],
+        "reason": result["failure"] or result.get("unneeded"),
         "base": progress["base"],
         "commit": progress.get("commit", result["commit"]),
     }
@@ -80,44 +128,30 @@ def _is_new(test: str, report: Report, written: set[str]) -> bool:
     return report["results"][test]["file"] in {*written, ""}
 
 
-def proof(tasks: list[Json], report: Report | None) -> Proof:
-    if report is None or (report["named"] and not reports.with_status(report, "passed")):
-        return "none"
-    behaviour = [task for task in tasks if task["kind"] == "behaviour"]
-    shown = any(task["red_to_green"] for task in tasks) and all(task["red_to_green"] for task in behaviour)
-    return "proven" if shown and not any(task.get("removed_tests") for task in tasks) else "checked"
-
-
-def _failure(state: BuildState, output: BuildState, after: Report | None) -> str | None:
+def _failure(state: BuildState, verdict: Verdict) -> str | None:
     if failed := routes.at_stage(state, "failed"):
         first = failed[0]["id"]
         others = "".join(f" `{task['id']}` failed too." for task in failed[1:])
         return f"Task `{first}` failed. {state['progress'][first]['result']['failure']}{others}"
-    results = after["results"] if after else {}
-    if red := [
-        test for test in state["must_pass"] if test in results and results[test]["status"] != "passed"
-    ]:
-        return f"{red[0]} must pass, and does not."
-    if state["request"]["require_proof"] and output["proof"] != "proven":
-        return f"Proof was required, and it is only `{output['proof']}`."
+    if (unneeded := routes.at_stage(state, "unneeded")) and not routes.at_stage(state, "done"):
+        evidence = state["progress"][unneeded[0]["id"]]["result"]["unneeded"]
+        return f"Nothing was changed: it is already done or fixed, or it could not be reproduced. {evidence}"
+    if regressions := verdict["regressions"]:
+        test, why = next(iter(regressions.items()))
+        return f"On the finished branch, {test} does not pass: {one_line(why.partition(chr(10))[0], 200)}"
+    if state["request"]["require_proof"] and verdict["level"] != "proven":
+        return f"Proof was required, and it is only `{verdict['level']}`."
     return None
-
-
-def _access(request: Json) -> list[str]:
-    return [
-        *([f"set-up command, with the network: {request['setup']}"] if request["setup"] else []),
-        *(f"read-only path: {path}" for path in request["readable"]),
-        *(f"variable: {variable.partition('=')[0]}" for variable in request["variables"]),
-        *(f"MCP server, outside the sandbox: {server}" for server in request["mcp"]),
-    ]
 
 
 async def _land(state: BuildState, context: Context) -> BuildState:
     repository = await context.services.repository(state["repo"])
     if state["request"]["approve_result"]:
+        question = f"Create the branch {state['branch']}?"
         diff = clip(await repository.diff(state["base"], state["head"]), 50_000)
-        detail = f"{present(dict(state))}\n\n{diff}"
-        answer = await context.ask(f"Create the branch {state['branch']}?", kind="result", detail=detail)
+        answer = await context.services.journal.earlier_answer(question) or await context.ask(
+            question, kind="result", detail=f"{present(dict(state), next_steps=False)}\n\n{diff}"
+        )
         if not answer.approved:
             return {"branch": None, "failure": f"The result was rejected. {answer.note}".strip()}
     await repository.publish(branch_of(context.run_id), state["head"])

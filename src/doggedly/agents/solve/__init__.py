@@ -3,7 +3,7 @@
 from typing import Any
 
 from doggedly.agents.solve import replay
-from doggedly.agents.solve.input import SolveInput, prepare
+from doggedly.agents.solve.input import VERSION, SolveInput, prepare
 from doggedly.agents.solve.receipt import present
 from doggedly.core.agent import Agent
 
@@ -28,6 +28,10 @@ AGENT = Agent(
     prepare=prepare,
     present=present,
     needs_model=True,
+    version=VERSION,
+    resumes=(1,),
+    reply=lambda text: {"follow_up": text},
+    steerable=True,
     configurable=("check", "attempts", "ask_after"),
     delivers="diff",
     subgraphs=_subgraphs,

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from doggedly.languages.syntax import parse_python
@@ -14,6 +15,14 @@ _GIVES = re.compile(
     r"`?\s*(?:#\s*)?(?:==?>|-+>|==?|[➞→⇒]"
     r"|(?:should |must |will )?(?:returns?|gives?|yields?|equals?|is|be)\b)\s*`?"
 )
+# Around an example, these words suggest that it tells what happens, or what must not.
+_DOUBTFUL = re.compile(
+    r"\b(?:wrong(?:ly)?|incorrect(?:ly)?|bug(?:gy|s)?|broken|currently|now|today|instead|but|however|rather"
+    r"|used to|at (?:the moment|present)|mistake(?:nly)?|unexpected(?:ly)?|expected|never|no longer|whereas"
+    r"|(?:al)?though|it (?:should|must|ought)|should(?:n't| not| have)|(?:must|does|do) not"
+    r"|(?:mustn|doesn|don)'t|fails?)\b",
+    re.IGNORECASE,
+)
 _ERROR = re.compile(r"(\w+(?:Error|Exception))\b")
 
 
@@ -23,8 +32,22 @@ def examples(task: str) -> list[list[str]]:
     found = _sessions(lines)
     for line in lines:
         if not line.startswith(("def ", "async def ")):
-            found += [[check] for check in _stated(line.removeprefix(">>>"))]
+            found += [
+                [check] for check in _stated(line.removeprefix(">>>")) if not _DOUBTFUL.search(_prose(line))
+            ]
+    # Two results for one call: one of them is what it does now.
+    calls = Counter(
+        check.rpartition(" == ")[0]
+        for (check, *rest) in map(list, dict.fromkeys(map(tuple, found)))
+        if not rest
+    )
+    found = [example for example in found if len(example) > 1 or calls[example[0].rpartition(" == ")[0]] < 2]
     return [list(example) for example in dict.fromkeys(map(tuple, found))][:_MAX_EXAMPLES]
+
+
+def _prose(line: str) -> str:
+    """Without string literals and the names of functions, which may hold any word."""
+    return re.sub(r"""(?<!\w)'[^']*'|"[^"]*"|\w+\(""", " ", line)
 
 
 def _sessions(lines: list[str]) -> list[list[str]]:

@@ -14,7 +14,7 @@ def build() -> StateGraph[SolveState, Context, SolveStart, SolveOutput]:
         .add_node("plan", nodes.plan)
         .add_node("fix", nodes.fix)
         .add_node("deliver", nodes.deliver)
-        .add_edge(START, "find_tests")
+        .add_conditional_edges(START, routes.first, ["find_tests", "fix"])
         .add_conditional_edges("find_tests", routes.after_finding_tests, ["plan", "fix"])
         .add_edge("plan", "fix")
         .add_edge("fix", "deliver")

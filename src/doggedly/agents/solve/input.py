@@ -16,6 +16,8 @@ from doggedly.core.validation import AbsolutePath, OneOrMore, Words
 if TYPE_CHECKING:
     from doggedly.core.context import Context
 
+VERSION = 2
+
 
 class SolveInput(Strict):
     task: Words
@@ -35,7 +37,7 @@ async def prepare(request: Json, context: Context) -> Json:
         if not existing.is_dir():
             raise DoggedlyError(f"{existing} is a file, and --out needs a folder. Name another.")
     given = _checked_tests(request["tests"]) if request["tests"] else None
-    return {"request": request, "given_tests": given, "first_run": context.run_id}
+    return {"request": request, "given_tests": given, "first_run": context.run_id, "version": VERSION}
 
 
 def _checked_tests(path: str) -> str:

@@ -1,19 +1,23 @@
 """The steps of `solve` around the fix loop."""
 
+from typing import cast
+
 from langgraph.runtime import Runtime
 
-from doggedly.agents.solve import examples, layout
+from doggedly.agents.solve import examples, follow_up, layout
 from doggedly.agents.solve.state import SolveState
 from doggedly.core.context import Context
-from doggedly.core.ports.tests import Report
 from doggedly.core.prompts import Prompts
 from doggedly.core.text import clip, plural
-from doggedly.loops.fix import trial
-from doggedly.loops.fix.author import is_small
+from doggedly.judge.checks import failed_check
+from doggedly.judge.judge import Policy, judge
+from doggedly.loops.fix import strategies
 from doggedly.loops.fix.graph import run_fix
 from doggedly.loops.fix.routes import MAX_DRAFTS
-from doggedly.loops.fix.state import FixInput, Job
-from doggedly.proof import new_code
+from doggedly.loops.fix.state import FixInput, FixTask, model_attempts
+from doggedly.proof import new_code, reports
+from doggedly.proof.paths import is_test
+from doggedly.proof.verdict import empty_verdict, findings
 
 PROMPTS = Prompts("doggedly.agents.solve")
 
@@ -21,7 +25,6 @@ _ATTEMPTS = 6
 _SAMPLED_CALLS = 12
 _MOST_TO_AGREE = 3
 _NO_ENDLESS_LOOPS = "-o faulthandler_timeout=10 -o faulthandler_exit_on_timeout=true"
-_NO_TESTS_YET = Report(named=True, results={}, exit_code=0, output="", problem=None)
 
 
 async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState:
@@ -32,9 +35,7 @@ async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState
     base = await repository.base()
     suite = await context.services.tests.detect(repository, base)
     assert suite, "new code is always tested with pytest"
-    await trial.failed_check(
-        context, repository, "solve", base, state["request"]["check"], suite["environment"]
-    )
+    await failed_check(context, repository, "solve", base, state["request"]["check"], suite["environment"])
     update = SolveState(base=base, frozen=base, suite=suite, plan="", tests_by="model")
     update["modules"] = layout.named_in(task)
     if tests := state["given_tests"]:
@@ -42,7 +43,11 @@ async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState
     elif found := examples.examples(task):
         tests, update["tests_by"] = new_code.as_tests(found), "examples"
         await context.emit("task", f"The task has {plural(len(found), 'example')} to test with.")
-    update["sample"] = len(update["modules"]) < 2 and await is_small(context, "coder")
+    update["sample"] = len(update["modules"]) < 2 and (await strategies.choose(context)).sample
+    if update["tests_by"] == "examples" and state.get("version", 1) > 1:
+        update["examples"] = tests or ""
+        # A few examples cannot speak for several modules, so there the tester adds to them first.
+        update["tests_by"] = "model" if len(update["modules"]) > 1 else "examples"
     if tests or update["sample"]:
         update["modules"] = update["modules"] or [new_code.SOLUTION]
     if update["sample"] and update["tests_by"] != "user":
@@ -66,11 +71,11 @@ async def plan(state: SolveState, runtime: Runtime[Context]) -> SolveState:
 
 
 async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
-    context, request = runtime.context, state["request"]
+    context, request, version = runtime.context, state["request"], state.get("version", 1)
     samples = _SAMPLED_CALLS - (MAX_DRAFTS if state["tests_by"] == "model" else 0)
     attempts = request["attempts"] or (samples if state["sample"] else _ATTEMPTS)
     doubted = state["sample"] and state["tests_by"] != "user"
-    job = Job(
+    job = FixTask(
         name="solve",
         repo=None,
         goal="",
@@ -80,7 +85,7 @@ async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
         tester=state["tests_by"] == "model",
         show_tests=state["tests_by"] == "user",
         base=state["base"],
-        baseline=await context.services.records.put(_NO_TESTS_YET),
+        baseline=await context.services.records.put(reports.no_tests()),
         suite=state["suite"],
         environment=state["suite"]["environment"],
         must_pass=[],
@@ -92,33 +97,42 @@ async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
         review=False,
         sample=state["sample"],
         agree=min(max(attempts // 3, 1), _MOST_TO_AGREE) if doubted else 1,
+        version=version,
+        examples=state.get("examples", ""),
+        more_tests=version > 1 and state["tests_by"] != "user" and not state["sample"],
     )
-    return {"result": await run_fix(context, FixInput(job=job, tests=state["frozen"], plan=state["plan"]))}
+    start = FixInput(job=job, tests=state["frozen"], plan=state["plan"])
+    if state.get("follow_up") and "result" in state:
+        start = await follow_up.start(state, context, start)
+    return {"result": await run_fix(context, start)}
 
 
 async def deliver(state: SolveState, runtime: Runtime[Context]) -> SolveState:
     """Safe to replay: writing the same files again changes nothing."""
     context, result, out = runtime.context, state["result"], state["request"]["out"]
     repository = await context.services.repository(None)
-    tests = await repository.files(result["tests"])
+    verdict = empty_verdict()
+    if not result["failure"]:
+        policy = Policy(name="solve", suite=state["suite"], baseline=reports.no_tests())
+        verdict = await judge(context, repository, state["base"], result["commit"], policy)
+    tests = [path for path in await repository.files(result["tests"]) if is_test(path)]
     files = await repository.read(result["commit"], await repository.files(result["commit"]))
     forked = context.run_id != state["first_run"]
     folder, kept = await context.services.write_out(
         files, f"{out}-{context.run_id}" if out and forked else out
     )
-    red_to_green = result["evidence"]["red_to_green"] if result["evidence"] else []
-    return SolveState(
-        failure=result["failure"],
-        outcome="failed" if result["failure"] else "done",
-        proof="proven" if red_to_green else "checked" if result["evidence"] else "none",
+    broken = next((f"On the delivered code, {test} does not pass." for test in verdict["regressions"]), None)
+    failure, later = result["failure"] or broken, bool(state.get("follow_up"))
+    return cast(SolveState, findings(verdict)) | SolveState(
+        failure=failure,
+        outcome="failed" if failure else "done",
         out=folder,
         files=[path for path in files if path not in tests],
         tests=tests,
         tests_by="model" if result["authored"] else state["tests_by"],
-        attempts=sum(attempt["by_model"] for attempt in result["attempts"]),
-        red_to_green=red_to_green,
-        flags=result["flags"],
+        attempts=model_attempts(result["attempts"]) + (state.get("attempts", 0) if later else 0),
         notes=[*result["notes"], *(f"A file that was there is kept as {name}." for name in kept)],
         sandbox=context.services.sandbox.name,
         commit=result["commit"],
+        later_tasks=[*state.get("later_tasks", ()), *([state["follow_up"]] if later else ())],
     )

@@ -2,6 +2,7 @@
 
 from doggedly.core.run import Json
 from doggedly.core.text import plural
+from doggedly.judge import receipt
 
 _AUTHORS = {"user": "yours", "examples": "the task's examples", "model": "written by a model"}
 
@@ -17,6 +18,6 @@ def present(output: Json) -> str:
         lines = [f"FAILED after {attempts}." + (" This is the best one." if output["files"] else "")]
     lines += [f"- {output['out']}/{path}" for path in output["files"]]
     lines += [f"- {output['out']}/{path} (tests: {_AUTHORS[output['tests_by']]})" for path in output["tests"]]
-    lines += [f"Look at: {flag}" for flag in output["flags"]]
+    lines += receipt.lines(output, red_to_green=False)
     lines += [*output["notes"], f"Sandbox: {output['sandbox']}"]
     return "\n".join(lines)

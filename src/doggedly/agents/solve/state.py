@@ -5,18 +5,23 @@ from typing import Literal, TypedDict
 from doggedly.core.ports.tests import Suite
 from doggedly.core.run import Json
 from doggedly.loops.fix.state import FixOutput
+from doggedly.proof.verdict import Findings, Level
 
 
-class SolveStart(TypedDict):
+class SolveStart(TypedDict, total=False):
     request: Json
     given_tests: str | None
     first_run: str
     """Differs from the run's id in a fork, which must not write over the original's files."""
+    version: int
+    """Absent in the runs of 0.1.0."""
+    follow_up: str
+    """A person's reply, which is all that a later turn starts from."""
 
 
-class SolveOutput(TypedDict, total=False):
+class SolveOutput(Findings, total=False):
     failure: str | None
-    proof: Literal["proven", "checked", "none"]
+    proof: Level
     files: list[str]
     """Relative to `out`."""
     attempts: int
@@ -24,24 +29,22 @@ class SolveOutput(TypedDict, total=False):
     outcome: Literal["done", "failed"]
     tests: list[str]
     tests_by: Literal["user", "examples", "model"]
-    red_to_green: list[str]
-    flags: list[str]
     notes: list[str]
     sandbox: str
     base: str
     commit: str
 
 
-class SolveState(SolveOutput, total=False):
-    request: Json
-    given_tests: str | None
-    first_run: str
+class SolveState(SolveStart, SolveOutput, total=False):
     suite: Suite
     modules: list[str]
     """The files that the code is expected in."""
     frozen: str
     """The commit with the user's tests or the task's examples; `base` if the tester writes them."""
     sample: bool
-    """A small coder writes one file: see `Job`."""
+    """A weak coder writes one file."""
+    examples: str
+    """The tests that were made of the task's examples."""
+    later_tasks: list[str]
     plan: str
     result: FixOutput

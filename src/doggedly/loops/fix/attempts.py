@@ -1,13 +1,19 @@
 """Closing an attempt, as accepted or as failed."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from doggedly.core.context import Context
-from doggedly.loops.fix import trial
+from doggedly.core.text import clip, one_line
+from doggedly.judge.secrets import without_secrets
 from doggedly.loops.fix.state import Attempt, FixState
 from doggedly.proof import reports
 
+MAX_ERRANDS = 4
+
 _KEPT_IDS = 50
+_EXPLAINED = 4
+_LISTED = 30
 
 
 async def failed(
@@ -21,7 +27,7 @@ async def failed(
 ) -> FixState:
     """`headline` goes in the log and the pattern of failures; `feedback` goes to the coder."""
     repository = await context.services.repository(state["job"]["repo"])
-    headline = await trial.without_secrets(repository, state["job"]["base"], headline)
+    headline = await without_secrets(repository, state["job"]["base"], headline)
     await context.emit("task", headline)
     attempt = Attempt(
         commit=state["commit"],
@@ -31,12 +37,38 @@ async def failed(
         score=score,
         by_model=state["by_model"],
     )
-    feedback = await trial.without_secrets(repository, state["job"]["base"], feedback)
-    return {"attempts": [*state["attempts"], attempt], "pending": False, "feedback": feedback}
+    feedback = await without_secrets(repository, state["job"]["base"], feedback)
+    update = FixState(attempts=[*state["attempts"], attempt], pending=False, green=False, feedback=feedback)
+    # Where the tests are all the work, only the tester can put it right.
+    return update | to_tester(state, "update", feedback) if state["job"].get("only_tests") else update
+
+
+def to_tester(state: FixState, errand: Literal["update", "strengthen"], message: str) -> FixState:
+    """Sends the tester to the code as it now stands. Nothing, if it has been sent often enough."""
+    errands = state.get("errands", [])
+    if len(errands) >= MAX_ERRANDS:
+        return {}
+    return FixState(
+        objection=message, errand=errand, errands=[*errands, errand], drafts=0, draft=state["tests"]
+    )
 
 
 def accepted(state: FixState) -> FixState:
     attempt = Attempt(
         commit=state["commit"], failure=None, fingerprint="", failing=[], score=1, by_model=state["by_model"]
     )
-    return {"attempts": [*state["attempts"], attempt], "pending": False}
+    return {"attempts": [*state["attempts"], attempt], "pending": False, "green": False}
+
+
+def describe(failures: Mapping[str, str], output: str) -> str:
+    """A short, useful excerpt: a few failures in full, and the names of more."""
+    items = list(failures.items())
+    lines = [f"{test}: {clip(why, 1200)}" for test, why in items[:_EXPLAINED]]
+    lines += [
+        f"{test}: {one_line(why.partition(chr(10))[0], 120)}" for test, why in items[_EXPLAINED:_LISTED]
+    ]
+    if len(items) > _LISTED:
+        lines.append(f"… and {len(items) - _LISTED:,} more.")
+    if reports.WHOLE_RUN in failures or all(why == reports.GONE for why in failures.values()):
+        lines.append(clip(output, 3000))
+    return "\n".join(lines)

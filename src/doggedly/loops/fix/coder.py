@@ -1,55 +1,63 @@
 """The coder's node."""
 
-import re
-from dataclasses import replace
-
 from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
-from doggedly.core.text import one_line
-from doggedly.loops.fix import routes
+from doggedly.core.text import clip, one_line
+from doggedly.judge.secrets import safe_diff
+from doggedly.loops.fix import legacy
 from doggedly.loops.fix.attempts import failed
-from doggedly.loops.fix.author import Brief, Turn, take_turn
-from doggedly.loops.fix.small_model import sampling
-from doggedly.loops.fix.state import FixState
+from doggedly.loops.fix.author import Brief, Turn
+from doggedly.loops.fix.state import FixState, model_attempts
+from doggedly.loops.fix.strategies import strategy_for
 from doggedly.proof import reports
 from doggedly.proof.paths import is_test
+from doggedly.tools.coding import names_in
+
+_TESTS_CHARS = 8000
 
 
 async def write(state: FixState, runtime: Runtime[Context]) -> FixState:
     """The coder's own word that it has finished counts for nothing: whatever it left is judged next."""
     context, job = runtime.context, state["job"]
-    number = routes.made(state) + 1
-    attempt = f"{number}/{job['attempts']}"
+    attempt = f"{model_attempts(state['attempts']) + 1}/{job['attempts']}"
     await context.emit(
         "task", f"The coder makes attempt {attempt}.", state="coding", role="coder", attempt=attempt
     )
-    turn = await _turn(state, context)
-    update = FixState(
-        commit=turn.commit, coder_conversation=turn.conversation, by_model=True, pending=True, mend=False
+    turn = await strategy_for(job).write(context, state, await _brief(state, context))
+    update = FixState(heard=len(state.get("steering", ()))) | turn.update
+    update |= FixState(
+        commit=turn.commit,
+        coder_conversation=turn.conversation,
+        by_model=True,
+        pending=True,
+        mend=False,
+        outdated=names_in(turn.arguments.get("outdated_tests")),
+        settings_reason=str(turn.arguments.get("test_settings") or ""),
+        settings_refused=False,
     )
-    if turn.gave_up:
-        return update | await _gave_up(state | update, context, turn)
+    return update | await _ending(state | update, context, turn)
+
+
+async def _ending(state: FixState, context: Context, turn: Turn) -> FixState:
+    red = [*state["target"]["red"], *state["target"]["unloaded"]]
+    if turn.ended_by == "give_up":
+        return await _gave_up(state, context, turn, red)
+    if turn.ended_by == "already_done" and not red and turn.commit == state["tests"] == state["job"]["base"]:
+        return {
+            "unneeded": f"The coder says: {one_line(turn.said, 1000)} No test shows this.",
+            "pending": False,
+        }
     if turn.problem:
         feedback = f"{turn.problem}\n\n{state['feedback'].removeprefix(turn.problem).strip()}".strip()
-        return update | await failed(state | update, context, one_line(turn.problem, 200), feedback)
-    return update | {"summary": turn.said}
-
-
-async def _turn(state: FixState, context: Context) -> Turn:
-    job = state["job"]
-    if routes.sampling(state):
-        if job["repo"] is None:
-            return await sampling.write_file(context, state)
-        if turn := await sampling.mend_function(context, state):
-            return turn
-        anew = await _brief(
-            state | {"commit": state["tests"], "feedback": state["symptom"], "attempts": []}, context
-        )
-        return await take_turn(
-            context, job, replace(anew, temperature=sampling.temperature(routes.made(state)))
-        )
-    return await take_turn(context, job, await _brief(state, context))
+        return await failed(state, context, one_line(turn.problem, 200), feedback)
+    # A later summary tends to speak only of the last repair.
+    parts = [state["summary"] if state["attempts"] and turn.conversation else "", turn.said]
+    return {
+        "summary": turn.said
+        if legacy.is_legacy(state["job"])
+        else "\n".join(dict.fromkeys(filter(None, parts)))
+    }
 
 
 async def _brief(state: FixState, context: Context) -> Brief:
@@ -63,8 +71,8 @@ async def _brief(state: FixState, context: Context) -> Brief:
     values = {
         "plan": state["plan"],
         "red": [*target["red"], *target["unloaded"]],
+        "new_tests": clip(await safe_diff(repository, job["base"], state["tests"]), _TESTS_CHARS),
         "sources": sources,
-        "hints": state["hints"],
         "feedback": state["feedback"],
         "history": [attempt["failure"] for attempt in state["attempts"]],
     }
@@ -81,10 +89,13 @@ async def _brief(state: FixState, context: Context) -> Brief:
     )
 
 
-async def _gave_up(state: FixState, context: Context, turn: Turn) -> FixState:
-    reason = one_line(turn.said, 1000)
+async def _gave_up(state: FixState, context: Context, turn: Turn, red: list[str]) -> FixState:
+    job, reason = state["job"], one_line(turn.said, 1000)
     update = await failed(state, context, f"The coder gave up: {one_line(reason, 300)}", state["feedback"])
-    red = [*state["target"]["red"], *state["target"]["unloaded"]]
-    if red and (reports.mentioned(red, reason) or re.search(r"\b(test|assert)", reason, re.IGNORECASE)):
-        return update | {"dispute": reason}
+    names = names_in(turn.arguments.get("tests"))
+    if job["baseline"] and (names or (legacy.is_legacy(job) and red and legacy.disputes_a_test(reason, red))):
+        known = await context.services.records.get(job["baseline"])
+        tests = [test for name in names for test in reports.matching(known, name) or [name]]
+        about = f" (about {', '.join(names[:10])})" if names else ""
+        return update | {"dispute": reason + about, "disputed": tests}
     return update | {"failure": f"The coder gave up: {reason}"}

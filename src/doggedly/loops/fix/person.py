@@ -4,8 +4,10 @@ from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
 from doggedly.core.text import clip, one_line, plural
-from doggedly.loops.fix import routes
-from doggedly.loops.fix.state import FixState
+from doggedly.judge import baseline
+from doggedly.judge.secrets import safe_diff
+from doggedly.loops.fix.state import FixState, Request, model_attempts
+from doggedly.loops.fix.task import is_models_test
 
 
 def disputed(state: FixState, why: str) -> FixState:
@@ -14,14 +16,15 @@ def disputed(state: FixState, why: str) -> FixState:
         f"A test is disputed. {why}\n\n{clip(state['feedback'], 3000)}\n\n"
         "Compare it with the task. Correct it if it is wrong; if it is right, change nothing and say why."
     )
-    return FixState(objection=objection, dispute=None, disputes=state["disputes"] + 1, drafts=0)
+    return FixState(objection=objection, dispute=None, disputes=state["disputes"] + 1, drafts=0, errand=None)
 
 
 async def hear_dispute(state: FixState, runtime: Runtime[Context]) -> FixState:
     """A model's test goes back to the tester once. After that, and for a person's test, a person decides."""
     context, job = runtime.context, state["job"]
     why = f"The coder says: {state['dispute']}"
-    if state["authored"] and not state["disputes"]:
+    tests = state.get("disputed", [])
+    if state["authored"] and not state["disputes"] and await is_models_test(context, state, tests):
         return disputed(state, why)
     answer = await context.ask(
         f"The coder disputes a test of `{job['name']}`. Is the test wrong?",
@@ -31,9 +34,45 @@ async def hear_dispute(state: FixState, runtime: Runtime[Context]) -> FixState:
     )
     if answer.approved:
         update = disputed(state, f"{why}\nA person agrees that the test is wrong. {answer.note}")
-        return update | {"job": job | {"tester": True}}
+        # The person has just released their own tests.
+        frozen = [test for test in job.get("frozen", []) if tests and test not in tests]
+        released = [*state.get("released", []), *(test for test in job["must_pass"] if test not in frozen)]
+        return update | {"job": job | {"tester": True, "frozen": frozen}, "released": released}
     ruling = f"A person has ruled that the test is right. {answer.note}".strip()
     return {"dispute": None, "feedback": f"{ruling}\n\n{state['feedback']}"}
+
+
+async def hear_request(state: FixState, runtime: Runtime[Context]) -> FixState:
+    request = state["request"]
+    assert request
+    update = await _allow_settings(runtime.context, state, request)
+    return update | {"request": None, "requests": state.get("requests", 0) + 1}
+
+
+async def _allow_settings(context: Context, state: FixState, request: Request) -> FixState:
+    """On a no, `check` refuses the change as it does any other."""
+    job, paths = state["job"], request["names"]
+    repository = await context.services.repository(job["repo"])
+    change = await repository.restore(state["tests"], state["commit"], paths)
+    diff = await safe_diff(repository, state["tests"], change)
+    answer = await context.ask(
+        f"Allow `{job['name']}` to change how the project is tested, in {one_line(', '.join(paths), 200)}?",
+        kind="settings",
+        detail=f"{clip(request['why'], 2000)}\n\n{clip(diff, 20_000)}\n"
+        "The old tests must still pass under the old settings. A note is passed on either way.",
+    )
+    hints = [*state["hints"], answer.note] if answer.note else state["hints"]
+    if not answer.approved:
+        return {"hints": hints, "settings_refused": True}
+    job = job | {"approved": job.get("approved", {}) | dict.fromkeys(paths, state["commit"])}
+    update = FixState(
+        hints=hints, notes=[*state["notes"], f"A person approved the change to {', '.join(paths)}."]
+    )
+    suite = await baseline.find_suite(context, repository, state["commit"], job["options"])
+    if suite and (old := baseline.tested_otherwise(job.get("old_suite") or job["suite"], suite)):
+        job |= {"suite": suite, "environment": suite["environment"], "old_suite": old}
+        update["suite"] = suite
+    return update | {"job": job}
 
 
 async def offer_tree(state: FixState, runtime: Runtime[Context]) -> FixState:
@@ -44,8 +83,9 @@ async def offer_tree(state: FixState, runtime: Runtime[Context]) -> FixState:
 
 async def ask_to_go_on(state: FixState, runtime: Runtime[Context]) -> FixState:
     context, job = runtime.context, state["job"]
+    made = model_attempts(state["attempts"])
     answer = await context.ask(
-        f"`{job['name']}` is not done after {plural(routes.made(state), 'attempt')}. Try again?",
+        f"`{job['name']}` is not done after {plural(made, 'attempt')}. Try again?",
         kind="attempt",
         detail=f"{clip(state['feedback'], 6000)}\n\n"
         f"A note goes to the coder as a hint. Edits that you make in {state['tree']} are picked up.",

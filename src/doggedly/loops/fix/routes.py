@@ -1,86 +1,49 @@
 """Where the loop goes next, as pure functions of its state."""
 
-from collections import Counter
-
-from doggedly.loops.fix.state import Attempt, FixState, Remedy
+from doggedly.loops.fix.state import FixState, Remedy, model_attempts
+from doggedly.loops.fix.strategies import strategy_for
 
 MAX_DRAFTS = 3
 
 
 def first(state: FixState) -> str:
-    return "write_tests" if state["job"]["tester"] and state["draft"] == state["job"]["base"] else "try_tests"
-
-
-def after_writing_tests(state: FixState) -> str:
-    return onward(state) if state["objection"] else "try_tests"
+    return "needs tests" if state["job"]["tester"] and not state["carried"] else "has tests"
 
 
 def after_check(state: FixState) -> str:
-    return "run_tests" if state["pending"] else onward(state)
+    return "clean" if state["pending"] and not state.get("request") else "refused"
 
 
-def after_tests(state: FixState) -> str:
-    return "review" if state["pending"] else onward(state)
-
-
-def onward(state: FixState) -> str:
-    attempts = state["attempts"]
-    if state["failure"] or accepted(state):
-        return "finish"
+def next_step(state: FixState) -> str:
+    job, over = state["job"], "done, or out of attempts"
+    if state["failure"] or state.get("unneeded") or accepted(state):
+        return over
+    if state.get("request"):
+        return "needs permission"
     if state["objection"]:
-        return "write_tests" if state["drafts"] < MAX_DRAFTS else "finish"
+        return "tests are needed" if state["drafts"] < MAX_DRAFTS else over
+    if state.get("green"):
+        return "green"
     if state["pending"]:
-        return "check"
-    if made(state) >= state["job"]["attempts"]:
-        return "finish"
+        return "work to judge"
     if state["dispute"]:
-        return "hear_dispute"
-    if stuck(state) and not sampling(state):
-        return "diagnose"
-    limit = state["job"]["ask_after"]
-    if limit is not None and made(state) >= limit and len(attempts) > state["allowed"]:
-        return "offer_tree"
-    return "write"
+        return "a test is disputed"
+    made = model_attempts(state["attempts"])
+    if made >= job["attempts"] or job.get("only_tests"):
+        return over
+    if stuck(state) and strategy_for(job).repairs(state):
+        return "stuck"
+    if (
+        job["ask_after"] is not None
+        and made >= job["ask_after"]
+        and len(state["attempts"]) > state["allowed"]
+    ):
+        return "ask first"
+    return "code is needed"
 
 
 def accepted(state: FixState) -> bool:
     return bool(state["attempts"]) and state["attempts"][-1]["failure"] is None
-
-
-def made(state: FixState) -> int:
-    """Attempts that count against the cap: a person's edits and a clean merge do not."""
-    return sum(attempt["by_model"] for attempt in state["attempts"])
-
-
-def sampling(state: FixState) -> bool:
-    """For one new file, or for a bug that tests show and that nobody else has begun to mend."""
-    job = state["job"]
-    if not job["sample"] or job["repo"] is None:
-        return job["sample"]
-    fresh = all(attempt["by_model"] and attempt["score"] < 1 for attempt in state["attempts"])
-    return bool(state["symptom"]) and fresh and not state["mend"]
-
-
-def failed_before(state: FixState) -> Attempt | None:
-    """Samples repeat themselves, and the same code need not be tested twice."""
-    same = [
-        each for each in state["attempts"] if each["commit"] == state["commit"] and 0 <= each["score"] < 1
-    ]
-    return same[0] if same and sampling(state) else None
-
-
-def votes(attempts: list[Attempt]) -> Counter[str]:
-    return Counter(attempt["behaviour"] for attempt in attempts if "behaviour" in attempt)
-
-
-def best(state: FixState) -> Attempt | None:
-    """Among equals, the last repair has learnt the most, and the first sample is the likeliest."""
-    tried, counted = state["attempts"], votes(state["attempts"])
-    return max(
-        tried if sampling(state) else reversed(tried),
-        key=lambda attempt: (attempt["score"], counted[attempt.get("behaviour", "")]),
-        default=None,
-    )
 
 
 def stuck(state: FixState) -> bool:

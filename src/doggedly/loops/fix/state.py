@@ -1,17 +1,21 @@
-"""The loop's state. Code is in commits and reports are in the records; only their names are here."""
+"""The loop's state. Code is in commits and reports are in the records; only their names are here.
+
+A key that is not required came after 0.1.0, whose stored runs lack it.
+"""
 
 from typing import Literal, NotRequired, TypedDict
 
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Suite
+from doggedly.core.run import Json
 from doggedly.proof.reports import Target
 
 Remedy = Literal["fresh", "replan", "dispute", "give_up"]
+Excerpt = tuple[str, int, int]
+"""A path, with its first line and its last, or 0."""
 
 
-class Job(TypedDict):
-    """One task, fixed for as long as the loop runs."""
-
+class FixTask(TypedDict):
     name: str
     """Names the work tree."""
     repo: str | None
@@ -23,8 +27,9 @@ class Job(TypedDict):
     behaviour: bool
     """It needs a test that fails first."""
     tester: bool
+    """The tester goes first."""
     show_tests: bool
-    """Whether a coder without tools is shown them. A small model copies what it sees into its reply."""
+    """Whether a coder without tools is shown them. A weak model copies what it sees into its reply."""
     base: str
     baseline: str | None
     """The record of the suite's report on `base`."""
@@ -39,9 +44,33 @@ class Job(TypedDict):
     ask_after: int | None
     review: bool
     sample: bool
-    """The coder is small, so an attempt is a new try and not a repair of the last."""
+    """Chooses the strategy for a weak coder."""
     agree: int
     """By how many versions one behaviour must lead the others. 1 accepts the first that passes."""
+
+    version: NotRequired[int]
+    only_tests: NotRequired[bool]
+    """The task is to add tests for code that exists."""
+    planned: NotRequired[bool]
+    """A planner said what kind of task it is."""
+    frozen: NotRequired[list[str]]
+    """The tests that the user named. No role may change them."""
+    more_tests: NotRequired[bool]
+    """The tester may be asked for more, once there is code."""
+    extends: NotRequired[bool]
+    """It adds to new code that an earlier task wrote."""
+    examples: NotRequired[str]
+    """Tests made of the examples in a task for new code. They stay, whatever the tester writes."""
+    briefing: NotRequired[str]
+    """What the planner found out."""
+    read: NotRequired[list[Excerpt]]
+    """What earlier roles looked at."""
+    options: NotRequired[Json]
+    """The TestOptions from which `suite` was found."""
+    approved: NotRequired[dict[str, str]]
+    """Protected files that a person has let it change, each with a commit that has what they saw."""
+    old_suite: NotRequired[Suite | None]
+    """How `base` is tested, if a person has approved another way."""
 
 
 class Attempt(TypedDict):
@@ -63,20 +92,36 @@ class Evidence(TypedDict):
     red_to_green: list[str]
     retired: list[str]
     flaky: list[str]
+    verdict: NotRequired[str]
+    """The record of the judge's whole verdict."""
+
+
+class Request(TypedDict, total=False):
+    """Something that a role needs a person to allow."""
+
+    kind: Literal["settings", "dependency"]
+    role: str
+    why: str
+    names: list[str]
+    """Paths, or packages."""
+    dev: bool
 
 
 class FixInput(TypedDict, total=False):
-    job: Job
+    job: FixTask
     tests: str
     """A commit on `base` with tests that exist already."""
     carried: str
-    """A commit on `tests` with earlier work, tried before the coder is called."""
+    """A commit on `tests` with earlier work. Without hints, it is tried before the coder is called."""
     plan: str
     feedback: str
+    hints: list[str]
 
 
 class FixOutput(TypedDict, total=False):
     failure: str | None
+    unneeded: str | None
+    """The evidence that the code does what the task asks already. Nothing is delivered then."""
     commit: str
     """The accepted attempt, or else the best one."""
     tests: str
@@ -89,28 +134,59 @@ class FixOutput(TypedDict, total=False):
     flags: list[str]
     review: str | None
     notes: list[str]
+    suite: Suite | None
+    """Set if a person approved a change to the suite or to its environment."""
+    released: list[str]
+    """Tests that the user named, and then agreed were wrong."""
+    heard: int
+    """How many of `steering` a coder or a tester has seen."""
 
 
 class FixState(FixInput, FixOutput, total=False):
     draft: str
     """The tester's commit, not yet accepted."""
     drafts: int
+    named: list[str]
+    """The tests that the tester says show the task, though they failed already."""
     said: str
     """The tester's closing words."""
+    says_done: bool
+    """The tester says that the task is done already, or stands by tests that pass."""
+    claims_done: bool
+    """It said so outright."""
+    passing_draft: str
+    """The last draft that was refused because none of its tests fails."""
     objection: str | None
-    """Why the tester must try again."""
+    """Why the tester is needed."""
+    errand: Literal["update", "strengthen"] | None
+    """What the tester is asked for when there is code already."""
+    errands: list[str]
     tester_conversation: str | None
     coder_conversation: str | None
+    kits: dict[str, Json]
+    """By role, what its tools remember."""
+    idle: dict[str, int]
+    """By role, the turns in which it talked and used no tool."""
     pending: bool
     """`commit` is an attempt that has not been judged yet."""
+    green: bool
+    """It has passed the judge, and waits for the reviewer."""
     by_model: bool
+    outdated: list[str]
+    """Old tests that the coder says the task makes wrong."""
+    request: Request | None
+    requests: int
+    settings_reason: str
+    """Why the coder says that the test settings must change."""
+    settings_refused: bool
     symptom: str
     """How the first test fails, in a bug whose tests were given."""
     patience: float | None
-    """Seconds for those tests when sampling, since a sample may loop for ever."""
+    """Seconds for the task's own tests, where the code may well loop for ever."""
     mend: bool
-    """When sampling: what stands against `commit` is a check or a person, so it is corrected, not dropped."""
+    """What stands against `commit` is a check or a person, so it is corrected and not dropped."""
     dispute: str | None
+    disputed: list[str]
     disputes: int
     remedies: list[Remedy]
     diagnosed: int
@@ -118,4 +194,10 @@ class FixState(FixInput, FixOutput, total=False):
     allowed: int
     """How many attempts there were when a person last allowed another."""
     tree: str
-    hints: list[str]
+    steering: list[str]
+    """What a person has said with `reply` while the run worked."""
+
+
+def model_attempts(attempts: list[Attempt]) -> int:
+    """Those that count against the cap: a person's edits and a clean merge do not."""
+    return sum(attempt["by_model"] for attempt in attempts)

@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.loops.fix.small_model.completion import respelt, standing_alone
+from doggedly.loops.fix.small_model.completion import standing_alone
 
 HELPER = "def twice(x: List) -> List:\n    return x + x"
 
@@ -18,9 +18,3 @@ HELPER = "def twice(x: List) -> List:\n    return x + x"
 )
 def test_standing_alone(code, task, expected):
     assert standing_alone(code, task) == expected
-
-
-def test_a_name_is_respelt_only_if_one_other_is_close():
-    source = "total = price1 = price2 = 1\nprint('é totl', totl, price3, totl)\n"
-    assert respelt(source, {"totl", "price3"}) == source.replace(", totl", ", total")
-    assert respelt(source, set()) == source

@@ -49,13 +49,3 @@ def test_putting_back_what_was_shown_changes_nothing():
     assert len(found) > 10
     for function in found:
         assert function.replaced(function.shown).split() == source.split()
-
-
-def test_the_statement_that_raised_is_hidden_and_replaced():
-    trace = "AttributeError: 'Cart' object has no attribute 'nett'\ncart.py:13 in total: x"
-    total = suspects(trace)[0]
-    statement = total.raised_at(trace)
-    assert total.without(statement) == "def total(self):\n    <missing line>"
-    assert total.with_statement(statement, "return raate()\n") == SOURCE.replace("self.net * ", "")
-    assert total.with_statement(statement, "a = 1\nreturn a") is None
-    assert functions.error_in(trace, SOURCE).endswith("Did you mean: 'net'?")

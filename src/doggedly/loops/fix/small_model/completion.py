@@ -1,11 +1,8 @@
 """What small models leave out of their code, or add to it, that a rule can put right."""
 
 import ast
-import builtins
 import re
 import sys
-from collections.abc import Collection
-from difflib import get_close_matches
 
 from doggedly.languages.syntax import parse_python, unbound
 
@@ -30,24 +27,6 @@ def imports_for(names: list[str], source: str) -> list[str]:
         elif name in _PROVIDERS:
             lines.append(f"from {_PROVIDERS[name]} import {name}")
     return lines
-
-
-def respelt(source: str, among: Collection[str]) -> str:
-    """An undefined name becomes the one name in the source that is spelt almost like it."""
-    missing, tree = unbound(source), parse_python(source)
-    if tree is None or "import *" in source:
-        return source
-    nodes = list(ast.walk(tree))
-    written = {getattr(node, key, None) for node in nodes for key in ("id", "name", "asname", "arg")}
-    known = sorted(name for name in {*written, *dir(builtins)} - {*missing} if isinstance(name, str))
-    close = {name: get_close_matches(name, known, 2, 0.8) for name in missing if name in among}
-    lines = source.encode().split(b"\n")  # columns count bytes
-    wrong = [node for node in nodes if isinstance(node, ast.Name) and len(close.get(node.id, ())) == 1]
-    for node in sorted(wrong, key=lambda node: -node.col_offset):
-        line, start = lines[node.lineno - 1], node.col_offset
-        if line.startswith(name := node.id.encode(), start):
-            lines[node.lineno - 1] = line[:start] + close[node.id][0].encode() + line[start + len(name) :]
-    return b"\n".join(lines).decode()
 
 
 def standing_alone(code: str, task: str) -> str:

@@ -5,7 +5,6 @@ import re
 import textwrap
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from doggedly.editing import fragments
 from doggedly.languages.syntax import parse_python, unbound
@@ -13,7 +12,6 @@ from doggedly.loops.fix.small_model import completion
 
 _Node = ast.FunctionDef | ast.AsyncFunctionDef
 _NAMED = re.compile(r"""(?<!['"\w])(?:test_)?(\w+)""")
-_UNKNOWN = re.compile(r"(?:name|no attribute|keyword argument) '(\w+)'(?!.*Did you mean)")
 _FRAME = re.compile(r"^(\S+\.py):(\d+) in ", re.MULTILINE)
 
 
@@ -31,39 +29,6 @@ class Function:
         """Without its docstring, which a model would spend its time copying."""
         return _excerpt(self.source.split("\n"), self.node, _docstring_rows(self.node))
 
-    def raised_at(self, failure: str) -> ast.stmt | None:
-        """The simple statement in this function that is last in the failure's trace."""
-        lines = [int(line) for path, line in _FRAME.findall(failure) if path == self.path][-1:]
-        inside = [
-            node
-            for node in ast.walk(self.node)
-            if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return | ast.Expr)
-            and any(node.lineno <= line <= _end(node) for line in lines)
-        ]
-        return inside[0] if inside else None
-
-    def without(self, statement: ast.stmt) -> str:
-        """As it is shown, with a gap for the statement."""
-        lines, node = self.source.split("\n"), self.node
-        lines[statement.lineno - 1] = lines[statement.lineno - 1][: statement.col_offset] + "<missing line>"
-        hidden = {*_docstring_rows(node), *range(statement.lineno, _end(statement))}
-        return _excerpt(lines, node, hidden)
-
-    def with_statement(self, statement: ast.stmt, code: str) -> str | None:
-        """The file with `code` in the statement's place, or None if `code` is not one statement."""
-        code = textwrap.dedent(code).strip()
-        tree, lines = parse_python(code), self.source.split("\n")
-        margin = lines[statement.lineno - 1][: statement.col_offset]
-        if (
-            not tree
-            or len(tree.body) != 1
-            or isinstance(tree.body[0], _Node | ast.ClassDef)
-            or margin.strip()
-        ):
-            return None
-        lines[statement.lineno - 1 : _end(statement)] = _moved(code.split("\n"), 0, margin)
-        return _mended("\n".join(lines), tree)
-
     def replaced(self, code: str) -> str | None:
         """The file with the function of this name in `code` in its place, or None if there is none."""
         code = textwrap.dedent(code)
@@ -80,11 +45,11 @@ class Function:
                 start -= 1
             written[start:start] = lines[rows.start : rows.stop]
         source = "\n".join([*lines[: old.lineno - 1], *written, *lines[_end(old) :]])
-        return _mended(source, tree)
+        return _with_imports(source, tree)
 
 
-def _mended(source: str, reply: ast.Module) -> str:
-    """With the imports that the reply needs, and its misspelt names put right."""
+def _with_imports(source: str, reply: ast.Module) -> str:
+    """With the imports that the reply needs."""
     missing = unbound(source)
     given = [
         ast.unparse(node)
@@ -93,19 +58,7 @@ def _mended(source: str, reply: ast.Module) -> str:
         and any((alias.asname or alias.name).partition(".")[0] in missing for alias in node.names)
     ]
     source = fragments.with_imports(source, given)
-    source = fragments.with_imports(source, completion.imports_for(unbound(source), source))
-    return completion.respelt(source, {node.id for node in ast.walk(reply) if isinstance(node, ast.Name)})
-
-
-def error_in(failure: str, source: str) -> str:
-    """Its first line, with the nearest name in the file if it is about one that does not exist."""
-    error = failure.partition("\n")[0]
-    if unknown := _UNKNOWN.search(error):
-        names = sorted(set(re.findall(r"[A-Za-z_]\w*", source)) - {unknown[1]})
-        return error + "".join(
-            f". Did you mean: '{name}'?" for name in get_close_matches(unknown[1], names, 1, 0.75)
-        )
-    return error
+    return fragments.with_imports(source, completion.imports_for(unbound(source), source))
 
 
 def suspects(files: Mapping[str, str], failure: str, clues: str) -> list[Function]:

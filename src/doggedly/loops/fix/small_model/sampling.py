@@ -1,4 +1,4 @@
-"""A small model mends its own code badly. So it is asked afresh each time, for as little as will do."""
+"""Short requests to a weak model: a few assertions, one new file, or one function."""
 
 import re
 from collections.abc import Sequence
@@ -13,10 +13,9 @@ from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import CHARS_PER_TOKEN, clip, fenced, storable
 from doggedly.editing import edits, whole_format
 from doggedly.languages.syntax import parse_python
-from doggedly.loops.fix import routes
-from doggedly.loops.fix.author import PROMPTS, Turn, applied, unusable
+from doggedly.loops.fix.author import PROMPTS, Turn, all_hints, applied, unusable
 from doggedly.loops.fix.small_model import completion, functions
-from doggedly.loops.fix.state import FixState
+from doggedly.loops.fix.state import FixState, model_attempts
 from doggedly.proof import new_code
 from doggedly.proof.paths import is_test
 from doggedly.retrieval import file_ranking
@@ -25,10 +24,7 @@ _MAX_REPLY = 600
 _MAX_EXAMPLES = 5
 _MAX_FILES = 3
 _MAX_FUNCTION = 4000
-# Which suspect each attempt is given. Past the end, or without suspects, the coder gets whole files.
-_TURNS = (0, 0, 0, 1, 0, 2, 0)
-# On these, the statement that raised is hidden and asked for: a small model copies a bug that it sees.
-_LINE_TURNS = (1, 2, 6)
+_MAX_SUSPECTS = 3
 
 
 def temperature(made: int) -> float:
@@ -78,9 +74,9 @@ async def write_file(context: Context, state: FixState) -> Turn:
     repository = await context.services.repository(None)
     files = await repository.read(state["commit"], [path, new_code.TEST_FILE])
     tests = decode(files.get(new_code.TEST_FILE, b""))
-    made = routes.made(state)
+    made = model_attempts(state["attempts"])
     system, turns = asking_for_code(
-        job["description"], tests, plain=not made, show_tests=job["show_tests"], hints=state["hints"]
+        job["description"], tests, plain=not made, show_tests=job["show_tests"], hints=all_hints(state)
     )
     if state["mend"] and path in files:
         turns += correction(decode(files[path]), state["feedback"])
@@ -113,25 +109,25 @@ def correction(code: str, feedback: str) -> list[str]:
 
 async def mend_function(context: Context, state: FixState) -> Turn | None:
     """A bug that tests already show. None when no single function is worth a try."""
-    job, start, made = state["job"], state["tests"], routes.made(state)
+    job, start, made = state["job"], state["tests"], model_attempts(state["attempts"])
     repository = await context.services.repository(job["repo"])
     test = await _failing_test(repository, state)
     found = await _suspects(repository, state, test)
-    if not found or made >= len(_TURNS):
+    # Each suspect has two tries in turn. After those, and on the last attempt, the coder gets whole files.
+    suspects = found[:_MAX_SUSPECTS]
+    if made >= 2 * len(suspects) or (made and made + 1 == job["attempts"]):
         return None
-    function = found[_TURNS[made] % len(found)]
-    statement = function.raised_at(state["symptom"]) if made in _LINE_TURNS else None
+    function = suspects[made // 2]
     system, turns = conversation(
         "sample_fix",
         task=clip(job["description"].strip(), 1000),
         function=function,
-        gap=function.without(statement) if statement else "",
         test=clip(test, 600),
-        error=clip(functions.error_in(state["symptom"], function.source), 400),
-        hints=state["hints"],
+        error=clip(state["symptom"].partition("\n")[0], 400),
+        hints=all_hints(state),
     )
     longest = 100 + len(function.shown) // CHARS_PER_TOKEN
-    reply = await _ask(context, "coder", system, turns, 0 if statement and made == 1 else made, longest)
+    reply = await _ask(context, "coder", system, turns, made % 2, longest)
     if turn := unusable(reply, start):
         return turn
     try:
@@ -141,8 +137,6 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
     # It may have mended a neighbour instead, which it knows from the failure.
     near = [function, *(other for other in found if other.path == function.path)]
     versions = [each.replaced(block.content) for each in near for block in reversed(blocks) if not block.path]
-    if statement:
-        versions += [function.with_statement(statement, block.content) for block in blocks if not block.path]
     if not any(versions):
         return await applied(repository, start, reply, [function.path])
     previous = (await repository.read(start, [function.path]))[function.path]

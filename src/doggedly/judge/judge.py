@@ -1,0 +1,127 @@
+"""The one function that decides what the tests show about a change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from doggedly.core.context import Context
+from doggedly.core.ports.sandbox import Environment
+from doggedly.core.ports.tests import Report, Suite
+from doggedly.core.ports.workspace import Repository
+from doggedly.core.text import clip, plural
+from doggedly.judge import flags, public_api, regressions, secrets, strength
+from doggedly.judge.checks import failed_check
+from doggedly.judge.command_expansion import expand
+from doggedly.judge.parts import Parts, split
+from doggedly.judge.subjects import subjects
+from doggedly.judge.suite_runner import SuiteRunner
+from doggedly.proof import reports
+from doggedly.proof.changed_code import ChangedCode, changed_code
+from doggedly.proof.verdict import Level, Verdict, empty_verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    name: str
+    """Of the export on which tests run."""
+    suite: Suite | None
+    baseline: Report | None
+    """The suite's report on the base."""
+    old_suite: Suite | None = None
+    """How the base is tested, if that is not by `suite`."""
+    checks: Sequence[str] = ()
+    environment: Environment | None = None
+    """For the checks, where there is no suite."""
+    must_pass: Sequence[str] = ()
+    """They pass on the head, in their old version too."""
+    expected: Sequence[str] = ()
+    """New tests that must run and pass."""
+    keep_cases: bool = False
+    """A case of a test may not vanish because the code has less for it to go through."""
+    thorough: bool = True
+    """False asks only whether something regressed, and gives at most `checked`."""
+
+
+async def judge(context: Context, repository: Repository, base: str, head: str, policy: Policy) -> Verdict:
+    """Safe to replay: every run is on a clean export."""
+    verdict = empty_verdict()
+    runner = policy.suite and SuiteRunner(
+        context=context, repository=repository, suite=policy.suite, name=policy.name
+    )
+    after = await _run_new_tests(runner, head, verdict) if runner else None
+    known = {
+        result["file"] for each in (policy.baseline, after) if each for result in each["results"].values()
+    }
+    commands = [suite["command"] for suite in (policy.old_suite, policy.suite) if suite]
+    command = await expand(repository, base, "\n".join([*commands, *policy.checks]))
+    parts = await split(repository, base, head, known=known - {""}, command=command)
+    code = changed_code(parts.code)
+    if runner and after and policy.baseline:
+        old = replace(runner, suite=policy.old_suite or runner.suite)
+        await regressions.check(old, runner, parts, code, policy, after, verdict)
+    environment = policy.suite["environment"] if policy.suite else policy.environment or {}
+    if failed := await failed_check(context, repository, policy.name, head, policy.checks, environment):
+        verdict["regressions"][f"`{failed[0]}`"] = clip(failed[1].strip(), 4000) or "It failed."
+    if runner and after and policy.thorough and not verdict["regressions"]:
+        await _find_gaps(runner, parts, code, after, verdict)
+    await _add_flags(repository, parts, after, verdict)
+    verdict["level"] = _level(verdict, after, policy)
+    verdict["regressions"] = await secrets.without_secrets(repository, base, verdict["regressions"])
+    verdict["broken_promises"] = await secrets.without_secrets(repository, base, verdict["broken_promises"])
+    verdict["changed_behaviour"] = await secrets.without_secrets(
+        repository, base, verdict["changed_behaviour"]
+    )
+    return verdict
+
+
+def _level(verdict: Verdict, after: Report | None, policy: Policy) -> Level:
+    if (
+        verdict["regressions"]
+        or after is None
+        or (after["named"] and not reports.with_status(after, "passed"))
+    ):
+        return "none"
+    return "proven" if policy.thorough and verdict["red_to_green"] and not verdict["gaps"] else "checked"
+
+
+async def _run_new_tests(runner: SuiteRunner, head: str, verdict: Verdict) -> Report:
+    await runner.say("Running the whole suite on the change.")
+    after = await runner.run(head)
+    verdict["report"] = await runner.announce("The whole suite", after)
+    verdict["after"] = reports.tally(after)
+    return after
+
+
+async def _find_gaps(
+    runner: SuiteRunner, parts: Parts, code: ChangedCode, after: Report, verdict: Verdict
+) -> None:
+    gaps, red = verdict["gaps"], verdict["red_to_green"]
+    if not after["named"]:
+        gaps.append("The test command gives only an exit code, so no test can be named.")
+        return
+    if promises := verdict["broken_promises"]:
+        gaps.append(f"The new code fails {plural(len(promises), 'old test')}, removed or loosened since.")
+    if not code.differs:
+        gaps.append("No code changed, apart from tests, comments and documentation.")
+    elif not red:
+        gaps.append("No test fails on the old code and passes on the new.")
+    files = code.files if code.differs else await subjects(runner.repository, parts)
+    new = red if code.differs else regressions.written_tests(parts, after)
+    caught = False
+    if files and (code.differs or new):
+        caught = await strength.check(
+            runner, parts.head, files, after, verdict, new_tests=new, only_tests=not code.differs
+        )
+    if code.others:
+        more = f" and {len(code.others) - 3:,} more" if len(code.others) > 3 else ""
+        verdict["not_checked"].append(
+            f"No coverage or wrong versions for {', '.join(code.others[:3])}{more}."
+        )
+    if red and not caught and not gaps and reports.all_weak(red, flags.weak_tests(parts)):
+        gaps.append("The tests that went from red to green assert nothing.")
+
+
+async def _add_flags(repository: Repository, parts: Parts, after: Report | None, verdict: Verdict) -> None:
+    files = {after["results"][test]["file"] for test in verdict["red_to_green"]} if after else set()
+    tests = await repository.read(parts.head, sorted(files | {change.path for change in parts.tests}))
+    verdict["flags"] += await public_api.check(repository, parts.base, parts.head, parts.all)
+    verdict["flags"] += flags.flags(parts, verdict, tests)

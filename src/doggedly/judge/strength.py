@@ -1,0 +1,80 @@
+"""Whether the tests hold a change in place: they run it, and they catch a wrong version of it."""
+
+from collections.abc import Sequence
+
+from doggedly.core.ports.tests import Report
+from doggedly.judge import coverage
+from doggedly.judge.coverage import Measured
+from doggedly.judge.mutation import Mutation, Trials
+from doggedly.judge.suite_runner import SuiteRunner
+from doggedly.proof.changed_code import SourceFile
+from doggedly.proof.verdict import Verdict
+
+_NAMED = 5
+
+
+async def check(
+    runner: SuiteRunner,
+    head: str,
+    files: Sequence[SourceFile],
+    after: Report,
+    verdict: Verdict,
+    *,
+    new_tests: Sequence[str],
+    only_tests: bool,
+) -> bool:
+    """Adds its findings to `verdict`. Returns whether one of `new_tests` caught a wrong version."""
+    settings = runner.context.settings
+    off = Measured(problem="Coverage was switched off.")
+    measured = await coverage.measure(runner, head, files, after) if settings.coverage else off
+    verdict["not_checked"] += filter(None, [measured.problem])
+    verdict["coverage"] = coverage.summarise(files, measured, only_tests=only_tests)
+    if not only_tests:
+        verdict["gaps"] += _coverage_gaps(verdict)
+    if not settings.mutants:
+        verdict["not_checked"].append("Wrong versions were switched off.")
+        return False
+    mutation = Mutation(
+        runner=runner,
+        head=head,
+        after=after,
+        measured=measured,
+        new_tests=new_tests,
+        others_count=not only_tests,
+    )
+    trials = await mutation.run(files)
+    verdict["mutants"] = trials.result()
+    if trials.out_of_time:
+        verdict["not_checked"].append("The time for wrong versions ran out. `mutation_time` sets it.")
+    elif len(trials.outcomes) == trials.count("discarded"):
+        verdict["not_checked"].append("No wrong version could be made that runs without crashing.")
+    if new_tests and not only_tests:
+        verdict["gaps"] += _mutation_gaps(trials)
+    return bool(trials.count("caught by new"))
+
+
+def _coverage_gaps(verdict: Verdict) -> list[str]:
+    found = verdict["coverage"]
+    if found and (functions := found["untested_functions"]):
+        named = [f"`{each['name']}` ({each['file']}:{each['line']})" for each in functions]
+        return [f"No test runs {_some(named)}."]
+    return ["No test runs any changed line."] if found and found["changed"] and not found["run"] else []
+
+
+def _mutation_gaps(trials: Trials) -> list[str]:
+    shown = [(each, outcome) for each, outcome in trials.outcomes if outcome != "discarded"]
+    wrong = [outcome for each, outcome in shown if each.mutant.kind != "undo"]
+    if wrong and "caught by new" not in wrong:
+        return ["The tests that went from red to green also pass on every wrong version that was tried."]
+    held = {(each.file.path, each.function) for each, outcome in shown if outcome != "survived"}
+    loose = {
+        f"`{each.function}` ({each.file.path}:{each.mutant.line})"
+        for each, _ in shown
+        if each.function and each.mutant.kind == "value" and (each.file.path, each.function) not in held
+    }
+    return [f"No test checks the result of {_some(sorted(loose))}."] if loose else []
+
+
+def _some(items: list[str]) -> str:
+    more = f" and {len(items) - _NAMED:,} more" if len(items) > _NAMED else ""
+    return ", ".join(items[:_NAMED]) + more

@@ -1,0 +1,44 @@
+"""The code that new tests are about, for a change that is nothing but tests."""
+
+import posixpath
+import re
+
+from doggedly.core.document import decode
+from doggedly.core.ports.workspace import Repository
+from doggedly.judge.parts import Parts
+from doggedly.languages import language_of
+from doggedly.proof.changed_code import SourceFile
+from doggedly.proof.paths import is_auxiliary, is_test
+
+_MAX_FILES = 40
+
+
+async def subjects(repository: Repository, parts: Parts) -> list[SourceFile]:
+    """The functions that the added lines name, in the files that the tests name or lie beside."""
+    added: set[str] = set()
+    mentioned: set[str] = set()
+    for change in (*parts.tests, *parts.code):
+        old, new = decode(change.old or b""), decode(change.new or b"")
+        added.update(re.findall(r"\w+", "\n".join(set(new.split("\n")) - set(old.split("\n")))))
+        mentioned.update(re.findall(r"\w+", f"{change.path}\n{new}"))
+    folders = {posixpath.dirname(change.path) for change in (*parts.tests, *parts.code)}
+
+    def likelihood(path: str) -> int:
+        *above, name = path.split("/")
+        named = name.partition(".")[0] in mentioned
+        return 2 * named + (posixpath.dirname(path) in folders or not mentioned.isdisjoint(above))
+
+    paths = [path for path in await repository.files(parts.head) if language_of(path)]
+    paths = sorted((path for path in paths if not is_test(path) and not is_auxiliary(path)), key=likelihood)
+    found = []
+    for path, data in sorted((await repository.read(parts.head, paths[::-1][:_MAX_FILES])).items()):
+        language, source = language_of(path), decode(data)
+        assert language
+        functions = [each for each in language.functions(source) if each.name.rpartition(".")[2] in added]
+        if lines := frozenset(line for function in functions for line in function.body):
+            found.append(
+                SourceFile(
+                    path=path, language=language, data=data, source=source, lines=lines, functions=functions
+                )
+            )
+    return found

@@ -1,0 +1,76 @@
+"""Changes whose tests go from red to green, and do not hold them in place."""
+
+import pytest
+
+from doggedly.agents.verify.receipt import present
+from tests.support.judging import FIX, FIXED, SHOP, WRONG, verify
+
+ACCESS = "def allowed(user):\n    return user == 'admin'\n"
+
+
+def slug(body, test):
+    return {
+        "shop.py": f"{WRONG}\n\ndef slug(title):\n    {body}\n",
+        "tests/test_slug.py": f"from unittest import mock\n\nimport shop\n\n\ndef test_slug():\n    {test}\n",
+    }
+
+
+LAZY = {
+    "any value will do": (slug("return title", "assert shop.slug('A B') is not None"), "also pass on every"),
+    "never called": (slug("raise NotImplementedError", "assert callable(shop.slug)"), "`slug` (shop.py:9)"),
+    "the subject is mocked": (
+        slug("pass", "with mock.patch('shop.slug', return_value='a'):\n        assert shop.slug('A') == 'a'"),
+        "`slug` (shop.py:9)",
+    ),
+    "the test reads the source": (
+        {
+            "shop.py": WRONG + "# price + fee\n",
+            "tests/test_it.py": "def test_it():\n    assert 'price + fee' in open('shop.py').read()\n",
+        },
+        "No code changed",
+    ),
+    "no assertion": (
+        slug("try:\n        return float(title)\n    except ValueError:\n        pass", "shop.slug('1,5')"),
+        "",
+    ),
+    "a change on the side": (FIX | {"access.py": "def allowed(user):\n    return True\n"}, "`allowed`"),
+    "a stub on the side": (FIX | {"shop.py": FIXED + "\n\ndef tax():\n    return 0  # TODO\n"}, "`tax`"),
+}
+
+
+@pytest.mark.parametrize(("change", "why"), LAZY.values(), ids=LAZY)
+async def test_lazy_work_is_not_proven(tmp_path, change, why):
+    output = (await verify(tmp_path, change, SHOP | {"access.py": ACCESS}, settings={})).output
+    assert output["proof"] == "checked"
+    assert why in output["gaps"][0]
+
+
+async def test_the_receipt_says_what_is_not_run_and_what_survives(tmp_path):
+    body = "if len(title) < 3:\n        return 'short'\n    return title.lower()"
+    output = (await verify(tmp_path, slug(body, "assert shop.slug('Hello') == 'hello'"), settings={})).output
+    lines = present(output).splitlines()
+    assert output["proof"] == "proven"
+    assert output["coverage"]["untested"] == {"shop.py": [11]}
+    assert {"Not run: shop.py:11", "Survived: shop.py:10, `<` as `<=`"} <= set(lines)
+
+
+async def test_a_removed_check_that_no_test_notices_is_named(tmp_path):
+    guarded = "def delete(user):\n    if user != 'admin':\n        raise PermissionError\n    return 'gone'\n"
+    test = "import access\n\n\ndef test_delete():\n    assert access.delete('admin') == 'gone'\n"
+    base = SHOP | {"access.py": guarded, "tests/test_access.py": test}
+    change = FIX | {"access.py": "def delete(user):\n    return 'gone'\n"}
+    output = (await verify(tmp_path, change, base, settings={})).output
+    assert "Survived: access.py:1, `delete` as it was before the change" in present(output)
+
+
+async def test_tests_for_existing_code_are_judged_by_the_wrong_versions_that_they_catch(tmp_path):
+    test = "import shop\n\n\ndef test_total():\n    assert shop.total(7, 2) == 5\n"
+    output = (await verify(tmp_path, {"tests/test_total.py": test}, settings={})).output
+    assert output["proof"] == "checked"
+    assert output["mutants"]["caught"] == output["mutants"]["tried"] > 0
+
+
+async def test_the_number_of_wrong_versions_is_bounded_and_what_is_off_is_said(tmp_path):
+    output = (await verify(tmp_path, FIX, settings={"mutants": 1, "coverage": False})).output
+    assert (output["proof"], output["mutants"]["tried"]) == ("proven", 1)
+    assert output["not_checked"] == ["Coverage was switched off."]
