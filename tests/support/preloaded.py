@@ -8,12 +8,14 @@ for name in (
     "doggedly.cli.build",
     "doggedly.cli.steer",
     "doggedly.engine.driver",
+    "doggedly.engine.native.meter",
     "doggedly.models.chat",
     "doggedly.models.dialects.ollama",
     "doggedly.runners",
     "doggedly.sandboxes.bubblewrap",
     "doggedly.workspace",
     "genai_prices.data",
+    "langchain_openai",
     "langgraph.checkpoint.sqlite.aio",
 ):
     import_module(name)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from doggedly.cli import questions
-from doggedly.cli.driving import carry, drive, start, with_client
+from doggedly.cli.driving import carry, drive, with_client
 from doggedly.cli.options import (
     TEXT,
     Options,
@@ -31,10 +31,14 @@ _APPROVAL = click.option(
 @click.command()
 @click.argument("agent")
 @click.option("--input", "text", type=TEXT, default="{}", metavar="JSON", help="The input: JSON, @FILE or -.")
+@click.option(
+    "--context", type=TEXT, default="null", metavar="JSON", help="For the graph's own context_schema."
+)
 @run_options
-def run(agent: str, text: str, options: Options) -> None:
+def run(agent: str, text: str, context: str, options: Options) -> None:
     """Run a registered agent, or your own graph as module:attribute."""
-    start(agent, questions.parse_value(text, "--input"), options)
+    given, values = questions.parse_value(text, "--input"), questions.parse_value(context, "--context")
+    drive(options, lambda client: client.submit(agent, given, id=options.id, context=values))
 
 
 @click.command()

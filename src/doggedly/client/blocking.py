@@ -16,6 +16,7 @@ def run(
     *,
     id: str | None = None,
     budget: Budget | None = None,
+    context: Json | None = None,
     agents: Iterable[Agent] = (),
     **options: Any,
 ) -> Run:
@@ -25,7 +26,7 @@ def run(
         known = [*agents, agent] if isinstance(agent, Agent) else agents
         async with Client(agents=dict.fromkeys(known), **options) as client:
             name = agent.name if isinstance(agent, Agent) else agent
-            submitted = await client.submit(name, input, id=id, budget=budget)
+            submitted = await client.submit(name, input, id=id, budget=budget, context=context)
             return await client.work(submitted.id, budget=budget)
 
     try:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from doggedly.agents import BUILT_IN
 from doggedly.client.choices import split_models
 from doggedly.client.reader import Reader
 from doggedly.core.agent import Agent, Helpdesk
@@ -48,15 +49,26 @@ class Client(Reader):
         super().__init__(home=home, db=db)
 
     async def submit(
-        self, agent: str, input: Json, *, id: str | None = None, budget: Budget | None = None, **settings: Any
+        self,
+        agent: str,
+        input: Json,
+        *,
+        id: str | None = None,
+        budget: Budget | None = None,
+        context: Json | None = None,
+        **settings: Any,
     ) -> Run:
-        """Store a new run without starting it. The same input with the same id gives the same run."""
+        """Store a new run without starting it. The same input with the same id gives the same run.
+
+        `context` fills in the `context_schema` of a graph of your own.
+        """
         return await intake.admit(
             self._registry.get(agent),
             agent,
             input,
             wanted_id=id,
             given=self._choices(budget, settings),
+            context=intake.as_json(context, "The context"),
             home=self._home,
             database=self._backend.database,
             model_objects=self._objects,
@@ -126,13 +138,17 @@ class Client(Reader):
     ) -> Run:
         """Store a new run that starts just before step `at` of this one, with a budget of its own."""
         from doggedly.engine import timeline
+        from doggedly.engine.native import setup
 
         parent = await self._stored(run_id)
         chosen = config.replace(parent.settings, self._choices(budget, settings))
         RoleModels(chosen, self._objects).check()
         new_id = intake.run_id(id, parent.run.agent)
         hint = intake.as_json(hint, "The hint")
-        await timeline.fork(self._backend, parent, at, run_id=new_id, settings=chosen, hint=hint)
+        classes = set() if parent.run.agent in BUILT_IN else setup.own_classes(self._agent_of(parent))
+        await timeline.fork(
+            self._backend, parent, at, run_id=new_id, settings=chosen, hint=hint, classes=classes
+        )
         return await self.get(new_id)
 
     async def _check_edit(self, run_id: str, approval_id: str, value: Any) -> None:

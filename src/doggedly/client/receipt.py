@@ -3,8 +3,9 @@
 import json
 from collections.abc import Sequence
 
+from doggedly.agents import BUILT_IN
 from doggedly.client.internal import InternalClient
-from doggedly.core.run import Run, Spend, Usage
+from doggedly.core.run import Json, Run, Spend, Usage
 from doggedly.core.text import plural
 
 _STATES = {
@@ -19,7 +20,21 @@ async def result(client: InternalClient, run: Run) -> str:
         return ""
     if (agent := client.registry.installed(run.agent)) and agent.present:
         return agent.present(run.output)
+    rest = {key: value for key, value in run.output.items() if key != "messages"}
+    if answer := last_answer(run.output):
+        return f"{answer}\n\n{json.dumps(rest, indent=2, ensure_ascii=False)}" if rest else answer
     return json.dumps(run.output, indent=2, ensure_ascii=False)
+
+
+def last_answer(output: Json) -> str:
+    """What the model of a graph with `messages` said last, if that is how they end."""
+    match output:
+        case {
+            "messages": [*_, {"type": "ai", "content": content} | {"role": "assistant", "content": content}]
+        }:
+            blocks = content if isinstance(content, list) else [content]
+            return "".join(str(each.get("text", "") if isinstance(each, dict) else each) for each in blocks)
+    return ""
 
 
 async def receipt(client: InternalClient, run: Run) -> str:
@@ -44,6 +59,8 @@ def spend(run: Run, parts: Sequence[Spend]) -> str:
     models = list(dict.fromkeys(part.model for part in parts))
     by = f", by {models[0]}" if len(models) == 1 else ""
     total = "no finished model calls" if parts and not run.usage.calls else usage(run.usage)
+    if not parts and run.agent not in BUILT_IN:
+        total = "nothing metered (only LangChain's chat models and doggedly's Context can be)"
     lines = [f"Spent: {total}, {run.seconds:,.0f} s{by}"]
     for part in parts:
         task = f", {part.task}" if part.task else ""

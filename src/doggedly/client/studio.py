@@ -86,7 +86,7 @@ async def _opened(run_id: str, given: Json) -> AsyncIterator[tuple[Json, Context
 
 def _graph(name: str) -> Any:
     agent = Registry().get(name)
-    inner = graph_of(agent).compile()
+    inner = graph_of(agent)
     assert agent.input
 
     async def submit(state: Any, runtime: Runtime[Choices]) -> State:

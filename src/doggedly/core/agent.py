@@ -33,7 +33,7 @@ class Agent:
 
     name: str
     build: Callable[[], StateGraph[Any, Any, Any, Any]]
-    """Returns the uncompiled graph."""
+    """Returns the graph. If it is compiled, its checkpointer is replaced."""
     version: int = 1
     """Raise it when node names or state keys change."""
     resumes: tuple[int, ...] = ()

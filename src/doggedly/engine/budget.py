@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from doggedly.core.errors import DoggedlyError
 from doggedly.core.ports.models import Tokens
 from doggedly.core.run import Approval, Json, Run
 from doggedly.core.settings import Settings
@@ -142,3 +143,10 @@ class BudgetTracker:
     def release(self, reservation: Reservation) -> None:
         with self._lock:
             self._held.discard(reservation)
+
+
+def unpriced(model: str) -> DoggedlyError:
+    return DoggedlyError(
+        f"The price of {model} is unknown, so a dollar cap cannot hold. Give it, in dollars for a million "
+        f"input and output tokens, as --price {model}=2,10 (the `prices` setting), or use --max-tokens."
+    )

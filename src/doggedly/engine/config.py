@@ -130,7 +130,7 @@ def _harmless(key: str, theirs: Settings, own: Settings) -> bool:
         return all(
             _same_endpoint(name, own.model_for(role), own) for role, name in theirs.role_models.items()
         )
-    if key in ("test", "check"):
+    if key in ("test", "check", "service"):
         return own.sandbox != "none"
     return key in _HARMLESS
 

@@ -10,8 +10,8 @@ LOOPS = ("fix", "act")
 def mermaid(registry: Registry, name: str) -> str:
     """A user's agent with the name of a loop comes first."""
     is_loop = name in LOOPS and name not in registry.names()
-    graph = _loop(name) if is_loop else graph_of(registry.get(name))
-    return str(graph.compile().get_graph().draw_mermaid(with_styles=False))
+    graph = _loop(name).compile() if is_loop else graph_of(registry.get(name))
+    return str(graph.get_graph().draw_mermaid(with_styles=False))
 
 
 def _loop(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ import langsmith
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
-from langgraph.types import Command
 
 from doggedly.agents import BUILT_IN
 from doggedly.core.agent import Agent
@@ -19,11 +18,13 @@ from doggedly.core.errors import Conflict
 from doggedly.core.run import ENDED, Json
 from doggedly.core.settings import Settings
 from doggedly.engine import config, outcome
+from doggedly.engine.native import hooks, setup
 from doggedly.engine.outcome import Outcome
 from doggedly.engine.registry import graph_of
+from doggedly.engine.resuming import Position
 from doggedly.engine.role_models import RoleModels
 from doggedly.engine.wiring import RunServices
-from doggedly.storage import approvals, checkpoints, runs
+from doggedly.storage import runs
 from doggedly.storage.backend import Lease, Sql
 from doggedly.storage.runs import StoredRun
 
@@ -42,18 +43,27 @@ class Driver:
     """Once set, the run finishes its step and is queued again."""
 
     async def drive(self, given: Json) -> None:
-        graph = graph_of(self.agent).compile(checkpointer=self.lease.saver)
+        graph, saver = graph_of(self.agent), self.lease.saver
+        if not self._built_in:
+            saver = saver.with_allowlist(setup.own_classes(self.agent))
+        graph = graph.copy({"checkpointer": saver})
         first, again = True, True
         while again:
             stored = await self.lease.database.read(lambda sql: runs.get(sql, self.run_id))
             if stored.run.status in ENDED:
                 return
             RoleModels(config.replace(stored.settings, given), self.model_objects).check()
-            crashed = first and stored.run.status in ("running", "interrupted")
-            entry = await self._entry(graph, stored, after_crash=crashed)
+            position = self._position(graph, stored)
+            entry = await position.entry(
+                after_crash=first and stored.run.status in ("running", "interrupted")
+            )
             if started := await self.lease.database.write(partial(self._start, given=given)):
-                again = await self._pass(graph, entry, started)
+                again = await self._pass(replace(position, stored=started), entry)
             first, given = False, {}
+
+    @property
+    def _built_in(self) -> bool:
+        return self.agent.name in BUILT_IN
 
     def _start(self, sql: Sql, given: Json) -> StoredRun | None:
         stored = runs.lock(sql, self.run_id)
@@ -63,44 +73,28 @@ class Driver:
         runs.set_status(sql, self.run_id, "running", settings=settings, version=self.agent.version)
         return runs.get(sql, self.run_id)
 
-    def _config(self, stored: StoredRun) -> RunnableConfig:
-        return {
-            "configurable": {"thread_id": self.run_id},
-            "metadata": {"turn": stored.turn},
-            "recursion_limit": _MAX_STEPS,
-            "run_name": self.agent.name,
-        }
-
-    async def _entry(self, graph: Any, stored: StoredRun, *, after_crash: bool) -> Any:
-        """What to invoke the graph with. Sending the input a second time would start it over."""
+    def _position(self, graph: Any, stored: StoredRun) -> Position:
         if stored.version not in (self.agent.version, *self.agent.resumes):
             raise Conflict(
                 f"`{self.run_id}` was started by version {stored.version} of `{self.agent.name}`; this is "
                 f"version {self.agent.version}. Finish it with that version, or start a new run."
             )
-        latest = await self.lease.saver.aget_tuple(self._config(stored))
-        if latest is None or dict(latest.metadata).get("turn") != stored.turn:
-            return stored.turn_input
-        # LangGraph would skip a node that has gone, and everything after it, without a word.
-        if gone := set(checkpoints.next_nodes(latest)) - set(graph.nodes):
-            raise Conflict(
-                f"`{self.run_id}` stopped at the node `{min(gone)}`, which the graph no longer has. "
-                "Restore the node, or start a new run."
-            )
-        # LangGraph hands a repeated answer to the node's next `interrupt`. After a crash we cannot know
-        # whether it has one already, so the graph first runs without, and asks again if it must.
-        if after_crash:
-            return None
-        answers = {
-            question.approval.id: outcome.resume_value(question.answer)
-            for question in await self.lease.database.read(lambda sql: approvals.answered(sql, self.run_id))
-            if question.answer and question.approval.kind == outcome.NATIVE
+        settings: RunnableConfig = {
+            "configurable": {"thread_id": self.run_id},
+            "metadata": {"turn": stored.turn},
+            "recursion_limit": (graph.config or {}).get("recursion_limit", _MAX_STEPS),
+            "run_name": self.agent.name,
         }
-        pending = (await graph.aget_state(self._config(stored))).interrupts if answers else ()
-        resume = {interrupt.id: answers[interrupt.id] for interrupt in pending if interrupt.id in answers}
-        return Command(resume=resume) if resume else None
+        return Position(
+            graph=graph,
+            config=settings,
+            stored=stored,
+            database=self.lease.database,
+            may_have_gates=not self._built_in,
+        )
 
-    async def _pass(self, graph: Any, entry: Any, stored: StoredRun) -> bool:
+    async def _pass(self, position: Position, entry: Any) -> bool:
+        stored = position.stored
         services = RunServices(
             stored.run,
             Settings.model_validate(stored.settings),
@@ -114,7 +108,7 @@ class Driver:
         if self.agent.needs_model and self.agent.uses_repository:
             services.role_models.preload()
         control = RunControl()
-        working = asyncio.create_task(self._invoke(graph, entry, stored, services, control))
+        working = asyncio.create_task(self._invoke(position, entry, services, control))
         result = Outcome(status="interrupted", reason="It was stopped before it had finished.")
         draining = asyncio.create_task(self._pass_on_drain(control))
         try:
@@ -152,22 +146,23 @@ class Driver:
         return await self.lease.database.write(lambda sql: outcome.store(sql, self.run_id, result, seconds))
 
     async def _invoke(
-        self, graph: Any, entry: Any, stored: StoredRun, services: RunServices, control: RunControl
+        self, position: Position, entry: Any, services: RunServices, control: RunControl
     ) -> Outcome:
+        if isinstance(entry, Outcome):
+            return entry
         try:
             # Off even when the shell has LANGSMITH_TRACING set for other work: a trace uploads the code.
             with langsmith.tracing_context(enabled=services.context.settings.trace):
-                result = await graph.ainvoke(
-                    entry,
-                    self._config(stored),
-                    context=services.context,
-                    durability="sync",
-                    control=control,
-                    version="v2",
+                invoke = partial(
+                    position.graph.ainvoke, entry, durability="sync", control=control, version="v2"
                 )
-            ending = (
-                outcome.paused(result.interrupts) if result.interrupts else outcome.finished(result.value)
-            )
+                if self._built_in:
+                    result = await invoke(position.config, context=services.context)
+                else:
+                    result = await _invoke_metered(invoke, position, services)
+            closed = await position.closed_gates(just_stopped=True)
+            waits = result.interrupts or closed
+            ending = outcome.paused(result.interrupts, closed) if waits else outcome.finished(result.value)
         except GraphDrained:
             ending = Outcome(status="queued", reason="The process that drove it handed it back.")
             if over := services.budget_tracker.out_of_time():
@@ -175,6 +170,23 @@ class Driver:
                     status="waiting", reason=over.question.approval.question, questions=[over.question]
                 )
         except Exception as error:
-            ending = outcome.raised(error, built_in=self.agent.name in BUILT_IN)
+            ending = outcome.raised(error, built_in=self._built_in)
         await services.gateway.finish_calls(abandon=False)
         return ending
+
+
+async def _invoke_metered(invoke: Any, position: Position, services: RunServices) -> Any:
+    """A user's graph, with its own context if it has one. Older graphs read that from `configurable`."""
+    from doggedly.engine.native.meter import Meter
+
+    meter, given = Meter(services), position.stored.origin.get("context")
+    context = setup.own_context(position.graph, given)
+    configurable = (given or {}) | position.config["configurable"]
+    settings = position.config | {"configurable": configurable, "callbacks": [hooks.UnmeteredCalls()]}
+    with hooks.metered_by(meter):
+        result = await invoke(settings, context=services.context if context is None else context)
+    if meter.refused and not result.interrupts:
+        await services.accounts.notice(
+            "The budget did not allow a model call. Its node caught the pause, and went on without the reply."
+        )
+    return result

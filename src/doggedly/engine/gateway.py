@@ -1,7 +1,6 @@
 """Every model call: the ledger first, then the budget, then the provider, with the only retries there are."""
 
 import asyncio
-import contextvars
 import json
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +20,7 @@ from doggedly.engine.budget import BudgetTracker, OverBudget, Reservation
 from doggedly.engine.hints import HintedRecords
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
 from doggedly.engine.journal import pause
+from doggedly.engine.native.hooks import metered_by
 from doggedly.engine.profiles import profile_of
 from doggedly.engine.retrying import LONGEST_WAIT, retrying
 from doggedly.engine.role_models import RoleModels
@@ -131,7 +131,8 @@ class RunGateway:
     ) -> Reply:
         """Shielded: when another branch fails, this reply is still paid for, so it must reach the ledger."""
         sending = self._send_and_record(model, key, request, held, info, checkpoint())
-        task = asyncio.create_task(sending, context=_unmetered_context())
+        with metered_by(None):
+            task = asyncio.create_task(sending)
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
         # If its node has gone, as after a takeover, asyncio would print an unread error.
@@ -164,10 +165,6 @@ class RunGateway:
         for task in self._in_flight if abandon else ():
             task.cancel()
         await asyncio.gather(*self._in_flight, return_exceptions=True)
-
-
-def _unmetered_context() -> contextvars.Context:
-    return contextvars.copy_context()
 
 
 def _cut_by_budget(reply: Reply, request: Request, held: Reservation) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from doggedly import models
+from doggedly.agents import BUILT_IN
 from doggedly.core.agent import Agent
 from doggedly.core.errors import Conflict, DoggedlyError, UnknownRun
 from doggedly.core.run import Json, Run
@@ -15,6 +16,7 @@ from doggedly.core.settings import Settings
 from doggedly.core.text import digest, one_line, storable_json
 from doggedly.core.validation import parse
 from doggedly.engine import config
+from doggedly.engine.registry import graph_of
 from doggedly.engine.role_models import RoleModels
 from doggedly.storage import events, runs
 from doggedly.storage.backend import Database, Sql
@@ -74,6 +76,7 @@ async def admit(
     *,
     wanted_id: str | None,
     given: Json,
+    context: Json | None,
     home: Path,
     database: Database,
     model_objects: Mapping[str, Any],
@@ -88,15 +91,20 @@ async def admit(
     checked = resolved.options | request
     if agent.input:
         checked = parse(agent.input, checked, f"The input of `{name}`").model_dump(mode="json")
-    fingerprint = digest([name, checked])
+    fingerprint = digest([name, checked, context] if context else [name, checked])
     if wanted_id and (earlier := await database.read(lambda sql: _earlier(sql, new.id, fingerprint))):
         return earlier
     settings, notices = await _choose_model(agent, checked, resolved.settings)
+    if name not in BUILT_IN:
+        notices = _check_graph(agent, context, notices)
+    elif context:
+        raise DoggedlyError(f"`{name}` takes no context. Leave --context out.")
     RoleModels(settings, model_objects).check()
     prepared = await _prepare(agent, checked, new, settings, home, database, model_objects)
 
     def create(sql: Sql) -> Run:
-        origin = {"folder": str(Path.cwd())} if ":" in name else {}
+        origin: Json = {"folder": str(Path.cwd())} if ":" in name else {}
+        origin |= {"context": context} if context else {}
         columns = {
             "id": new.id,
             "agent": name,
@@ -110,6 +118,18 @@ async def admit(
         return _earlier(sql, new.id, fingerprint) or new
 
     return await database.write(create)
+
+
+def _check_graph(agent: Agent, context: Json | None, about_the_model: list[str]) -> list[str]:
+    """Returns what to tell the user. A graph that calls models of its own does not use ours."""
+    from doggedly.core.context import Context
+    from doggedly.engine.native import setup
+
+    if context is not None and not isinstance(context, dict):
+        raise DoggedlyError('The context must be a JSON object, such as {"user_id": "7"}.')
+    graph = graph_of(agent)
+    setup.own_context(graph, context)
+    return [*(about_the_model if graph.context_schema is Context else []), *setup.notices(graph)]
 
 
 def _earlier(sql: Sql, wanted: str, fingerprint: str) -> Run | None:

@@ -1,7 +1,6 @@
 """What one invocation of a graph came to, and how that is stored."""
 
 import errno
-import json
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,18 +10,17 @@ from langgraph.errors import GraphRecursionError
 from langgraph.types import Interrupt
 
 from doggedly.core.errors import DoggedlyError, Failed
-from doggedly.core.run import ENDED, Answer, Approval, Json, Status
+from doggedly.core.run import ENDED, Approval, Json, Status
 from doggedly.core.text import one_line
 from doggedly.engine.budget import is_current_limit
 from doggedly.engine.journal import PAUSE, plain
+from doggedly.engine.native import interrupts
 from doggedly.engine.replay import recorded
 from doggedly.storage import approvals, events, runs
 from doggedly.storage.approvals import Question
 from doggedly.storage.backend import Sql
 from doggedly.storage.runs import StoredRun
 
-# The kind of approval that stands for a graph's own call to LangGraph's `interrupt`.
-NATIVE = "interrupt"
 _REASONS = 3
 _OUR_MODULES = ("doggedly.engine.", "doggedly.models.", "doggedly.storage.")
 
@@ -46,16 +44,17 @@ def finished(value: Any) -> Outcome:
     )
 
 
-def paused(interrupts: Sequence[Interrupt]) -> Outcome:
-    reasons, questions = [], {}
-    for interrupt in interrupts:
+def paused(raised: Sequence[Interrupt], gates: Sequence[Question] = ()) -> Outcome:
+    reasons = [gate.approval.question for gate in gates]
+    questions = {gate.approval.id: gate for gate in gates}
+    for interrupt in raised:
         value = interrupt.value
         if isinstance(value, dict) and PAUSE in value:
             reasons.append(value[PAUSE])
             asked = value["question"]
             question = asked and Question(**asked | {"approval": Approval(**asked["approval"])})
         else:
-            question = _native(interrupt)
+            question = interrupts.question(interrupt)
             reasons.append(question.approval.question)
         if question:
             questions[question.approval.id] = question
@@ -63,20 +62,6 @@ def paused(interrupts: Sequence[Interrupt]) -> Outcome:
     more = f" ({len(distinct) - _REASONS} more.)" if len(distinct) > _REASONS else ""
     reason = " ".join(distinct[:_REASONS]) + more
     return Outcome(status="waiting", reason=reason, questions=list(questions.values()))
-
-
-def _native(interrupt: Interrupt) -> Question:
-    value = plain(interrupt.value)
-    detail = "" if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
-    text = value.get("question", one_line(detail)) if isinstance(value, dict) else one_line(detail) or value
-    return Question(approval=Approval(id=interrupt.id, kind=NATIVE, question=str(text), detail=detail))
-
-
-def resume_value(answer: Answer) -> Any:
-    """What LangGraph's `interrupt` returns."""
-    if not answer.approved:
-        return False
-    return answer.value if answer.value is not None else answer.note or True
 
 
 def raised(error: BaseException, *, built_in: bool) -> Outcome:

@@ -9,6 +9,7 @@ from doggedly.agents import BUILT_IN
 from doggedly.core.agent import Agent
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.loading import load
+from doggedly.core.run import Json
 from doggedly.core.validation import unknown
 
 
@@ -56,20 +57,23 @@ def _entry_points() -> dict[str, str]:
 def _as_agent(found: Any, name: str) -> Agent:
     if isinstance(found, Agent):
         return found
-    graph = getattr(found, "builder", found)
-    if hasattr(graph, "add_node"):
-        return Agent(name=name, build=lambda: graph)
-    if callable(found):
-        return Agent(name=name, build=found)
-    raise DoggedlyError(f"`{name}` must be an Agent, a StateGraph, or a function that returns a StateGraph.")
+    is_graph = hasattr(found, "add_node") or hasattr(found, "channels")
+    if not is_graph and not callable(found):
+        raise DoggedlyError(f"`{name}` must be an Agent, a LangGraph graph, or a function that returns one.")
+    graph = graph_of(Agent(name=name, build=(lambda: found) if is_graph else found))
+    converses = "messages" in graph.channels
+    return Agent(name=name, build=lambda: graph, reply=_as_message if converses else None)
+
+
+def _as_message(text: str) -> Json:
+    return {"messages": [{"role": "user", "content": text}]}
 
 
 def graph_of(agent: Agent) -> Any:
-    """The agent's uncompiled graph, checked."""
+    """The agent's graph, compiled. One that the user compiled keeps all but its checkpointer."""
     try:
-        graph = agent.build()
-        graph = getattr(graph, "builder", graph)
-        graph.validate()
+        graph: Any = agent.build()
+        return graph.compile() if hasattr(graph, "add_node") else graph.copy({"checkpointer": None})
     except DoggedlyError:
         raise
     except Exception as error:
@@ -77,4 +81,3 @@ def graph_of(agent: Agent) -> Any:
             f"The agent `{agent.name}` did not build ({type(error).__name__}: {error}). "
             "Its `build` takes no arguments and returns a valid StateGraph."
         ) from None
-    return graph

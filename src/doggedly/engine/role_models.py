@@ -8,6 +8,7 @@ from doggedly import models
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.ports.models import Model, Tokens
 from doggedly.core.settings import Settings
+from doggedly.engine.budget import unpriced
 
 # How settings name a model that was passed as an object, which cannot be stored.
 OBJECT = "object:"
@@ -37,11 +38,7 @@ class RoleModels:
                     "This run's model was a Python object. Pass it to Client(model=…) again, or give --model."
                 )
             if self._settings.max_cost is not None and self._model(name, "").cost(Tokens(input=1)) is None:
-                raise DoggedlyError(
-                    f"The price of {name} is unknown, so a dollar cap cannot hold. Give it, in dollars for a "
-                    f"million input and output tokens, as --price {name}=2,10 (the `prices` setting), "
-                    "or use --max-tokens."
-                )
+                raise unpriced(name)
 
     def preload(self) -> None:
         """Load the main model's client while the run waits for something else, such as its first tests."""

@@ -30,6 +30,11 @@ def answer(sql: Sql, run_id: str, approval_id: str, given: Answer) -> None:
     _check_edit(approval, given)
     approvals.set_answer(sql, run_id, approval_id, given)
     events.add(sql, run_id, "answer", edits.record(approval, given), task=question.task)
+    if approval.kind == "gate" and not given.approved:
+        runs.set_status(
+            sql, run_id, "failed", f"A person said no to: {approval.question} {given.note}".strip()
+        )
+        return
     if approval.kind == "budget":
         if not given.approved:
             runs.set_status(sql, run_id, "failed", "Its budget was spent, and a larger one was refused.")

@@ -1,10 +1,11 @@
 """A run's past: its steps, what happened in one, and new runs that start from one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
 from doggedly.core.errors import Conflict, DoggedlyError
 from doggedly.core.run import Call, Json, Moment, Run, Step, Usage
@@ -23,7 +24,7 @@ async def steps(backend: Backend, run_id: str) -> list[Step]:
 
 
 async def moment(backend: Backend, run_id: str, number: int) -> Moment:
-    point = (await _up_to(backend, run_id, number))[-1]
+    point = (await _up_to(await backend.saver(), run_id, number))[-1]
     calls = await backend.database.read(
         lambda sql: [call_of(sql, entry) for entry in ledger.entries(sql, run_id, point.checkpoint["id"])]
     )
@@ -31,10 +32,17 @@ async def moment(backend: Backend, run_id: str, number: int) -> Moment:
 
 
 async def fork(
-    backend: Backend, parent: StoredRun, number: int, *, run_id: str, settings: Settings, hint: str | None
+    backend: Backend,
+    parent: StoredRun,
+    number: int,
+    *,
+    run_id: str,
+    settings: Settings,
+    hint: str | None,
+    classes: Collection[tuple[str, ...]],
 ) -> None:
-    """The run's row comes last, so that a fork cut short is no run at all."""
-    points = await _up_to(backend, parent.run.id, number)
+    """The run's row comes last, so that a fork cut short is no run at all. `classes` are the user's."""
+    points = await _up_to((await backend.saver()).with_allowlist(classes), parent.run.id, number)
     async with backend.lease(run_id) as lease:
         taken = await lease.database.read(lambda sql: runs.exists(sql, run_id))
         if taken:
@@ -80,8 +88,8 @@ def _own_input(parent: Run, run_id: str) -> Json:
     return parent.input | {"out": str(out.with_stem(f"{out.stem}-{run_id}"))}
 
 
-async def _up_to(backend: Backend, run_id: str, number: int) -> Sequence[CheckpointTuple]:
-    points = await checkpoints.history(await backend.saver(), run_id)
+async def _up_to(saver: BaseCheckpointSaver[Any], run_id: str, number: int) -> Sequence[CheckpointTuple]:
+    points = await checkpoints.history(saver, run_id)
     if not 1 <= number <= len(points):
         has = f"steps 1 to {len(points)}" if points else "no steps yet"
         raise DoggedlyError(f"`{run_id}` has {has}, not step {number}. See `doggedly history {run_id}`.")

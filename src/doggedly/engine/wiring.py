@@ -43,14 +43,15 @@ class RunServices:
         self._run_id = run.id
         self._settings = settings
         self._home = home
-        self._database = database
+        self.database = database
         self.role_models = RoleModels(settings, model_objects)
         self._repositories: dict[str | None, Repository] = {}
         self._opening = asyncio.Lock()
         self._kept: dict[str, asyncio.Future[Any]] = {}
         self._holders: list[asyncio.Task[None]] = []
         self._closing = asyncio.Event()
-        keys = IdempotencyKeys()
+        self.hint = hint
+        self.keys = keys = IdempotencyKeys()
         self.budget_tracker = BudgetTracker(settings, run)
         self.accounts = Accounts(database, run.id, self.budget_tracker)
         self.records = HintedRecords(database, hint)
@@ -67,11 +68,15 @@ class RunServices:
         )
         self.context = Context(run_id=run.id, settings=settings, services=self)
 
+    @property
+    def closed(self) -> bool:
+        return self._closing.is_set()
+
     @cached_property
     def sandbox(self) -> Sandbox:
         from doggedly.sandboxes import open_sandbox
 
-        return open_sandbox(self._settings)
+        return open_sandbox(self._settings, self._home)
 
     @cached_property
     def tests(self) -> Tests:
@@ -97,7 +102,7 @@ class RunServices:
 
     async def _check_lease(self) -> None:
         """Any transaction fails once the lease is lost."""
-        await self._database.read(lambda _: None)
+        await self.database.read(lambda _: None)
 
     async def write_out(self, files: Mapping[str, bytes], folder: str | None) -> tuple[str, list[str]]:
         from doggedly.workspace.handover import write_out

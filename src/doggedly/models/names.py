@@ -69,3 +69,20 @@ def parse_name(text: str) -> Name:
     if not model.isprintable() or model != model.strip():
         raise DoggedlyError(f"The model name {text[:100]!r} has stray spaces or control characters in it.")
     return Name(provider, model)
+
+
+# Told by name, so that none is imported.
+_CLASSES = {
+    "ChatAnthropic": "anthropic",
+    "ChatDeepSeek": "deepseek",
+    "ChatOpenAI": "openai",
+    "AzureChatOpenAI": "openai",
+    "ChatOllama": "ollama",
+}
+
+
+def name_of(chat: object) -> Name:
+    """Of a LangChain chat model that the user made."""
+    provider = next((_CLASSES[c.__name__] for c in type(chat).__mro__ if c.__name__ in _CLASSES), "langchain")
+    names = (getattr(chat, field, None) for field in ("model_name", "model", "model_id"))
+    return Name(provider, next((n for n in names if n and isinstance(n, str)), type(chat).__name__))

@@ -11,7 +11,7 @@ from doggedly.core.errors import DoggedlyError, missing_extra
 from doggedly.core.ports.models import Model
 from doggedly.core.settings import Settings
 from doggedly.models.endpoints import resolve
-from doggedly.models.names import parse_name
+from doggedly.models.names import name_of, parse_name
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -66,7 +66,7 @@ def wrap_chat_model(chat: BaseChatModel, settings: Settings) -> Model:
     from langchain_core.language_models import BaseChatModel
 
     from doggedly.models.chat import ChatModel
-    from doggedly.models.dialects.wrapped import Wrapped, name_of
+    from doggedly.models.dialects.wrapped import Wrapped
 
     if not isinstance(chat, BaseChatModel):
         raise DoggedlyError(

@@ -78,7 +78,8 @@ def _agent(export: Export, options: ReplayOptions, registry: Registry) -> tuple[
             f"{options.file} was made by version {export.agent_version} of `{name}`; this is version "
             f"{agent.version}. Replay it with that version."
         )
-    return agent, {"folder": str(folder)} if folder else {}
+    origin = {"folder": folder and str(folder), "context": export.context}
+    return agent, {key: value for key, value in origin.items() if value}
 
 
 async def _start(

@@ -38,6 +38,7 @@ async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
         "run": stored.run.to_json(),
         "agent_version": stored.version,
         "folder": stored.origin.get("folder"),
+        "context": stored.origin.get("context"),
         "edit_format": stored.settings["edit_format"],
         "settings": {key: stored.settings[key] for key in KEPT_SETTINGS if key in stored.settings},
         "turns": turns,

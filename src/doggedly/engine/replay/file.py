@@ -47,6 +47,7 @@ class Export(BaseModel):
     agent_version: int
     folder: str | None
     """Where a module:attribute agent was found."""
+    context: Json | None = None
     edit_format: Literal["auto", "tools", "whole"]
     settings: Json = {}
     turns: list[Json] = Field(min_length=1)

@@ -10,23 +10,10 @@ from doggedly.core.ports.models import ModelInfo, Request
 from doggedly.core.settings import Settings
 from doggedly.models.dialects.base import Dialect, Option
 from doggedly.models.limits import Limits, from_profile
-from doggedly.models.names import Name
+from doggedly.models.names import name_of
 from doggedly.models.schemas import for_grammar, named, without_bounds
 
-_KNOWN = {
-    "ChatAnthropic": "anthropic",
-    "ChatDeepSeek": "deepseek",
-    "ChatOpenAI": "openai",
-    "AzureChatOpenAI": "openai",
-    "ChatOllama": "ollama",
-}
 _OLLAMA_WINDOW = 8192
-
-
-def name_of(chat: BaseChatModel) -> Name:
-    provider = next((_KNOWN[c.__name__] for c in type(chat).__mro__ if c.__name__ in _KNOWN), "langchain")
-    names = (getattr(chat, field, None) for field in ("model_name", "model", "model_id"))
-    return Name(provider, next((n for n in names if n and isinstance(n, str)), type(chat).__name__))
 
 
 class Wrapped(Dialect):

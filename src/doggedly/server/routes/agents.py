@@ -66,7 +66,7 @@ async def graph(name: str, service: Served) -> AsciiJson:
 
 
 def _drawings(agent: Agent) -> list[Json]:
-    compiled = graph_of(agent).compile()
+    compiled = graph_of(agent)
     inner = [_drawing(path.split("|"), each) for path, each in compiled.get_subgraphs(recurse=True)]
     called = agent.subgraphs() if agent.subgraphs else {}
     inner += [_drawing([node], each.compile()) for node, each in called.items()]
