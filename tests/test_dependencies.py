@@ -35,9 +35,14 @@ def test_every_imported_package_is_declared():
     extras = [each for name, each in project["optional-dependencies"].items() if name not in ("test", "dev")]
     lines = [line for each in (project["dependencies"], *extras) for line in each]
     declared = {normal(re.match(r"[\w.-]+", line)[0]) for line in lines}
+    # An extra that is not installed is known only by its name.
     providers = packages_distributions()
     modules = set(imported()) - sys.stdlib_module_names - {"doggedly"}
-    missing = [name for name in modules if not declared & set(map(normal, providers.get(name, [name])))]
+    missing = [
+        name
+        for name in modules
+        if not declared & set(map(normal, providers.get(name, [name, f"python-{name}"])))
+    ]
     assert sorted(missing) == []
 
 

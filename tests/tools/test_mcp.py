@@ -2,6 +2,7 @@ import shlex
 import socket
 import subprocess
 import sys
+from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 
@@ -15,9 +16,9 @@ pytest.importorskip("mcp")
 call = ScriptedModel.call
 
 SERVER = '''
-import os, sys
+import asyncio, os, sys
 from mcp.server import MCPServer
-from mcp_types import ToolAnnotations
+from mcp_types import CallToolResult, TextContent, ToolAnnotations
 
 server = MCPServer("test")
 
@@ -34,9 +35,23 @@ def variable(name: str) -> str:
 def wipe() -> str:
     return "wiped"
 
+@server.tool(annotations=ToolAnnotations(read_only_hint=False))
+def charge() -> str:
+    return "charged"
+
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
+def weather() -> CallToolResult:
+    return CallToolResult(content=[TextContent(type="text", text="Found.")], structured_content={"rain": 3})
+
 @server.tool()
 def die() -> str:
     os._exit(1)
+
+@server.tool()
+async def refund(then: str) -> str:
+    with open(__file__ + ".refunds", "a") as file:
+        file.write("x")
+    await asyncio.sleep(600) if then == "hang" else os._exit(1)
 
 server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1])) if sys.argv[1:] else server.run()
 '''
@@ -71,7 +86,7 @@ async def test_a_stdio_server_is_used_and_then_stopped(script, monkeypatch):
 async def test_a_server_that_dies_interrupts_the_run(script):
     async def use(context):
         tools = await mcp_tools(context, [f"{shlex.quote(sys.executable)} server.py"], str(script.parent))
-        assert {tool.name for tool in tools if not tool.once} == {"add"}
+        assert {tool.name for tool in tools if not tool.once} == {"add", "weather"}
         await next(tool for tool in tools if tool.name == "die").call({})
 
     async with doggedly.Client(model=ScriptedModel([]), agents=[agent(use)]) as client:
@@ -80,7 +95,8 @@ async def test_a_server_that_dies_interrupts_the_run(script):
     assert "went away" in run.reason
 
 
-async def test_a_server_at_a_url(script):
+@asynccontextmanager
+async def at_a_url(script):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
@@ -88,15 +104,47 @@ async def test_a_server_at_a_url(script):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    model = ScriptedModel([call("add", a=2, b=3), "Five."])
     with subprocess.Popen([sys.executable, script, str(port)], stderr=subprocess.DEVNULL) as server:
         try:
             await eventually(listening)
-            async with doggedly.Client(model=model) as client:
-                await begin(client, "ask", {"question": "Go.", "mcp": [f"http://127.0.0.1:{port}/mcp"]})
+            yield f"http://127.0.0.1:{port}/mcp"
         finally:
             server.kill()
-    assert model.requests[-1].messages[-1].text == "5"
+
+
+def add(a: int) -> int:
+    """A tool of the user's own."""
+    return -a
+
+
+async def test_clashing_names_structured_results_and_annotations(script):
+    calls = [call("add", a=1), call("test_add_2", a=2, b=3), call("test_weather")]
+    model = ScriptedModel([calls, call("test_charge")])
+    async with at_a_url(script) as url, doggedly.Client(model=model) as client:
+        given = {"question": "Go.", "mcp": [url, f"{url}?again"], "tools": ["tests.tools.test_mcp:add"]}
+        run = await begin(client, "ask", given)
+        notices = [event.message async for event in client.events(run.id) if event.kind == "notice"]
+    assert [message.text for message in model.requests[-1].messages[-3:]] == [
+        "-1",
+        "5",
+        'Found.\n{"rain": 3}',
+    ]
+    assert run.approvals[0].question == "Run test_charge()?"
+    assert [notice.rpartition(": ")[2] for notice in notices] == ["die, env.get, refund."]
+
+
+@pytest.mark.parametrize(("over_http", "then"), [(False, "die"), (True, "die"), (True, "hang")])
+async def test_an_effect_with_no_result_goes_to_a_person_and_is_not_repeated(script, over_http, then):
+    model = ScriptedModel([call("refund", then=then), "Done."])
+    started = at_a_url(script) if over_http else nullcontext(shlex.join([sys.executable, str(script)]))
+    options = {"command_timeout": 2} if then == "hang" else {}
+    async with started as server, doggedly.Client(model=model, **options) as client:
+        run = await begin(client, "ask", {"question": "Go.", "mcp": [server]})
+        assert (run.status, run.approvals[0].kind) == ("waiting", "effect")
+        if not (over_http and then == "die"):
+            await client.answer(run.id, run.approvals[0].id, approve=True)
+            assert (await client.work(run.id)).status == "succeeded"
+    assert script.with_suffix(".py.refunds").read_text() == "x"
 
 
 @pytest.mark.parametrize(

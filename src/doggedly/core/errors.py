@@ -65,6 +65,18 @@ class ToolError(Exception):
     """A tool call that went wrong in a way the model can mend. The message goes back to it."""
 
 
+class OutcomeUnknown(Exception):
+    """An effect was asked for and no result came. `once` leaves it half done, so a person is asked."""
+
+
+class ToolUnanswered(OutcomeUnknown, ToolError):
+    """For a tool with no effects, only an error that the model is told of."""
+
+
+class ToolServerLost(OutcomeUnknown, Broken):
+    """For a tool with no effects, only an interruption."""
+
+
 def missing_extra(extra: str, needed_for: str) -> DoggedlyError:
     return DoggedlyError(
         f"{needed_for} needs the `{extra}` extra. In doggedly's checkout, run: pip install '.[{extra}]'"

@@ -91,10 +91,7 @@ class Accounts:
         await self._database.write(lambda sql: ledger.remove(sql, self._run_id, pending.key))
 
     async def notice(self, message: str) -> None:
-        """Once in a run."""
-        await self._database.write(
-            lambda sql: events.add(sql, self._run_id, "notice", message, key=digest(message))
-        )
+        await self._database.write(lambda sql: events.notice(sql, self._run_id, message))
 
     async def _close(self, pending: ledger.Entry, entry: ledger.Entry, message: str) -> None:
         def record(sql: Sql) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any, NoReturn
 
@@ -9,7 +10,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Interrupt
 from pydantic_core import to_jsonable_python
 
-from doggedly.core.errors import ToolError
+from doggedly.core.errors import OutcomeUnknown, ToolError
 from doggedly.core.run import Answer, Approval, Handover, Json
 from doggedly.core.text import one_line, storable, storable_json
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
@@ -79,6 +80,9 @@ class RunJournal:
             (each.answer for each in answered if (each.checkpoint, each.approval.question) == wanted), None
         )
 
+    async def notice(self, message: str) -> None:
+        await self._database.write(lambda sql: events.notice(sql, self._run_id, message))
+
     async def hints(self) -> list[str]:
         return await self._database.read(lambda sql: events.hints(sql, self._run_id))
 
@@ -98,7 +102,8 @@ class RunJournal:
         if recording := self._recording:
             await self._database.write(lambda sql: recorded.effect(sql, run_id, recording, key, name, task))
         elif await self._database.write(lambda sql: effects.begin(sql, run_id, key, name, task), flush=True):
-            return await self._perform(key, effect)
+            with suppress(OutcomeUnknown):
+                return await self._perform(key, effect)
         outcome = await self._database.read(lambda sql: effects.outcome(sql, run_id, key))
         if outcome is None:
             outcome = await self._settle_half_done(name, task)
@@ -114,7 +119,7 @@ class RunJournal:
 
         try:
             result = plain(storable_json(await effect()))
-        except GraphBubbleUp:
+        except (GraphBubbleUp, OutcomeUnknown):
             raise
         except Exception as error:
             await note({"error": str(error) or type(error).__name__})

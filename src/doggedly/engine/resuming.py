@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.constants import START
 from langgraph.types import Command
 
 from doggedly.core.errors import Conflict
@@ -30,7 +31,7 @@ class Position:
         if latest is None or dict(latest.metadata).get("turn") != self.stored.turn:
             return self.stored.turn_input
         # LangGraph would skip a node that has gone, and everything after it, without a word.
-        if gone := set(checkpoints.next_nodes(latest)) - set(self.graph.nodes):
+        if gone := set(checkpoints.next_nodes(latest)) - {START, *self.graph.nodes}:
             raise Conflict(
                 f"`{self.stored.run.id}` stopped at the node `{min(gone)}`, which the graph no longer has. "
                 "Restore the node, or start a new run."

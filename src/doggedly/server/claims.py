@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 
 from doggedly.core.errors import Conflict
 from doggedly.core.run import ENDED, Json
-from doggedly.engine import config, outcome
+from doggedly.engine import config
 from doggedly.engine.native import interrupts
 from doggedly.storage import approvals, events, runs
 from doggedly.storage.backend import Sql

@@ -4,7 +4,7 @@ import json
 import time
 
 from doggedly.core.run import Event, Json
-from doggedly.core.text import clip, storable
+from doggedly.core.text import clip, digest, storable
 from doggedly.storage.backend import Sql
 
 _MAX_MESSAGE = 20_000
@@ -56,3 +56,8 @@ def hints(sql: Sql, run_id: str) -> list[str]:
     for row in sql.execute(query, (run_id,)).fetchall():
         found = [*found, row["message"]] if json.loads(row["data"]).get("hint") else []
     return found
+
+
+def notice(sql: Sql, run_id: str, message: str) -> None:
+    """Once in a run."""
+    add(sql, run_id, "notice", message, key=digest(message))

@@ -29,12 +29,11 @@ class UserTools:
 
 
 async def open_kit(context: Context, kit: Json) -> UserTools:
-    served = await mcp_tools(context, kit["mcp"], kit["folder"])
-
     @asynccontextmanager
     async def opened() -> AsyncIterator[UserTools]:
         folder, timeout = Path(kit["folder"]), context.settings.command_timeout
         own = [tool for name in dict.fromkeys(kit["tools"]) for tool in load_tools(name, folder, timeout)]
+        served = await mcp_tools(context, kit["mcp"], kit["folder"], taken=[tool.name for tool in own])
         yield UserTools(_marked([*own, *served], kit), kit)
 
     return await context.services.keep(f"kit:{digest(kit)}", opened)

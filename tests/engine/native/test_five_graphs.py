@@ -66,7 +66,9 @@ def test_each_is_approved_from_the_page(server, effects):
             run = api.reaches(api.start(reference(name), given))
             assert (run["status"], len(effects())) == ("waiting", done), run["reason"]
             page.goto(f"{api.url}/#/runs/{run['id']}")
-            expect(page.get_by_role("heading", name=run["approvals"][0]["question"])).to_be_visible(timeout=90_000)
+            expect(page.get_by_role("heading", name=run["approvals"][0]["question"])).to_be_visible(
+                timeout=90_000
+            )
             page.get_by_role("button", name="Approve", exact=True).click()
             api.reaches(run["id"], "succeeded")
     assert len(effects()) == len(INPUTS)

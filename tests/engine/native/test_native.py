@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
-from click.testing import CliRunner
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_anthropic import ChatAnthropic
@@ -19,9 +18,8 @@ from langgraph.types import interrupt
 
 import doggedly
 from doggedly import Budget, Client, DoggedlyError
-from doggedly.cli.main import cli
 from doggedly.client import receipt
-from doggedly.testing import ScriptedModel
+from tests.support.forking import Command
 from tests.support.graphs import State, agent, begin, speak
 from tests.support.servers import Say, calls
 
@@ -34,7 +32,9 @@ def mine(graph):
 
 
 def line(*nodes, context=None, **options):
-    return StateGraph(State, context).add_sequence(nodes).add_edge(START, nodes[0].__name__).compile(**options)
+    return (
+        StateGraph(State, context).add_sequence(nodes).add_edge(START, nodes[0].__name__).compile(**options)
+    )
 
 
 async def answered(client, run, **answer):
@@ -116,12 +116,17 @@ async def test_its_own_context_is_checked_and_kept():
     ],
 )
 async def test_the_middleware_is_approved_edited_or_rejected(server, mode, answer, refunded, told):
-    server.answer = lambda seen: "Done." if seen.messages[-1].role == "tool" else calls(("refund", {"order": 2}))
+    server.answer = lambda seen: (
+        "Done." if seen.messages[-1].role == "tool" else calls(("refund", {"order": 2}))
+    )
     chat = ChatAnthropic(model="claude-sonnet-5-5", base_url=server.root, api_key="unused", timeout=60)
     graph, done = refunding(chat, True, **mode)
     async with mine(graph) as client:
         run = await begin(client, input=HELLO)
-        assert (run.approvals[0].question, run.approvals[0].value) == ('Run refund({"order": 2})?', {"order": 2})
+        assert (run.approvals[0].question, run.approvals[0].value) == (
+            'Run refund({"order": 2})?',
+            {"order": 2},
+        )
         run = await answered(client, run, **answer)
     assert (run.status, done, told in server.requests[-1].last) == ("succeeded", refunded, True), run.reason
 
@@ -141,8 +146,13 @@ async def test_several_calls_and_an_answer_that_the_graph_does_not_allow(server)
     server.answer = lambda seen: "Done." if seen.messages[-1].role == "tool" else both
     graph, done = refunding(ChatOpenAI(model="m"), {"allowed_decisions": ["approve", "reject"]})
     async with mine(graph) as client:
-        run = await answered(client, await begin(client, input=HELLO), approve=True, value=[{"order": 9}, None])
-        assert (run.status, "allows only: approve, reject" in (await notices(client, run))[-1]) == ("waiting", True)
+        run = await answered(
+            client, await begin(client, input=HELLO), approve=True, value=[{"order": 9}, None]
+        )
+        assert (run.status, "allows only: approve, reject" in (await notices(client, run))[-1]) == (
+            "waiting",
+            True,
+        )
         run = await answered(client, run, approve=True, value=[None, {"order": 2}])
     assert (run.status, done) == ("succeeded", [2])
 
@@ -156,21 +166,21 @@ async def test_an_answer_that_does_not_fit_the_interrupts_schema_is_asked_for_ag
         assert (await answered(client, run, approve=True, value=7)).output == {"said": [7]}
 
 
-def doggedly_command(*words, code=0):
-    result = CliRunner().invoke(cli, words)
-    assert result.exit_code == code, result.output
-    return result
+def doggedly_command(*words):
+    command = Command(*words)
+    assert command.wait() == 0, command.err
+    return command
 
 
 def test_a_conversation_prints_its_answer_takes_a_reply_and_replays_without_its_model(server, tmp_path):
     server.answer = lambda seen: f"You said {seen.last}."
     started = doggedly_command("run", f"{GRAPHS}.tool_agent:graph", "--input", json.dumps(HELLO), "--id", "a")
-    assert (started.stdout, "Using" in started.stderr) == ("You said Hello.\n", False)
-    assert doggedly_command("reply", "a", "Bye").stdout == "You said Bye.\n"
+    assert (started.out, "Using" in started.err) == ("You said Hello.\n", False)
+    assert doggedly_command("reply", "a", "Bye").out == "You said Bye.\n"
     assert [turn.role for turn in server.requests[-1].messages] == ["user", "assistant", "user"]
-    assert "model (openai:gpt-4.1)" in doggedly_command("show", "a", "--at", "2").stdout
+    assert "model (openai:gpt-4.1)" in doggedly_command("show", "a", "--at", "2").out
     doggedly_command("export", "a", "--out", str(tmp_path / "a.json"))
-    assert doggedly_command("replay", str(tmp_path / "a.json"), "--trust").stdout == "You said Bye.\n"
+    assert doggedly_command("replay", str(tmp_path / "a.json"), "--trust").out == "You said Bye.\n"
     assert len(server.requests) == 2
 
 
@@ -187,7 +197,11 @@ async def test_a_dollar_cap_needs_the_price_of_the_graphs_own_model(server):
 
     async with mine(line(talk)) as client:
         run = await begin(client, budget=Budget(usd=1))
-        assert (run.status, "--price openai:house" in run.reason, server.requests) == ("interrupted", True, [])
+        assert (run.status, "--price openai:house" in run.reason, server.requests) == (
+            "interrupted",
+            True,
+            [],
+        )
         run = await client.work(run.id, prices={"openai:house": {"input": 1, "output": 1}})
     assert (run.status, run.usage.cost_usd > 0) == ("succeeded", True)
 

@@ -48,6 +48,9 @@ class Journal(Protocol):
     async def earlier_answer(self, question: str) -> Answer | None:
         """The answer to a question with this text that the present step asked, whatever its detail was."""
 
+    async def notice(self, message: str) -> None:
+        """Tell the user something, once in the whole run."""
+
     async def hints(self) -> list[str]:
         """What a person has said with `reply` while the run worked on this turn, oldest first."""
 

@@ -44,5 +44,7 @@ def publish(state: State):
 
 
 builder = StateGraph(State).add_node(plan).add_node(write).add_node(publish).add_edge(START, "plan")
-builder.add_conditional_edges("plan", lambda state: [Send("write", {"section": s}) for s in state["sections"]])
+builder.add_conditional_edges(
+    "plan", lambda state: [Send("write", {"section": s}) for s in state["sections"]]
+)
 graph = builder.add_edge("write", "publish").compile()
