@@ -10,8 +10,6 @@ from doggedly.runners.provision import Provision, peek
 _NODE_OFFLINE = {
     "npm_config_update_notifier": "false",
     "npm_config_fetch_retries": "0",
-    "npm_config_verify_deps_before_run": "false",
-    "pnpm_config_verify_deps_before_run": "false",
     "COREPACK_ENABLE_NETWORK": "0",
 }
 _YARN_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".yarn/install-state.gz")
@@ -31,6 +29,7 @@ def provide_node(provision: Provision, *, needed: bool) -> None:
         provision.share(pnpm / ".tools")
         provision.share(pnpm / "global")
         provision.variables["PNPM_HOME"] = str(pnpm)
+        provision.variables |= {f"{name}_config_verify_deps_before_run": "false" for name in ("npm", "pnpm")}
     if provision.origin and (top := provision.nearest(".yarnrc.yml")) is not None:
         for name in (*_YARN_FILES, ".yarn/cache", ".yarn/unplugged"):
             provision.share_untracked(provision.origin / top / name, disposable=True)

@@ -25,7 +25,8 @@ TEMPORARY = Path("/tmp")
 
 # Printed from inside. Without it, the exit code and the output are the sandbox's own.
 _STARTED = "doggedly: the sandbox started\n"
-_VARIABLES = {"LANG": "C.UTF-8", "TERM": "dumb", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+# Not NO_COLOR: tests of coloured output fail under it.
+_VARIABLES = {"LANG": "C.UTF-8", "TERM": "dumb", "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 @dataclass(frozen=True, kw_only=True)
