@@ -12,6 +12,7 @@ from doggedly.cli.options import (
     Options,
     data_options,
     drive_options,
+    given,
     read_text,
     row_option,
     run_argument,
@@ -43,10 +44,19 @@ def run(agent: str, text: str, context: str, options: Options) -> None:
 
 @click.command()
 @run_argument
+@click.option("--test", metavar="CMD", help="Another test command.")
+@click.option("--setup", metavar="CMD", help="Another set-up command.")
+@click.option("--service", metavar="CMD", multiple=True, help="One more service for the tests.")
+@click.option("--readable", type=click.Path(exists=True), multiple=True, help="One more read-only path.")
+@click.option("--env", "variables", metavar="NAME[=VALUE]", multiple=True, help="One more variable.")
 @drive_options
-def resume(run_id: str, options: Options) -> None:
-    """Carry on from the last finished step. Flags replace the run's stored settings."""
-    drive(options, lambda client: client.get(run_id))
+def resume(run_id: str, options: Options, **testing: Any) -> None:
+    """Carry on from the last finished step. Flags replace the run's stored settings.
+
+    --test, --setup, --service, --readable and --env are for a run that stopped because its tests cannot run.
+    """
+    changes = given(**testing)
+    drive(options, lambda client: client.amend(run_id, changes) if changes else client.get(run_id))
 
 
 @click.command()

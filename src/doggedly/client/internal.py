@@ -28,6 +28,15 @@ class InternalClient(Client):
     async def settings_of(self, run_id: str) -> Json:
         return (await self._stored(run_id)).settings
 
+    async def amend(self, run_id: str, inputs: Json) -> Run:
+        """Change how a run tests its repository, while it is still in its first step. `work` carries on."""
+        from doggedly.engine.amending import amend
+
+        agent = self._agent_of(await self._stored(run_id))
+        async with self._backend.lease(run_id, take_over=False) as lease:
+            await amend(lease, agent, run_id, inputs)
+        return await self.get(run_id)
+
     async def counts(self) -> dict[str, int]:
         """Runs by stored status."""
         return await self._backend.database.read(runs.counts)
