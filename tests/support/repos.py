@@ -32,3 +32,10 @@ def make_repo(path, files):
     git(path, "add", "--all")
     git(path, "commit", "--quiet", "--allow-empty", "--message", "Start")
     return path
+
+
+def commit_files(repo, files, message="Meanwhile"):
+    write_files(repo, files)
+    git(repo, "add", "--", *files)
+    git(repo, "commit", "--quiet", "--no-verify", "--no-gpg-sign", "--message", message)
+    return git(repo, "rev-parse", "HEAD")

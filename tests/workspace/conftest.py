@@ -1,10 +1,13 @@
 import os
+import subprocess
 
 import pytest
 
 from doggedly.core.settings import Settings
 from doggedly.workspace import open_repository
+from doggedly.workspace.work import Work
 from tests.support import github
+from tests.support.needs import need
 from tests.support.repos import git, make_repo, write_files
 
 
@@ -83,3 +86,43 @@ def arm(tmp_path, global_config):
 def hub(tmp_path, monkeypatch):
     with github.serving(tmp_path, monkeypatch) as served:
         yield served
+
+
+@pytest.fixture
+def finish(opened, checkout):
+    """Publishes a run's commits, one for each mapping of files, and returns it as `apply` and `pr` get it."""
+
+    async def finished(*steps, uncommitted=False, **fields):
+        repo = await opened(checkout)
+        head = base = await repo.base(uncommitted=uncommitted)
+        for number, files in enumerate(steps, 1):
+            written = await repo.write(head, files)
+            head = await repo.squash(written, parent=head, message=f"Task {number}", time=1_700_000_000)
+        await repo.publish("doggedly/run", head)
+        return Work(run_id="run", repo=checkout, branch="doggedly/run", base=base, commit=head, **fields)
+
+    return finished
+
+
+@pytest.fixture
+def hook(checkout):
+    def install(name, script, folder=".git/hooks"):
+        write_files(checkout, {f"{folder}/{name}": f"#!/bin/sh\n{script}\n"})
+        (checkout / folder / name).chmod(0o755)
+
+    return install
+
+
+@pytest.fixture
+def signing(checkout, tmp_path):
+    key = tmp_path / "key"
+    subprocess.run([need("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    (tmp_path / "signers").write_text(f"* {key.with_suffix('.pub').read_text()}")
+    config = {
+        "commit.gpgSign": "yes",
+        "gpg.format": "ssh",
+        "gpg.ssh.allowedSignersFile": tmp_path / "signers",
+    }
+    for name, value in (config | {"user.signingKey": key}).items():
+        git(checkout, "config", name, str(value))
+    return key

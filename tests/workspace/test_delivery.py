@@ -1,136 +1,211 @@
+import asyncio
 import os
+import shlex
+import shutil
+from dataclasses import replace
 
 import pytest
 
-from doggedly.core.errors import Conflict, DoggedlyError
-from doggedly.workspace.delivery import apply, pull_request, remove_trees, tree_owners
-from tests.support.repos import git, write_files
+from doggedly.core.errors import Broken, Conflict, DoggedlyError
+from doggedly.workspace import fast_forward
+from doggedly.workspace.delivery import apply, remove_trees, tree_owners
+from doggedly.workspace.work import Judgement, Refused
+from tests.support.repos import commit_files, git, write_files
 
 BRANCH = "doggedly/run"
-GH = """#!/bin/sh
-here=$(dirname "$0")
-printf '%s\\n' "$@" > "$here/args"
-if [ -e "$here/body" ]; then
-    echo 'a pull request for branch "a" into branch "main" already exists:' >&2
-    echo https://example.com/pull/1 >&2
-    exit 1
-fi
-while [ "$1" != --body-file ]; do shift; done
-cp "$2" "$here/body"
-echo https://example.com/pull/1
-"""
 
 
 @pytest.fixture
-async def tip(repo, base):
-    commit = await repo.write(base, {"src/a.py": b"a = 2\n", "added": b"new\n", "kept.log": b"log\n"})
-    await repo.publish(BRANCH, commit)
-    return commit
+async def work(finish):
+    return await finish({"src/a.py": b"a = 2\n"}, {"new/added": b"new\n", "kept.log": b"log\n"})
 
 
 @pytest.fixture
-def gh(tmp_path, monkeypatch, checkout):
-    write_files(tmp_path, {"bin/gh": GH})
-    (tmp_path / "bin/gh").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    git(tmp_path, "init", "--bare", "origin.git")
-    git(checkout, "remote", "add", "origin", str(tmp_path / "origin.git"))
-    return tmp_path / "bin"
+def everything(checkout, contents):
+    def state():
+        files = {name: data for name, data in contents(checkout).items() if not name.startswith(".git/")}
+        return files, git(checkout, "status", "--porcelain"), git(checkout, "show-ref", "--head")
+
+    return state
 
 
-def commit_files(checkout, files):
-    write_files(checkout, files)
-    git(checkout, "add", *files)
-    git(checkout, "commit", "-m", "Meanwhile")
+def judging(work, failure=None, meanwhile=lambda: None):
+    """The work with a judge, and the list of what that is asked about."""
+    asked = []
+
+    async def judge(commit, base):
+        asked.append((commit, base))
+        meanwhile()
+        return Judgement(summary="Judged.", failure=failure)
+
+    return replace(work, judge=judge), asked
 
 
 @pytest.mark.parametrize("diverged", [False, True])
-async def test_apply_keeps_unrelated_work(checkout, tip, diverged):
-    if diverged:
-        commit_files(checkout, {"meanwhile": ""})
-    write_files(checkout, {"src/b.py": "staged", "notes.txt": "unstaged", "untracked": ""})
+async def test_apply_keeps_unrelated_work_and_judges_only_new_files(checkout, work, diverged):
+    head = commit_files(checkout, {"meanwhile": ""}) if diverged else work.base
+    write_files(checkout, {"src/b.py": "staged", "notes.txt": "unstaged", "untracked": "", "new/mine": ""})
     git(checkout, "add", "src/b.py")
     git(checkout, "config", "branch.main.mergeOptions", "--squash")
-    status = git(checkout, "status", "--porcelain")
-    assert await apply(checkout, BRANCH) == f"Merged {BRANCH} into main: 3 files changed."
-    assert git(checkout, "rev-parse", "HEAD^2" if diverged else "HEAD") == tip
+    status = git(checkout, "status", "--porcelain", "-uall")
+    work, asked = judging(work)
+    assert await apply(work) == f"Merged {BRANCH} into main: 3 files changed." + " Judged." * diverged
+    assert asked == [(git(checkout, "rev-parse", "HEAD"), head)] * diverged
+    assert git(checkout, "rev-parse", "HEAD^2" if diverged else "HEAD") == work.commit
     assert (checkout / "src/a.py").read_text() == "a = 2\n"
-    assert git(checkout, "status", "--porcelain") == status
-    assert "already has" in await apply(checkout, BRANCH)
+    assert git(checkout, "status", "--porcelain", "-uall") == status
+    assert "already has" in await apply(work)
+
+
+async def test_a_merge_that_fails_does_not_land(checkout, work, everything):
+    commit_files(checkout, {"meanwhile": ""})
+    before = everything()
+    with pytest.raises(Refused) as refusal:
+        await apply(judging(work, "test_it's $(broken).")[0])
+    command = shlex.split(str(refusal.value).splitlines()[-1])
+    assert command[:3] + command[4:] == ["doggedly", "reply", "run", "--onto", "main"]
+    assert command[3].endswith("test_it's $(broken).") and everything() == before
+    assert "were not tested" in await apply(work)
+
+
+async def test_a_target_that_moves_during_the_tests_is_left_alone(checkout, work):
+    commit_files(checkout, {"meanwhile": ""})
+    with pytest.raises(Conflict, match="meanwhile"):
+        await apply(judging(work, meanwhile=lambda: git(checkout, "reset", "--hard", "HEAD~"))[0])
+    assert git(checkout, "rev-parse", "HEAD") == work.base
+
+
+async def test_a_persons_commit_on_the_branch_is_judged(checkout, work):
+    git(checkout, "switch", BRANCH)
+    tip = commit_files(checkout, {"mine": ""})
+    git(checkout, "switch", "main")
+    work, asked = judging(work)
+    await apply(work)
+    assert asked == [(tip, work.base)]
+
+
+@pytest.mark.parametrize("how", ["dropped", "amended", "another branch"])
+async def test_only_the_runs_own_commits_land(checkout, finish, how):
+    git(checkout, "branch", "release")
+    commit_files(checkout, {"password": "oops"})
+    work, asked = judging(await finish({"one": b"1"}, {"two": b"2"}))
+    if how == "another branch":
+        git(checkout, "switch", "release")
+    else:
+        git(checkout, "reset", "--hard", "HEAD~")
+    head = commit_files(checkout, {"other": ""}) if how == "amended" else git(checkout, "rev-parse", "HEAD")
+    assert "Only the run's own commits" in await apply(work)
+    assert git(checkout, "log", "--format=%s %at", f"{head}..") == "Task 2 1700000000\nTask 1 1700000000"
+    assert git(checkout, "diff", "--name-only", head).split() == ["one", "two"] and len(asked) == 1
+    assert "already has" in await apply(work) and git(checkout, "rev-parse", BRANCH) == work.commit
+
+
+async def test_a_copied_commit_that_conflicts_alone_joins_the_next(checkout, finish):
+    commit_files(checkout, {"notes.txt": "dropped\n"})
+    work = await finish({"notes.txt": b"tried\n"}, {"notes.txt": b"dropped\n", "two": b"2"})
+    git(checkout, "reset", "--hard", "HEAD~")
+    await apply(work)
+    assert git(checkout, "show", "--format=%B", "--name-only").split() == ["Task", "1", "Task", "2", "two"]
+
+
+async def test_uncommitted_work_that_the_run_took_lands_with_it(checkout, finish):
+    write_files(checkout, {"draft": "mine"})
+    work, asked = judging(await finish({"one": b"1"}, uncommitted=True))
+    git(checkout, "stash", "--include-untracked")
+    await apply(work)
+    assert (git(checkout, "rev-parse", "HEAD"), asked) == (work.commit, [])
 
 
 @pytest.mark.parametrize(
     ("path", "state"),
     [
-        ("src/a.py", "edited"),
-        ("src/a.py", "staged"),
-        ("src/a.py", "committed"),
-        ("added", ""),
-        ("kept.log", ""),
+        *(("src/a.py", state) for state in ("edited", "staged", "committed")),
+        *((path, "") for path in ("new/added", "kept.log", "new", "new/added/below")),
     ],
 )
-async def test_apply_refuses_rather_than_harm(checkout, tip, contents, path, state):
+async def test_apply_refuses_rather_than_harm(checkout, work, everything, path, state):
     write_files(checkout, {path: "mine\n"})
     if state == "staged":
         git(checkout, "add", path)
     if state == "committed":
         commit_files(checkout, {path: "mine\n"})
     git(checkout, "config", "merge.autoStash", "true")
-
-    def everything():
-        files = {name: data for name, data in contents(checkout).items() if not name.startswith(".git/")}
-        return files, git(checkout, "status", "--porcelain"), git(checkout, "show-ref", "--head")
-
     before = everything()
-    with pytest.raises(Conflict, match=f"Nothing was applied.*{path}"):
-        await apply(checkout, BRANCH)
+    advice = "(?s:.*)doggedly reply run .* --onto main" if state == "committed" else ""
+    with pytest.raises(Conflict, match=f"Nothing was applied.*{path}{advice}"):
+        await apply(work)
     assert everything() == before
 
 
-async def test_apply_needs_two_branches_and_no_merge_under_way(checkout, tip):
+async def test_apply_needs_two_branches_and_no_merge_under_way(checkout, work):
     with pytest.raises(DoggedlyError, match="has no branch"):
-        await apply(checkout, "--abort")
+        await apply(replace(work, branch="--abort"))
     git(checkout, "switch", "--detach")
     with pytest.raises(Conflict, match="detached"):
-        await apply(checkout, BRANCH)
+        await apply(work)
     git(checkout, "merge", "--no-ff", "--no-commit", BRANCH)
     with pytest.raises(Conflict, match="merge is under way"):
-        await apply(checkout, BRANCH)
+        await apply(work)
 
 
-async def test_delivery_runs_no_hook_or_filter(checkout, repo, base, tip, gh, arm):
+async def test_twice_at_once(checkout, work):
+    commit_files(checkout, {"meanwhile": ""})
+    said = sorted(await asyncio.gather(apply(work), apply(work)))
+    assert said[0].startswith("Merged") and "already has" in said[1]
+    assert (
+        git(checkout, "status", "--porcelain") == "" and git(checkout, "rev-list", "--count", "HEAD") == "5"
+    )
+
+
+@pytest.fixture
+async def large(checkout, finish, tmp_path, monkeypatch):
+    """Work of which git can write only a part, while the returned file exists."""
+    swap = {"notes.txt": None, "notes.txt/in": b"x", "src/a.py": b"a = 2\n", "src/b.py": b"b" * 300_000}
+    work = await finish(swap | {"a/new": b"new", "z": b"last"})
+    limit = f"[ \"$1\" = merge ] && [ -e {tmp_path}/full ] && trap '' XFSZ && ulimit -f 100"
+    write_files(tmp_path, {"full": "", "bin/git": f'#!/bin/sh\n{limit}\nexec {shutil.which("git")} "$@"\n'})
+    (tmp_path / "bin/git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    return work, tmp_path / "full"
+
+
+async def test_a_write_that_fails_is_undone(checkout, large, everything):
+    work, full = large
+    write_files(checkout, {".gitignore": "staged"})
+    git(checkout, "add", ".gitignore")
+    before = everything()
+    with pytest.raises(Broken, match=r"as they were.*src/b\.py"):
+        await apply(work)
+    assert everything() == before and not (checkout / "a").exists()
+    full.unlink()
+    assert "6 files changed" in await apply(work)
+
+
+async def test_what_a_crash_left_is_undone_but_for_later_edits(checkout, large, monkeypatch):
+    work, full = large
+
+    async def never(checkout):
+        return []
+
+    with monkeypatch.context() as patch, pytest.raises(Broken):
+        patch.setattr(fast_forward, "undo_unfinished", never)
+        await apply(work)
+    full.unlink()
+    write_files(checkout, {"src/a.py": "mine\n"})
+    with pytest.raises(Conflict, match=r"uncommitted work in src/a\.py\."):
+        await apply(work)
+    assert git(checkout, "status", "--porcelain") == "M src/a.py"
+
+
+async def test_no_filter_or_merge_driver_runs(checkout, repo, base, work, arm):
     await repo.publish("filtered", await repo.write(base, {"notes.txt": b"new\n"}))
     sprung = arm(checkout)
-    assert "Merged" in await apply(checkout, BRANCH)
+    git(checkout, "config", "commit.gpgSign", "false")
+    told = []
+    assert "Merged" in await apply(replace(work, hooks=False, tell=told.append))
     with pytest.raises(Conflict, match="git filter"):
-        await apply(checkout, "filtered")
-    assert not sprung.exists()
-    git(
-        checkout, "config", "--file", os.environ["GIT_CONFIG_GLOBAL"], "--unset", "core.hooksPath"
-    )  # the remote's
-    await pull_request(checkout, BRANCH, title="Title", body="")
-    assert not sprung.exists()
-
-
-async def test_pull_request(checkout, tip, gh, tmp_path):
-    for _ in range(2):
-        address = await pull_request(checkout, BRANCH, title="--web $(x)\nmore", body="Ρ `y`", draft=True)
-        assert address == "https://example.com/pull/1"
-    assert git(tmp_path / "origin.git", "rev-parse", BRANCH) == tip
-    args = (gh / "args").read_text().splitlines()
-    assert args[:7] == ["pr", "create", "--head", BRANCH, "--title", "--web $(x) more", "--body-file"]
-    assert args[8:] == ["--draft"] and (gh / "body").read_text(encoding="utf-8") == "Ρ `y`"
-
-
-async def test_pull_request_faults_are_explained(checkout, tip, gh, tmp_path):
-    with pytest.raises(DoggedlyError, match="git remote add fork"):
-        await pull_request(checkout, BRANCH, title="T", body="", remote="fork")
-    (gh / "gh").write_text("#!/bin/sh\necho Please log in >&2; exit 4\n")
-    with pytest.raises(DoggedlyError, match=r"was pushed.*Please log in"):
-        await pull_request(checkout, BRANCH, title="T", body="")
-    (tmp_path / "origin.git").rename(tmp_path / "moved")
-    with pytest.raises(DoggedlyError, match="Cannot push"):
-        await pull_request(checkout, BRANCH, title="T", body="")
+        await apply(replace(work, branch="filtered"))
+    assert not sprung.exists() and "Not running your hooks: pre-commit" in told[0]
 
 
 @pytest.mark.parametrize("run", ["plain", "..", "a/b %41"])

@@ -143,6 +143,8 @@ async def test_publish_spares_a_persons_branch(repo, base, checkout):
     git(checkout, "switch", "main")
     with pytest.raises(Broken, match="did not put there"):
         await repo.publish("doggedly/run", second)
+    assert await repo.take_in("doggedly/run") == git(checkout, "rev-parse", "doggedly/run")
+    await repo.publish("doggedly/run", second)
     with pytest.raises(DoggedlyError, match="branch name"):
         await repo.publish("a..b", second)
 

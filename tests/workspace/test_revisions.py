@@ -1,21 +1,14 @@
 import pytest
 
 from doggedly.core.errors import DoggedlyError, ToolError
-from tests.support.repos import git, make_repo, write_files
-
-
-def commit(checkout, message, files):
-    write_files(checkout, files)
-    git(checkout, "add", "--all")
-    git(checkout, "commit", "-m", message)
-    return git(checkout, "rev-parse", "HEAD")
+from tests.support.repos import commit_files, git, make_repo
 
 
 async def test_every_way_to_name_a_commit(repo, base, checkout):
     git(checkout, "tag", "-am", "One", "v1")
     git(checkout, "update-ref", "refs/remotes/origin/main", base)
-    commit(checkout, "Two", {"two": "2"})
-    third = commit(checkout, "Three", {"three": "3"})
+    commit_files(checkout, {"two": "2"}, "Two")
+    third = commit_files(checkout, {"three": "3"}, "Three")
     for revision in ("v1", "HEAD~2", "origin/main", base, base[:8], ":/Start"):
         assert await repo.resolve(revision) == base
     assert await repo.resolve("main") == await repo.resolve("@") == third
@@ -39,7 +32,7 @@ async def test_what_names_no_commit(opened, checkout, revision, cause):
 
 
 async def test_a_shallow_clone_and_an_unborn_head(opened, checkout, tmp_path):
-    commit(checkout, "Two", {"two": "2"})
+    commit_files(checkout, {"two": "2"}, "Two")
     git(tmp_path, "clone", "--depth=1", checkout.as_uri(), "shallow")
     repo = await opened(tmp_path / "shallow")
     assert [entry.subject for entry in await repo.log(await repo.resolve("HEAD"))] == ["Two"]
@@ -52,7 +45,7 @@ async def test_a_shallow_clone_and_an_unborn_head(opened, checkout, tmp_path):
 
 async def test_a_resolved_commit_outlives_gc(repo, checkout):
     git(checkout, "switch", "-c", "side")
-    side = commit(checkout, "Side", {"side": "s"})
+    side = commit_files(checkout, {"side": "s"}, "Side")
     assert await repo.resolve("side") == side
     git(checkout, "switch", "main")
     git(checkout, "branch", "-D", "side")
@@ -82,15 +75,15 @@ async def test_default_and_current_branch(opened, checkout, tmp_path):
 
 
 async def test_merge_base(repo, base, checkout, tmp_path):
-    ours = commit(checkout, "Ours", {"ours": "o"})
+    ours = commit_files(checkout, {"ours": "o"}, "Ours")
     assert await repo.merge_base(await repo.resolve(ours), await repo.write(base, {"x": b"x"})) == base
     git(checkout, "fetch", str(make_repo(tmp_path / "other", {"o": "o"})), "main:other")
     assert await repo.merge_base(ours, await repo.resolve("other")) is None
 
 
 async def test_log(repo, base, checkout):
-    second = commit(checkout, "Change a\n\nWhy.", {"src/a.py": "a = 2\n"})
-    step = commit(checkout, "Note it", {"notes.txt": "more\n"})
+    second = commit_files(checkout, {"src/a.py": "a = 2\n"}, "Change a\n\nWhy.")
+    step = commit_files(checkout, {"notes.txt": "more\n"}, "Note it")
     for number in range(110):
         step = await repo.write(step, {"src/a.py": b"%d" % number})
     assert [entry.subject for entry in await repo.log(step, since=base)] == ["Note it", "Change a"]

@@ -1,20 +1,72 @@
 """Commands that take a run's result, or clear up after it."""
 
 import sys
-from dataclasses import asdict
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, replace
+from typing import Any
 
 import click
 
 from doggedly.cli.driving import with_client
-from doggedly.cli.options import Options, data_options, run_argument
+from doggedly.cli.options import TEXT, Command, Options, data_options, run_argument
 from doggedly.cli.output import say, say_json, tell
+from doggedly.cli.progress import Progress
 from doggedly.client import changes, pruning, receipt
+from doggedly.client.delivery import work_of
 from doggedly.client.internal import InternalClient
-from doggedly.core.run import Json
-from doggedly.core.text import fenced, one_line, plural
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.run import Json, Run
+from doggedly.core.text import one_line, plural
 from doggedly.workspace import delivery
+from doggedly.workspace.github import item_at
+from doggedly.workspace.pull_request import pull_request
+from doggedly.workspace.work import Refused, Work
 
-_PARTIAL = click.option("--partial", is_flag=True, help="Take the accepted tasks of a run that failed.")
+_REPO = click.option("--repo", metavar="DIR", help="Where the run's repository is now, if it has moved.")
+_DELIVERY = [
+    click.option("--partial", is_flag=True, help="Take the accepted tasks of a run that failed."),
+    _REPO,
+    click.option("--message", "-m", type=TEXT, help="Deliver the change as one commit, with this message."),
+    click.option("--no-hooks", is_flag=True, help="Do not run your git hooks."),
+    click.option("--no-tests", is_flag=True, help="Do not test the merged files, although the target moved."),
+]
+
+
+def _delivery_options(command: Command) -> Command:
+    for option in reversed(_DELIVERY):
+        command = option(command)
+    return command
+
+
+def _deliver(
+    run_id: str, options: Options, flags: Json, step: Callable[[InternalClient, Run, Work], Awaitable[str]]
+) -> str:
+    """What `apply` and `pr` share. A change that the tests or a hook refuse is exit code 1."""
+    if flags["message"] is not None and not flags["message"].strip():
+        raise DoggedlyError("The message is empty. Give its text, or leave --message out.")
+
+    async def deliver(client: InternalClient) -> str:
+        async def drive(judging: Run) -> Run:
+            async with (await Progress.of(client, judging)).showing():
+                return await client.work(judging.id)
+
+        run, driver = await client.get(run_id), None if flags["no_tests"] else drive
+        work = await work_of(client, run, partial=flags["partial"], repo=flags["repo"], drive=driver)
+        work = replace(work, hooks=not flags["no_hooks"], message=flags["message"], tell=tell)
+        return await step(client, run, work)
+
+    try:
+        return with_client(options, deliver)
+    except Refused as refusal:
+        tell(str(refusal))
+        sys.exit(1)
+
+
+def _subject(run: Run) -> str:
+    """A goal that is an issue's address makes a poor title, so the first task stands in for it."""
+    goal: str = run.input["goal"]
+    tasks = run.output.get("tasks")
+    return str(tasks[0]["description"]) if tasks and item_at(goal.strip()) else goal
 
 
 def _print(options: Options, data: Json, text: str) -> None:
@@ -24,14 +76,15 @@ def _print(options: Options, data: Json, text: str) -> None:
 @click.command()
 @run_argument
 @click.option("--task", metavar="ID", help="One task's change; for a failed task, its best attempt.")
+@_REPO
 @data_options
-def diff(run_id: str, task: str | None, options: Options) -> None:
+def diff(run_id: str, task: str | None, repo: str | None, options: Options) -> None:
     """Print a run's change as a patch."""
     # Piped, it may go to `git apply`, which needs every byte.
     piped = not options.as_json and not sys.stdout.isatty()
 
     async def read(client: InternalClient) -> str:
-        return await changes.diff(client, await client.get(run_id), task, exact=piped)
+        return await changes.diff(client, await client.get(run_id), task, exact=piped, repo=repo)
 
     patch = with_client(options, read)
     if options.as_json:
@@ -46,36 +99,36 @@ def diff(run_id: str, task: str | None, options: Options) -> None:
 
 @click.command()
 @run_argument
-@_PARTIAL
+@_delivery_options
 @data_options
-def apply(run_id: str, partial: bool, options: Options) -> None:
-    """Merge a run's branch into the branch that you have checked out."""
+def apply(run_id: str, options: Options, **flags: Any) -> None:
+    """Merge a run's branch into the branch that you have checked out.
 
-    async def merge(client: InternalClient) -> str:
-        return await delivery.apply(*changes.branch(await client.get(run_id), even_if_failed=partial))
-
-    message = with_client(options, merge)
+    If that branch has moved since the run, the merged files are tested first.
+    """
+    message = _deliver(run_id, options, flags, lambda _client, _run, work: delivery.apply(work))
     _print(options, {"id": run_id, "message": message}, message)
 
 
 @click.command()
 @run_argument
-@_PARTIAL
-@click.option("--remote", default="origin", show_default=True)
+@_delivery_options
+@click.option("--remote", default="origin", show_default=True, help="Where to push the branch.")
+@click.option("--base", metavar="BRANCH", help="The branch to merge into. Default: where the run began.")
 @click.option("--draft", is_flag=True)
 @data_options
-def pr(run_id: str, partial: bool, remote: str, draft: bool, options: Options) -> None:
-    """Push a run's branch and open a pull request through gh, with the receipt as its body."""
+def pr(run_id: str, remote: str, base: str | None, draft: bool, options: Options, **flags: Any) -> None:
+    """Push a run's branch and open a pull request through gh, with the receipt as its body.
 
-    async def publish(client: InternalClient) -> str:
-        run = await client.get(run_id)
-        repo, branch = changes.branch(run, even_if_failed=partial)
-        # In a fence, a model's words cannot mention people, close issues or load images.
-        body = fenced(await receipt.receipt(client, run), "text")
-        title = one_line(run.input["goal"].strip().partition("\n")[0], 72)
-        return await delivery.pull_request(repo, branch, title=title, body=body, remote=remote, draft=draft)
+    If it has one already, that gets the new commits and the new receipt.
+    """
 
-    url = with_client(options, publish)
+    async def propose(client: InternalClient, run: Run, work: Work) -> str:
+        title = one_line((work.message or _subject(run)).strip().partition("\n")[0], 72)
+        text = await receipt.receipt(client, run)
+        return await pull_request(work, title=title, receipt=text, remote=remote, base=base, draft=draft)
+
+    url = _deliver(run_id, options, flags, propose)
     _print(options, {"id": run_id, "url": url}, url)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.sensitive_paths import is_secret
-from doggedly.workspace.disk import get, locked, put
+from doggedly.workspace.disk import get, locked
 from doggedly.workspace.git import Git, join, split
 from doggedly.workspace.paths import is_cache, is_valid
 from doggedly.workspace.store import NOBODY, Store
@@ -18,7 +18,7 @@ _STALE_SECONDS = 2  # git holds a branch's lock for milliseconds
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work:
+class Uncommitted:
     """What is not committed."""
 
     paths: list[str]
@@ -96,7 +96,7 @@ class Checkout:
             raise DoggedlyError(f"{self.top} has no commits. Make one: git add -A && git commit -m Start")
         return commit
 
-    async def uncommitted(self) -> Work:
+    async def uncommitted(self) -> Uncommitted:
         # Looking for changes inside a submodule would run the filters of its own configuration.
         options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
         rows = [(row[:2], row[3:]) for row in split(await self.git("status", *options))]
@@ -104,7 +104,7 @@ class Checkout:
         paths = sorted({path for _, path in rows if is_valid(path)})
         withheld = {path for state, path in rows if state in ("??", "D ") and is_secret(path)}
         withheld |= set(await self.filtered(paths))
-        return Work(paths=[path for path in paths if path not in withheld], withheld=sorted(withheld))
+        return Uncommitted(paths=[path for path in paths if path not in withheld], withheld=sorted(withheld))
 
     async def filtered(self, paths: list[str]) -> list[str]:
         """Those that a configured filter, such as LFS or git-crypt, would convert."""
@@ -127,14 +127,14 @@ class Checkout:
                 raise Broken(
                     f"{branch} is checked out in {in_use}. Switch to another branch there, and resume."
                 )
-            known = not tip or tip in ours or get(store.path / "published" / tip)
+            known = not tip or tip in ours or store.has_published(tip)
             if not known and (await store.git.attempt("merge-base", "--is-ancestor", tip, commit)).code:
                 raise Broken(
                     f"{branch} has commits that doggedly did not put there. "
                     f"Keep them under another name (git branch -m {branch} NAME), and resume."
                 )
             await receive(git, store, commit)
-            put(store.path / "published" / commit, b"published")
+            store.note_published(commit)
             await _clear_stale(self.common / f"{ref}.lock")
             await git("update-ref", "--no-deref", "-m", "doggedly", ref, commit, tip)
 

@@ -62,7 +62,7 @@ class Remote:
         tip = await self.tip(branch)
         if tip == commit:
             return
-        if tip and tip not in ours:
+        if tip and tip not in ours and not self._store.has_published(tip):
             raise Broken(
                 f"On the shared remote, {branch} has commits that this run did not put there. "
                 "Rename or delete that branch, and resume."

@@ -232,6 +232,11 @@ class GitRepository:
             return True
         return bool(self._remote and await self._remote.tip(branch))
 
+    async def take_in(self, branch: str) -> str:
+        tip = await self.resolve(f"refs/heads/{branch}" if self._checkout else branch)
+        await in_thread(lambda: self._store.note_published(tip))
+        return tip
+
     async def publish(self, branch: str, commit: str) -> None:
         if self.path is None:
             raise DoggedlyError("This run has no repository, so it cannot make a branch.")

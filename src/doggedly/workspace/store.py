@@ -231,6 +231,12 @@ class Store:
     def has_kept(self, commit: str) -> bool:
         return (self.path / "kept" / commit).exists()
 
+    def note_published(self, commit: str) -> None:
+        put(self.path / "published" / commit, b"published")
+
+    def has_published(self, commit: str) -> bool:
+        return (self.path / "published" / commit).exists()
+
     def _lost(self, name: str) -> Broken:
         return Broken(
             f"The git object {name} is not in {self.path}. Restore that folder, or start a new run. "

@@ -164,6 +164,9 @@ class Repository(Protocol):
     async def pin(self, commit: str, *, uncommitted: bool) -> bool:
         """Take an earlier `base` as this run's. False if the repository does not have it."""
 
+    async def take_in(self, branch: str) -> str:
+        """Its tip, with whatever a person has added. The run builds on that, so `publish` may replace it."""
+
     async def publish(self, branch: str, commit: str) -> None:
         """Point a branch of the user's repository at `commit`. Safe to repeat.
 

@@ -1,0 +1,96 @@
+"""What `apply` and `pr` need of a run: its branch, and the judge that it was held to."""
+
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from doggedly.agents import JUDGE
+from doggedly.client import changes
+from doggedly.client.internal import InternalClient
+from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.run import ENDED, Json, Run, branch_of
+from doggedly.workspace.checkout import find_checkout
+from doggedly.workspace.work import Judgement, Work
+
+Drive = Callable[[Run], Awaitable[Run]]
+
+_SANDBOX = ("sandbox", "image", "command_timeout", "memory_mb")
+# These chose the run's own start and goal. The rest of what it shares with the judge says how to test.
+_NOT_ABOUT_TESTING = ("repo", "base", "uncommitted", "must_pass", "require_proof")
+
+
+async def work_of(
+    client: InternalClient, run: Run, *, partial: bool, repo: str | None, drive: Drive | None
+) -> Work:
+    """`drive` carries a run of the judge to its end. Without it nothing is tested."""
+    made = await _delivered(client, run, partial)
+    old = Path(made["repo"])
+    new = (await find_checkout(changes.located(run, old, repo))).top
+
+    async def judge(commit: str, base: str) -> Judgement:
+        assert drive
+        if "suite" in made and not made["suite"] and not run.input["check"]:
+            return Judgement(summary="The merged files were not tested, because the run found no tests.")
+        request = _how_it_was_tested(client, run, old, new) | {"rev": commit, "base": base}
+        stored = await client.settings_of(run.id)
+        settings = {name: stored[name] for name in _SANDBOX if stored.get(name) is not None}
+        # Whether the tests hold the change in place was settled in the run.
+        judging = await drive(await client.submit(JUDGE, request, mutants=0, coverage=False, **settings))
+        if judging.status not in ENDED:
+            await client.cancel(judging.id, note=judging.reason or "")
+        return _judgement(judging)
+
+    return Work(
+        run_id=run.id,
+        repo=new,
+        branch=made["branch"],
+        base=made["base"],
+        commit=made["commit"],
+        base_branch=made.get("base_branch"),
+        judge=judge if drive else None,
+    )
+
+
+async def _delivered(client: InternalClient, run: Run, partial: bool) -> Json:
+    made = run.output
+    branching = changes.delivers(run) == "branch"
+    if branching and not made and run.status in ENDED:
+        # It was cancelled, or ran out of budget. What it had accepted by then is on its branch.
+        made = await changes.so_far(client, run)
+        accepted = made["commit"] not in (None, made["base"]) and not run.input.get("approve_result")
+        made["branch"] = branch_of(run.id) if accepted else None
+    if not branching or not made.get("branch"):
+        raise DoggedlyError(
+            f"`{run.id}` ({run.agent}, {run.status}) has delivered no branch. See `doggedly show {run.id}`."
+        )
+    if run.status != "succeeded" and not partial:
+        state = "has failed" if run.status == "failed" else f"was {run.status}"
+        raise DoggedlyError(f"`{run.id}` {state}. To take the tasks that were accepted, add --partial.")
+    return made
+
+
+def _how_it_was_tested(client: InternalClient, run: Run, old: Path, new: Path) -> Json:
+    def moved(path: str) -> str:
+        real = Path(os.path.realpath(path))
+        return str(new / real.relative_to(old)) if new != old and real.is_relative_to(old) else path
+
+    model = client.registry.get(JUDGE).input
+    shared = run.input.keys() & (model.model_fields if model else ())
+    request = {name: run.input[name] for name in sorted(shared) if name not in _NOT_ABOUT_TESTING}
+    return request | {"repo": moved(run.input["repo"]), "readable": [*map(moved, run.input["readable"])]}
+
+
+def _judgement(run: Run) -> Judgement:
+    see = f"See `doggedly show {run.id}`."
+    if run.status == "failed":
+        return Judgement(summary=see, failure=f"{(run.reason or '').rstrip('.')}.")
+    if run.status != "succeeded":
+        raise Broken(
+            f"Nothing was delivered, because the merged files could not be tested. {run.reason} "
+            "Then retry, or add --no-tests."
+        )
+    if suite := run.output["suite"]:
+        return Judgement(
+            summary=f"The merged files were tested, and nothing regressed: {suite['after']}. {see}"
+        )
+    return Judgement(summary=f"The merged files pass the checks. There are no tests to run. {see}")

@@ -1,0 +1,136 @@
+"""Moving the user's checkout to a later commit, wholly or not at all.
+
+Git writes one file after another, and leaves them so when the disk fills. The old files are therefore kept
+as hard links first. Those take no room, and are put back by renaming, which needs none.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from doggedly.core.disk import remove
+from doggedly.core.errors import Broken, Conflict
+from doggedly.workspace.checkout import Checkout
+from doggedly.workspace.disk import disk_errors, get, in_thread, put
+from doggedly.workspace.git import join, split
+from doggedly.workspace.notices import some
+from doggedly.workspace.paths import ancestors
+
+
+async def require_clear(checkout: Checkout, changed: Sequence[str]) -> None:
+    """Nothing uncommitted may be at these paths, above them or below them, even if it is ignored."""
+    git = checkout.git.using(GIT_LITERAL_PATHSPECS="1")
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
+    uncommitted = {row[3:] for row in split(await git("status", *options))}
+    tracked = set(split(await git("ls-files", "-z")))
+    places = {*changed, *(folder for path in changed for folder in ancestors(path)[1:])} - tracked
+    uncommitted |= {path for path in places if _is_file(checkout.top, path)}
+    if folders := [path for path in changed if path not in tracked and (checkout.top / path).is_dir()]:
+        uncommitted |= set(split(await git("ls-files", "-z", "--others", "--", *folders)))
+    touched = set(changed)
+    if in_the_way := sorted(
+        path for path in uncommitted if path in places or not touched.isdisjoint([path, *ancestors(path)])
+    ):
+        raise Conflict(
+            f"Nothing was applied, because it would overwrite uncommitted work in {some(in_the_way)}. "
+            "Commit, stash or move those files, and apply again."
+        )
+
+
+async def move(checkout: Checkout, lock: int, head: str, target: str, *, current: str, reason: str) -> None:
+    """Neither Ctrl-C nor our death stops it halfway."""
+    moving = asyncio.ensure_future(_move(checkout, lock, head, target, current, reason))
+    try:
+        await asyncio.shield(moving)
+    finally:
+        await asyncio.wait([moving])
+
+
+async def _move(checkout: Checkout, lock: int, head: str, target: str, current: str, reason: str) -> None:
+    changed = await checkout.changed(head, target)
+    await require_clear(checkout, changed)
+    git = replace(checkout.git.holding(lock), tethered=False).using(GIT_REFLOG_ACTION=reason)
+    git = git.configured({f"branch.{current}.mergeOptions": ""})
+    careful = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--quiet")
+    try:
+        await in_thread(lambda: _keep(checkout, head, target, changed))
+        failure = result.complaint if (result := await git.attempt("merge", *careful, target)).code else ""
+    except Broken as error:
+        failure = str(error).partition(". ")[0]
+    await undo_unfinished(checkout)
+    if failure and await checkout.head() != target:
+        raise Broken(
+            f"Nothing was applied, and your files are as they were. {failure}. Mend that, and retry."
+        )
+
+
+async def undo_unfinished(checkout: Checkout) -> list[str]:
+    """Put back the files of a move that did not reach its commit, and return their paths."""
+    folder = _backups(checkout)
+    plan = json.loads(get(folder / "plan") or "{}")
+    undone = []
+    if plan and await checkout.head() == plan["head"]:
+        undone = [path for path in plan["paths"] if await _is_ours(checkout, plan["target"], path)]
+        await in_thread(lambda: _put_back(checkout.top, folder, plan["paths"], set(undone)))
+        staged = split(await checkout.git("diff-index", "--cached", "-z", "--name-only", "HEAD"))
+        if unstage := sorted(set(staged).intersection(undone)):
+            git = checkout.git.using(GIT_LITERAL_PATHSPECS="1")
+            await git("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", feed=join(unstage))
+    with disk_errors():
+        (folder / "plan").unlink(missing_ok=True)
+        remove(folder)
+    return undone
+
+
+def _keep(checkout: Checkout, head: str, target: str, changed: list[str]) -> None:
+    folder = _backups(checkout)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, path in enumerate(changed):
+        if _is_file(checkout.top, path):
+            try:
+                os.link(checkout.top / path, folder / str(number), follow_symlinks=False)
+            except OSError:  # another file system, or one without hard links
+                shutil.copy2(checkout.top / path, folder / str(number), follow_symlinks=False)
+    put(
+        folder / "plan", json.dumps({"head": head, "target": target, "paths": changed}).encode(), durable=True
+    )
+
+
+async def _is_ours(checkout: Checkout, target: str, path: str) -> bool:
+    """Whether the file is gone, or is what git was writing. Anything else is the user's, and stays."""
+    file = checkout.top / path
+    if not _is_file(checkout.top, path):
+        return True
+    meant = await checkout.git.attempt("cat-file", "--filters", f"{target}:{path}")
+    with disk_errors():
+        found = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
+    return not meant.code and meant.output.startswith(found)
+
+
+def _put_back(top: Path, folder: Path, paths: list[str], ours: set[str]) -> None:
+    for path in sorted(ours):
+        if _is_file(top, path):
+            (top / path).unlink()
+        for parent in reversed(ancestors(path)[1:]):
+            with suppress(OSError):  # only a folder that is now empty goes
+                (top / parent).rmdir()
+    for number, path in enumerate(paths):
+        if path in ours and os.path.lexists(folder / str(number)):
+            (top / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(folder / str(number), top / path)
+
+
+def _is_file(top: Path, path: str) -> bool:
+    """Or a link. What lies beyond a link is not in the checkout."""
+    file = top / path
+    beyond = any(os.path.islink(top / folder) for folder in ancestors(path)[1:])
+    return not beyond and (os.path.islink(file) or os.path.isfile(file))
+
+
+def _backups(checkout: Checkout) -> Path:
+    return checkout.own / "doggedly" / "undo"

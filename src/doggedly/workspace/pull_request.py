@@ -1,0 +1,160 @@
+"""Pushing a run's branch, and opening or updating its pull request."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from doggedly.core.errors import Conflict, DoggedlyError
+from doggedly.core.text import clip, fenced, one_line, storable
+from doggedly.workspace import combining, github
+from doggedly.workspace.checkout import Checkout
+from doggedly.workspace.disk import disk_errors
+from doggedly.workspace.hooks import Hooks, commit_as_user, find_hooks, follow, output_of
+from doggedly.workspace.pull_base import Base, branches_of, fetched, find_base
+from doggedly.workspace.work import Work, judged, starting_point, turn
+
+MAX_TITLE = 256  # GitHub's limit
+MAX_RECEIPT = 50_000  # of GitHub's 65,536, which leaves room for what people add
+
+_BEGIN, _END = "<!-- doggedly: receipt -->", "<!-- doggedly: end of receipt -->"
+_OURS = re.compile(rf"{_BEGIN}.*{_END}", re.DOTALL)
+
+
+async def pull_request(
+    work: Work,
+    *,
+    title: str,
+    receipt: str,
+    remote: str = "origin",
+    base: str | None = None,
+    draft: bool = False,
+) -> str:
+    """Returns its address. Repeating it pushes new commits, and brings the receipt up to date."""
+    github.require_gh()
+    async with turn(work) as (checkout, tip, _):
+        if remote not in checkout.remotes:
+            raise DoggedlyError(
+                f"{checkout.top} has no remote `{remote}`. Add it: git remote add {remote} URL"
+            )
+        start = await starting_point(checkout, work, tip)
+        target = await find_base(checkout, work, start, remote, base)
+        fork = (target.commit and await checkout.merge_base(target.commit, tip)) or start or tip
+        if target.commit and fork == tip:
+            raise Conflict(f"{target} already has {work.branch}, so there is nothing to propose.")
+        hooks = await find_hooks(checkout, work, await checkout.changed(fork, tip))
+        pushed = await _pushed(checkout, work, remote)
+        replaced = await _replaced(checkout, work, remote, pushed, tip) if pushed else None
+        final = await _ready(checkout, work, hooks, pushed if pushed and not replaced else fork, tip)
+        evidence = await _evidence(checkout, work, target, fork, final)
+        if final != tip and not await follow(checkout, work, tip, final):
+            raise Conflict(
+                f"Nothing was pushed: {work.branch} is in use. Switch to another branch, and retry."
+            )
+        await _push(checkout, work, hooks, remote, replaced)
+        # In a fence, a model's words cannot mention people, close issues or load images.
+        text = fenced(clip(storable(f"{receipt}\n\n{evidence}".strip()), MAX_RECEIPT), "text")
+        body = f"{_BEGIN}\n{text}\n{_END}"
+        options = ["--title", one_line(storable(title), MAX_TITLE), *(["--draft"] if draft else [])]
+        return await _open(checkout, work, [*await _ends(checkout, work, remote, target), *options], body)
+
+
+async def _pushed(checkout: Checkout, work: Work, remote: str) -> str | None:
+    listing = await branches_of(checkout, work, remote)
+    return await fetched(checkout, listing, work.branch) if work.branch in listing.tips else None
+
+
+async def _replaced(checkout: Checkout, work: Work, remote: str, pushed: str, tip: str) -> str | None:
+    """`pushed`, if the run has since been moved onto another base. Nobody else's commits are ever dropped."""
+    if await checkout.merge_base(pushed, tip) == pushed:
+        return None
+    earlier = await checkout.git.line("rev-list", "--walk-reflogs", f"refs/heads/{work.branch}", "--")
+    if pushed in earlier.split() and await checkout.merge_base(work.base, pushed) != work.base:
+        work.tell(f"The run has a new base, so its commits replace the earlier ones on {remote}.")
+        return pushed
+    raise Conflict(
+        f"Nothing was pushed: {work.branch} on {remote} has commits that yours lacks. Take them in: "
+        f"git switch {work.branch} && git merge {remote}/{work.branch} && git switch -"
+    )
+
+
+async def _ready(checkout: Checkout, work: Work, hooks: Hooks, parent: str, tip: str) -> str:
+    if work.message and parent != tip:
+        tip = await combining.squashed(checkout, parent, tip, work.message)
+    return (await commit_as_user(checkout, work, hooks, tip, parent=parent)).get(tip, tip)
+
+
+async def _evidence(checkout: Checkout, work: Work, target: Base, fork: str, tip: str) -> str:
+    head = target.commit or fork
+    try:
+        merged = await combining.merged(checkout, head, tip, f"Merge branch '{work.branch}'")
+    except combining.Conflicting as error:
+        conflict = f"{work.branch} conflicts with {target} in {error.paths}."
+        if work.judge:
+            advice = work.send_back(f"Resolve the conflicts with {target} in {error.paths}.", str(target))
+            raise Conflict(
+                f"Nothing was pushed: {conflict} To go on regardless, add --no-tests. {advice}"
+            ) from None
+        evidence = conflict
+    else:
+        evidence = await judged(
+            checkout, work, merged, base=head, onto=str(target), undone="Nothing was pushed"
+        )
+    if evidence:
+        work.tell(evidence)
+    return evidence
+
+
+async def _push(checkout: Checkout, work: Work, hooks: Hooks, remote: str, replaced: str | None) -> None:
+    ref = f"refs/heads/{work.branch}"
+    lease = [f"--force-with-lease={ref}:{replaced}"] if replaced else []
+    only_this = ("--quiet", "--no-follow-tags", "--recurse-submodules=no", *lease)
+    checking = "pre-push" in hooks.names
+    if checking:
+        work.tell("Running your pre-push hook.")
+    folder = hooks.folder if checking else None
+    pushed = await checkout.git.as_user("push", *only_this, "--", remote, f"{ref}:{ref}", hooks=folder)
+    if pushed.code:
+        said = re.sub(r"://[^/\s]*@", "://", output_of(pushed))  # a URL's password
+        skip = " To push without your pre-push hook, add --no-hooks." if checking else ""
+        raise DoggedlyError(f"Cannot push {work.branch} to {remote}:\n{said}\nMend that, and retry.{skip}")
+
+
+async def _ends(checkout: Checkout, work: Work, remote: str, target: Base) -> list[str]:
+    """gh's options for where the pull request comes from and goes to."""
+    source = await github.project_of(checkout, remote, push=True)
+    into = await github.project_of(checkout, target.remote)
+    forked = source and into and source.owner.lower() != into.owner.lower()
+    head = f"{source.owner}:{work.branch}" if source and forked else work.branch
+    return ["--head", head, "--base", target.branch, *(["--repo", str(into)] if into else [])]
+
+
+async def _open(checkout: Checkout, work: Work, options: list[str], body: str) -> str:
+    with disk_errors(), tempfile.TemporaryDirectory(prefix="doggedly-") as folder:
+        file = Path(folder, "body.md")
+        file.write_text(body, encoding="utf-8")
+        result = await github.gh(checkout.git, "pr", "create", *options, "--body-file", str(file))
+    # When it refuses because there is one already, gh gives that one's address.
+    words = (result.errors if result.code else result.output).decode(errors="replace").split()
+    address = next((word for word in reversed(words) if re.fullmatch(r"https?://\S+/pull/\d+", word)), None)
+    if not address:
+        raise DoggedlyError(
+            f"{work.branch} was pushed, but gh opened no pull request: {result.complaint}. "
+            "Check `gh auth status`, and retry."
+        )
+    if result.code and (item := github.item_at(address)):
+        await _update(checkout, work, item, body)
+    return address
+
+
+async def _update(checkout: Checkout, work: Work, item: github.Item, body: str) -> None:
+    """Only the receipt changes. What people have written around it stays."""
+    path = f"pulls/{item.number}"
+    try:
+        old = (await github.api(checkout.git, item.project, path)).get("body") or ""
+        new = _OURS.sub(lambda _: body, old) if _OURS.search(old) else f"{old}\n\n{body}".strip()
+        if new != old:
+            await github.api(checkout.git, item.project, path, ("--method", "PATCH"), {"body": new})
+    except DoggedlyError as error:
+        work.tell(f"The pull request has the branch's commits, but still shows its old receipt. {error}")
+    else:
+        work.tell("The pull request was open already. Its commits and its receipt are up to date.")
