@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from doggedly.agents import JUDGE
 from doggedly.core import locks
 from doggedly.core.errors import Broken
 from doggedly.core.ports.tests import Report, Suite, Tests
@@ -25,14 +26,12 @@ OWNER = "(doctor)"
 
 
 async def try_suite(request: Json, flags: Json) -> str:
-    """What happened, for a person. Raises what would stop a `build` with these inputs and settings."""
+    """What happened, for a person. Raises what would stop a run with these inputs and settings."""
     home, path = paths.home(), Path(request.get("repo", ".")).expanduser().resolve()
-    agent = Registry().get("build")
+    agent = Registry().get(JUDGE)
     resolved = config.resolve(agent, flags, path)
     assert agent.input
-    given = {name: value for name, value in request.items() if name != "service"}
-    checked = parse(agent.input, resolved.options | given | {"goal": "Try the tests."}, "The options")
-    request = request | checked.model_dump(mode="json", exclude={"service"} & request.keys())
+    request = parse(agent.input, resolved.options | request, "The options").model_dump(mode="json")
     settings = resolved.settings.model_copy(update={"remote": None})
     repository = await open_repository(home, OWNER, str(path), settings)
     tests = open_tests(open_sandbox(settings, home), home, settings)
@@ -57,7 +56,7 @@ async def _detect(tests: Tests, repository: Repository, base: str, request: Json
         setup=request["setup"],
         readable=request["readable"],
         variables=request["variables"],
-        services=request.get("service", []),
+        services=request["service"],
         checks=request["check"],
         folder=os.path.relpath(path, repository.path),
     )
