@@ -57,3 +57,21 @@ async def test_tasks_that_pass_alone_and_fail_together_go_back_to_the_coder(tmp_
     assert run.output["tasks"][1]["attempts"] == 2
     assert "63 == 28" in prompts(model, "coder")[-1]
     assert "+RATE = 9" in prompts(model, "coder")[-1]
+
+
+async def test_a_task_waits_only_for_its_own_dependencies_and_for_those_with_its_files(tmp_path):
+    tasks = [task("slow"), task("one"), task("later", "one"), task("same")]
+    tasks[0]["files"] = tasks[3]["files"] = ["shared.py"]
+    script, order, later_is_done = honest(*tasks), [], asyncio.Event()
+
+    async def reply(request):
+        if (request.role, request.task) == ("coder", "slow"):
+            await later_is_done.wait()
+        if (request.role, request.task) == ("reviewer", "later"):
+            later_is_done.set()
+        order.append((request.role, request.task))
+        return script[f"{request.role}:{request.task}" if request.task else request.role][0]
+
+    run, _ = await build(calc_repo(tmp_path), reply)
+    assert (run.output["proof"], run.output["suite"]["after"]) == ("proven", "5 passed")
+    assert order.index(("reviewer", "slow")) < order.index(("tester", "same"))

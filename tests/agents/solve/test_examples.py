@@ -64,3 +64,19 @@ def test_a_script_of_assertions_becomes_a_test_that_imports_the_code():
     source = new_code.runnable("x = 2\nassert f(x) == 4\n", ["solution.py"])
     assert source == "from solution import *\n\ndef test_script():\n    x = 2\n    assert f(x) == 4\n"
     assert new_code.runnable(source, ["solution.py"]) == source
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "slug('A B') returns 'a b', which is wrong; it should give 'a-b'",
+        "At the moment slug('A B') gives 'a b'.",
+        "slug('A B') returns 'a b'.\nslug('A B') should return 'a-b'.",
+    ],
+)
+def test_doubtful_prose_is_not_a_test(task):
+    assert examples.examples(task) == []
+
+
+def test_a_doubtful_word_inside_the_example_is_no_matter():
+    assert examples.examples("fails('not now') returns 'but'") == [["assert fails('not now') == 'but'"]]

@@ -76,3 +76,34 @@ async def test_the_users_tests_are_checked_before_a_run_exists(tmp_path, source,
     (tmp_path / "t.py").write_text(source)
     with pytest.raises(DoggedlyError, match=words):
         await solve(tmp_path, ScriptedModel([]), tests=str(tmp_path / "t.py"))
+
+
+async def test_in_a_task_of_several_modules_an_example_adds_to_the_testers_tests(tmp_path):
+    task = "Write a.py with double(x) and b.py with triple(x). double(2) returns 4."
+    tests = "from b import triple\n\n\ndef test_triple():\n    assert triple(2) == 6\n"
+    script = {
+        "planner": ["As it says."],
+        "tester": [writes({"test_solution.py": tests})],
+        "coder": [writes({"a.py": RIGHT, "b.py": "def triple(x):\n    return x * 3\n"})],
+    }
+    run = await solve(tmp_path, ScriptedModel(script), task)
+    assert [test.partition("::")[2] for test in run.output["red_to_green"]] == [
+        "test_triple",
+        "test_example_1",
+    ]
+
+
+async def test_a_reply_adds_to_the_code_or_tries_again(tmp_path):
+    more = "from solution import triple\n\n\ndef test_triple():\n    assert triple(2) == 6\n"
+    versions = ["def double(x):\n    return x\n", RIGHT, RIGHT + "\n\ndef triple(x):\n    return x * 3\n"]
+    script = {
+        "coder": [writes({"solution.py": each}) for each in versions],
+        "tester": [writes({"test_more.py": more})],
+    }
+    async with squad_client(model := ScriptedModel(script)) as client:
+        run = await client.work((await client.submit("solve", {"task": TASK, "attempts": 1})).id)
+        for text in ("Multiply by two.", "Add triple(x)."):
+            await client.reply(run.id, text)
+            run = await client.work(run.id)
+    assert (run.output["proof"], run.output["attempts"], len(run.output["red_to_green"])) == ("proven", 3, 3)
+    assert "Multiply by two." in prompts(model, "coder")[1]
