@@ -150,7 +150,7 @@ def is_unloaded(report: Report, test: str, result: Result) -> bool:
 
 
 def loaded(tests: Iterable[str], before: Report, after: Report) -> list[str]:
-    """The ids, with each entry that did not load in `before` replaced by the tests that it holds in `after`."""
+    """The ids, with what did not load in `before` replaced by the tests that it holds in `after`."""
     unloaded, found = _unloaded(before), []
     for test in tests:
         entry = {test: unloaded[test]} if test in unloaded else {}

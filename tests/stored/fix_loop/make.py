@@ -112,6 +112,7 @@ def main():
             json.dumps(asyncio.run(store(folder)))
             .replace(str(folder), "/@folder")
             .replace(sys.prefix, "/@python")
+            .replace(sys.base_prefix, "/@base")
         )
         archive.pack(folder, Path(__file__).with_name(f"{version('doggedly')}.runs.gz"))
     Path(__file__).with_name(f"{version('doggedly')}.exports.gz").write_bytes(

@@ -84,8 +84,10 @@ async def offer_tree(state: FixState, runtime: Runtime[Context]) -> FixState:
 async def ask_to_go_on(state: FixState, runtime: Runtime[Context]) -> FixState:
     context, job = runtime.context, state["job"]
     made = model_attempts(state["attempts"])
-    answer = await context.ask(
-        f"`{job['name']}` is not done after {plural(made, 'attempt')}. Try again?",
+    question = f"`{job['name']}` is not done after {plural(made, 'attempt')}. Try again?"
+    # The detail names a folder, which is elsewhere on another worker.
+    answer = await context.services.journal.earlier_answer(question) or await context.ask(
+        question,
         kind="attempt",
         detail=f"{clip(state['feedback'], 6000)}\n\n"
         f"A note goes to the coder as a hint. Edits that you make in {state['tree']} are picked up.",
