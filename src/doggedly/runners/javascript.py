@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+import posixpath
 import re
 import shlex
 from dataclasses import dataclass
 
 from doggedly.core.ports.sandbox import Completed
-from doggedly.runners import events, jest, junit, tap
+from doggedly.runners import build_errors, events, jest, junit, tap
 from doggedly.runners.coverage import v8
 from doggedly.runners.exit_code import ExitCode
 from doggedly.runners.javascript_errors import explain
@@ -72,6 +73,7 @@ class JavaScript:
             findings.results |= part.results
             findings.running += part.running
             findings.problem = findings.problem or part.problem
+        _point_at_sources(job, findings)
         if job.select:
             # A filter by name reports the other tests as skipped.
             kept = {*job.select, *(test for test, r in findings.results.items() if r["status"] != "skipped")}
@@ -79,10 +81,19 @@ class JavaScript:
         return findings
 
     def _prepare(self, job: Job) -> None:
-        files = job.only or {test.partition(" > ")[0] for test in job.select}
-        only = sorted(files) if job.only or set(files).issubset(job.files) else []
+        named = {test.partition(" > ")[0] for test in job.select}
+        only = sorted(job.only or (named if named.issubset(job.files) else []))
         events.install(job, self.name, only=only, names=_names(job), cover=v8.asked(job))
         junit.backdate(job)
+
+
+def _point_at_sources(job: Job, findings: Findings) -> None:
+    """A test that ran as a compiled file belongs to the TypeScript file of that name."""
+    built = {result["file"] for result in findings.results.values()}.difference(job.files)
+    names = {file: re.sub(r"js$", "ts", posixpath.basename(file)) for file in built if file.endswith("js")}
+    sources = {file: build_errors.only_file(job.files, name) for file, name in names.items()}
+    for result in findings.results.values():
+        result["file"] = sources.get(result["file"]) or result["file"]
 
 
 def _word(program: str) -> str:

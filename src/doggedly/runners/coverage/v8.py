@@ -40,7 +40,7 @@ def measure(job: Job) -> dict[str, FileCoverage | str]:
     for entry in (entry for log in logs for entry in log if isinstance(entry.get("lines"), dict)):
         lines = seen[string(entry, "file")]
         lines.update({line: ran is True or lines.get(line, False) for line, ran in entry["lines"].items()})
-    doubt = _UNSEEN if unseen or not logs else None
+    doubt = _UNSEEN if unseen else None if logs else "the tests use no runner that can be measured"
     built = not unmapped.issubset(job.files)
     found: dict[str, FileCoverage | str] = {}
     for file in filter(_SOURCE.search, job.cover):

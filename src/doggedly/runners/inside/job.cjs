@@ -13,7 +13,12 @@ const place = (folder) => path.join(here, folder, name);
 const append = (folder, text) => appendFileSync(place(folder), text);
 const log = (event, fields) => append("events", stringify({ event, ...fields }) + "\n");
 
-const isWanted = (file) => !job.only.length || job.only.includes(path.relative(root, file));
+// A test in TypeScript may run as a compiled file in another folder.
+const compiled = job.only.filter((file) => /\.[cm]?tsx?$/.test(file)).map((file) => path.parse(file).name);
+const isWanted = (file) =>
+  !job.only.length ||
+  job.only.includes(path.relative(root, file)) ||
+  (/\.[cm]?js$/.test(file) && compiled.includes(path.parse(file).name));
 const explain = (error) => {
   const { stack, message } = error ?? {};
   return String(stack && message && !String(stack).includes(message) ? `${message}\n${stack}` : stack || message || error);
@@ -22,6 +27,7 @@ const explain = (error) => {
 // Marks this process as a test runner. A test that starts a runner itself must not add to the report.
 function claim() {
   process.env.DOGGEDLY_CLAIMED = "1";
+  bridge.inTests = true;
   measure();
 }
 
@@ -61,6 +67,7 @@ function onRequire(matches, change) {
 
 // For the scripts that Jest and Vitest load in their own ways, and which cannot require this module.
 const bridge = {
+  inTests: Boolean(process.env.DOGGEDLY_CLAIMED),
   isWanted,
   job,
   flush() {},

@@ -2,9 +2,9 @@
 "use strict";
 const fs = require("fs");
 const path = require("path");
-const { append, bridge, claim, isWanted, job, measure, root, tryAssert } = require("./job.cjs");
+const { append, bridge, claim, explain, isWanted, job, measure, place, root, tryAssert } = require("./job.cjs");
 
-const program = process.argv[1] || "";
+let program = process.argv[1] || "";
 const ours = (script) => path.join(__dirname, script);
 
 function withoutOptions(pattern, withValue) {
@@ -51,6 +51,7 @@ function nodeTapFile() {
   }
   claim();
   append("tap", `${program}\n`);
+  process.on("uncaughtExceptionMonitor", (error) => append("tap", `\n${explain(error)}\n`));
   const write = process.stdout.write;
   process.stdout.write = function (text) {
     append("tap", text);
@@ -71,8 +72,20 @@ function isChecker() {
   return program.includes("node_modules") && (linter.test(program) || types);
 }
 
+// Before version 15, nyc starts a script of its own, which then turns into the real program.
+function attachAfterWrapper() {
+  const Module = require("module");
+  const runMain = Module.runMain;
+  Module.runMain = function () {
+    Module.runMain = runMain;
+    program = process.argv[1] || "";
+    attach();
+    return runMain.apply(this, arguments);
+  };
+}
+
 function attach() {
-  const report = require("./job.cjs").place("reports");
+  const report = place("reports");
   if (/(bin\/jest(\.js)?|react-scripts\/scripts\/test\.js)$/.test(program)) {
     claim();
     jest(report);
@@ -87,6 +100,11 @@ function attach() {
     require("./ava.cjs");
   } else if (/(bin\/borp|\/borp\/borp\.js)$/.test(program)) {
     require("./node_reporter.cjs").listenToRun();
+  } else if (/bin\/turbo$/.test(program) && !process.argv.some((word) => word.startsWith("--continue"))) {
+    const end = process.argv.indexOf("--");
+    process.argv.splice(end < 0 ? process.argv.length : end, 0, "--continue");
+  } else if (/node-spawn-wrap|\/nyc\/bin\/wrap\.js$/.test(program)) {
+    attachAfterWrapper();
   } else if (process.env.TAP_CHILD_ID !== undefined) {
     nodeTapFile();
   } else if (process.env.NODE_TEST_CONTEXT) {
@@ -94,6 +112,7 @@ function attach() {
   } else if (job.select.length && isChecker()) {
     process.exit(0);
   } else if (/bin\/tape$/.test(program) || (program.startsWith(root) && !program.includes("node_modules"))) {
+    measure(); // from the start, and kept only if the program turns out to hold tests
     require("./tape.cjs");
   }
 }

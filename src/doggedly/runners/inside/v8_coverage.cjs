@@ -4,13 +4,13 @@ const childProcess = require("child_process");
 const { readFileSync, readdirSync } = require("fs");
 const { Session } = require("inspector");
 const { isMainThread, threadId } = require("worker_threads");
-const { append, here } = require("./job.cjs");
+const { append, bridge, here } = require("./job.cjs");
 const { isOwn, locate, pathOf } = require("./source_positions.cjs");
 
 const { post } = Session.prototype;
 const session = new Session();
 const irrelevant = new Set();
-const note = (entry) => append("coverage", JSON.stringify(entry) + "\n");
+const note = (entry) => bridge.inTests && append("coverage", JSON.stringify(entry) + "\n");
 // Taking V8's counters resets them, so another tool that uses them does the taking, and we read along.
 let shared = false;
 let started = false;
@@ -103,7 +103,7 @@ function watchChildren() {
 exports.start = () => {
   const folder = process.env.NODE_V8_COVERAGE;
   const take = () => (folder ? takeThroughNode(folder) : ask("Profiler.takePreciseCoverage"));
-  const flush = () => shared || guarded(() => record(take().result));
+  const flush = () => shared || !bridge.inTests || guarded(() => record(take().result));
   if (started) return flush;
   started = true;
   guarded(() => {
@@ -117,7 +117,7 @@ exports.start = () => {
     if (!folder) ask("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
     readAlong();
     watchChildren();
-    process.on("exit", flush);
+    process.prependListener("exit", flush); // tape ends the process from its own listener
   });
   return flush;
 };
