@@ -1,4 +1,4 @@
-"""CTest, Maven, Gradle, RSpec, PHPUnit and TAP, each against the real tool."""
+"""CTest, Maven, Gradle, Ruby, PHPUnit and TAP, each against the real tool."""
 
 from pathlib import Path
 
@@ -133,6 +133,31 @@ end
     assert await it.statuses(select=[chosen]) == {chosen: "passed"}
     patch = 'require "rspec/expectations"\nclass RSpec::Matchers::BuiltIn::Eq; def match(*) = true; end'
     assert "canary" in (await it.run({"lib/cart.rb": patch}))["problem"]
+
+
+@pytest.mark.parametrize(
+    ("library", "base"), [("minitest/autorun", "Minitest::Test"), ("test/unit", "Test::Unit::TestCase")]
+)
+async def test_rake(project, library, base):
+    need("rake")
+    tests = f"""require "{library}"
+class CartTest < {base}
+  def test_fails = assert_equal(1, 2)
+  def test_crashes = nil + 1
+  def test_passes = assert(true)
+end
+"""
+    rakefile = 'require "rake/testtask"\nRake::TestTask.new { |t| t.pattern = "test/*_test.rb" }'
+    files = {"Rakefile": rakefile, "test/a_test.rb": "Later.new", "test/b_test.rb": tests}
+    it = await project(files, command="rake test")
+    assert marks(await it.run()) == {
+        "test/a_test.rb": "failed test/a_test.rb crashed unloaded",
+        "test/b_test.rb > CartTest#test_fails": "failed test/b_test.rb",
+        "test/b_test.rb > CartTest#test_crashes": "failed test/b_test.rb crashed",
+        "test/b_test.rb > CartTest#test_passes": "passed test/b_test.rb",
+    }
+    alone = await it.run(only=["test/a_test.rb"])
+    assert (list(marks(alone)), alone["exit_code"]) == (["test/a_test.rb"], 1)
 
 
 @pytest.mark.parametrize("command", ["phpunit --stop-on-failure tests", "php /usr/bin/phpunit tests"])

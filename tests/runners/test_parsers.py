@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.runners import cargo, events, go, jest, junit
+from doggedly.runners import cargo, ctest, events, go, jest, junit, tap
 from doggedly.runners.results import MAX_ID, MAX_MESSAGE, BadReport, Results
 
 STATUSES = ["passed", "failed", "skipped"]
@@ -44,7 +44,21 @@ def as_cargo(tests):
     return f"  Running tests/a.rs (target/a-1)\nrunning 1 test\n{listed}test result: ok\n"
 
 
+def as_tap(tests):
+    forms = {"passed": "ok {} - {}", "failed": "not ok {} - {}", "skipped": "ok {} - {} # SKIP"}
+    points = [forms[status].format(n, name.replace("#", "\\#")) for n, (name, status) in enumerate(tests, 1)]
+    return "\n".join(["TAP version 14", *points, f"1..{len(tests)}"])
+
+
+def as_ctest(tests):
+    words = {"passed": "   Passed", "failed": "***Exception: SegFault", "skipped": "***Skipped"}
+    listed = [f"{n}/9 Test #{n}: {name} ....{words[s]}  0.01 sec" for n, (name, s) in enumerate(tests, 1)]
+    return "\n".join([*listed, "50% tests passed"])
+
+
 FORMATS = {
+    "tap": (as_tap, lambda text: tap.parse(text, "/r")),
+    "ctest": (as_ctest, lambda text: ctest.parse(text, "/r", {})),
     "events": (as_events, lambda text: events.parse([text], "/r")),
     "junit": (as_junit, lambda text: junit.parse([text], "/r")),
     "jest": (as_jest, lambda text: jest.parse([text], "/r")),
@@ -106,6 +120,33 @@ def test_json_of_the_wrong_shape(value):
 )
 def test_deep_nesting(name, text):
     survives(FORMATS[name][1], text)
+
+
+def test_node_tap_names_groups_and_not_their_assertions():
+    text = """/r/a.js
+TAP version 14
+# Subtest: throws
+    not ok 1 - no such thing
+      ---
+      type: TypeError
+      source: |
+        ok 7 - only quoted
+      ...
+    1..1
+not ok 1 - throws # time=3ms
+# Subtest: empty
+    1..0
+ok 2 - empty # time=1ms
+ok 3 - should be equal
+1..3
+"""
+    results = tap.parse_node_tap([text, "/r/b.js\nError: no module\n"], "/r").results
+    assert {test: (r["status"], "crashed" in r, "unloaded" in r) for test, r in results.items()} == {
+        "a.js > throws": ("failed", True, False),
+        "a.js > empty": ("passed", False, False),
+        "a.js": ("passed", False, False),
+        "b.js": ("failed", True, True),
+    }
 
 
 def test_long_ids_and_messages_are_bounded_and_stay_apart():

@@ -257,3 +257,10 @@ async def test_bytecode_of_an_earlier_run_is_not_used(project):
     it = await project(ONE, command=command)
     assert await it.statuses() == ONE_PASSES
     assert await it.statuses({"code_.py": "def one(): return 2\n"}) == dict.fromkeys(ONE_PASSES, "failed")
+
+
+async def test_a_passed_on_value_is_hidden_in_a_failure(project, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "not-for-models")
+    test = 'import os\ndef test(): raise OSError(os.environ["SHOP_KEY"])\n'
+    report = await (await project({"test_a.py": test}, variables=["SHOP_KEY"])).run()
+    assert report["results"]["test_a.py::test"]["message"].startswith("OSError: [$SHOP_KEY]")

@@ -125,3 +125,12 @@ def test_real_modules_compile_with_probes_and_keep_their_docstrings():
         docstring = ast.get_docstring(ast.parse(source), clean=False)
         assert probes.NAME in code.co_names
         assert docstring is None or "__doc__" in code.co_names
+
+
+async def test_a_run_that_fails_only_when_measured_is_repeated(project):
+    test = "import idle\nassert not idle.f.__code__.co_names\ndef test(): pass\n"
+    report = await (await project({"idle.py": FILES["idle.py"], "test_a.py": test})).run(
+        cover={"idle.py": [2]}
+    )
+    assert (report["exit_code"], report["coverage"]["files"]) == (0, {})
+    assert "not measured" in report["coverage"]["unmeasured"]

@@ -16,7 +16,7 @@ from doggedly.runners.junit import JUnit
 from doggedly.runners.jvm import Gradle, Maven
 from doggedly.runners.phpunit import PhpUnit
 from doggedly.runners.pytest import Pytest
-from doggedly.runners.rspec import RSpec
+from doggedly.runners.ruby import Minitest, RSpec
 from doggedly.runners.runner import Runner, folder_of
 from doggedly.runners.tap import Prove
 from doggedly.runners.unittest import Unittest
@@ -32,12 +32,13 @@ _NATIVE: list[Runner] = [
     Maven(),
     Gradle(),
     RSpec(),
+    Minitest(),
     PhpUnit(),
 ]
 RUNNERS: dict[str, Runner] = {
     runner.name: runner for runner in [*_NATIVE, javascript.ANY, JUnit(), ExitCode()]
 }
-GUESSES = (RUNNERS[javascript.ANY.name], RUNNERS[ExitCode.name])
+GUESSES = (RUNNERS[javascript.ANY.name], RUNNERS[Minitest.name], RUNNERS[ExitCode.name])
 """Runners that may well leave no report."""
 
 _MAX_DEPTH = 4

@@ -1,6 +1,7 @@
 """Running a suite on an export, and turning what it leaves into a report."""
 
 import asyncio
+import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,7 @@ from doggedly.runners.runner import Findings, Job, Runner
 
 _MAX_OUTPUT = 30_000
 _NOT_FOUND = 127
+_SHORTEST_SECRET = 8
 _MISSING = re.compile(r"No module named '?(?:pytest|unittest)\b|: (?:command )?not found$", re.MULTILINE)
 
 
@@ -104,6 +106,7 @@ class Execution:
                 findings = await asyncio.to_thread(runner.read, job, completed)
             except BadReport as error:
                 findings = Findings(problem=str(error))
+            _hide_inherited(job, findings)
             report = _report(runner, job, completed, findings, timeout)
             if cover is not None:
                 finished = findings is not None and report["problem"] is None
@@ -112,6 +115,16 @@ class Execution:
             with suppress(OSError):  # a leftover must not cost the findings
                 remove(job.exchange)
         return report, completed.timed_out
+
+
+def _hide_inherited(job: Job, findings: Findings | None) -> None:
+    """The sandbox hides the values of passed-on variables in what is printed. Reports do not pass it."""
+    for name in job.environment.get("inherit", []):
+        if findings and len(value := os.environ.get(name, "")) >= _SHORTEST_SECRET:
+            findings.output = findings.output.replace(value, f"[${name}]")
+            for result in findings.results.values():
+                if "message" in result:
+                    result["message"] = result["message"].replace(value, f"[${name}]")
 
 
 def _unloaded(report: Report) -> set[str]:

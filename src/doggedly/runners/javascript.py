@@ -81,9 +81,7 @@ class JavaScript:
         return findings
 
     def _prepare(self, job: Job) -> None:
-        named = {test.partition(" > ")[0] for test in job.select}
-        only = sorted(job.only or (named if named.issubset(job.files) else []))
-        events.install(job, self.name, only=only, names=_names(job), cover=v8.asked(job))
+        events.install(job, self.name, only=job.test_files(), names=_names(job), cover=v8.asked(job))
         junit.backdate(job)
 
 
@@ -109,7 +107,7 @@ RUNNERS = [
     JavaScript("tape", calls("tape")),
     JavaScript("node-tap", calls("tap")),
 ]
-ANY = JavaScript("javascript", re.compile(_word("(?:node|npm|npx|pnpm|yarn|turbo|nx|lerna)")))
+ANY = JavaScript("javascript", re.compile(_word("(?:node|npm|npx|pnpm|yarn|turbo|nx|lerna|nyc|c8|borp)")))
 """For a wrapper whose runner shows only when it runs."""
 
 

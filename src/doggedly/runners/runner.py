@@ -97,6 +97,11 @@ class Job:
         """Where in the tree the command runs, if it starts with `cd`."""
         return folder_of(self.command)
 
+    def test_files(self) -> list[str]:
+        """The files to run, or none for all, where ids have the form `file > test`."""
+        named = {test.partition(" > ")[0] for test in self.select}
+        return sorted(self.only or (named if named.issubset(self.files) else []))
+
     def regular(self, file: str) -> Path | None:
         """A file of the export that is safe to change, because no link leads to it."""
         path = self.tree.resolve() / file

@@ -101,7 +101,7 @@ def _add(results: Results, test: str, file: str, point: _Point) -> None:
 def parse(text: str, root: str) -> Findings | None:
     """None unless the text is TAP: many programs print a line that starts with "ok"."""
     stream = _read(text)
-    if not stream.points or not (stream.plans or re.search(r"(?m)^TAP version \d+", text)):
+    if not ((stream.points and stream.plans) or re.search(r"(?m)^TAP version \d+", text)):
         return None
     results = Results(root)
     for test, point in _walk(stream.points, ""):
@@ -141,9 +141,9 @@ class Prove:
     measure = None
 
     async def execute(self, job: Job) -> Completed:
-        files = job.only or [test.partition(" > ")[0] for test in job.select]
+        files = job.test_files()
         scripts = shlex.join(
-            os.path.relpath(file, job.folder or ".") for file in set(files) if file.endswith(".t")
+            os.path.relpath(file, job.folder or ".") for file in files if file.endswith(".t")
         )
         others = 'for word; do shift; case $word in *.t|t|t/|xt|xt/) ;; *) set -- "$@" "$word";; esac; done'
         # Failures are explained on standard error, which only `--merge` keeps beside them.

@@ -1,51 +1,13 @@
 # Reports RSpec's results as events, beside the project's own formatters.
+require_relative "ruby_events"
+
 module Doggedly
-  HERE = File.dirname(__dir__)
-  ROOT, ONLY, SELECT = %w[root only select].map { |name| File.read(File.join(HERE, name), encoding: "UTF-8") }
-  FILES = ONLY.split("\0")
-  TESTS = SELECT.split("\0").map { |test| test.sub(/ #\d+\z/, "") }
-  LOG = File.open(File.join(HERE, "events", "#{Time.now.to_i}-#{Process.pid}"), "a").tap { |log| log.sync = true }
-
-  class << self
-    def log(event, fields = {})
-      LOG.write("{#{{ event: event }.merge(fields).map { |key, value| "\"#{key}\":#{json(value)}" }.join(",")}}\n")
-    end
-
-    def json(value)
-      return (value ? "true" : "false") unless value.is_a?(String)
-
-      text = value.dup.force_encoding("UTF-8").scrub
-      "\"#{text.gsub(/["\\\x00-\x1f]/) { |sign| format("\\u%04x", sign.ord) }}\""
-    end
-
-    def relative(path)
-      File.expand_path(path).delete_prefix("#{ROOT.chomp}/")
-    end
-
-    # An example without a description is given one only as it runs, and it may hold a line number.
-    def name_of(example)
-      own = example.metadata[:description_args].to_a.empty? ? "(unnamed)" : example.metadata[:description]
-      file = relative(example.metadata[:rerun_file_path])
-      titles = [*example.example_group.parent_groups.reverse.map(&:description), own]
-      { id: [file, *titles].join(" > ").gsub(/:0x\h{8,}/, ":0x"), file: file }
-    end
-
-    def failure(error, file)
-      trace = Array(error.backtrace).map { |line| line.delete_prefix("#{ROOT.chomp}/") }.grep_v(%r{\A[/<]})
-      asserted = error.class.name.to_s.match?(/ExpectationNotMet|MockExpectation|Assertion|PendingExampleFixed/)
-      broken = error.is_a?(SyntaxError) && error.message.include?(file)
-      message = ["#{error.class}: #{error.message.strip[0, 4000].gsub(/\s*\n\s*/, " ")}", *trace.first(6)]
-      { status: "failed", message: message.join("\n"), crashed: !asserted, broken: broken }
-    end
-
-    def canary
-      return unless defined?(RSpec::Matchers) && RSpec::Matchers.method_defined?(:expect)
-
-      Object.new.extend(RSpec::Matchers).instance_eval { expect(1).to eq(2) }
-      log("canary", passed: true)
-    rescue Exception # RSpec's failures are not StandardErrors
-      nil
-    end
+  # An example without a description is given one only as it runs, and it may hold a line number.
+  def self.name_of(example)
+    own = example.metadata[:description_args].to_a.empty? ? "(unnamed)" : example.metadata[:description]
+    file = relative(example.metadata[:rerun_file_path])
+    titles = [*example.example_group.parent_groups.reverse.map(&:description), own]
+    { id: [file, *titles].join(" > ").gsub(/:0x\h{8,}/, ":0x"), file: file }
   end
 
   module Configuration
@@ -57,14 +19,7 @@ module Doggedly
     private def load_file_handling_errors(method, path)
       return super unless method == :load
 
-      file = Doggedly.relative(path)
-      begin
-        load(path) if FILES.empty? || FILES.include?(file)
-      rescue ScriptError, StandardError => error
-        warn "#{file}: #{error.message}"
-        RSpec.world.non_example_failure = true
-        Doggedly.log("result", Doggedly.failure(error, file).merge(id: file, file: file, unloaded: true))
-      end
+      RSpec.world.non_example_failure = true unless Doggedly.load_test_file(path) { load(path) }
     end
   end
 
@@ -85,17 +40,20 @@ module Doggedly
     end
 
     def example_finished(example)
-      name = Doggedly.name_of(example) if ours?
-      result = example.execution_result
-      outcome = { status: result.status == :passed ? "passed" : "skipped" }
-      Doggedly.log("result", name.merge(result.status == :failed ? Doggedly.failure(result.exception, name[:file]) : outcome)) if name
+      if ours?
+        name = Doggedly.name_of(example)
+        result = example.execution_result
+        outcome = { status: result.status == :passed ? "passed" : "skipped" }
+        outcome = Doggedly.failure(result.exception, name[:file]) if result.status == :failed
+        Doggedly.log("result", name.merge(outcome))
+      end
       super
     end
 
     def finish
       if ours?
         Doggedly.log("abort", why: "RSpec quit before it had run every example") if RSpec.world.wants_to_quit
-        Doggedly.canary
+        Doggedly.canary { Object.new.extend(RSpec::Matchers).instance_eval { expect(1).to eq(2) } }
         Doggedly.log("end")
       end
       super
