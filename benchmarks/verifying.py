@@ -1,0 +1,46 @@
+"""Running `doggedly verify`, or any other command, as a user would, with what it cost."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    cpu: float
+    """Seconds, with those of every child process."""
+    wall: float
+
+
+def timed(command, **options):
+    """The finished process and its Cost. Only for one command at a time."""
+
+    def cpu():
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return used.ru_utime + used.ru_stime
+
+    before, started = cpu(), time.monotonic()
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", **options
+    )
+    return done, Cost(round(cpu() - before, 3), round(time.monotonic() - started, 3))
+
+
+def verify(repo, home, *words):
+    """The run as JSON, and its Cost. If there is no run, or it gave no verdict, `output` is None."""
+    command = [sys.executable, "-m", "doggedly", "verify", "--json", "--repo", str(repo), *words]
+    done, cost = timed(command, env=os.environ | {"DOGGEDLY_HOME": str(home)})
+    run = json.loads(done.stdout or "{}")
+    output = run.get("output") or {}
+    reason = run.get("reason") or (done.stderr.strip() if done.returncode else "")
+    return {"reason": reason, "output": output if "proof" in output else None}, cost
+
+
+def verdict(run):
+    """`proven`, `checked` or `none`; `failed` if something regressed; `error` if the judge did not finish."""
+    if run["output"] is None:
+        return "error"
+    return "failed" if run["output"]["regressions"] else run["output"]["proof"]
