@@ -1,0 +1,123 @@
+"""Real commits through `verify`: python -m benchmarks.history CHECKOUT... [--commits N] [--out FILE]
+
+Set each checkout up first, so that its tests run: a .venv, or npm install. Nothing in it is changed. Its test
+command is also run outside the sandbox, to time it, so use only projects that you trust.
+
+A commit takes one run of that command and three of `verify`: cold, to store the baseline; the same again,
+warm; and warm with coverage and mutants, which gives the verdict. The exit code is 1 if a commit fails or is
+not judged.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.history import commits
+from benchmarks.history.own_suite import OwnSuite
+from benchmarks.history.report import report, title
+from benchmarks.verifying import verdict, verify
+from doggedly.core.encoding import read_file
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.text import printable
+
+_PLAIN = ("--no-coverage", "--mutants", "0")
+
+
+def judge(checkout, commit, home, test, own_suite):
+    """One row of the results. With no `own_suite` it has no costs."""
+    words = [commit, "--base", f"{commit}^", *(["--test", test] if test else [])]
+    subject = commits.git(checkout, "log", "-1", "--format=%s", commit).strip()
+    row, costs = {"project": checkout.name, "commit": commit, "subject": subject}, {}
+    for name in ("cold", "warm") if own_suite else ():
+        run, costs[name] = verify(checkout, home, *words, *_PLAIN)
+        if run["output"] is None:
+            return row | run
+    run, costs["full"] = verify(checkout, home, *words)
+    if own_suite and run["output"] and run["output"]["suite"]:
+        code, costs["suite"] = own_suite.run(commit, run["output"]["suite"]["command"])
+        row |= {"suite_exit_code": code, "costs": costs}
+    return row | run
+
+
+def results(checkout, chosen, arguments, known):
+    """The rows of these commits. Each new one is saved as soon as it is made."""
+    with tempfile.TemporaryDirectory() as scratch:
+        own_suite = None if arguments.verdicts_only else OwnSuite(checkout, Path(scratch))
+        for commit in chosen:
+            row = known.get((checkout.name, commit))
+            if row is None or verdict(row) == "error":
+                test = dict(arguments.test).get(checkout.name)
+                row = judge(checkout, commit, Path(scratch, "home"), test, own_suite)
+                if arguments.out:
+                    with arguments.out.open("a", encoding="utf-8") as file:
+                        file.write(json.dumps(row) + "\n")
+            print(printable(title(row)), file=sys.stderr, flush=True)
+            yield row
+
+
+def saved(file):
+    """By project and commit. The last row for a commit counts."""
+    lines = read_file(str(file)).split("\n") if file and file.exists() and file.stat().st_size else []
+    return {(row["project"], row["commit"]): row for row in map(json.loads, filter(str.strip, lines))}
+
+
+def named_command(text):
+    name, command = text.split("=", 1)
+    return name, command
+
+
+def make_parser():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("checkouts", nargs="+", metavar="CHECKOUT", type=lambda text: Path(text).resolve())
+    parser.add_argument("--commits", type=int, default=5, metavar="N", help="for each checkout; default: 5")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="keep the results here, and resume from it")
+    parser.add_argument("--verdicts-only", action="store_true", help="one run for each commit, and no costs")
+    parser.add_argument(
+        "--test",
+        action="append",
+        default=[],
+        type=named_command,
+        metavar="NAME=CMD",
+        help="the test command for the checkout in the folder NAME; default: detected",
+    )
+    return parser
+
+
+def main():
+    parser = make_parser()
+    arguments = parser.parse_args()
+    names = [checkout.name for checkout in arguments.checkouts]
+    if arguments.commits < 1:
+        parser.error("--commits must be at least 1.")
+    if len(set(names)) < len(names):
+        parser.error("results are kept by the folder's name, so no two checkouts may share one.")
+    if unknown := dict(arguments.test).keys() - set(names):
+        parser.error(f"--test names {', '.join(sorted(unknown))}, and no checkout's folder has that name.")
+    try:
+        known = saved(arguments.out)
+        if arguments.out:
+            arguments.out.touch()
+    except (DoggedlyError, OSError, ValueError, KeyError, TypeError) as error:
+        parser.error(
+            f"{arguments.out} cannot hold this benchmark's results ({error}). Mend it or name another."
+        )
+    try:
+        chosen = {checkout: commits.latest(checkout, arguments.commits) for checkout in arguments.checkouts}
+    except subprocess.CalledProcessError as error:
+        parser.error(f"{error.cmd[3]} must be a git checkout with commits: {error.stderr.strip()}")
+    rows = []
+    for checkout, found in chosen.items():
+        if len(found) < arguments.commits:
+            print(f"{checkout.name} has only {len(found)} commits that change both tests and source.")
+        rows += results(checkout, found, arguments, known)
+    print(report(rows))
+    return not rows or any(verdict(row) in ("failed", "error") for row in rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
