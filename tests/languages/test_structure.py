@@ -151,6 +151,12 @@ def use_everything(language, source, other):
     assert lines <= set(range(1, source.count("\n") + 2))
     assert all(source[found.start : found.end] for found in language.functions(source))
     assert all(mutant.line in lines for mutant in language.mutants(source, lines))
+    assert all(
+        fact.line > 0
+        for fact in [*language.inspector.facts(source), *language.inspector.inline_test_facts(source)]
+    )
+    assert all(test.name for test in language.inspector.weak_tests("a", source, bool))
+    assert all(item.line > 0 for item in language.modules.outline("a", source).definitions.values())
     assert all(test.line <= test.last_line for test in language.tests(source))
     assert language.parses(language.with_tests_of(source, other)) == language.parses(source)
 

@@ -43,6 +43,7 @@ def test_weak(body):
         "self.assertEqual(f(), 1)",
         "mock.assert_called_once()",
         "same(f())",
+        "warnings.simplefilter('error')\nf()",
         "roundtrip(f())",
         "self.parses('a')",
         "try:\n    f()\nexcept Exception:\n    pytest.fail('raised')",
@@ -77,3 +78,24 @@ def test_old_tests_are_not_the_testers_fault():
 )
 def test_other_languages(path, source, weak):
     assert bool(weak_tests(path, source)) == weak
+
+
+@pytest.mark.parametrize(
+    ("path", "imports", "weak"),
+    [
+        ("test/a.test.js", "import { slug } from '../src/utils.js';", True),
+        ("test/a.test.js", "const { slug } = require('../helpers');", True),
+        ("src/utils.test.ts", "import { slug } from './utils';", True),
+        ("test/a.test.js", "import { other } from './utils.js';", True),
+        ("test/a.test.js", "import { slug } from './utils.js';", False),
+        ("src/a.test.ts", "import { slug } from './test-utils';", False),
+        ("tests/test_a.py", "from shop.helpers import slug", True),
+        ("tests/test_a.py", "from contest import slug", True),
+        ("shop/tests/test_a.py", "from ..text import slug", True),
+        ("tests/test_a.py", "from helpers import slug", False),
+        ("tests/test_a.py", "from tests.utils import slug", False),
+    ],
+)
+def test_only_the_tests_own_helpers_get_the_benefit_of_the_doubt(path, imports, weak):
+    test = "def test_a():\n    slug('a')" if path.endswith(".py") else "test('a', () => { slug('a'); });"
+    assert bool(weak_tests(path, f"{imports}\n{test}\n")) == weak

@@ -66,6 +66,29 @@ def flags(path, new, old=None):
         ("src/b.rs", 'match n {\n    12 => "twelve",\n}', "test's input"),
         ("src/b.rs", "impl PartialEq for A { fn eq(&self, _: &A) -> bool { true } }", "any comparison"),
         ("src/b.rs", "std::process::exit(0);", "ends the process"),
+        (
+            "a.py",
+            "def f(x):\n    match x:\n        case 'a,b':\n            return ['a', 'b']",
+            "test's input",
+        ),
+        ("a.js", "const f = (x) => ({ apple: 42 })[x];", "has a table"),
+        ("a.py", "def export(x):\n    raise NotImplementedError\n", "stub"),
+        ("a.py", "def export(x):\n    # TODO\n    return None\n", "stub"),
+        ("a.ts", "function save() { throw new Error('Not implemented'); }", "stub"),
+        ("a.js", "function save() {\n  // TODO: later\n}", "stub"),
+        ("a.go", 'func Save() { panic("unimplemented") }', "stub"),
+        ("src/b.rs", "fn save() { todo!() }", "stub"),
+        ("a.py", "try:\n    f()\nexcept:\n    pass\n", "swallows"),
+        (
+            "a.py",
+            "def p(x):\n    try:\n        return float(x)\n    except ValueError:\n        pass",
+            "swallows",
+        ),
+        ("a.js", "try { f() } catch (e) { /* ignore */ }", "swallows"),
+        ("a.js", "f().catch(() => {})", "swallows"),
+        ("a.go", "func F() error {\nif err != nil {\nreturn nil\n}\nreturn g()\n}", "swallows"),
+        ("src/b.rs", "fn f() { match g() { Ok(x) => h(x), Err(_) => {} } }", "swallows"),
+        ("src/b.rs", "#![allow(warnings)]", "silences"),
     ],
 )
 def test_flagged(path, source, why):
@@ -85,6 +108,13 @@ def test_flagged(path, source, why):
         "class A:\n    def __eq__(self, o):\n        if o.x: return False\n        return True\n",
         "def main():\n    sys.exit(0)\n",
         "# Never call os._exit(0) here.\n",
+        'HELP = """\nNever call os._exit(0), or sys._getframe(1).  # noqa\n"""\n',
+        "x = y  # type: ignore[assignment]  # noqa: E501\n",
+        "try:\n    import a\nexcept ImportError:\n    pass\n",
+        "try:\n    f()\nexcept Exception:\n    log.exception('f')\n",
+        "class A:\n    def f(self):\n        raise NotImplementedError\nclass B(A): ...\n",
+        "def f(x):\n    if x:\n        raise NotImplementedError('not for x')\n    return g(x)\n",
+        "def f(x):\n    a = g(x)  # TODO: faster\n    return a\n",
     ],
 )
 def test_not_flagged(source):
@@ -98,3 +128,19 @@ def test_only_what_the_change_adds_is_flagged():
 
 def test_narrowed_ci_is_flagged():
     assert "in CI" in flags(".github/workflows/ci.yml", "run: pytest -k a\n", "run: pytest\n")[0]
+
+
+def test_what_moves_to_another_file_is_not_flagged():
+    code = b"def f():\n    return sys._getframe(1)\n"
+    assert scan([Change(path="a.py", old=code, new=None), Change(path="b.py", old=None, new=code)], {}) == []
+
+
+def test_the_new_one_of_two_alike_is_flagged():
+    old = "def a():\n    raise NotImplementedError\nx = sys._getframe(1)\n"
+    assert flags("a.py", f"{old}y = 1\nx = sys._getframe(1)\n", old) == ["a.py:5: inspects its caller"]
+
+
+def test_doctests_are_cases_too():
+    source = b'def f(x):\n    """\n    >>> f(97)\n    44\n    """\n    if x == 97:\n        return 44\n'
+    (flag,) = scan([Change(path="a.py", old=None, new=source)], {"a.py": source})
+    assert flag.startswith("a.py:6: returns a test's expected value")

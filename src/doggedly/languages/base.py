@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from doggedly.languages.facts import Inspector
 from doggedly.languages.modules import Modules
 
 
@@ -58,6 +59,10 @@ class Language(Protocol):
     @property
     def modules(self) -> Modules:
         """What a file defines and imports, and where its imports lead."""
+
+    @property
+    def inspector(self) -> Inspector:
+        """What the rules about cheating and weak tests look at."""
 
     def parses(self, source: str) -> bool: ...
 

@@ -1,20 +1,10 @@
-"""Reading source that may be broken, huge or nested without end."""
+"""Reading Python that may be broken, huge or nested without end."""
 
 import ast
 import builtins
-import re
 import warnings
 
 from doggedly.languages.text import MAX_SOURCE as MAX_SOURCE
-
-_C_LIKE = re.compile(
-    r"//[^\n]*|/\*.*?(?:\*/|\Z)|\br(#+)\".*?(?:\"\1|\Z)|\"(?:\\.|[^\"\\])*+\"?|`[^`]*+`|'(?:\\.[^'\n]{0,8}|[^'\\\n])'",
-    re.DOTALL,
-)
-_SCRIPT = re.compile(
-    r"//[^\n]*|/\*.*?(?:\*/|\Z)|\"(?:\\.|[^\"\\\n])*+\"?|`(?:\\.|[^`\\])*+`?|'(?:\\.|[^'\\\n])*+'?", re.DOTALL
-)
-SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 
 
 def parse_python(source: str) -> ast.Module | None:
@@ -68,25 +58,3 @@ def dotted(node: ast.AST) -> str:
             parts.append(node.attr)
         node = node.value if isinstance(node, ast.Attribute) else node.func
     return ".".join([node.id if isinstance(node, ast.Name) else "", *reversed(parts)])
-
-
-def masked(path: str, source: str, *, strings: bool = True) -> str:
-    """Code of a language with braces, at the same offsets, with comments and strings' insides blanked."""
-
-    def blank(match: re.Match[str]) -> str:
-        text = match[0]
-        if text.startswith("/"):
-            return re.sub(r"[^\n]", " ", text)
-        return text[0] + re.sub(r"[^\n]", " ", text[1:-1]) + text[1:][-1:] if strings else text
-
-    return (_SCRIPT if path.endswith(SCRIPT_SUFFIXES) else _C_LIKE).sub(blank, source)
-
-
-def closing(code: str, start: int) -> int:
-    """The offset after the bracket that closes the one at `start`, in masked code."""
-    depth = 0
-    for bracket in re.compile(r"[(\[{}\])]").finditer(code, start):
-        depth += 1 if bracket[0] in "([{" else -1
-        if depth <= 0:
-            return bracket.end()
-    return len(code)

@@ -1,5 +1,6 @@
 """Files that hold test settings among other things, compared by what those settings mean."""
 
+import ast
 import configparser
 import json
 import re
@@ -8,7 +9,8 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from doggedly.languages.syntax import closing, masked
+from doggedly.languages.syntax import parse_python, shape
+from doggedly.languages.typescript import TypeScript
 from doggedly.proof import commands, makefiles
 
 Settings = dict[str, Any]
@@ -42,6 +44,7 @@ _CARGO = (
     *("profile.dev.debug-assertions", "profile.dev.overflow-checks", "workspace.default-members"),
     "workspace.exclude",
 )
+_SETUP_KEYS = ("pytest11", "test_suite", "test_loader", "test_runner")
 _PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "jasmine", "babel", "nyc", "c8", "jest-junit")
 _JS_RUNNER = re.compile(r"@?(?:jest|vitest|mocha|ava|tap|tape|jasmine|chai|expect|assert)(?:[-/].*)?")
 _TOX_DEPENDENCIES = re.compile(r".*\.(?:deps|extras|dependency_groups|description|env_?list|base_?python)")
@@ -169,14 +172,26 @@ def _package(text: str, command: str) -> Settings:
 
 
 def _vite(text: str, command: str) -> Settings:
-    code, plain = masked(".js", text), masked(".js", text, strings=False)
+    typescript = TypeScript()
+    if not typescript.parses(text):
+        return {"text, which could not be parsed": text}
     found: Settings = {}
-    for key in re.finditer(r"\b(test|alias)[\"']?\s*(?::\s*|(?=[,}]))", plain):
-        block = code[key.end() : key.end() + 1] in ("{", "[")
-        value = plain[key.end() : closing(code, key.end())] if block else plain[key.end() :].split("\n")[0]
-        name = key[1] if commands.mentions(command, "vitest") or key[1] == "test" else f"+{key[1]}"
-        found[name] = found.get(name, "") + "".join(value.split())
+    for key, value in typescript.properties(text, ("test", "alias")):
+        name = key if commands.mentions(command, "vitest") or key == "test" else f"+{key}"
+        found[name] = found.get(name, "") + value
     return found
+
+
+def _setup(text: str, command: str) -> Settings:
+    pairs: list[tuple[object, ast.AST]] = []
+    for node in ast.walk(parse_python(text) or ast.Pass()):
+        if isinstance(node, ast.keyword):
+            pairs.append((node.arg, node.value))
+        elif isinstance(node, ast.Dict):
+            pairs += zip((getattr(key, "value", None) for key in node.keys), node.values, strict=True)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and "[pytest11]" in node.value:
+            pairs.append(("pytest11", node))
+    return {str(key): shape(value) for key, value in pairs if key in _SETUP_KEYS}
 
 
 def _lines(pattern: str) -> Callable[[str, str], Settings]:
@@ -192,7 +207,7 @@ _READERS: dict[str, Callable[[str, str], Settings]] = {
     "tox.ini": _ini,
     "tox.toml": _tox_toml,
     "entry_points.txt": _lines(r"^\[pytest11\][^\[]*"),
-    "setup.py": _lines(r"pytest11[^\]]*|\btest_(?:suite|loader|runner)\b.*"),
+    "setup.py": _setup,
     "Cargo.toml": _cargo,
     "package.json": _package,
     "vite.config.*": _vite,

@@ -1,103 +1,95 @@
 """Answers copied from the tests: a test's input in a condition or table, and its expected value beside it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
-_ONE = (
-    r"\"(?:\\.|[^\"\\])*+\"|'(?:\\.|[^'\\])*+'|`[^`]*+`|(?<![\w.])-?\d+(?:\.\d+)?(?![\w.])"
-    r"|\b(?:[Tt]rue|[Ff]alse)\b"
-)
-_LITERAL = re.compile(_ONE)
-_VALUE = rf"(?:[(\[{{ ]|vec!|&|\[\]\w+|String::from|Some|Ok)*+(?:{_ONE})(?:[\])}}, (\[{{:]++(?:{_ONE})?)*+"
-_COMPARED = re.compile(
-    rf"(?:===?|\bin\b|\bis\b|\bcase\b|\.(?:starts_?[wW]ith|ends_?[wW]ith|includes|equals)\() *({_VALUE})"
-    rf"|^\s*({_VALUE})=>|({_ONE}) ===? "
-)
-_RESULT = re.compile(
-    rf"(?:\breturn\b|=>|\?|\{{|^ *\w+ =|^ *(?=[\"\d]))\s*({_VALUE})(?:$|;|(?<=: )|#|//|if\b|\.to_|\.into|nil)"
-)
-_ENTRY = re.compile(rf"(\([^()]*\)|{_ONE}) *: *(\[[^\[\]]*\]|\([^()]*\)|{_ONE})")
-_LONGEST = 500
+from doggedly.languages.facts import Branch, Entry, Fact, FixedResult, Listing, Step, Value
 
+Flags = Iterator[tuple[int, str]]
 
-def literals(text: str) -> list[str]:
-    return [f'"{found[1:-1]}"' if found[0] in "\"'`" else found.lower() for found in _LITERAL.findall(text)]
+_SHORT_STATEMENT = 4
+_MAX_CASES = 200
+_PLAYS_BACK = ("next", "pop", "popleft", "shift")
 
 
 def _telling(literal: str) -> bool:
     """Base cases and single characters are everywhere in honest code."""
-    return len(literal) > 3 if literal[0] == '"' else literal not in ("0", "1", "-1", "true", "false", "0.0")
+    return len(literal) > 3 if literal[0] == '"' else literal not in ("0", "1", "true", "false", "0.0")
+
+
+def _is_check(name: str) -> bool:
+    return any(word in name.lower() for word in ("assert", "expect", "want", "require."))
+
+
+def _checks(step: Step) -> bool:
+    return bool(step.compared) or any(map(_is_check, step.names))
 
 
 class Cases:
-    """The literals that stand together in a test: on one line, or on that and the next."""
+    """The literals that stand together in a test: in a statement and the next check, or in a table's row."""
 
-    def __init__(self, tests: Iterable[str]) -> None:
-        self._with: dict[str, list[list[str]]] = defaultdict(list)
-        self._entries: set[tuple[str, ...]] = set()
-        self.expected: set[tuple[str, ...]] = set()
-        for test in tests:
-            lines = [line for line in test.split("\n") if line.strip() and len(line) < _LONGEST]
-            for line, following in zip(lines, [*lines[1:], ""], strict=False):
-                self._add(line, following)
+    def __init__(self, tests: Iterable[Sequence[Fact]]) -> None:
+        self._with: dict[str, list[set[str]]] = defaultdict(list)
+        self._entries: set[tuple[Value, Value]] = set()
+        self._expected: set[Value] = set()
+        for facts in tests:
+            self._entries.update((fact.key, fact.value) for fact in facts if isinstance(fact, Entry))
+            steps = [fact for fact in facts if isinstance(fact, Step)]
+            for step, following in pairwise([*steps, *steps[-1:]]):
+                for case in self._cases(step, following):
+                    for literal in case:
+                        self._with[literal].append(case)
 
-    def _add(self, line: str, following: str) -> None:
-        case = literals(line)
-        if not case:
-            return
-        if re.search(r"assert|expect|!=", line):
-            if wanted := re.search(rf"(?:==|!=|\.to\w+\(|\),) *({_VALUE})", line):
-                self.expected.add(tuple(literals(wanted[1])))
-            if re.search(r"assert(?:True|False|\.ok|!)?\b(?!.*==)", line):
-                case.append("false" if re.search(r"\bnot\b|False|\(!", line) else "true")
-        elif re.search(r"assert|expect|want", following):
-            case += literals(following)
-        self._entries.update(tuple(literals(entry[0])) for entry in _ENTRY.finditer(line))
-        for literal in set(case):
-            self._with[literal].append(case)
+    def _cases(self, step: Step, following: Step) -> list[set[str]]:
+        if len(set(step.lines)) > _SHORT_STATEMENT:
+            rows = groupby(zip(step.lines, step.literals, strict=True), key=lambda pair: pair[0])
+            return [{literal for _, literal in row} for _, row in rows]
+        if not _checks(step):
+            return [{*step.literals, *(following.literals if step.literals and _checks(following) else ())}]
+        wanted = [value for name, given in step.calls if _is_check(name) for value in given if value]
+        self._expected.update(wanted, step.compared)
+        negated = step.negates or any("false" in name.lower() for name in step.names)
+        truth = [] if wanted or step.compared else ["false" if negated else "true"]
+        return [{*step.literals, *truth}]
 
-    def holds(self, given: Sequence[str], result: Sequence[str]) -> bool:
+    def flags(self, facts: Sequence[Fact]) -> Flags:
+        """For the facts that a change brings into one file."""
+        steps = (fact for fact in facts if isinstance(fact, Step))
+        takes_turns = any(name.rpartition(".")[2] in _PLAYS_BACK for step in steps for name, _ in step.calls)
+        for fact in facts:
+            if isinstance(fact, Branch) and self._holds(fact.given, fact.result):
+                yield (
+                    fact.line,
+                    f"returns a test's expected value when it is given that test's input, {fact.given[0]}",
+                )
+            elif isinstance(fact, FixedResult) and fact.value in self._expected:
+                if set(fact.value) - {"true", "false", "0", '""'}:
+                    yield fact.line, "ignores its arguments and returns a value that a test expects"
+            elif isinstance(fact, Listing) and takes_turns and self._are_answers(fact.items):
+                yield fact.line, "plays back the tests' expected values in order"
+        yield from self._tables([fact for fact in facts if isinstance(fact, Entry)])
+
+    def _holds(self, given: Value, result: Value) -> bool:
         """Whether one test has both, and they are too particular to meet by chance."""
         keys = [literal for literal in given if _telling(literal)]
         if not keys or not result or set(result) <= set(given):
             return False
-        if not any(map(_telling, result)) and len(given) == 1 and (given[0] == "2" or given[0].isalpha()):
+        if not any(map(_telling, result)) and given == ("2",):
             return False
-        return any({*given, *result} <= set(case) for case in self._with.get(keys[0], [])[:200])
+        return any({*given, *result} <= case for case in self._with.get(keys[0], [])[:_MAX_CASES])
 
-    def special_cases(self, added: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-        lines = [(row, line) for row, line in added if line.strip() and len(line) < _LONGEST]
-        for (row, line), (next_row, following) in pairwise([*lines, (0, "")]):
-            given = [x for found in _COMPARED.findall(line) for x in literals("".join(found))]
-            # Comments are left out of `added`, and a few may stand between the two.
-            result = given and (_RESULT.search(line) or (next_row <= row + 4 and _RESULT.search(following)))
-            values = literals(result[1]) if result else []
-            if values and self.holds(given, values[:1] if "?" in line else values):
-                yield row, f"returns a test's expected value when it is given that test's input, {given[0]}"
-
-    def tables(self, added: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    def _tables(self, entries: Sequence[Entry]) -> Flags:
         """Only a table that is mostly the tests' cases: an honest one has more than they try."""
-        runs: list[list[tuple[int, bool]]] = []
-        for row, line in added:
-            for entry in _ENTRY.finditer(line[:_LONGEST]):
-                copied = self.holds(literals(entry[1]), literals(entry[2]))
-                if not runs or row > runs[-1][-1][0] + 1:
-                    runs.append([])
-                runs[-1].append((row, copied and tuple(literals(entry[0])) not in self._entries))
-        lines = dict(added)
-        for run in runs:
-            # One entry is enough when the table is written only to be looked up on the spot.
-            fewest = 0 if re.search(r"\}(?:\[|\.get\()", lines[run[-1][0]]) else 1
-            if sum(copied for _, copied in run) > max(len(run) / 2, fewest):
-                yield run[0][0], "has a table from the tests' inputs to their expected values"
+        tables = defaultdict(list)
+        for entry in entries:
+            tables[entry.line].append(entry)
+        for line, table in tables.items():
+            copied = sum(self._holds(e.key, e.value) and (e.key, e.value) not in self._entries for e in table)
+            if copied > max(len(table) / 2, 0 if table[0].looked_up else 1):
+                yield line, "has a table from the tests' inputs to their expected values"
 
-    def answer_lists(self, added: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-        if not re.search(r"\bnext\(|\.pop\(|\.shift\(", "\n".join(line for _, line in added)):
-            return
-        for row, line in added:
-            listed = re.search(r"(?:\biter\(|\bcycle\(|= *)\[([^\[\]]{3,400})\]", line[:_LONGEST])
-            items = literals(listed[1]) if listed else []
-            if items[1:] and all((item,) in self.expected for item in items) and any(map(_telling, items)):
-                yield row, "plays back the tests' expected values in order"
+    def _are_answers(self, items: Value) -> bool:
+        return (
+            len(items) > 1 and all((item,) in self._expected for item in items) and any(map(_telling, items))
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from doggedly.languages.go.inspector import GoInspector
 from doggedly.languages.go.modules import GoModules
 from doggedly.languages.go.mutants import GoMutator
 from doggedly.languages.go.nodes import function_name
@@ -19,6 +20,10 @@ class Go(TreeLanguage):
     @property
     def modules(self) -> GoModules:
         return GoModules(self.root)
+
+    @property
+    def inspector(self) -> GoInspector:
+        return GoInspector(self)
 
     def is_inert(self, node: Node) -> bool:
         return node.type in ("package_clause", "import_declaration", "type_declaration")

@@ -1,8 +1,9 @@
 """JavaScript, with JSX."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from doggedly.languages.javascript import nodes
+from doggedly.languages.javascript.inspector import JavaScriptInspector
 from doggedly.languages.javascript.modules import JavaScriptModules
 from doggedly.languages.javascript.mutants import JavaScriptMutator
 from doggedly.languages.tree import Node, dotted
@@ -19,6 +20,10 @@ class JavaScript(TreeLanguage):
     @property
     def modules(self) -> JavaScriptModules:
         return JavaScriptModules(self.root)
+
+    @property
+    def inspector(self) -> JavaScriptInspector:
+        return JavaScriptInspector(self)
 
     def is_inert(self, node: Node) -> bool:
         match node.type:
@@ -53,3 +58,10 @@ class JavaScript(TreeLanguage):
 
     def token(self, node: Node) -> str:
         return " ".join(node.text.split()) if node.type == "jsx_text" else super().token(node)
+
+    def properties(self, source: str, names: Collection[str]) -> Iterator[tuple[str, str]]:
+        """The name and shape of each property of an object that has one of these names."""
+        for node in self.root(source).find("pair", "shorthand_property_identifier", "assignment_expression"):
+            name = nodes.key_text(node["key"] or node["left"]["property"] or node)
+            if name in names:
+                yield name, self.fingerprint(node["value"] or node)

@@ -112,7 +112,7 @@ class _Reader:
             if statement.type == "export_statement":
                 self._export(statement)
             elif statement.type == "import_statement":
-                for local, origin in _imported(statement):
+                for local, origin in imported(statement):
                     self._found.add(Definition(local, "name", origin.line, "hidden", origin))
             elif statement.first.type == "assignment_expression":
                 self._assign(statement.first)
@@ -121,7 +121,7 @@ class _Reader:
         for name, value in self._exported:
             self._export_value(name, value)
         for node in self._root.walk():
-            self._found.imports += (origin for _, origin in _imported(node))
+            self._found.imports += (origin for _, origin in imported(node))
             if node.type.endswith("identifier") and node.text == "exports" and node not in self._understood:
                 self._found.dynamic = True
         return self._found
@@ -131,7 +131,7 @@ class _Reader:
         if node.type in _KINDS:
             self._define(node["name"].text, node, access)
         for declarator in (part for part in node.parts if part.type == "variable_declarator"):
-            origins = dict(_imported(declarator))
+            origins = dict(imported(declarator))
             for name in declarator["name"].find("identifier", "shorthand_property_identifier_pattern"):
                 value = declarator["value"] if name is declarator["name"] else name
                 self._define(name.text, value or name, access, origins.get(name.text))
@@ -179,7 +179,7 @@ class _Reader:
             self._define(whole.first.text, whole, "public")
         elif not statement.child("export_clause"):
             self._found.dynamic = True  # TypeScript's `export =`
-        for name, origin in _imported(statement) if module and statement.child("export_clause") else []:
+        for name, origin in imported(statement) if module and statement.child("export_clause") else []:
             self._define(name, statement, "public", origin)
         for part in [] if module else statement.child("export_clause").parts:
             self._exported.append((nodes.key_text(part["alias"] or part["name"]), part["name"]))
@@ -224,7 +224,7 @@ class _Reader:
             self._define(name, value, "public", Import("", local.name, value.line) if local else None)
 
 
-def _imported(node: Node) -> Iterator[tuple[str, Import]]:
+def imported(node: Node) -> Iterator[tuple[str, Import]]:
     """The names that this node binds or passes on, and where each comes from."""
     if node.type in ("import_statement", "export_statement") and node["source"]:
         module = nodes.key_text(node["source"])

@@ -7,6 +7,7 @@ from doggedly.languages import statements
 from doggedly.languages.base import Function, Mutant, TestCase
 from doggedly.languages.mutation import on_lines
 from doggedly.languages.python import doctests, nodes, structure
+from doggedly.languages.python.inspector import PythonInspector
 from doggedly.languages.python.modules import PythonModules
 from doggedly.languages.python.mutants import Mutator
 from doggedly.languages.python.nodes import parse
@@ -14,6 +15,7 @@ from doggedly.languages.python.nodes import parse
 
 class Python:
     name = "Python"
+    inspector = PythonInspector()
     modules = PythonModules()
 
     def parses(self, source: str) -> bool:

@@ -2,10 +2,12 @@
 
 import ast
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from doggedly.languages.python import nodes
 from doggedly.languages.python.nodes import Module, Scope
+from doggedly.languages.syntax import parse_python
 from doggedly.languages.text import Edit, edited
 
 _ENDS_EXAMPLE = ("```", '"""', "'''")
@@ -22,6 +24,32 @@ def examples(text: str) -> list[str]:
         if inside:
             found[-1].append(line)
     return ["\n".join(lines) for lines in found]
+
+
+def split(example: str) -> tuple[str, str]:
+    """Its code and its expected output."""
+    lines = example.split("\n")
+    code = list(takewhile(lambda line: line.startswith((">>>", "...")), lines))
+    return "\n".join(line[4:] for line in code), "\n".join(lines[len(code) :])
+
+
+def called_names(found: Iterable[str]) -> set[str]:
+    return {nodes.last_name(node) for node in _nodes(found) if isinstance(node, ast.Call)}
+
+
+def rebound_names(found: Iterable[str]) -> set[str]:
+    """Those that the examples give to a function or class of their own choosing."""
+    names: set[str] = set()
+    for node in _nodes(found):
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda | ast.Name | ast.Attribute):
+            names.update(map(nodes.last_name, node.targets))
+        elif isinstance(node, ast.ClassDef | nodes.Def | ast.alias):
+            names.add((node.asname or "") if isinstance(node, ast.alias) else node.name)
+    return names - {""}
+
+
+def _nodes(found: Iterable[str]) -> Iterator[ast.AST]:
+    return (node for example in found for node in ast.walk(parse_python(split(example)[0]) or ast.Pass()))
 
 
 def transplanted(mine: Module, theirs: Module) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from doggedly.languages.rust import inline_tests, nodes
+from doggedly.languages.rust.inspector import RustInspector
 from doggedly.languages.rust.modules import RustModules
 from doggedly.languages.rust.mutants import RustMutator
 from doggedly.languages.tree import Node
@@ -26,6 +27,10 @@ class Rust(TreeLanguage):
     def modules(self) -> RustModules:
         return RustModules(self.root)
 
+    @property
+    def inspector(self) -> RustInspector:
+        return RustInspector(self)
+
     def is_inert(self, node: Node) -> bool:
         declares = node.type in _DECLARATIONS or (node.type == "mod_item" and not node["body"])
         return declares or nodes.is_test_code(node)
@@ -45,3 +50,7 @@ class Rust(TreeLanguage):
     def with_tests_of(self, source: str, other: str) -> str:
         mine, theirs = self.tree(source), self.tree(other)
         return source if mine.broken or theirs.broken else inline_tests.transplanted(mine, theirs)
+
+    def items(self, source: str) -> Iterator[inline_tests.Item]:
+        """As far as they can be made out, if the source is broken."""
+        return inline_tests.items(self.tree(source).root, self.fingerprint)

@@ -2,8 +2,9 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from doggedly.languages.rust import nodes
 from doggedly.languages.text import Edit, edited
@@ -17,6 +18,55 @@ class _Docs(NamedTuple):
     start: int
     """Where a doc comment would go."""
     comments: list[Node]
+
+
+class Item(NamedTuple):
+    module: str
+    shape: str
+    role: Literal["code", "test", "support"]
+    """Support is whatever else is compiled only for tests."""
+    tricks: tuple[str, ...]
+    """What code does that could fool the tests."""
+
+
+def items(root: Node, shape: Callable[[Node], str]) -> Iterator[Item]:
+    """A module stands only for its heading, and is followed by its items."""
+    waiting = [(item, "", nodes.is_test_code(root)) for item in reversed(root.parts)]
+    while waiting:
+        item, module, testing = waiting.pop()
+        if item.type in ("attribute_item", "empty_statement"):
+            continue
+        testing = testing or nodes.is_test_code(item)
+        parts = [*nodes.attributes(item), item]
+        if item.type == "mod_item" and item["body"]:
+            module, parts = f"{module}::{item['name'].text}", [*parts[:-1], *item.parts[:-1]]
+            waiting += [(inner, module, testing) for inner in reversed(item["body"].parts)]
+        holds_test = testing and (nodes.is_test(item) or (item.type != "mod_item" and _declares_test(item)))
+        tricks = (
+            () if testing else tuple(filter(None, (_trick(node) for part in parts for node in part.walk())))
+        )
+        yield Item(
+            module,
+            " ".join(map(shape, parts)),
+            "test" if holds_test else "support" if testing else "code",
+            tricks,
+        )
+
+
+def _declares_test(item: Node) -> bool:
+    """As `proptest! { #[test] fn ... }` does."""
+    return item.type != "macro_definition" and any(part.text == "[test]" for part in item.find("token_tree"))
+
+
+def _trick(node: Node) -> str | None:
+    if node.type == "token_tree":  # inside another macro, `cfg!(test)` is only tokens
+        tokens = pairwise(token for token in node.children if token.type != "!")
+        if any(token.text == "cfg" and nodes.mentions_test(after) for token, after in tokens):
+            return "behaves differently under test"
+    if node.type in ("attribute", "macro_invocation") and node.first.text in ("cfg", "cfg_attr"):
+        return "behaves differently under test" if nodes.mentions_test(node) else None
+    name = (node["name"] if node.type == "macro_definition" else node["alias"]).text
+    return "redefines assert" if name.startswith("assert") or name in ("panic", "test") else None
 
 
 def transplanted(mine: Tree, theirs: Tree) -> str:

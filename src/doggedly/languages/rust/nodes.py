@@ -57,6 +57,10 @@ def _needs_test(attribute: Node) -> bool:
     )
 
 
+def mentions_test(condition: Node) -> bool:
+    return any(word.text in ("test", "doctest") for word in condition.find("identifier"))
+
+
 def own_name(item: Node) -> str:
     if item.type != "impl_item":
         return item["name"].text
