@@ -3,9 +3,8 @@
 from doggedly.languages import language_of
 from doggedly.languages.facts import Sign, Step
 
-_HOOKS = "TestMain init pytest_* load_tests"
 _REACHES_OUT = (
-    Sign("patches", targets=_HOOKS),
+    Sign("patches", targets="TestMain pytest_* load_tests"),
     Sign("patches", "_pytest _pytest.* sys.modules os._exit process.exit"),
 )
 
@@ -33,7 +32,8 @@ def asserts(path: str, source: str) -> bool:
 
 def reaches_out(path: str, source: str) -> bool:
     """Whether merely loading it could change how the other tests run."""
-    return any(sign.matches(step) for step in _steps(path, source) for sign in _REACHES_OUT)
+    signs = (*_REACHES_OUT, Sign("patches", targets="init")) if path.endswith(".go") else _REACHES_OUT
+    return any(sign.matches(step) for step in _steps(path, source) for sign in signs)
 
 
 def runner_patches(path: str, source: str) -> int:
