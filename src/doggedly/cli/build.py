@@ -19,10 +19,11 @@ from doggedly.cli.options import TEXT, Options, given, run_options
 @click.option("--ask-after", type=int, metavar="N", help="Ask before each attempt after the Nth.")
 @click.option("--no-plan", is_flag=True, help="The goal is the one task; nothing waits for approval.")
 @click.option("--no-review", is_flag=True, help="Leave the reviewer out.")
+@click.option("--no-lint", is_flag=True, help="Do not run the project's formatters and linters.")
 @click.option("--approve-result", is_flag=True, help="Ask before the branch is made.")
 @click.option("--mcp", metavar="SERVER", multiple=True, help="More tools for the coder. Repeatable.")
 @run_options
 @strength_options
-def build(no_plan: bool, no_review: bool, options: Options, **values: Any) -> None:
+def build(no_plan: bool, no_review: bool, no_lint: bool, options: Options, **values: Any) -> None:
     """A planner, a tester, a coder and a reviewer make GOAL (text, @FILE or -) on the branch doggedly/ID."""
-    start("build", given(**values, plan=not no_plan, review=not no_review), options)
+    start("build", given(**values, plan=not no_plan, review=not no_review, lint=not no_lint), options)

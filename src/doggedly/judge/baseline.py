@@ -16,7 +16,6 @@ from doggedly.proof import reports
 async def find_suite(context: Context, repository: Repository, commit: str, request: Json) -> Suite | None:
     """`request` holds the TestOptions."""
     await context.services.sandbox.probe()
-    inside = repository.path and os.path.exists(request["repo"])
     suite = await context.services.tests.detect(
         repository,
         commit,
@@ -26,11 +25,18 @@ async def find_suite(context: Context, repository: Repository, commit: str, requ
         variables=request["variables"],
         services=request.get("service", []),
         checks=request["check"],
-        folder=os.path.relpath(os.path.realpath(request["repo"]), repository.path) if inside else "",
+        folder=project_folder(repository, request),
     )
     for note in suite.get("notes", []) if suite else []:
         await context.emit("notice", note)
     return suite
+
+
+def project_folder(repository: Repository, request: Json) -> str:
+    """Where `--repo` points, within the repository."""
+    if not repository.path or not os.path.exists(request["repo"]):
+        return ""
+    return os.path.relpath(os.path.realpath(request["repo"]), repository.path)
 
 
 def tested_otherwise(old: Suite | None, new: Suite | None) -> Suite | None:

@@ -32,6 +32,7 @@ class _Coding:
         self._bench = Workbench(context, kit)
         self._role: str = kit.get("role", "coder")
         self._in_repository = bool(kit.get("repo"))
+        self._installs = bool(kit.get("installs"))
         self._read = {tuple(each) for each in kit.get("read", ())}
 
     @property
@@ -99,7 +100,13 @@ class _Coding:
             "The code does what the task asks already, or the bug cannot be reproduced.",
             "evidence",
         )
-        return [*endings, *([already] if self._in_repository else [])]
+        install = (
+            add_dependency,
+            "Have packages that the task needs installed, if a person agrees. You carry on afterwards.",
+            "packages reason dev?",
+        )
+        endings += [already] if self._in_repository else []
+        return [*endings, *([install] if self._installs else [])]
 
     async def save(self) -> Json:
         return self._bench.kit | ({"read": sorted(map(list, self._read))} if self._read else {})
@@ -135,6 +142,10 @@ async def finish(summary: str, **_more: Any) -> str:
 
 
 async def give_up(reason: str, **_more: Any) -> str:
+    return reason
+
+
+async def add_dependency(reason: str, **_more: Any) -> str:
     return reason
 
 

@@ -49,7 +49,7 @@ AGENT = Agent(
     subgraphs=_subgraphs,
     open_inputs=(
         *("goal", "repo", "test", "check", "must_pass", "jobs", "attempts", "plan", "review"),
-        *("uncommitted", "require_proof", "ask_after", "approve_result", "base"),
+        *("uncommitted", "require_proof", "ask_after", "approve_result", "base", "lint"),
     ),
     replay=replay.start,
 )

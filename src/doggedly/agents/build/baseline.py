@@ -8,6 +8,8 @@ from doggedly.core.errors import Broken, Failed
 from doggedly.judge import baseline as baselines
 from doggedly.judge.checks import failed_check
 from doggedly.judge.suite_runner import SuiteRunner
+from doggedly.loops.fix.tooling import linting
+from doggedly.loops.fix.tooling.linters import Linter
 from doggedly.proof import diagnosis
 
 
@@ -22,7 +24,15 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
     """Whatever keeps the tests from running stops the run here, before any model is paid."""
     request, base = state["request"], state["base"]
     repository = await context.services.repository(state["repo"])
-    suite = await baselines.find_suite(context, repository, base, request)
+    linters: list[Linter] = []
+    hooks: list[str] = []
+    if request.get("lint") and state.get("version", 1) > 1:
+        linters, hooks = await linting.find(repository, base, baselines.project_folder(repository, request))
+    # Named as checks, so that the sandbox gets the programs that the user's shell has.
+    programs = [linter["command"] for linter in linters]
+    suite = await baselines.find_suite(
+        context, repository, base, request | {"check": [*request["check"], *programs]}
+    )
     update = BuildState(
         tested_by=suite, base_tested_by=suite, head=base, baseline=None, report=None, must_pass=[]
     )
@@ -41,6 +51,11 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
         raise Broken(why)
     await failed_check(context, repository, runner.name, base, request["check"], suite["environment"])
     key = await runner.announce(f"Baseline, {suite['command']}", report)
+    found = await linting.installed(context, repository, base, linters, suite["environment"])
+    update |= {
+        "linters": found,
+        "not_linted": [*(each["name"] for each in linters if each not in found), *hooks],
+    }
     return update | {
         "baseline": key,
         "report": key,

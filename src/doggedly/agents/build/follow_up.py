@@ -40,7 +40,7 @@ async def _take_in_commits(state: BuildState, context: Context) -> BuildState:
     repository, branch = await context.services.repository(state["repo"]), branch_of(context.run_id)
     if not await repository.has_branch(branch):
         return {}
-    tip = await repository.resolve(f"refs/heads/{branch}")
+    tip = await repository.take_in(branch)
     if await repository.merge_base(tip, state["head"]) == tip:
         return {}
     update = BuildState(head=tip)

@@ -31,6 +31,7 @@ class BuildInput(TestOptions, _Goal):
     ask_after: int | None = Field(None, ge=1)
     plan: bool = True
     review: bool = True
+    lint: bool = True
     approve_result: bool = False
     mcp: Several
 

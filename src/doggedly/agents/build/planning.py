@@ -109,7 +109,14 @@ async def approve(state: BuildState, runtime: Runtime[Context]) -> BuildState:
             if problem
             else f"Carry out this plan of {plural(len(tasks), 'task')}?",
             kind="edit" if problem else "plan",
-            detail=PROMPTS("approval", tasks=tasks, suite=state["tested_by"], request=state["request"]),
+            detail=PROMPTS(
+                "approval",
+                tasks=tasks,
+                suite=state["tested_by"],
+                request=state["request"],
+                linters=state.get("linters"),
+                not_linted=state.get("not_linted"),
+            ),
             value=value,
             schema=Plan.model_json_schema(),
         )

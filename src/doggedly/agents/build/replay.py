@@ -21,6 +21,7 @@ async def start(recorded: RecordedRun) -> ReplayStart:
             "notes": [],
             "base": base,
             "started": started,
+            "replay": True,
             "version": recorded.agent_version,
             "skip_to_coder": _tests_from_goal(recorded),
         },

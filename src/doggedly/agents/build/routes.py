@@ -124,6 +124,8 @@ def job(state: BuildState, task: PlannedTask) -> FixTask:
         briefing=task.get("findings", ""),
         read=state.get("read", []),
         options=request,
+        linters=state.get("linters", []),
+        offline=state.get("replay", False),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NotRequired, TypedDict
 from doggedly.core.ports.tests import Suite
 from doggedly.core.run import Json
 from doggedly.loops.fix.state import Evidence, Excerpt, FixOutput, FixTask
+from doggedly.loops.fix.tooling.linters import Linter
 from doggedly.proof.verdict import Findings, Level
 
 
@@ -56,6 +57,7 @@ class BuildStart(TypedDict, total=False):
     notes: list[str]
     version: int
     """Absent in the runs of 0.1.0."""
+    replay: bool
     skip_to_coder: list[str]
     """In a replay of those: the tests that took the planner's and the tester's place."""
     follow_up: str
@@ -111,4 +113,7 @@ class BuildState(BuildStart, BuildOutput, total=False):
     past: list[PlannedTask]
     """The tasks of earlier turns."""
     turn: int
+    linters: list[Linter]
+    not_linted: list[str]
+    """Linters and hooks of the project that cannot run here."""
     progress: Annotated[dict[str, Progress], operator.or_]

@@ -27,6 +27,11 @@ class _Underway:
     slots: asyncio.Semaphore
     results: dict[str, asyncio.Future[Progress | None]] = field(default_factory=dict)
     present: set[str] = field(default_factory=set)
+    started: set[str] = field(default_factory=set)
+
+    @property
+    def busy(self) -> bool:
+        return any(not self.result(task).done() for task in self.started)
 
     def result(self, task: str) -> asyncio.Future[Progress | None]:
         return self.results.setdefault(task, asyncio.get_running_loop().create_future())
@@ -55,6 +60,7 @@ async def work(state: Assignment, runtime: Runtime[Context]) -> BuildState:
         if state.get("after"):
             job = (await _waiting().ainvoke({"assignment": state, "step": step}, context=context))["job"]
         if job:
+            underway.started.add(name)
             async with underway.slots:
                 progress = await _fix(context, job, state["earlier"])
     finally:
@@ -109,6 +115,9 @@ async def _wait(state: _Waiting, runtime: Runtime[Context]) -> _Waiting:
             job = job | {
                 "keep": [*job["keep"], *(result["evidence"]["red_to_green"] if result["evidence"] else ())]
             }
+    if not underway.busy:
+        # Nothing would be won by starting now, and finished work lands only when the step ends.
+        return {"job": None}
     if job["suite"] and start != job["base"]:
         runner, _ = await open_suite(context, job)
         job = job | {"baseline": await context.services.records.put(await runner.run(start))}

@@ -118,6 +118,7 @@ async def _with_tools(context: Context, state: FixState, brief: Brief, room: int
         "mcp": job["mcp"] if role == "coder" else [],
         "unguarded": is_legacy(job),
         "left_out": [],
+        "installs": bool(job["suite"] and "options" in job) and not state.get("errand"),
     }
     done = await _act().ainvoke(
         ActInput(
@@ -241,8 +242,7 @@ class _WithMore:
 
     @property
     def tools(self) -> Sequence[Tool]:
-        own = self.coding.tools
-        return [*own, *(tool for tool in self.more if tool.name not in {each.name for each in own})]
+        return [*self.coding.tools, *self.more]
 
     async def save(self) -> Json:
         return await self.coding.save()
@@ -254,4 +254,4 @@ async def _open_toolbox(context: Context, kit: Json) -> Toolbox:
         return coding
     from doggedly.tools.mcp import mcp_tools
 
-    return _WithMore(coding, await mcp_tools(context, kit["mcp"]))
+    return _WithMore(coding, await mcp_tools(context, kit["mcp"], taken=[tool.name for tool in coding.tools]))

@@ -10,11 +10,14 @@ from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.text import clip, one_line
 from doggedly.editing.parsing import stopped_parsing
 from doggedly.judge.checks import failed_check
+from doggedly.judge.receipt import shortened
 from doggedly.languages import language_of
 from doggedly.loops.fix import attempts, task
 from doggedly.loops.fix.legacy import is_legacy
-from doggedly.loops.fix.state import FixState, Request
+from doggedly.loops.fix.state import FixState, Request, model_attempts
+from doggedly.loops.fix.tooling import linting
 from doggedly.proof import protection, static
+from doggedly.proof.paths import is_documentation
 from doggedly.proof.protection import Violation
 
 _CONFLICT = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
@@ -41,6 +44,7 @@ async def check(state: FixState, runtime: Runtime[Context]) -> FixState:
         return {"tests": state["commit"], "draft": state["commit"], "authored": True}
     undone = sorted({violation.path for violation in violations})
     commit = await repository.restore(state["commit"], state["tests"], undone) if undone else state["commit"]
+    commit = await linting.formatted(context, job, state["tests"], commit)
     dropped = [
         f"Left out of the branch: {each.path}, which {each.why}." for each in violations if each.harmless
     ]
@@ -48,7 +52,7 @@ async def check(state: FixState, runtime: Runtime[Context]) -> FixState:
     kept = [change for change in changes if change.path not in undone]
     problem = await _problem(state | update, context, repository, kept, violations)
     if problem is None:
-        return update
+        return update | await _lint(state | update, context)
     title, detail = problem
     headline = f"{title}." if title == _UNCHANGED else f"{title}: {one_line(detail, 200)}"
     advice = [_WAYS_ROUND] if len(dropped) < len(violations) and job["repo"] else []
@@ -75,12 +79,65 @@ async def _problem(
     if found := found or _unparsed(changes):
         carried = "" if state["by_model"] else f"\n\n{state['feedback']}"
         return "Static checks failed", "\n".join(found) + carried
+    if undeclared := await _undeclared(state, repository):
+        return "A new dependency is not declared", f"Add {undeclared} to the project's list of dependencies."
     commit = state["commit"]
     if job["checks"] and job["repo"] is None:
         # The coder cannot mend what a linter thinks of the frozen tests.
         commit = await repository.restore(commit, job["base"], sorted(await _frozen(state, context)))
     failing = await failed_check(context, repository, job["name"], commit, job["checks"], job["environment"])
     return failing and (f"`{failing[0]}` failed", clip(failing[1], 4000))
+
+
+async def _lint(state: FixState, context: Context) -> FixState:
+    """New findings go to their author once. They never fail a task: what is left goes into the receipt."""
+    job, told = state["job"], state.get("linted", [])
+    found, notes = await linting.new_findings(context, job, state["commit"])
+    tests = await _frozen(state, context) if found else set()
+    lines = {
+        role: [
+            f"{each.path}:{each.line}: {each.message}"
+            for each in found
+            if (each.path in tests) == (role == "tester")
+        ]
+        for role in ("coder", "tester")
+    }
+    update = FixState(
+        lint_notes=[
+            *notes,
+            *(f"New lint finding: {line}" for line in shortened([*lines["coder"], *lines["tester"]])),
+        ]
+    )
+    if lines["coder"] and "coder" not in told and model_attempts(state["attempts"]) + 1 < job["attempts"]:
+        listed = clip("\n".join(lines["coder"]), 4000)
+        headline, feedback = (
+            f"New lint findings: {one_line(listed, 200)}",
+            f"The project's linters say:\n{listed}",
+        )
+        return (
+            update
+            | await attempts.failed(state, context, headline, feedback)
+            | {"linted": [*told, "coder"], "mend": True}
+        )
+    if lines["tester"] and "tester" not in told and job.get("more_tests"):
+        listed = clip("\n".join(lines["tester"]), 4000)
+        message = f"The project's linters say this of the tests. Mend it, and keep what they check:\n{listed}"
+        return update | attempts.to_tester(state, "update", message) | {"linted": [*told, "tester"]}
+    return update
+
+
+async def _undeclared(state: FixState, repository: Repository) -> str:
+    job = state["job"]
+    if not job.get("installed"):
+        return ""
+    changes = await repository.changes(job["base"], state["commit"])
+    lists = [
+        each
+        for each in changes
+        if not (language_of(each.path) or is_documentation(each.path)) or each.path.endswith("setup.py")
+    ]
+    text = b"\n".join(each.new or b"" for each in lists).lower().replace(b"_", b"-")
+    return ", ".join(name for name in job["installed"] if name.lower().replace("_", "-").encode() not in text)
 
 
 def _settings_request(

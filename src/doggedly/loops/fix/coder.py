@@ -8,6 +8,7 @@ from doggedly.judge.secrets import safe_diff
 from doggedly.loops.fix import legacy
 from doggedly.loops.fix.attempts import failed
 from doggedly.loops.fix.author import Brief, Turn
+from doggedly.loops.fix.permissions import dependency_request
 from doggedly.loops.fix.state import FixState, model_attempts
 from doggedly.loops.fix.strategies import strategy_for
 from doggedly.proof import reports
@@ -41,6 +42,8 @@ async def write(state: FixState, runtime: Runtime[Context]) -> FixState:
 
 async def _ending(state: FixState, context: Context, turn: Turn) -> FixState:
     red = [*state["target"]["red"], *state["target"]["unloaded"]]
+    if turn.ended_by == "add_dependency":
+        return {"request": dependency_request("coder", turn.arguments), "pending": False}
     if turn.ended_by == "give_up":
         return await _gave_up(state, context, turn, red)
     if turn.ended_by == "already_done" and not red and turn.commit == state["tests"] == state["job"]["base"]:

@@ -16,6 +16,7 @@ from doggedly.loops.fix import attempts, draft_rules, strengthening, task
 from doggedly.loops.fix.legacy import is_legacy
 from doggedly.loops.fix.state import FixState, FixTask
 from doggedly.loops.fix.strategies import strategy_for
+from doggedly.loops.fix.tooling import linting
 from doggedly.proof import case_ids, new_code, reports
 from doggedly.proof.paths import is_test
 from doggedly.proof.reports import Target
@@ -44,7 +45,7 @@ async def try_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
     if state["objection"] or state["failure"] or state.get("request"):
         return {}
     repository = await context.services.repository(job["repo"])
-    state = state | {"draft": await _tidied(repository, state)}
+    state = state | {"draft": await _tidied(context, repository, state)}
     unchanged = state["draft"] == state["tests"] and (state["attempts"] or state.get("errand"))
     refusal = None if unchanged or not job["suite"] else await draft_rules.refusal(context, state)
     if state.get("errand") == "strengthen":
@@ -79,9 +80,11 @@ async def _try(state: FixState, context: Context, repository: Repository) -> Fix
     return update | {"authored": state["authored"] or bool(state["drafts"] and changes)}
 
 
-async def _tidied(repository: Repository, state: FixState) -> str:
+async def _tidied(context: Context, repository: Repository, state: FixState) -> str:
     job, draft = state["job"], state["draft"]
-    if job["repo"] or not (written := await repository.read(draft, [new_code.TEST_FILE])):
+    if job["repo"]:
+        return await linting.formatted(context, job, state["tests"], draft)
+    if not (written := await repository.read(draft, [new_code.TEST_FILE])):
         return draft
     source = new_code.runnable(decode(written[new_code.TEST_FILE]), job["files"])
     source = new_code.with_examples(source, job.get("examples", ""), job["files"])
@@ -140,7 +143,7 @@ async def _nothing_red(state: FixState, context: Context, seen: _Seen) -> FixSta
         return None if written else await _object(state, context, "No test was added. Write the tests.")
     if state.get("says_done") and not state["attempts"] and not seen.flaky:
         return await _already_done(state, context, seen)
-    excused = state["carried"] or (state["attempts"] and not is_legacy(job))
+    excused = state["carried"] or state.get("errand") or (state["attempts"] and not is_legacy(job))
     if not job["behaviour"] or excused or (not report["named"] and report["exit_code"]):
         return None
     if job["repo"] is None and not job.get("extends"):
@@ -189,5 +192,7 @@ async def _freeze(state: FixState, repository: Repository, target: Target) -> Fi
     )
     if job.get("only_tests"):
         update["summary"] = state["said"]
+    if state["pending"]:  # the tester was called in before this attempt was judged
+        return update
     pending = not state["hints"] if carried else ready
     return update | {"pending": pending, "by_model": False, "carried": ""}

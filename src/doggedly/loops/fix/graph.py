@@ -7,7 +7,18 @@ from langgraph.graph import END, START, StateGraph
 
 from doggedly.core.context import Context
 from doggedly.core.errors import Broken
-from doggedly.loops.fix import checking, coder, drafts, nodes, person, review, routes, tester, testing
+from doggedly.loops.fix import (
+    checking,
+    coder,
+    drafts,
+    nodes,
+    permissions,
+    person,
+    review,
+    routes,
+    tester,
+    testing,
+)
 from doggedly.loops.fix.state import FixInput, FixOutput, FixState
 
 
@@ -24,7 +35,7 @@ def build() -> StateGraph[FixState, Context, FixInput, FixOutput]:
         .add_node("review", review.review)
         .add_node("diagnose", nodes.diagnose)
         .add_node("hear_dispute", person.hear_dispute)
-        .add_node("hear_request", person.hear_request)
+        .add_node("hear_request", permissions.hear_request)
         .add_node("offer_tree", person.offer_tree)
         .add_node("ask_to_go_on", person.ask_to_go_on)
         .add_node("finish", nodes.finish)

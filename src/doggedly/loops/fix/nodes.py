@@ -88,7 +88,7 @@ _REMEDIES = {
 def finish(state: FixState) -> FixState:
     """On failure, `commit` becomes the attempt that came closest."""
     if routes.accepted(state):
-        return {"failure": None}
+        return {"failure": None, "notes": [*state["notes"], *state.get("lint_notes", ())]}
     if state.get("unneeded"):
         return {"failure": None, "evidence": None}
     strategy = strategy_for(state["job"])

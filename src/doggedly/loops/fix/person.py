@@ -4,9 +4,7 @@ from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
 from doggedly.core.text import clip, one_line, plural
-from doggedly.judge import baseline
-from doggedly.judge.secrets import safe_diff
-from doggedly.loops.fix.state import FixState, Request, model_attempts
+from doggedly.loops.fix.state import FixState, model_attempts
 from doggedly.loops.fix.task import is_models_test
 
 
@@ -40,39 +38,6 @@ async def hear_dispute(state: FixState, runtime: Runtime[Context]) -> FixState:
         return update | {"job": job | {"tester": True, "frozen": frozen}, "released": released}
     ruling = f"A person has ruled that the test is right. {answer.note}".strip()
     return {"dispute": None, "feedback": f"{ruling}\n\n{state['feedback']}"}
-
-
-async def hear_request(state: FixState, runtime: Runtime[Context]) -> FixState:
-    request = state["request"]
-    assert request
-    update = await _allow_settings(runtime.context, state, request)
-    return update | {"request": None, "requests": state.get("requests", 0) + 1}
-
-
-async def _allow_settings(context: Context, state: FixState, request: Request) -> FixState:
-    """On a no, `check` refuses the change as it does any other."""
-    job, paths = state["job"], request["names"]
-    repository = await context.services.repository(job["repo"])
-    change = await repository.restore(state["tests"], state["commit"], paths)
-    diff = await safe_diff(repository, state["tests"], change)
-    answer = await context.ask(
-        f"Allow `{job['name']}` to change how the project is tested, in {one_line(', '.join(paths), 200)}?",
-        kind="settings",
-        detail=f"{clip(request['why'], 2000)}\n\n{clip(diff, 20_000)}\n"
-        "The old tests must still pass under the old settings. A note is passed on either way.",
-    )
-    hints = [*state["hints"], answer.note] if answer.note else state["hints"]
-    if not answer.approved:
-        return {"hints": hints, "settings_refused": True}
-    job = job | {"approved": job.get("approved", {}) | dict.fromkeys(paths, state["commit"])}
-    update = FixState(
-        hints=hints, notes=[*state["notes"], f"A person approved the change to {', '.join(paths)}."]
-    )
-    suite = await baseline.find_suite(context, repository, state["commit"], job["options"])
-    if suite and (old := baseline.tested_otherwise(job.get("old_suite") or job["suite"], suite)):
-        job |= {"suite": suite, "environment": suite["environment"], "old_suite": old}
-        update["suite"] = suite
-    return update | {"job": job}
 
 
 async def offer_tree(state: FixState, runtime: Runtime[Context]) -> FixState:

@@ -11,7 +11,7 @@ def first(state: FixState) -> str:
 
 
 def after_check(state: FixState) -> str:
-    return "clean" if state["pending"] and not state.get("request") else "refused"
+    return "clean" if state["pending"] and not (state.get("request") or state["objection"]) else "refused"
 
 
 def next_step(state: FixState) -> str:

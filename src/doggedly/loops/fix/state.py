@@ -8,6 +8,7 @@ from typing import Literal, NotRequired, TypedDict
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Suite
 from doggedly.core.run import Json
+from doggedly.loops.fix.tooling.linters import Linter
 from doggedly.proof.reports import Target
 
 Remedy = Literal["fresh", "replan", "dispute", "give_up"]
@@ -69,6 +70,11 @@ class FixTask(TypedDict):
     """The TestOptions from which `suite` was found."""
     approved: NotRequired[dict[str, str]]
     """Protected files that a person has let it change, each with a commit that has what they saw."""
+    linters: NotRequired[list[Linter]]
+    installed: NotRequired[list[str]]
+    """The packages that were added for it."""
+    offline: NotRequired[bool]
+    """It is a replay, whose recorded approvals may not open the network."""
     old_suite: NotRequired[Suite | None]
     """How `base` is tested, if a person has approved another way."""
 
@@ -176,6 +182,9 @@ class FixState(FixInput, FixOutput, total=False):
     """Old tests that the coder says the task makes wrong."""
     request: Request | None
     requests: int
+    linted: list[str]
+    """The roles that have been sent the linters' findings. Each gets them once."""
+    lint_notes: list[str]
     settings_reason: str
     """Why the coder says that the test settings must change."""
     settings_refused: bool

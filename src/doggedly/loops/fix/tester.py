@@ -10,6 +10,7 @@ from doggedly.core.text import one_line
 from doggedly.loops.fix import task
 from doggedly.loops.fix.author import Brief, Turn
 from doggedly.loops.fix.legacy import is_legacy
+from doggedly.loops.fix.permissions import dependency_request
 from doggedly.loops.fix.state import FixState, FixTask
 from doggedly.loops.fix.strategies import strategy_for
 from doggedly.proof import new_code, reports
@@ -72,9 +73,11 @@ def _insists(state: FixState, draft: str) -> bool:
 
 def _ending(state: FixState, turn: Turn) -> FixState:
     job, gave_up = state["job"], turn.ended_by == "give_up"
+    if turn.ended_by == "add_dependency":
+        return {"request": dependency_request("tester", turn.arguments), "drafts": state["drafts"] - 1}
     if state.get("errand") == "strengthen":
         return {"draft": state["tests"]} if gave_up else {}
-    if state["attempts"] and (gave_up or state["draft"] == state["tests"]):
+    if (state["attempts"] or state.get("errand")) and (gave_up or state["draft"] == state["tests"]):
         stands = f"The tester looked at the tests again, and they stand. {one_line(turn.said, 600)}"
         return {"draft": state["tests"], "feedback": f"{stands}\n\n{state['feedback']}"}
     if gave_up and job["repo"] and not state["says_done"]:

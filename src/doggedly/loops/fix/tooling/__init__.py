@@ -1,0 +1,1 @@
+"""The project's own tools besides its tests: formatters, linters and package managers."""

@@ -1,0 +1,100 @@
+"""The project's formatter, linter and package manager, all real."""
+
+import sys
+import zipfile
+
+import pytest
+
+from doggedly.core.errors import ToolError
+from doggedly.loops.fix.tooling import linters, packages
+from doggedly.testing import ScriptedModel
+from tests.agents.build.test_squad import answer, begin
+from tests.support.needs import need
+from tests.support.repos import git
+from tests.support.squad import CALC, calc_repo, call, code, honest, prompts, squad_client, task, writes
+
+RUFF = {"ruff.toml": '[lint]\nselect = ["F"]\n', "old.py": "import os\nx=1\n"}
+HOOKS = "repos:\n- repo: somewhere\n  hooks:\n  - id: ruff\n  - id: codespell\n"
+
+
+async def test_new_code_is_formatted_and_only_new_findings_count(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{sys.prefix}/bin", prepend=":")
+    need("ruff")
+    edits = {"one.py": "import re\ndef one( x ):\n  return x*3\n", "old.py": "import os\nx=2\n"}
+    script = honest(task("one")) | {
+        "coder:one": [writes(edits), writes({"one.py": "def one( x ):\n  return x*3\n"})]
+    }
+    repo = calc_repo(tmp_path, **RUFF, **{linters.PRE_COMMIT: HOOKS})
+    async with squad_client(model := ScriptedModel(script), yes=False) as client:
+        run = await begin(client, repo)
+        assert "ruff format, ruff" in run.approvals[0].detail
+        assert "codespell" in run.approvals[0].detail
+        run = await answer(client, run, approve=True)
+    assert ("`re` imported" in prompts(model, "coder")[1], "`os`" in prompts(model, "coder")[1]) == (
+        True,
+        False,
+    )
+    shown = [git(repo, "show", f"{run.output['branch']}:{path}").strip() for path in edits]
+    assert shown == [code("one")["one.py"].strip(), edits["old.py"].strip()]
+
+
+def wheel(folder):
+    folder.mkdir()
+    with zipfile.ZipFile(folder / "thrice-1.0-py3-none-any.whl", "w") as archive:
+        archive.writestr("thrice.py", "def thrice(x):\n    return 3 * x\n")
+        archive.writestr(
+            "thrice-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: thrice\nVersion: 1.0\n"
+        )
+        archive.writestr(
+            "thrice-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        archive.writestr("thrice-1.0.dist-info/RECORD", "")
+    return str(folder)
+
+
+async def test_a_dependency_is_installed_beside_the_users_environment_once_approved(tmp_path):
+    uses = writes({"one.py": "from thrice import thrice as one\n"})
+    script = honest(task("one"))
+    script["coder:one"] = [
+        call("add_dependency", packages=["thrice"], reason="It triples."),
+        uses,
+        writes({"requirements.txt": "thrice\n"}),
+    ]
+    wheels = wheel(tmp_path / "wheels")
+    variables = ["PIP_NO_INDEX=1", f"PIP_FIND_LINKS={wheels}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"]
+    async with squad_client(model := ScriptedModel(script)) as client:
+        run = await begin(client, calc_repo(tmp_path), readable=[wheels], variables=variables)
+        assert (run.approvals[0].kind, "pip install thrice" in run.approvals[0].detail) == (
+            "dependency",
+            True,
+        )
+        run = await answer(client, run, approve=True)
+    assert (run.reason, run.output["proof"], run.output["tasks"][0]["attempts"]) == (None, "proven", 2)
+    assert "is not declared" in prompts(model, "coder")[2]
+    with pytest.raises(ImportError):
+        __import__("thrice")
+
+
+@pytest.mark.parametrize(
+    ("runner", "files", "command"),
+    [
+        ("pytest", ["uv.lock", "package.json"], "uv add --dev 'a>=1'"),
+        ("pytest", [*CALC], "pip install 'a>=1'"),
+        ("jest", ["package.json", "yarn.lock"], "yarn add --dev 'a>=1'"),
+        ("cargo", ["Cargo.toml"], "cargo add --dev 'a>=1' && cargo fetch"),
+    ],
+)
+def test_the_projects_own_package_manager_is_used(runner, files, command):
+    assert packages.plan({"runner": runner, "environment": {}}, files, ["a>=1"], dev=True).command == command
+
+
+@pytest.mark.parametrize("name", ["--index-url=x", "a; b", "../a", "git+https://host/a", "$(a)", ""])
+def test_only_a_name_and_a_version_can_be_installed(name):
+    with pytest.raises(ToolError, match="package names"):
+        packages.plan({"runner": "pytest", "environment": {}}, [], [name], dev=False)
+
+
+def test_eslints_errors_are_findings_and_its_warnings_are_not():
+    messages = '[{"line": 2, "severity": 2, "message": "No.", "ruleId": "a"}, {"severity": 1}]'
+    output = f'[{{"filePath": "/top/src/a.js", "messages": {messages}}}]\n'
+    assert linters.findings(output, ["src/a.js"]) == [("src/a.js", 2, "No. (a)")]
