@@ -3,7 +3,8 @@
     python -m benchmarks.research_index [COUNT...]     # generated text files of about 5 kB
     python -m benchmarks.research_index FOLDER...      # your own documents
 
-Each figure comes from a fresh process and an empty index.
+Each figure comes from a fresh process and an empty index. The first search is timed from the start, as a
+run makes it: index, load the embedding model, search. DOGGEDLY_EMBEDDING_MODEL=none leaves the model out.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import time
 from pathlib import Path
 
 from doggedly.core.settings import Settings
+from doggedly.retrieval.documents import coverage, find
 from doggedly.sources import open_sources
 
 
@@ -31,17 +33,28 @@ def generate(folder, count):
         (folder / f"{number}.txt").write_text("\n\n".join(lines))
 
 
+async def first_search(home, folder):
+    sources, start = open_sources(Path(home), Settings()), time.process_time()
+    indexed = await sources.index([folder])
+    seconds = [time.process_time() - start]
+    first = (await sources.catalog([folder]))[0]
+    query = " ".join((await sources.document([folder], first.location)).text.split()[:8])
+    await coverage(sources, [folder])
+    await find(sources, [folder], query, 5)
+    seconds.append(time.process_time() - start)
+    await sources.close()
+    start = time.process_time()
+    await sources.index([folder])
+    return indexed, [*seconds, time.process_time() - start]
+
+
 def measure(folder):
     with tempfile.TemporaryDirectory() as home:
-        sources, seconds = open_sources(Path(home), Settings()), []
-        for _ in range(2):
-            start = time.process_time()
-            indexed = asyncio.run(sources.index([folder]))
-            seconds.append(time.process_time() - start)
+        indexed, seconds = asyncio.run(first_search(home, folder))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     print(
-        f"{indexed.documents:7,} documents: {seconds[0]:.2f} s of CPU, {seconds[1]:.2f} s when unchanged, "
-        f"peak {peak:.0f} MB"
+        f"{indexed.documents:7,} documents: {seconds[0]:.2f} s of CPU, {seconds[1]:.2f} s with the first search, "
+        f"{seconds[2]:.2f} s when unchanged, peak {peak:.0f} MB"
     )
 
 

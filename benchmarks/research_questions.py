@@ -5,6 +5,7 @@
 
 DATA holds SET-passages.jsonl ({id, title, text}) and SET-questions.jsonl ({question, answers, gold}).
 Results are kept in WORK, so the same command carries on after a stop. Both sides get five passages.
+With DOGGEDLY_EMBEDDING_MODEL=none, the agent searches by words alone.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from pydantic import BaseModel, Field
 import doggedly
 from doggedly.agents.research import small_model
 from doggedly.core.settings import Settings
-from doggedly.retrieval.documents import find
+from doggedly.retrieval.documents import coverage, find
 from doggedly.sources import open_sources
 
 PASSAGES = 5
@@ -133,6 +134,8 @@ async def main(arguments):
     cases = list(enumerate(lines(arguments.data / f"{arguments.set}-questions.jsonl")))
     docs, home = [str(folder.absolute())], arguments.work / "home"
     sources, stop = open_sources(home, Settings()), time.monotonic() + arguments.minutes * 60
+    if not arguments.cold:
+        print(await coverage(sources, docs, wait=True), end="")
     async with doggedly.Client(model=arguments.model, home=home, db="", agents=[ONE_CALL]) as client:
         asked = client if arguments.model else None
         # One side after the other, so that each keeps its prefix in the model's cache.
@@ -144,6 +147,7 @@ async def main(arguments):
                 rows.append(await side(asked, sources, docs, f"{arguments.set}-{number}", case))
             means = (f"{key} {mean(row[key] for row in rows):.2f}" for key in rows[0])
             print(f"{side.__name__:9} {len(rows)} questions: {', '.join(means)}", flush=True)
+    await sources.close()
 
 
 if __name__ == "__main__":
@@ -152,6 +156,7 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("--set", default="hotpotqa")
     parser.add_argument("--model")
+    parser.add_argument("--cold", action="store_true", help="do not wait for the passages to be embedded")
     parser.add_argument("--start", type=int, default=0)
     parser.add_argument("--to", type=int)
     parser.add_argument("--minutes", type=float, default=1e9, help="start no question after this long")

@@ -44,11 +44,11 @@ class Account:
 def account(text: str, quotes: Sequence[str], *, setting: str = "", declared: Sequence[str] = ()) -> Account:
     """`setting` has figures that may be repeated, such as a title's year. `declared` is the writer's sums."""
     evidence = "\n".join([*quotes, setting])
-    known, written = stated(evidence), {figure.text for figure in figures(evidence)}
+    known, written = stated(evidence), {(figure.text, figure.in_name) for figure in figures(evidence)}
     own, missing = figures(text), []
     used: list[Calculation] = []
     for figure in own:
-        if figure.text in written or _is_given(figure, known):
+        if (figure.text, figure.in_name) in written or _is_given(figure, known):
             continue
         repeated = [each.values[0] for each in own if known.intersection(each.values) and not each.in_name]
         options = [*_declared(declared, known, len(quotes)), *_obvious(figure, repeated, quotes, used)]
@@ -113,8 +113,9 @@ def _obvious(
     results = [abs(each.value) for each in earlier]
     for pool in (repeated, cited):
         if len(set(pool)) <= (limit if pool is cited else max(limit, 4)):
-            yield from _pairs(list(dict.fromkeys([*pool, *results])))
-    for terms in (repeated, cited, *zip(*columns, strict=False)):
+            yield from _pairs(list(dict.fromkeys([*pool, *results])), percent=figure.percent)
+    # What the sentence repeats, or the same place in each quote, as in a table's column.
+    for terms in (repeated, *zip(*columns, strict=False), cited if limit == _MANY else ()):
         if 2 <= len(terms) <= 50:
             total = " + ".join(f"{term:f}" for term in terms)
             yield from _worked(total, f"({total}) / {len(terms)}")
@@ -126,12 +127,14 @@ def _operands(quote: str) -> list[Decimal]:
     return in_digits + [value for value in spelled(quote) if value > 1]
 
 
-def _pairs(pool: Sequence[Decimal]) -> Iterator[Calculation]:
+def _pairs(pool: Sequence[Decimal], *, percent: bool) -> Iterator[Calculation]:
     for first, second in permutations(pool, 2):
         a, b = f"{first:f}", f"{second:f}"
-        yield from _worked(f"{a} / {b} * 100", f"({a} - {b}) / {b} * 100")
+        if percent:
+            yield from _worked(f"{a} / {b} * 100", f"({a} - {b}) / {b} * 100")
         if first > second:
-            yield from _worked(f"{a} - {b}", f"{a} + {b}", f"{a} / {b}", f"{a} * {b}")
+            yield from _worked(f"{a} - {b}", f"{a} + {b}")
+            yield from () if percent else _worked(f"{a} / {b}", f"{a} * {b}")
 
 
 def _worked(*expressions: str) -> Iterator[Calculation]:

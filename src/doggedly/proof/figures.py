@@ -29,6 +29,8 @@ _HEDGE = re.compile(
     r"|fast|knapp|environ|près de|unos|cerca de|circa)|[~≈约約])\W{0,3}$",
     re.IGNORECASE,
 )
+_NAME = re.compile(r"(?<!\bv)(?<!\b[FC]Y)(?<!\b[QH])(?<!\b(?:USD|EUR|GBP|CHF))(?<![\d][xT])(?<=[A-Za-z])$")
+_PERCENT = re.compile(r"\s?(?:%|per ?cent(?!age)|prozent\b|pour ?cent|por ciento)", re.IGNORECASE)
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve"
 _TEENS = "thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -57,6 +59,8 @@ class Figure:
     """What its last digit is worth, as a share of its value. With "about", the last that is not 0."""
     rounded: bool
     in_name: bool
+    """As the 6 of IPv6 is, which counts nothing."""
+    percent: bool
 
     def is_rounding_of(self, exact: Decimal) -> bool:
         return any(abs(value - abs(exact)) <= value * self.step / 2 for value in self.values)
@@ -70,7 +74,7 @@ def stated(text: str) -> set[Decimal]:
     """Every value that a source's text can be said to give, in digits or in English words."""
     values = set(spelled(text)) | {Decimal(month.lastindex or 0) for month in _MONTH.finditer(text)}
     values |= {Decimal(_WORDS[word]) for word in re.findall("[a-z]+", text.lower()) if word in _WORDS}
-    return values.union(*((*figure.values, *figure.parts) for figure in figures(text)))
+    return values.union(*((*figure.values, *figure.parts) for figure in figures(text) if not figure.in_name))
 
 
 def spelled(text: str) -> list[Decimal]:
@@ -113,5 +117,6 @@ def _figure(found: re.Match[str], text: str) -> Figure:
         parts=tuple(parts),
         step=Decimal(1).scaleb(int(shown.as_tuple().exponent)) / shown if shown else Decimal(0),
         rounded=hedged or len(scale) > 1,
-        in_name=before[-1:].isalpha() and before[-1:].isascii(),
+        in_name=bool(_NAME.search(before)),
+        percent=bool(_PERCENT.match(text, found.end())),
     )

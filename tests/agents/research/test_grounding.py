@@ -47,6 +47,7 @@ def test_a_faithful_sentence_is_kept(text, quotes):
         ("It costs 2 billion.", ["It costs 2 million."], "2 billion"),
         ("It holds 106 rows.", ["It holds 10⁶ rows."], "106"),
         ("It holds 10⁷ rows.", ["It holds 10⁶ rows."], "10⁷"),
+        ("It takes 6 days.", ["IPv6 takes 32 days."], "6"),
         ("It needs 3.11.8.", ["It needs 3.11.7."], "3.11.8"),
         ("Returns are “a sacred right”.", RETURNS, "a sacred right"),
         ("Returns are 'always free'.", RETURNS, "always free"),

@@ -24,9 +24,11 @@ _COMPARISONS = {
 }
 _AMOUNT = re.compile(
     r"(?P<sign>[-−(]?)\+?(?P<before>[$€£¥₹₩]|[A-Z]{3} )? ?(?P<inner>-?)"
-    r"(?P<digits>\d[\d.,'’ \xa0\u202f]{0,40}?|\.\d+) ?(?P<after>%|[^\W\d]{1,6}|[$€£¥₹₩])?\)?"
+    r"(?P<digits>\d[\d.,'’ \xa0\u202f]{0,40}?|\.\d+)(?P<power>[eE][-+]?\d\d?)?"
+    r" ?(?P<after>%|[a-zA-Z]{1,6}|[$€£¥₹₩])?(?P<trailing>-?)\)?"
 )
 _DECIMAL_COMMA = re.compile(r"[\d. \xa0\u202f]*,(?:\d{1,2}|\d{4,})|.*\..*,\d+|0,\d+|\d{1,3}(\.\d{3}){2,}")
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－", "0123456789.,-")
 _ISO_DATE = re.compile(r"\d{4}-\d\d.*")
 _TOTAL = re.compile(
     r"\W*((grand |sub-?)?totals?|sum|summe|gesamt)(\W*$|:| \(| for )|.* (sub)?total\W*$", re.I
@@ -103,7 +105,7 @@ def _totals(rows: Sequence[Row], query: Query, table: Table, notes: list[str]) -
         notes += amounts.notes(rows, query.column)
     what = "Count of rows" if query.compute == "count" else f"{query.compute.title()} of {query.column}"
     ranked = sorted(results.items(), key=lambda item: item[1][0], reverse=query.compute != "min")
-    lines = [f"{name}: {round(value, 4).normalize():,f}{unit}" for name, (value, unit) in ranked]
+    lines = [f"{name}: {_written(value)}{unit}" for name, (value, unit) in ranked]
     if by is None:
         return f"{what}{lines[0] if lines else ': there is no figure'}"
     return "\n".join([f"{what} by {query.group_by}:", *_first(lines)])
@@ -117,6 +119,10 @@ def _list(rows: Sequence[Row], query: Query, table: Table) -> str:
     return "\n".join(one_line(" | ".join(row), 400) for row in [table.columns, *rows][: MAX_LISTED + 1]) + (
         f"\nand {len(rows) - MAX_LISTED:,} more" if len(rows) > MAX_LISTED else ""
     )
+
+
+def _written(value: Decimal) -> str:
+    return f"{Decimal(f'{value:.4f}' if abs(value) >= 1 else f'{value:.5g}').normalize():,f}"
 
 
 def _first(lines: list[str]) -> list[str]:
@@ -165,11 +171,13 @@ class _Amounts:
 
 
 def _amount(cell: str, *, decimal_comma: bool) -> tuple[Decimal | None, str]:
-    if not (found := _AMOUNT.fullmatch(cell.strip())):
+    if not (found := _AMOUNT.fullmatch(cell.translate(_FULL_WIDTH).strip())):
         return None, ""
     digits = re.sub(r"[^\d.,]", "", found["digits"])
     digits = digits.translate(str.maketrans(".,", ",.")) if decimal_comma else digits
     if not re.fullmatch(r"(\d{0,20}|\d{1,3}(,\d{2,3}){0,5},\d{3})(\.\d+)?", digits):
         return None, ""
-    sign = -1 if found["sign"] or found["inner"] else 1
-    return sign * Decimal(digits.replace(",", "")), (found["before"] or found["after"] or "").strip()
+    sign = -1 if found["sign"] or found["inner"] or found["trailing"] else 1
+    return sign * Decimal(digits.replace(",", "") + (found["power"] or "")), (
+        found["before"] or found["after"] or ""
+    ).strip()
