@@ -2,7 +2,7 @@
 
     python -m benchmarks.research_checks                    # the checks in code alone
     python -m benchmarks.research_checks --model MODEL      # with a chat model as the critic
-    python -m benchmarks.research_checks --entailment NAME  # with an entailment model; needs the `local` extra
+    python -m benchmarks.research_checks --entailment NAME  # with a classifier; needs the `local` extra
 
 research_sentences.jsonl has 100 sentences drawn at random from the manuals of PostgreSQL 15 (PostgreSQL
 Licence, by the PostgreSQL Global Development Group) and SQLite 3.40 (public domain). A model wrote and

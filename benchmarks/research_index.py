@@ -53,7 +53,7 @@ def measure(folder):
         indexed, seconds = asyncio.run(first_search(home, folder))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     print(
-        f"{indexed.documents:7,} documents: {seconds[0]:.2f} s of CPU, {seconds[1]:.2f} s with the first search, "
+        f"{indexed.documents:7,} documents: {seconds[0]:.2f} s of CPU, {seconds[1]:.2f} s with a search, "
         f"{seconds[2]:.2f} s when unchanged, peak {peak:.0f} MB"
     )
 
