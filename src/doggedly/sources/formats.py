@@ -16,7 +16,7 @@ OTHER_WORKBOOKS = _suffixes("xls xlsb ods")
 ARCHIVE = "archives are not read; unpack it"
 _UNREAD = {
     "this format is not read; save it as PDF, DOCX, XLSX, PPTX or text": _suffixes(
-        "doc odt odp rtf epub pages numbers ppt one pst ost mbox vsdx parquet sqlite db"
+        "doc odt odp odg rtf epub pages numbers ppt one pst ost mbox vsdx parquet sqlite db"
     ),
     "pictures, sound and video are not read": _suffixes(
         "png jpg jpeg gif bmp tif tiff webp heic ico svg emf wmf mp3 wav m4a ogg flac mp4 mov avi mkv webm"
