@@ -7,11 +7,12 @@ import shlex
 import pytest
 
 from doggedly import Client
+from doggedly.testing import ScriptedModel
 from tests.cli.test_commands import doggedly
 from tests.support import github
 from tests.support.repos import commit_files, git, write_files
 from tests.support.sandbox import sandbox_name
-from tests.support.squad import APPROVE, build, calc_repo, honest, task, writes
+from tests.support.squad import APPROVE, build, calc_repo, honest, squad_client, task, writes
 
 QUICK = {"mutants": 0, "coverage": False}
 CALLER = "import calc\n\n\ndef test_twice():\n    assert calc.twice(2) == 4\n"
@@ -51,6 +52,26 @@ def test_a_new_caller_of_what_the_run_renamed_stops_the_merge_in_a_moved_reposit
     applied = json.loads(doggedly("apply", run.id, "--repo", repo, "--json").stdout)
     assert "nothing regressed: 3 passed" in applied["message"]
     assert "double" in (repo / "calc.py").read_text()
+
+
+def test_a_test_that_the_run_mended_must_still_pass_until_the_coder_has_seen_to_it(tmp_path):
+    files = {"rate.py": "RATE = 2\n", "calc.py": ADD, "tests/test_double.py": SPEC}
+    repo = calc_repo(tmp_path, **files)
+    by_rate = "from rate import RATE\n\n\n" + ADD + "def double(x):\n    return x * RATE\n"
+    script = {"coder": [writes({"calc.py": by_rate})], "reviewer": [APPROVE]}
+    run = built(repo, script, plan=False, must_pass=["tests/test_double.py::test_double"])
+    commit_files(repo, {"rate.py": "RATE = 3\n"})
+    *_, text, _, onto = shlex.split(doggedly("apply", run.id, expect=1).stderr.splitlines()[-1])
+    assert "test_double" in text
+
+    async def send_back():
+        mended = writes({"calc.py": ADD + "def double(x):\n    return x * 2\n"})
+        async with squad_client(ScriptedModel({"coder": [mended], "reviewer": [APPROVE]})) as client:
+            await client.reply(run.id, text, onto=onto)
+            return await client.work(run.id)
+
+    assert asyncio.run(send_back()).status == "succeeded"
+    assert doggedly("apply", run.id).stdout == f"Merged doggedly/{run.id} into main: 1 file changed.\n"
 
 
 def test_the_accepted_tasks_of_a_cancelled_run_become_a_pull_request(tmp_path, monkeypatch):

@@ -35,9 +35,10 @@ async def test_a_later_commit_can_mend_what_a_hook_refuses(checkout, finish, hoo
     assert (tmp_path / "merged").read_text() == "done\n" and (checkout / "installed.log").exists()
 
 
-@pytest.mark.parametrize("ending", ["git add one", "exit 1"])
+@pytest.mark.parametrize("ending", ["git add --all", "exit 1"])
 async def test_what_a_formatter_changes_is_judged_and_lands(checkout, finish, hook, ending):
     hook("pre-commit", f"if grep -q ugly one; then echo neat > one; {ending}; fi")
+    write_files(checkout, {".git/info/exclude": "installed/\n", "installed/tool": ""})
     judged = []
 
     async def judge(commit, base):
@@ -46,6 +47,7 @@ async def test_what_a_formatter_changes_is_judged_and_lands(checkout, finish, ho
 
     await apply(await finish({"one": b"ugly\n"}, {"two": b"2"}, judge=judge))
     assert (checkout / "one").read_text() == "neat\n" and git(checkout, "status", "--porcelain") == ""
+    assert "installed" not in git(checkout, "ls-files")
     assert judged == [git(checkout, "rev-parse", "HEAD")] == [git(checkout, "rev-parse", "doggedly/run")]
 
 

@@ -14,6 +14,7 @@ from doggedly.workspace.work import Judgement, Work
 
 Drive = Callable[[Run], Awaitable[Run]]
 
+_MAX_NAMED = 200
 _SANDBOX = ("sandbox", "image", "command_timeout", "memory_mb")
 # These chose the run's own start and goal. The rest of what it shares with the judge says how to test.
 _NOT_ABOUT_TESTING = ("repo", "base", "uncommitted", "must_pass", "require_proof")
@@ -32,13 +33,16 @@ async def work_of(
         if "suite" in made and not made["suite"] and not run.input["check"]:
             return Judgement(summary="The merged files were not tested, because the run found no tests.")
         request = _how_it_was_tested(client, run, old, new) | {"rev": commit, "base": base}
+        mended = _mended_tests(run, made)
+        request["must_pass"] = mended[:_MAX_NAMED]
         stored = await client.settings_of(run.id)
         settings = {name: stored[name] for name in _SANDBOX if stored.get(name) is not None}
         # Whether the tests hold the change in place was settled in the run.
         judging = await drive(await client.submit(JUDGE, request, mutants=0, coverage=False, **settings))
         if judging.status not in ENDED:
             await client.cancel(judging.id, note=judging.reason or "")
-        return _judgement(judging)
+        cut = f" Of the old tests that the run mended, only {_MAX_NAMED} were required to pass."
+        return _judgement(judging, cut if len(mended) > _MAX_NAMED else "")
 
     return Work(
         run_id=run.id,
@@ -80,8 +84,19 @@ def _how_it_was_tested(client: InternalClient, run: Run, old: Path, new: Path) -
     return request | {"repo": moved(run.input["repo"]), "readable": [*map(moved, run.input["readable"])]}
 
 
-def _judgement(run: Run) -> Judgement:
-    see = f"See `doggedly show {run.id}`."
+def _mended_tests(run: Run, made: Json) -> list[str]:
+    """These fail on the target too, so the judge would not count their failing again as a regression."""
+    mended = [
+        test
+        for task in made.get("tasks", ())
+        for test in task["red_to_green"]
+        if test not in task.get("model_written", ())
+    ]
+    return list(dict.fromkeys([*(run.input["must_pass"] if run.status == "succeeded" else ()), *mended]))
+
+
+def _judgement(run: Run, caveat: str) -> Judgement:
+    see = f"See `doggedly show {run.id}`.{caveat}"
     if run.status == "failed":
         return Judgement(summary=see, failure=f"{(run.reason or '').rstrip('.')}.")
     if run.status != "succeeded":

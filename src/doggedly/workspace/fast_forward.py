@@ -65,7 +65,8 @@ async def _move(checkout: Checkout, lock: int, head: str, target: str, current: 
     await undo_unfinished(checkout)
     if failure and await checkout.head() != target:
         raise Broken(
-            f"Nothing was applied, and your files are as they were. {failure}. Mend that, and retry."
+            f"Nothing was applied, and your files are as they were. {failure}. "
+            "Check the disk's room and the folder's permissions, and retry."
         )
 
 

@@ -129,6 +129,10 @@ async def _checked_files(
                 f"Nothing was delivered: your {name} hook refused the change.\n{said}\n"
                 f"To go on without hooks, add --no-hooks. {advice}"
             )
+    # A hook's `git add --all` takes our links too: a pattern such as `node_modules/` matches only folders.
+    staged = split(await git("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", last))
+    if links := [path for path in staged if (git.folder / path).resolve() == (checkout.top / path).resolve()]:
+        await git("update-index", "--force-remove", "-z", "--stdin", feed=join(links))
     tree = await git.line("write-tree")
     if altered := await checkout.changed(last, tree):
         work.tell(f"Your hooks changed {some(altered)}. That is now part of the last commit.")
