@@ -55,6 +55,12 @@ async def test_a_file_is_not_rewritten_from_a_part_of_it(coder, path, tool, argu
     assert await coder.file(path) == FILES[path].encode()
 
 
+async def test_a_command_that_drops_the_unread_part_is_told_so(coder):
+    await coder("read_file", path="prices.csv", end=3)
+    assert await coder("run", command="echo one,more,1 >> prices.csv") == "Exit code 0."
+    assert "has lost 1,498 lines" in await coder("run", command="sed -i 3q prices.csv")
+
+
 async def test_a_file_that_was_read_in_pages_may_be_rewritten(coder):
     pages, start = [], 1
     while start:

@@ -4,7 +4,6 @@ import posixpath
 import re
 
 from doggedly.core.document import decode, is_binary
-from doggedly.core.errors import ToolError
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json
 from doggedly.core.text import plural
@@ -41,10 +40,10 @@ class Reads:
             if "".join(lines[:head]).strip():
                 self.note(path, commit, text, range(head))
 
-    async def check(self, repository: Repository, path: str, old: str, new: str) -> None:
-        """Raises ToolError if writing `new` would lose lines that were never shown."""
+    async def unseen_loss(self, repository: Repository, path: str, old: str, new: str) -> str | None:
+        """In words, what goes between `old` and `new` without ever having been shown."""
         if path not in self.saved and partial_reads.is_blind_cut(old, new):
-            raise _refusal(path, "over half of its text, which you have not read")
+            return "over half of its text, which you have not read"
         rows_of: dict[str, set[int]] = {}
         for commit, start, stop in self.saved.get(path, ()):
             text = decode((await repository.read(commit, [path]))[path])
@@ -55,12 +54,5 @@ class Reads:
             for row, line in enumerate(text.split("\n"))
             if row in rows and len(line) <= MAX_LINE
         ]
-        if lost := partial_reads.unseen_loss(old, new, read=next(iter(rows_of), ""), shown=shown):
-            raise _refusal(path, f"{plural(lost, 'line')} that you have not been shown")
-
-
-def _refusal(path: str, loss: str) -> ToolError:
-    return ToolError(
-        f"Not written: {path} would lose {loss}. Change it with `edit_file`, or read the rest first. "
-        "To replace it on purpose, delete it with `run` first."
-    )
+        lost = partial_reads.unseen_loss(old, new, read=next(iter(rows_of), ""), shown=shown)
+        return f"{plural(lost, 'line')} that you have not been shown" if lost else None

@@ -111,8 +111,11 @@ class Workbench:
             await self._context.emit("tool", f"Left {path} as it was", tool="write_file", ok=True)
             return f"{path} already holds that."
         text = decode(data)
-        if previous and self._guarded and not is_binary(previous):
-            await self._reads.check(await self._repository(), path, decode(previous), text)
+        if self._guarded and (loss := await self._unseen_loss(path, previous, data)):
+            raise ToolError(
+                f"Not written: {path} would lose {loss}. Change it with `edit_file`, or read the rest first. "
+                "To replace it on purpose, delete it with `run` first."
+            )
         dropped = await self._write("write_file", path, previous, data)
         self._reads.wrote(path)
         kept = text.rstrip("\n") != content.replace("\r\n", "\n").rstrip("\n")
@@ -161,12 +164,20 @@ class Workbench:
             )
         if unnamed := [path for path in new if path.rpartition("/")[2] not in command]:
             remarks += f"\n[New files, now in the change: {_some(unnamed)}. Delete any that do not belong.]"
-        faults = [
-            fault
-            for change in changes[:_MAX_REMEMBERED]
-            if not change.link and (fault := stopped_parsing(change.path, change.old, change.new))
-        ]
-        return remarks + "".join(f"\n[{printable(fault)} Mend it.]" for fault in faults[:5])
+        faults = []
+        for change in (change for change in changes[:_MAX_REMEMBERED] if not change.link):
+            if fault := stopped_parsing(change.path, change.old, change.new):
+                faults.append(f"{fault} Mend it.")
+            if self._reads.saved.get(change.path) and (
+                loss := await self._unseen_loss(change.path, change.old, change.new)
+            ):
+                faults.append(f"{change.path} has lost {loss}. Unless you meant that, put them back.")
+        return remarks + "".join(f"\n[{printable(fault)}]" for fault in faults[:5])
+
+    async def _unseen_loss(self, path: str, old: bytes | None, new: bytes | None) -> str | None:
+        if not old or new is None or is_binary(old):
+            return None
+        return await self._reads.unseen_loss(await self._repository(), path, decode(old), decode(new))
 
     async def _drop_ignored(self, changed: Sequence[str]) -> str:
         """A file that this turn added leaves the change when a later .gitignore covers it."""
