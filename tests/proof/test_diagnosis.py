@@ -1,7 +1,7 @@
 import pytest
 
 from doggedly.core.ports.sandbox import SERVICE_FAILED
-from doggedly.proof.diagnosis import cannot_run
+from doggedly.proof.diagnosis import cannot_run, partly_blocked
 
 
 def report(*failures, passed=0, **rest):
@@ -55,6 +55,13 @@ def test_a_run_that_cannot_be_believed_has_its_problem_and_its_output():
     assert message.startswith("The tests cannot run. pytest wrote no report. Mend")
     assert message.endswith("\nBoom")
     assert "--service" in cannot_run(report(problem="No report.", output="conftest.py: Connection refused"))
+
+
+def test_a_suite_that_runs_in_part_gets_the_commonest_advice():
+    some = report("ECONNREFUSED", "Connection refused", "EAI_AGAIN", "assert 1 == 2", passed=1)
+    assert partly_blocked(some).startswith("2 tests cannot pass here")
+    assert partly_blocked(some).endswith("--service COMMAND.")
+    assert partly_blocked(report("assert 1 == 2", passed=1)) is None
 
 
 def test_a_command_with_only_an_exit_code_is_read_too():

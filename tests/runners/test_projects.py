@@ -225,3 +225,33 @@ async def test_a_mac_has_its_packages_installed_in_the_container(project, monkey
     it = await project(files, untracked={"node_modules/a/darwin.node": ""}, sandbox="container")
     assert (commands, it.suite["environment"]["readable"]) == (["npm ci"], [])
     assert "with the network" in it.suite["notes"][0]
+
+
+async def test_a_wrapper_gives_way_to_its_download_and_gradles_settings_stay_hidden(
+    project, tmp_path, monkeypatch
+):
+    gradle = tmp_path / "gradle"
+    programs(
+        gradle / "wrapper/dists/gradle-8.5-bin/hash/gradle-8.5/bin",
+        gradle='echo "$1"; ls "$GRADLE_RO_DEP_CACHE/.."',
+    )
+    write_files(gradle, {"caches/modules-2/a": "", "gradle.properties": ""})
+    monkeypatch.setenv("GRADLE_USER_HOME", str(gradle))
+    files = {
+        "gradle/wrapper/gradle-wrapper.properties": "distributionUrl=https\\://a.test/gradle-8.5-bin.zip\r\n"
+    }
+    it = await project(files, command="./gradlew version", sandbox="bubblewrap")
+    tree = await it.repository.export("check", it.base)
+    done = await it.sandbox.run(it.suite["command"], tree, it.suite["environment"])
+    assert done.output.split() == ["version", "caches", "wrapper"]
+
+
+async def test_a_history_that_git_cannot_read_costs_only_the_history(project):
+    def lose_a_commit(top):
+        first = git(top, "rev-parse", "HEAD")
+        git(top, "commit", "--allow-empty", "-m", "Second")
+        (top / ".git/objects" / first[:2] / first[2:]).unlink()
+
+    it = await project({"a": ""}, command="true", prepare=lose_a_commit)
+    assert (await it.run())["exit_code"] == 0
+    assert it.suite["notes"][0].startswith("Tests get no git history")

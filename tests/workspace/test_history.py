@@ -85,3 +85,14 @@ async def test_a_long_history_is_cut_and_a_shallow_one_stays_so(ask, top, tmp_pa
     commit(top, "Third", {"b.txt": "new\n"})
     monkeypatch.setattr(history, "MAX_DEPTH", 2)
     assert (await ask(question)).split() == ["true", "2"]
+
+
+async def test_a_large_file_is_left_out_and_a_partial_clone_works(ask, top, tmp_path):
+    commit(top, "Large", {"data.bin": "x" * history.MAX_FILE_BYTES})
+    assert "is withheld" in await ask("git status --short; git show HEAD:data.bin")
+    git(top, "config", "uploadpack.allowFilter", "true")
+    for kind in ("blob:none", "tree:0"):
+        path = tmp_path / kind[:4]
+        git(tmp_path, "clone", f"--filter={kind}", top.as_uri(), path.name)
+        answer = await ask("git describe --abbrev=0; git status --short; git rev-list --count @", path=path)
+        assert answer.split() == ["v1.0", "3"]

@@ -14,7 +14,7 @@ from doggedly.core.run import Json
 from doggedly.core.validation import parse
 from doggedly.engine import config, paths
 from doggedly.engine.registry import Registry
-from doggedly.proof.diagnosis import cannot_run
+from doggedly.proof.diagnosis import cannot_run, partly_blocked
 from doggedly.runners import open_tests
 from doggedly.sandboxes import open_sandbox
 from doggedly.workspace import delivery, open_repository
@@ -45,7 +45,8 @@ async def try_suite(request: Json, flags: Json) -> str:
                 await asyncio.to_thread(delivery.remove_trees, home, OWNER)
     if message := cannot_run(report):
         raise Broken(f"`{suite['command']}`: {message}")
-    return " ".join([_summary(suite, report), *suite.get("notes", []), *await repository.warnings(base)])
+    notes = [partly_blocked(report), *suite.get("notes", []), *await repository.warnings(base)]
+    return " ".join([_summary(suite, report), *filter(None, notes)])
 
 
 async def _detect(tests: Tests, repository: Repository, base: str, request: Json, path: Path) -> Suite:

@@ -1,10 +1,11 @@
 """Telling a suite that cannot run here from one that is merely red, and naming the cure."""
 
 import re
+from collections import Counter
 
 from doggedly.core.ports.sandbox import SERVICE_FAILED
 from doggedly.core.ports.tests import Report
-from doggedly.core.text import clip, one_line, printable
+from doggedly.core.text import clip, one_line, plural, printable
 
 _HOW_TO_MEND = (
     "Mend the project's environment and resume, or start again with --test COMMAND, --setup COMMAND or "
@@ -84,6 +85,17 @@ def cannot_run(report: Report, *, goal: str = "") -> str | None:
     # One test that is red for a reason of its own shows that the suite does run.
     if (first := causes[0]) and all(causes):
         return f"No test can run, because {first[0]}\n{first[1]}"
+    return None
+
+
+def partly_blocked(report: Report) -> str | None:
+    """Advice for a suite that runs, if the environment keeps some of its tests from passing."""
+    failures = [
+        result.get("message", "") for result in report["results"].values() if result["status"] == "failed"
+    ]
+    causes = Counter(found[0] for text in failures if (found := _cause(text)))
+    for advice, count in causes.most_common(1):
+        return f"{plural(count, 'test')} cannot pass here, and will show nothing. It seems that {advice}"
     return None
 
 

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 
+from doggedly.core.encoding import encoding_of
 from doggedly.core.ports.workspace import Repository
 from doggedly.runners import programs, task_runners, toolchains
 from doggedly.runners.build_cache import CMAKE_BUILD
@@ -58,7 +59,10 @@ async def read_manifests(repository: Repository, commit: str, provision: Provisi
     cmake = sorted((file for file in own if file.endswith("CMakeLists.txt")), key=len)[:_MAX_CMAKE_FILES]
     prefix = f"{provision.folder}/" if provision.folder else ""
     found = await repository.read(commit, [prefix + name for name in {*_READ, *cmake} & own])
-    return {path.removeprefix(prefix): data.decode("utf-8-sig", "replace") for path, data in found.items()}
+    return {
+        path.removeprefix(prefix): data.decode(encoding_of(data) or "utf-8", "replace")
+        for path, data in found.items()
+    }
 
 
 def default_command(provision: Provision, texts: Mapping[str, str], *, on_host: bool) -> str | None:

@@ -27,7 +27,7 @@ def peek(path: Path) -> str:
     try:
         if not path.is_file():
             return ""
-        with path.open(encoding="utf-8", errors="replace") as file:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.read(1 << 16)
     except OSError:
         return ""

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from doggedly.core.errors import DoggedlyError
+from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.ports.sandbox import BuildCache, in_folder
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
@@ -131,8 +131,11 @@ class Suites(Execution):
             main=next((top for top in checkouts if top != repository.path), None),
             folder=default_commands.project_folder(files, folder),
             tracked=files,
-            git=await repository.history(commit),
         )
+        try:
+            provision.git = await repository.history(commit)
+        except Broken as error:  # most tests never ask git
+            provision.notes.append(f"Tests get no git history and no build cache. {error}")
         provision.add_users(readable, variables)
         if not setup:
             provision.fall_back_to_main()

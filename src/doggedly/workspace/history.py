@@ -3,7 +3,6 @@
 It has none of their settings, remotes or other branches, and no content of a file that may hold a secret.
 """
 
-import hashlib
 import os
 import shutil
 from collections.abc import Sequence
@@ -19,9 +18,12 @@ from doggedly.workspace.git import Git, split
 from doggedly.workspace.store import Store
 
 MAX_DEPTH = 5000
+"""Commits of the main line. Fewer are taken if they merge more than MAX_COMMITS."""
+MAX_COMMITS = 20_000
+MAX_FILE_BYTES = 2 << 20
 _MAX_PACKS = 50
 _COMMITS = "doggedly-commits"
-_WITHHELD = b"This file may hold secrets, so its history is withheld.\n"
+_WITHHELD = b"This file is large or may hold secrets, so its history is withheld.\n"
 _CONFIG = "[core]\nrepositoryformatversion = {version}\nbare = false\n[gc]\nauto = 0\n"
 
 
@@ -66,7 +68,10 @@ async def _fill(git: Git, store: Store, draft: Path, commit: str) -> None:
     line = await _lines(git, "rev-list", "--first-parent", f"--max-count={MAX_DEPTH + 1}", commit)
     earlier = next((draft.with_name(name) for name in line if draft.with_name(name).exists()), None)
     if not (earlier and await _extend(git, store, draft, commit, earlier)):
-        parents = await _parents(git, commit, *(f"^{name}" for name in line[MAX_DEPTH:]))
+        for depth in (MAX_DEPTH, MAX_DEPTH // 10, 1):
+            parents = await _parents(git, commit, *(f"^{name}" for name in line[depth : depth + 1]))
+            if len(parents) <= MAX_COMMITS:
+                break
         cut = {name for name, its in parents.items() if set(its) - parents.keys()}
         cut |= parents.keys() & get(store.path / "shallow").decode().split()
         if cut:
@@ -98,19 +103,18 @@ async def _extend(git: Git, store: Store, draft: Path, commit: str, earlier: Pat
 
 
 async def _add_objects(git: Git, store: Store, draft: Path, walk: str, revisions: Sequence[str]) -> None:
-    """A partial clone lacks old files. A secret one is replaced, so that `log -p` still works."""
-    listed = await _lines(
-        git, "rev-list", "--objects", "--missing=allow-any", walk, "--stdin", feed=revisions
-    )
-    empty = hashlib.new(store.algorithm, b"blob 0\0").hexdigest()
-    suspects = [name for name, _, path in (row.partition(" ") for row in listed) if is_secret(path)]
+    """A partial clone lacks old files. A secret or large one is replaced, so that `log -p` still works."""
+    options = ("--objects", "--missing=allow-any", f"--filter=blob:limit={MAX_FILE_BYTES}")
+    rows = await _lines(git, "rev-list", *options, "--filter-print-omitted", walk, "--stdin", feed=revisions)
+    suspects = [name for name, _, path in (row.partition(" ") for row in rows) if is_secret(path)]
+    suspects += [row[1:] for row in rows if row.startswith("~")]
     kinds = await _lines(git, "cat-file", "--batch-check", feed=suspects) if suspects else []
-    secret = {row.split()[0] for row in kinds if row.split()[1] == "blob"} - {empty}
-    listed = [row for row in listed if row.partition(" ")[0] not in secret]
-    if secret:
+    withheld = {name for name, *facts in map(str.split, kinds) if facts[0] == "blob" and facts[1] != "0"}
+    listed = [row for row in rows if not row.startswith("~") and row.partition(" ")[0] not in withheld]
+    if withheld:
         stand_in = await in_thread(lambda: store.add("blob", _WITHHELD))
         listed.append(stand_in)
-        for name in secret:
+        for name in withheld:
             put(draft / "refs/replace" / name, _feed([stand_in]))
     await _pack(git, draft, listed)
 
