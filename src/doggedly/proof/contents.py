@@ -26,6 +26,9 @@ def holds_tests(path: str, source: str) -> bool:
 
 
 def asserts(path: str, source: str) -> bool:
+    """What does not parse might."""
+    if (language := language_of(path)) and not language.parses(source):
+        return True
     parts = {part for name in _names(path, source) for part in name.split(".")}
     return any(part.startswith(("assert", "expect")) or part in ("raises", "TestCase") for part in parts)
 

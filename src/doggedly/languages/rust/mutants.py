@@ -85,6 +85,8 @@ class RustMutator(Mutator):
 
     def is_fixed(self, literal: Node) -> bool:
         is_bytes = literal.type in self.strings and literal.text.startswith("b")  # its length is in its type
+        if literal.type in ("true", "false") and literal.inside("match_pattern"):
+            return True  # a case would be left uncovered
         is_member = literal.field == "field" or _follows_dot(literal)
         return is_bytes or is_member or literal.text == "255" or literal.parent.type == "range_pattern"
 
