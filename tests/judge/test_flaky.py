@@ -20,7 +20,7 @@ class Runner:
     async def run(self, commit, **_):
         return report(next(self.results[f"whole_{commit}"]) + "old")
 
-    async def say(self, _):
+    def say(self, _):
         pass
 
 

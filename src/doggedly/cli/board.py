@@ -1,5 +1,7 @@
 """The live view: a row for each task, and the spend so far."""
 
+import time
+
 from rich.console import Console, Group
 from rich.live import Live
 from rich.spinner import Spinner
@@ -11,6 +13,7 @@ from doggedly.core.run import Event, Json, Run
 from doggedly.core.text import one_line, printable
 
 _COLUMNS = ("state", "role", "attempt", "tests")
+_DIFF = {"+": "green", "-": "red"}
 _COLOURS = {"done": "green", "failed": "red", "blocked": "red", "planned": "dim"}
 
 
@@ -20,18 +23,26 @@ class Board:
     def __init__(self, run: Run) -> None:
         self.run = run
         self._tasks: dict[str, Json] = {}
+        self._running: dict[str | None, Event] = {}
         self._spinner = Spinner("dots")
         self.live = Live(console=Console(stderr=True), get_renderable=self._view, transient=True)
 
     def note(self, event: Event) -> None:
-        if event.kind == "plan":
+        self._running.pop(event.task, None)
+        if event.kind == "progress":
+            self._running[event.task] = event
+        elif event.kind == "plan":
             self._tasks = {task: {"state": "planned"} for task in event.data.get("tasks", ())}
         elif event.task:
             shown = {name: event.data[name] for name in _COLUMNS if name in event.data}
             self._tasks[event.task] = self._tasks.get(event.task, {}) | shown
 
     def print(self, text: str, *, faint: bool) -> None:
-        self.live.console.print(Text(printable(text), style="dim" if faint else ""), soft_wrap=True)
+        """Lines after the first that start with + or - are a diff."""
+        first, *rest = printable(text).split("\n")
+        lines = [Text(first, style="dim" if faint else "")]
+        lines += [Text(line, style=_DIFF.get(line[:1], "dim") if faint else "") for line in rest]
+        self.live.console.print(Text("\n").join(lines), soft_wrap=True)
 
     def _view(self) -> Group:
         table = Table("task", *_COLUMNS, box=None, header_style="dim", pad_edge=False)
@@ -42,4 +53,8 @@ class Board:
                 *(Text(one_line(printable(cell))) for cell in cells), style=_COLOURS.get(row["state"])
             )
         self._spinner.text = Text(f"{self.run.id}  {receipt.usage(self.run.usage)}, {self.run.seconds:.0f} s")
-        return Group("", table, self._spinner) if rows else Group(self._spinner)
+        running = [
+            Text(f"{one_line(printable(event.message))} {time.time() - event.time:.0f} s", style="dim")
+            for event in list(self._running.values())
+        ]
+        return Group(*(["", table] if rows else []), *running, self._spinner)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import sys
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Self
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from doggedly.cli.board import Board
 
 _POLL_SECONDS = 0.25
+_QUIET_SECONDS = 15
 # The report at the end says these.
 _QUIET = ("status", "question")
 
@@ -30,6 +32,8 @@ class Progress:
         self._client = client
         self._run_id = run.id
         self._seen = 0
+        self._last: Event | None = None
+        self._reminded = (0, 0)
         self._board: Board | None = None
         if sys.stderr.isatty():
             from doggedly.cli import board
@@ -76,9 +80,18 @@ class Progress:
             self._seen = event.id
             if self._board:
                 self._board.note(event)
-                if event.kind not in (*_QUIET, "call"):
+                if event.kind not in (*_QUIET, "call", "progress"):
                     self._board.print(line(event), faint=event.kind == "tool")
             elif event.kind not in _QUIET:
                 tell(line(event))
+            self._last = event
         if self._board:
             self._board.run = await self._client.get(self._run_id)
+        elif self._last and self._last.kind == "progress":
+            self._still_running(self._last)
+
+    def _still_running(self, event: Event) -> None:
+        seconds = time.time() - event.time
+        if (mark := (event.id, int(seconds // _QUIET_SECONDS))) != self._reminded and mark[1]:
+            self._reminded = mark
+            tell(f"  … still running, {seconds:.0f} s")

@@ -52,7 +52,7 @@ async def baseline(runner: SuiteRunner, commit: str) -> Report:
     name = digest(["baseline", commit, runner.suite, services.sandbox.name, runner.context.settings.image])
     report: Report | None = await services.records.recall(name)
     if report is None:
-        await runner.say(f"Running the tests on the untouched code: {runner.suite['command']}")
+        runner.say(f"Running the tests on the untouched code: {runner.suite['command']}")
         report = await runner.run(commit)
         # A file that does not load may want something that the user is about to install.
         whole = not any(result.get("unloaded") for result in report["results"].values())

@@ -27,7 +27,7 @@ class Measured:
 
 async def measure(runner: SuiteRunner, head: str, files: Sequence[SourceFile], after: Report) -> Measured:
     """A run of its own, because measuring can change how tests behave."""
-    await runner.say("Measuring which changed lines the tests run.")
+    runner.say("Measuring which changed lines the tests run.")
     cover = {file.path: sorted(file.lines.union(*(each.body for each in file.functions))) for file in files}
     report = await runner.run(head, cover=cover)
     if report["problem"] or "coverage" not in report:

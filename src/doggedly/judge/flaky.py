@@ -20,7 +20,7 @@ async def flaky_tests(
 
     That is so if it never comes again, or if it comes on `base` too. Their ids are those of `known`.
     """
-    await runner.say("Running the failed tests again, to tell flaky ones from broken ones.")
+    runner.say("Running the failed tests again, to tell flaky ones from broken ones.")
     failed, passed = await _observe(runner, head, tests, known, least=_CONFIRMATIONS, most=_RERUNS)
     steady, unsteady = failed - passed, failed & passed
     on_base, _ = await _observe(runner, base, steady, known, least=1, most=1)

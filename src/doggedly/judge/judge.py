@@ -84,7 +84,7 @@ def _level(verdict: Verdict, after: Report | None, policy: Policy) -> Level:
 
 
 async def _run_new_tests(runner: SuiteRunner, head: str, verdict: Verdict) -> Report:
-    await runner.say("Running the whole suite on the change.")
+    runner.say("Running the whole suite on the change.")
     after = await runner.run(head)
     verdict["report"] = await runner.announce("The whole suite", after)
     verdict["after"] = reports.tally(after)

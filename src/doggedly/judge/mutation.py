@@ -73,7 +73,7 @@ class Mutation:
                 trials.out_of_time = True
                 break
             mutant = candidate.mutant
-            await self.runner.say(
+            self.runner.say(
                 f"Wrong version {number}: {candidate.file.path}:{mutant.line}, {mutant.description}."
             )
             trials.outcomes.append((candidate, await self._try(candidate)))

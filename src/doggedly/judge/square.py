@@ -24,7 +24,7 @@ async def old_tests_on_new_code(old: SuiteRunner, new: SuiteRunner, parts: Parts
     commit = await mixing.old_tests_on_new_code(old.repository, parts)
     if commit == parts.head and old.suite == new.suite:
         return Cell(commit=commit, report=case_ids.aligned(await new.run(commit), before))
-    await old.say("Running the old tests on the new code.")
+    old.say("Running the old tests on the new code.")
     report, problem = await old.run(commit), None
     ran = any(not result.get("unloaded") for result in report["results"].values())
     if parts.settings and before["named"] and not ran:
@@ -54,7 +54,7 @@ async def red_to_green(
     if [] not in scopes and any(change.path not in files for change in parts.tests):
         scopes.append([])
     for only in scopes:
-        await runner.say("Running the new tests on the old code.")
+        runner.say("Running the new tests on the old code.")
         report = case_ids.aligned(await runner.run(commit, only, timeout=await runner.patience()), after)
         await runner.announce("New tests on the old code", report)
         if report["problem"]:

@@ -21,6 +21,14 @@ class _Memory:
     seconds: dict[str, float] = field(default_factory=dict)
 
 
+@dataclass
+class _Commentary:
+    """A run that is answered from memory is not talked about again."""
+
+    next_run: str = ""
+    ran: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class SuiteRunner:
     context: Context
@@ -28,6 +36,7 @@ class SuiteRunner:
     suite: Suite
     name: str
     """Of the export, so that runners with different names can work at once."""
+    _commentary: _Commentary = field(default_factory=_Commentary)
 
     async def run(
         self,
@@ -42,7 +51,11 @@ class SuiteRunner:
         """A different `repeat` makes it a different run."""
         memory = await self._memory()
         key = digest([await self.repository.tree_id(commit), self.suite, only, select, cover, repeat])
+        doing, self._commentary.next_run = self._commentary.next_run, ""
+        self._commentary.ran = key not in memory.reports
         if key not in memory.reports:
+            if doing:
+                await self.context.emit("progress", doing)
             started = time.monotonic()
             report = await self.context.services.tests.run(
                 self.suite,
@@ -89,14 +102,16 @@ class SuiteRunner:
         """The time-out for code that may well loop for ever."""
         return min(_LEAST_PATIENCE + 4 * await self.seconds(), self.context.settings.command_timeout)
 
-    async def say(self, message: str) -> None:
-        await self.context.emit("progress", message)
+    def say(self, message: str) -> None:
+        """What the next run is for."""
+        self._commentary.next_run = message
 
-    async def announce(self, label: str, report: Report) -> str:
-        """Log a report and return its record."""
+    async def announce(self, label: str, report: Report, *, always: bool = False) -> str:
+        """Log the last run's report and return its record."""
         key = await self.context.services.records.put(report)
-        tally = reports.tally(report)
-        await self.context.emit("tests", f"{label}: {tally}", tests=tally, log=key)
+        if always or self._commentary.ran:
+            tally = reports.tally(report)
+            await self.context.emit("tests", f"{label}: {tally}", tests=tally, log=key)
         return key
 
     async def _memory(self) -> _Memory:

@@ -9,6 +9,7 @@ from doggedly.core.text import digest
 from doggedly.languages.base import Mutant
 from doggedly.proof.changed_code import SourceFile
 
+_MAX_A_FUNCTION = 40
 # A wrong result says the most about a test, and a changed constant the least.
 _KINDS = ("value", "condition", "statement", "operator", "constant")
 
@@ -41,14 +42,15 @@ def _varied(candidates: list[Candidate]) -> list[Candidate]:
     left = sorted(candidates, key=lambda each: digest([each.mutant.text, each.mutant.description]))[:200]
     chosen: list[Candidate] = []
 
-    def repetition(candidate: Candidate) -> tuple[int, int]:
+    def repetition(candidate: Candidate) -> tuple[int, int, bool]:
         mutant = candidate.mutant
         alike = sum(
             2 * (each.mutant.line == mutant.line) + (each.mutant.kind == mutant.kind) for each in chosen
         )
-        return alike, _KINDS.index(mutant.kind)
+        was_there = candidate.file.source[mutant.start : mutant.end] in candidate.file.old_source
+        return alike, _KINDS.index(mutant.kind), was_there
 
-    while left:
+    while left and len(chosen) < _MAX_A_FUNCTION:
         chosen.append(min(left, key=repetition))
         left.remove(chosen[-1])
     return chosen

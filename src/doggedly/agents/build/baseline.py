@@ -50,7 +50,7 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
     ):
         raise Broken(why)
     await failed_check(context, repository, runner.name, base, request["check"], suite["environment"])
-    key = await runner.announce(f"Baseline, {suite['command']}", report)
+    key = await runner.announce(f"Baseline, {suite['command']}", report, always=True)
     found = await linting.installed(context, repository, base, linters, suite["environment"])
     update |= {
         "linters": found,

@@ -75,7 +75,7 @@ async def _baseline(old: SuiteRunner | None, new: SuiteRunner, base: str, head: 
         if diagnosis.cannot_run(await new.run(head)):
             raise Broken(message)
         before = reports.no_tests() if before["problem"] else before
-    await new.announce("Before the change", before)
+    await new.announce("Before the change", before, always=True)
     return before
 
 

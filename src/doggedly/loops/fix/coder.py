@@ -54,13 +54,7 @@ async def _ending(state: FixState, context: Context, turn: Turn) -> FixState:
     if turn.problem:
         feedback = f"{turn.problem}\n\n{state['feedback'].removeprefix(turn.problem).strip()}".strip()
         return await failed(state, context, one_line(turn.problem, 200), feedback)
-    # A later summary tends to speak only of the last repair.
-    parts = [state["summary"] if state["attempts"] and turn.conversation else "", turn.said]
-    return {
-        "summary": turn.said
-        if legacy.is_legacy(state["job"])
-        else "\n".join(dict.fromkeys(filter(None, parts)))
-    }
+    return {"summary": turn.said}
 
 
 async def _brief(state: FixState, context: Context) -> Brief:

@@ -104,6 +104,7 @@ async def _run(state: FixState, context: Context, changes: Sequence[Change]) -> 
     written = [change.path for change in changes]
     only = sorted({*written, *(before["results"][test]["file"] for test in named)} - {""})
     for scope in (only, []):
+        runner.say("Running the new tests on the untouched code.")
         report = case_ids.aligned(await runner.run(draft, scope), before)
         target = reports.target(before, report, named=named, written=written, whole=not scope)
         # Changed data or fixtures show only in tests of other files.

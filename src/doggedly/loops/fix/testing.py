@@ -43,10 +43,11 @@ async def _own_tests(state: FixState, context: Context) -> tuple[dict[str, str],
     if not (target["red"] or target["unloaded"]):
         return None
     runner, before = await task.open_suite(context, state["job"])
+    runner.say("Running the task's tests.")
     report = await runner.run(state["commit"], target["files"], timeout=state["patience"])
     wanted = reports.of_tests(target["red"], report)
     if missed := reports.missed_target(before, target, case_ids.aligned(report, wanted)):
-        await runner.announce("The task's tests", report)
+        await runner.announce("The task's tests", report, always=True)
         return missed, report
     return None
 
