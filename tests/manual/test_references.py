@@ -72,6 +72,8 @@ def test_every_command_flag_and_setting_is_in_the_manual():
 
 
 def test_the_whole_format_is_as_shown():
-    (shown,) = (block.text for block in blocks(TEXTS[ROOT / "docs/proof.md"]) if "DELETE" in block.text)
+    (shown,) = (
+        block.text for block in blocks(TEXTS[ROOT / "docs/repositories.md"]) if "DELETE" in block.text
+    )
     (written,), deleted = parse(shown)
     assert (written.path, deleted) == ("src/shop/price.py", ["src/shop/old.py"])

@@ -57,4 +57,4 @@ class Board:
             Text(f"{one_line(printable(event.message))} {time.time() - event.time:.0f} s", style="dim")
             for event in list(self._running.values())
         ]
-        return Group(*(["", table] if rows else []), *running, self._spinner)
+        return Group("", table, *running, self._spinner) if rows else Group(*running, self._spinner)

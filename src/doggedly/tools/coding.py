@@ -84,7 +84,7 @@ class _Coding:
             endings = [
                 (
                     finish,
-                    "The work is ready. summary: the whole change so far, and anything the person should know. "
+                    "The work is ready. summary: the whole change so far, and what the person should know. "
                     "outdated_tests: old tests that the task makes wrong, for the tester to update. "
                     "test_settings: why the task needs your change to how tests run; a person is asked.",
                     "summary outdated_tests? test_settings?",
