@@ -30,7 +30,7 @@ async def check(
     verdict["not_checked"] += filter(None, [measured.problem])
     verdict["coverage"] = coverage.summarise(files, measured, only_tests=only_tests)
     if not only_tests:
-        verdict["gaps"] += _coverage_gaps(verdict)
+        verdict["gaps"] += _coverage_gaps(verdict) or _unreached(files, measured, new_tests)
     if not settings.mutants:
         verdict["not_checked"].append("Wrong versions were switched off.")
         return False
@@ -47,7 +47,7 @@ async def check(
     if trials.out_of_time:
         verdict["not_checked"].append("The time for wrong versions ran out. `mutation_time` sets it.")
     elif len(trials.outcomes) == trials.count("discarded"):
-        verdict["not_checked"].append("No wrong version could be made that runs without crashing.")
+        verdict["not_checked"].append("No wrong version of these lines could be made, or none that runs.")
     if new_tests and not only_tests:
         verdict["gaps"] += _mutation_gaps(trials)
     return bool(trials.count("caught by new"))
@@ -61,10 +61,23 @@ def _coverage_gaps(verdict: Verdict) -> list[str]:
     return ["No test runs any changed line."] if found and found["changed"] and not found["run"] else []
 
 
+def _unreached(files: Sequence[SourceFile], measured: Measured, new_tests: Sequence[str]) -> list[str]:
+    """Known only where the tool says which test ran which line, and only for lines inside functions."""
+    by_function = [measured.tests_that_run(file.path, each.body) for file in files for each in file.functions]
+    outside = any(not file.function_at(line) for file in files for line in file.lines)
+    if (
+        not new_tests
+        or outside
+        or not all(tests and set(tests).isdisjoint(new_tests) for tests in by_function)
+    ):
+        return []
+    return ["The tests that went from red to green run none of the changed functions."]
+
+
 def _mutation_gaps(trials: Trials) -> list[str]:
     shown = [(each, outcome) for each, outcome in trials.outcomes if outcome != "discarded"]
     wrong = [outcome for each, outcome in shown if each.mutant.kind != "undo"]
-    if wrong and "caught by new" not in wrong:
+    if "survived" in wrong and "caught by new" not in wrong:
         return ["The tests that went from red to green also pass on every wrong version that was tried."]
     held = {(each.file.path, each.function) for each, outcome in shown if outcome != "survived"}
     loose = {

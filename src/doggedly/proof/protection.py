@@ -11,7 +11,7 @@ from doggedly.core.document import decode
 from doggedly.core.ports.workspace import Change
 from doggedly.languages import language_of
 from doggedly.languages.syntax import parse_python, shape
-from doggedly.proof import commands, configs, inline
+from doggedly.proof import commands, configs, contents, inline
 from doggedly.proof.case_sources import first_changed_line
 from doggedly.proof.paths import has_test_name, in_shared_folder, in_test_folder, is_test, is_test_data
 
@@ -41,13 +41,7 @@ _TOOLING_TEXT = re.compile(
     r"\b(?:pytest|unittest|doctest|jest|vitest|mocha|node:test|(?:go|cargo|npm) test)\b"
 )
 _FIXTURE_HOOKS = {"pytest_generate_tests", "pytest_addoption", "pytest_configure", "pytest_plugins"}
-_HOLDS_TESTS = re.compile(r"^\s*(?:async )?def test|\bTestCase\b", re.MULTILINE)
-_ASSERTS = re.compile(r"\b(?:assert\w*|expect(?:Type\w*)?)\b")
 _LOADED_UNASKED = re.compile(r"__mocks__/|__snapshots__/|\.snap$")
-_REACHES_OUT = re.compile(
-    r"\bfunc (?:TestMain|init)\(|\bpytest_[a-z_]+\b(?<!pytest_asyncio)|\b_pytest\b|\bload_tests\b|"
-    r"\bsys\.modules\b|\bos\._exit\b|\bprocess\.exit\b"
-)
 
 
 @dataclass(frozen=True)
@@ -189,10 +183,10 @@ def _is_test_file(change: Change, frozen: bool) -> bool:
     if is_test(path) and path.endswith(".py") and "/" in path and not frozen:
         # A package's own `test_client.py` or `tests.py` may be source.
         text = old if change.old is not None else new
-        return bool(_HOLDS_TESTS.search(text) and re.search(r"assert|raises|TestCase", text))
+        return contents.holds_tests(path, text) and contents.asserts(path, text)
     if is_test(path) and not frozen and (language := language_of(path)) and not path.endswith((".py", ".go")):
         # So may `openapi-spec.js`.
-        return any(language.tests(text) or _ASSERTS.search(text) for text in (old, new))
+        return any(language.tests(text) or contents.asserts(path, text) for text in (old, new))
     return is_test(path)
 
 
@@ -204,7 +198,7 @@ def _test_violation(change: Change, frozen: bool) -> Violation:
         return Violation(path, "is a test, or belongs to one" + (", and was deleted" * (change.new is None)))
     new = _texts(change)[1]
     loaded_unasked = _LOADED_UNASKED.search(path) or (path.endswith("__init__.py") and new.strip())
-    if loaded_unasked or _REACHES_OUT.search(new):
+    if loaded_unasked or contents.reaches_out(path, new):
         return Violation(path, "would change how the other tests run")
     return Violation(path, "is a new test, and only the tester writes tests", harmless=True)
 
@@ -233,9 +227,11 @@ def _tester_change(change: Change) -> str | None:
         return "is not a test, and the tester writes only tests"
     if posixpath.basename(path) == "conftest.py" and (hooks := _hooks(old) ^ _hooks(new)):
         return f"changes what is collected or reported: `{min(hooks)[0]}`"
-    if path.endswith("_test.go") and "func TestMain(" in new and not _honest_main(new) and _honest_main(old):
+    if path.endswith("_test.go") and contents.has_honest_main(path, old) > contents.has_honest_main(
+        path, new
+    ):
         return "has a TestMain that does not run the tests and report their result"
-    if len(re.findall(r"\b_pytest\.\w+\.\w+.*=|setattr\(.*_pytest", new)) > old.count("_pytest"):
+    if contents.runner_patches(path, new) > contents.runner_patches(path, old):
         return "patches the test runner"
     return None
 
@@ -253,7 +249,3 @@ def _hooks(source: str) -> set[tuple[str, str]]:
             if obeyed and name not in _FIXTURE_HOOKS:
                 found.add((name, shape(statement)))
     return found
-
-
-def _honest_main(source: str) -> bool:
-    return "func TestMain(" not in source or (".Run()" in source and "os.Exit(0)" not in source)
