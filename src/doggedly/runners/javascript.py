@@ -16,8 +16,9 @@ from doggedly.runners.results import read_folder
 from doggedly.runners.runner import Findings, Job, calls
 
 _NODE_TEST = re.compile(r"\b(?:node|tsx)\b[^;&|\n]{0,500} --test(?![\w-])")
-# Task runners must neither answer from their caches nor stop at the first package that fails.
+# No tool may answer from a cache that could be stale, or stop at the first failure.
 _VARIABLES = {
+    "BABEL_DISABLE_CACHE": "1",
     "TURBO_FORCE": "true",
     "NX_SKIP_NX_CACHE": "true",
     "NX_DAEMON": "false",
