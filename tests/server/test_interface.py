@@ -4,12 +4,14 @@ from tests.server.serving import serving
 
 PROMISED = """\
 POST /api/runs agent budget id input model yes
-GET /api/runs before brief limit status
+GET /api/runs before brief limit needs_person status
 POST /api/runs/{id}/answer approval approve note value
-POST /api/runs/{id}/reply text
+POST /api/runs/{id}/reply row staff text
 POST /api/runs/{id}/resume budget model
 POST /api/runs/{id}/cancel note
 POST /api/runs/{id}/fork at budget hint id model
+POST /api/runs/{id}/close note row
+POST /api/runs/{id}/correct route
 GET /api/runs/{id}
 GET /api/runs/{id}/events after follow last-event-id
 GET /api/runs/{id}/history
@@ -17,7 +19,7 @@ GET /api/runs/{id}/calls/{checkpoint}
 GET /api/runs/{id}/spend
 GET /api/runs/{id}/receipt
 GET /api/runs/{id}/result
-GET /api/runs/{id}/diff
+GET /api/runs/{id}/diff task
 GET /api/agents
 GET /health
 GET /metrics"""

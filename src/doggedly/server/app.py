@@ -19,7 +19,7 @@ from doggedly.server.bodies import Problem
 from doggedly.server.errors import explain_errors
 from doggedly.server.gate import MAX_BODY_BYTES, Gate
 from doggedly.server.metrics import Metrics
-from doggedly.server.routes import agents, looking, steering
+from doggedly.server.routes import agents, looking, page, steering
 from doggedly.server.service import Service
 
 _HEALTH_SECONDS = 5
@@ -47,7 +47,7 @@ def make_app(service: Service, *, token: str, host_names: Collection[str] = ()) 
     app.state.service = service
     metrics = Metrics()
     explain_errors(app)
-    for routes in (steering, looking, agents):
+    for routes in (steering, looking, page, agents):
         app.include_router(routes.router, dependencies=_TOKEN, responses=_PROBLEMS)
 
     @app.get("/health", tags=["operating"], responses=_PROBLEMS)
@@ -68,7 +68,7 @@ def make_app(service: Service, *, token: str, host_names: Collection[str] = ()) 
         return Response(await metrics.text(service), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/", include_in_schema=False)
-    async def page() -> FileResponse:
+    async def index() -> FileResponse:
         return FileResponse(_PAGE / "index.html")
 
     app.mount("/page", StaticFiles(directory=_PAGE), name="page_file")

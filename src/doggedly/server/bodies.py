@@ -9,6 +9,7 @@ from doggedly.core.run import Budget, Run
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 Note = Annotated[str, Field(max_length=20_000)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
+Row = Annotated[int, Field(ge=1, le=10**9)]
 Amount = Annotated[float, Field(ge=0, le=10**12)]
 
 FOR_THE_PAGE = {"x-internal": True}
@@ -54,6 +55,23 @@ class Verdict(Body):
 
 class Message(Body):
     text: str = Field(min_length=1, max_length=400_000)
+    staff: bool = Field(
+        default=False, description="It is staff's answer to a ticket, not the customer's words."
+    )
+    row: Row | None = Field(default=None, description="The row of a batch that staff answer.")
+
+
+class Closing(Body):
+    note: Note = ""
+    row: Row | None = None
+
+
+class Correction(Body):
+    route: Name
+
+
+class Learned(BaseModel):
+    message: str
 
 
 class Cancellation(Body):

@@ -1,5 +1,6 @@
 """What the operator lets callers choose. Anything that is not listed here is refused."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -142,6 +143,16 @@ class Policy:
                 f"`{run.id}` goes beyond what this server allows, so here it takes no note, edit, reply or "
                 f"fork. Use the command line for those. {error}"
             ) from None
+
+    def check_desk(self, run: Run) -> Agent:
+        """Staff answer and correct the tickets of this server's desk, wherever those were started."""
+        name, offer = self.find(run.agent)
+        desk = run.input.get("desk")
+        if "desk" in self.supplied(name) and not (
+            desk and self.desk and os.path.realpath(desk) == os.path.realpath(self.desk)
+        ):
+            raise Forbidden(f"`{run.id}` belongs to another desk than this server's. Use the command line.")
+        return offer.agent
 
     def _check_input(self, name: str, agent: Agent, stored: Json) -> None:
         if why := self.unavailable(name):

@@ -65,6 +65,15 @@ class Service:
         value = verdict.value
         if approval is None:
             return await self._repeat(run, approval_id, verdict)
+        if (
+            approval.kind == "tool"
+            and verdict.approve
+            and value is None
+            and "value" in verdict.model_fields_set
+        ):
+            raise DoggedlyError(
+                "`value` is null. Give the edited arguments, or leave it out to run the call as it is."
+            )
         if approval.kind == "budget":
             value = await self._larger_budget(run, approval, value) if verdict.approve else None
         elif verdict.note or value not in (None, approval.value):
@@ -103,9 +112,14 @@ class Service:
         self.policy.check_limit(limit, edited[limit])
         return edited
 
-    async def reply(self, run_id: str, text: str) -> Run:
-        await self._check_reach(await self.client.get(run_id))
-        return await self._carry_on(await self.client.reply(run_id, text))
+    async def reply(self, run_id: str, message: bodies.Message) -> Run:
+        run = await self.client.get(run_id)
+        if message.staff:
+            self.policy.check_desk(run)
+        else:
+            await self._check_reach(run)
+        replied = await self.client.reply(run_id, message.text, staff=message.staff, row=message.row)
+        return await self._carry_on(replied)
 
     async def resume(self, run_id: str, choices: bodies.Choices) -> Run:
         settings = self.policy.choices(choices.model, choices.limits())

@@ -3,6 +3,7 @@
 import { get, post, runPath } from "./api.js";
 import { field, form, h, problem } from "./dom.js";
 import { choice, typed, values } from "./fields.js";
+import { remembered } from "./session.js";
 import { ENDED, place, plural, runLink } from "./words.js";
 
 function dialog(heading, explanation, verb, send, ...controls) {
@@ -17,7 +18,7 @@ function dialog(heading, explanation, verb, send, ...controls) {
     { "aria-label": heading, onclose: () => element.remove() },
     h("h2", {}, heading),
     h("p", {}, explanation),
-    form(sendAndClose, controls, buttons),
+    remembered(`${location.hash.split("?")[0]}:${heading}`, form(sendAndClose, controls, buttons)),
   );
   document.querySelector("main").append(element);
   element.showModal();
@@ -49,24 +50,34 @@ function cancel(run, changed) {
   dialog("Cancel this run", explanation, "Cancel the run", send, field("Why (optional)", note));
 }
 
-async function fork(run, models) {
+// Inside a loop every step has one of a few names, so one that called a model is named by its task and role.
+function stepName(step, call) {
+  const name = call
+    ? [call.task, call.data.role].filter(Boolean).join(": ")
+    : place(step).replace("__start__", "start");
+  return `${step.number}. ${name}${step.calls > 0 ? ` (${plural(step.calls, "call")})` : ""}`;
+}
+
+async function fork(run, models, events) {
   let steps;
   try {
-    steps = (await get(runPath(run.id, "/history"))).filter((step) => step.nodes.length);
+    const history = await get(runPath(run.id, "/history"));
+    steps = history.filter((step) => step.nodes.length && (step.calls || !step.path.length));
     if (!steps.length) throw new Error("It has no steps yet.");
   } catch (error) {
     return dialog("Fork this run", "", null, null, problem(error));
   }
+  const calls = new Map(
+    events.filter(({ kind }) => kind === "call").map((call) => [call.data.checkpoint, call]),
+  );
   const suggested = steps.findLast((step) => step.calls) ?? steps.at(-1);
-  const options = steps.map((step) => {
-    const text = `${step.number}. ${place(step).replace("__start__", "start")}`;
-    return h(
+  const options = steps.map((step) =>
+    h(
       "option",
       { value: step.number, selected: step === suggested },
-      text,
-      step.calls > 0 && ` (${plural(step.calls, "call")})`,
-    );
-  });
+      stepName(step, calls.get(step.checkpoint)),
+    ),
+  );
   const controls = {
     at: typed("First step to do again", h("select", {}, options), Number),
     hint: typed("Hint (optional)", h("textarea", { rows: 3 }), String, "Told to every model from there on."),
@@ -84,12 +95,12 @@ async function fork(run, models) {
   );
 }
 
-export function actions(run, models, changed) {
+export function actions(run, models, events, changed) {
   const stalled = run.status === "interrupted" || (run.status === "waiting" && !run.approvals.length);
   return [
     (stalled || run.status === "queued") &&
       h("button", { class: stalled && "primary", onclick: () => resume(run, models, changed) }, "Resume"),
-    h("button", { onclick: () => fork(run, models) }, "Fork"),
+    h("button", { onclick: () => fork(run, models, events) }, "Fork"),
     !ENDED.includes(run.status) &&
       h("button", { class: "danger", onclick: () => cancel(run, changed) }, "Cancel"),
   ];

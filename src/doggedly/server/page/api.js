@@ -1,19 +1,17 @@
-// Calls to the server. The token lives in this tab's storage and travels only in a header.
+// Calls to the server. The token travels only in a header.
 
-export const token = {
-  get: () => sessionStorage.getItem("token"),
-  set: (value) => sessionStorage.setItem("token", value),
-};
+import { parseExactly, token } from "./session.js";
 
 export const runPath = (id, rest = "") => `runs/${encodeURIComponent(id)}${rest}`;
 
 export async function request(path, { headers, ...options } = {}) {
   const offline = document.getElementById("offline");
+  const sent = token.get();
   let response;
   try {
     response = await fetch(`api/${path}`, {
       ...options,
-      headers: { ...headers, Authorization: `Bearer ${token.get()}` },
+      headers: { ...headers, Authorization: `Bearer ${sent}` },
     });
   } catch (error) {
     if (options.signal?.aborted) throw error;
@@ -22,17 +20,14 @@ export async function request(path, { headers, ...options } = {}) {
   }
   offline.textContent = "";
   if (response.ok) return response;
-  if (response.status === 401 && token.get()) {
-    sessionStorage.removeItem("token");
-    dispatchEvent(new Event("signedout"));
-  }
+  if (response.status === 401 && sent && sent === token.get()) token.drop();
   const body = await response.json().catch(() => ({}));
   throw new Error(body.detail ?? `The server answered ${response.status}.`);
 }
 
-export const get = async (path) => (await request(path)).json();
-
 export const getText = async (path) => (await request(path)).text();
+
+export const get = async (path) => parseExactly(await getText(path));
 
 export async function post(path, body = {}) {
   const headers = { "Content-Type": "application/json" };

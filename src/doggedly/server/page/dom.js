@@ -1,5 +1,8 @@
 // Every element is made here. Children that are strings become text nodes, so no text can become markup.
 
+import { parseExactly } from "./session.js";
+import { inPageWords } from "./words.js";
+
 function dress(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -71,6 +74,11 @@ export function disclosure(summary, load, attributes = {}) {
   return h("details", { ...attributes, ontoggle }, h("summary", {}, summary), content);
 }
 
+// A browser cannot point at a field inside a closed section, and would then do nothing at all.
+function reveal({ target }) {
+  for (let part = target; (part = part.parentElement?.closest("details"));) part.open = true;
+}
+
 // Sends once at a time, and shows a refusal in place, keeping what was typed.
 export function form(send, ...children) {
   const trouble = problem();
@@ -81,19 +89,24 @@ export function form(send, ...children) {
     trouble.textContent = "";
     try {
       await send(event.submitter?.value);
+      element.dispatchEvent(new Event("sent"));
     } catch (error) {
-      trouble.textContent = error.message;
+      trouble.textContent = inPageWords(
+        error.message,
+        [...element.querySelectorAll(".field > span")].map((each) => each.textContent),
+      );
     } finally {
       element.ariaBusy = "false";
     }
   }
   const element = h("form", { onsubmit }, children, trouble);
+  element.addEventListener("invalid", reveal, { capture: true });
   return element;
 }
 
 export function parseJson(text, what) {
   try {
-    return JSON.parse(text);
+    return parseExactly(text);
   } catch (error) {
     throw new Error(`${what} is not valid JSON: ${error.message}`);
   }

@@ -2,10 +2,13 @@
 // undefined for a control that was left alone, so that the server's own defaults apply.
 
 import { field, h, parseJson } from "./dom.js";
-import { label } from "./words.js";
+import { label, lines } from "./words.js";
 
+const LONG_TEXT = 5000;
 const HINTS = {
   repo: "A git repository on the server.",
+  rev: "The commit or branch to judge.",
+  base: "A branch or commit to start from or compare with. Usually left empty.",
   test: "The test command. Left empty, it is detected.",
   check: "Commands that must pass too, one a line.",
   must_pass: "Ids of tests that must pass, one a line.",
@@ -15,11 +18,13 @@ const HINTS = {
   ask_after: "Ask a person after this many failed attempts.",
   plan: "Split the goal into tasks first",
   review: "Have a model review each task",
-  uncommitted: "Start from the checkout's uncommitted work",
+  uncommitted: "Include the checkout's uncommitted work",
   require_proof: "Fail unless the change is proven",
   approve_result: "Ask before creating the branch",
-  approve_plan: "Ask before running the plan",
   route_only: "Only route it, without an answer",
+  draft: "Rehearse: run no tool that has an effect",
+  fields: "Facts about the ticket, one a line, such as sender: ana@example.com",
+  criteria: "What the critic judges by, one a line.",
 };
 
 export function checkbox(text, checked) {
@@ -46,11 +51,10 @@ export const choice = (options) =>
 
 export const amount = (attributes) => h("input", { type: "number", min: 0, ...attributes });
 
-function lines(text) {
-  return text
-    .split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean);
+function pairs(text) {
+  const found = lines(text).map((line) => line.match(/^([^:=]+)[:=](.*)/)?.slice(1));
+  if (!found.every(Boolean)) throw new Error("Write each field as a name, a colon and its value.");
+  return Object.fromEntries(found.map((pair) => pair.map((each) => each.trim())));
 }
 
 export function control(key, property, { main, required }) {
@@ -78,6 +82,8 @@ export function control(key, property, { main, required }) {
   if (schema.type === "array" && schema.items?.type === "string") {
     return typed(text, h("textarea", { rows: 2, required }, schema.examples?.join("\n")), lines, hint);
   }
+  if (schema.type === "object" && schema.additionalProperties?.type === "string")
+    return typed(text, h("textarea", { rows: 2, required }), pairs, hint);
   if (schema.type !== "string") {
     return typed(
       text,
@@ -86,7 +92,8 @@ export function control(key, property, { main, required }) {
       "JSON.",
     );
   }
-  if (main) return typed(text, h("textarea", { rows: 5, required }), String, hint);
+  if ((main && required) || schema.maxLength > LONG_TEXT)
+    return typed(text, h("textarea", { rows: main ? 5 : 3, placeholder, required }), String, hint);
   const others = schema.examples?.length > 1 ? `Allowed: ${schema.examples.join(", ")}` : hint;
   return typed(
     text,

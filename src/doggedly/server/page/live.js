@@ -1,6 +1,6 @@
 // Keeping a view up to date until its signal says that the person has left it.
 
-import { request, runPath } from "./api.js";
+import { getText, request, runPath } from "./api.js";
 
 // Calls `work` now and then. The function that it returns cuts the current pause short.
 export function repeat(work, milliseconds, signal) {
@@ -23,6 +23,12 @@ export function repeat(work, milliseconds, signal) {
   };
 }
 
+const parsed = (lines) =>
+  lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
+
+export const loggedSoFar = async (id, after) =>
+  parsed((await getText(runPath(id, `/events?follow=false&after=${after}`))).split("\n"));
+
 // EventSource cannot send a token, so the stream is read here. `onEvents` gets each event once, in order.
 export function follow(id, onEvents, signal) {
   let last = 0;
@@ -41,9 +47,7 @@ export function follow(id, onEvents, signal) {
       for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
         const lines = (rest + chunk.value).split("\n");
         rest = lines.pop();
-        const events = lines
-          .filter((line) => line.startsWith("data:"))
-          .map((line) => JSON.parse(line.slice(5)));
+        const events = parsed(lines);
         if (events.length) {
           last = events.at(-1).id;
           onEvents(events);

@@ -1,12 +1,13 @@
 // Shows the view that the address names.
 
-import { token } from "./api.js";
 import { field, fill, form, h, problem, quiet } from "./dom.js";
 import { runList } from "./list.js";
 import { runView } from "./run.js";
+import { memory, token } from "./session.js";
 import { startForm } from "./start.js";
 
 const main = document.querySelector("main");
+const place = memory("place");
 let leaving = new AbortController();
 
 function signIn(refused) {
@@ -15,19 +16,21 @@ function signIn(refused) {
     token.set(input.value.trim());
     show();
   }
+  token.ask();
   return h(
     "section",
     { class: "narrow" },
     h("h1", { tabindex: -1 }, "Sign in"),
     quiet("Give the token that the server printed when it started, or its DOGGEDLY_TOKEN."),
-    refused && problem(new Error("The server refused that token.")),
+    refused && problem(new Error("The server refused that token. A restart may have made a new one.")),
     form(send, field("Token", input), h("button", { class: "primary" }, "Sign in")),
   );
 }
 
 function view(signal, refused) {
+  if (!JSON.rawJSON) throw new Error("This browser is too old to keep long numbers exact. Update it.");
   if (!token.get()) return signIn(refused);
-  const [, section, id] = location.hash.split("/");
+  const [, section, id] = location.hash.split("?")[0].split("/");
   if (section === "runs" && id) return runView(decodeURIComponent(id), signal);
   return section === "new" ? startForm() : runList(signal);
 }
@@ -35,23 +38,35 @@ function view(signal, refused) {
 async function show(event) {
   if (location.hash.startsWith("#token=")) {
     token.set(location.hash.slice("#token=".length));
-    history.replaceState(null, "", "#/");
+    history.replaceState(null, "", place.get() ?? "#/");
   }
+  place.set(location.hash || "#/");
   leaving.abort();
   const { signal } = (leaving = new AbortController());
   let content;
   try {
     content = await view(signal, event?.type === "signedout");
   } catch (error) {
-    content = [h("h1", { tabindex: -1 }, "This cannot be shown"), problem(error)];
+    const again = h("p", {}, h("button", { onclick: () => show() }, "Try again"));
+    content = [h("h1", { tabindex: -1 }, "This cannot be shown"), problem(error), again];
   }
   if (signal.aborted) return;
   const heading = fill(main, content).querySelector("h1");
   document.title = `${heading.textContent} · doggedly`;
-  scrollTo(0, 0);
-  heading.focus({ preventScroll: true });
+  const { scroll = 0, link } = history.state ?? {};
+  ([...main.querySelectorAll("a")].find((each) => each.hash === link) ?? heading).focus({
+    preventScroll: true,
+  });
+  scrollTo(0, scroll);
 }
 
-addEventListener("hashchange", show);
-addEventListener("signedout", show);
+// So that Back returns to the link that was followed.
+function noteThePlace({ target }) {
+  const link = target.closest("a")?.hash;
+  if (link) history.replaceState({ scroll: scrollY, link }, "");
+}
+
+history.scrollRestoration = "manual";
+addEventListener("click", noteThePlace);
+for (const type of ["hashchange", "signedout", "signedin"]) addEventListener(type, show);
 show();

@@ -2,10 +2,14 @@
 
 import { get, runPath } from "./api.js";
 import { disclosure, h, quiet, table } from "./dom.js";
-import { cost, number } from "./words.js";
+import { cost, number, plural } from "./words.js";
 
 const HEADINGS = ["Calls", "Tokens in", "Cached", "Tokens out", "Cost"];
 const COUNTS = ["calls", "input_tokens", "cached_tokens", "output_tokens"];
+const REMARKS = {
+  abandoned: "broke off. The table counts the most that each could have cost.",
+  pending: "had no answer yet. The budget counts that, and the table does not.",
+};
 
 const cells = (usage) => [...COUNTS.map((key) => number(usage[key])), cost(usage)];
 
@@ -21,8 +25,13 @@ function total(parts) {
 }
 
 export async function spend(run) {
-  const parts = await get(runPath(run.id, "/spend"));
-  if (!parts.length) return quiet("No model has been called.");
+  const spent = await get(runPath(run.id, "/spend"));
+  const parts = spent.filter((part) => part.state !== "pending");
+  const remarks = Object.entries(REMARKS).map(([state, remark]) => {
+    const { calls } = total(spent.filter((part) => part.state === state));
+    return calls > 0 && quiet(`${plural(calls, "call")} ${remark}`);
+  });
+  if (!parts.length) return spent.length ? remarks : quiet("No model has been called.");
   const all = total(parts);
   const roles = [...Map.groupBy(parts, (part) => part.role)].map(([role, own]) => {
     const usage = total(own);
@@ -43,6 +52,7 @@ export async function spend(run) {
       { class: "card" },
       table(["Role", "Share", ...HEADINGS], [...roles, [h("strong", {}, "All"), "", ...cells(all)]]),
     ),
+    remarks,
     disclosure("By task and model", byTask),
   ];
 }

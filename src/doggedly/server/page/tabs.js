@@ -1,5 +1,6 @@
 // Tabs that arrow keys move between. A panel is made when it is shown, and kept until it is renewed.
 
+import * as address from "./address.js";
 import { fill, h, problem } from "./dom.js";
 
 const MOVES = { ArrowRight: 1, ArrowLeft: -1 };
@@ -9,7 +10,7 @@ export function tabs(makers) {
   const made = new Map();
   const panel = h("div", { role: "tabpanel", id: "panel" });
   let current = null;
-  let chosen = false;
+  let chosen = names.includes(address.chosen().get("tab"));
 
   async function open(name) {
     current = name;
@@ -31,6 +32,7 @@ export function tabs(makers) {
 
   function choose(name) {
     chosen = true;
+    address.choose([["tab", name]]);
     buttons[names.indexOf(name)].focus();
     open(name);
   }
@@ -43,6 +45,7 @@ export function tabs(makers) {
     h("button", { role: "tab", "aria-controls": "panel", onclick: () => choose(name) }, name),
   );
   panel.addEventListener("focusin", () => (chosen ||= current === "Timeline"));
+  if (chosen) open(address.chosen().get("tab"));
   return {
     element: h("section", {}, h("div", { role: "tablist", onkeydown }, buttons), panel),
     // Opens a tab, unless the person is reading another.

@@ -1,28 +1,50 @@
 // A row for each task, filled from the data of its events.
 
 import { badge, fill, h } from "./dom.js";
+import { ENDED } from "./words.js";
 
 const MOST = 50;
+const SETTLED = ["done", "failed", "blocked", "skipped", "unneeded", "succeeded"];
 
-function row([id, task]) {
-  const facts = [task.role, task.attempt && `attempt ${task.attempt}`, task.tests]
-    .filter(Boolean)
-    .join(" · ");
-  return h("li", {}, h("strong", {}, id), badge(String(task.state)), facts && h("small", {}, facts));
+// A task writes no event when its run stops around it.
+function stateOf({ state }, status) {
+  if (SETTLED.includes(state) || ["queued", "running"].includes(status)) return String(state);
+  if (ENDED.includes(status)) return state === "planned" ? "not started" : "stopped";
+  return state === "planned" ? state : "paused";
+}
+
+function row([id, task], status) {
+  const state = stateOf(task, status);
+  const facts = [state === task.state && task.role, task.attempt && `attempt ${task.attempt}`, task.tests];
+  const said = facts.filter(Boolean).join(" · ");
+  return h("li", {}, h("strong", {}, id), badge(state), said && h("small", {}, said));
 }
 
 export function taskList() {
   const element = h("section", { class: "card padded tasks", hidden: true, "aria-label": "Tasks" });
-  let tasks = new Map();
+  const tasks = new Map();
+  let status = "running";
+  function show(now = status) {
+    status = now;
+    const rows = [...tasks].filter(([, task]) => task.state).slice(-MOST);
+    element.hidden = !rows.length;
+    fill(
+      element,
+      h("h2", {}, "Tasks"),
+      h(
+        "ul",
+        {},
+        rows.map((each) => row(each, status)),
+      ),
+    );
+  }
   function add(events) {
     for (const { kind, task, data } of events) {
       if (kind === "plan" && Array.isArray(data.tasks))
-        tasks = new Map(data.tasks.map((id) => [String(id), { state: "planned" }]));
+        for (const id of data.tasks) tasks.set(String(id), { state: "planned" });
       else if (task) tasks.set(task, { ...tasks.get(task), ...data });
     }
-    const rows = [...tasks].filter(([, task]) => task.state).slice(-MOST);
-    element.hidden = !rows.length;
-    fill(element, h("h2", {}, "Tasks"), h("ul", {}, rows.map(row)));
+    show();
   }
-  return { element, add };
+  return { element, add, show };
 }

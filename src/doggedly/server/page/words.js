@@ -2,7 +2,7 @@
 
 export const ENDED = ["succeeded", "failed", "cancelled"];
 
-const MAIN_TEXT = ["goal", "task", "question", "ticket", "brief", "batch"];
+const MAIN_TEXT = ["goal", "task", "question", "subject", "ticket", "brief", "batch"];
 
 export const number = (value) => value.toLocaleString("en");
 
@@ -32,14 +32,36 @@ export function age(time) {
 }
 
 export function title(run) {
+  const { rev, uncommitted, repo } = run.input;
+  if (rev && repo) return `${uncommitted ? "Uncommitted work" : rev} in ${repo.split("/").at(-1)}`;
   const texts = [...MAIN_TEXT.map((key) => run.input[key]), ...Object.values(run.input)];
-  const line = (texts.find((text) => typeof text === "string" && text.trim()) ?? run.id)
-    .trim()
-    .split("\n")[0];
+  const text = texts.find((each) => typeof each === "string" && each.trim()) ?? run.id;
+  const line = text.trim().slice(0, 1000).replace(/\s+/g, " ");
   return line.length > 160 ? `${line.slice(0, 159)}…` : line;
 }
 
-export const label = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
+export const label = (key) => key.charAt(0).toUpperCase() + key.slice(1).replaceAll("_", " ");
+
+export const lines = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+
+// The server's errors name keys and flags. Where a form has a field for one, this names the field.
+export function inPageWords(message, labels) {
+  function named(whole, key) {
+    const name = label(key.replaceAll("-", "_"));
+    const found = labels.find((each) => [name, `${name}s`].includes(each));
+    return found ? `“${found}”` : whole;
+  }
+  return message
+    .replace(/^The input of `[^`]*`: (.)/, (_, first) => first.toUpperCase())
+    .replace(/(?:,| or) --([a-z-]+) [A-Z]+\b/g, (whole, key) => (named("", key) ? whole : ""))
+    .replace(/--([a-z-]+)(?: [A-Z]+\b)?/g, named)
+    .replace(/`(\w+)`/g, named)
+    .replace(/ See `doggedly [^`]*`\./, "");
+}
 
 export const place = (step) =>
   [...step.path, [...new Set(step.nodes)].join(", ")].filter(Boolean).join(" › ");

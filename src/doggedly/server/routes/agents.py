@@ -28,6 +28,9 @@ async def list_agents(service: Served) -> AsciiJson:
             "description": offer.agent.description,
             "input": _input_schema(policy, name),
             "converses": offer.agent.reply is not None,
+            "speaks": offer.agent.message is not None,
+            "steerable": offer.agent.steerable,
+            "helpdesk": offer.agent.helpdesk is not None,
             "delivers": offer.agent.delivers,
             "renders": offer.agent.render is not None,
             "unavailable": policy.unavailable(name),
@@ -52,7 +55,8 @@ def _input_schema(policy: Policy, name: str) -> Json | None:
         fields[key] = fields[key] | {"examples": [str(each) for each in offered[key] if each]}
         if not fields[key]["examples"]:
             del fields[key]
-    return {"type": "object", "properties": fields, "required": allowed[:1], "additionalProperties": False}
+    required = [key for key in schema.get("required", ()) if key in fields]
+    return {"type": "object", "properties": fields, "required": required, "additionalProperties": False}
 
 
 @router.get("/{name}/graph", response_model=list[Json], openapi_extra=FOR_THE_PAGE)

@@ -22,6 +22,7 @@ from doggedly.server.service import Served
 router = APIRouter(prefix="/api/runs", tags=["looking"])
 
 _LAST_ID = 2**31 - 1
+Task = Annotated[str | None, Query(max_length=300)]
 
 
 @router.get("", response_model=bodies.Page)
@@ -31,17 +32,22 @@ async def list_runs(
     before: Annotated[str | None, Query(max_length=100)] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     brief: Annotated[bool, Query(description="Leave outputs out, and cut inputs short.")] = False,
+    needs_person: Annotated[bool, Query(description="Only those, the most pressing first.")] = False,
 ) -> AsciiJson:
     """Runs, newest first."""
-    found = await service.client.runs(status=status, before=before, limit=limit + 1)
+    found = await service.client.runs(
+        status=status, before=before, limit=limit + 1, needs_person=needs_person
+    )
     page = [(_brief(run) if brief else run).to_json() for run in found[:limit]]
     return AsciiJson({"runs": page, "next": page[-1]["id"] if len(found) > limit else None})
 
 
 def _brief(run: Run) -> Run:
     texts = {key: one_line(value[:1000], 200) for key, value in run.input.items() if isinstance(value, str)}
-    approvals = [replace(approval, detail="", value=None) for approval in run.approvals]
-    return replace(run, input=texts, output={}, approvals=approvals)
+    approvals = [replace(approval, detail="", value=None, schema=None) for approval in run.approvals]
+    handed_over = [replace(each, ticket="", reason=one_line(each.reason, 200)) for each in run.handed_over]
+    flags = {key: value for key, value in run.input.items() if value is True}
+    return replace(run, input=texts | flags, output={}, approvals=approvals, handed_over=handed_over)
 
 
 @router.get("/{id}", response_model=Run)
@@ -125,14 +131,14 @@ async def result(id: str, service: Served) -> str:
 
 
 @router.get("/{id}/diff", response_class=PlainTextResponse)
-async def diff(id: str, service: Served) -> PlainTextResponse:
-    """The change that a `build` or `solve` made, as a patch."""
-    patch = await changes.diff(service.client, await service.client.get(id), exact=True)
+async def diff(id: str, service: Served, task: Task = None) -> PlainTextResponse:
+    """The change that a `build` or `solve` made, as a patch. With `task`, that task's, accepted or not."""
+    patch = await changes.diff(service.client, await service.client.get(id), task, exact=True)
     return PlainTextResponse(patch.encode(errors="surrogateescape"))
 
 
 @router.get("/{id}/changes", response_model=list[highlighting.File], openapi_extra=bodies.FOR_THE_PAGE)
-async def highlighted_diff(id: str, service: Served) -> AsciiJson:
+async def highlighted_diff(id: str, service: Served, task: Task = None) -> AsciiJson:
     """The same change by file and line, with its syntax marked."""
-    patch = await changes.diff(service.client, await service.client.get(id))
+    patch = await changes.diff(service.client, await service.client.get(id), task)
     return AsciiJson([asdict(file) for file in await asyncio.to_thread(highlighting.files, patch)])

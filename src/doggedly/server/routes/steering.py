@@ -33,8 +33,8 @@ async def answer(id: str, body: bodies.Verdict, service: Served) -> AsciiJson:
 
 @router.post("/{id}/reply", response_model=Run)
 async def reply(id: str, body: bodies.Message, service: Served) -> AsciiJson:
-    """Continue a finished conversation."""
-    return AsciiJson((await service.reply(id, body.text)).to_json())
+    """Continue a finished conversation, or answer a ticket as staff."""
+    return AsciiJson((await service.reply(id, body)).to_json())
 
 
 @router.post("/{id}/resume", response_model=Run)
@@ -54,3 +54,17 @@ async def fork(id: str, body: bodies.Fork, service: Served) -> AsciiJson:
     """Start a new run from a step of this one."""
     run = await service.fork(id, body)
     return AsciiJson(run.to_json(), 201, {"Location": f"/api/runs/{run.id}"})
+
+
+@router.post("/{id}/close", response_model=Run)
+async def close(id: str, service: Served, body: bodies.Closing | None = None) -> AsciiJson:
+    """Take a handed-over ticket off the queue, without an answer."""
+    body = body or bodies.Closing()
+    return AsciiJson((await service.client.close_ticket(id, note=body.note, row=body.row)).to_json())
+
+
+@router.post("/{id}/correct", response_model=bodies.Learned)
+async def correct(id: str, body: bodies.Correction, service: Served) -> AsciiJson:
+    """Make a ticket an example of the route that it should have taken."""
+    service.policy.check_desk(await service.client.get(id))
+    return AsciiJson({"message": await service.client.correct_route(id, body.route)})

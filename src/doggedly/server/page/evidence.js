@@ -1,0 +1,19 @@
+// The judge's findings, by the file and the line of the new code that each is about.
+
+export function evidence(output) {
+  const marks = [];
+  const add = (file, line, tone, text) => marks.push({ file, line: Number(line), tone, text });
+  for (const [file, lines] of Object.entries(output.coverage?.untested ?? {}))
+    for (const line of lines) add(file, line, "untested", "No test runs this line.");
+  for (const { file, line, description } of output.mutants?.survived ?? [])
+    add(file, line, "waiting", `No test catches this wrong version: ${description}`);
+  for (const { file, line, test, why } of output.broken_promises ?? [])
+    add(file, line, "failed", `No longer holds: ${test}. ${why}`);
+  for (const { file, line, test, old } of output.changed_behaviour ?? [])
+    add(file, line, "checked", `Behaviour changed: ${test}${old && `, which expected ${old}`}`);
+  for (const flag of output.flags ?? []) {
+    const [, file, line, what] = flag.match(/^(.+?):(\d+): (.*)/s) ?? [];
+    if (file) add(file, line, "waiting", `Look at this: ${what}`);
+  }
+  return Map.groupBy(marks, (mark) => mark.file);
+}
