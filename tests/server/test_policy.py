@@ -37,10 +37,11 @@ def policy(tmp_path):
 
 def test_what_reaches_the_host_is_refused(policy):
     closed = {
+        "verify": {"setup", "readable", "variables"},
         "build": {"setup", "readable", "variables", "mcp"},
         "solve": {"out", "tests"},
         "research": {"out", "allow_private", "allow_hosts"},
-        "triage": {"desk", "batch", "out"},
+        "triage": {"desk", "batch", "out", "learn"},
         "ask": {"tools", "mcp", "approve", "read_only", "folder"},
         "refine": {"check", "folder"},
     }

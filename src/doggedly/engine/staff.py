@@ -14,8 +14,8 @@ def answer(sql: Sql, run_id: str, turn_input: Json, message: str, row: int | Non
             f"`{run_id}` is {stored.run.status}, and staff can answer only once it has finished. "
             f"See `doggedly show {run_id}`."
         )
-    # A batch counts its `rows`. Staff may also answer a single ticket that was never handed over.
-    if row is not None or "rows" in stored.run.output:
+    # Staff may also answer a single ticket that was never handed over.
+    if row is not None or stored.run.input.get("batch"):
         _check_open(sql, run_id, row)
     handovers.remove(sql, run_id, row)
     events.add(sql, run_id, "staff", f"{_about(row)}{message}", data={"row": row})

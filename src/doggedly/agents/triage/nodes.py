@@ -85,13 +85,19 @@ async def report(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
         routes=dict(Counter(result["route"] for result in done).most_common()),
         errors=len(errors),
         handed_over=sum(bool(result.get("priority")) for result in done),
-        failure=f"Every row went wrong. The first: {errors[0]}" if len(errors) == len(done) else "",
+        failure=_failure(state["batch"]["rows"], len(done), errors),
     )
     if state.get("draft"):
         update["would_run"] = [result["would_run"] for result in done if result["would_run"]]
     if state["batch"].get("known"):
         update["score"] = await _score(runtime.context, state, state["batch"], done)
     return update
+
+
+def _failure(rows: int, done: int, errors: list[str]) -> str:
+    if done < rows:
+        return f"It was stopped after {done:,} of {rows:,} rows."
+    return f"Every row went wrong. The first: {errors[0]}" if len(errors) == rows else ""
 
 
 async def _score(context: Context, setup: Setup, stored: Batch, done: list[Json]) -> Json:

@@ -9,7 +9,7 @@ def at_start(state: TriageState) -> str:
     if state.get("staff"):
         return "file_answer"
     if state["batch"]:
-        return "report" if "rows" in state else "work_through"
+        return "report" if state.get("rows") == state["batch"]["rows"] else "work_through"
     return "answer" if state.get("handler") else "route"
 
 

@@ -15,7 +15,7 @@ function stateOf({ state }, status) {
 
 function row([id, task], status) {
   const state = stateOf(task, status);
-  const facts = [state === task.state && task.role, task.attempt && `attempt ${task.attempt}`, task.tests];
+  const facts = [state === task.state && task.role, task.attempt && `attempt ${task.attempt}`];
   const said = facts.filter(Boolean).join(" · ");
   return h("li", {}, h("strong", {}, id), badge(state), said && h("small", {}, said));
 }

@@ -19,7 +19,7 @@ function readable(text) {
 }
 
 export function toolCall({ message, data }, open) {
-  const mark = h("span", { "data-tone": data.ok ? "draft" : "failed" }, data.ok ? "Tool" : "Not done");
+  const mark = h("span", { "data-tone": data.ok ? "draft" : "failed" }, data.ok ? "Tool" : "Error");
   return disclosure([mark, " ", h("code", {}, message)], () => pre(readable(data.text ?? message)), {
     class: "tool",
     open,

@@ -2,7 +2,7 @@
 
 export const ENDED = ["succeeded", "failed", "cancelled"];
 
-const MAIN_TEXT = ["goal", "task", "question", "subject", "ticket", "brief", "batch"];
+const MAIN_TEXT = ["goal", "task", "question", "subject", "ticket", "brief"];
 
 export const number = (value) => value.toLocaleString("en");
 
@@ -32,7 +32,8 @@ export function age(time) {
 }
 
 export function title(run) {
-  const { rev, uncommitted, repo } = run.input;
+  const { rev, uncommitted, repo, batch } = run.input;
+  if (typeof batch === "string") return batch.split("/").at(-1);
   if (rev && repo) return `${uncommitted ? "Uncommitted work" : rev} in ${repo.split("/").at(-1)}`;
   const texts = [...MAIN_TEXT.map((key) => run.input[key]), ...Object.values(run.input)];
   const text = texts.find((each) => typeof each === "string" && each.trim()) ?? run.id;
