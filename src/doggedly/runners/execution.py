@@ -166,5 +166,10 @@ def _report(
 def _telling_line(output: str) -> str:
     lines = [line for line in output.splitlines() if line.strip()] or ["no output"]
     return next(
-        (line for line in reversed(lines) if re.search(r"(?i)error\b|not found|could not find|No module", line)), lines[-1]
+        (
+            line
+            for line in reversed(lines)
+            if re.search(r"(?i)error\b|not found|could not find|No module", line)
+        ),
+        lines[-1],
     )
