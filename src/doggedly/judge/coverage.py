@@ -1,7 +1,7 @@
 """Whether the tests run the changed code."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from doggedly.core.ports.tests import FileCoverage, Report
 from doggedly.core.text import one_line
@@ -25,11 +25,13 @@ class Measured:
         return [test for test, run in by_test.items() if not set(run).isdisjoint(lines)] or None
 
 
-async def measure(runner: SuiteRunner, head: str, files: Sequence[SourceFile], after: Report) -> Measured:
+async def measure(
+    runner: SuiteRunner, head: str, files: Sequence[SourceFile], after: Report, select: Sequence[str]
+) -> Measured:
     """A run of its own, because measuring can change how tests behave."""
     runner.say("Measuring which changed lines the tests run.")
     cover = {file.path: sorted(file.lines.union(*(each.body for each in file.functions))) for file in files}
-    report = await runner.run(head, cover=cover)
+    report = await runner.run(head, select=select, cover=cover)
     if report["problem"] or "coverage" not in report:
         why = one_line(report["problem"] or f"It is not available for {runner.suite['runner']}.", 200)
         return Measured(problem=f"Coverage was not measured. {why}")
@@ -40,6 +42,18 @@ async def measure(runner: SuiteRunner, head: str, files: Sequence[SourceFile], a
                 "tests": {ids.get(test, test): run for test, run in each["tests"].items()}
             }
     return Measured(files=measured, problem=report["coverage"]["unmeasured"])
+
+
+def reached(files: Sequence[SourceFile], measured: Measured) -> list[SourceFile]:
+    """Only the functions that ran: a test may use a word that is also the name of another function."""
+    found = []
+    for file in files:
+        ran = measured.files[file.path]["run"] if file.path in measured.files else file.lines
+        run = [each for each in file.functions if not each.body.isdisjoint(ran)]
+        found.append(
+            replace(file, functions=run, lines=frozenset(line for each in run for line in each.body))
+        )
+    return found
 
 
 def summarise(files: Sequence[SourceFile], measured: Measured, *, only_tests: bool) -> CoverageResult | None:

@@ -8,11 +8,10 @@ from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import clip, plural
-from doggedly.judge import flags, public_api, regressions, secrets, strength
+from doggedly.judge import flags, public_api, regressions, secrets, strength, subjects
 from doggedly.judge.checks import failed_check
 from doggedly.judge.command_expansion import expand
 from doggedly.judge.parts import Parts, split
-from doggedly.judge.subjects import subjects
 from doggedly.judge.suite_runner import SuiteRunner
 from doggedly.proof import reports
 from doggedly.proof.changed_code import ChangedCode, changed_code
@@ -62,7 +61,7 @@ async def judge(context: Context, repository: Repository, base: str, head: str, 
     if failed := await failed_check(context, repository, policy.name, head, policy.checks, environment):
         verdict["regressions"][f"`{failed[0]}`"] = clip(failed[1].strip(), 4000) or "It failed."
     if runner and after and policy.thorough and not verdict["regressions"]:
-        await _find_gaps(runner, parts, code, after, verdict)
+        await _find_gaps(runner, parts, code, policy.baseline, after, verdict)
     await _add_flags(repository, parts, after, verdict)
     verdict["level"] = _level(verdict, after, policy)
     verdict["regressions"] = await secrets.without_secrets(repository, base, verdict["regressions"])
@@ -92,7 +91,12 @@ async def _run_new_tests(runner: SuiteRunner, head: str, verdict: Verdict) -> Re
 
 
 async def _find_gaps(
-    runner: SuiteRunner, parts: Parts, code: ChangedCode, after: Report, verdict: Verdict
+    runner: SuiteRunner,
+    parts: Parts,
+    code: ChangedCode,
+    before: Report | None,
+    after: Report,
+    verdict: Verdict,
 ) -> None:
     gaps, red = verdict["gaps"], verdict["red_to_green"]
     if not after["named"]:
@@ -104,13 +108,20 @@ async def _find_gaps(
         gaps.append("No code changed, apart from tests, comments and documentation.")
     elif not red:
         gaps.append("No test fails on the old code and passes on the new.")
-    files = code.files if code.differs else await subjects(runner.repository, parts)
-    new = red if code.differs else regressions.written_tests(parts, after)
     caught = False
-    if files and (code.differs or new):
+    if code.differs and code.files:
         caught = await strength.check(
-            runner, parts.head, files, after, verdict, new_tests=new, only_tests=not code.differs
+            runner, parts.head, code.files, after, verdict, new_tests=red, only_tests=False
         )
+    elif not code.differs and (written := subjects.written_tests(parts, before, after)):
+        if files := await subjects.subjects(runner.repository, parts, written.values()):
+            await strength.check(
+                runner, parts.head, files, after, verdict, new_tests=list(written), only_tests=True
+            )
+        else:
+            verdict["not_checked"].append(
+                "The new tests name no function of which wrong versions could be made."
+            )
     if code.others:
         more = f" and {len(code.others) - 3:,} more" if len(code.others) > 3 else ""
         verdict["not_checked"].append(

@@ -82,6 +82,7 @@ class Mutation:
     def _in_order(self, files: Sequence[SourceFile]) -> list[Candidate]:
         """First what the new tests can catch, and functions that they do not run put back as they were."""
         mutants = mutant_choice.mutants(files, self.measured.missed)
+        mutants = mutants or mutant_choice.wrong_results(files, self.measured.missed)[:2]
         reverts = mutant_choice.reverts(files, self.measured.missed)
         # With one changed function, the new tests have been seen to fail without it.
         if sum(len(file.functions) for file in files) < 2:

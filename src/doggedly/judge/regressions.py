@@ -136,12 +136,3 @@ async def _settle(
         {each["test"]: each for each in fates.changed_behaviour.values()}.values()
     )
     verdict["removed_tests"] = list(fates.removed.values())
-
-
-def written_tests(parts: Parts, after: Report) -> list[str]:
-    """The passing tests whose source is new or has changed."""
-    versions, results = TestVersions(parts.all), after["results"]
-    passing = [
-        test for test in reports.with_status(after, "passed") if versions.touches(results[test]["file"])
-    ]
-    return [test for test in passing if not versions.same(test, results[test]["file"])]

@@ -66,7 +66,7 @@ async def red_to_green(
             for test in passing
             if test not in report["results"]
             and reports.is_unloaded(report, test, results[test])
-            and (test in fresh or not versions.same(test, results[test]["file"]))
+            and (test in fresh or versions.edited(test, results[test]["file"]))
         ]
         flaky = await _pass_at_times(runner, commit, failed, after)
         if red := {*failed, *unloaded} - {*flaky}:

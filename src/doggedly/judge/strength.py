@@ -26,7 +26,9 @@ async def check(
     """Adds its findings to `verdict`. Returns whether one of `new_tests` caught a wrong version."""
     settings = runner.context.settings
     off = Measured(problem="Coverage was switched off.")
-    measured = await coverage.measure(runner, head, files, after) if settings.coverage else off
+    select = new_tests if only_tests else ()
+    measured = await coverage.measure(runner, head, files, after, select) if settings.coverage else off
+    files = coverage.reached(files, measured) if only_tests else files
     verdict["not_checked"] += filter(None, [measured.problem])
     verdict["coverage"] = coverage.summarise(files, measured, only_tests=only_tests)
     if not only_tests:
@@ -83,9 +85,11 @@ def _mutation_gaps(trials: Trials) -> list[str]:
     loose = {
         f"`{each.function}` ({each.file.path}:{each.mutant.line})"
         for each, _ in shown
-        if each.function and each.mutant.kind == "value" and (each.file.path, each.function) not in held
+        if each.mutant.kind == "value"
+        and each.is_in_new_function
+        and (each.file.path, each.function) not in held
     }
-    return [f"No test checks the result of {_some(sorted(loose))}."] if loose else []
+    return [f"No test notices a wrong result from the new {_some(sorted(loose))}."] if loose else []
 
 
 def _some(items: list[str]) -> str:

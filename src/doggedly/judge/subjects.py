@@ -2,25 +2,38 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 
 from doggedly.core.document import decode
+from doggedly.core.ports.tests import Report
 from doggedly.core.ports.workspace import Repository
 from doggedly.judge.parts import Parts
 from doggedly.languages import language_of
+from doggedly.proof import reports
+from doggedly.proof.case_sources import TestVersions
 from doggedly.proof.changed_code import SourceFile
 from doggedly.proof.paths import is_auxiliary, is_test
 
 _MAX_FILES = 40
 
 
-async def subjects(repository: Repository, parts: Parts) -> list[SourceFile]:
-    """The functions that the added lines name, in the files that the tests name or lie beside."""
-    added: set[str] = set()
+def written_tests(parts: Parts, before: Report | None, after: Report) -> dict[str, str]:
+    """The passing tests that are new or edited, each with its source."""
+    versions, found = TestVersions(parts.all), {}
+    for test in reports.with_status(after, "passed"):
+        file = after["results"][test]["file"]
+        is_new = before is not None and test not in before["results"] and versions.touches(file)
+        if is_new or versions.edited(test, file):
+            found[test] = version.text if (version := versions.new(test, file)) else ""
+    return found
+
+
+async def subjects(repository: Repository, parts: Parts, tests: Iterable[str]) -> list[SourceFile]:
+    """The functions that the tests' sources name, in the files that the tests name or lie beside."""
+    added = set(re.findall(r"\w+", "\n".join(tests)))
     mentioned: set[str] = set()
     for change in (*parts.tests, *parts.code):
-        old, new = decode(change.old or b""), decode(change.new or b"")
-        added.update(re.findall(r"\w+", "\n".join(set(new.split("\n")) - set(old.split("\n")))))
-        mentioned.update(re.findall(r"\w+", f"{change.path}\n{new}"))
+        mentioned.update(re.findall(r"\w+", f"{change.path}\n{decode(change.new or b'')}"))
     folders = {posixpath.dirname(change.path) for change in (*parts.tests, *parts.code)}
 
     def likelihood(path: str) -> int:
@@ -34,7 +47,9 @@ async def subjects(repository: Repository, parts: Parts) -> list[SourceFile]:
     for path, data in sorted((await repository.read(parts.head, paths[::-1][:_MAX_FILES])).items()):
         language, source = language_of(path), decode(data)
         assert language
-        functions = [each for each in language.functions(source) if each.name.rpartition(".")[2] in added]
+        functions = [
+            each for each in language.functions(source) if not added.isdisjoint(each.name.split("."))
+        ]
         if lines := frozenset(line for function in functions for line in function.body):
             found.append(
                 SourceFile(

@@ -50,6 +50,10 @@ class TestVersions:
         old, new = self.old(test, file), self.new(test, file)
         return bool(old and new and old.text.split() == new.text.split())
 
+    def edited(self, test: str, file: str) -> bool:
+        """Whether the test's own source is known to be new or to have changed."""
+        return self.new(test, file) is not None and not self.same(test, file)
+
     def successor(self, old: Version, candidates: Mapping[str, str], names: Collection[str]) -> str | None:
         """Among new tests with their files, the old one under another name.
 

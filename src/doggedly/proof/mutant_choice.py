@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from doggedly.core.text import digest
@@ -22,6 +22,10 @@ class Candidate:
     lines: frozenset[int]
     """A test must run one of these to notice."""
 
+    @property
+    def is_in_new_function(self) -> bool:
+        return bool(self.function) and all(each.name != self.function for each in self.file.old_functions)
+
 
 def mutants(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
     """One from each function in turn, so that a few reach as much of the change as they can."""
@@ -35,6 +39,15 @@ def mutants(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> 
         _varied(by_function[key]) for key in sorted(by_function, key=lambda key: (not key[1], digest(key)))
     ]
     return [each for row in zip_longest(*groups) for each in row if each]
+
+
+def wrong_results(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
+    """From the other lines of the changed functions, for a change whose own lines give no mutant."""
+    widened = [
+        replace(file, lines=frozenset().union(*(each.body for each in file.functions)) - file.lines)
+        for file in files
+    ]
+    return [each for each in mutants(widened, missed) if each.mutant.kind == "value"]
 
 
 def _varied(candidates: list[Candidate]) -> list[Candidate]:

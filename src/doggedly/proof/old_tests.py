@@ -62,7 +62,7 @@ def _still_passes(square: Square, test: str, new: str, found: Fates) -> None:
     unloaded = test not in square.old_on_new["results"]
     if new in square.red_to_green:
         found.changed_behaviour[test] = _changed(square, test, new)
-    elif not (unloaded and square.versions.same(test, result["file"])):
+    elif not unloaded or square.versions.edited(new, result["file"]):
         fails = "no longer loads" if unloaded else f"fails on the new code{_because(square, test)}"
         why = f"was loosened: its old version {fails}, and its new one passes on the old code too"
         found.broken_promises[test] = _note(square, test, why)
