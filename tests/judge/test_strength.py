@@ -74,3 +74,14 @@ async def test_the_number_of_wrong_versions_is_bounded_and_what_is_off_is_said(t
     output = (await verify(tmp_path, FIX, settings={"mutants": 1, "coverage": False})).output
     assert (output["proof"], output["mutants"]["tried"]) == ("proven", 1)
     assert output["not_checked"] == ["Coverage was switched off."]
+
+
+async def test_code_that_runs_once_is_not_left_to_the_test_that_ran_it_first(tmp_path):
+    test = "def test_{}():\n    import rates\n\n    assert rates.RATES.get({!r}) == {}\n"
+    base = {"rates.py": "RATES = {\n    'a': 1,\n}\n", "tests/test_a.py": test.format("a", "a", 1)}
+    change = {
+        "rates.py": "RATES = {\n    'a': 1,\n    'b': 2,\n}\n",
+        "tests/test_b.py": test.format("b", "b", 2),
+    }
+    output = (await verify(tmp_path, change, base, settings={})).output
+    assert (output["proof"], output["mutants"]["survived"]) == ("proven", [])

@@ -19,10 +19,15 @@ class Measured:
     def missed(self, path: str, line: int) -> bool:
         return path in self.files and line in self.files[path]["missed"]
 
-    def tests_that_run(self, path: str, lines: Collection[int]) -> list[str] | None:
-        """None when it is not known, as for a line that runs on import."""
+    def tests_that_run(self, path: str, lines: Collection[int], new: Collection[str]) -> list[str] | None:
+        """None when it is not known.
+
+        Code that runs once, on import or behind a cache, is credited to one test and serves them all. So one
+        test alone is believed only if it is among the `new` ones.
+        """
         by_test = self.files[path].get("tests", {}) if path in self.files else {}
-        return [test for test, run in by_test.items() if not set(run).isdisjoint(lines)] or None
+        found = [test for test, run in by_test.items() if not set(run).isdisjoint(lines)]
+        return found if len(found) > 1 or (found and found[0] in new) else None
 
 
 async def measure(

@@ -97,8 +97,8 @@ class Mutation:
 
     def _tests(self, candidate: Candidate) -> tuple[list[str], list[str] | None]:
         """The new tests that may notice it, and the others: None stands for all."""
-        reaching = self.measured.tests_that_run(candidate.file.path, candidate.lines)
-        if reaching is None:
+        reaching = self.measured.tests_that_run(candidate.file.path, candidate.lines, self.new_tests)
+        if reaching is None or not candidate.function:
             return list(self.new_tests), None
         new, passing = set(self.new_tests), set(reports.with_status(self.after, "passed"))
         others = [test for test in reaching if test in passing and test not in new]

@@ -65,7 +65,9 @@ def _coverage_gaps(verdict: Verdict) -> list[str]:
 
 def _unreached(files: Sequence[SourceFile], measured: Measured, new_tests: Sequence[str]) -> list[str]:
     """Known only where the tool says which test ran which line, and only for lines inside functions."""
-    by_function = [measured.tests_that_run(file.path, each.body) for file in files for each in file.functions]
+    by_function = [
+        measured.tests_that_run(file.path, each.body, new_tests) for file in files for each in file.functions
+    ]
     outside = any(not file.function_at(line) for file in files for line in file.lines)
     if (
         not new_tests

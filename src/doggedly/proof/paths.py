@@ -17,7 +17,9 @@ _DOCUMENTATION = re.compile(
     r"(?i)\.(?:md|mdx|rst|adoc)$|^(?:docs?|\.github|\.changeset|changelog\.d|news)/"
     r"|(?:^|/)(?:readme|changes|changelog|history|news|authors|contributors|licen[cs]e)(?:\.txt)?$"
 )
-_AUXILIARY = re.compile(r"^(?:docs?|_?examples?|bench(?:es|marks?)?|fuzz)/|^(?:setup|noxfile)\.py$")
+_AUXILIARY = re.compile(
+    r"^(?:docs?|_?examples?|bench(?:es|marks?)?|perf(?:ormance)?|fuzz)/|^(?:setup|noxfile)\.py$"
+)
 _WORKSPACES = {"packages", "apps", "libs", "crates", "services"}
 _SPECIFICATIONS = (".md", ".rst", ".yaml", ".yml", ".json", ".proto")
 

@@ -49,6 +49,8 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
         why := diagnosis.cannot_run(report, goal=request["goal"])
     ):
         raise Broken(why)
+    if blocked := diagnosis.partly_blocked(report):
+        await context.emit("notice", blocked)
     await failed_check(context, repository, runner.name, base, request["check"], suite["environment"])
     key = await runner.announce(f"Baseline, {suite['command']}", report, always=True)
     found = await linting.installed(context, repository, base, linters, suite["environment"])

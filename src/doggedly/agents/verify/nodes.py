@@ -76,6 +76,8 @@ async def _baseline(old: SuiteRunner | None, new: SuiteRunner, base: str, head: 
             raise Broken(message)
         before = reports.no_tests() if before["problem"] else before
     await new.announce("Before the change", before, always=True)
+    if blocked := diagnosis.partly_blocked(before):
+        await new.context.emit("notice", blocked)
     return before
 
 
