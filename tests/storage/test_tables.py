@@ -7,8 +7,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from doggedly.core.errors import DoggedlyError, UnknownRun
-from doggedly.core.run import Answer, Approval, Usage
-from doggedly.storage import approvals, effects, events, ledger, runs, schema
+from doggedly.core.run import Answer, Approval, Handover, Usage
+from doggedly.storage import approvals, effects, events, handovers, ledger, runs, schema, turns
 from doggedly.storage.approvals import Question
 from doggedly.storage.records import StoredRecords
 
@@ -169,3 +169,17 @@ async def test_many_can_be_the_first_to_open_it(connect):
         return await saver.aget_tuple({"configurable": {"thread_id": "a"}})
 
     assert await asyncio.gather(*(start() for _ in range(6))) == [None] * 6
+
+
+async def test_the_queue_orders_by_priority_and_a_ticket_keeps_its_place(backend):
+    def work(sql):
+        handovers.add(sql, "a", Handover(reason="First", priority="high", since=5))
+        handovers.add(sql, "a", Handover(reason=AWKWARD, priority="low", since=9))
+        runs.set_status(sql, "b", "waiting")
+        seen = runs.get(sql, "a").run.handed_over, handovers.queue(sql)
+        handovers.remove(sql, "a", None)
+        runs.update(sql, "a", turn=1)
+        return *seen, handovers.queue(sql), [turn.number for turn in turns.earlier(sql, "a")]
+
+    kept = Handover(reason=AWKWARD, priority="high", since=5)
+    assert await backend.database.write(work) == ([kept], ["a", "b"], ["b"], [0])

@@ -6,7 +6,7 @@ from typing import Any
 from doggedly.agents.triage.desk import MAX_FIELD, MAX_TICKET, SENDER, label
 from doggedly.agents.triage.markup import as_text, is_document, words
 from doggedly.agents.triage.state import Column, Layout, Ticket
-from doggedly.core.text import clip, one_line
+from doggedly.core.text import clip, one_line, storable
 
 _BODIES = {
     *("ticket", "text", "message", "body", "description", "content", "question", "request", "details"),
@@ -110,7 +110,9 @@ def cell(cells: Cells, column: Column) -> Any:
 def ticket_of(cells: Cells, layout: Layout) -> Ticket:
     subject = words(cell(cells, layout["subject"])) if layout["subject"] else ""
     body = next(filter(None, (words(cell(cells, column)) for column in layout["bodies"])), "")
-    fields = {name: as_text(cell(cells, column)).strip() for name, column in layout["fields"].items()}
+    fields = {
+        name: storable(as_text(cell(cells, column))).strip() for name, column in layout["fields"].items()
+    }
     return Ticket(subject=clip(subject, MAX_FIELD), ticket=clip(body, MAX_TICKET), fields=fields)
 
 

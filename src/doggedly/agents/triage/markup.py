@@ -6,6 +6,8 @@ import re
 from html.parser import HTMLParser
 from typing import Any
 
+from doggedly.core.text import storable
+
 _BLOCKS = {
     "p",
     "div",
@@ -40,6 +42,10 @@ _WIKI = (
 
 
 def words(cell: Any) -> str:
+    return storable(_unmarked(cell))
+
+
+def _unmarked(cell: Any) -> str:
     if is_document(cell):
         return _tidy(_document(cell))
     text = as_text(cell)
