@@ -3,6 +3,7 @@
 The model keeps no state. It shows that an example works, never a model's quality.
 """
 
+import re
 import shutil
 
 from tests.manual.pages import ROOT
@@ -41,6 +42,7 @@ _AT_HAND = {
     "test_cart.py": "from cart import count\n\n\ndef test_count():\n    assert count(['a', 'b']) == 2\n",
     "tracker.py": _TRACKER,
 }
+_ORDERS = {"bo": 1001, "ana": 1002, "chloe": 1003}
 # Words of a goal, and the files with which the tester and the coder meet it. The last is for any other goal.
 _JOBS = {
     "slug(": {
@@ -73,7 +75,7 @@ def furnish(home):
     """Returns the reader's current folder: a repository, beside the other files that examples name."""
     shop = make_repo(home / "shop", _COMMITTED)
     write_files(shop, _AT_HAND)
-    leave = shutil.ignore_patterns("*.db", "*-triaged.*", "__pycache__")
+    leave = shutil.ignore_patterns("*.db", "*-triaged.*", "*-rehearsed.*", "*.examples.jsonl", "__pycache__")
     shutil.copytree(ROOT / "examples", shop / "examples", ignore=leave)
     (home / "code").mkdir()
     (home / "code/shop").symlink_to(shop)
@@ -83,6 +85,9 @@ def furnish(home):
 def reply(seen):
     if seen.schema:
         return _structured(seen, seen.schema["properties"])
+    for role, field in (("planner", "tasks"), ("reviewer", "verdict")):
+        if f"You are the {role}" in seen.system:
+            return _structured(seen, [field])
     if seen.tools and "write_file" not in seen.tools:
         return _with_tools(seen)
     words = next(words for words in _JOBS if words in seen.text)
@@ -118,4 +123,8 @@ def _with_tools(seen):
         return "That is done."
     if "issue_refund" in seen.tools and "money back" in seen.last:
         return calls(("issue_refund", {"order_id": 1001, "amount": 5}))
-    return calls(("find_order", {"order_id": 1002}) if "find_order" in seen.tools else (seen.tools[0], {}))
+    if "find_order" not in seen.tools:
+        return calls((seen.tools[0], {"query": "guarantee"} if seen.tools[0] == "search_docs" else {}))
+    sender = re.search(r"Sender: (\w+)@", seen.text)
+    order = _ORDERS.get(sender[1]) if sender else 1002
+    return calls(("find_order", {"order_id": order})) if order else "Which order is it?"
