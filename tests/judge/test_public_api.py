@@ -38,6 +38,14 @@ GONE = {
             "tests/test_a.py:2: imports `_f` from `p.a`, which no longer has it",
         ],
     ),
+    "what python had only imported": (
+        {"a.py": "from os import sep", "b.py": "from a import (\n  sep,\n)", "c.py": "import a\na.sep"},
+        {"a.py": "#"},
+        [
+            "b.py:2: imports `sep` from `a`, which no longer has it",
+            "c.py:2: imports `sep` from `a`, which no longer has it",
+        ],
+    ),
     "python module": (
         {"cart.py": "def f(): ...", "b.py": "import cart"},
         {"cart.py": None},
@@ -178,3 +186,15 @@ async def test_a_long_list_says_how_much_is_left_out(tmp_path):
         tmp_path, {"a.py": "".join(f"def f{n}(): ...\n" for n in range(50))}, {"a.py": "#"}
     )
     assert found[30:] == ["and 20 more"]
+
+
+async def test_files_that_have_no_part_in_the_change_are_not_read(tmp_path, monkeypatch):
+    others = {f"m{n}.py": "import os\n" for n in range(400)}
+    repository, base = await committed(tmp_path, others | {"a.py": "import os\ndef f(): ..."})
+    head = await repository.write(base, {"a.py": b"#"})
+    changes, read, asked = await repository.changes(base, head), repository.read, set()
+    monkeypatch.setattr(repository, "read", lambda commit, paths: asked.update(paths) or read(commit, paths))
+    assert await public_api.check(repository, base, head, changes) == [
+        "a.py:2: the public function `f` is gone"
+    ]
+    assert asked.isdisjoint(others)

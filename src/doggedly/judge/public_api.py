@@ -5,6 +5,7 @@ something that cannot be seen, such as a base class in another package, it is ta
 """
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Sequence
 
 from doggedly.core.errors import ToolError
@@ -53,8 +54,8 @@ class _Comparison:
         self.found: list[str] = []
         self._before = before
         self._after = after
-        self._words: set[str] = set()
-        """What a file has to mention, if the change broke one of its imports."""
+        self._words: defaultdict[str, set[str]] = defaultdict(set)
+        """What a file has to mention if the change broke one of its imports, by the word that comes first."""
         self._told: set[tuple[str, str]] = set()
 
     async def compare(self, path: str) -> None:
@@ -62,7 +63,7 @@ class _Comparison:
         now = await modules.successor(self._after.files, path)
         names = await self._before.all_in(path)
         if now is None:
-            self._words.add(modules.word(path))
+            self._words[""].add(modules.word(path))
             has_public = any(item.access == "public" for item in names.values())
             if has_public and _is_shipped(path) and await modules.is_entry(self._before.files, path):
                 self.found.append(f"{path}:1: the public module `{modules.word(path) or path}` is gone")
@@ -71,14 +72,18 @@ class _Comparison:
         gone: set[str] = set()
         for name, definition in names.items():
             owner = name.rpartition(".")[0]
-            if owner in gone or (owner and definition.access != "public"):
+            is_local = definition.access == "hidden" and (modules.hides_from_neighbours or definition.origin)
+            if owner in gone or is_local or (owner and definition.access != "public"):
                 continue
             still = kept.get(name) or (await self._after.find(now, name) if now else None)
             if still and (still.access != "hidden" or definition.access == "hidden"):
                 continue
             gone.add(name)
             if not owner:
-                self._words.add(modules.word(path) if name == "default" else name)
+                # What a module merely imported, such as `os`, is mentioned everywhere.
+                borrowed = definition.kind in ("name", "module") and definition.access == "internal"
+                module = modules.word(path)
+                self._words[module if borrowed else ""].add(module if name == "default" else name)
             if definition.access == "public":
                 await self._tell(path, name, definition.line)
 
@@ -105,12 +110,15 @@ class _Comparison:
         return file is not None and not await self._after.files.first([file])
 
     async def check_importers(self) -> None:
-        mentioning = await self._after.files.mentioning(self._words)
+        mentioning: dict[str, None] = {}
+        for first, group in self._words.items():
+            mentioning |= dict.fromkeys(await self._after.files.mentioning(group, after=first))
+        words = {word for group in self._words.values() for word in group if word}
         importers = [path for path in mentioning if language_of(path) and not is_test_data(path)]
         self._after.files.cut_short |= len(importers) > _MAX_IMPORTERS
         for path in await self._after.files.existing(importers[:_MAX_IMPORTERS]):
             for item in (await self._after.outline(path)).imports:
-                if any(word and (word == item.name or word in item.module) for word in self._words):
+                if item.name in words or any(word in item.module for word in words):
                     await self._check_import(path, item)
 
     async def _check_import(self, path: str, item: Import) -> None:

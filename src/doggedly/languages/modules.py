@@ -20,7 +20,8 @@ UNKNOWN = "?"
 
 _RANKS = {"hidden": 0, "internal": 1, "public": 2}
 _MAX_HITS = 5000
-_WORDS_A_SEARCH = 15
+_WORDS_A_SEARCH = 80
+_LONGEST_WORD = 50
 
 
 class Import(NamedTuple):
@@ -91,12 +92,19 @@ class Snapshot:
         found = await self.first([path]) if path else None
         return decode((self._data[found] or b"")[: 4 * MAX_SOURCE + 4]) if found else ""
 
-    async def mentioning(self, words: Iterable[str], under: str = "") -> list[str]:
-        """The files in which any of these whole words occurs."""
-        escaped = sorted({re.escape(word[:50]) + r"\b" * (len(word) <= 50) for word in words if word})
+    async def mentioning(self, words: Iterable[str], under: str = "", *, after: str = "") -> list[str]:
+        """The files in which any of these whole words occurs.
+
+        With `after`, only on a line that has that word earlier, or that has it and then opens a list.
+        """
+        escaped = sorted(
+            {re.escape(word[:_LONGEST_WORD]) + r"\b" * (len(word) <= _LONGEST_WORD) for word in words if word}
+        )
         found: dict[str, None] = {}
         for start in range(0, len(escaped), _WORDS_A_SEARCH):
             pattern = rf"(^|\W)({'|'.join(escaped[start : start + _WORDS_A_SEARCH])})"
+            if after:
+                pattern = rf"(^|\W){re.escape(after)}\b(.*{pattern}| \w+ \($)"
             if (pattern, under) not in self._searches:
                 hits = await self._repository.search(self._commit, pattern, under=under, limit=_MAX_HITS)
                 self.cut_short |= len(hits) == _MAX_HITS

@@ -108,7 +108,11 @@ class Names:
 
     async def _passed_on(self, path: str, name: str) -> AsyncIterator[tuple[str, str]]:
         mentioning = await self.files.mentioning([self.modules_of(path).word(path)])
-        others = await self.files.existing(other for other in mentioning if language_of(other))
+        others = [
+            other
+            for other in await self.files.existing(filter(language_of, mentioning))
+            if _may_pass_on(await self.files.text(other), name)
+        ]
         self.files.cut_short |= len(others) > _MAX_FILES
         for other in dict.fromkeys([path, *others[:_MAX_FILES]]):
             outline = await self.outline(other)
@@ -168,3 +172,8 @@ class Names:
             if found := await self.find(owner.path, f"{base}.{member}", trail):
                 return found
         return None
+
+
+def _may_pass_on(source: str, name: str) -> bool:
+    """Only to spare the parsing of most files."""
+    return any(sign in source for sign in (name, "import *", "export *", "::*"))

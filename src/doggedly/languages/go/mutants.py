@@ -1,7 +1,7 @@
 """Wrong versions of Go. They leave no variable unused, and pass the checks that `go test` runs first."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from doggedly.languages.go import nodes
 from doggedly.languages.mutation import Candidate
@@ -92,25 +92,9 @@ class GoMutator(Mutator):
                 if part["operator"].text in ("==", "!=")
             ]
             return len(compared) == len(set(compared))
-        if operator in ("+", "+=") and self._joins_strings(node):
+        if operator in ("+", "+=") and any(_is_string(core(node[side])) for side in ("left", "right")):
             return False
         return super().can_swap(node, operator)
-
-    def _joins_strings(self, node: Node) -> bool:
-        function = node.inside(*nodes.FUNCTIONS)
-        strings = {
-            name.text
-            for part in function.find("parameter_declaration", "var_spec")
-            if part["type"].text == "string"
-            for name in nodes.names(part)
-        }
-        sides = [core(node["left"]), core(node["right"])]
-        calls = [dotted(side) for side in sides if side.type == "call_expression"]
-        return any(
-            (side["operand"] if side.type == "slice_expression" else side).text in strings for side in sides
-        ) or any(
-            call == "string" or call.endswith((".String", ".Sprintf", ".Error", ".Itoa")) for call in calls
-        )
 
     def is_fixed(self, literal: Node) -> bool:
         """The next number is often the next case, key or alternative, which may not come twice."""
@@ -120,6 +104,21 @@ class GoMutator(Mutator):
             user, user["operator"].text
         )
         return literal.type in self.numbers and (is_key or is_alternative or user.type == "expression_case")
+
+
+@lru_cache(maxsize=16)
+def _declared_strings(function: Node) -> set[str]:
+    declared = (
+        part for part in function.find("parameter_declaration", "var_spec") if part["type"].text == "string"
+    )
+    return {name.text for part in declared for name in nodes.names(part)}
+
+
+def _is_string(value: Node) -> bool:
+    if value.type == "call_expression":
+        return dotted(value).rpartition(".")[2] in ("string", "String", "Sprintf", "Error", "Itoa")
+    whole = value["operand"] if value.type == "slice_expression" else value
+    return whole.text in _declared_strings(value.inside(*nodes.FUNCTIONS))
 
 
 def _is_error(value: Node) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from doggedly.languages import mutation
 from doggedly.languages.mutation import Candidate, is_cache, quoted, replaced
@@ -40,7 +41,7 @@ _NEGATIONS = {"in": "not in", "not in": "in", "is": "is not", "is not": "is", **
 _SWAPS = (
     {"and": "or", "or": "and"} | _NEGATIONS | mutation.BOUNDARIES | mutation.ARITHMETIC | mutation.UPDATES
 )
-_ABOUT_THE_MACHINE = {"__name__", "sys.version_info", "sys.platform", "os.name", "TYPE_CHECKING"}
+_ABOUT_THE_MACHINE = ("__name__", "sys.version_info", "sys.platform", "os.name", "TYPE_CHECKING")
 _TAKES_NAMES = {
     "getattr",
     "setattr",
@@ -141,11 +142,7 @@ class Mutator:
         if isinstance(value, ast.Lambda | ast.GeneratorExp | ast.Starred) or _makes_object(value):
             return False
         if isinstance(value, ast.Constant) and value.value is None:
-            # It means something only in a function that can return something else.
-            returns = (
-                part for part in ast.walk(self._function(value) or value) if isinstance(part, ast.Return)
-            )
-            return any(part.value and getattr(part.value, "value", 0) is not None for part in returns)
+            return _has_result(self._function(value) or value)
         return dotted(value) not in ("self", "cls", "NotImplemented") and not self._is_arid(value)
 
     def _conditions(self, node: ast.AST) -> Iterator[Candidate]:
@@ -245,10 +242,15 @@ def _makes_object(value: ast.expr) -> bool:
     )
 
 
+@lru_cache(maxsize=16)
+def _has_result(function: ast.AST) -> bool:
+    """`return None` means something only in a function that can return something else."""
+    results = (part.value for part in ast.walk(function) if isinstance(part, ast.Return) and part.value)
+    return any(not isinstance(result, ast.Constant) or result.value is not None for result in results)
+
+
 def _about_the_machine(test: ast.AST) -> bool:
-    return isinstance(test, ast.expr) and any(
-        dotted(part) in _ABOUT_THE_MACHINE for part in (test, *ast.iter_child_nodes(test))
-    )
+    return dotted(test.left if isinstance(test, ast.Compare) else test).startswith(_ABOUT_THE_MACHINE)
 
 
 def _has_sequence(node: ast.expr) -> bool:

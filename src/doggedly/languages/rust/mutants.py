@@ -1,6 +1,7 @@
 """Wrong versions of Rust."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from doggedly.languages.mutation import Candidate
 from doggedly.languages.tree import NOTHING, Node, dotted
@@ -73,9 +74,7 @@ class RustMutator(Mutator):
         if _last_name(core(node)) in _DIVERGING:  # elsewhere it stands in for a value
             branch = node.parent.parent
             return branch.type == "if_expression" and not branch["alternative"]
-        target = core(node)["left"]
-        declared = node.inside("function_item").find("let_declaration") if target.type == "identifier" else ()
-        return not any(part["pattern"].text == target.text and not part["value"] for part in declared)
+        return core(node)["left"].text not in _declared_empty(node.inside("function_item"))
 
     def can_swap(self, node: Node, operator: str) -> bool:
         appends = operator in ("+", "+=") and node["right"].type == "reference_expression"
@@ -89,6 +88,12 @@ class RustMutator(Mutator):
             return True  # a case would be left uncovered
         is_member = literal.field == "field" or _follows_dot(literal)
         return is_bytes or is_member or literal.text == "255" or literal.parent.type == "range_pattern"
+
+
+@lru_cache(maxsize=16)
+def _declared_empty(function: Node) -> set[str]:
+    """The variables that get their first value later."""
+    return {part["pattern"].text for part in function.find("let_declaration") if not part["value"]}
 
 
 def _follows_dot(token: Node) -> bool:
