@@ -76,8 +76,8 @@ def summary(outcomes):
 
 def measure(cases, scratch, *, receipts):
     outcomes = []
-    for number, case in enumerate(cases):
-        outcome = judge(case, scratch / str(number), scratch / "home")
+    for case in cases:
+        outcome = judge(case, scratch / case.language, scratch / "home")
         outcomes.append(outcome)
         named = f"named: {outcome.naming}" if outcome.naming else "not named" * bool(case.place)
         print(f"{case.id:56}{outcome.verdict:9}{named}", flush=True)

@@ -80,12 +80,15 @@ def edited(files, edits):
 
 
 def check_out(case, folder):
-    """A repository with the project on `main`, and the change on the branch that is checked out."""
-    repo = make_repo(folder, case.base)
-    git(repo, "switch", "--quiet", "--create", "change")
+    """A repository with the project on `main`, and the change on the branch that is checked out.
+
+    The cases of one language may share a folder, and so share the baseline and the build cache.
+    """
+    repo = folder if folder.exists() else make_repo(folder, case.base)
+    git(repo, "switch", "--quiet", "--force-create", "change", "main")
     write_files(repo, case.changed)
     git(repo, "add", "--all")
     git(repo, "commit", "--quiet", "--message", case.task)
-    if case.language == "typescript":
+    if case.language == "typescript" and not (repo / "node_modules").exists():
         (repo / "node_modules").symlink_to(NODE_MODULES)
     return repo
