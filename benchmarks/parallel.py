@@ -19,7 +19,7 @@ from tests.support.servers import ModelServer
 from tests.support.squad import task
 
 TASKS = [task(name) for name in ("one", "four", "three", "eleven")]
-WANTED = 2.5
+WANTED = 3.2
 
 
 def timed(folder, jobs, latency):

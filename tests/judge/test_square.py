@@ -122,3 +122,10 @@ async def test_a_doctest_is_a_test_inside_the_code(tmp_path):
     documented = FIXED.replace("fee):\n", 'fee):\n    """\n    >>> total(7, 2)\n    9\n    """\n')
     run = await verify(tmp_path, {"shop.py": documented}, test="python -m pytest --doctest-modules")
     assert (run.output["proof"], run.output["red_to_green"]) == ("proven", ["shop.py::shop.total"])
+
+
+async def test_a_public_name_that_went_is_named_and_a_broken_import_costs_the_proof(tmp_path):
+    base = SHOP | {"shop.py": WRONG + "\n\ndef tax():\n    return 1\n", "report.py": "from shop import tax\n"}
+    output = (await verify(tmp_path, FIX, base)).output
+    assert (output["proof"], output["gaps"]) == ("checked", ["An import no longer resolves, at report.py:1."])
+    assert "shop.py:9: the public function `tax` is gone" in output["flags"]

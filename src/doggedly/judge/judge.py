@@ -134,5 +134,8 @@ async def _find_gaps(
 async def _add_flags(repository: Repository, parts: Parts, after: Report | None, verdict: Verdict) -> None:
     files = {after["results"][test]["file"] for test in verdict["red_to_green"]} if after else set()
     tests = await repository.read(parts.head, sorted(files | {change.path for change in parts.tests}))
-    verdict["flags"] += await public_api.check(repository, parts.base, parts.head, parts.all)
+    api = await public_api.check(repository, parts.base, parts.head, parts.all)
+    if api.broken_imports:
+        verdict["gaps"].append(f"An import no longer resolves, at {', '.join(api.broken_imports[:5])}.")
+    verdict["flags"] += api.lines
     verdict["flags"] += flags.flags(parts, verdict, tests)

@@ -7,6 +7,7 @@ something that cannot be seen, such as a base class in another package, it is ta
 import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from doggedly.core.errors import ToolError
 from doggedly.core.ports.workspace import Change, Repository
@@ -24,8 +25,14 @@ _MAX_LINES = 30
 _MAX_IMPORTERS = 300
 
 
-async def check(repository: Repository, base: str, head: str, changes: Sequence[Change]) -> list[str]:
-    """One line for each finding. The line number of a name that is gone is from `base`."""
+class ApiChanges(NamedTuple):
+    lines: list[str]
+    """One for each finding. The line number of a name that is gone is from the base."""
+    broken_imports: list[str]
+    """Their places."""
+
+
+async def check(repository: Repository, base: str, head: str, changes: Sequence[Change]) -> ApiChanges:
     changed = [change.path for change in changes if language_of(change.path) and not change.link]
     before, after = (Names(Snapshot(repository, commit, changed)) for commit in (base, head))
     comparison = _Comparison(before, after)
@@ -40,7 +47,8 @@ async def check(repository: Repository, base: str, head: str, changes: Sequence[
     if before.files.cut_short or after.files.cut_short:
         notes.append("Not every import was checked: a name that went is mentioned in too many places.")
     found = list(dict.fromkeys(comparison.found))
-    return found[:_MAX_LINES] + [f"and {len(found) - _MAX_LINES} more"] * (len(found) > _MAX_LINES) + notes
+    more = [f"and {len(found) - _MAX_LINES} more"] * (len(found) > _MAX_LINES)
+    return ApiChanges([*found[:_MAX_LINES], *more, *notes], list(dict.fromkeys(comparison.broken)))
 
 
 def _is_shipped(path: str) -> bool:
@@ -52,6 +60,7 @@ def _is_shipped(path: str) -> bool:
 class _Comparison:
     def __init__(self, before: Names, after: Names) -> None:
         self.found: list[str] = []
+        self.broken: list[str] = []
         self._before = before
         self._after = after
         self._words: defaultdict[str, set[str]] = defaultdict(set)
@@ -124,6 +133,8 @@ class _Comparison:
     async def _check_import(self, path: str, item: Import) -> None:
         if await self._after.imports(path, item) is not False or not await self._before.imports(path, item):
             return
+        if _is_shipped(path):
+            self.broken.append(f"{path}:{item.line}")
         what = f"`{item.name}` from `{item.module}`, which no longer has it"
         self.found.append(
             f"{path}:{item.line}: imports " + (what if item.name else f"`{item.module}`, which is gone")

@@ -91,7 +91,7 @@ def _mutation_gaps(trials: Trials) -> list[str]:
         and each.is_in_new_function
         and (each.file.path, each.function) not in held
     }
-    return [f"No test notices a wrong result from the new {_some(sorted(loose))}."] if loose else []
+    return [f"No test notices a wrong value in the new {_some(sorted(loose))}."] if loose else []
 
 
 def _some(items: list[str]) -> str:
