@@ -165,25 +165,25 @@ CRATE = {
     "crate/Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n',
     "crate/src/lib.rs": "pub mod sizes;\n",
     "crate/src/sizes.rs": RUST + "#[test] fn inner() {}\n",
-    "crate/tests/a.rs": RUST_TESTS,
+    "crate/tests/lib.rs": RUST_TESTS,
 }
 
 
 async def test_cargo_selection_and_crashes_in_a_folder(project):
     need("cargo")
     it = await project(CRATE, command="cd crate && cargo test")
-    results = (await it.run(only=["crate/tests/a.rs"]))["results"]
-    assert {test.removeprefix("crate/tests/a.rs::"): "crashed" in r for test, r in results.items()} == {
+    results = (await it.run(only=["crate/tests/lib.rs"]))["results"]
+    assert {test.removeprefix("crate/tests/lib.rs::"): "crashed" in r for test, r in results.items()} == {
         "passes": False,
         "asserts": False,
         "does_not_panic": False,
         "crashes": True,
     }
-    select = ["crate/src/lib.rs::sizes::inner", "crate/tests/a.rs::passes"]
+    select = ["crate/src/lib.rs::sizes::inner", "crate/tests/lib.rs::passes"]
     results = (await it.run(select=select))["results"]
     assert {test: result["file"] for test, result in results.items()} == {
         "crate/src/lib.rs::sizes::inner": "crate/src/sizes.rs",
-        "crate/tests/a.rs::passes": "crate/tests/a.rs",
+        "crate/tests/lib.rs::passes": "crate/tests/lib.rs",
     }
 
 

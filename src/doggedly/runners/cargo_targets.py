@@ -34,9 +34,11 @@ def _target(test: str) -> str:
     if " - " in test:
         return "--doc"
     root = test.partition("::")[0]
+    if found := _integration_test(root):
+        return found
     if f"/{root}".endswith("/lib.rs"):
         return "--lib"
-    return "--bins" if re.search(r"(?:^|/)src/(?:main\.rs|bin/)", root) else _integration_test(root)
+    return "--bins" if re.search(r"(?:^|/)src/(?:main\.rs|bin/)", root) else ""
 
 
 def _integration_test(file: str) -> str:
