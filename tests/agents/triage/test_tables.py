@@ -111,6 +111,11 @@ def test_the_whole_ticket_is_read_as_the_customers_words(read, content, ticket):
     assert read(content) == [ticket]
 
 
+def test_a_display_name_is_not_taken_for_the_sender(read):
+    assert read("Requester,Text\nAna,Hello") == ["Hello | Ana"]
+    assert "sender" not in read.notes
+
+
 def test_a_workbook(read):
     book, saved = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["Read me first"])

@@ -18,12 +18,13 @@ from langgraph.types import Send
 
 from doggedly.agents.triage import results, routes, tables, ticket
 from doggedly.agents.triage.columns import ticket_of
-from doggedly.agents.triage.desk import PERSON, Desk
-from doggedly.agents.triage.state import Batch, Case, Layout, Row, Setup, updated
+from doggedly.agents.triage.desk import MAX_TICKET, PERSON, Desk
+from doggedly.agents.triage.markup import as_text
+from doggedly.agents.triage.state import Batch, Case, Layout, Row, Setup, Ticket, updated
 from doggedly.core.context import Context
 from doggedly.core.errors import Failed
 from doggedly.core.run import Json
-from doggedly.core.text import one_line
+from doggedly.core.text import clip, one_line
 
 _CHUNK = 50
 # A spent budget pauses every row that starts, so at some point starting more is pointless.
@@ -154,8 +155,11 @@ async def _row(state: Part, runtime: Runtime[Context]) -> None:
 
 async def _handle(context: Context, part: Part, row: Row) -> Json:
     """A row that cannot be handled goes to a person, with the reason."""
-    layout = part.get("layout") or Layout(subject=None, bodies=[[part["column"]]], fields={})
-    case, number = cast(Case, {**part["setup"], **ticket_of(row["cells"], layout)}), part["first"] + 1
+    if "layout" in part:
+        read = ticket_of(row["cells"], part["layout"])
+    else:
+        read = Ticket(ticket=clip(as_text(row["cells"][part["column"]]).strip(), MAX_TICKET), subject="")
+    case, number = cast(Case, {**part["setup"], **read}), part["first"] + 1
     error = row["error"] or ("" if case["ticket"] or case["subject"] else "The ticket is empty.")
     try:
         if not error:

@@ -17,8 +17,9 @@ _SUBJECTS = ("subject", "ticket_subject", "email_subject", "summary", "title", "
 _SENDERS = (
     *(SENDER, "sender_email", "from", "from_email", "from_address", "requester_email", "customer_email"),
     *("contact_email", "reporter_email", "reporter_emailaddress", "email", "email_address", "e_mail"),
-    *("requester", "reporter", "customer"),
 )
+# Anyone can choose a display name, so it is never taken for the sender.
+_NAMES = ("customer", "customer_name", "requester", "requester_name", "reporter", "reporter_displayname")
 USUAL = {*_BODIES, *_SUBJECTS}
 _SAMPLED = 1000
 _DEPTH = 4
@@ -60,6 +61,7 @@ class Columns:
                 f"Give --column one of these, or add a header row: {self._listed()}"
             )
         wanted = {name: (name,) for name in fields} | {SENDER: _SENDERS}
+        wanted.setdefault("customer", _NAMES)
         found = {name: self._first(labels, [known]) for name, labels in wanted.items()}
         return Layout(subject=subject, bodies=bodies, fields={k: v for k, v in found.items() if v})
 

@@ -46,6 +46,8 @@ class Router:
     def __init__(self, desk: Desk, setup: Setup) -> None:
         self.desk = desk
         self._by_meaning = setup.get("by_meaning", False)
+        # A waiting row of an older batch finds its stored route only if the prompt is the same.
+        self._system = prompts("router", guarded=setup.get("guarded", False))
         self._asks = _asks(desk, setup)
         self.ranking = Ranking(
             {name: (f"{name} {route.description}", route.examples) for name, route in desk.routes.items()}
@@ -130,7 +132,7 @@ class Router:
             "title": "Route",
             "properties": {"route": {"type": "string", "enum": [*dict.fromkeys([*names, PERSON])]}},
         }
-        reply = await ask_for_json(context, "router", prompt, schema, system=prompts("router"))
+        reply = await ask_for_json(context, "router", prompt, schema, system=self._system)
         try:
             said = structured.read(reply, _Answer).route
         except ValueError:
