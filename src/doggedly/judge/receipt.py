@@ -66,7 +66,11 @@ def findings(found: Found, *, red_to_green: bool = True) -> list[tuple[str, str]
         "Flaky": found.get("flaky", []),
         "Not checked": found.get("not_checked", []),
     }
-    return [(label, one_line(line, _WIDTH)) for label, lines in groups.items() for line in shortened(lines)]
+    return [
+        (label, one_line(line, _WIDTH))
+        for label, lines in groups.items()
+        for line in shortened(list(dict.fromkeys(lines)))
+    ]
 
 
 def lines(found: Found, *, red_to_green: bool = True) -> list[str]:
@@ -117,7 +121,7 @@ def _by_function(rows: Iterable[tuple[str, str, str]]) -> list[str]:
         test, place, rest = cases[0]
         name = test if len(cases) == 1 else f"{function} ({len(cases):,} cases)"
         file = place.rpartition(":")[0].rpartition(":")[0]
-        found.append(f"{place}{name.removeprefix(f'{file}::')}{rest}")
+        found.append(f"{place}{name.removeprefix(f'{file}::').removeprefix(f'{file} > ')}{rest}")
     return found
 
 

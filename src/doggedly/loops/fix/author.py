@@ -118,7 +118,7 @@ async def _with_tools(context: Context, state: FixState, brief: Brief, room: int
         "mcp": job["mcp"] if role == "coder" else [],
         "unguarded": is_legacy(job),
         "left_out": [],
-        "installs": bool(job["suite"] and "options" in job) and not state.get("errand"),
+        "installs": bool(job["suite"] and "options" in job),
     }
     done = await _act().ainvoke(
         ActInput(
