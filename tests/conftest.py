@@ -14,6 +14,7 @@ _OUTSIDE = (
     "ANTHROPIC_",
     "OPENAI_",
     "DEEPSEEK_",
+    *("GEMINI_", "GOOGLE_", "OPENROUTER_", "MISTRAL_", "GROQ_", "AZURE_", "AWS_"),
     "OLLAMA_",
     "LANGSMITH_",
     "LANGCHAIN_",
@@ -31,6 +32,10 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DOGGEDLY_HOME", str(folder))
     monkeypatch.setenv("DOGGEDLY_CONFIG", str(folder / "config.toml"))
     monkeypatch.setenv("OLLAMA_HOST", "")
+    # With no credentials, the clouds' clients would look in the developer's home and ask a metadata server.
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"):
+        monkeypatch.setenv(name, str(folder / "no-credentials"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("DOGGEDLY_EMBEDDING_MODEL", "none")
     # Whatever pytest plugins this machine has would add seconds to each run of a sample suite.
     monkeypatch.setenv("DOGGEDLY_VARIABLES", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")

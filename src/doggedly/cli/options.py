@@ -57,7 +57,8 @@ def _pairs(form: str) -> Callable[[click.Context, click.Parameter, tuple[str, ..
 def _prices(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Json | None:
     pairs = _pairs("provider:name=IN,OUT")(context, parameter, values) or {}
     prices = {
-        name: dict(zip(("input", "output"), text.split(",", 1), strict=False)) for name, text in pairs.items()
+        name: dict(zip(("input", "output", "cached"), text.split(",", 2), strict=False))
+        for name, text in pairs.items()
     }
     return prices or None
 
@@ -122,7 +123,7 @@ _SETTINGS = [
     click.option(
         "--price",
         "prices",
-        metavar="PROVIDER:NAME=IN,OUT",
+        metavar="PROVIDER:NAME=IN,OUT[,CACHED]",
         multiple=True,
         callback=_prices,
         help="Dollars for a million tokens. Repeatable.",

@@ -31,6 +31,7 @@ class Price(Strict):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+    cached: float | None = Field(None, ge=0)  # for input that is read from the provider's cache
 
 
 class Settings(Strict):

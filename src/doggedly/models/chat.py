@@ -15,7 +15,7 @@ from doggedly.models.dialects.base import Dialect
 from doggedly.models.endpoints import Endpoint
 from doggedly.models.failures import classify, malformed_call, may_be_billed, no_tools, status_of
 from doggedly.models.limits import model_info, room_for_reply
-from doggedly.models.names import Name
+from doggedly.models.names import PROVIDERS, Name
 from doggedly.models.streams import BrokenStream
 
 # Clients share libraries, and two threads that import one can each see it half loaded.
@@ -111,6 +111,13 @@ class ChatModel:
             with _IMPORTING:
                 self.cost(Tokens())  # loads the price list here, off the event loop
                 return self._connect()
+        except ProviderError:
+            raise
         except Exception as error:
             cause = classify(error, self._name, None)
-            raise ProviderError("stop", f"The model's client cannot start: {cause}") from None
+            sign_in = self._endpoint and PROVIDERS[self._name.provider].sign_in
+            if sign_in and sign_in in str(cause):
+                raise cause from None
+            raise ProviderError(
+                "stop", f"The model's client cannot start: {cause} {sign_in or ''}".strip()
+            ) from None

@@ -6,7 +6,7 @@ from doggedly.core.errors import DoggedlyError, ProviderError
 from doggedly.core.run import Json
 from doggedly.core.settings import Settings
 from doggedly.models.endpoints import first_set, resolve
-from doggedly.models.names import HOSTED, PROVIDERS
+from doggedly.models.names import PROVIDERS
 from doggedly.models.opening import local_installed
 
 _MAX_CANDIDATES = 20
@@ -19,19 +19,30 @@ async def find_model(settings: Settings) -> tuple[str, str]:
             "An endpoint is set, but no model. Name the one that it serves: --model openai:NAME for an "
             "OpenAI-compatible server, or ollama:NAME."
         )
-    for provider in HOSTED:
-        if variable := first_set(PROVIDERS[provider].key_variables):
-            return f"{provider}:{PROVIDERS[provider].suggested}", f"{variable} is set"
+    if found := _by_key(("anthropic", "openai", "deepseek")):
+        return found
     if (settings.endpoints or os.environ.get("OLLAMA_HOST") != "") and (found := await _ollama(settings)):
         return found
     if local_installed():
         return f"local:{PROVIDERS['local'].suggested}", "the `local` extra is installed"
+    # Last, so that whoever has used a model on their own machine does not find their code sent away.
+    if found := _by_key(("gemini", "openrouter", "mistral", "groq")):
+        return found
     raise DoggedlyError(
         "No model was found. Do one of these, or name one with --model provider:name:\n"
-        "  - set ANTHROPIC_API_KEY, OPENAI_API_KEY or DEEPSEEK_API_KEY\n"
+        "  - set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or another provider's key\n"
         "  - start Ollama and install a chat model: ollama pull qwen3\n"
         "  - run a small model in this process: in doggedly's checkout, pip install '.[local]'"
     )
+
+
+def _by_key(providers: tuple[str, ...]) -> tuple[str, str] | None:
+    for provider in providers:
+        # That one is as likely to be for another of Google's services.
+        variables = tuple(name for name in PROVIDERS[provider].key_variables if name != "GOOGLE_API_KEY")
+        if variable := first_set(variables):
+            return f"{provider}:{PROVIDERS[provider].suggested}", f"{variable} is set"
+    return None
 
 
 async def _ollama(settings: Settings) -> tuple[str, str] | None:

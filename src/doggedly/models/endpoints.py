@@ -4,12 +4,13 @@ Clients are always handed both, so that they never choose for themselves from th
 """
 
 import os
+import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.settings import Settings
-from doggedly.models.names import HOSTED, PROVIDERS
+from doggedly.models.names import PROVIDERS
 
 ENDPOINT_KEY = "DOGGEDLY_API_KEY"
 
@@ -54,18 +55,23 @@ def resolve(provider: str, settings: Settings) -> Endpoint:
     elif variable := first_set(known.url_variables):
         value = os.environ[variable].strip()
         url = _checked(_ollama_url(value) if provider == "ollama" else value, variable)
+        if provider in ("azure", "groq"):  # their variables name only the host
+            url = re.sub("/openai(/v1)?$", "", url) + "/openai/v1"
+    elif provider == "azure":
+        raise DoggedlyError("AZURE_OPENAI_ENDPOINT is not set. Set it to https://RESOURCE.openai.azure.com.")
     else:
         url = known.url
-    official = provider in HOSTED and url.removesuffix("/v1") == known.url.removesuffix("/v1")
+    usual = bool(known.price_list) and url.removesuffix("/v1") == known.url.removesuffix("/v1")
+    official = usual or (provider == "azure" and not chosen)
     trusted = official or not chosen or settings.send_key
     key_variable = first_set((ENDPOINT_KEY,) * bool(chosen) + known.key_variables * trusted)
-    if official and not key_variable:
+    if official and not (key_variable or known.sign_in):
         raise DoggedlyError(
             f"{known.key_variables[0]} is not set. Set it, give a server of your own with --base-url, "
             "or choose another --model."
         )
     return Endpoint(
-        url=known.url if official else url,
+        url=known.url if usual else url,
         official=official,
         trusted=trusted,
         key_variable=key_variable,

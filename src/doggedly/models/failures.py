@@ -24,17 +24,27 @@ _QUOTA = re.compile(
 _BRIEF_QUOTA = re.compile(r"per.?minute|retry in \d|retryDelay|RESOURCE_EXHAUSTED", re.IGNORECASE)
 _DAILY_QUOTA = re.compile(r"per.?day|limit: 0\b", re.IGNORECASE)
 _RETRY_DELAY = re.compile(r"(?:retry in |retryDelay\W+)(\d+(?:\.\d+)?)s")
-_BUSY = re.compile("overloaded|high demand|over capacity", re.IGNORECASE)
+_BUSY = re.compile("overloaded|high demand|over capacity|throttl", re.IGNORECASE)
 _MALFORMED_CALL = re.compile(
     "tool_use_failed|error parsing tool call|failed to (call a function|parse tool call)"
     "|tool call validation failed",
     re.IGNORECASE,
 )
-_NEVER_SENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol"}
+_SIGN_IN = re.compile("Credential|GoogleAuthError|NoRegion|SSO|TokenRetrieval")
+_NEVER_SENT = {
+    "EndpointConnectionError",
+    "ConnectTimeoutError",
+    "ConnectError",
+    "ConnectTimeout",
+    "PoolTimeout",
+    "ProxyError",
+    "UnsupportedProtocol",
+}
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|(prompt|input) (is )?too long|maximum context length"
     r"|exceeds? (the )?(model's )?(available |maximum )?context|longer than the (context|maximum model)"
-    r"|context (length|window|size) (exceeded|of only)|tokens exceed the configured limit",
+    r"|context (length|window|size) (exceeded|of only)|tokens exceed the configured limit"
+    r"|too large for model",
     re.IGNORECASE,
 )
 _NO_TOOLS = re.compile(
@@ -46,8 +56,18 @@ _KEY_SHAPED = re.compile(r"\bsk-[\w*.-]{6,}")
 
 
 def status_of(error: BaseException) -> int | None:
-    status = getattr(error, "status_code", None)
-    return status if isinstance(status, int) and status >= 300 else None
+    """Google's clients raise it as the cause's `code`, and Amazon's in a dictionary."""
+    response = getattr(error, "response", None)
+    amazons = (
+        response.get("ResponseMetadata", {}).get("HTTPStatusCode") if isinstance(response, dict) else None
+    )
+    found = (
+        getattr(error, "status_code", None),
+        amazons,
+        getattr(error, "code", None),
+        getattr(error.__cause__, "code", None),
+    )
+    return next((status for status in found if isinstance(status, int) and 300 <= status < 600), None)
 
 
 def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> ProviderError:
@@ -57,6 +77,8 @@ def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> Provide
     who = f"{name} at {endpoint.shown}" if endpoint and not endpoint.official else str(name)
     said = f"{f'HTTP {status}: ' if status else ''}{_words(error)}"
 
+    if _SIGN_IN.search(kinds) and name.provider in PROVIDERS and (fix := PROVIDERS[name.provider].sign_in):
+        return ProviderError("stop", f"{who} cannot sign in ({said}). {fix}")
     if status == 401 or "Authentication" in kinds:
         return ProviderError("stop", f"{who} did not accept the API key ({said}). {_key_fix(name, endpoint)}")
     brief = status == 429 and _BRIEF_QUOTA.search(full) and not _DAILY_QUOTA.search(full)
@@ -99,9 +121,7 @@ def may_be_billed(error: BaseException) -> bool:
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
     kinds = {kind.__name__ for each in chain for kind in type(each).__mro__}
-    broke_off = any(
-        re.search("Timeout|ReadError|RemoteProtocolError|IncompleteStream", kind) for kind in kinds
-    )
+    broke_off = any(re.search("Timeout|ReadError|ProtocolError|IncompleteStream", kind) for kind in kinds)
     return broke_off and not kinds & _NEVER_SENT and status_of(error) is None
 
 
@@ -122,6 +142,8 @@ def _key_fix(name: Name, endpoint: Endpoint | None) -> str:
         return "Check the key that the model was made with."
     if endpoint.key_variable:
         return f"Check {endpoint.key_variable}."
+    if sign_in := PROVIDERS[name.provider].sign_in:
+        return sign_in if endpoint.trusted else "Your credentials were not sent there. `send_key` allows it."
     own = PROVIDERS[name.provider].key_variables[0]
     if endpoint.trusted:
         return f"None was sent: set {own}."

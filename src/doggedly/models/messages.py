@@ -13,19 +13,29 @@ AUTHOR = "doggedly_model"
 """Names the model in a reply that can go back to it exactly as it came."""
 # Typical rather than cautious: this count refuses prompts, and must not refuse one that fits.
 _CHARS_PER_TOKEN = 4
-_FINISH_KEYS = ("normalized_finish_reason", "done_reason", "finish_reason", "stop_reason")
+_FINISH_KEYS = ("normalized_finish_reason", "done_reason", "finish_reason", "stop_reason", "stopReason")
 _FINISHES: dict[str, Finish] = {
     "length": "length",
     "max_tokens": "length",
     "incomplete": "length",
     "refusal": "refusal",
     "content_filter": "refusal",
+    "content_filtered": "refusal",
+    "guardrail_intervened": "refusal",
     "safety": "refusal",
+    "blocklist": "refusal",
+    "prohibited_content": "refusal",
+    "recitation": "refusal",
+    "spii": "refusal",
+    "model_length": "overflow",
     "context_exceeded": "overflow",
     "model_context_window_exceeded": "overflow",
     "schema_enforcement_failed": "invalid",
     "insufficient_system_resource": "invalid",
     "malformed_function_call": "invalid",
+    "malformed_model_output": "invalid",
+    "malformed_tool_use": "invalid",
+    "unexpected_tool_call": "invalid",
     "pause_turn": "invalid",
     "abort": "invalid",
     "error": "invalid",

@@ -9,39 +9,112 @@ from doggedly.core.validation import unknown
 
 @dataclass(frozen=True, kw_only=True)
 class Provider:
+    dialect: str = ""
+    """What connects to it, as `module:attribute` in `dialects`."""
     suggested: str | None = None
     url: str = ""
     key_variables: tuple[str, ...] = ()
     url_variables: tuple[str, ...] = ()
     """The ones that the provider's own SDK obeys."""
+    price_list: str | None = None
+    """Its id in genai-prices. Only a hosted service has one."""
+    sign_in: str | None = None
+    """What to do for a cloud that needs no key."""
+    extra: tuple[str, str] | None = None
+    """The extra that it needs, and a module that shows whether that is installed."""
 
 
+_GOOGLE = ("google", "langchain_google_genai")
 PROVIDERS = {
     "anthropic": Provider(
+        dialect="anthropic:Anthropic",
         suggested="claude-sonnet-5-5",
         url="https://api.anthropic.com",
         key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         url_variables=("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"),
+        price_list="anthropic",
     ),
     "openai": Provider(
+        dialect="openai:OpenAI",
         suggested="gpt-6.2-sol",
         url="https://api.openai.com/v1",
         key_variables=("OPENAI_API_KEY",),
         url_variables=("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+        price_list="openai",
     ),
     "deepseek": Provider(
+        dialect="deepseek:DeepSeek",
         suggested="deepseek-v4-pro",
         url="https://api.deepseek.com/v1",
         key_variables=("DEEPSEEK_API_KEY",),
         url_variables=("DEEPSEEK_API_BASE",),
+        price_list="deepseek",
+    ),
+    "gemini": Provider(
+        dialect="google:Gemini",
+        suggested="gemini-4-neon",
+        url="https://generativelanguage.googleapis.com",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        url_variables=("GOOGLE_GEMINI_BASE_URL",),
+        price_list="google",
+        extra=_GOOGLE,
+    ),
+    "openrouter": Provider(
+        dialect="hosted:OpenRouter",
+        suggested="anthropic/claude-sonnet-5.5",
+        url="https://openrouter.ai/api/v1",
+        key_variables=("OPENROUTER_API_KEY",),
+        url_variables=("OPENROUTER_API_BASE",),
+        price_list="openrouter",
+    ),
+    "mistral": Provider(
+        dialect="hosted:Mistral",
+        suggested="mistral-large-latest",
+        url="https://api.mistral.ai/v1",
+        key_variables=("MISTRAL_API_KEY",),
+        url_variables=("MISTRAL_BASE_URL",),
+        price_list="mistral",
+    ),
+    "groq": Provider(
+        dialect="hosted:Hosted",
+        suggested="openai/gpt-oss-120b",
+        url="https://api.groq.com/openai/v1",
+        key_variables=("GROQ_API_KEY",),
+        url_variables=("GROQ_BASE_URL", "GROQ_API_BASE"),
+        price_list="groq",
+    ),
+    "azure": Provider(
+        dialect="openai:OpenAI",
+        key_variables=("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
+        url_variables=("AZURE_OPENAI_ENDPOINT",),
+        price_list="azure",
+    ),
+    "bedrock": Provider(
+        dialect="bedrock:Bedrock",
+        suggested="global.anthropic.claude-sonnet-5-5",
+        key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
+        url_variables=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME",),
+        price_list="aws",
+        sign_in="Set AWS_REGION, and sign in as for the AWS command line or set AWS_BEARER_TOKEN_BEDROCK.",
+        extra=("aws", "langchain_aws"),
+    ),
+    "vertex": Provider(
+        dialect="google:vertex",
+        suggested="gemini-4-neon",
+        url_variables=("GOOGLE_VERTEX_BASE_URL",),
+        price_list="google",
+        sign_in="Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS.",
+        extra=_GOOGLE,
     ),
     "ollama": Provider(
-        url="http://127.0.0.1:11434", key_variables=("OLLAMA_API_KEY",), url_variables=("OLLAMA_HOST",)
+        dialect="ollama:Ollama",
+        url="http://127.0.0.1:11434",
+        key_variables=("OLLAMA_API_KEY",),
+        url_variables=("OLLAMA_HOST",),
     ),
     "local": Provider(suggested="HuggingFaceTB/SmolLM2-1.7B-Instruct"),
     "replay": Provider(),
 }
-HOSTED = ("anthropic", "openai", "deepseek")
 
 
 @dataclass(frozen=True)
@@ -77,6 +150,13 @@ _CLASSES = {
     "ChatDeepSeek": "deepseek",
     "ChatOpenAI": "openai",
     "AzureChatOpenAI": "openai",
+    "ChatGoogleGenerativeAI": "gemini",
+    "ChatVertexAI": "vertex",
+    "ChatOpenRouter": "openrouter",
+    "ChatMistralAI": "mistral",
+    "ChatGroq": "groq",
+    "ChatBedrock": "bedrock",
+    "ChatBedrockConverse": "bedrock",
     "ChatOllama": "ollama",
 }
 
@@ -84,5 +164,5 @@ _CLASSES = {
 def name_of(chat: object) -> Name:
     """Of a LangChain chat model that the user made."""
     provider = next((_CLASSES[c.__name__] for c in type(chat).__mro__ if c.__name__ in _CLASSES), "langchain")
-    names = (getattr(chat, field, None) for field in ("model_name", "model", "model_id"))
+    names = (getattr(chat, field, None) for field in ("model_id", "model_name", "model", "deployment_name"))
     return Name(provider, next((n for n in names if n and isinstance(n, str)), type(chat).__name__))

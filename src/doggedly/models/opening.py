@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from doggedly.core.errors import DoggedlyError, missing_extra
 from doggedly.core.ports.models import Model
 from doggedly.core.settings import Settings
 from doggedly.models.endpoints import resolve
-from doggedly.models.names import name_of, parse_name
+from doggedly.models.names import PROVIDERS, name_of, parse_name
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -31,6 +31,8 @@ def check_name(name: str, settings: Settings) -> None:
 
         load_recording(Path(parsed.model))
     elif parsed.provider != "local":
+        if (extra := PROVIDERS[parsed.provider].extra) and not find_spec(extra[1]):
+            raise missing_extra(extra[0], f"The model {parsed}")
         resolve(parsed.provider, settings)
     elif not local_installed():
         raise missing_extra("local", f"The model {parsed}")
@@ -54,8 +56,8 @@ def open_model(name: str, settings: Settings, *, role: str | None = None) -> Mod
     endpoint = resolve(parsed.provider, settings)
 
     def connect() -> Dialect:
-        module = import_module(f"doggedly.models.dialects.{parsed.provider}")
-        dialect: Dialect = module.connect(parsed.model, endpoint, settings)
+        make = resolve_name(f"doggedly.models.dialects.{PROVIDERS[parsed.provider].dialect}")
+        dialect: Dialect = make(parsed.model, endpoint, settings)
         return dialect
 
     return ChatModel(parsed, settings, connect, endpoint)

@@ -14,6 +14,8 @@ from doggedly.models.limits import UNKNOWN_WINDOW, Limits
 
 _TIMEOUT = 5
 _OLLAMA_OWN_WINDOW = 4096
+# In a list of models: vLLM, OpenRouter, Mistral, Groq.
+_WINDOW_KEYS = ("max_model_len", "context_length", "max_context_length", "context_window")
 
 
 class Probe:
@@ -57,11 +59,8 @@ async def ollama_limits(endpoint: Endpoint, model: str, wanted: int | None) -> L
 async def compatible_limits(endpoint: Endpoint, model: str) -> Limits:
     """Nothing is posted to a server that has not said it is Ollama."""
     async with Probe(endpoint) as probe:
-        listed = (await probe.ask(f"{endpoint.root}/v1/models")).get("data")
-        for entry in listed if isinstance(listed, list) else []:
-            window = _size(entry, "max_model_len") or _size(entry, "context_length")  # vLLM, OpenRouter
-            if window and entry.get("id") == model:
-                return Limits(window=window)
+        if limits := await _listed(probe, f"{endpoint.root}/v1/models", model):
+            return limits
         props = await probe.ask(f"{endpoint.root}/props")  # llama.cpp
         if window := _size(props.get("default_generation_settings"), "n_ctx"):
             able = props.get("chat_template_caps")
@@ -72,6 +71,31 @@ async def compatible_limits(endpoint: Endpoint, model: str) -> Limits:
                 # Over these routes a request cannot choose the window.
                 return _from_show(shown, None, _OLLAMA_OWN_WINDOW)
     return Limits()
+
+
+async def listed_limits(endpoint: Endpoint, model: str) -> Limits | None:
+    async with Probe(endpoint) as probe:
+        return await _listed(probe, f"{endpoint.url}/models", model)
+
+
+async def _listed(probe: Probe, url: str, model: str) -> Limits | None:
+    listed = (await probe.ask(url)).get("data")
+    entries = (
+        {str(each.get("id")): each for each in listed if isinstance(each, dict)}
+        if isinstance(listed, list)
+        else {}
+    )
+    entry = entries.get(model) or entries.get(
+        model.partition(":")[0], {}
+    )  # OpenRouter's variants, such as :nitro
+    if not (window := next(filter(None, (_size(entry, key) for key in _WINDOW_KEYS)), None)):
+        return None
+    output = _size(entry, "max_completion_tokens") or _size(
+        entry.get("top_provider"), "max_completion_tokens"
+    )
+    if not isinstance(takes := entry.get("supported_parameters"), list):
+        return Limits(window=window, max_output=output)
+    return Limits(window=window, max_output=output, tools="tools" in takes, thinks="reasoning" in takes)
 
 
 def _from_show(shown: Json, wanted: int | None, default: int) -> Limits:

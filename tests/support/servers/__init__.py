@@ -4,7 +4,7 @@
         ...  # --model openai:any --base-url {server.url}
     server.requests[0].system
 
-One server speaks every protocol, so `server.url` suits `openai:`, `anthropic:`, `deepseek:` and `ollama:`.
+One server speaks every protocol, so `server.url` suits every provider.
 
 A script is a list of replies, or a function from `Seen` to a reply (called from many threads). A reply is
 a string, a dict (sent as JSON text), `calls(...)`, `Say(...)` for a cut, a refusal or a delay, or `Fail(...)`
@@ -25,13 +25,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain
 from typing import Any, Self
 
-from tests.support.servers import protocols, streams
+from tests.support.servers import clouds, protocols, streams
 from tests.support.servers.protocols import Refused
 from tests.support.servers.scripts import Fail, Say, Seen, Turn
 
 __all__ = ["Fail", "ModelServer", "Say", "Seen", "Turn", "calls"]
 
 Scripted = str | dict[str, Any] | Say | Fail
+_EVENTS = streams.EVENTS | clouds.EVENTS
 
 
 def calls(*wanted: tuple[str, dict[str, Any] | str], text: str = "") -> Say:
@@ -76,10 +77,16 @@ class ModelServer:
     def _answer(self, path: str, headers: dict[str, str], body: Any) -> tuple[int, Mapping[str, str], Any]:
         if path in self._pages:
             return 200, {}, self._pages[path]
-        protocol = protocols.ROUTES.get(path)
+        protocol = protocols.ROUTES.get(path.removeprefix("/openai"))
+        if protocol is None and body is not None:
+            protocol, body = clouds.route(path, body)
         if protocol is None or body is None:
             return 404, {}, {"error": "no such route"}
-        sent = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+        sent = (
+            headers.get("x-api-key")
+            or headers.get("x-goog-api-key")
+            or headers.get("authorization", "").removeprefix("Bearer ")
+        )
         try:
             if self._key is not None and sent != self._key:
                 reply: Say | Fail = Fail(401, f"Incorrect API key provided: {sent}", code="invalid_api_key")
@@ -93,9 +100,9 @@ class ModelServer:
         if isinstance(reply, Fail):
             return reply.status, reply.headers, protocol.error(reply) if reply.body is None else reply.body
         whole = protocol.write(reply, seen)
-        if not (self._streams and body.get("stream") and seen.protocol in streams.EVENTS):
+        if not (self._streams and body.get("stream") and seen.protocol in _EVENTS):
             return 200, {}, whole
-        events = list(streams.EVENTS[seen.protocol](whole, body))
+        events = list(_EVENTS[seen.protocol](whole, body))
         return 200, {}, self._paced(events[:-3] if reply.breaks else events, reply.pace)
 
     def _paced(self, events: list[str], pace: float) -> Iterator[str]:
@@ -159,7 +166,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         for event in chain(events, [""]):
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(event.encode()), event.encode()))
+            data = event if isinstance(event, bytes) else event.encode()
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def log_message(self, format: str, *args: Any) -> None:
         """Quiet."""

@@ -8,12 +8,14 @@ from typing import Any
 
 from tests.support.servers.scripts import Fail, Json, Say, Seen, Turn
 
+_MESSAGE_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id"}
+
 
 class Refused(Exception):
     """The real service would answer 400."""
 
 
-def _require(condition: object, complaint: str) -> None:
+def require(condition: object, complaint: str) -> None:
     if not condition:
         raise Refused(complaint)
 
@@ -22,11 +24,11 @@ def _text(content: Any) -> str:
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or ())
 
 
-def _seen(protocol: str, body: Json, headers: Json, turns: list[Turn], schema: Json | None) -> Seen:
+def seen_of(protocol: str, body: Json, headers: Json, turns: list[Turn], schema: Json | None) -> Seen:
     system = "\n".join(turn.text for turn in turns if turn.role in ("system", "developer"))
     messages = [turn for turn in turns if turn.role not in ("system", "developer")]
-    _require(messages, "messages: at least one is required")
-    _require(body.get("tool_choice", "auto") in ("auto", {"type": "auto"}), "a tool cannot be forced")
+    require(messages, "messages: at least one is required")
+    require(body.get("tool_choice", "auto") in ("auto", {"type": "auto"}), "a tool cannot be forced")
     if schema is None and "JSON Schema:\n" in system:
         schema = json.loads(system.rpartition("JSON Schema:\n")[2])
     tools = [tool.get("function", tool)["name"] for tool in body.get("tools") or ()]
@@ -42,29 +44,29 @@ def _nodes(schema: Json) -> Iterator[Json]:
 
 def _check_closed(schema: Json | None, refused: Sequence[str] = ()) -> None:
     for node in _nodes(schema or {}):
-        _require(not node.keys() & set(refused), f"unsupported keywords: {node.keys() & set(refused)}")
+        require(not node.keys() & set(refused), f"unsupported keywords: {node.keys() & set(refused)}")
         if node.get("type") == "object":
-            _require(node.get("additionalProperties") is False, "objects must be closed")
-            _require({*node.get("required", ())} == {*node.get("properties", ())}, "all must be required")
+            require(node.get("additionalProperties") is False, "objects must be closed")
+            require({*node.get("required", ())} == {*node.get("properties", ())}, "all must be required")
 
 
-def _check_pairs(steps: Sequence[tuple[list[str], list[str]]]) -> None:
+def check_pairs(steps: Sequence[tuple[list[str], list[str]]]) -> None:
     """Each message as the calls that it answers and those that it makes."""
     waiting: list[str] = []
     for answers, makes in [*steps, ([], [])]:
         for answered in answers:
-            _require(answered in waiting, f"the result for {answered} follows no such tool call")
+            require(answered in waiting, f"the result for {answered} follows no such tool call")
             waiting.remove(answered)
-        _require(answers or not waiting, f"tool calls without results: {waiting}")
-        _require(all(makes) and len({*makes}) == len(makes), "tool calls need ids of their own")
+        require(answers or not waiting, f"tool calls without results: {waiting}")
+        require(all(makes) and len({*makes}) == len(makes), "tool calls need ids of their own")
         waiting += makes
 
 
-def _usage(reply: Say, seen: Seen) -> tuple[int, int]:
+def usage_of(reply: Say, seen: Seen) -> tuple[int, int]:
     return reply.usage or (len(seen.text) // 4 + 1, len(f"{reply.text}{reply.tool_calls or ''}") // 4 + 1)
 
 
-def _id(prefix: str) -> str:
+def new_id(prefix: str) -> str:
     return f"{prefix}_{uuid.uuid4().hex[:16]}"
 
 
@@ -83,30 +85,34 @@ class ChatCompletions:
             turns.append(Turn(message["role"], _text(message.get("content")), called))
             answers = [message["tool_call_id"]] if message["role"] == "tool" else []
             steps.append((answers, [call["id"] for call in made]))
-        _check_pairs(steps)
+        check_pairs(steps)
         shape = body.get("response_format") or {}
         schema = shape.get("json_schema", {}).get("schema")
         _check_closed(schema)
-        seen = _seen("chat", body, headers, turns, schema)
+        seen = seen_of("chat", body, headers, turns, schema)
         if body["model"].startswith("deepseek"):
-            _require(not schema, "This response_format type is unavailable now")
-            _require(not shape or "json" in seen.text.lower(), "the prompt must contain the word 'json'")
+            require(not schema, "This response_format type is unavailable now")
+            require(not shape or "json" in seen.text.lower(), "the prompt must contain the word 'json'")
             thinks = body.get("thinking") != {"type": "disabled"}
             lost = any("tool_calls" in m and "reasoning_content" not in m for m in body["messages"])
-            _require(not (thinks and lost), "reasoning_content must be passed back")
+            require(not (thinks and lost), "reasoning_content must be passed back")
         if "gemini" in body["model"]:
             first_calls = [m["tool_calls"][0] for m in body["messages"] if m.get("tool_calls")]
-            _require(
+            require(
                 all("extra_content" in c for c in first_calls), "Function call is missing a thought_signature"
             )
+        if body["model"] == "openai/gpt-oss-120b":  # Groq
+            extra = {key for message in body["messages"] for key in message} - _MESSAGE_KEYS
+            require(not extra, f"property {extra} is unsupported")
         if "mistral" in body["model"]:
-            roles = " ".join(message["role"] for message in body["messages"])
-            _require("tool user" not in roles, "Unexpected role 'user' after role 'tool'")
-            ids = [call for _, made in steps for call in made]
-            _require(
-                all(len(each) == 9 and each.isalnum() for each in ids), "Tool call id must have length 9"
+            require(
+                "max_completion_tokens" not in body, "Extra inputs are not permitted: max_completion_tokens"
             )
-        _require(body.get("stream") or "stream_options" not in body, "stream_options needs a stream")
+            roles = " ".join(message["role"] for message in body["messages"])
+            require("tool user" not in roles, "Unexpected role 'user' after role 'tool'")
+            ids = [call for _, made in steps for call in made]
+            require(all(len(each) == 9 and each.isalnum() for each in ids), "Tool call id must have length 9")
+        require(body.get("stream") or "stream_options" not in body, "stream_options needs a stream")
         return seen
 
     def write(self, reply: Say, seen: Seen) -> Json:
@@ -116,7 +122,11 @@ class ChatCompletions:
         finish: str = reply.finish
         if reply.tool_calls:
             message["tool_calls"] = [
-                {"id": _id("call"), "type": "function", "function": {"name": n, "arguments": _arguments(a)}}
+                {
+                    "id": new_id("call"),
+                    "type": "function",
+                    "function": {"name": n, "arguments": _arguments(a)},
+                }
                 for n, a in reply.tool_calls
             ]
             for call in message["tool_calls"] if reply.same_ids else ():
@@ -126,9 +136,9 @@ class ChatCompletions:
             finish = "tool_calls" if finish == "stop" else finish
         if finish == "refusal":
             message, finish = {"role": "assistant", "content": None, "refusal": reply.text or "No."}, "stop"
-        read, written = _usage(reply, seen)
+        read, written = usage_of(reply, seen)
         return {
-            "id": _id("chatcmpl"),
+            "id": new_id("chatcmpl"),
             "object": "chat.completion",
             "created": 1,
             "model": seen.model,
@@ -142,12 +152,12 @@ class ChatCompletions:
 
 class Responses(ChatCompletions):
     def read(self, body: Json, headers: Json) -> Seen:
-        _require("temperature" not in body, "temperature is not supported with this model")
+        require("temperature" not in body, "temperature is not supported with this model")
         turns, steps = [Turn("system", body["instructions"])] if body.get("instructions") else [], []
         for item in body["input"]:
             kind = item.get("type", "message")
             if kind == "reasoning":
-                _require(body.get("store", True) or item.get("encrypted_content"), "the item was not stored")
+                require(body.get("store", True) or item.get("encrypted_content"), "the item was not stored")
             elif kind == "function_call":
                 if turns[-1].role != "assistant":
                     turns.append(Turn("assistant", "", []))
@@ -159,30 +169,35 @@ class Responses(ChatCompletions):
                 turns.append(Turn("tool", _text(item["output"])))
                 steps.append(([item["call_id"]], []))
             else:
-                _require(kind == "message", f"unknown input type {kind}")
+                require(kind == "message", f"unknown input type {kind}")
                 turns.append(Turn(item["role"], _text(item["content"])))
                 steps.append(([], []))
-        _check_pairs(steps)
+        check_pairs(steps)
         schema = body.get("text", {}).get("format", {}).get("schema")
         _check_closed(schema, ["uniqueItems", "oneOf"])
-        return _seen("responses", body, headers, turns, schema)
+        return seen_of("responses", body, headers, turns, schema)
 
     def write(self, reply: Say, seen: Seen) -> Json:
-        output: list[Json] = [{"type": "reasoning", "id": _id("rs"), "summary": []}]
+        output: list[Json] = [{"type": "reasoning", "id": new_id("rs"), "summary": []}]
         if "reasoning.encrypted_content" in seen.body.get("include", ()):
             output[0]["encrypted_content"] = "sealed"
         part: Json = {"type": "output_text", "text": reply.text, "annotations": []}
         if reply.finish == "refusal":
             part = {"type": "refusal", "refusal": reply.text or "No."}
         if reply.text or not reply.tool_calls:
-            output.append({"type": "message", "id": _id("msg"), "role": "assistant", "content": [part]})
+            output.append({"type": "message", "id": new_id("msg"), "role": "assistant", "content": [part]})
         for name, arguments in reply.tool_calls:
-            call = {"id": _id("fc"), "call_id": _id("call"), "name": name, "arguments": _arguments(arguments)}
+            call = {
+                "id": new_id("fc"),
+                "call_id": new_id("call"),
+                "name": name,
+                "arguments": _arguments(arguments),
+            }
             output.append({"type": "function_call", **call})
-        read, written = _usage(reply, seen)
+        read, written = usage_of(reply, seen)
         cut = reply.finish == "length"
         return {
-            "id": _id("resp"),
+            "id": new_id("resp"),
             "object": "response",
             "created_at": 1,
             "model": seen.model,
@@ -197,44 +212,44 @@ class Messages:
     """Anthropic. Every reply thinks, and its signature binds it to all that came before."""
 
     def read(self, body: Json, headers: Json) -> Seen:
-        _require(body["max_tokens"] > 0, "max_tokens must be positive")
-        _require("temperature" not in body or "claude" not in body["model"], "temperature is not supported")
+        require(body["max_tokens"] > 0, "max_tokens must be positive")
+        require("temperature" not in body or "claude" not in body["model"], "temperature is not supported")
         for tool in body.get("tools", ()):
             mixed = tool["input_schema"].keys() & {"anyOf", "oneOf", "allOf"}
-            _require(not mixed, "input_schema does not support oneOf, allOf, or anyOf at the top level")
+            require(not mixed, "input_schema does not support oneOf, allOf, or anyOf at the top level")
         turns, steps = [Turn("system", _text(body.get("system")))], []
         for place, message in enumerate(body["messages"]):
-            _require(message["role"] in ("user", "assistant"), f"unexpected role {message['role']}")
-            _require(message["content"], f"messages.{place}: content must not be empty")
+            require(message["role"] in ("user", "assistant"), f"unexpected role {message['role']}")
+            require(message["content"], f"messages.{place}: content must not be empty")
             blocks = self._blocks(message)
             by_type = {kind: [b for b in blocks if b["type"] == kind] for kind in ("tool_use", "tool_result")}
             for block in blocks:
-                _require(block["type"] in ("text", "thinking", *by_type), f"unknown block {block['type']}")
-                _require(block["type"] != "text" or block["text"].strip(), "text blocks must not be empty")
+                require(block["type"] in ("text", "thinking", *by_type), f"unknown block {block['type']}")
+                require(block["type"] != "text" or block["text"].strip(), "text blocks must not be empty")
                 if block["type"] == "thinking":
                     bound = block["signature"] == self._signature(body, place)
-                    _require(bound, "Invalid signature: thinking is bound to a different conversation")
+                    require(bound, "Invalid signature: thinking is bound to a different conversation")
             uses, results = by_type.values()
             turns += [Turn("tool", _text(block.get("content"))) for block in results]
             if len(results) < len(blocks):
                 turns.append(Turn(message["role"], _text(blocks), [(b["name"], b["input"]) for b in uses]))
             steps.append(([block["tool_use_id"] for block in results], [block["id"] for block in uses]))
-        _check_pairs(steps)
+        check_pairs(steps)
         schema = body.get("output_config", {}).get("format", {}).get("schema")
         _check_closed(schema, ["minimum", "maximum", "minLength", "maxLength", "maxItems", "oneOf"])
-        return _seen("anthropic", body, headers, turns, schema)
+        return seen_of("anthropic", body, headers, turns, schema)
 
     def write(self, reply: Say, seen: Seen) -> Json:
         signature = self._signature(seen.body, len(seen.body["messages"]))
         content: list[Json] = [{"type": "thinking", "thinking": "Let me see.", "signature": signature}]
         content += [{"type": "text", "text": reply.text}] if reply.text else []
         content += [
-            {"type": "tool_use", "id": _id("toolu"), "name": n, "input": a} for n, a in reply.tool_calls
+            {"type": "tool_use", "id": new_id("toolu"), "name": n, "input": a} for n, a in reply.tool_calls
         ]
         stop = "tool_use" if reply.tool_calls else "end_turn"
-        read, written = _usage(reply, seen)
+        read, written = usage_of(reply, seen)
         return {
-            "id": _id("msg"),
+            "id": new_id("msg"),
             "type": "message",
             "role": "assistant",
             "model": seen.model,
@@ -259,13 +274,13 @@ class Messages:
 
 class OllamaChat:
     def read(self, body: Json, headers: Json) -> Seen:
-        _require(body.get("options", {}).get("num_ctx"), "without num_ctx, Ollama would drop the task")
+        require(body.get("options", {}).get("num_ctx"), "without num_ctx, Ollama would drop the task")
         turns = []
         for message in body["messages"]:
             made = [call["function"] for call in message.get("tool_calls") or ()]
             called = [(call["name"], call["arguments"]) for call in made]
             turns.append(Turn(message["role"], message.get("content", ""), called))
-        return _seen("ollama", body, headers, turns, body.get("format") or None)
+        return seen_of("ollama", body, headers, turns, body.get("format") or None)
 
     def write(self, reply: Say, seen: Seen) -> Json | str:
         made = [{"function": {"name": name, "arguments": arguments}} for name, arguments in reply.tool_calls]
@@ -273,7 +288,7 @@ class OllamaChat:
             "model": seen.model,
             "message": {"role": "assistant", "content": reply.text, "tool_calls": made},
         }
-        read, written = _usage(reply, seen)
+        read, written = usage_of(reply, seen)
         reason = "length" if reply.finish == "length" else "stop"  # it has no word for a refusal
         end = {"done": True, "done_reason": reason, "prompt_eval_count": read, "eval_count": written}
         if not seen.body.get("stream", True):

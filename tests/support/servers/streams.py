@@ -32,7 +32,7 @@ def _chat(whole: Json, request: Json) -> Iterator[str]:
         )
         for piece in _halves(call["function"]["arguments"]):
             yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
-    yield chunk({}, choice["finish_reason"])
+    yield chunk({}, choice["finish_reason"], usage=whole["usage"] if "mistral" in whole["model"] else None)
     if request.get("stream_options", {}).get("include_usage"):
         yield chunk(None, usage=whole["usage"])
     yield "data: [DONE]\n\n"

@@ -1,1 +1,1 @@
-"""How each provider is asked. Every module but `base` and `wrapped` imports a client library."""
+"""How each provider is asked. A provider's module imports its client library."""

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +37,10 @@ class _Chat(ChatAnthropic):
 
 
 class Anthropic(Dialect):
-    def __init__(self, model: str, endpoint: Endpoint, settings: Settings) -> None:
+    def __init__(
+        self, model: str, endpoint: Endpoint, settings: Settings, client: Callable[[Any], Any] | None = None
+    ) -> None:
+        """`client` makes the SDK's client for another cloud, given ours for HTTP."""
         super().__init__()
         self._endpoint = endpoint
         self._claude = endpoint.official or "claude" in model
@@ -52,6 +56,8 @@ class Anthropic(Dialect):
             "timeout": settings.request_timeout,
             "http_async_client": self._http,
         }
+        if client:
+            options |= {"async_client": client(self._http), "http_async_client": None, "base_url": None}
         self._chat = _Chat(
             max_retries=0, cache=False, require_finish_signal=True, stream_chunk_timeout=None, **options
         )
@@ -87,6 +93,3 @@ class Anthropic(Dialect):
 
     async def close(self) -> None:
         await self._http.aclose()
-
-
-connect = Anthropic

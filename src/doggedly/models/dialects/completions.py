@@ -38,6 +38,10 @@ class KeepsReasoning(BaseChatOpenAI):
 
     def _restore(self, kept: Json, sent: Json, *, with_reasoning: bool) -> None:
         calls = sent.get("tool_calls", [])
+        if isinstance(
+            sent.get("content"), list
+        ):  # Mistral's reasoning models stream a mix of blocks and text
+            sent["content"] = AIMessage(sent["content"]).text
         # DeepSeek demands the field beside calls, also those that another model made.
         if with_reasoning and ("reasoning_content" in kept or (calls and "deepseek" in self.model_name)):
             sent["reasoning_content"] = kept.get("reasoning_content", "")

@@ -48,6 +48,3 @@ class DeepSeek(Dialect):
 
     async def close(self) -> None:
         await self._http.aclose()
-
-
-connect = DeepSeek

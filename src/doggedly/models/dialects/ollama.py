@@ -127,6 +127,3 @@ class Ollama(Dialect):
 
     async def close(self) -> None:
         await self._transport.aclose()
-
-
-connect = Ollama

@@ -105,6 +105,3 @@ class OpenAI(Dialect):
 
     async def close(self) -> None:
         await self._http.aclose()
-
-
-connect = OpenAI

@@ -13,6 +13,7 @@ from doggedly.models.limits import Limits, from_profile
 from doggedly.models.names import name_of
 from doggedly.models.schemas import for_grammar, named, without_bounds
 
+_LIMIT_FIELDS = {"ollama": "num_predict", "gemini": "max_output_tokens", "vertex": "max_output_tokens"}
 _OLLAMA_WINDOW = 8192
 
 
@@ -25,6 +26,7 @@ class Wrapped(Dialect):
         self.silence = settings.request_timeout
         self._chat: Any = chat
         self._provider = name_of(chat).provider
+        self._limit_field = _LIMIT_FIELDS.get(self._provider, "max_tokens")
 
     async def limits(self) -> Limits:
         limits = from_profile(self._chat.profile or {})
@@ -32,7 +34,7 @@ class Wrapped(Dialect):
             limits = replace(limits, tools=False)
         if self._provider == "ollama":
             limits = replace(limits, window=self._chat.num_ctx or _OLLAMA_WINDOW, truncates=True)
-        own = getattr(self._chat, "num_predict" if self._provider == "ollama" else "max_tokens", None)
+        own = getattr(self._chat, self._limit_field, None)
         return replace(limits, max_output=own) if isinstance(own, int) and own > 0 else limits
 
     def optional(self, request: Request) -> set[Option]:
@@ -50,7 +52,7 @@ class Wrapped(Dialect):
         if self._provider == "ollama":
             chat = chat.model_copy(update={"num_ctx": info.window, "num_predict": request.max_output})
         elif self._provider != "langchain":
-            chat = chat.model_copy(update={"max_tokens": request.max_output})
+            chat = chat.model_copy(update={self._limit_field: request.max_output})
         if request.schema and self.uses("schema", request):
             options = self._schema_options(request.schema)
         return await self.call(chat, request, info, options)

@@ -1,0 +1,98 @@
+"""Gemini, with a key or through Vertex AI, and Claude through Vertex AI."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import google.auth
+from google.oauth2.credentials import Credentials
+from langchain_core.messages import AIMessage
+from langchain_google_genai import ChatGoogleGenerativeAI
+
+from doggedly.core.errors import ProviderError
+from doggedly.core.ports.models import ModelInfo, Request
+from doggedly.core.settings import Settings
+from doggedly.models.dialects.base import Dialect
+from doggedly.models.dialects.http import NO_KEY
+from doggedly.models.endpoints import Endpoint
+from doggedly.models.limits import Limits, effort_levels, from_profile
+from doggedly.models.schemas import inlined, with_object_root, without_bounds
+
+_WINDOW = 1_000_000
+_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+
+
+class Gemini(Dialect):
+    running_totals = False
+
+    def __init__(self, model: str, endpoint: Endpoint, settings: Settings, **sign_in: Any) -> None:
+        super().__init__()
+        self._chat = ChatGoogleGenerativeAI(
+            model=model,
+            base_url=None if endpoint.official else endpoint.root.removesuffix("/v1beta"),
+            client_args={"follow_redirects": False, "trust_env": not endpoint.loopback},
+            timeout=settings.request_timeout,
+            max_retries=1,  # it counts attempts
+            temperature=None,
+            use_interactions_api=False,
+            require_finish_signal=True,
+            cache=False,
+            **(sign_in or {"api_key": endpoint.key or NO_KEY, "vertexai": False}),
+        )
+        self.effort_levels = effort_levels(self._chat.profile)
+
+    async def limits(self) -> Limits:
+        return from_profile(self._chat.profile or {"reasoning_output": True}, _WINDOW)
+
+    async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
+        options: dict[str, Any] = {"max_output_tokens": request.max_output}
+        if effort := self.effort(request):
+            options["thinking_level"] = {"none": "minimal", "max": "high"}.get(effort, effort)
+        if request.schema and self.uses("schema", request):
+            options["response_mime_type"] = "application/json"
+            options["response_json_schema"] = without_bounds(request.schema)
+        request = replace(request, tools=[with_object_root(inlined(tool)) for tool in request.tools])
+        return await self.call(self._chat, request, info, options)
+
+    async def close(self) -> None:
+        await self._chat.aclose()
+
+
+def vertex(model: str, endpoint: Endpoint, settings: Settings) -> Dialect:
+    """Google's credentials go only where a key would."""
+    credentials: Any = Credentials(endpoint.key or NO_KEY)  # type: ignore[no-untyped-call]
+    project = os.environ.get("GOOGLE_CLOUD_PROJECT")
+    if endpoint.trusted and not endpoint.key:
+        credentials, found = google.auth.default(scopes=[_SCOPE])
+        project = project or found
+    if not project:
+        raise ProviderError("stop", "Vertex AI needs a project. Set GOOGLE_CLOUD_PROJECT.")
+    location = os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
+    if not model.startswith("claude"):
+        return Gemini(
+            model,
+            endpoint,
+            settings,
+            vertexai=True,
+            project=project,
+            location=location,
+            credentials=credentials,
+        )
+
+    from anthropic import AsyncAnthropicVertex
+
+    from doggedly.models.dialects.anthropic import Anthropic
+
+    def client(http: Any) -> AsyncAnthropicVertex:
+        return AsyncAnthropicVertex(
+            project_id=project,
+            region=location,
+            credentials=credentials,
+            base_url=None if endpoint.official else f"{endpoint.root}/v1",
+            http_client=http,
+            timeout=settings.request_timeout,
+            max_retries=0,
+        )
+
+    # What the endpoint may see is settled above, so no header need be withheld.
+    return Anthropic(model, replace(endpoint, trusted=True), settings, client)

@@ -1,0 +1,224 @@
+"""Each provider's real client against a strict loopback server. No live service has been tried."""
+
+import json
+import socket
+
+import pytest
+from langchain_core.messages import HumanMessage
+from pydantic import BaseModel
+
+from doggedly import DoggedlyError
+from doggedly.core.errors import ProviderError
+from doggedly.core.ports.models import Request, Tokens
+from doggedly.core.settings import Price, Settings
+from doggedly.core.structured import portable_schema
+from doggedly.models import check_name, find_model, open_model
+from tests.support.crew import FILES, TEST, crew, turn
+from tests.support.repos import make_repo
+from tests.support.servers import Fail, ModelServer, Say, calls
+from tests.support.squad import code, squad_client, task
+
+# Model -> the variable for its address, the one for its key, and the header in which that key arrives.
+SERVICES = {
+    "gemini": ("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY", "x-goog-api-key"),
+    "openrouter": ("OPENROUTER_API_BASE", "OPENROUTER_API_KEY", "authorization"),
+    "mistral": ("MISTRAL_BASE_URL", "MISTRAL_API_KEY", "authorization"),
+    "groq": ("GROQ_BASE_URL", "GROQ_API_KEY", "authorization"),
+    "azure:gpt-6.2-sol": ("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "authorization"),
+    "bedrock": ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ACCESS_KEY_ID", "authorization"),
+    "vertex": ("GOOGLE_VERTEX_BASE_URL", None, "authorization"),
+    "vertex:claude-sonnet-5-5": ("GOOGLE_VERTEX_BASE_URL", None, "authorization"),
+}
+SECRET = "the-real-key"
+
+
+class Verdict(BaseModel):
+    approved: bool
+
+
+def ask(**options):
+    return Request(role="coder", messages=[HumanMessage("Hello")], max_output=321, **options)
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    """A client that ignored its address would fail here, before anything left the machine."""
+    look_up, connect = socket.getaddrinfo, socket.socket.connect
+
+    def checked(host):
+        assert host in ("127.0.0.1", b"127.0.0.1"), f"A client tried to reach {host}."
+
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *a, **k: checked(host) or look_up(host, *a, **k))
+    monkeypatch.setattr(socket.socket, "connect", lambda self, to: checked(to[0]) or connect(self, to))
+    for name in ("http_proxy", "https_proxy", "all_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+
+
+@pytest.fixture(params=SERVICES)
+def name(request, monkeypatch, tmp_path):
+    """Signed in as its users are."""
+    user = {"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c"}
+    (login := tmp_path / "login.json").write_text(
+        json.dumps(user | {"token": SECRET, "expiry": "2099-01-01T00:00:00Z"})
+    )
+    variables = {"GOOGLE_APPLICATION_CREDENTIALS": str(login), "GOOGLE_CLOUD_PROJECT": "shop"}
+    variables |= {"AWS_REGION": "us-east-1", "AWS_SECRET_ACCESS_KEY": "signs"}
+    for variable, value in {**variables, SERVICES[request.param][1] or "UNUSED": SECRET}.items():
+        monkeypatch.setenv(variable, value)
+    return request.param
+
+
+@pytest.fixture
+async def serve(name, monkeypatch):
+    opened = []
+
+    def serve(script, **settings):
+        server = ModelServer(script).__enter__()
+        bare = name.startswith(("gemini", "groq", "azure", "bedrock", "vertex"))
+        monkeypatch.setenv(SERVICES[name][0], server.root if bare else server.url)
+        opened.append((open_model(name, Settings(**settings)), server))
+        return opened[-1]
+
+    yield serve
+    for model, server in opened:
+        await model.close()
+        server.__exit__(None)
+
+
+async def failure(model):
+    with pytest.raises(ProviderError) as caught:
+        await model.send(ask())
+    return caught.value
+
+
+async def test_it_signs_in_streams_and_is_counted_and_priced(name, serve):
+    model, server = serve([Say("Hi there", usage=(70, 5)), Say('{"appr', finish="length")])
+    reply = await model.send(ask(temperature=0))
+    assert (reply.text, reply.finish, reply.tokens) == ("Hi there", "stop", Tokens(input=70, output=5))
+    assert model.cost(reply.tokens) > 0 and (await model.info()).window >= 128_000
+    (seen,) = server.requests
+    assert (SECRET in seen.headers[SERVICES[name][2]], seen.body["stream"]) == (True, True)
+    assert "321" in json.dumps(seen.body) and "temperature" not in json.dumps(seen.body)
+    assert (await model.send(ask(schema=portable_schema(Verdict)))).finish == "length"
+    assert list(server.requests[1].schema["properties"]) == ["approved"]
+
+
+async def test_each_failure_is_one_request_with_the_right_action(serve):
+    cases = [
+        (Fail(429), ("retry", False)),
+        (Fail(503), ("retry", False)),
+        (Fail(403), ("stop", False)),
+        (Fail(400), ("stop", False)),
+        (Fail(400, "Input is too long for requested model."), ("shrink", False)),
+        (Say("One two", breaks=True), ("retry", True)),
+        (Say("Late", delay=60), ("retry", True)),
+    ]
+    model, server = serve([reply for reply, _ in cases], request_timeout=1.5)
+    for number, (reply, expected) in enumerate(cases, 1):
+        error = await failure(model)
+        assert ((error.action, error.billed), len(server.requests)) == (expected, number), (reply, str(error))
+
+
+async def test_an_endpoint_of_the_users_own_gets_no_credentials(name, monkeypatch):
+    for variable in ("AWS_BEARER_TOKEN_BEDROCK", "AWS_SESSION_TOKEN"):
+        monkeypatch.setenv(variable, SECRET)
+    with ModelServer(["Hi"]) as server:
+        model = open_model(name, Settings(base_url=server.url))
+        await model.send(ask())
+        await model.close()
+    assert SECRET not in json.dumps(server.requests[0].headers)
+
+
+async def test_the_effort_is_sent(serve):
+    model, server = serve(["Hi"])
+    await model.send(ask(effort="high"))
+    assert '"high"' in json.dumps(server.requests[0].body).lower()
+
+
+async def test_a_whole_build_with_a_second_attempt(name, serve, tmp_path):
+    honest = crew(task("one"))
+
+    def wrong_at_first(seen):
+        role, _, _, step = turn(seen)
+        if role != "coder":
+            return calls(("finish", {"summary": "Done."})) if role == "tester" and step > 1 else honest(seen)
+        wrote = ("write_file", {"path": "one.py", "content": code("one", 3 if attempts else 2)["one.py"]})
+        attempts.append(seen)
+        return calls(wrote, ("finish", {"summary": "Done."}))
+
+    attempts = []
+    serve(wrong_at_first)
+    async with squad_client(name) as client:
+        request = {"goal": "Add one.", "repo": str(make_repo(tmp_path / "repo", FILES)), "test": TEST}
+        run = await client.work((await client.submit("build", request)).id)
+    assert (run.status, len(attempts), run.usage.cost_usd > 0) == ("succeeded", 2, True), run.reason
+    assert [message.role for message in attempts[1].messages].count("tool") == 2
+    if "claude" in attempts[1].model:
+        assert "cache" in json.dumps(attempts[1].body)
+
+
+@pytest.mark.parametrize(
+    ("provider", "entry", "expected"),
+    [
+        (
+            "openrouter",
+            {"context_length": 400_000, "top_provider": {"max_completion_tokens": 9000}},
+            (400_000, 9000),
+        ),
+        ("mistral", {"max_context_length": 262_144}, (262_144, 32_000)),
+        ("groq", {"context_window": 131_072, "max_completion_tokens": 16_384}, (131_072, 16_384)),
+    ],
+)
+async def test_the_window_comes_from_the_providers_list(connect, provider, entry, expected):
+    info = await connect(f"{provider}:m", pages={"/v1/models": {"data": [entry | {"id": "m"}]}})[0].info()
+    assert (info.window, info.max_output) == expected
+
+
+@pytest.mark.parametrize(
+    ("provider", "variables", "words"),
+    [
+        ("vertex", {}, "gcloud auth application-default login"),
+        ("bedrock", {}, "AWS_REGION"),
+        ("bedrock", {"AWS_REGION": "us-east-1"}, "AWS command line"),
+    ],
+)
+async def test_a_cloud_that_is_not_signed_in_says_how(connect, monkeypatch, provider, variables, words):
+    for variable, value in variables.items():
+        monkeypatch.setenv(variable, value)
+    error = await failure(connect(provider, send_key=True)[0])
+    assert (error.action, words in str(error)) == ("stop", True), str(error)
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ("gemini", r"pip install '\.\[google\]'"),
+        ("bedrock", r"\[aws\]"),
+        ("azure:a", "AZURE_OPENAI_ENDPOINT"),
+        ("groq", "GROQ_API_KEY"),
+    ],
+)
+def test_what_is_missing_is_named(monkeypatch, model, words):
+    monkeypatch.setattr("doggedly.models.opening.find_spec", lambda _: None)
+    with pytest.raises(DoggedlyError, match=words):
+        check_name(model, Settings())
+
+
+async def test_a_key_chooses_its_provider(monkeypatch):
+    monkeypatch.setattr("doggedly.models.discovery.local_installed", lambda: False)
+    monkeypatch.setenv("GOOGLE_API_KEY", "for maps")
+    monkeypatch.setenv("MISTRAL_API_KEY", "k")
+    assert (await find_model(Settings()))[0] == "mistral:mistral-large-latest"
+
+
+def test_prices_behind_the_openai_client_and_for_cached_tokens():
+    def cost(model, url, **more):
+        return open_model(model, Settings(base_url=url, **more)).cost(Tokens(input=1000, cache_read=500))
+
+    assert cost("openai:openai/gpt-oss-120b", "https://api.groq.com/openai/v1") > 0
+    assert cost("openai:mistral-large-latest", "https://api.mistral.ai/v1") > 0
+    assert cost("openai:gemini-4-neon", "http://localhost") > 0
+    assert cost("openai:mistral-large-latest", "http://localhost") is None
+    own = {"openai:m": Price(input=2, output=0, cached=1)}
+    assert cost("openai:m", "http://localhost", prices=own) == pytest.approx(0.0015)
