@@ -136,3 +136,9 @@ async def test_a_reply_to_an_unfinished_run_is_a_hint_for_this_turn_only():
         deaf = await begin(client, "deaf")
         with pytest.raises(DoggedlyError, match=f"doggedly approve {deaf.id} --note"):
             await client.reply(deaf.id, "Hello?")
+
+
+async def test_an_agent_that_calls_no_model_ignores_the_model_settings(monkeypatch):
+    monkeypatch.setenv("DOGGEDLY_MODEL", "anthropic")  # whose key is not set
+    async with Client(agents=[agent(confirm, calls_models=False)]) as client:
+        assert (await begin(client)).status == "waiting"

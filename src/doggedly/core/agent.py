@@ -52,6 +52,8 @@ class Agent:
     needs_model: bool | Callable[[Json], bool] = False
     """Refuse to start without a model, rather than stop at the first call. It may depend on the input."""
 
+    calls_models: bool = True
+    """Without it, no model is looked for and the model settings are ignored."""
     message: str | None = None
     """The key of the output that holds what it says in a conversation, as Markdown."""
     check_edit: Callable[[Json, Approval, Any], object] | None = None

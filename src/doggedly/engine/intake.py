@@ -146,6 +146,8 @@ def _earlier(sql: Sql, wanted: str, fingerprint: str) -> Run | None:
 
 
 async def _choose_model(agent: Agent, request: Json, settings: Settings) -> tuple[Settings, list[str]]:
+    if not agent.calls_models:
+        return settings.model_copy(update={"model": None, "role_models": {}}), []
     if settings.model:
         return settings, []
     try:

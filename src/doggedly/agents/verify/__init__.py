@@ -23,6 +23,7 @@ AGENT = Agent(
     prepare=prepare,
     present=present,
     configurable=CONFIGURABLE,
+    calls_models=False,
     uses_repository=True,
     delivers="diff",
     open_inputs=("rev", "repo", "base", "test", "check", "must_pass", "uncommitted", "require_proof"),
