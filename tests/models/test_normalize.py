@@ -41,6 +41,7 @@ def read(content, **fields):
         ("Hello.\n<think>They lie.</think>\nNo refund.", "Hello.\n\nNo refund."),
         ("[THINK]Hmm.[/THINK]Yes.", "Yes."),
         ("<think>It never ends", ""),
+        pytest.param("</think>\n" * 5000, "", id="going in circles"),
         ('<think>Hmm.</think>{"notes": "Strip </think> too."}', '{"notes": "Strip </think> too."}'),
         ("Strip `</think>` from it.", None),
         ('Split at "</think>" first.', None),

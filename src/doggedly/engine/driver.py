@@ -52,7 +52,8 @@ class Driver:
             stored = await self.lease.database.read(lambda sql: runs.get(sql, self.run_id))
             if stored.run.status in ENDED:
                 return
-            RoleModels(config.replace(stored.settings, given), self.model_objects).check()
+            if self.agent.calls_models:
+                RoleModels(config.replace(stored.settings, given), self.model_objects).check()
             position = self._position(graph, stored)
             entry = await position.entry(
                 after_crash=first and stored.run.status in ("running", "interrupted")

@@ -4,6 +4,7 @@ import json
 import re
 
 _TAG = re.compile(r"<(/?)(?:think|thinking)>|\[(/?)THINK\]")
+_MAX_BLOCKS = 100
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _INLINE_CODE = re.compile(r"(`+)[^`\n]+\1")
 
@@ -28,12 +29,14 @@ def split_reasoning(text: str) -> tuple[str, str]:
             reasoning.append(after)
         if _is_json(rest):
             break
+        if len(reasoning) == _MAX_BLOCKS:  # it is going in circles
+            return "", text
     return ((answer + rest).lstrip(), "\n".join(reasoning).strip()) if reasoning else (text, "")
 
 
 def find_unquoted(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
     """The first match that is not in a Markdown fence, in inline code or between quotation marks."""
-    code = _code_spans(text)
+    code = _code_spans(text) if pattern.search(text) else []
     for match in pattern.finditer(text):
         around = text[match.start() - 1 : match.start()] + text[match.end() : match.end() + 1]
         if around not in ('""', "''") and not any(match.start() in span for span in code):
