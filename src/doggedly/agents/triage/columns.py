@@ -60,7 +60,8 @@ class Columns:
                 "no column is called `ticket`, `text`, `subject` or the like. "
                 f"Give --column one of these, or add a header row: {self._listed()}"
             )
-        wanted = {name: (name,) for name in fields} | {SENDER: _SENDERS}
+        wanted: dict[str, Sequence[str]] = {name: (name,) for name in fields}
+        wanted[SENDER] = _SENDERS
         wanted.setdefault("customer", _NAMES)
         found = {name: self._first(labels, [known]) for name, labels in wanted.items()}
         return Layout(subject=subject, bodies=bodies, fields={k: v for k, v in found.items() if v})
