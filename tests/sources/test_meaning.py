@@ -50,7 +50,7 @@ async def test_a_search_does_not_wait_for_a_large_corpus(embeddings, home, sourc
     with monkeypatch.context() as stalled:
         stalled.setattr(library.vectors, "fill", lambda file, model, stop, turn: None)
         assert await names(sources, docs, "annual leave") == ["a.md"]
-        assert "All 2 passages were searched by words, but only 1" in await coverage(sources, docs)
+        assert "All 2 passages were searched by words, and 1 were" in await coverage(sources, docs)
         await sources.close()
     assert await coverage(open_sources(home, Settings()), docs, wait=True) == ""
 

@@ -2,13 +2,14 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import permutations
 
-from doggedly.proof.figures import Figure, figures, spelled, stated
+from doggedly.proof.figures import Figure, figures, scales, spelled, stated
 
 CONSTANTS = frozenset(map(Decimal, (1, 7, 8, 12, 24, 52, 60, 100, 365, 1000, 1024, 3600, 1_000_000)))
 """What a calculation may use without a source, to change a unit."""
@@ -19,6 +20,7 @@ _OPERATIONS: dict[type, Callable[[Decimal, Decimal], Decimal]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
+_ENGLISH = re.compile(r"\b(?:the|are|were|and|with)\b")
 _MAX_EXPRESSION = 500
 _FEW, _MANY = 3, 10
 
@@ -45,14 +47,18 @@ def account(text: str, quotes: Sequence[str], *, setting: str = "", declared: Se
     """`setting` has figures that may be repeated, such as a title's year. `declared` is the writer's sums."""
     evidence = "\n".join([*quotes, setting])
     known, written = stated(evidence), {(figure.text, figure.in_name) for figure in figures(evidence)}
+    powers = scales(evidence)
+    known |= {value.scaleb(power) for value in known for power in powers}
     own, missing = figures(text), []
+    if _ENGLISH.search(text):  # There, 3,190 is never 3.19.
+        own = [replace(figure, values=figure.values[:1]) for figure in own]
     used: list[Calculation] = []
     for figure in own:
         if (figure.text, figure.in_name) in written or _is_given(figure, known):
             continue
         repeated = [each.values[0] for each in own if known.intersection(each.values) and not each.in_name]
         options = [*_declared(declared, known, len(quotes)), *_obvious(figure, repeated, quotes, used)]
-        if found := next((each for each in options if figure.is_rounding_of(each.value)), None):
+        if found := next((each for each in options if _gives(each, figure, powers)), None):
             used.append(found)
         else:
             missing.append(figure.text)
@@ -82,6 +88,10 @@ def evaluate(expression: str) -> tuple[Decimal, list[Decimal]]:
     if not result.is_finite():
         raise ValueError(f"`{expression}` is too large")
     return result, operands
+
+
+def _gives(calculation: Calculation, figure: Figure, powers: set[int]) -> bool:
+    return any(figure.is_rounding_of(calculation.value.scaleb(power)) for power in (0, *powers))
 
 
 def _is_given(figure: Figure, known: set[Decimal]) -> bool:

@@ -45,6 +45,10 @@ _WORDS = (
 )
 _MONTH = re.compile("|".join(rf"\b({month[:3].title()}(?:{month[3:]})?)\b" for month in _MONTHS.split()))
 _SPELLED = re.compile(rf"\b(?:{'|'.join(_WORDS)})\b(?:(?:[- ]| and )(?:{'|'.join(_WORDS)})\b)*")
+_IN_UNITS = re.compile(
+    r"(?<!\d)(?<!\d )\b(thousand|million|billion|mio|mrd|bn)(?:s|en)?\b|(?:[$€£]|\b(?-i:[A-Z]{3}) )(k|m)\b",
+    re.IGNORECASE,
+)
 _MAX_DIGITS = 40
 
 
@@ -75,6 +79,12 @@ def stated(text: str) -> set[Decimal]:
     values = set(spelled(text)) | {Decimal(month.lastindex or 0) for month in _MONTH.finditer(text)}
     values |= {Decimal(_WORDS[word]) for word in re.findall("[a-z]+", text.lower()) if word in _WORDS}
     return values.union(*((*figure.values, *figure.parts) for figure in figures(text) if not figure.in_name))
+
+
+def scales(text: str) -> set[int]:
+    """The powers of ten that a heading such as "in millions" or "$m" puts on the bare figures under it."""
+    named = {_SCALES[found[found.lastindex or 0].lower()] for found in _IN_UNITS.finditer(text)}
+    return named | ({3} if re.search(r"['’(]000s?\b", text) else set())
 
 
 def spelled(text: str) -> list[Decimal]:

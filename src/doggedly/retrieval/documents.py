@@ -64,7 +64,7 @@ async def coverage(sources: Sources, paths: Sequence[str], *, wait: bool = False
     if embedded.done == embedded.passages:
         return ""
     return (
-        f"All {embedded.passages:,} passages were searched by words, but only {embedded.done:,} were ready "
+        f"All {embedded.passages:,} passages were searched by words, and {embedded.done:,} were ready "
         "for a search by meaning when the run began. Each run prepares more of them while it works."
     )
 

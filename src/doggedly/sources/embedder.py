@@ -86,9 +86,10 @@ def _load(name: str) -> Embedder:
 
 def _download(name: str) -> Path:
     """A model that is on disk is used without asking the hub for a newer one."""
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import model_info, snapshot_download, try_to_load_from_cache
 
     held = [try_to_load_from_cache(name, file) for file in (_TOKENIZER, _WEIGHTS)]
     if all(isinstance(path, str) for path in held):
         return Path(str(held[0])).parent
+    model_info(name, timeout=10)  # Behind a firewall, the download itself would wait for minutes.
     return Path(snapshot_download(name, allow_patterns=[_TOKENIZER, _WEIGHTS]))

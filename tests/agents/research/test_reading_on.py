@@ -24,6 +24,12 @@ async def test_a_reader_reads_on_to_the_end_of_a_section(tmp_path):
     assert len(prompts(model, "researcher")) == 2
 
 
+async def test_a_reader_is_shown_what_the_steps_before_it_found(docs):
+    model = scripted(plan(step("a", "Arden Bridge"), step("b", "cheddar", "a")))
+    await research(model, docs=docs)
+    assert BRIDGE in prompts(model, "researcher")[1].partition("Found already")[2]
+
+
 async def test_links_are_followed_only_on_a_site_that_the_user_gave_and_not_for_ever(site):
     with Site({"/b": "Elsewhere."}) as other:
         site.pages["/"] = Page(

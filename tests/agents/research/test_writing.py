@@ -47,6 +47,16 @@ async def test_a_failed_sentence_goes_back_once_with_its_reason(docs):
     assert ["famous" in prompt for prompt in prompts(model, "critic")] == [True, False]
 
 
+async def test_a_quote_that_was_cut_from_its_sentence_is_judged_with_the_rest(tmp_path):
+    (tmp_path / "a.md").write_text("Nobody at the Arden Bridge is liable for delays.")
+    cut = "the Arden Bridge is liable for delays."
+    model = scripted(
+        SEARCH, researcher=findings(cut), writer={"answer": said(cut, 1)}, critic=judging("liable")
+    )
+    assert (await research(model, docs=[str(tmp_path)])).output["answer"] == ""
+    assert "Nobody at [Q1]" in prompts(model, "critic")[0]
+
+
 async def test_arithmetic_is_kept_and_shown(docs):
     model = scripted(SEARCH, writer={"answer": said("Voss was 42 when it opened.", 1, 2)}, critic=judging())
     output = (await research(model, docs=docs)).output
@@ -87,6 +97,20 @@ async def test_a_report_has_a_title_tables_and_lists_in_the_language_asked_for(d
     ]
     assert [line for line in output["report"].splitlines() if line in expected] == expected
     assert output["removed"][0]["text"] == "Voss, Jahr: 1899"
+
+
+async def test_a_difference_that_the_report_explains_is_no_disagreement(tmp_path):
+    for year, days in ((2023, 45), (2024, 30)):
+        (tmp_path / f"{year}.md").write_text(f"Arden Bridge invoices are due within {days} days.")
+    for cited, pairs in (([1], [[1, 2]]), ([1, 2], [])):
+        model = scripted(
+            SEARCH, writer={"answer": said("Invoices have a deadline.", *cited)}, critic=judging()
+        )
+        output = (await research(model, docs=[str(tmp_path)])).output
+        assert (output["disagreements"], "2023.md and 2024.md differ" in output["report"]) == (
+            pairs,
+            not pairs,
+        )
 
 
 async def test_a_table_written_as_markdown_is_still_a_table(docs):

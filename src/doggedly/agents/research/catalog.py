@@ -13,6 +13,7 @@ _ALL = 120
 _LIKELY = 40
 _FOLDERS = 20
 _NAMED = 20
+_OF_MANY = 5
 
 
 async def overview(sources: Sources, paths: Sequence[str], question: str, *, leave_out: str | None) -> str:
@@ -48,10 +49,9 @@ def unread_notes(left_out: Sequence[Unread], paths: Sequence[str]) -> list[str]:
         groups.setdefault((each.in_part, each.cause), []).append(short_path(each.location, paths))
     notes = []
     for (in_part, cause), names in sorted(groups.items(), key=lambda item: (item[0][0], len(item[1]))):
-        more = f" and {len(names) - _NAMED:,} more (`unread` in the JSON)" if len(names) > _NAMED else ""
-        notes.append(
-            f"{'Read in part' if in_part else 'Not read'}: {', '.join(names[:_NAMED])}{more}: {cause}"
-        )
+        named = names if len(names) <= _NAMED else names[:_OF_MANY]
+        more = f" and {len(names) - len(named):,} more, listed in the JSON" if len(named) < len(names) else ""
+        notes.append(f"{'Read in part' if in_part else 'Not read'}: {', '.join(named)}{more}: {cause}")
     return notes
 
 

@@ -14,6 +14,7 @@ from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
 from doggedly.core.text import one_line
 from doggedly.proof.quotes import quoted
+from doggedly.retrieval.words import sentences
 
 _AT_ONCE = 40
 _ENGLISH = re.compile(r"\b(?:the|is|are|was|of|and|with|for|to|may)\b", re.IGNORECASE)
@@ -59,7 +60,10 @@ async def _by_code(
         sources=[await context.services.records.get(key) for key in sorted(records)],
         declared=report.calculations,
     )
-    verbatim = any(statement.wording == claim["quote"] for claim in cited)
+    # Only a whole sentence needs no judging: "is liable" may have been cut from "nobody is liable".
+    verbatim = any(
+        statement.wording == claim["quote"] in sentences(claim.get("around", "")) for claim in cited
+    )
     sums = [str(calculation) for calculation in grounds.calculations]
     return Verdict(fault=grounds.fault, judged=verbatim, unverified=False, calculations=sums)
 

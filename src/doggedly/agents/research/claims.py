@@ -21,7 +21,7 @@ async def make(context: Context, question: str, text: str, excerpt: Excerpt, spa
     if tables:
         claim["header"], claim["lines"] = tables[0]["header"], rows
     else:
-        claim["around"] = " ".join(passage[max(0, start - _AROUND) : end + _AROUND].split())
+        claim["around"] = _spaced(passage[max(0, start - _AROUND) : end + _AROUND])
     faulty = examine(text, [shown(claim)], setting=f"{label(claim)} {question}").fault
     if len(text) <= MAX_CHARS and shares_words(text, shown(claim)) and not faulty:
         claim["text"] = text
@@ -42,3 +42,8 @@ def label(item: Excerpt | Claim) -> str:
 
 def name(source: Source) -> str:
     return source.get("name", source["location"])
+
+
+def _spaced(text: str) -> str:
+    """As a quote is, but still in paragraphs."""
+    return "\n\n".join(" ".join(paragraph.split()) for paragraph in text.split("\n\n")).strip()

@@ -28,6 +28,8 @@ class Prose:
     removed: list[Json] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unjudged: int = 0
+    weighed: list[list[int]] = field(default_factory=list)
+    """For each statement that a critic has passed, the claims that it cites."""
 
 
 def assemble(parts: Sequence[Part], claims: Sequence[Claim], question: str) -> Prose:
@@ -92,6 +94,7 @@ class _Assembly:
         self._prose.calculations += verdict["calculations"]
         self._prose.unjudged += not verdict["judged"]
         cited = [self._part["claims"][n - 1] for n in statement.cited if n in sentence.claims]
+        self._prose.weighed += [cited] if verdict["judged"] else []
         return {"text": " ".join(sentence.text.split()), "claims": cited, "unverified": verdict["unverified"]}
 
     def _uncited(self, text: str, limit: int) -> str:

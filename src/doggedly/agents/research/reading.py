@@ -11,7 +11,7 @@ from doggedly.agents.research.state import Claim, Evidence, Excerpt, Link
 from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
 from doggedly.core.ports.sources import Document
-from doggedly.core.text import one_line
+from doggedly.core.text import clip, one_line
 from doggedly.proof.quotes import locate
 
 _MAX_QUERIES = 10
@@ -32,7 +32,14 @@ class Findings(BaseModel):
 
 
 async def read(
-    context: Context, role: str, question: str, focus: str, gathered: Evidence, *, last: bool
+    context: Context,
+    role: str,
+    question: str,
+    focus: str,
+    gathered: Evidence,
+    *,
+    known: Sequence[Claim],
+    last: bool,
 ) -> tuple[Evidence, str]:
     """What the unread excerpts add, and a note if a part stayed so. Raises UnusableReply if all did."""
     excerpts = gathered["excerpts"][gathered.get("read", 0) :]
@@ -41,9 +48,11 @@ async def read(
     documents = {key: await stored_document(context, source) for key, source in tabular.items()}
     system = prompts("reader", last=last, links=bool(links), tables=bool(tabular))
 
+    limit = await room(context, role, question)
+    so_far = clip("\n".join(claim["text"] for claim in known), limit // 5)
+
     async def ask(part: Sequence[Excerpt]) -> Findings:
-        known = gathered.get("claims", []) if gathered.get("read") else []
-        text = prompts("read", question=question, focus=focus, excerpts=part, links=links, known=known)
+        text = prompts("read", question=question, focus=focus, excerpts=part, links=links, known=so_far)
         return await context.structured(
             role,
             text,
@@ -52,8 +61,7 @@ async def read(
             check=lambda reply: _computed(context, reply, part, documents),
         )
 
-    limit = await room(context, role, question)
-    parts = await in_parts(excerpts, lambda e: len(e["text"]) + 200, limit, ask)
+    parts = await in_parts(excerpts, lambda e: len(e["text"]) + 200, limit - len(so_far), ask)
     errors = [reply for _, reply in parts if isinstance(reply, UnusableReply)]
     if errors and len(errors) == len(parts):
         raise errors[0]

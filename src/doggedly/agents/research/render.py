@@ -67,9 +67,13 @@ def page(output: Output) -> str:
     )
 
 
-def plain(body: Sequence[Json]) -> str:
+def plain(output: Output) -> str:
     """The prose without its citations, for a writer that revises it."""
-    return "\n\n".join(filter(None, (block for section in body for block in _section(section, None))))
+    blocks = [
+        output.get("title"),
+        *(block for section in output["body"] for block in _section(section, None)),
+    ]
+    return "\n\n".join(filter(None, [*blocks, *_listed("Open questions", output["open_questions"])]))
 
 
 def _blocks(output: Output) -> Iterator[str]:

@@ -31,6 +31,8 @@ def assemble(
     output, answer = _record(state, found, claims), prose.answer
     if not answer and not turns.is_current(state["request"]):
         answer = {"text": claims[0]["text"], "claims": [1], "unverified": False}
+    disagreements, explained = _disagreements(found, claims, prose)
+    output["notes"] += [f"{names} differ in places, and the text cites both." for names in explained]
     opening = [{"heading": prose.labels.get("answer", "Answer"), "sentences": [answer]}] if answer else []
     output |= {
         "title": prose.title,
@@ -39,7 +41,7 @@ def assemble(
         "answer": answer["text"] if answer else "",
         "body": [*opening, *prose.sections],
         "calculations": prose.calculations,
-        "disagreements": _disagreements(found, claims, prose),
+        "disagreements": disagreements,
         "removed": prose.removed,
         "unread": unread,
     }
@@ -145,8 +147,16 @@ def _from_table(claim: Claim) -> Json:
     return {"table": shown(claim)} if "header" in claim else {}
 
 
-def _disagreements(found: Mapping[str, Evidence], claims: Sequence[Claim], prose: Prose) -> list[list[int]]:
+def _disagreements(
+    found: Mapping[str, Evidence], claims: Sequence[Claim], prose: Prose
+) -> tuple[list[list[int]], list[str]]:
+    """The pairs of claims to show, and the pairs of documents whose clashes the text has dealt with."""
     ids = {claim["quote"]: number for number, claim in enumerate(claims, 1)}
     compared = [(ids[a], ids[b]) for evidence in found.values() for a, b in evidence.get("disagreements", ())]
-    pairs = [*prose.disagreements, *compared, *((a + 1, b + 1) for a, b in clashes(claims))]
-    return [list(pair) for pair in sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})]
+    alike = [(a + 1, b + 1) for a, b in clashes(claims)]
+    # A sentence that cites both sides has explained how two documents relate, as two years' terms do.
+    places = {(a, b): " and ".join(sorted(name(claims[n - 1]["source"]) for n in (a, b))) for a, b in alike}
+    settled = {places[pair] for pair in alike if any({*pair} <= {*cited} for cited in prose.weighed)}
+    pairs = [*prose.disagreements, *compared, *(pair for pair in alike if places[pair] not in settled)]
+    ordered = sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
+    return [list(pair) for pair in ordered], sorted(settled)

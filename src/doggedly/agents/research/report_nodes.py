@@ -16,7 +16,7 @@ async def write(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpda
     if state.get("failure") or not claims:
         return report.failed(state, found, claims)
     await context.emit("report", f"Writing from {plural(len(claims), 'checked claim')}")
-    earlier = render.plain(state["body"]) if state.get("body") else ""
+    earlier = render.plain(state) if state.get("body") else ""
     if await is_small(context, "writer"):
         draft = await small_model.short_answer(context, state["request"], claims, list(found.values()))
     else:

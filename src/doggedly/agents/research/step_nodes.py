@@ -118,7 +118,9 @@ async def _read(state: StepState, gathered: Evidence, context: Context) -> tuple
         )
     focus = f"{step['description']} ({state['query']})"
     last = state.get("rounds", 0) >= reading_on.MAX_ROUNDS
-    return await reading.read(context, role, question, focus, gathered, last=last)
+    known = (await gathering.recall(state, context))[0]["claims"] if role == "researcher" else []
+    known += gathered["claims"] if gathered.get("read") else []
+    return await reading.read(context, role, question, focus, gathered, known=known, last=last)
 
 
 def _error(error: SourceError) -> StepUpdate:
