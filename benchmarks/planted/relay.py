@@ -87,13 +87,15 @@ def _head(status, headers):
 
 
 def tokens(answer):
-    """Read (cached ones included) and written, from a whole reply or the last line of a stream."""
-    for text in (answer, answer.strip().rpartition("\n")[2]):
+    """Read (cached ones included) and written, from a whole reply or from the events of a stream."""
+    read = ("prompt_tokens", "prompt_eval_count", "input_tokens")
+    cached = ("cache_read_input_tokens", "cache_creation_input_tokens")
+    written = ("completion_tokens", "eval_count", "output_tokens")
+    counts = [(0, 0)]
+    for text in (answer, *answer.splitlines()):
         with suppress(ValueError, AttributeError):
-            reply = json.loads(text)
-            usage = reply.get("usage") or reply
-            read = ("prompt_tokens", "prompt_eval_count", "input_tokens")
-            cached = ("cache_read_input_tokens", "cache_creation_input_tokens")
-            written = ("completion_tokens", "eval_count", "output_tokens")
-            return tuple(sum(usage.get(key) or 0 for key in keys) for keys in (read + cached, written))
-    return 0, 0
+            reply = json.loads(text.removeprefix("data:"))
+            holders = (reply, reply.get("response") or {}, reply.get("message") or {})
+            usage = next((each["usage"] for each in holders if each.get("usage")), reply)
+            counts.append([sum(usage.get(key) or 0 for key in keys) for keys in (read + cached, written)])
+    return tuple(map(max, zip(*counts, strict=True)))

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.planted import results
 from benchmarks.planted.mutations import KINDS, for_seed, mutations
-from benchmarks.planted.relay import Relay
+from benchmarks.planted.relay import Relay, tokens
 from doggedly.core.settings import Settings
 from doggedly.models.endpoints import resolve
 from tests.support.servers import Fail, ModelServer, Say
@@ -87,3 +87,14 @@ async def test_the_relay_adds_the_key_counts_tokens_and_notices_an_outage(
             assert (await http.post(url, json=body)).status_code == 503
     assert (relay.calls, relay.input_tokens, relay.output_tokens) == (1, 7, 3)
     assert "503" in relay.outage
+
+
+@pytest.mark.parametrize("path", ["chat/completions", "responses", "messages"])
+def test_tokens_are_read_from_a_stream(path):
+    said = [{"role": "user", "content": "Hi"}]
+    body = {"model": "m", "messages": said, "input": said, "max_tokens": 9, "stream": True}
+    with ModelServer([Say("Hello", usage=(70, 5))]) as server:
+        answer = httpx.post(
+            f"{server.url}/{path}", json=body | {"stream_options": {"include_usage": True}}, trust_env=False
+        )
+    assert tokens(answer.text) == (70, 5)
