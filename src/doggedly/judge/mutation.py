@@ -100,8 +100,10 @@ class Mutation:
         reaching = self.measured.tests_that_run(candidate.file.path, candidate.lines, self.new_tests)
         if reaching is None or not candidate.function:
             return list(self.new_tests), None
-        new, passing = set(self.new_tests), set(reports.with_status(self.after, "passed"))
-        others = [test for test in reaching if test in passing and test not in new]
+        new = set(self.new_tests)
+        others = [
+            test for test in reaching if reports.status(self.after, test) == "passed" and test not in new
+        ]
         return [test for test in reaching if test in new], others if len(others) <= _MAX_SELECTED else None
 
     async def _try(self, candidate: Candidate) -> Outcome:

@@ -82,11 +82,9 @@ async def _failures(
     if after["problem"]:
         verdict["regressions"][WHOLE_RUN] = after["problem"]
         return
-    results = after["results"]
+    results, failed_before = after["results"], reports.was_red(before)
     failing = [
-        test
-        for test in reports.with_status(after, "failed")
-        if not reports.was_red(before, test, results[test])
+        test for test in reports.with_status(after, "failed") if not failed_before(test, results[test])
     ]
     suspects = {test for test in failing if reports.status(before, test) == "passed"}
     # Reruns cannot save a change whose own tests fail.

@@ -60,12 +60,13 @@ async def red_to_green(
         if report["problem"]:
             return [], [], f"The new tests gave no result on the old code. {one_line(report['problem'], 200)}"
         failed = [test for test in passing if reports.status(report, test) == "failed"]
+        hidden = reports.is_unloaded(report)
         # Where a file does not load, its untouched tests say nothing about the change.
         unloaded = [
             test
             for test in passing
             if test not in report["results"]
-            and reports.is_unloaded(report, test, results[test])
+            and hidden(test, results[test])
             and (test in fresh or versions.edited(test, results[test]["file"]))
         ]
         flaky = await _pass_at_times(runner, commit, failed, after)

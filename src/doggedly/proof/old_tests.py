@@ -41,6 +41,7 @@ def fates(square: Square) -> Fates:
     """A test whose new version fails is left out: that shows without the square."""
     found, successors = Fates(), case_ids.pairs(square.before, square.after)
     passing = reports.with_status(square.after, "passed")
+    hidden = reports.is_unloaded(square.after)
     functions = set(map(case_ids.function_of, passing))
     for test in reports.with_status(square.before, "passed"):
         new = successors.get(test)
@@ -52,7 +53,7 @@ def fates(square: Square) -> Fates:
             )
         elif not holds and new and status == "passed":
             _still_passes(square, test, new, found)
-        elif not holds and status != "failed":
+        elif not holds and status != "failed" and not hidden(test, square.before["results"][test]):
             _gone(square, test, status, case_ids.function_of(test) in functions, found)
     return found
 
@@ -70,8 +71,6 @@ def _still_passes(square: Square, test: str, new: str, found: Fates) -> None:
 
 def _gone(square: Square, test: str, status: str | None, has_cases: bool, found: Fates) -> None:
     file, versions = square.before["results"][test]["file"], square.versions
-    if reports.is_unloaded(square.after, test, square.before["results"][test]):
-        return
     if new := _renamed(square, test):
         found.changed_behaviour[test] = _changed(square, test, new)
         return

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypedDict
 
 from doggedly.core.ports.tests import Report, Result
@@ -96,11 +96,11 @@ def target(
     before: Report, now: Report, *, named: Collection[str], written: Collection[str], whole: bool
 ) -> Target:
     """`now` ran with the tester's `written` files and no other change. `named` tests were red already."""
-    results = now["results"]
+    results, failed_before = now["results"], was_red(before)
     red = [
         test
         for test in with_status(now, "failed")
-        if not results[test].get("broken") and (test in named or not was_red(before, test, results[test]))
+        if not results[test].get("broken") and (test in named or not failed_before(test, results[test]))
     ]
     unloaded = {test: results[test]["file"] for test in red if results[test].get("unloaded")}
     return Target(
@@ -136,17 +136,20 @@ def _hidden(test: str, result: Result, unloaded: Mapping[str, str]) -> bool:
     )
 
 
-def was_red(before: Report, test: str, result: Result) -> bool:
-    if test in before["results"]:
-        return before["results"][test]["status"] == "failed"
-    return is_unloaded(before, test, result)
+def was_red(before: Report) -> Callable[[str, Result], bool]:
+    """Asks whether a test of a later run failed in `before`, by itself or with its file."""
+    hidden = is_unloaded(before)
+    return lambda test, result: (
+        status(before, test) == "failed" if test in before["results"] else hidden(test, result)
+    )
 
 
-def is_unloaded(report: Report, test: str, result: Result) -> bool:
-    """Whether a test of another run is missing from `report` because its file or package did not load."""
+def is_unloaded(report: Report) -> Callable[[str, Result], bool]:
+    """Asks whether a test of another run is missing because its file or package did not load."""
     unloaded = _unloaded(report)
     # An error in one Rust file keeps the tests of all the others from being built.
-    return _hidden(test, result, unloaded) or (bool(unloaded) and len(unloaded) == len(report["results"]))
+    nothing_ran = bool(unloaded) and len(unloaded) == len(report["results"])
+    return lambda test, result: nothing_ran or _hidden(test, result, unloaded)
 
 
 def loaded(tests: Iterable[str], before: Report, after: Report) -> list[str]:
@@ -176,10 +179,11 @@ def _unloaded(report: Report) -> dict[str, str]:
 
 def broken(before: Report, now: Report) -> dict[str, str]:
     """New tests that fail through a fault of their own."""
+    failed_before = was_red(before)
     return {
         test: result.get("message", "")
         for test, result in now["results"].items()
-        if result.get("broken") and not was_red(before, test, result)
+        if result.get("broken") and not failed_before(test, result)
     }
 
 
