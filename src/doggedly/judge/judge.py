@@ -15,6 +15,7 @@ from doggedly.judge.parts import Parts, split
 from doggedly.judge.suite_runner import SuiteRunner
 from doggedly.proof import reports
 from doggedly.proof.changed_code import ChangedCode, changed_code
+from doggedly.proof.lost_conditions import lost_conditions
 from doggedly.proof.verdict import Level, Verdict, empty_verdict
 
 
@@ -62,6 +63,7 @@ async def judge(context: Context, repository: Repository, base: str, head: str, 
         verdict["regressions"][f"`{failed[0]}`"] = clip(failed[1].strip(), 4000) or "It failed."
     if runner and after and policy.thorough and not verdict["regressions"]:
         await _find_gaps(runner, parts, code, policy.baseline, after, verdict)
+    verdict["flags"] += lost_conditions(code.files)
     await _add_flags(repository, parts, after, verdict)
     verdict["level"] = _level(verdict, after, policy)
     verdict["regressions"] = await secrets.without_secrets(repository, base, verdict["regressions"])

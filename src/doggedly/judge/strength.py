@@ -83,6 +83,8 @@ def _mutation_gaps(trials: Trials) -> list[str]:
     wrong = [outcome for each, outcome in shown if each.mutant.kind != "undo"]
     if "survived" in wrong and "caught by new" not in wrong:
         return ["The tests that went from red to green also pass on every wrong version that was tried."]
+    if 2 * (survived := wrong.count("survived")) > len(wrong):
+        return [f"Most wrong versions pass the tests: {survived} of {len(wrong)}."]
     held = {(each.file.path, each.function) for each, outcome in shown if outcome != "survived"}
     loose = {
         f"`{each.function}` ({each.file.path}:{each.mutant.line})"

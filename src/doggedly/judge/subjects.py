@@ -56,4 +56,10 @@ async def subjects(repository: Repository, parts: Parts, tests: Iterable[str]) -
                     path=path, language=language, data=data, source=source, lines=lines, functions=functions
                 )
             )
-    return found
+    # Tests call helpers from everywhere. A file that a test file is named after is what they are about.
+    stems = {word for change in parts.all for word in _words_of_name(change.path)}
+    return [file for file in found if stems.issuperset(_words_of_name(file.path))] or found
+
+
+def _words_of_name(path: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", posixpath.basename(path).rpartition(".")[0].lower())

@@ -128,9 +128,10 @@ class _Coding:
         return result
 
     async def ask_person(self, question: str) -> str:
+        whole = f"{clip(question, 6000)}\n\n" if one_line(question, 300) != question else ""
         answer = await self._context.ask(
             f"The {self._role} asks: {one_line(question, 300)}",
-            detail=f"{clip(question, 6000)}\n\nGive your answer as a note, with approve or with reject.",
+            detail=f"{whole}Give your answer as a note, with approve or with reject.",
         )
         verdict = "yes" if answer.approved else "no"
         return f"The person says: {answer.note}" if answer.note else f"The person says only {verdict}."
@@ -146,7 +147,7 @@ async def give_up(reason: str, **_more: Any) -> str:
 
 
 async def add_dependency(reason: str, **_more: Any) -> str:
-    return reason
+    return "A person is being asked."
 
 
 async def already_done(evidence: str) -> str:

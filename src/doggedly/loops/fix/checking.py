@@ -151,7 +151,8 @@ def _settings_request(
         if change.path in refused
         and (protection.settings_note(change, command) or protection.changes_hooks(change))
     ]
-    why = state.get("settings_reason") or (
+    said = state.get("settings_reason")
+    why = (said and f"The coder says: {said}") or (
         "The plan lists these files." if set(paths) <= set(job["files"]) else ""
     )
     if not paths or not why or state.get("settings_refused") or "options" not in job:

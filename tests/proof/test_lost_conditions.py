@@ -1,0 +1,23 @@
+import pytest
+
+from doggedly.core.ports.workspace import Change
+from doggedly.proof.changed_code import changed_code
+from doggedly.proof.lost_conditions import lost_conditions
+
+GUARDED = "def refund(user, n):\n    if not user.admin:\n        raise PermissionError\n    return n - 1\n"
+FILTER = "export function mine(jobs, t) {\n  return jobs.filter((j) => j.tenant === t && j.open);\n}\n"
+HELPER = "def check(user):\n    if not user.admin:\n        raise PermissionError\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "shown"),
+    [
+        ("a.py", GUARDED, "def refund(user, n):\n    return n + 1\n", "if not user.admin:"),
+        ("a.ts", FILTER, FILTER.replace("j.tenant === t && ", ""), "j.tenant === t"),
+        ("a.py", GUARDED, GUARDED.replace("admin", "staff"), None),
+        ("a.py", GUARDED, f"def refund(user, n):\n    check(user)\n    return n - 1\n{HELPER}", None),
+    ],
+)
+def test_a_condition_that_went_is_named(path, old, new, shown):
+    found = lost_conditions(changed_code([Change(path=path, old=old.encode(), new=new.encode())]).files)
+    assert [shown in line for line in found] == ([True] if shown else [])
