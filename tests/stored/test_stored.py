@@ -61,3 +61,10 @@ def test_a_finished_run_can_be_exported_and_replayed(folder, agent):
         result = CliRunner().invoke(cli, words, catch_exceptions=False)
         assert result.exit_code == 0, result.stderr
     assert ("It went as recorded" in result.stderr, (folder / "shop.db").exists()) == (True, False)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+async def test_the_same_input_under_the_same_id_is_still_the_same_run(folder, agent):
+    async with Client() as client:
+        stored = await client.get(f"{agent}-finished")
+        assert await client.submit(agent, stored.input, id=stored.id) == stored

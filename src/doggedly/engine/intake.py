@@ -20,6 +20,7 @@ from doggedly.engine.registry import graph_of
 from doggedly.engine.role_models import RoleModels
 from doggedly.storage import events, runs
 from doggedly.storage.backend import Database, Sql
+from doggedly.storage.runs import StoredRun
 
 MAX_INPUT_BYTES = 5_000_000
 MAX_INPUT_DEPTH = 50
@@ -91,8 +92,8 @@ async def admit(
     checked = resolved.options | request
     if agent.input:
         checked = parse(agent.input, checked, f"The input of `{name}`").model_dump(mode="json")
-    fingerprint = digest([name, checked, context] if context else [name, checked])
-    if wanted_id and (earlier := await database.read(lambda sql: _earlier(sql, new.id, fingerprint))):
+    fingerprint = _fingerprint(name, checked, context)
+    if wanted_id and (earlier := await database.read(lambda sql: _earlier(sql, new.id, fingerprint, agent))):
         return earlier
     settings, notices = await _choose_model(agent, checked, resolved.settings)
     if name not in BUILT_IN:
@@ -115,7 +116,7 @@ async def admit(
         if runs.create(sql, **columns, input=checked, turn_input=prepared, settings=settings.model_dump()):
             for notice in [*resolved.notices, *notices]:
                 events.add(sql, new.id, "notice", notice)
-        return _earlier(sql, new.id, fingerprint) or new
+        return _earlier(sql, new.id, fingerprint, agent) or new
 
     return await database.write(create)
 
@@ -132,12 +133,27 @@ def _check_graph(agent: Agent, context: Json | None, about_the_model: list[str])
     return [*(about_the_model if graph.context_schema is Context else []), *setup.notices(graph)]
 
 
-def _earlier(sql: Sql, wanted: str, fingerprint: str) -> Run | None:
+def _fingerprint(name: str, checked: Json, context: Json | None) -> str:
+    return digest([name, checked, context] if context else [name, checked])
+
+
+def _fingerprint_today(stored: StoredRun, agent: Agent) -> str | None:
+    """With the defaults of the inputs that the agent has gained since. A fork or a replay has none."""
+    if not (stored.request and agent.input):
+        return None
+    try:
+        checked = parse(agent.input, stored.run.input, "Its input").model_dump(mode="json")
+    except DoggedlyError:
+        return None
+    return _fingerprint(stored.run.agent, checked, stored.origin.get("context"))
+
+
+def _earlier(sql: Sql, wanted: str, fingerprint: str, agent: Agent) -> Run | None:
     try:
         stored = runs.get(sql, wanted)
     except UnknownRun:
         return None
-    if stored.request != fingerprint:
+    if stored.request != fingerprint and _fingerprint_today(stored, agent) != fingerprint:
         raise Conflict(
             f"The id `{wanted}` belongs to a run with another input. Choose another id, "
             f"or look at that run with `doggedly show {wanted}`."
