@@ -109,7 +109,7 @@ async def _find_gaps(
     if not code.differs:
         gaps.append("No code changed, apart from tests, comments and documentation.")
     elif not red:
-        gaps.append("No test fails on the old code and passes on the new.")
+        gaps.append("No new or edited test fails on the old code and passes on the new.")
     caught = False
     if code.differs and code.files:
         caught = await strength.check(

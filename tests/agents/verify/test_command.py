@@ -35,7 +35,7 @@ def test_uncommitted_work_is_judged_and_left_as_it_is(tmp_path):
     assert "add --uncommitted" in verify(repo).stderr
     result = verify(repo, "--uncommitted", "--require-proof")
     assert (result.exit_code, git(repo, "status", "--porcelain").split()) == (1, ["M", "shop.py"])
-    assert "Not proven: No test fails on the old code and passes on the new." in result.stdout
+    assert "Not proven: No new or edited test fails on the old code and passes on the new." in result.stdout
 
 
 def test_markdown_keeps_the_repositorys_words_as_text(tmp_path):
