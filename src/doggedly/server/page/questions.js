@@ -13,7 +13,7 @@ const NOTES = {
   plan: "A plan that is rejected with a note is made again. An approved one keeps the note.",
   gate: "Reject ends the run as failed.",
   interrupt: "If you approve, the graph gets this text as its answer.",
-  question: "Where more than yes or no is wanted, this is your answer.",
+  question: "Either button sends it. If it is empty, Approve says only yes, and Reject says only no.",
 };
 const UNITS = { max_calls: "calls", max_tokens: "tokens", max_cost: "dollars", max_time: "seconds" };
 const MOST_FINDINGS = 5;
@@ -108,7 +108,8 @@ function card(approval, { id, changed, background, events }) {
     kept.drop();
     changed();
   }
-  const noted = approval.kind !== "budget" && field("Note (optional)", note, NOTES[approval.kind]);
+  const label = approval.kind === "question" ? "Your answer, or a note" : "Note (optional)";
+  const noted = approval.kind !== "budget" && field(label, note, NOTES[approval.kind]);
   const answering = form(send, parts.controls, noted, h("div", { class: "buttons" }, approve, reject));
   const relabel = () => approve && (approve.textContent = parts.edited?.() ? "Approve with my changes" : yes);
   answering.addEventListener("input", relabel);

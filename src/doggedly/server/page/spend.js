@@ -4,14 +4,15 @@ import { get, runPath } from "./api.js";
 import { disclosure, h, quiet, table } from "./dom.js";
 import { cost, number, plural } from "./words.js";
 
-const HEADINGS = ["Calls", "Tokens in", "Cached", "Tokens out", "Cost"];
+// Cost comes first, because a phone shows only the first columns.
+const HEADINGS = ["Cost", "Calls", "Tokens in", "Cached", "Tokens out"];
 const COUNTS = ["calls", "input_tokens", "cached_tokens", "output_tokens"];
 const REMARKS = {
   abandoned: "broke off. The table counts the most that each could have cost.",
   pending: "had no answer yet. The budget counts that, and the table does not.",
 };
 
-const cells = (usage) => [...COUNTS.map((key) => number(usage[key])), cost(usage)];
+const cells = (usage) => [cost(usage), ...COUNTS.map((key) => number(usage[key]))];
 
 const tokens = (usage) => usage.input_tokens + usage.output_tokens;
 
@@ -37,20 +38,20 @@ export async function spend(run) {
     const usage = total(own);
     return [
       role,
-      h("progress", { value: tokens(usage), max: tokens(all), "aria-label": "Share of tokens" }),
       ...cells(usage),
+      h("progress", { value: tokens(usage), max: tokens(all), "aria-label": "Share of tokens" }),
     ];
   });
   const byTask = () =>
     table(
-      ["Role", "Task", "Model", ...HEADINGS],
-      parts.map((part) => [part.role, part.task, part.model, ...cells(part.usage)]),
+      ["Role", "Task", ...HEADINGS, "Model"],
+      parts.map((part) => [part.role, part.task, ...cells(part.usage), part.model]),
     );
   return [
     h(
       "div",
       { class: "card" },
-      table(["Role", "Share", ...HEADINGS], [...roles, [h("strong", {}, "All"), "", ...cells(all)]]),
+      table(["Role", ...HEADINGS, "Share of tokens"], [...roles, [h("strong", {}, "All"), ...cells(all), ""]]),
     ),
     remarks,
     disclosure("By task and model", byTask),
