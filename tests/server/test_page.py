@@ -1,7 +1,11 @@
 """Builds, reports and steering, in Chromium."""
 
 import re
+import shlex
+import subprocess
+import sys
 
+import pytest
 from playwright.sync_api import expect
 
 from doggedly.core.errors import ProviderError
@@ -11,6 +15,7 @@ from tests.server.serving import TOKEN, serving
 from tests.support import research
 from tests.support.graphs import agent, confirm, speak
 from tests.support.repos import write_files
+from tests.support.sandbox import sandbox_name
 from tests.support.squad import calc_repo, code, honest, task, writes
 
 
@@ -93,19 +98,34 @@ def test_a_failed_build_shows_no_success_and_shows_the_attempt(page, stage):
     expect(page.locator("li.words")).to_have_text(["Both. failed", "Multiply by three. succeeded"])
 
 
-def test_a_stopped_build_shows_what_exists_and_names_its_steps(page, stage):
-    api = stage.play(honest(task("one"), task("two", "one"), task("three", "two")))
-    request = {"goal": "All.", "repo": str(calc_repo(stage.folder / "stopped")), "jobs": 1}
-    open_run(page, api, "build", request, yes=True, budget={"calls": 4})
-    button(page, "Stop the run").click()
-    expect(page.locator(".tasks .badge")).to_have_text(["done", "stopped", "not started"])
-    expect(badges(page)).to_have_text(["failed"])
-    expect(page.locator(".diff").first).to_contain_text("def one(x)")
-    expect(page.get_by_role("tabpanel")).to_contain_text("--partial")
-    expect(page.get_by_role("tabpanel")).not_to_contain_text("no result")
-    button(page, "Fork").click()
-    expect(page.locator("dialog option")).to_contain_text(["one: tester", "one: coder", "one: reviewer"])
-    expect(page.locator("dialog option", has_text="think")).to_have_count(0)
+@pytest.mark.parametrize(
+    ("presses", "status", "done", "states"),
+    [
+        (["Stop the run"], "failed", ["one", "two"], ["done", "done", "stopped"]),
+        (["Cancel", "Cancel the run"], "cancelled", ["one"], ["done", "stopped", "not started"]),
+    ],
+)
+def test_a_stopped_builds_work_is_shown_and_can_be_taken(page, tmp_path, presses, status, done, states):
+    model = ScriptedModel(honest(task("one"), task("two", "one"), task("three", "two")))
+    repo, quick = calc_repo(tmp_path), {"sandbox": sandbox_name(), "mutants": 0, "coverage": False}
+    calls = 1 + 3 * len(done)  # the planner, then a tester, a coder and a reviewer for each task
+    with serving(model=model, settings=quick, repositories=[repo]) as api:
+        run_id = api.start("build", {"goal": "All.", "repo": str(repo)}, yes=True, budget={"calls": calls})
+        visit(page, api, f"#/runs/{run_id}")
+        button(page, "Stop the run").wait_for(timeout=240_000)
+        for name in presses:
+            button(page, name).click()
+        expect(badges(page)).to_have_text([status])
+        expect(page.locator(".tasks .badge")).to_have_text(states)
+        expect(page.locator(".diff")).to_contain_text([f"def {name}(x)" for name in done])
+        expect(page.get_by_role("tabpanel")).not_to_contain_text("no result")
+        advice = page.get_by_text(re.compile("^doggedly apply .* --partial")).first.inner_text()
+        button(page, "Fork").click()
+        expect(page.locator("dialog option")).to_contain_text(["one: tester", "one: coder", "one: reviewer"])
+        expect(page.locator("dialog option", has_text="think")).to_have_count(0)
+
+    subprocess.run([sys.executable, "-m", *shlex.split(advice, comments=True)], check=True)
+    assert {file.stem for file in repo.glob("*.py")} == {"calc", *done}
 
 
 def test_steering_by_keyboard(page):

@@ -5,8 +5,9 @@ from playwright.sync_api import expect
 import doggedly
 from doggedly.testing import ScriptedModel
 from tests.server.browsing import DESK, MARKUP, MOST_CALLS, badges, button, fits, open_run, visit
-from tests.server.serving import serving
+from tests.server.serving import TOKEN, serve_command, serving
 from tests.support.graphs import agent
+from tests.support.servers import ModelServer
 
 call = ScriptedModel.call
 LONG_ID = 1234567890123456789
@@ -145,7 +146,7 @@ def test_a_budget_offers_only_what_the_server_can_give(page, stage):
     expect(badges(page)).to_have_text(["failed"])
 
 
-def test_back_a_new_tab_and_a_new_token_lose_nothing(page, stage):
+def test_back_and_a_new_tab_lose_nothing(page, stage):
     api = stage.play(["Hello."])
     run_id = api.start("ask", {"question": "Where am I?"})
     api.reaches(run_id)
@@ -164,10 +165,24 @@ def test_back_a_new_tab_and_a_new_token_lose_nothing(page, stage):
     expect(page.get_by_label("Status")).to_have_value("succeeded")
     expect(link).to_be_focused()
     page.go_forward()
-    page.evaluate("sessionStorage.setItem('token', 'as-before-a-restart')")
-    expect(page.locator("h1")).to_have_text("Sign in")
-    page.goto(f"{api.url}/#token={api.headers['Authorization'].split()[1]}")
     expect(page.get_by_label("Reply")).to_have_value("Half a thought")
+
+
+def test_a_restart_of_the_server_loses_nothing(page):
+    with ModelServer(["Hello.", "Still here."]) as models:
+        options = ["--model", "ollama:any", "--base-url", models.url]
+        with serve_command(*options, DOGGEDLY_TOKEN=TOKEN) as (_, api):
+            open_run(page, api, "ask", {"question": "Where am I?"})
+            page.get_by_label("Reply").fill("Half a thought")
+        expect(page.locator("#offline")).to_contain_text("does not answer")
+
+        with serve_command(*options, "--port", str(api.base_url.port)) as (_, api):  # it makes a new token
+            expect(page.locator("h1")).to_have_text("Sign in")
+            page.goto(f"{api.url}/#token={api.headers['Authorization'].split()[1]}")
+            expect(page.get_by_label("Reply")).to_have_value("Half a thought")
+            expect(page.locator("#offline")).to_be_empty()
+            button(page, "Send").click()
+            expect(page.locator(".message.agent")).to_contain_text(["Hello.", "Still here."])
 
 
 def test_the_start_form_shows_what_is_wrong_in_its_own_words(page, stage):
