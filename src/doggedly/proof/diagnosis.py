@@ -19,9 +19,20 @@ _CAUSES = [
     (re.compile(pattern), cause)
     for pattern, cause in [
         (
+            # A Gemfile is a program, and often chooses its gems by a variable.
+            r"Bundler::GemNotFound|Could not find gem",
+            "a gem is missing, and tests have no network. Run `bundle install`, or give that command with "
+            "--setup COMMAND. If the tests run in your shell and the Gemfile reads a variable, pass it on "
+            "with --env NAME.",
+        ),
+        (
+            r"/\.tools/(?:pnpm|@pnpm\+[\w-]+)/(\d[\w.-]{0,40}?)_tmp_",
+            "the project asks for pnpm {}, which is not on this machine, and tests have no network. Run "
+            "`pnpm install` in the checkout, which downloads it, or name another command with --test.",
+        ),
+        (
             r"module lookup disabled by GOPROXY=off|in offline mode|you're using offline mode"
-            r"|--offline was specified|No cached version|Bundler::GemNotFound|Could not find gem"
-            r"|toolchain not available|Network access disabled",
+            r"|--offline was specified|No cached version|toolchain not available|Network access disabled",
             "the project's dependencies are not all on this machine, and tests have no network. Run the "
             "tests once yourself, which downloads them, or give the command that does with --setup COMMAND.",
         ),
@@ -47,7 +58,7 @@ _CAUSES = [
             "history and tags: fetch those (git fetch --tags --unshallow), or give the version with --env.",
         ),
         (
-            r"Read-only file system|EROFS",
+            r"Read-only file system|EROFS|no such file or directory, mkdir '/(?!tmp/)",
             "they write outside the repository, where the sandbox is read-only. Point them at /tmp with "
             "--env NAME=value, or use --sandbox none.",
         ),
