@@ -68,6 +68,7 @@ async def doggedly(turn):
             "doggedly",
             "build",
             turn.bug.goal,
+            *(word for test in turn.bug.failing[:3] for word in ("--must-pass", test)),
             "--repo",
             repo,
             "--yes",

@@ -28,12 +28,15 @@ def test_hidden_tests_stay_hidden_catch_a_wrong_claim_and_are_not_paid_for_twice
     (tmp_path / "p.jsonl").write_text(json.dumps(PROBLEM) + "\r\n", encoding="utf-8-sig")
     square = "def double(x):\n    return x * x\n"
     edit = calls(("write_file", {"path": "solution.py", "content": square}), ("finish", {"summary": ""}))
+    paid = []
     with ModelServer(lambda seen: edit if seen.tools else square.replace("* x", "* 2")) as server:
         for _ in range(2):
             done = measure(tmp_path, "--model", "openai:mock", "--base-url", server.url)
             assert "One greedy call is right: 1 of 1" in done.stdout, done.stderr
             assert "say succeeded: 0 of 1" in done.stdout
-    assert ["31" in seen.text for seen in server.requests] == [False, False]
+            paid.append(len(server.requests))
+    assert paid[0] == paid[1]
+    assert not any("31" in seen.text for seen in server.requests)
 
 
 def test_another_file_is_refused(tmp_path):

@@ -54,6 +54,14 @@ async def test_the_receipt_says_what_is_not_run_and_what_survives(tmp_path):
     assert {"Not run: shop.py:11", "Survived: shop.py:10, `<` as `<=`"} <= set(lines)
 
 
+async def test_a_change_with_no_line_to_measure_says_so(tmp_path):
+    test = "import shop\n\n\ndef test_math():\n    assert shop.math.floor(1.5) == 1\n"
+    change = {"shop.py": f"import math\n{WRONG}", "tests/test_math.py": test}
+    assert "Not checked: Code was only imported" in present(
+        (await verify(tmp_path, change, settings={})).output
+    )
+
+
 async def test_a_removed_check_that_no_test_notices_is_named(tmp_path):
     guarded = "def delete(user):\n    if user != 'admin':\n        raise PermissionError\n    return 'gone'\n"
     test = "import access\n\n\ndef test_delete():\n    assert access.delete('admin') == 'gone'\n"

@@ -8,7 +8,7 @@ import shutil
 
 from tests.manual.pages import ROOT
 from tests.support import research
-from tests.support.repos import make_repo, write_files
+from tests.support.repos import commit_files, git, make_repo, write_files
 from tests.support.servers import calls
 
 FACT = "VACUUM FULL takes an ACCESS EXCLUSIVE lock on the table."
@@ -74,6 +74,11 @@ _JOBS = {
 def furnish(home):
     """Returns the reader's current folder: a repository, beside the other files that examples name."""
     shop = make_repo(home / "shop", _COMMITTED)
+    git(shop, "branch", "dev")
+    git(shop, "switch", "--create", "my-branch")
+    commit_files(shop, {"NOTES.md": "Prices are in euros.\n"})
+    git(shop, "switch", "-")
+    commit_files(shop, {"CHANGES.md": "Nothing yet.\n"})
     write_files(shop, _AT_HAND)
     leave = shutil.ignore_patterns("*.db", "*-triaged.*", "*-rehearsed.*", "*.examples.jsonl", "__pycache__")
     shutil.copytree(ROOT / "examples", shop / "examples", ignore=leave)

@@ -115,6 +115,10 @@ async def _find_gaps(
         caught = await strength.check(
             runner, parts.head, code.files, after, verdict, new_tests=red, only_tests=False
         )
+    elif code.differs and not code.others:
+        verdict["not_checked"].append(
+            "Code was only imported, moved or deleted, so there is no coverage and no wrong version."
+        )
     elif not code.differs and (written := subjects.written_tests(parts, before, after)):
         if files := await subjects.subjects(runner.repository, parts, written.values()):
             await strength.check(

@@ -102,7 +102,8 @@ class _Coding:
         )
         install = (
             add_dependency,
-            "Have packages that the task needs installed, if a person agrees. You carry on afterwards.",
+            "Have packages that the task needs installed, if a person agrees. Make it the last call of your "
+            "reply. You carry on afterwards.",
             "packages reason dev?",
         )
         endings += [already] if self._in_repository else []
