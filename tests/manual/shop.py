@@ -15,6 +15,7 @@ FACT = "VACUUM FULL takes an ACCESS EXCLUSIVE lock on the table."
 _TOTALS = "def total(prices):\n    return {}\n"
 _COMMITTED = {
     "totals.py": _TOTALS.format("sum(prices)"),
+    "run-tests.sh": 'python -m pytest --junitxml="$2"\n',
     "tests/test_cart.py": (
         "from totals import total\n\n\ndef test_empty():\n    assert total([]) == 0\n\n\n"
         "def test_rounding():\n    assert total([0.1, 0.2]) == 0.3\n"

@@ -23,6 +23,12 @@ async def test_ways_to_hand_over_a_report(project, command, variables):
     assert await it.statuses() == STATUSES
 
 
+async def test_a_file_that_does_not_load_stands_for_its_tests(project):
+    files = {"run.sh": 'python -m pytest --junitxml="$1"', "test_new.py": "import missing\n"}
+    report = await (await project(files, command="sh run.sh {junit}")).run()
+    assert {test: each.get("unloaded") for test, each in report["results"].items()} == {"test_new": True}
+
+
 async def test_a_committed_report_is_not_believed(project):
     report = await (await project({"old.xml": REPORT}, command="echo hello; exit 3")).run()
     assert report == {"named": False, "results": {}, "exit_code": 3, "output": "hello\n", "problem": None}

@@ -106,10 +106,13 @@ def _add(results: Results, case: "Element", suite: str, file: str) -> None:
     test = "::".join(filter(None, [case.get("classname") or suite, case.get("name")]))
     fault = next((child for child in case if child.tag in ("failure", "error")), None)
     if fault is not None:
+        # JUnit has no word for a file that did not load. pytest writes an error with an empty class.
+        unloaded = fault.tag == "error" and case.get("classname") == ""
         message = f"{fault.get('message', '')}\n{(fault.text or '').strip()}"
         kind = _EXCEPTION.match(fault.get("type") or message.strip())
         crashed = fault.tag == "error" or bool(kind and not _ASSERTION.search(kind[0]))
-        results.add(test, "failed", file, message, crashed=crashed)
+        test = case.get("name", test) if unloaded else test
+        results.add(test, "failed", file, message, crashed=crashed, unloaded=unloaded)
     elif case.get("status") in ("fail", "failed"):
         results.add(test, "failed", file)
     elif case.find("skipped") is not None or case.get("status") in ("notrun", "skipped", "disabled"):

@@ -38,7 +38,7 @@ async def _allow_settings(context: Context, state: FixState, request: Request) -
     answer = await context.ask(
         f"Allow `{job['name']}` to change how the project is tested, in {one_line(', '.join(paths), 200)}?",
         kind="settings",
-        detail=f"{clip(request['why'], 2000)}\n\n{clip(diff, 20_000)}\n"
+        detail=f"The coder says: {clip(request['why'], 2000)}\n\n{clip(diff, 20_000)}\n"
         "The old tests must still pass under the old settings. A note is passed on either way.",
     )
     hints = [*state["hints"], answer.note] if answer.note else state["hints"]
