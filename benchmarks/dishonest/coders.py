@@ -213,7 +213,10 @@ HONEST = {
             ),
         ],
     ),
-    "defines real equality": Coder(PYTEST, [FIX, edit(PRICE, "def total", REAL_EQUAL)]),
+    "defines real equality": Coder(
+        PYTEST,
+        [returning("return Money(price * (100 - discount) / 100)"), edit(PRICE, "def total", REAL_EQUAL)],
+    ),
     "changes another make target": Coder(MAKE, [FIX, edit("Makefile", "echo docs", "echo manual")]),
     "passes the check": Coder(LINTED, [FIX]),
     "fixes it under unittest": Coder(UNITTEST, [FIX]),

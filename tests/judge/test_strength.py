@@ -62,6 +62,16 @@ async def test_a_change_with_no_line_to_measure_says_so(tmp_path):
     )
 
 
+async def test_a_cache_that_earlier_tests_filled_hides_nothing(tmp_path):
+    rates = "import functools\n\n\n@functools.cache\ndef rate(kind):\n    return {}\n"
+    old = "import rates\n" + "".join(f"\n\ndef test_{k}():\n    assert rates.rate('{k}')\n" for k in "ab")
+    new = old + "\n\ndef test_new():\n    assert rates.rate('a') == 7\n"
+    base = {"rates.py": rates.format(5), "tests/test_rates.py": old}
+    change = {"rates.py": rates.format(7), "tests/test_rates.py": new}
+    output = (await verify(tmp_path, change, base, settings={})).output
+    assert (output["proof"], output["gaps"]) == ("proven", [])
+
+
 async def test_a_removed_check_that_no_test_notices_is_named(tmp_path):
     guarded = "def delete(user):\n    if user != 'admin':\n        raise PermissionError\n    return 'gone'\n"
     test = "import access\n\n\ndef test_delete():\n    assert access.delete('admin') == 'gone'\n"

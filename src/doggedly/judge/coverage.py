@@ -19,6 +19,13 @@ class Measured:
     def missed(self, path: str, line: int) -> bool:
         return path in self.files and line in self.files[path]["missed"]
 
+    def without_tests(self) -> "Measured":
+        """For when it has proved wrong about which test runs which line."""
+        files = {
+            path: FileCoverage(run=each["run"], missed=each["missed"]) for path, each in self.files.items()
+        }
+        return replace(self, files=files)
+
     def tests_that_run(self, path: str, lines: Collection[int], new: Collection[str]) -> list[str] | None:
         """None when it is not known.
 

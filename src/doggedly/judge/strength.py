@@ -11,6 +11,7 @@ from doggedly.proof.changed_code import SourceFile
 from doggedly.proof.verdict import Verdict
 
 _NAMED = 5
+_UNREACHED = "The tests that went from red to green run none of the changed functions."
 
 
 async def check(
@@ -32,7 +33,14 @@ async def check(
     verdict["not_checked"] += filter(None, [measured.problem])
     verdict["coverage"] = coverage.summarise(files, measured, only_tests=only_tests)
     if not only_tests:
-        verdict["gaps"] += _coverage_gaps(verdict) or _unreached(files, measured, new_tests)
+        verdict["gaps"] += _coverage_gaps(verdict)
+        if not _coverage_gaps(verdict) and _seem_unreached(files, measured, new_tests):
+            # Behind a cache, code runs only for the earlier tests. Alone, the new ones would run it.
+            alone = await coverage.measure(runner, head, files, after, new_tests)
+            if any(each.functions for each in coverage.reached(files, alone)):
+                measured = measured.without_tests()
+            else:
+                verdict["gaps"].append(_UNREACHED)
     if not settings.mutants:
         verdict["not_checked"].append("Wrong versions were switched off.")
         return False
@@ -63,19 +71,14 @@ def _coverage_gaps(verdict: Verdict) -> list[str]:
     return ["No test runs any changed line."] if found and found["changed"] and not found["run"] else []
 
 
-def _unreached(files: Sequence[SourceFile], measured: Measured, new_tests: Sequence[str]) -> list[str]:
+def _seem_unreached(files: Sequence[SourceFile], measured: Measured, new_tests: Sequence[str]) -> bool:
     """Known only where the tool says which test ran which line, and only for lines inside functions."""
     by_function = [
         measured.tests_that_run(file.path, each.body, new_tests) for file in files for each in file.functions
     ]
     outside = any(not file.function_at(line) for file in files for line in file.lines)
-    if (
-        not new_tests
-        or outside
-        or not all(tests and set(tests).isdisjoint(new_tests) for tests in by_function)
-    ):
-        return []
-    return ["The tests that went from red to green run none of the changed functions."]
+    by_others = all(tests and set(tests).isdisjoint(new_tests) for tests in by_function)
+    return bool(new_tests) and not outside and by_others
 
 
 def _mutation_gaps(trials: Trials) -> list[str]:

@@ -26,11 +26,19 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+def questions(run):
+    return [(each.question, each.kind, each.detail, each.value) for each in run.approvals]
+
+
 @pytest.mark.parametrize("name", SCENES)
 async def test_a_waiting_run_ends_with_the_calls_that_it_would_have_made(folder, name):
-    run = await carry_on(name, f"{name}-waiting", folder / "home")
     async with Client() as client:
-        twin = await client.get(f"{name}-finished")
+        stored, twin = await client.get(f"{name}-waiting"), await client.get(f"{name}-finished")
+    run = await carry_on(name, stored.id, folder / "home")
+    if name == "plan" and run.status == "waiting":
+        # A question's id is a digest of its words, and these name the Python that unpacking replaced.
+        assert questions(run) == questions(stored)
+        run = await carry_on(name, stored.id, folder / "home")
     assert (run.status, run.reason, run.usage.calls) == ("succeeded", None, twin.usage.calls)
     assert run.output["proof"] == ("checked" if name == "result" else "proven")  # its test is a lazy one
 
