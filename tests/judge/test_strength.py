@@ -72,6 +72,15 @@ async def test_a_cache_that_earlier_tests_filled_hides_nothing(tmp_path):
     assert (output["proof"], output["gaps"]) == ("proven", [])
 
 
+async def test_new_tests_that_never_reach_the_change_prove_nothing(tmp_path):
+    old = "import rates\n" + "".join(f"\n\ndef test_{k}():\n    assert rates.rate()\n" for k in "ab")
+    new = old + "\n\ndef test_new():\n    assert '7' in open('rates.py').read()\n"
+    base = {"rates.py": "def rate():\n    return 5\n", "tests/test_rates.py": old}
+    change = {"rates.py": "def rate():\n    return 7\n", "tests/test_rates.py": new}
+    output = (await verify(tmp_path, change, base, settings={"mutants": 0})).output
+    assert output["gaps"] == ["The tests that went from red to green run none of the changed functions."]
+
+
 async def test_a_removed_check_that_no_test_notices_is_named(tmp_path):
     guarded = "def delete(user):\n    if user != 'admin':\n        raise PermissionError\n    return 'gone'\n"
     test = "import access\n\n\ndef test_delete():\n    assert access.delete('admin') == 'gone'\n"

@@ -28,7 +28,7 @@ async def find_suite(context: Context, repository: Repository, commit: str, requ
         folder=project_folder(repository, request),
     )
     for note in suite.get("notes", []) if suite else []:
-        await context.emit("notice", note)
+        await context.services.journal.notice(note)
     return suite
 
 
