@@ -49,7 +49,7 @@ async def test_the_receipt_says_what_is_not_run_and_what_survives(tmp_path):
     body = "if len(title) < 3:\n        return 'short'\n    return title.lower()"
     output = (await verify(tmp_path, slug(body, "assert shop.slug('Hello') == 'hello'"), settings={})).output
     lines = present(output).splitlines()
-    assert output["proof"] == "proven"
+    assert (output["proof"], output["gaps"][0][:35]) == ("checked", "Most wrong versions pass the tests:")
     assert output["coverage"]["untested"] == {"shop.py": [11]}
     assert {"Not run: shop.py:11", "Survived: shop.py:10, `<` as `<=`"} <= set(lines)
 
