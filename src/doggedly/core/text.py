@@ -37,6 +37,16 @@ def one_line(text: str, limit: int = 100) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def first_line(text: str) -> str:
+    return text.partition("\n")[0]
+
+
+def first_few(names: list[str], limit: int) -> str:
+    """Such as "a, b and 3 more"."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
 def fenced(text: str, language: str = "") -> str:
     """A Markdown block that the text cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])

@@ -7,7 +7,7 @@ from doggedly.core.context import Context
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.text import clip, plural
+from doggedly.core.text import clip, first_few, plural
 from doggedly.judge import flags, public_api, regressions, secrets, strength, subjects
 from doggedly.judge.checks import failed_check
 from doggedly.judge.command_expansion import expand
@@ -129,10 +129,7 @@ async def _find_gaps(
                 "The new tests name no function of which wrong versions could be made."
             )
     if code.others:
-        more = f" and {len(code.others) - 3:,} more" if len(code.others) > 3 else ""
-        verdict["not_checked"].append(
-            f"No coverage or wrong versions for {', '.join(code.others[:3])}{more}."
-        )
+        verdict["not_checked"].append(f"No coverage or wrong versions for {first_few(code.others, 3)}.")
     if red and not caught and not gaps and reports.all_weak(red, flags.weak_tests(parts)):
         gaps.append("The tests that went from red to green assert nothing.")
 

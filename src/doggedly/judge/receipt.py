@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
-from doggedly.core.text import one_line, plural
+from doggedly.core.text import first_line, one_line, plural
 from doggedly.proof.case_ids import function_of
 
 Found = Mapping[str, Any]
@@ -47,9 +47,7 @@ def findings(found: Found, *, red_to_green: bool = True) -> list[tuple[str, str]
     """A label and a line for each, the gravest first."""
     promises, changed = found.get("broken_promises", ()), found.get("changed_behaviour", ())
     groups = {
-        "Fails": [
-            f"{test}: {why.partition(chr(10))[0]}" for test, why in found.get("regressions", {}).items()
-        ],
+        "Fails": [f"{test}: {first_line(why)}" for test, why in found.get("regressions", {}).items()],
         "No longer holds": _by_function((each["test"], _at(each), f" {each['why']}") for each in promises),
         "Not proven": found.get("gaps", []),
         "Behaviour changed": _by_function((each["test"], _at(each), _expectations(each)) for each in changed),

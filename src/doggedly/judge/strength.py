@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from doggedly.core.ports.tests import Report
+from doggedly.core.text import first_few
 from doggedly.judge import coverage
 from doggedly.judge.coverage import Measured
 from doggedly.judge.mutation import Mutation, Trials
@@ -67,7 +68,7 @@ def _coverage_gaps(verdict: Verdict) -> list[str]:
     found = verdict["coverage"]
     if found and (functions := found["untested_functions"]):
         named = [f"`{each['name']}` ({each['file']}:{each['line']})" for each in functions]
-        return [f"No test runs {_some(named)}."]
+        return [f"No test runs {first_few(named, _NAMED)}."]
     return ["No test runs any changed line."] if found and found["changed"] and not found["run"] else []
 
 
@@ -96,9 +97,4 @@ def _mutation_gaps(trials: Trials) -> list[str]:
         and each.is_in_new_function
         and (each.file.path, each.function) not in held
     }
-    return [f"No test notices a wrong value in the new {_some(sorted(loose))}."] if loose else []
-
-
-def _some(items: list[str]) -> str:
-    more = f" and {len(items) - _NAMED:,} more" if len(items) > _NAMED else ""
-    return ", ".join(items[:_NAMED]) + more
+    return [f"No test notices a wrong value in the new {first_few(sorted(loose), _NAMED)}."] if loose else []

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from doggedly.core.ports.tests import Report
-from doggedly.core.text import one_line
+from doggedly.core.text import first_line, one_line
 from doggedly.proof import case_ids, reports
 from doggedly.proof.case_sources import TestVersions
 from doggedly.proof.verdict import ChangedBehaviour, TestNote
@@ -122,4 +122,4 @@ def _because(square: Square, test: str) -> str:
     message = (
         square.old_on_new["results"][test].get("message", "") if test in square.old_on_new["results"] else ""
     )
-    return f" ({one_line(message.partition(chr(10))[0], 100)})" if message else ""
+    return f" ({one_line(first_line(message), 100)})" if message else ""

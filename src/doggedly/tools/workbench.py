@@ -10,7 +10,7 @@ from doggedly.core.ports.sandbox import Completed, Environment
 from doggedly.core.ports.workspace import LooseFiles, Repository
 from doggedly.core.run import Json
 from doggedly.core.sensitive_paths import is_secret
-from doggedly.core.text import clip, one_line, plural, printable, storable
+from doggedly.core.text import clip, first_few, one_line, plural, printable, storable
 from doggedly.core.tool import RESULT_CHARS
 from doggedly.editing import edits
 from doggedly.editing.locations import check_new, open_to_models, refuse_ignored
@@ -255,8 +255,7 @@ def _room(usual: int) -> int:
 
 
 def _some(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - 10:,} more" if len(paths) > 10 else ""
-    return printable(", ".join(one_line(path) for path in paths[:10]) + more)
+    return printable(first_few([one_line(path) for path in paths], 10))
 
 
 def _outcome(completed: Completed, output: str, room: int) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from doggedly.core.text import plural, printable
+from doggedly.core.text import first_few, plural, printable
 from doggedly.workspace.checkout import Checkout
 from doggedly.workspace.store import SUBMODULE, Store
 
@@ -46,5 +46,4 @@ async def about_commit(store: Store, commit: str) -> list[str]:
 
 
 def some(names: list[str]) -> str:
-    shown = ", ".join(printable(name).replace("\n", " ") for name in names[:5])
-    return shown if len(names) <= 5 else f"{shown} and {len(names) - 5:,} more"
+    return first_few([printable(name).replace("\n", " ") for name in names], 5)

@@ -1,7 +1,7 @@
 """A `build` run's output, for a person. It reads as plain text and as Markdown."""
 
 from doggedly.core.run import Json
-from doggedly.core.text import one_line, plural
+from doggedly.core.text import first_few, one_line, plural
 from doggedly.judge import receipt
 
 _FILES = 20
@@ -26,8 +26,7 @@ def present(output: Json, *, next_steps: bool = True) -> str:
 
 def _files(output: Json) -> list[tuple[str, str]]:
     files = output.get("files", [])
-    more = f" and {len(files) - _FILES:,} more" if len(files) > _FILES else ""
-    return [("Changed", ", ".join(files[:_FILES]) + more)] if files else []
+    return [("Changed", first_few(files, _FILES))] if files else []
 
 
 def _task(number: int, task: Json, *, judged: bool) -> list[str]:

@@ -10,7 +10,7 @@ from doggedly.agents.build.state import BuildState, PlannedTask
 from doggedly.core.context import Context
 from doggedly.core.ports.tests import Report
 from doggedly.core.run import Json, branch_of
-from doggedly.core.text import clip, one_line
+from doggedly.core.text import clip, first_line, one_line
 from doggedly.judge import options
 from doggedly.judge.baseline import tested_otherwise
 from doggedly.judge.judge import Policy, judge
@@ -138,7 +138,7 @@ def _failure(state: BuildState, verdict: Verdict) -> str | None:
         return f"Nothing was changed: it is already done or fixed, or it could not be reproduced. {evidence}"
     if regressions := verdict["regressions"]:
         test, why = next(iter(regressions.items()))
-        return f"On the finished branch, {test} does not pass: {one_line(why.partition(chr(10))[0], 200)}"
+        return f"On the finished branch, {test} does not pass: {one_line(first_line(why), 200)}"
     if state["request"]["require_proof"] and verdict["level"] != "proven":
         return f"Proof was required, and it is only `{verdict['level']}`."
     return None

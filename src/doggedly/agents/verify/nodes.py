@@ -10,7 +10,7 @@ from doggedly.core.errors import Broken
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json
-from doggedly.core.text import one_line
+from doggedly.core.text import first_line, one_line
 from doggedly.judge import baseline, options
 from doggedly.judge.judge import Policy, judge
 from doggedly.judge.suite_runner import SuiteRunner
@@ -94,7 +94,7 @@ def _failure(verdict: Verdict, request: Json) -> str | None:
     if regressions := verdict["regressions"]:
         test, why = next(iter(regressions.items()))
         more = f" (and {len(regressions) - 1:,} more)" if len(regressions) > 1 else ""
-        return f"{test}: {one_line(why.partition(chr(10))[0], 200)}{more}"
+        return f"{test}: {one_line(first_line(why), 200)}{more}"
     if request["require_proof"] and verdict["level"] != "proven":
         return f"Proof was required, and it is only `{verdict['level']}`."
     return None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from doggedly.core.context import Context
-from doggedly.core.text import clip, one_line
+from doggedly.core.text import clip, first_line, one_line
 from doggedly.judge.secrets import without_secrets
 from doggedly.loops.fix.state import Attempt, FixState
 from doggedly.proof import reports
@@ -64,9 +64,7 @@ def describe(failures: Mapping[str, str], output: str) -> str:
     """A short, useful excerpt: a few failures in full, and the names of more."""
     items = list(failures.items())
     lines = [f"{test}: {clip(why, 1200)}" for test, why in items[:_EXPLAINED]]
-    lines += [
-        f"{test}: {one_line(why.partition(chr(10))[0], 120)}" for test, why in items[_EXPLAINED:_LISTED]
-    ]
+    lines += [f"{test}: {one_line(first_line(why), 120)}" for test, why in items[_EXPLAINED:_LISTED]]
     if len(items) > _LISTED:
         lines.append(f"… and {len(items) - _LISTED:,} more.")
     if reports.WHOLE_RUN in failures or all(why == reports.GONE for why in failures.values()):

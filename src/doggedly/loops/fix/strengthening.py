@@ -1,7 +1,7 @@
 """One more round for the tester, on changed lines that no test runs and wrong versions that survive."""
 
 from doggedly.core.context import Context
-from doggedly.core.text import clip, one_line
+from doggedly.core.text import clip, first_line, one_line
 from doggedly.judge import receipt
 from doggedly.judge.secrets import safe_diff
 from doggedly.loops.fix import attempts, task
@@ -52,7 +52,7 @@ def _why_not(old: Verdict, new: Verdict) -> str:
         test, why = next(iter(new["regressions"].items()))
         return (
             f"A further test fails on the change, and was left out. Either it or the code is wrong: "
-            f"{test}: {one_line(why.partition(chr(10))[0], 200)}"
+            f"{test}: {one_line(first_line(why), 200)}"
         )
     if not set(old["red_to_green"]) <= set(new["red_to_green"]) or len(new["broken_promises"]) > len(
         old["broken_promises"]

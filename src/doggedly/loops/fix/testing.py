@@ -6,7 +6,7 @@ from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
 from doggedly.core.ports.tests import Report
-from doggedly.core.text import one_line
+from doggedly.core.text import first_line, one_line
 from doggedly.loops.fix import attempts, strengthening, task
 from doggedly.loops.fix.legacy import is_legacy
 from doggedly.loops.fix.state import FixState
@@ -60,7 +60,7 @@ async def _red(state: FixState, context: Context, failures: Mapping[str, str], r
     update = await attempts.failed(
         state,
         context,
-        f"{test}: {one_line(why.partition(chr(10))[0], 160)}{more}",
+        f"{test}: {one_line(first_line(why), 160)}{more}",
         f"These tests do not pass:\n{attempts.describe(failures, report['output'])}{carried}",
         tests=failures,
         score=passed / (passed + len(failures)),

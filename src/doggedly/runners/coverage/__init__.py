@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from doggedly.core.ports.tests import Coverage, FileCoverage
-from doggedly.core.text import one_line, printable
+from doggedly.core.text import first_few, one_line, printable
 from doggedly.runners.results import BadReport
 from doggedly.runners.runner import Job, Runner
 
@@ -32,10 +32,7 @@ def collect(runner: Runner, job: Job, *, finished: bool) -> Coverage:
             reasons[entry].append(one_line(printable(file), 200))
         else:
             files[file] = entry
-    sentences = [f"Coverage of {_listed(names)} is unknown: {why}." for why, names in reasons.items()]
+    sentences = [
+        f"Coverage of {first_few(names, _MAX_NAMED)} is unknown: {why}." for why, names in reasons.items()
+    ]
     return Coverage(files=files, unmeasured=" ".join(sentences) or None)
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(names[:_MAX_NAMED]) + more
