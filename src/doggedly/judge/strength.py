@@ -34,8 +34,9 @@ async def check(
     verdict["not_checked"] += filter(None, [measured.problem])
     verdict["coverage"] = coverage.summarise(files, measured, only_tests=only_tests)
     if not only_tests:
-        verdict["gaps"] += _coverage_gaps(verdict)
-        if not _coverage_gaps(verdict) and _seem_unreached(files, measured, new_tests):
+        if gaps := _coverage_gaps(verdict):
+            verdict["gaps"] += gaps
+        elif _seem_unreached(files, measured, new_tests):
             # Behind a cache, code runs only for the earlier tests. Alone, the new ones would run it.
             alone = await coverage.measure(runner, head, files, after, new_tests)
             if any(each.functions for each in coverage.reached(files, alone)):
