@@ -1,19 +1,18 @@
 """Running a repository's tests as a run would, without making a run. For `doctor --repo`."""
 
 import asyncio
-import os
 from collections import Counter
 from pathlib import Path
 
 from doggedly.agents import JUDGE
 from doggedly.core import locks
 from doggedly.core.errors import Broken
-from doggedly.core.ports.tests import Report, Suite, Tests
-from doggedly.core.ports.workspace import Repository
+from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.run import Json
 from doggedly.core.validation import parse
 from doggedly.engine import config, paths
 from doggedly.engine.registry import Registry
+from doggedly.judge import baseline
 from doggedly.proof.diagnosis import cannot_run, partly_blocked
 from doggedly.runners import open_tests
 from doggedly.sandboxes import open_sandbox
@@ -39,7 +38,9 @@ async def try_suite(request: Json, flags: Json) -> str:
         async with locks.hold(home / LOCK):
             try:
                 base = await repository.base()
-                suite = await _detect(tests, repository, base, request, path)
+                suite = await baseline.detect(tests, repository, base, request | {"repo": str(path)})
+                if suite is None:
+                    raise Broken(f"No tests were found in {path}. Name the test command with --test.")
                 report = await tests.run(suite, repository, base, name="baseline")
             finally:
                 await asyncio.to_thread(delivery.remove_trees, home, OWNER)
@@ -47,23 +48,6 @@ async def try_suite(request: Json, flags: Json) -> str:
         raise Broken(f"`{suite['command']}`: {message}")
     notes = [partly_blocked(report), *suite.get("notes", []), *await repository.warnings(base)]
     return " ".join([_summary(suite, report), *filter(None, notes)])
-
-
-async def _detect(tests: Tests, repository: Repository, base: str, request: Json, path: Path) -> Suite:
-    suite = await tests.detect(
-        repository,
-        base,
-        command=request["test"],
-        setup=request["setup"],
-        readable=request["readable"],
-        variables=request["variables"],
-        services=request["service"],
-        checks=request["check"],
-        folder=os.path.relpath(path, repository.path),
-    )
-    if suite is None:
-        raise Broken(f"No tests were found in {path}. Name the test command with --test.")
-    return suite
 
 
 def _summary(suite: Suite, report: Report) -> str:

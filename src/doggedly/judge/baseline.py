@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from doggedly.core.context import Context
 from doggedly.core.errors import Failed
-from doggedly.core.ports.tests import Report, Suite
+from doggedly.core.ports.tests import Report, Suite, Tests
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json
 from doggedly.core.text import digest
@@ -16,7 +16,14 @@ from doggedly.proof import reports
 async def find_suite(context: Context, repository: Repository, commit: str, request: Json) -> Suite | None:
     """`request` holds the TestOptions."""
     await context.services.sandbox.probe()
-    suite = await context.services.tests.detect(
+    suite = await detect(context.services.tests, repository, commit, request)
+    for note in suite.get("notes", []) if suite else []:
+        await context.services.journal.notice(note)
+    return suite
+
+
+async def detect(tests: Tests, repository: Repository, commit: str, request: Json) -> Suite | None:
+    return await tests.detect(
         repository,
         commit,
         command=request["test"],
@@ -27,9 +34,6 @@ async def find_suite(context: Context, repository: Repository, commit: str, requ
         checks=request["check"],
         folder=project_folder(repository, request),
     )
-    for note in suite.get("notes", []) if suite else []:
-        await context.services.journal.notice(note)
-    return suite
 
 
 def project_folder(repository: Repository, request: Json) -> str:
