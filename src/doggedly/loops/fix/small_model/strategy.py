@@ -9,7 +9,7 @@ from doggedly.core.ports.tests import Result
 from doggedly.loops.fix import attempts
 from doggedly.loops.fix.author import Brief, Turn
 from doggedly.loops.fix.repair import Repair
-from doggedly.loops.fix.small_model import agreement, sampling
+from doggedly.loops.fix.small_model import agreement, mending, sampling
 from doggedly.loops.fix.state import Attempt, FixState, model_attempts
 
 
@@ -27,7 +27,7 @@ class Sampling(Repair):
             return await super().write(context, state, brief)
         if state["job"]["repo"] is None:
             return await sampling.write_file(context, state)
-        if turn := await sampling.mend_function(context, state):
+        if turn := await mending.mend_function(context, state):
             return turn
         afresh = replace(
             brief,
