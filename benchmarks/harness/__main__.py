@@ -64,7 +64,14 @@ def gather(harnesses, places, repeats):
             figures[name][figure].append(value)
     for name in ("ours", "mini"):
         figures[name][INSTALL].append(installs.size(harnesses[name].venv) / 1e6)
-    return {name: {figure: median(all_) for figure, all_ in own.items()} for name, own in figures.items()}
+    return figures
+
+
+def print_samples(samples):
+    print("\nEvery sample, in the order taken")
+    for name, own in samples.items():
+        for figure, values in own.items():
+            print(f"{name:<12}{figure:<36}", *(f"{round(value, 2):g}" for value in values))
 
 
 def report(title, ours, peer, *, judged):
@@ -89,11 +96,13 @@ def compare(options, folder):
         "anthropic": Doggedly(options.ours, "anthropic:claude-sonnet-5-5"),
     }
     places = (Place(folder / str(number), options.project).create() for number in itertools.count())
-    figures = gather(harnesses, places, options.repeats)
+    samples = gather(harnesses, places, options.repeats)
+    figures = {name: {figure: median(all_) for figure, all_ in own.items()} for name, own in samples.items()}
     cores, load = len(os.sched_getaffinity(0)), os.getloadavg()[0]
     print(f"Scripted replies. Medians of {options.repeats}; cores: {cores}; load average: {load:.1f}.")
     met = report("With the OpenAI client", figures["ours"], figures["mini"], judged=True)
     report("With the Anthropic client (ours only)", figures["anthropic"], figures["mini"], judged=False)
+    print_samples(samples)
     return 0 if met else 1
 
 
