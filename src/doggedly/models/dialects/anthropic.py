@@ -1,7 +1,6 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from anthropic import DefaultAsyncHttpxClient
@@ -10,12 +9,12 @@ from langchain_core.messages import AIMessage
 
 from doggedly.core.ports.models import ModelInfo, Request
 from doggedly.core.settings import Settings
-from doggedly.models.dialects.base import Dialect, Option, worth_caching
+from doggedly.models.dialects.base import Dialect, Option
 from doggedly.models.dialects.http import NO_KEY, http_client
 from doggedly.models.endpoints import Endpoint
 from doggedly.models.limits import Limits, effort_levels, from_profile
 from doggedly.models.probe import compatible_limits
-from doggedly.models.schemas import with_object_root, without_bounds
+from doggedly.models.schemas import without_bounds
 
 _WINDOW = 200_000
 
@@ -37,6 +36,8 @@ class _Chat(ChatAnthropic):
 
 
 class Anthropic(Dialect):
+    caches_on_request = True
+
     def __init__(
         self, model: str, endpoint: Endpoint, settings: Settings, client: Callable[[Any], Any] | None = None
     ) -> None:
@@ -70,16 +71,12 @@ class Anthropic(Dialect):
 
     def optional(self, request: Request) -> set[Option]:
         used = super().optional(request)
-        if worth_caching(request):
-            used.add("caching")
         if request.temperature is not None and not self._claude:
             used.add("temperature")
         return used
 
     async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
-        options: dict[str, Any] = {"max_tokens": request.max_output}
-        if self.uses("caching", request):
-            options["cache_control"] = {"type": "ephemeral"}
+        options: dict[str, Any] = {"max_tokens": request.max_output, **self.caching(request)}
         if self.uses("temperature", request):
             options["temperature"] = request.temperature
         output: dict[str, Any] = {"effort": effort} if (effort := self.effort(request)) else {}
@@ -87,7 +84,6 @@ class Anthropic(Dialect):
             output["format"] = {"type": "json_schema", "schema": without_bounds(request.schema)}
         if output:
             options["output_config"] = output
-        request = replace(request, tools=[with_object_root(tool) for tool in request.tools])
         # Other servers may take `output_config` and ignore it.
         return await self.call(self._chat, request, info, options, describe=not self._claude)
 

@@ -14,7 +14,7 @@ from doggedly.core.settings import Effort
 from doggedly.models.dialects.http import whole_reply
 from doggedly.models.dialects.mistral_order import for_mistral, is_mistral
 from doggedly.models.limits import Limits
-from doggedly.models.schemas import described
+from doggedly.models.schemas import described, with_object_root
 from doggedly.models.streams import collect
 
 Option = Literal[
@@ -56,6 +56,8 @@ class Dialect(ABC):
     """The usage in a stream's chunk is the sum so far."""
     effort_levels: Sequence[str] | None = None
     """Those that the model is known to take. With None, the user's choice is tried."""
+    caches_on_request = False
+    """The model caches a prompt only when it is asked to."""
 
     def __init__(self) -> None:
         self.refused: set[Option] = set()
@@ -76,10 +78,16 @@ class Dialect(ABC):
             used.add("schema")
         if self._wanted_effort(request):
             used.add("effort")
+        # Writing to the cache costs extra, so not for a prompt that is sent once.
+        if self.caches_on_request and (request.tools or len(request.messages) > 2):
+            used.add("caching")
         return used
 
     def uses(self, option: Option, request: Request) -> bool:
         return option in self.optional(request) - self.refused
+
+    def caching(self, request: Request) -> dict[str, Any]:
+        return {"cache_control": {"type": "ephemeral"}} if self.uses("caching", request) else {}
 
     def effort(self, request: Request) -> str | None:
         """What to send. None leaves it to the provider."""
@@ -116,7 +124,7 @@ class Dialect(ABC):
             messages = described(messages, request.schema)
         if is_mistral(info.name) or "any_order" in self.refused:
             messages = for_mistral(messages)
-        bound = chat.bind_tools(list(request.tools)) if request.tools else chat
+        bound = chat.bind_tools([with_object_root(tool) for tool in request.tools]) if request.tools else chat
         with whole_reply() as came_whole:
             try:
                 if self.uses("streaming", request):
@@ -127,8 +135,3 @@ class Dialect(ABC):
                     raise
             async with asyncio.timeout(self.silence):
                 return await bound.ainvoke(messages, **options)
-
-
-def worth_caching(request: Request) -> bool:
-    """Writing to Claude's cache costs extra, so not for a prompt that is sent once."""
-    return bool(request.tools) or len(request.messages) > 2

@@ -1,6 +1,5 @@
 """Amazon Bedrock's Converse API, signed in as boto3 is."""
 
-from dataclasses import replace
 from typing import Any
 
 from botocore import UNSIGNED  # type: ignore[import-untyped]
@@ -10,11 +9,10 @@ from langchain_core.messages import AIMessage
 
 from doggedly.core.ports.models import ModelInfo, Request
 from doggedly.core.settings import Settings
-from doggedly.models.dialects.base import Dialect, Option, worth_caching
+from doggedly.models.dialects.base import Dialect, Option
 from doggedly.models.dialects.http import NO_KEY
 from doggedly.models.endpoints import Endpoint
 from doggedly.models.limits import Limits, from_profile
-from doggedly.models.schemas import with_object_root
 
 _UNKNOWN = {"max_input_tokens": 128_000, "max_output_tokens": 8192}
 
@@ -38,24 +36,19 @@ class Bedrock(Dialect):
         self._chat = ChatBedrockConverse(model=model, config=config, cache=False, **options)
         self._profile = self._chat.profile or _UNKNOWN
         self.effort_levels = (self._chat.profile or {}).get("reasoning_effort_levels", ())
+        self.caches_on_request = "claude" in model or "nova" in model
 
     async def limits(self) -> Limits:
         return from_profile(self._profile)
 
     def optional(self, request: Request) -> set[Option]:
         """Which of its models take a schema varies, so that goes in the prompt."""
-        used = super().optional(request) - {"schema"}
-        if worth_caching(request) and any(family in self._chat.model_id for family in ("claude", "nova")):
-            used.add("caching")
-        return used
+        return super().optional(request) - {"schema"}
 
     async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
-        options: dict[str, Any] = {"max_tokens": request.max_output}
-        if self.uses("caching", request):
-            options["cache_control"] = {"type": "ephemeral"}
+        options: dict[str, Any] = {"max_tokens": request.max_output, **self.caching(request)}
         if effort := self.effort(request):
             options["reasoning_effort"] = effort
-        request = replace(request, tools=[with_object_root(tool) for tool in request.tools])
         return await self.call(self._chat, request, info, options)
 
     async def close(self) -> None:

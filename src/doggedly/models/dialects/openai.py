@@ -9,7 +9,7 @@ from openai import DefaultAsyncHttpxClient
 from doggedly.core.ports.models import ModelInfo, Request
 from doggedly.core.run import Json
 from doggedly.core.settings import Settings
-from doggedly.models.dialects.base import Dialect, Option, worth_caching
+from doggedly.models.dialects.base import Dialect, Option
 from doggedly.models.dialects.completions import KeepsReasoning
 from doggedly.models.dialects.http import NO_KEY, http_client
 from doggedly.models.endpoints import Endpoint
@@ -54,6 +54,7 @@ class OpenAI(Dialect):
         self._profile = self._chat.profile or {}
         self._hosted = endpoint.official or bool(self._profile)  # perhaps behind a proxy
         self.effort_levels = effort_levels(self._profile)
+        self.caches_on_request = "claude" in model
 
     async def limits(self) -> Limits:
         if self._hosted:
@@ -64,8 +65,6 @@ class OpenAI(Dialect):
         used = super().optional(request)
         if not self._endpoint.official:
             used |= {"chat_completions", "stream_usage", "reasoning"}
-        if "claude" in self._chat.model_name and worth_caching(request):
-            used.add("caching")
         if not self._hosted:
             used.add("max_tokens")
             if request.temperature is not None and "claude" not in self._chat.model_name:
@@ -90,11 +89,9 @@ class OpenAI(Dialect):
     def _completion_options(self, request: Request, shape: Json | None) -> dict[str, Any]:
         # As extra_body: the client renames max_tokens, and raises on a cut reply to a response_format.
         limit = "max_tokens" if self.uses("max_tokens", request) else "max_completion_tokens"
-        body: dict[str, Any] = {limit: request.max_output}
+        body: dict[str, Any] = {limit: request.max_output, **self.caching(request)}
         if self.uses("temperature", request):
             body["temperature"] = request.temperature
-        if self.uses("caching", request):
-            body["cache_control"] = {"type": "ephemeral"}
         if self.uses("streaming", request) and self.uses("stream_usage", request):
             body["stream_options"] = {"include_usage": True}
         if effort := self.effort(request):
