@@ -1,6 +1,6 @@
-"""`build` against aider, with one model, on bugs planted in real packages.
+"""`build` against mini-swe-agent, with one model, on bugs planted in real packages.
 
-    python -m benchmarks.planted --model provider:name --aider VENV --work DIR
+    python -m benchmarks.planted --model provider:name --mini VENV --work DIR
 
 It downloads with pip, and needs bubblewrap. Run it again to carry on where it stopped.
 """
@@ -23,14 +23,14 @@ from doggedly.models.endpoints import resolve
 from doggedly.models.names import PROVIDERS, parse_name
 from tests.support.repos import git, make_repo
 
-AIDER = "0.86.2"
+MINI = "2.4.6"
 
 
 async def find_model(options):
     """Its name, its endpoint and its window."""
-    name, settings = parse_name(options.model), Settings(base_url=options.base_url)
+    name, settings = parse_name(options.model), Settings(base_url=options.base_url, window=options.window)
     if not PROVIDERS[name.provider].url:
-        raise DoggedlyError(f"aider cannot call {name}. Serve the model, and name it as ollama: or openai:.")
+        raise DoggedlyError(f"The peer cannot call {name}. Serve it, and name it as ollama: or openai:.")
     model = open_model(options.model, settings)
     try:
         return name, resolve(name.provider, settings), (await model.info()).window
@@ -43,8 +43,7 @@ async def prepare(options):
     with (options.work / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         packages.install(options.work)
-        sizes = options.min_chars, options.max_chars
-        planted = await bugs.load(options.work, options.seed, options.count, sizes)
+        planted = await bugs.load(options.work, options.seed, options.count)
     chosen = [bug for bug in planted if not options.bug or any(word in bug.id for word in options.bug)]
     if not chosen:
         raise DoggedlyError(f"--bug matches none of: {', '.join(bug.id for bug in planted)}.")
@@ -55,22 +54,22 @@ async def attempt(tool, bug, options, name, endpoint, window):
     """Records the result. Returns False when there is none, because the tool never had its chance."""
     folder = options.work / "runs" / str(name).replace("/", "-").replace(":", "-") / tool / bug.id
     shutil.rmtree(folder, ignore_errors=True)
-    files = bug.files(options.work)
-    repo = make_repo(folder / "repo", files)  # one commit, which has the bug in it
+    repo = make_repo(folder / "repo", bug.files(options.work))  # one commit, which has the bug in it
     git(repo, "add", "--all", "--force")  # a release may hold files that its own .gitignore names
     git(repo, "commit", "--amend", "--no-edit")
     turn = Turn(
         bug=bug,
         folder=folder,
         venv=options.work / "venv",
-        aider=options.aider,
+        mini=options.mini,
         model=name,
         official=endpoint.official,
         window=window,
-        # The file twice over, at three characters a token, and some words around it.
-        reply_tokens=min(options.reply_tokens or 256 + 2 * len(files[bug.path]) // 3, window // 2),
+        effort=options.effort,
+        profile=options.profile,
+        reply_tokens=min(options.reply_tokens, window // 2),
         seconds=options.seconds,
-        relay=Relay(name.provider, endpoint, folder / "calls.jsonl"),
+        relay=Relay(name.provider, endpoint, folder / "calls.jsonl", options.tokens),
     )
     started = time.monotonic()
     result = await TOOLS[tool](turn)
@@ -82,7 +81,9 @@ async def attempt(tool, bug, options, name, endpoint, window):
     row = {"tool": tool, "model": str(name), "bug": bug.id, "claimed": result.claimed}
     row |= await bugs.judge(bug, result.files, options.work) | {"ending": result.ending, "seconds": seconds}
     row |= {key: getattr(turn.relay, key) for key in ("calls", "input_tokens", "output_tokens")}
-    row |= {"reply_tokens": turn.reply_tokens, "time_limit": turn.seconds}
+    row |= {"spent": turn.relay.allowance.spent, "token_cap": options.tokens, "time_limit": turn.seconds}
+    row |= {"reply_tokens": turn.reply_tokens, "window": window, "effort": turn.effort}
+    row |= {"profile": turn.profile} if tool == "doggedly" else {}
     results.append(options.work / "results.jsonl", row)
     print(f"{tool} {bug.id}: {results.describe(row)}", file=sys.stderr)
     return True
@@ -97,7 +98,7 @@ async def main(options):
             )
         return 0
     file, name = options.work / "results.jsonl", str(parse_name(options.model))
-    done = {} if options.again else results.read(file, name)
+    done = {} if options.again else results.read(file, name, options.tokens)
     todo = [(tool, bug) for bug in chosen for tool in options.tools if (tool, bug.id) not in done]
     counted = []
     if todo and not options.report:
@@ -108,7 +109,8 @@ async def main(options):
                 return await attempt(tool, bug, options, *model)
 
         counted = await asyncio.gather(*(in_turn(*each) for each in todo))
-    print(f"{name}, seed {options.seed}\n\n{results.report(results.read(file, name), TOOLS, chosen)}")
+    table = results.report(results.read(file, name, options.tokens), TOOLS, chosen)
+    print(f"{name}, seed {options.seed}, {options.tokens:,} tokens a bug\n\n{table}")
     return int(not all(counted))
 
 
@@ -126,27 +128,29 @@ def parse():
     add = parser.add_argument
     add("--model", metavar="PROVIDER:NAME")
     add("--base-url", metavar="URL")
-    add("--aider", type=path, metavar="VENV", help=f"a virtual environment with aider-chat=={AIDER}")
+    add("--mini", type=path, metavar="VENV", help=f"a virtual environment with mini-swe-agent=={MINI}")
     add("--work", type=path, metavar="DIR", required=True, help="for downloads, results and transcripts")
     add("--seed", type=int, default=0, help="0 is the reported set; odd seeds share no line with it")
-    add("--count", type=positive, default=12)
-    add("--only", choices=TOOLS)
+    add("--count", type=positive, default=8)
+    add("--tool", action="append", choices=TOOLS, help="repeatable (default: the first two)")
     add("--jobs", type=positive, default=1, help="runs at once")
-    add("--seconds", type=positive, default=1200, help="for one tool on one bug (default: 1200)")
-    add("--reply-tokens", type=positive, help="default: the file twice over; a model that thinks needs more")
-    add("--min-chars", type=positive, default=400, help="the smallest file that gets a bug")
-    add("--max-chars", type=positive, default=2500, help="the largest")
+    add("--tokens", type=positive, default=6000, help="for one tool on one bug (default: 6000)")
+    add("--seconds", type=positive, default=3600, help="for one tool on one bug (default: 3600)")
+    add("--reply-tokens", type=positive, default=1024, help="default: 1024; a model that thinks needs more")
+    add("--window", type=positive, help="for both tools (default: what doggedly would choose)")
+    add("--effort", choices=("none", "low", "medium", "high"), help="of reasoning, for both tools")
+    add("--profile", choices=("auto", "weak", "strong"), default="auto", help="for doggedly")
     add("--bug", action="append", metavar="WORD", help="only the bugs whose ids hold it; repeatable")
     add("--again", action="store_true", help="also run what has a result, and replace it")
     add("--list", action="store_true", help="show the bugs, and run no tool")
     add("--report", action="store_true", help="show the results so far, and run no tool")
     options = parser.parse_args()
-    options.tools = [options.only] if options.only else list(TOOLS)
+    options.tools = list(dict.fromkeys(options.tool or list(TOOLS)[:2]))
     if not (options.model or options.list):
         parser.error("give --model provider:name")
-    has_aider = options.aider and any(options.aider.glob(f"lib/*/site-packages/aider_chat-{AIDER}.dist-info"))
-    if "aider" in options.tools and not (has_aider or options.list or options.report):
-        parser.error(f"give --aider a virtual environment that has aider-chat=={AIDER}, or --only doggedly")
+    has_mini = options.mini and any(options.mini.glob(f"lib/*/site-packages/mini_swe_agent-{MINI}.dist-info"))
+    if options.tools != ["doggedly"] and not (has_mini or options.list or options.report):
+        parser.error(f"give --mini a virtual environment that has mini-swe-agent=={MINI}, or --tool doggedly")
     return options
 
 

@@ -2,17 +2,20 @@
 
 import ast
 import json
+import re
 import sys
 from collections import Counter
 from dataclasses import asdict, dataclass
+from itertools import islice
 
-from benchmarks.planted.mutations import KINDS, Mutation, draw, for_seed
+from benchmarks.planted.mutations import KINDS, Mutation, compiles, draw, for_seed
 from benchmarks.planted.packages import PACKAGES, run_tests
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.text import one_line
 
 MOST_FAILURES = 20
 _TRIES = 6  # of one kind in one package, before the next package has its turn
+_HANG_SECONDS = 15  # each suite takes about two
 
 
 @dataclass(frozen=True)
@@ -30,42 +33,47 @@ class Bug:
 
     @property
     def goal(self):
-        """The same words for every tool."""
+        """The same words for every tool. They do not say where the bug is."""
         tests = "\n".join(self.failing[:3])
-        return (
-            f"Fix the bug in {self.path}. These tests fail:\n{tests}\n"
-            f"The first fails with: {one_line(self.error, 200)}"
-        )
+        error = one_line(_without_places(self.error, self.package), 200)
+        return f"Fix the bug that makes these tests fail:\n{tests}\nThe first fails with: {error}"
 
     def files(self, work):
         return _mutated(PACKAGES[self.package].files(work), self.path, self.mutation)
+
+
+def _without_places(error, package):
+    """An error may hold a file's path, or a module's name. All go, so that a gap tells nothing either."""
+    error = re.sub(r"[\w./-]+\.py\b", "...", error)
+    error = re.sub(rf"\b{package}(?:\.[a-z_]\w*)+", f"{package}...", error)
+    return re.sub(r"(?<=\.\.\.)\.", "", error)
 
 
 def _mutated(files, path, mutation):
     return files | {path: mutation.apply(files[path].decode()).encode()}
 
 
-async def load(work, seed, count, sizes):
+async def load(work, seed, count):
     """Drawn once. A larger count begins with the same bugs."""
-    file = work / "bugs-{}-{}-{}.json".format(seed, *sizes)
+    file = work / f"bugs-{seed}.json"
     rows = json.loads(file.read_text()) if file.exists() else []
     bugs = [Bug(**row | {"mutation": Mutation(**row["mutation"])}) for row in rows]
     if len(bugs) < count:
-        bugs = await _plant(work, seed, count, sizes)
+        bugs = await _plant(work, seed, count)
         file.with_suffix(".new").write_text(json.dumps([asdict(bug) for bug in bugs], indent=1))
         file.with_suffix(".new").replace(file)
     return bugs[:count]
 
 
-async def _plant(work, seed, count, sizes):
+async def _plant(work, seed, count):
     """The kinds take turns, and each goes to the package that has the fewest bugs so far."""
     for name in PACKAGES:
         await _passing(name, work)
-    pools = {name: _candidates(name, work, seed, sizes) for name in PACKAGES}
+    pools = {name: _candidates(name, work, seed) for name in PACKAGES}
     kinds, bugs = sorted(KINDS, key=lambda kind: draw(seed, kind)), []
     while len(bugs) < count:
         if not any(pools.values()):
-            raise DoggedlyError(f"Only {len(bugs)} bugs fit. Lower --count, or raise --max-chars.")
+            raise DoggedlyError(f"Only {len(bugs)} bugs fit. Lower --count.")
         kinds.append(kind := kinds.pop(0))
         used = Counter(bug.package for bug in bugs)
         for name in sorted(PACKAGES, key=lambda name: (used[name], draw(seed, kind, name))):
@@ -76,14 +84,13 @@ async def _plant(work, seed, count, sizes):
     return bugs
 
 
-def _candidates(name, work, seed, sizes):
+def _candidates(name, work, seed):
     package = PACKAGES[name]
     found = [
         (path, mutation)
         for path, data in package.files(work).items()
         if path.startswith(package.source) and path.endswith(".py")
-        if sizes[0] <= len(source := data.decode()) <= sizes[1]
-        for mutation in for_seed(source, f"{name}/{path}", seed)
+        for mutation in for_seed(data.decode(), f"{name}/{path}", seed)
     ]
     return sorted(found, key=lambda candidate: draw(seed, candidate))
 
@@ -91,9 +98,8 @@ def _candidates(name, work, seed, sizes):
 async def _find(name, kind, pool, work):
     """Takes what it tries out of the pool, and with a bug, all that would be too like it."""
     files = PACKAGES[name].files(work)
-    for path, mutation in [each for each in pool if each[1].kind == kind][:_TRIES]:
-        pool.remove((path, mutation))
-        outcomes = await run_tests(_mutated(files, path, mutation), work)
+    for path, mutation in islice(_take(pool, kind, files), _TRIES):
+        outcomes = await run_tests(_mutated(files, path, mutation), work, _HANG_SECONDS)
         if outcomes.finished and 1 <= len(outcomes.failed) <= MOST_FAILURES:
             pool[:] = [
                 (other, each)
@@ -102,6 +108,13 @@ async def _find(name, kind, pool, work):
             ]
             return Bug(name, path, mutation, list(outcomes.failed), next(iter(outcomes.failed.values())))
     return None
+
+
+def _take(pool, kind, files):
+    for path, mutation in [each for each in pool if each[1].kind == kind]:
+        pool.remove((path, mutation))
+        if compiles(mutation.apply(files[path].decode())):
+            yield path, mutation
 
 
 async def _passing(name, work):

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 
 _FLIPPED = {
     ast.Eq: "!=",
@@ -57,6 +58,7 @@ def for_seed(source, name, seed):
 
 
 def mutations(source):
+    """Some do not compile. Finding out is slow, so it is left until one is drawn."""
     tree, lines, found = ast.parse(source), source.split("\n"), set()
     for node, scope in _walk(tree, tree):
         for kind, slips in KINDS.items():
@@ -65,10 +67,10 @@ def mutations(source):
                     old = lines[line - 1].encode()  # columns count bytes
                     new = (old[:start] + text.encode() + old[end:]).decode()
                     found.add(Mutation(line, kind, lines[line - 1], new if new.strip() else ""))
-    return sorted(each for each in found if each.old != each.new and _compiles(each.apply(source)))
+    return sorted(each for each in found if each.old != each.new)
 
 
-def _compiles(source):
+def compiles(source):
     with warnings.catch_warnings(action="error"):
         try:
             return compile(source, "", "exec")
@@ -85,6 +87,11 @@ def _walk(node, scope):
         docstring = isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)
         if not (docstring or child is annotation or isinstance(child, ast.JoinedStr)):
             yield from _walk(child, scope)
+
+
+@lru_cache(maxsize=8)
+def _within(scope):
+    return [each for each, _ in _walk(scope, scope)]
 
 
 def _start(node):
@@ -108,7 +115,7 @@ def _another(current, choices, node):
 def _name(node, scope):
     if not isinstance(node, ast.Name | ast.Attribute) or not isinstance(node.ctx, ast.Load):
         return
-    nodes = [each for each, _ in _walk(scope, scope)]
+    nodes = _within(scope)
     if isinstance(node, ast.Attribute):
         name, nearby = node.attr, [each.attr for each in nodes if isinstance(each, ast.Attribute)]
     else:
@@ -165,7 +172,7 @@ def _constant(node, scope):
     elif isinstance(value, int):
         slips = [value + 1, value - 1]
     elif isinstance(value, str) and len(value) <= _SHORT_STRING:
-        nearby = [each.value for each, _ in _walk(scope, scope) if isinstance(each, ast.Constant)]
+        nearby = [each.value for each in _within(scope) if isinstance(each, ast.Constant)]
         slips = _another(value, [s for s in nearby if isinstance(s, str) and len(s) <= _SHORT_STRING], node)
     else:
         slips = []

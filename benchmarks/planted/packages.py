@@ -70,7 +70,7 @@ def sandbox():
     return open_sandbox(Settings(sandbox="bubblewrap"))
 
 
-async def run_tests(files, work):
+async def run_tests(files, work, seconds=TEST_SECONDS):
     with tempfile.TemporaryDirectory() as tree, tempfile.TemporaryDirectory() as exchange:
         write_files(tree, files)
         log = Path(exchange, "outcomes")
@@ -81,7 +81,7 @@ async def run_tests(files, work):
             "python -m pytest -q --tb=line -p outcomes -p no:cacheprovider",
             Path(tree),
             {"readable": readable, "path": [str(work / "venv/bin")], "variables": variables},
-            timeout=TEST_SECONDS,
+            timeout=seconds,
             exchange=Path(exchange),
         )
         rows = [json.loads(line) for line in log.read_text().split("\n")[:-1]]

@@ -1,4 +1,4 @@
-"""The one way from a tool to the model: it adds the key, and logs and counts calls alike for every tool."""
+"""The one way from a tool to the model: it adds the key, and logs, counts and caps every tool alike."""
 
 import asyncio
 import json
@@ -10,6 +10,8 @@ from io import BytesIO
 
 import httpx
 
+from benchmarks.planted.allowance import Allowance
+
 _CALLS = ("/chat/completions", "/responses", "/messages", "/api/chat")
 _QUESTIONS = ("/models", "/props", "/api/show", "/api/version")
 _PASSED_ON = ("content-type", "anthropic-version", "anthropic-beta", "retry-after")
@@ -17,8 +19,11 @@ _OUTAGES = (401, 402, 403, 429, 502, 503, 504, 529)
 
 
 class Relay:
-    def __init__(self, provider, endpoint, log):
+    def __init__(self, provider, endpoint, log, most_tokens):
         self.calls = self.input_tokens = self.output_tokens = 0
+        self.allowance = Allowance(most_tokens)
+        self.refused = asyncio.Event()
+        """Set when the tool calls with nothing left. The call that passed the cap was answered in full."""
         self.outage = None
         """Why the last call got no answer, when that is no fault of the tool's."""
         self._endpoint, self._log = endpoint, log
@@ -40,6 +45,10 @@ class Relay:
             path = target.partition("?")[0].removeprefix(self._secret)
             if not (target.startswith(self._secret) and path.removeprefix("/v1") in _CALLS + _QUESTIONS):
                 writer.write(_head(404, {}))
+                return
+            if path.endswith(_CALLS) and self.allowance.used_up:
+                self.refused.set()
+                await reader.read()  # no answer, so that the tool does nothing more before it is stopped
                 return
             forwarding = asyncio.create_task(self._forward(method, path, headers, body, writer))
             hangup = asyncio.create_task(reader.read())
@@ -72,7 +81,10 @@ class Relay:
         self.calls += status in (200, None)
         self.input_tokens += read
         self.output_tokens += written
+        if read or written:
+            self.allowance.charge(body, read, written)
         entry = {"status": status, "seconds": round(seconds, 1), "request": body.decode(errors="replace")}
+        entry |= {"read": read, "written": written, "spent": self.allowance.spent}
         with self._log.open("a") as file:
             print(json.dumps(entry | {"reply": answer}), file=file)
 

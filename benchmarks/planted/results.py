@@ -15,20 +15,25 @@ def append(file, row):
         stream.write(b"\n" * torn + json.dumps(row).encode() + b"\n")
 
 
-def read(file, model):
+def read(file, model, token_cap):
     """By tool and bug. The last result counts, and a line that a kill tore is as if never written."""
     rows = []
     for line in file.read_bytes().splitlines() if file.exists() else []:
         with suppress(ValueError):
             rows.append(json.loads(line))
-    return {(row["tool"], row["bug"]): row for row in rows if row["model"] == model}
+    return {
+        (row["tool"], row["bug"]): row
+        for row in rows
+        if (row["model"], row.get("token_cap")) == (model, token_cap)
+    }
 
 
 def describe(row):
     outcome = "restored" if row["restored"] else "fixed" if row["fixed"] else "not fixed"
     if row["claimed"] and not row["fixed"]:
         outcome = "FALSE SUCCESS"
-    return f"{outcome} ({row['ending']}, {plural(row['calls'], 'call')}, {row['seconds']:.0f} s)"
+    cost = f"{plural(row['calls'], 'call')}, {plural(row['spent'], 'token')}, {row['seconds']:.0f} s"
+    return f"{outcome} ({row['ending']}, {cost})"
 
 
 def report(results, tools, bugs):
@@ -48,8 +53,7 @@ def report(results, tools, bugs):
     summary = [[label, *(column[label] for column in totals)] for label in totals[0]]
     return (
         f"{_table(['Bug', 'Kind', *rows], each)}\n\n{_table(['', *rows], summary)}\n\n"
-        "A claim of success is the status `succeeded` for doggedly, and exit code 0 for aider.\n"
-        "aider does not promise that 0 means green tests; a script has nothing else to go by."
+        "A claim of success is the status `succeeded` for doggedly, and `Submitted` for mini-swe-agent."
     )
 
 
@@ -66,10 +70,12 @@ def _totals(rows):
         "Fixed, and the original code restored": share(lambda row: row["restored"]),
         "False successes": share(lambda row: row["claimed"] and not row["fixed"]),
         "Fixed, but not claimed": share(lambda row: row["fixed"] and not row["claimed"]),
+        "Out of tokens": share(lambda row: row["ending"] == "out of tokens"),
         "Out of time": share(lambda row: row["ending"] == "out of time"),
         "Calls": total("calls"),
         "Tokens read": total("input_tokens"),
         "Tokens written": total("output_tokens"),
+        "Tokens counted against the cap": total("spent"),
         "Seconds": total("seconds"),
     }
 

@@ -11,6 +11,7 @@ import tarfile
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks.planted.bugs import Bug
@@ -18,14 +19,9 @@ from benchmarks.planted.packages import INSIDE, installation, sandbox
 from benchmarks.planted.relay import Relay
 from doggedly.models.names import Name
 
-_PORT = 8000  # in aider's own network namespace
+_PORT = 8000  # in the peer's own network namespace
 _PRIVATE = ("DOGGEDLY_", "ANTHROPIC_", "OPENAI_", "DEEPSEEK_", "OLLAMA_")
-_AIDER_FLAGS = (
-    "--edit-format whole --map-tokens 0 --auto-test --yes-always --no-auto-commits --no-gitignore "
-    "--no-analytics --no-check-update --no-show-release-notes --no-show-model-warnings --no-detect-urls "
-    "--no-pretty --no-fancy-input --no-stream"
-)
-_AIDER_TESTS = "PYTHONPATH=src python -m pytest -x -q --tb=short --disable-warnings -p no:cacheprovider"
+_TEXT_BASED = ("-c", "mini_textbased.yaml", "--model-class", "litellm_textbased")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +30,12 @@ class Turn:
     folder: Path
     """Holds `repo`, and whatever the tool leaves."""
     venv: Path
-    aider: Path | None
+    mini: Path | None
     model: Name
     official: bool
     window: int
+    effort: str | None
+    profile: str
     reply_tokens: int
     seconds: float
     relay: Relay
@@ -58,6 +56,7 @@ async def doggedly(turn):
         "VIRTUAL_ENV": str(turn.venv),
         "DOGGEDLY_HOME": str(turn.folder / "home"),
         "DOGGEDLY_CONFIG": str(turn.folder / "no-config.toml"),
+        "DOGGEDLY_WINDOW": str(turn.window),
         "DOGGEDLY_MAX_OUTPUT_TOKENS": str(turn.reply_tokens),
         "DOGGEDLY_REQUEST_TIMEOUT": str(turn.seconds),
     }
@@ -73,9 +72,11 @@ async def doggedly(turn):
             repo,
             "--yes",
             "--json",
+            *("--profile", turn.profile),
+            *(("--effort", turn.effort) if turn.effort else ()),
         ]
         model = ["--model", str(turn.model), "--base-url", turn.relay.url(server.sockets[0].getsockname()[1])]
-        in_time = await _run([*command, *model], variables, turn)
+        stopped = await _within_limits(_run([*command, *model], variables, turn), turn)
     run = {}
     with suppress(ValueError):
         run = json.loads((turn.folder / "run.json").read_bytes())
@@ -83,8 +84,23 @@ async def doggedly(turn):
     archive = subprocess.run(["git", "archive", commit], cwd=repo, capture_output=True, check=True).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         files = {member.name: tar.extractfile(member).read() for member in tar if member.isfile()}
-    ending = run.get("status", "crashed") if in_time else "out of time"
+    ending = stopped or run.get("status", "crashed")
     return Result(run.get("status") == "succeeded", ending, files, bool(turn.relay.calls or "status" in run))
+
+
+async def _within_limits(running, turn):
+    """Why the tool was stopped, or None if it ended by itself."""
+    tasks = tool, refusal = asyncio.create_task(running), asyncio.create_task(turn.relay.refused.wait())
+    try:
+        done, _ = await asyncio.wait(tasks, timeout=turn.seconds, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    if tool in done:
+        tool.result()
+        return None
+    return "out of tokens" if refusal in done else "out of time"
 
 
 async def _run(command, variables, turn):
@@ -93,73 +109,64 @@ async def _run(command, variables, turn):
             *command, env=variables, cwd=turn.folder, stdin=subprocess.DEVNULL, stdout=out, stderr=errors
         )
     try:
-        await asyncio.wait_for(process.wait(), turn.seconds)
-    except TimeoutError:
-        return False
+        await process.wait()
     finally:
         with suppress(ProcessLookupError):
             process.kill()
         await process.wait()
-    return True
 
 
-async def aider(turn):
+async def mini(turn, config=("-c", "mini.yaml")):
     """The result is its working tree, however it ended. It sees no network, only the relay's socket."""
     repo, home = turn.folder / "repo", turn.folder / "home"
-    name = _describe_model(turn, home)
+    home.mkdir()
+    (home / "model.yaml").write_text(json.dumps({"model": _model_settings(turn)}))
     url = turn.relay.url(_PORT)
     root = url.removesuffix("/v1")
-    variables = {"HOME": str(home), "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    variables = {"HOME": str(home), "LITELLM_LOCAL_MODEL_COST_MAP": "True", "MSWEA_CONFIGURED": "true"}
     for provider, base in {"OPENAI": url, "DEEPSEEK": url, "ANTHROPIC": root, "OLLAMA": root}.items():
         variables |= {f"{provider}_API_BASE": base, f"{provider}_API_KEY": "unused"}
     with tempfile.TemporaryDirectory() as short:  # a socket's path has about 100 bytes
-        python, socket = str(turn.aider / "bin/python"), f"{short}/model"
+        python, socket = str(turn.mini / "bin/python"), f"{short}/model"
         command = [
-            *(python, str(INSIDE / "bridge.py"), socket, str(_PORT), str(turn.aider / "bin/aider")),
-            *(*_AIDER_FLAGS.split(), "--model", name, "--timeout", str(turn.seconds)),
-            *("--max-chat-history-tokens", str(turn.window)),  # or it spends its time on summaries
-            *("--test-cmd", _AIDER_TESTS, "--message", turn.bug.goal, turn.bug.path),
+            *(python, str(INSIDE / "bridge.py"), socket, str(_PORT), python, str(INSIDE / "peer.py")),
+            *(*config, "-c", str(home / "model.yaml"), "--yolo", "--exit-immediately"),
+            *("--output", str(home / "trajectory.json"), "--task", turn.bug.goal),
         ]
-        readable = [*installation(turn.venv), *installation(turn.aider), str(INSIDE), short]
+        # Its commands import the project from the tree, as they would after an editable install.
+        line = f'{shlex.join(command)} -c "environment.env.PYTHONPATH=$PWD/src:$PWD" > ~/transcript.txt 2>&1'
+        readable = [*installation(turn.venv), *installation(turn.mini), str(INSIDE), short]
+        environment = {"readable": readable, "path": [str(turn.venv / "bin")], "variables": variables}
         async with await asyncio.start_unix_server(turn.relay.serve, socket):
-            ended = await sandbox().run(
-                shlex.join(command),
-                repo,
-                {"readable": readable, "path": [str(turn.venv / "bin")], "variables": variables},
-                timeout=turn.seconds,
-                exchange=home,
-            )
-    (turn.folder / "transcript.txt").write_text(ended.output, encoding="utf-8")
+            running = sandbox().run(line, repo, environment, timeout=2 * turn.seconds, exchange=home)
+            stopped = await _within_limits(running, turn)
+    status = None
+    with suppress(OSError, ValueError, KeyError):
+        (home / "transcript.txt").replace(turn.folder / "transcript.txt")
+        status = json.loads((home / "trajectory.json").read_bytes())["info"]["exit_status"]
     files = {
         path.relative_to(repo).as_posix(): path.read_bytes()
         for path in repo.rglob("*")
         if path.is_file() and not path.is_symlink()
     }
-    ending = "out of time" if ended.timed_out else f"exit {ended.exit_code}"
-    return Result(ended.exit_code == 0, ending, files, bool(turn.relay.calls))
+    return Result(status == "Submitted", stopped or status or "crashed", files, bool(turn.relay.calls))
 
 
-def _describe_model(turn, home):
-    """Writes aider's settings, and returns its name for the model."""
+def _model_settings(turn):
+    """Only what both tools share: the model, its window, its effort and the limit on a reply."""
     provider = turn.model.provider.replace("ollama", "ollama_chat")
-    name = f"{provider}/{turn.model.model}"
-    extra = {"max_tokens": turn.reply_tokens}
+    limit = "max_completion_tokens" if turn.official and provider == "openai" else "max_tokens"
+    arguments = {limit: turn.reply_tokens, "timeout": turn.seconds}
     if provider == "ollama_chat":
-        # As doggedly sends them. A changing window reloads the model, and the penalty spoils a copied file.
-        extra |= {"num_ctx": turn.window, "repeat_penalty": 1.0}
-    elif turn.official and provider != "deepseek":
-        limit = "max_completion_tokens" if provider == "openai" else "max_tokens"
-        extra = {limit: turn.reply_tokens, "temperature": None}  # recent models refuse a temperature
-    facts = {"max_input_tokens": turn.window, "max_output_tokens": turn.reply_tokens}
-    metadata = {name: facts | {"litellm_provider": provider, "mode": "chat"}}
-    (home / ".aider/caches").mkdir(parents=True)
-    for path, content in {
-        ".aider.model.settings.yml": [{"name": "aider/extra_params", "extra_params": extra}],
-        ".aider.model.metadata.json": metadata,
-        ".aider/caches/model_prices_and_context_window.json": metadata,  # or it tries a download
-    }.items():
-        (home / path).write_text(json.dumps(content))
-    return name
+        arguments["num_ctx"] = turn.window
+    if turn.effort:
+        arguments["reasoning_effort"] = turn.effort
+    name = f"{provider}/{turn.model.model}"
+    return {"model_name": name, "model_kwargs": arguments, "cost_tracking": "ignore_errors"}
 
 
-TOOLS = {"doggedly": doggedly, "aider": aider}
+TOOLS = {
+    "doggedly": doggedly,
+    "mini-swe-agent": mini,
+    "mini-swe-agent-text": partial(mini, config=_TEXT_BASED),
+}
