@@ -38,7 +38,7 @@ async def test_a_bug_that_a_named_test_shows_is_mended_one_function_at_a_time(tm
     first, second = prompts(model, "coder")
     assert first == second
     assert "assert 6 == 9" in first
-    assert "square metres" not in first
+    assert "In square metres." in first and '"""' not in first
 
 
 async def test_a_whole_file_is_still_taken_and_a_changed_test_still_refused(tmp_path):

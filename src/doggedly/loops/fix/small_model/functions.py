@@ -1,22 +1,23 @@
-"""One Python function at a time: which may hold a bug, how it is shown, and putting a new version back."""
+"""One Python function at a time: how it is shown, and putting a new version back."""
 
 import ast
-import re
 import textwrap
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
 
 from doggedly.editing import fragments
 from doggedly.languages.syntax import parse_python, unbound
 from doggedly.loops.fix.small_model import completion
 
-_Node = ast.FunctionDef | ast.AsyncFunctionDef
-_NAMED = re.compile(r"""(?<!['"\w])(?:test_)?(\w+)""")
-_FRAME = re.compile(r"^(\S+\.py):(\d+) in ", re.MULTILINE)
+_Def = ast.FunctionDef | ast.AsyncFunctionDef
+_Node = _Def | ast.Assign | ast.AnnAssign
+_MAX_PURPOSE = 200
 
 
 @dataclass(frozen=True)
 class Function:
+    """Or a constant: an assignment to one name in a module or a class, which is mended in the same way."""
+
     path: str
     owner: str
     """Its class, or ""."""
@@ -25,27 +26,68 @@ class Function:
     """The whole file."""
 
     @property
+    def name(self) -> str:
+        return _name(self.node)
+
+    @property
+    def is_constant(self) -> bool:
+        return not isinstance(self.node, _Def)
+
+    @property
+    def body(self) -> list[ast.stmt]:
+        return self.node.body if isinstance(self.node, _Def) else [self.node]
+
+    @property
+    def body_lines(self) -> range:
+        return range(self.body[0].lineno, end(self.node) + 1)
+
+    @property
+    def purpose(self) -> str:
+        """The first paragraph of its docstring, if that is short."""
+        docstring = ast.get_docstring(self.node) if isinstance(self.node, _Def) else None
+        first = " ".join((docstring or "").partition("\n\n")[0].split())
+        return first if len(first) <= _MAX_PURPOSE else ""
+
+    @property
     def shown(self) -> str:
         """Without its docstring, which a model would spend its time copying."""
-        return _excerpt(self.source.split("\n"), self.node, _docstring_rows(self.node))
+        return self.without(())
+
+    def without(self, rows: Collection[int]) -> str:
+        """As it is shown, less these rows of the file, which count from 0."""
+        return _excerpt(self.source.split("\n"), self.node, {*rows, *_docstring_rows(self.node)})
+
+    def holds(self, path: str, line: int) -> bool:
+        return path == self.path and self.node.lineno <= line <= end(self.node)
 
     def replaced(self, code: str) -> str | None:
-        """The file with the function of this name in `code` in its place, or None if there is none."""
+        """The file with the definition of this name in `code` in its place, or None if there is none."""
         code = textwrap.dedent(code)
         tree = parse_python(code)
-        versions = [node for _, node in _defined(tree) if node.name == self.node.name] if tree else []
+        versions = [
+            each
+            for each in defined_in({"": code})
+            if (each.name, each.is_constant) == (self.name, self.is_constant)
+        ]
         if not tree or not versions:
             return None
-        new, old, lines = versions[-1], self.node, self.source.split("\n")
+        new, old, lines = versions[-1].node, self.node, self.source.split("\n")
         margin = lines[old.lineno - 1][: old.col_offset]
-        written = _moved(code.split("\n")[new.lineno - 1 : _end(new)], new.col_offset, margin)
-        if (rows := _docstring_rows(old)) and not _docstring_rows(new) and new.body[0].lineno > new.lineno:
-            start = new.body[0].lineno - new.lineno
+        written = _moved(code.split("\n")[new.lineno - 1 : end(new)], new.col_offset, margin)
+        start = versions[-1].body[0].lineno - new.lineno
+        if (rows := _docstring_rows(old)) and not _docstring_rows(new) and start > 0:
             while not written[start - 1].strip() or written[start - 1].lstrip().startswith("#"):
                 start -= 1
             written[start:start] = lines[rows.start : rows.stop]
-        source = "\n".join([*lines[: old.lineno - 1], *written, *lines[_end(old) :]])
+        source = "\n".join([*lines[: old.lineno - 1], *written, *lines[end(old) :]])
         return _with_imports(source, tree)
+
+    def with_imports_of(self, code: str) -> str | None:
+        """The file with what it lacks of `code`, if that holds imports and nothing else."""
+        tree = parse_python(textwrap.dedent(code))
+        if tree and tree.body and all(isinstance(node, ast.Import | ast.ImportFrom) for node in tree.body):
+            return _with_imports(self.source, tree)
+        return None
 
 
 def _with_imports(source: str, reply: ast.Module) -> str:
@@ -61,68 +103,61 @@ def _with_imports(source: str, reply: ast.Module) -> str:
     return fragments.with_imports(source, completion.imports_for(unbound(source), source))
 
 
-def suspects(files: Mapping[str, str], failure: str, clues: str) -> list[Function]:
-    """The functions that a failure points to, the likeliest first. `clues` are the task and the tests."""
-    found = [
-        Function(path, owner, node, source)
-        for path, source in files.items()
-        for owner, node in _defined(parse_python(source))
-    ]
-    frames = [(path, int(line)) for path, line in _FRAME.findall(failure) if path in files]
-    in_failure, in_clues = (set(_NAMED.findall(text)) for text in (failure, clues))
-
-    def direct(function: Function) -> float:
-        node = function.node
-        inside = [path == function.path and node.lineno <= line <= _end(node) for path, line in frames]
-        raised = any(inside[-1:])
-        named = function.owner if node.name.startswith("__") and function.owner else node.name
-        return 6 * raised + 2 * any(inside) + 2 * (named in in_failure) + (named in in_clues)
-
-    scores = [direct(function) for function in found]
-    uses = [set(re.findall(r"\w+", function.shown.partition("\n")[2])) for function in found]
-
-    def score(index: int) -> float:
-        function = found[index]
-        callers = [
-            scores[other] for other, used in enumerate(uses) if other != index and function.node.name in used
-        ]
-        return max(scores[index], min(max(callers, default=0), 3) / 2) + 4 * (function.path in clues)
-
-    ranked = sorted(range(len(found)), key=lambda index: -score(index))
-    return [found[index] for index in ranked if score(index)]
+def defined_in(files: Mapping[str, str]) -> list[Function]:
+    """Functions and methods that do something, and constants."""
+    found = []
+    for path, source in files.items():
+        lines = source.split("\n")
+        for owner, node in _defined(parse_python(source) or ast.Pass(), ""):
+            # Whole lines are replaced, so a statement that shares one is left out.
+            if isinstance(node, _Def) or _stands_alone(node, lines):
+                found.append(Function(path, owner, node, source))
+    return found
 
 
-def source_of(source: str, name: str) -> str:
-    """The first function of that name, as it is shown."""
-    matching = (each for each in _defined(parse_python(source)) if each[1].name == name)
-    return next((Function("", owner, node, source).shown for owner, node in matching), "")
+def _stands_alone(node: ast.stmt, lines: list[str]) -> bool:
+    before = "".join(lines[node.lineno - 1 : node.lineno])[: node.col_offset]
+    after = "".join(lines[end(node) - 1 : end(node)]).encode(errors="replace")[node.end_col_offset :]
+    return not before.strip() and not after.lstrip().startswith(b";")
 
 
-def _defined(tree: ast.Module | None) -> Iterator[tuple[str, _Node]]:
-    """Functions and methods that do something."""
-    for top in tree.body if tree else ():
-        owner, nodes = (top.name, top.body) if isinstance(top, ast.ClassDef) else ("", [top])
-        for node in nodes:
-            if isinstance(node, _Node) and not all(map(_idle, node.body)):
+def _defined(parent: ast.AST, owner: str) -> Iterator[tuple[str, _Node]]:
+    """Also under an `if` or a `try`. A function within a function is a part of that one."""
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, _Def):
+            if not all(map(_idle, node.body)):
                 yield owner, node
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            if node.value and _name(node).isidentifier():
+                yield owner, node
+        elif isinstance(node, ast.stmt | ast.ExceptHandler):
+            yield from _defined(node, node.name if isinstance(node, ast.ClassDef) else owner)
+
+
+def _name(node: _Node) -> str:
+    if isinstance(node, _Def):
+        return node.name
+    return " = ".join(map(ast.unparse, node.targets if isinstance(node, ast.Assign) else [node.target]))
 
 
 def _idle(node: ast.stmt) -> bool:
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
-def _end(node: ast.stmt) -> int:
+def end(node: ast.stmt) -> int:
     return node.end_lineno or node.lineno
 
 
 def _docstring_rows(node: _Node) -> range:
+    if not isinstance(node, _Def):
+        return range(0)
     first = node.body[0]
     alone = ast.get_docstring(node) is not None and node.lineno < first.lineno
-    return range(first.lineno - 1, _end(first)) if alone else range(0)
+    return range(first.lineno - 1, end(first)) if alone else range(0)
 
 
 def _excerpt(lines: list[str], node: _Node, hidden: Container[int]) -> str:
-    kept = [lines[row] for row in range(node.lineno - 1, _end(node)) if row not in hidden]
+    kept = [lines[row] for row in range(node.lineno - 1, end(node)) if row not in hidden]
     return "\n".join(_moved(kept, node.col_offset, ""))
 
 

@@ -1,5 +1,8 @@
 """A weak model mends a bug one function at a time."""
 
+import asyncio
+from itertools import accumulate
+
 from doggedly.core.context import Context
 from doggedly.core.document import decode
 from doggedly.core.errors import ToolError
@@ -7,13 +10,17 @@ from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import CHARS_PER_TOKEN, clip, storable
 from doggedly.editing import edits, whole_format
 from doggedly.loops.fix.author import Turn, all_hints, applied, unusable
-from doggedly.loops.fix.small_model import functions
+from doggedly.loops.fix.legacy import is_legacy
+from doggedly.loops.fix.small_model import failures, fault_ranking, missing_names, spectrum
+from doggedly.loops.fix.small_model.functions import Function
 from doggedly.loops.fix.small_model.sampling import ask, conversation
 from doggedly.loops.fix.state import FixState, model_attempts
 from doggedly.proof.paths import is_test
 from doggedly.retrieval import file_ranking
 
 _MAX_FILES = 3
+_MAX_MEASURED_FILES = 200
+_MAX_MEASURED_CHARS = 1_000_000
 _MAX_FUNCTION = 4000
 _MAX_SUSPECTS = 3
 
@@ -23,7 +30,9 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
     job, start, made = state["job"], state["tests"], model_attempts(state["attempts"])
     repository = await context.services.repository(job["repo"])
     test = await _failing_test(repository, state)
-    found = await _suspects(repository, state, test)
+    clues = f"{job['description']}\n{' '.join(job['files'])}\n{test}"
+    sources = await _sources(repository, state, clues)
+    found = await _suspects(context, state, sources, clues)
     # Each suspect has two tries in turn. After those, and on the last attempt, the coder gets whole files.
     suspects = found[:_MAX_SUSPECTS]
     if made >= 2 * len(suspects) or (made and made + 1 == job["attempts"]):
@@ -34,10 +43,13 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
         task=clip(job["description"].strip(), 1000),
         function=function,
         test=clip(test, 600),
-        error=clip(state["symptom"].partition("\n")[0], 400),
+        error=failures.error(state["symptom"]),
+        line=failures.line_in(function, state["symptom"]),
+        missing=missing_names.find(function.path, sources, state["symptom"]),
+        again=made % 2,
         hints=all_hints(state),
     )
-    longest = 100 + len(function.shown) // CHARS_PER_TOKEN
+    longest = 100 + len(function.shown + function.purpose) // CHARS_PER_TOKEN
     reply = await ask(context, "coder", system, turns, made % 2, longest)
     if turn := unusable(reply, start):
         return turn
@@ -48,6 +60,7 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
     # It may have mended a neighbour instead, which it knows from the failure.
     near = [function, *(other for other in found if other.path == function.path)]
     versions = [each.replaced(block.content) for each in near for block in reversed(blocks) if not block.path]
+    versions += [function.with_imports_of(block.content) for block in blocks if not block.path]
     if not any(versions):
         return await applied(repository, start, reply, [function.path])
     previous = (await repository.read(start, [function.path]))[function.path]
@@ -56,18 +69,35 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
 
 
 async def _failing_test(repository: Repository, state: FixState) -> str:
-    path, *names = state["target"]["red"][0].partition("[")[0].split("::")
-    source = (await repository.read(state["tests"], [path])).get(path) if names else None
-    return storable(functions.source_of(decode(source), names[-1])) if source else ""
+    test = state["target"]["red"][0]
+    path, is_named, _ = test.partition("::")
+    source = (await repository.read(state["tests"], [path])).get(path) if is_named else None
+    return storable(failures.failing_test(test, decode(source), state["symptom"])) if source else ""
 
 
-async def _suspects(repository: Repository, state: FixState, test: str) -> list[functions.Function]:
-    clues = f"{state['job']['description']}\n{' '.join(state['job']['files'])}\n{test}"
+async def _sources(repository: Repository, state: FixState, clues: str) -> dict[str, str]:
+    """The Python files to search, those first that the failure points to."""
     ranked = await file_ranking.rank(repository, state["tests"], f"{clues}\n{state['symptom']}")
-    paths = [path for path, score in ranked if score and path.endswith(".py") and not is_test(path)]
-    files = await repository.read(state["tests"], paths[:_MAX_FILES])
-    texts = {path: decode(files[path]) for path in paths if path in files}
+    paths = [path for path, _ in ranked if path.endswith(".py") and not is_test(path)]
+    if is_legacy(state["job"]):
+        paths = list(filter(dict(ranked).get, paths))[:_MAX_FILES]
+    files = await repository.read(state["tests"], paths[:_MAX_MEASURED_FILES])
+    texts = [(path, decode(files[path])) for path in paths if path in files]
+    before = accumulate((len(text) for _, text in texts), initial=0)
     # A file with bytes that cannot be shown could not be written back as it was.
-    sources = {path: text for path, text in texts.items() if storable(text) == text}
-    found = functions.suspects(sources, state["symptom"], clues)
+    return {
+        path: text
+        for (path, text), size in zip(texts, before, strict=False)
+        if size < _MAX_MEASURED_CHARS and storable(text) == text
+    }
+
+
+async def _suspects(context: Context, state: FixState, sources: dict[str, str], clues: str) -> list[Function]:
+    measures = sources and not is_legacy(state["job"])
+    lines = await spectrum.measure(context, state, sources) if measures else {}
+    if any(lines.values()):
+        found = await asyncio.to_thread(fault_ranking.from_spectrum, sources, state["symptom"], clues, lines)
+    else:
+        likeliest = dict(list(sources.items())[:_MAX_FILES])
+        found = fault_ranking.from_text(likeliest, state["symptom"], clues)
     return [function for function in found if len(function.shown) <= _MAX_FUNCTION]
