@@ -48,6 +48,7 @@ def test_the_place_of_a_crash_counts_unless_it_raises_on_purpose():
 @pytest.mark.parametrize(("clues", "first"), [("assert cart", "total"), ("assert repr(cart)", "__repr__")])
 def test_describing_a_failure_does_not_make_repr_a_suspect(clues, first):
     assert ranked({9: 0.5, 18: 1}, clues=clues)[0] == first
+    assert ranked({9: 0.5, 18: 1}, "TypeError: __repr__ returned non-string", clues)[0] == "__repr__"
 
 
 def test_lines_are_scored_by_ochiai_and_only_if_the_tasks_own_tests_run_them():

@@ -33,7 +33,8 @@ def from_spectrum(files: Mapping[str, str], failure: str, clues: str, spectrum: 
     for function, points in zip(callables, _points(callables, failure, clues), strict=True):
         ran = max(_line_scores(function, spectrum).values(), default=0)
         # The test runner calls these to describe a failure, so they run in failing tests alone.
-        if function.name in _DESCRIBERS and not re.search(_DESCRIBERS[function.name], clues):
+        tested = _DESCRIBERS.get(function.name)
+        if tested and function.name not in failure and not re.search(tested, clues):
             ran /= 4
         # Code that raises on purpose is often right to, about a value that went wrong before.
         if last and function.holds(last.path, last.line) and re.match(r"(raise|assert)\b", last.code):
