@@ -4,12 +4,12 @@ import json
 import socket
 
 import pytest
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from pydantic import BaseModel
 
 from doggedly import DoggedlyError
 from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import Request, Tokens
+from doggedly.core.ports.models import NOTICE, Request, Tokens
 from doggedly.core.settings import Price, Settings
 from doggedly.core.structured import portable_schema
 from doggedly.models import check_name, find_model, open_model
@@ -36,8 +36,12 @@ class Verdict(BaseModel):
     approved: bool
 
 
-def ask(**options):
-    return Request(role="coder", messages=[HumanMessage("Hello")], max_output=321, **options)
+def ask(*messages, **options):
+    return Request(role="coder", messages=messages or [HumanMessage("Hello")], max_output=321, **options)
+
+
+def tool(parameters):
+    return {"type": "function", "function": {"name": "look", "parameters": parameters}}
 
 
 @pytest.fixture(autouse=True)
@@ -134,6 +138,116 @@ async def test_the_effort_is_sent(serve):
     model, server = serve(["Hi"])
     await model.send(ask(effort="high"))
     assert '"high"' in json.dumps(server.requests[0].body).lower()
+
+
+async def test_another_models_untidy_history_is_accepted(serve):
+    history = [HumanMessage("Go"), AIMessage(""), HumanMessage("Go on"), HumanMessage("Now")]
+    made = [("look", "functions.look:0"), ("functions.look", "call_0"), ("", "call_0"), ("look", "x" * 90)]
+    for number, (called, call_id) in enumerate(made):
+        history += [
+            AIMessage("", tool_calls=[{"name": called, "args": {}, "id": call_id}]),
+            ToolMessage(f"seen {number}", tool_call_id=call_id, name=called),
+        ]
+    model, server = serve(["ok"])
+    assert (await model.send(ask(*history, HumanMessage("Again"), tools=[tool({})]))).text == "ok"
+    results = [turn.text for turn in server.requests[0].messages if turn.role == "tool"]
+    assert (results, "x" * 41 in json.dumps(server.requests[0].body)) == (
+        [f"seen {number}" for number in range(4)],
+        False,
+    )
+
+
+async def test_a_tool_schema_as_mcp_servers_write_them_arrives_whole(serve):
+    fields = {
+        "level": {"type": "integer", "enum": [101, 102]},
+        "size": {"type": "array", "prefixItems": [{"type": "number"}, {"type": "number"}]},
+        "counts": {"type": "object", "additionalProperties": {"type": "integer", "maximum": 103}},
+        "more": {"type": "array", "items": {"$ref": "#/properties/counts"}},
+        "either": {"oneOf": [{"type": "string"}, {"const": 104}]},
+    }
+    schema = {"$schema": "draft-07", "properties": fields, "oneOf": [{"properties": {"n": {"const": 105}}}]}
+    model, server = serve(["ok"])
+    await model.send(ask(tools=[tool(schema)]))
+    sent = json.dumps(server.requests[0].body["tools"])
+    assert [number for number in range(101, 106) if str(number) not in sent] == []
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        "us.meta.llama4-maverick-17b-instruct-v1:0",
+        "mistral.mistral-large-2407-v1:0",
+        "us.amazon.nova-pro-v1:0",
+        "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-5-5",
+    ],
+)
+async def test_each_of_bedrocks_families_gets_a_second_attempt(connect, monkeypatch, family):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    model, server = connect(f"bedrock:{family}", [calls(("look", {}), text="Looking."), "ok"])
+    said = (await model.send(ask(tools=[tool({})]))).message
+    result = ToolMessage("Error: no", tool_call_id=said.tool_calls[0]["id"], status="error")
+    again = ask(
+        SystemMessage("Help."), HumanMessage("Hello"), said, result, HumanMessage("Again"), tools=[tool({})]
+    )
+    assert (await model.send(again)).text == "ok"
+    assert ("cachePoint" in json.dumps(server.requests[1].body)) == ("nova" in family or "claude" in family)
+
+
+async def test_groq_keeps_streaming_when_it_will_not_stream_a_schema(connect):
+    model, server = connect("groq", ["{}"])
+    await model.send(ask(schema=portable_schema(Verdict)))
+    assert (server.requests[0].body["stream"], "approved" in server.requests[0].system) == (True, True)
+
+
+def event(data):
+    return Fail(200, body=f"data: {json.dumps(data)}\n\n", headers={"content-type": "text/event-stream"})
+
+
+UPSTREAM = {"code": 429, "message": "Provider returned error", "metadata": {"raw": "Slow down"}}
+UNKNOWN_FIELD = {"loc": ["body", "seed"], "msg": "Extra inputs are not permitted"}
+
+
+@pytest.mark.parametrize(
+    ("provider", "fail", "action", "words"),
+    [
+        ("openrouter", event({"error": UPSTREAM}), "busy", "HTTP 429: Provider returned error: Slow down"),
+        ("openrouter", Fail(200, body={"error": UPSTREAM}), "busy", "Slow down"),
+        ("openrouter", Fail(402, headers={"retry-after": "3"}), "busy", "HTTP 402"),
+        ("openrouter", Fail(402), "wait_for_quota", "Add credit"),
+        ("mistral", Fail(422, body={"message": {"detail": [UNKNOWN_FIELD]}}), "stop", "permitted: body.seed"),
+        ("gemini", Fail(400, "API key not valid."), "stop", "the API key (HTTP 400: API key not valid)"),
+        ("gemini", Fail(429, "You exceeded your current quota. Please retry in 2s."), "busy", "retry in 2s"),
+        ("openai:gemini", Fail(400, "The input token count (9) exceeds the maximum"), "shrink", "too long"),
+        ("groq", Fail(400, "Please reduce the length of the messages or completion."), "shrink", "too long"),
+        ("bedrock", Fail(429, "Too many tokens per day, please wait"), "wait_for_quota", "per day"),
+        ("bedrock", Fail(424), "retry", "not available"),
+    ],
+)
+async def test_a_providers_own_errors(connect, monkeypatch, provider, fail, action, words):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    error = await failure(connect(provider, [fail])[0])
+    assert ("busy" if error.busy else error.action, words in str(error)) == (action, True), str(error)
+
+
+@pytest.mark.parametrize(
+    ("provider", "fail", "finish"),
+    [
+        ("azure:a", Fail(400, "The prompt triggered Azure OpenAI's content management policy."), "refusal"),
+        ("openrouter", Fail(403, "m requires moderation on OpenAI. Your input was flagged."), "refusal"),
+        ("gemini", event({"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}), "refusal"),
+        ("groq", Fail(400, "Failed to generate JSON.", code="json_validate_failed"), "invalid"),
+        ("groq", event({"error": {"message": "Parsing failed.", "code": "output_parse_failed"}}), "invalid"),
+        ("bedrock", Fail(424, "Model produced invalid sequence as part of ToolUse."), "invalid"),
+    ],
+)
+async def test_an_error_about_one_prompt_or_reply_does_not_stop_the_run(
+    connect, monkeypatch, provider, fail, finish
+):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    reply = await connect(provider, [fail])[0].send(ask())
+    assert (reply.finish, reply.text) == (finish, "")
+    if finish == "refusal" and fail.status != 200:
+        assert fail.message in reply.message.response_metadata[NOTICE]
 
 
 async def test_a_whole_build_with_a_second_attempt(name, serve, tmp_path):

@@ -27,9 +27,14 @@ _RETRY_DELAY = re.compile(r"(?:retry in |retryDelay\W+)(\d+(?:\.\d+)?)s")
 _BUSY = re.compile("overloaded|high demand|over capacity|throttl", re.IGNORECASE)
 _MALFORMED_CALL = re.compile(
     "tool_use_failed|error parsing tool call|failed to (call a function|parse tool call)"
-    "|tool call validation failed",
+    "|tool call validation failed|json_validate_failed|output_parse_failed"
+    "|invalid sequence as part of ToolUse",
     re.IGNORECASE,
 )
+# Azure's content filter, and OpenRouter's moderation.
+_BLOCKED = re.compile("content management policy|ResponsibleAIPolicyViolation|input was flagged")
+# Google answers these with 400.
+_BAD_KEY = re.compile("API_KEY_INVALID|API key (not valid|expired)")
 _SIGN_IN = re.compile("Credential|GoogleAuthError|NoRegion|SSO|TokenRetrieval")
 _NEVER_SENT = {
     "EndpointConnectionError",
@@ -44,7 +49,8 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|(prompt|input) (is )?too long|maximum context length"
     r"|exceeds? (the )?(model's )?(available |maximum )?context|longer than the (context|maximum model)"
     r"|context (length|window|size) (exceeded|of only)|tokens exceed the configured limit"
-    r"|too large for model",
+    r"|too large for model|input token count.{0,20} exceeds|maximum prompt length"
+    r"|reduce the length of the messages",
     re.IGNORECASE,
 )
 _NO_TOOLS = re.compile(
@@ -56,7 +62,11 @@ _KEY_SHAPED = re.compile(r"\bsk-[\w*.-]{6,}")
 
 
 def status_of(error: BaseException) -> int | None:
-    """Google's clients raise it as the cause's `code`, and Amazon's in a dictionary."""
+    """Google's clients raise it as the cause's `code`, and Amazon's in a dictionary.
+
+    OpenRouter sends it in the body of a 200, once its answer has begun.
+    """
+    body = _body(error)
     response = getattr(error, "response", None)
     amazons = (
         response.get("ResponseMetadata", {}).get("HTTPStatusCode") if isinstance(response, dict) else None
@@ -66,6 +76,7 @@ def status_of(error: BaseException) -> int | None:
         amazons,
         getattr(error, "code", None),
         getattr(error.__cause__, "code", None),
+        body.get("code") if isinstance(body, dict) else None,
     )
     return next((status for status in found if isinstance(status, int) and 300 <= status < 600), None)
 
@@ -73,16 +84,20 @@ def status_of(error: BaseException) -> int | None:
 def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> ProviderError:
     status = status_of(error)
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
-    full = f"{error} {getattr(error, 'body', '')}"[:20_000]
+    full = _full_text(error)
     who = f"{name} at {endpoint.shown}" if endpoint and not endpoint.official else str(name)
-    said = f"{f'HTTP {status}: ' if status else ''}{_words(error)}"
+    said = f"{f'HTTP {status}: ' if status else ''}{words_of(error)}"
 
     if _SIGN_IN.search(kinds) and name.provider in PROVIDERS and (fix := PROVIDERS[name.provider].sign_in):
         return ProviderError("stop", f"{who} cannot sign in ({said}). {fix}")
-    if status == 401 or "Authentication" in kinds:
+    if status == 401 or "Authentication" in kinds or _BAD_KEY.search(full):
         return ProviderError("stop", f"{who} did not accept the API key ({said}). {_key_fix(name, endpoint)}")
     brief = status == 429 and _BRIEF_QUOTA.search(full) and not _DAILY_QUOTA.search(full)
-    if status == 402 or (_QUOTA.search(full) and not brief):
+    wait = _retry_after(error, full)
+    if status == 402 and wait is not None:  # OpenRouter: other calls in flight hold the credit
+        return ProviderError("retry", f"{who} is not available ({said}).", retry_after=wait, busy=True)
+    used_up = status == 429 and "Too many tokens per day" in full
+    if status == 402 or used_up or (_QUOTA.search(full) and not brief):
         return ProviderError("wait_for_quota", f"{who} is out of quota ({said}). Add credit, then resume.")
     too_large = status == 429 and "Request too large" in full  # more than a whole minute's allowance
     if status == 413 or too_large or "ContextOverflow" in kinds or _OVERFLOW.search(full):
@@ -94,8 +109,7 @@ def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> Provide
     if status is None and re.search("Connect|Transport|IncompleteStream", kinds):
         return ProviderError("retry", f"Cannot reach {who} ({said}). Check the server and the address.")
     busy = status in (429, 529) or (status in (None, 503) and bool(_BUSY.search(full)))
-    if busy or status in (408, 409) or (status or 0) >= 500 or getattr(error, "is_retryable", False):
-        wait = _retry_after(error, full)
+    if busy or status in (408, 409, 424) or (status or 0) >= 500 or getattr(error, "is_retryable", False):
         return ProviderError("retry", f"{who} is not available ({said}).", retry_after=wait, busy=busy)
     if status == 404:
         fix = f"Run: ollama pull {name.model}" if name.provider == "ollama" else _name_fix(endpoint)
@@ -110,9 +124,14 @@ def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> Provide
 
 
 def malformed_call(error: Exception) -> str | None:
-    """Ollama and Groq report the model's own mistake as an error. Asking the same again would not mend it."""
-    found = _MALFORMED_CALL.search(f"{error} {getattr(error, 'body', '')}"[:20_000])
-    return _words(error) if found else None
+    """Ollama, Groq and Bedrock report the model's own mistake as an error. A retry would not mend it."""
+    return words_of(error) if _MALFORMED_CALL.search(_full_text(error)) else None
+
+
+def blocked_prompt(error: Exception) -> str | None:
+    """A filter's refusal is about one prompt, so it must not stop a run that has others."""
+    found = status_of(error) in (400, 403) and _BLOCKED.search(_full_text(error))
+    return words_of(error) if found else None
 
 
 def may_be_billed(error: BaseException) -> bool:
@@ -150,17 +169,42 @@ def _key_fix(name: Name, endpoint: Endpoint | None) -> str:
     return f"None was sent: set {ENDPOINT_KEY}, or turn on `send_key` to send {own} there."
 
 
-def _words(error: Exception) -> str:
+def _full_text(error: Exception) -> str:
+    return f"{error} {getattr(error, 'body', '')}"[:20_000]
+
+
+def _body(error: BaseException) -> Any:
+    """The server's JSON, wherever the client has put it."""
+    found = (
+        getattr(error, "body", None),
+        getattr(error, "error", None),
+        getattr(error.__cause__ or error, "details", None),
+        *(argument for argument in error.args if isinstance(argument, dict)),
+    )
+    return next(filter(None, found), None)
+
+
+def words_of(error: Exception) -> str:
     """The server's own sentence, without any key: some servers repeat the one that they were sent."""
-    body: Any = getattr(error, "body", None) or getattr(error, "error", None)
-    while body and isinstance(body, dict | list):
-        body = body[0] if isinstance(body, list) else body.get("error") or body.get("message")
-    text = str(body or error) or type(error).__name__
+    text = _sentence(_body(error)) or str(error) or type(error).__name__
     variables = [ENDPOINT_KEY, *(name for known in PROVIDERS.values() for name in known.key_variables)]
     for key in sorted((os.environ.get(name, "").strip() for name in variables), key=len, reverse=True):
         if len(key) >= 4:
             text = text.replace(key, "[key]")
     return one_line(printable(_KEY_SHAPED.sub("[key]", text)), 300).rstrip(".")
+
+
+def _sentence(body: Any) -> str:
+    match body:
+        case [first, *_]:
+            return _sentence(first)
+        case {"message": message, "metadata": {"raw": raw}}:  # OpenRouter, with its provider's answer
+            return f"{message}: {raw}"
+        case {"msg": message, "loc": [*place]}:  # Mistral
+            return f"{message}: {'.'.join(map(str, place))}"
+        case dict():
+            return _sentence(body.get("error") or body.get("message") or body.get("detail"))
+    return str(body or "")
 
 
 def _retry_after(error: Exception, text: str) -> float | None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
@@ -63,26 +64,45 @@ def described(messages: Sequence[BaseMessage], schema: Json) -> list[BaseMessage
     return [SystemMessage(order), *messages]
 
 
+def portable_tool(tool: Json) -> Json:
+    """The tool in a form that every provider takes."""
+    if "function" not in tool:
+        return tool  # one of the provider's own
+    function = with_object_root(tool)["function"]
+    return tool | {"function": function | {"parameters": _with_items(function["parameters"])}}
+
+
+def _with_items(node: Any) -> Any:
+    """OpenAI and Azure refuse an array without `items`, which is how Pydantic writes a tuple."""
+    if isinstance(node, list):
+        return [_with_items(each) for each in node]
+    if not isinstance(node, dict):
+        return node
+    kinds = node.get("type")
+    is_array = kinds == "array" or (isinstance(kinds, list) and "array" in kinds)
+    copy = {key: _with_items(value) for key, value in node.items()}
+    return copy | {"items": {}} if is_array and "items" not in node else copy
+
+
 def with_object_root(tool: Json) -> Json:
-    """Claude and Ollama take no alternatives at the top of a tool's schema. The description keeps them."""
-    function = tool.get("function", {})
-    schema = function.get("parameters", {})
-    if not (rules := {key: schema[key] for key in _COMBINATORS if key in schema}):
-        return tool
-    branches = [resolved(branch, schema) for each in rules.values() for branch in each]
-    fields = {name: node for each in (*branches, schema) for name, node in each.get("properties", {}).items()}
-    parameters = {key: schema[key] for key in schema if key not in rules} | {
-        "type": "object",
-        "properties": fields,
-    }
-    description = (
-        f"{function.get('description', '')}\nThe arguments must also fit: {json.dumps(rules)}".lstrip()
-    )
-    return tool | {"function": function | {"description": description, "parameters": parameters}}
+    """Providers take only a plain object at the top of a tool's schema. The description keeps the rest."""
+    function = dict(tool["function"])
+    given = function.get("parameters") or {}
+    schema = resolved(given, given)
+    rules = {key: schema.pop(key) for key in (*_COMBINATORS, "not") if key in schema}
+    branches = [each for key in _COMBINATORS for each in rules.get(key, ()) if isinstance(each, dict)]
+    parts = [*(resolved(branch, given) for branch in branches), schema]
+    fields = {name: node for part in parts for name, node in (part.get("properties") or {}).items()}
+    schema.pop("$schema", None)  # Gemini refuses it
+    function["parameters"] = schema | {"type": "object", "properties": fields}
+    if rules:
+        rule = f"The arguments must also fit: {json.dumps(rules)}"
+        function["description"] = f"{function.get('description', '')}\n{rule}".lstrip()
+    return tool | {"function": function}
 
 
 def inlined(tool: Json) -> Json:
-    """Without references, which Ollama does not follow. One that leads back to itself becomes any object."""
+    """Without references, for Ollama and Gemini. One that leads back to itself becomes any object."""
     root = tool["function"].get("parameters", {})
 
     def inline(node: Any, inside: tuple[str, ...]) -> Any:
@@ -100,8 +120,12 @@ def inlined(tool: Json) -> Json:
 
 def resolved(node: Json, root: Json) -> Json:
     """The schema that a `$ref` names, with what stands beside the reference."""
-    definitions: Json = root.get("$defs") or root.get("definitions") or {}
-    target = definitions.get(str(node.get("$ref", "")).rpartition("/")[2])
+    start, *steps = unquote(str(node.get("$ref", ""))).split("/")
+    target: Any = root if start == "#" else None
+    for step in steps:
+        children = {str(n): each for n, each in enumerate(target)} if isinstance(target, list) else target
+        name = step.replace("~1", "/").replace("~0", "~")
+        target = children.get(name) if isinstance(children, dict) else None
     return (target if isinstance(target, dict) else {}) | {
         key: value for key, value in node.items() if key != "$ref"
     }

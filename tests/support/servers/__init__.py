@@ -12,6 +12,7 @@ for an HTTP error.
 
 A request that the real service would refuse gets a 400 and uses no reply. That, a script that runs out and
 one that raises are kept in `server.problems`, and fail the `with` block; clear the list if they are expected.
+A refusal that a client can only learn of by trying is no problem.
 
 `key` is the API key to demand. `pages` gives other routes fixed JSON, such as `{"/api/show": {...}}`.
 With `streams=False` it answers a request for a stream with plain JSON, as some servers do.
@@ -26,7 +27,7 @@ from itertools import chain
 from typing import Any, Self
 
 from tests.support.servers import clouds, protocols, streams
-from tests.support.servers.protocols import Refused
+from tests.support.servers.protocols import Negotiable, Refused
 from tests.support.servers.scripts import Fail, Say, Seen, Turn
 
 __all__ = ["Fail", "ModelServer", "Say", "Seen", "Turn", "calls"]
@@ -93,6 +94,8 @@ class ModelServer:
             else:
                 seen = protocol.read(body, headers)
                 reply = self._next(seen)
+        except Negotiable as error:
+            reply = Fail(400, str(error))
         except Exception as error:
             self.problems.append(str(error) if isinstance(error, Refused) else repr(error))
             reply = Fail(400, self.problems[-1])

@@ -1,4 +1,4 @@
-"""The wire formats of Gemini and Bedrock, with the rules that their documentation states."""
+"""The wire formats of Gemini and Bedrock, with the refusals that their docs and their users report."""
 
 import base64
 import json
@@ -10,7 +10,17 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote
 
-from tests.support.servers.protocols import Messages, check_pairs, new_id, require, seen_of, usage_of
+from tests.support.servers.protocols import (
+    Messages,
+    Negotiable,
+    check_ids,
+    check_pairs,
+    check_root,
+    new_id,
+    require,
+    seen_of,
+    usage_of,
+)
 from tests.support.servers.scripts import Fail, Json, Say, Seen, Turn
 
 _SIGNATURE = base64.b64encode(b"signed").decode()
@@ -32,7 +42,10 @@ def route(path: str, body: Json) -> tuple[Any, Json]:
 class Gemini:
     def read(self, body: Json, headers: Json) -> Seen:
         turns, waiting = [Turn("system", _text(body.get("systemInstruction", {}).get("parts", ())))], 0
-        for content in body["contents"]:
+        spoken = [
+            n for n, each in enumerate(body["contents"]) if each["role"] == "user" and _text(each["parts"])
+        ]
+        for place, content in enumerate(body["contents"]):
             parts = content["parts"]
             require(parts, "contents.parts must not be empty")
             made = [part for part in parts if "functionCall" in part]
@@ -40,7 +53,9 @@ class Gemini:
             require(len(results) == waiting, "function responses must match the calls of the turn before")
             signature = made[0].get("thoughtSignature", "") if made else _SIGNATURE
             known = signature == _SIGNATURE or _SKIP in signature + str(base64.urlsafe_b64decode(signature))
-            require(known, "Function call is missing a thought_signature")
+            # Only the calls since the person last spoke are checked.
+            require(known or place < spoken[-1], "Function call is missing a thought_signature")
+            require(not made or turns[-1].role in ("user", "tool"), "a call must come after a user turn")
             turns += [Turn("tool", str(next(iter(each["response"].values())))) for each in results]
             if len(results) < len(parts):
                 called = [(part["functionCall"]["name"], part["functionCall"]["args"]) for part in made]
@@ -53,8 +68,17 @@ class Gemini:
         require(
             not (tools and "responseMimeType" in config), "Function calling with JSON mode is unsupported"
         )
-        require('"$ref"' not in json.dumps(tools), 'Unknown name "$ref"')
+        for tool in tools:
+            self._check_tool(tool)
         return seen_of("gemini", body | {"tools": tools}, headers, turns, config.get("responseJsonSchema"))
+
+    def _check_tool(self, tool: Json) -> None:
+        require(re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_.-]{0,63}", tool["name"]), "Invalid function name")
+        older = json.dumps(tool.get("parameters", {}))
+        require('"$ref"' not in older, 'Unknown name "$ref"')
+        require(older.count('"ARRAY"') <= older.count('"items"'), "items: missing field")
+        schema = tool.get("parametersJsonSchema") or tool.get("parameters_json_schema")
+        require(not schema or (schema["type"] == "object" and "$schema" not in schema), "Invalid parameters")
 
     def write(self, reply: Say, seen: Seen) -> Json:
         calls: list[Json] = [
@@ -96,6 +120,7 @@ class Converse:
             require(all(each.get("signature") == "signed" for each in thoughts), "Invalid signature")
             uses, results = ([b[key] for b in blocks if key in b] for key in ("toolUse", "toolResult"))
             require("toolConfig" in body or not (uses or results), "toolConfig must be defined")
+            self._check_family(body["model"], message["content"], uses, results)
             turns += [Turn("tool", _text(each["content"])) for each in results]
             if len(results) < len(blocks):
                 turns.append(
@@ -106,12 +131,30 @@ class Converse:
         tools = [
             tool["toolSpec"] for tool in body.get("toolConfig", {}).get("tools", ()) if "toolSpec" in tool
         ]
+        check_ids(steps, "[a-zA-Z0-9_-]{1,64}", unique=True)
+        for tool in tools:
+            require(tool.get("description", "absent"), "toolSpec.description must have length 1 or more")
+            check_root(tool["inputSchema"]["json"])
+        cached_tools = len(tools) < len(body.get("toolConfig", {}).get("tools", ()))
+        require("claude" in body["model"] or not cached_tools, "extraneous key [cachePoint] is not permitted")
         return seen_of("bedrock", body | {"tools": tools}, headers, turns, None)
+
+    def _check_family(self, model: str, blocks: list[Json], uses: list[Json], results: list[Json]) -> None:
+        after_thought = any("reasoningContent" in a and "cachePoint" in b for a, b in pairwise(blocks))
+        require(not after_thought, "Cache point cannot be inserted after reasoning block")
+        if "claude" in model or "nova" in model:
+            return
+        require(not any("status" in each for each in results), "This model doesn't support the status field")
+        for kind, found in (("use", uses), ("result", results)):
+            if found and _text(blocks):
+                raise Negotiable(
+                    f"Conversation blocks and tool {kind} blocks cannot be provided in the same turn"
+                )
 
     def write(self, reply: Say, seen: Seen) -> Json:
         blocks: list[Json] = [
             {"reasoningContent": {"reasoningText": {"text": "Let me see.", "signature": "signed"}}}
-        ]
+        ] * ("claude" in seen.model)
         blocks += [{"text": reply.text}] if reply.text else []
         blocks += [
             {"toolUse": {"toolUseId": new_id("tooluse"), "name": n, "input": a}} for n, a in reply.tool_calls

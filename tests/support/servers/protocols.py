@@ -2,17 +2,24 @@
 
 import hashlib
 import json
+import re
 import uuid
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from tests.support.servers.scripts import Fail, Json, Say, Seen, Turn
 
 _MESSAGE_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id"}
+_TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
 class Refused(Exception):
     """The real service would answer 400."""
+
+
+class Negotiable(Refused):
+    """Only some models refuse it, so a client may try it, and must then do without."""
 
 
 def require(condition: object, complaint: str) -> None:
@@ -32,6 +39,8 @@ def seen_of(protocol: str, body: Json, headers: Json, turns: list[Turn], schema:
     if schema is None and "JSON Schema:\n" in system:
         schema = json.loads(system.rpartition("JSON Schema:\n")[2])
     tools = [tool.get("function", tool)["name"] for tool in body.get("tools") or ()]
+    for name in [*tools, *(name for turn in turns for name, _ in turn.tool_calls)]:
+        require(_TOOL_NAME.fullmatch(name) or protocol in ("gemini", "ollama"), f"Invalid tool name {name!r}")
     return Seen(protocol, body["model"], system, messages, tools, schema, body, headers)
 
 
@@ -48,6 +57,26 @@ def _check_closed(schema: Json | None, refused: Sequence[str] = ()) -> None:
         if node.get("type") == "object":
             require(node.get("additionalProperties") is False, "objects must be closed")
             require({*node.get("required", ())} == {*node.get("properties", ())}, "all must be required")
+
+
+def check_root(schema: Json) -> None:
+    plain = schema.get("type") == "object" and not schema.keys() & {"anyOf", "oneOf", "allOf"}
+    require(plain, "a tool's input must be an object, without oneOf, allOf or anyOf at the top level")
+
+
+def _check_openai_tools(body: Json) -> None:
+    for tool in body.get("tools", ()):
+        parameters = tool.get("function", tool)["parameters"]
+        check_root(parameters)
+        require("properties" in parameters and "not" not in parameters, "invalid_function_parameters")
+        arrays = [node for node in _nodes(parameters) if node.get("type") == "array"]
+        require(all("items" in node for node in arrays), "array schema missing items")
+
+
+def check_ids(steps: Sequence[tuple[list[str], list[str]]], pattern: str, *, unique: bool = False) -> None:
+    ids = [call for _, made in steps for call in made]
+    require(all(re.fullmatch(pattern, each) for each in ids), f"Tool call id must match {pattern}")
+    require(not unique or len({*ids}) == len(ids), "`tool_use` ids must be unique")
 
 
 def check_pairs(steps: Sequence[tuple[list[str], list[str]]]) -> None:
@@ -86,6 +115,7 @@ class ChatCompletions:
             answers = [message["tool_call_id"]] if message["role"] == "tool" else []
             steps.append((answers, [call["id"] for call in made]))
         check_pairs(steps)
+        _check_openai_tools(body)
         shape = body.get("response_format") or {}
         schema = shape.get("json_schema", {}).get("schema")
         _check_closed(schema)
@@ -104,16 +134,28 @@ class ChatCompletions:
         if body["model"] == "openai/gpt-oss-120b":  # Groq
             extra = {key for message in body["messages"] for key in message} - _MESSAGE_KEYS
             require(not extra, f"property {extra} is unsupported")
+            if shape and body.get("stream"):
+                raise Negotiable("`response_format` does not support streaming")
+        if "claude" in body["model"]:  # OpenRouter passes on Anthropic's refusals
+            check_ids(steps, "[a-zA-Z0-9_-]+", unique=True)
         if "mistral" in body["model"]:
-            require(
-                "max_completion_tokens" not in body, "Extra inputs are not permitted: max_completion_tokens"
-            )
-            roles = " ".join(message["role"] for message in body["messages"])
-            require("tool user" not in roles, "Unexpected role 'user' after role 'tool'")
-            ids = [call for _, made in steps for call in made]
-            require(all(len(each) == 9 and each.isalnum() for each in ids), "Tool call id must have length 9")
+            self._check_mistral(body, turns)
+            check_ids(steps, "[a-zA-Z0-9]{9}")
         require(body.get("stream") or "stream_options" not in body, "stream_options needs a stream")
         return seen
+
+    def _check_mistral(self, body: Json, turns: list[Turn]) -> None:
+        extra = {key for message in body["messages"] for key in message} - _MESSAGE_KEYS
+        extra |= body.keys() & {"max_completion_tokens", "store"}
+        require(not extra, f"Extra inputs are not permitted: {extra}")
+        pairs = set(pairwise(turn.role for turn in turns))
+        require(("tool", "user") not in pairs, "Unexpected role 'user' after role 'tool'")
+        require(("user", "user") not in pairs, "conversation roles must alternate")  # its chat templates
+        require(turns[-1].role in ("user", "tool"), "Expected last role User or Tool")
+        require(
+            all(turn.text or turn.tool_calls for turn in turns if turn.role == "assistant"),
+            "Assistant message must have either content or tool_calls, but not none.",
+        )
 
     def write(self, reply: Say, seen: Seen) -> Json:
         message: Json = {"role": "assistant", "content": reply.text, **reply.extra}
@@ -173,6 +215,7 @@ class Responses(ChatCompletions):
                 turns.append(Turn(item["role"], _text(item["content"])))
                 steps.append(([], []))
         check_pairs(steps)
+        _check_openai_tools(body)
         schema = body.get("text", {}).get("format", {}).get("schema")
         _check_closed(schema, ["uniqueItems", "oneOf"])
         return seen_of("responses", body, headers, turns, schema)
@@ -215,8 +258,7 @@ class Messages:
         require(body["max_tokens"] > 0, "max_tokens must be positive")
         require("temperature" not in body or "claude" not in body["model"], "temperature is not supported")
         for tool in body.get("tools", ()):
-            mixed = tool["input_schema"].keys() & {"anyOf", "oneOf", "allOf"}
-            require(not mixed, "input_schema does not support oneOf, allOf, or anyOf at the top level")
+            check_root(tool["input_schema"])
         turns, steps = [Turn("system", _text(body.get("system")))], []
         for place, message in enumerate(body["messages"]):
             require(message["role"] in ("user", "assistant"), f"unexpected role {message['role']}")
@@ -235,6 +277,7 @@ class Messages:
                 turns.append(Turn(message["role"], _text(blocks), [(b["name"], b["input"]) for b in uses]))
             steps.append(([block["tool_use_id"] for block in results], [block["id"] for block in uses]))
         check_pairs(steps)
+        check_ids(steps, "[a-zA-Z0-9_-]+", unique=True)
         schema = body.get("output_config", {}).get("format", {}).get("schema")
         _check_closed(schema, ["minimum", "maximum", "minLength", "maxLength", "maxItems", "oneOf"])
         return seen_of("anthropic", body, headers, turns, schema)

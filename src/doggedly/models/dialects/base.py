@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import Runnable
 
-from doggedly.core.ports.models import ModelInfo, Request
+from doggedly.core.ports.models import NOTICE, ModelInfo, Request
+from doggedly.core.run import Json
 from doggedly.core.settings import Effort
+from doggedly.models.dialects import history
 from doggedly.models.dialects.http import whole_reply
-from doggedly.models.dialects.mistral_order import for_mistral, is_mistral
+from doggedly.models.failures import blocked_prompt
 from doggedly.models.limits import Limits
-from doggedly.models.schemas import described, with_object_root
+from doggedly.models.schemas import described, portable_tool
 from doggedly.models.streams import collect
 
 Option = Literal[
@@ -28,6 +31,7 @@ Option = Literal[
     "stream_usage",
     "reasoning",
     "any_order",
+    "words_with_calls",
 ]
 
 # How a server that refuses each option words it.
@@ -42,7 +46,9 @@ _COMPLAINTS: dict[Option, str] = {
     "streaming": r"\bstream(ing)?\b",
     "stream_usage": "stream_options|include_usage",
     "reasoning": "reasoning_(content|details)",
-    "any_order": "role '?user'? after role '?tool|tool call id",
+    "any_order": "role '?user'? after role '?tool|tool call id|roles must alternate"
+    "|tool result blocks cannot be provided",
+    "words_with_calls": "tool use blocks cannot be provided|content or tool_calls, but not both",
 }
 _LEVELS: tuple[str, ...] = get_args(Effort)
 # Choosing a route and summing up gain little from long thought.
@@ -73,7 +79,7 @@ class Dialect(ABC):
 
     def optional(self, request: Request) -> set[Option]:
         """What this request would use, and can do without."""
-        used: set[Option] = {"streaming", "any_order"}
+        used: set[Option] = {"streaming", "any_order", "words_with_calls"}
         if request.schema:
             used.add("schema")
         if self._wanted_effort(request):
@@ -106,7 +112,8 @@ class Dialect(ABC):
     def give_up(self, used: set[Option], complaint: str) -> bool:
         """Stop using the options that the complaint names. False if it names none."""
         named = {option for option in used if re.search(_COMPLAINTS[option], complaint, re.IGNORECASE)}
-        self.refused |= named
+        # Groq streams anything but a schema. Of the two, the stream is the one to keep.
+        self.refused |= named - {"streaming"} or named
         return bool(named)
 
     async def call(
@@ -122,12 +129,28 @@ class Dialect(ABC):
         messages = list(request.messages)
         if request.schema and (describe or not self.uses("schema", request)):
             messages = described(messages, request.schema)
-        if is_mistral(info.name) or "any_order" in self.refused:
-            messages = for_mistral(messages)
-        bound = chat.bind_tools([with_object_root(tool) for tool in request.tools]) if request.tools else chat
+        strict = history.is_mistral(info.name) or "any_order" in self.refused
+        messages = history.portable(history.alternating(messages) if strict else messages, short_ids=strict)
+        if "words_with_calls" in self.refused:
+            messages = history.calls_alone(messages)
+        bound = self.bind(chat, [portable_tool(tool) for tool in request.tools]) if request.tools else chat
+        try:
+            return await self._reply(bound, messages, options, streams=self.uses("streaming", request))
+        except Exception as error:
+            if not (why := blocked_prompt(error)):
+                raise
+            notice = f"The content filter of {info.name} refused a prompt: {why}."
+            return AIMessage("", response_metadata={"finish_reason": "content_filter", NOTICE: notice})
+
+    def bind(self, chat: BaseChatModel, tools: list[Json]) -> Runnable[Any, AIMessage]:
+        return chat.bind_tools(tools)
+
+    async def _reply(
+        self, bound: Runnable[Any, AIMessage], messages: list[BaseMessage], options: Json, *, streams: bool
+    ) -> AIMessage:
         with whole_reply() as came_whole:
             try:
-                if self.uses("streaming", request):
+                if streams:
                     stream = bound.astream(messages, **options)
                     return await collect(stream, silence=self.silence, running_totals=self.running_totals)
             except Exception:

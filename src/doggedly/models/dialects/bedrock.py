@@ -5,9 +5,11 @@ from typing import Any
 from botocore import UNSIGNED  # type: ignore[import-untyped]
 from botocore.config import Config  # type: ignore[import-untyped]
 from langchain_aws import ChatBedrockConverse
+from langchain_aws.utils import parse_model_provider
 from langchain_core.messages import AIMessage
 
 from doggedly.core.ports.models import ModelInfo, Request
+from doggedly.core.run import Json
 from doggedly.core.settings import Settings
 from doggedly.models.dialects.base import Dialect, Option
 from doggedly.models.dialects.http import NO_KEY
@@ -33,10 +35,19 @@ class Bedrock(Dialect):
                 "aws_secret_access_key": NO_KEY,
                 "aws_session_token": None,
             }
+        if model.startswith("arn:"):
+            # An application profile's ARN does not name its model, and the client looks that up.
+            tail = model.rpartition("/")[2]
+            options |= {"provider": parse_model_provider(tail)} | (
+                {"base_model": tail} if "." in tail else {}
+            )
         self._chat = ChatBedrockConverse(model=model, config=config, cache=False, **options)
         self._profile = self._chat.profile or _UNKNOWN
         self.effort_levels = (self._chat.profile or {}).get("reasoning_effort_levels", ())
-        self.caches_on_request = "claude" in model or "nova" in model
+        if any(family in (self._chat.base_model_id or model) for family in ("claude", "nova")):
+            self.caches_on_request = True
+        else:
+            self._chat.client.meta.events.register("provide-client-params.bedrock-runtime", _without_status)
 
     async def limits(self) -> Limits:
         return from_profile(self._profile)
@@ -53,3 +64,10 @@ class Bedrock(Dialect):
 
     async def close(self) -> None:
         self._chat.client.close()
+
+
+def _without_status(params: Json, **_: Any) -> None:
+    """Only Claude and Nova take a tool result's status. Its text says whether it is an error."""
+    for message in params["messages"]:
+        for block in message["content"]:
+            block.get("toolResult", {}).pop("status", None)

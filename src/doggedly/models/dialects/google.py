@@ -1,25 +1,41 @@
 """Gemini, with a key or through Vertex AI, and Claude through Vertex AI."""
 
 import os
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
 import google.auth
+from google.genai.types import FunctionDeclaration, Tool
 from google.oauth2.credentials import Credentials
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.runnables import Runnable
 from langchain_google_genai import ChatGoogleGenerativeAI
 
 from doggedly.core.errors import ProviderError
 from doggedly.core.ports.models import ModelInfo, Request
+from doggedly.core.run import Json
 from doggedly.core.settings import Settings
 from doggedly.models.dialects.base import Dialect
 from doggedly.models.dialects.http import NO_KEY
 from doggedly.models.endpoints import Endpoint
 from doggedly.models.limits import Limits, effort_levels, from_profile
-from doggedly.models.schemas import inlined, with_object_root, without_bounds
+from doggedly.models.schemas import inlined, without_bounds
 
 _WINDOW = 1_000_000
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+
+
+class _Chat(ChatGoogleGenerativeAI):
+    async def _astream(self, *args: Any, **options: Any) -> AsyncIterator[ChatGenerationChunk]:
+        """A blocked prompt comes with no finish, so the client would take it for a stream that broke off."""
+        async for chunk in super()._astream(*args, **options):
+            metadata = chunk.message.response_metadata
+            if metadata.get("prompt_feedback", {}).get("block_reason"):
+                metadata["finish_reason"] = "SAFETY"
+            yield chunk
 
 
 class Gemini(Dialect):
@@ -27,17 +43,20 @@ class Gemini(Dialect):
 
     def __init__(self, model: str, endpoint: Endpoint, settings: Settings, **sign_in: Any) -> None:
         super().__init__()
-        self._chat = ChatGoogleGenerativeAI(
+        options: dict[str, Any] = {
+            "base_url": None if endpoint.official else endpoint.root.removesuffix("/v1beta"),
+            "timeout": settings.request_timeout,
+            "max_retries": 1,  # it counts attempts
+            **(sign_in or {"api_key": endpoint.key or NO_KEY, "vertexai": False}),
+        }
+        self._chat = _Chat(
             model=model,
-            base_url=None if endpoint.official else endpoint.root.removesuffix("/v1beta"),
             client_args={"follow_redirects": False, "trust_env": not endpoint.loopback},
-            timeout=settings.request_timeout,
-            max_retries=1,  # it counts attempts
             temperature=None,
             use_interactions_api=False,
             require_finish_signal=True,
             cache=False,
-            **(sign_in or {"api_key": endpoint.key or NO_KEY, "vertexai": False}),
+            **options,
         )
         self.effort_levels = effort_levels(self._chat.profile)
 
@@ -51,8 +70,19 @@ class Gemini(Dialect):
         if request.schema and self.uses("schema", request):
             options["response_mime_type"] = "application/json"
             options["response_json_schema"] = without_bounds(request.schema)
-        request = replace(request, tools=[with_object_root(inlined(tool)) for tool in request.tools])
         return await self.call(self._chat, request, info, options)
+
+    def bind(self, chat: BaseChatModel, tools: list[Json]) -> Runnable[Any, AIMessage]:
+        """As JSON Schema. In Gemini's older form, the client makes a string of what that form lacks."""
+        declarations = [
+            FunctionDeclaration(
+                name=function["name"],
+                description=function.get("description"),
+                parameters_json_schema=function["parameters"],
+            )
+            for function in (inlined(tool)["function"] for tool in tools)
+        ]
+        return chat.bind(tools=[Tool(function_declarations=declarations)])
 
     async def close(self) -> None:
         await self._chat.aclose()
