@@ -17,9 +17,13 @@ FIELDS = {
     "tags": {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/Tag"}}, {"type": "null"}]},
     "either": {"type": ["string", "array"]},
     "any": {},
+    "tag": {"allOf": [{"$ref": "#/$defs/Tag"}]},
+    "counts": {"type": "object", "additionalProperties": {"$ref": "#/properties/id"}},
+    "pair": {"type": "array", "prefixItems": [{"type": "string"}, {"enum": [1, 2]}]},
 }
 TAG = {"type": "object", "properties": {"weight": {"type": "number"}}}
 PARAMETERS = {"type": "object", "properties": FIELDS, "$defs": {"Tag": TAG}}
+PARAMETERS["anyOf"] = [{"properties": {"orders": {"type": "array"}}}]
 TOOL = {"type": "function", "function": {"name": "refund", "parameters": PARAMETERS}}
 CALL = '{"name": "refund", "arguments": {"id": 7}}'
 
@@ -40,7 +44,10 @@ def read(content, **fields):
         ("<think>An open ```\nfence</think>Yes.", "Yes."),
         ("Hello.\n<think>They lie.</think>\nNo refund.", "Hello.\n\nNo refund."),
         ("[THINK]Hmm.[/THINK]Yes.", "Yes."),
+        ("<thought>Hmm.</thought>Yes.", "Yes."),
+        ("◁think▷Hmm.◁/think▷Yes.", "Yes."),
         ("<think>It never ends", ""),
+        ("Hello.\n<think>They lie, and", "Hello.\n"),
         pytest.param("</think>\n" * 5000, "", id="going in circles"),
         ('<think>Hmm.</think>{"notes": "Strip </think> too."}', '{"notes": "Strip </think> too."}'),
         ("Strip `</think>` from it.", None),
@@ -73,6 +80,13 @@ def test_other_blocks_stay_where_they_were():
         '<function_calls><invoke name="refund"><parameter name="id">7</parameter></invoke></function_calls>',
         f"[TOOL_CALLS][{CALL}]",
         '[TOOL_CALLS]refund[ARGS]{"id": 7}',
+        f"```xml\n<tool_call>{CALL}</tool_call>\n```",
+        f"<tools>\n{CALL}\n</tools>",
+        f"<|python_tag|>{CALL}<|eom_id|>",
+        f"<|tool_call|>[{CALL}]",
+        f'{{"tool_calls": [{{"type": "function", "function": {CALL}}}]}}',
+        '<tool_call>{"name": "refund", "args": {"id": 7}}</tool_call>',
+        f"{CALL}\n{CALL}",
         CALL,
         '```json\n{"name": "refund", "parameters": "{\\"id\\": 7}"}\n```',
     ],
@@ -83,6 +97,31 @@ def test_a_call_written_as_text_is_a_call(text):
         "",
         [("refund", {"id": 7})],
     )
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<｜DSML｜tool_calls><｜DSML｜invoke name="refund"></｜DSML｜invoke></｜DSML｜tool_calls>',
+        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>refund<｜tool▁sep｜>{}<｜tool▁call▁end｜>",
+        "<|tool_calls_section_begin|><|tool_call_begin|>functions.refund:0",
+    ],
+)
+def test_a_call_in_a_form_that_is_not_read_is_invalid_and_no_answer(markup):
+    message = read(f"One moment.{markup}")
+    assert (message.text, message.tool_calls, len(message.invalid_tool_calls)) == ("One moment.", [], 1)
+
+
+@pytest.mark.parametrize("note", ["Strip <think>this</think> too", "Split at </think> first"])
+def test_tags_inside_a_written_call_are_its_content(note):
+    call = json.dumps({"name": "refund", "arguments": {"note": note}})
+    message = read(f"<think>Hmm.</think><tool_call>{call}</tool_call>")
+    assert [call["args"] for call in message.tool_calls] == [{"note": note}]
+
+
+def test_null_is_no_arguments():
+    message = read("", invalid_tool_calls=[{"name": "refund", "args": "null", "id": "a"}])
+    assert [call["args"] for call in message.tool_calls] == [{}]
 
 
 @pytest.mark.parametrize(
@@ -103,6 +142,8 @@ def test_a_call_that_is_only_shown_is_not_run(text):
     [
         ({"tags": '[{"weight": "2"}]', "id": "7"}, {"tags": [{"weight": 2}], "id": 7}),
         ({"tags": "null"}, {"tags": None}),
+        ({"tag": '{"weight": "2"}', "orders": "[1]"}, {"tag": {"weight": 2}, "orders": [1]}),
+        ({"counts": {"a": "1"}, "pair": ["1", "1"]}, {"counts": {"a": 1}, "pair": ["1", 1]}),
         ({"note": "[1]", "either": "[1]", "any": "[1]", "unknown": "[1]", "id": "true", "tags": "[1"}, None),
     ],
 )

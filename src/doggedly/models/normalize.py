@@ -46,8 +46,8 @@ def normalized(reply: Reply, request: Request) -> Reply:
 
 
 def _repaired(call: Any) -> Any:
-    """Some servers encode the arguments twice."""
-    arguments = decoded(decoded(call["args"]))
+    """Some servers encode the arguments twice, and some write `null` for none."""
+    arguments = {} if call["args"] == "null" else decoded(decoded(call["args"]))
     if isinstance(call["args"], str) and isinstance(arguments, dict) and call["name"]:
         return tool_call(name=call["name"], args=arguments, id=call["id"])
     return call
@@ -75,28 +75,41 @@ def _typed(value: Any, schema: Any, root: Json, depth: int) -> Any:
         found = decoded(value)
         kind = "null" if found is None else _JSON_TYPES.get(type(found))
         value = found if kind in types or (kind == "integer" and "number" in types) else value
-    for option in options:
-        if isinstance(value, dict) and isinstance(fields := option.get("properties"), dict):
-            return {key: _typed(item, fields.get(key), root, depth + 1) for key, item in value.items()}
-        if isinstance(value, list) and "items" in option:
-            return [_typed(item, option["items"], root, depth + 1) for item in value]
-    return value
+
+    def inner(key: str | int, item: Any) -> Any:
+        schemas = {id(each): each for option in options if isinstance(each := _child(option, key), dict)}
+        return _typed(item, {"anyOf": schemas.values()}, root, depth + 1) if schemas else item
+
+    if isinstance(value, dict):
+        return {key: inner(key, item) for key, item in value.items()}
+    return [inner(*each) for each in enumerate(value)] if isinstance(value, list) else value
+
+
+def _child(option: Json, key: str | int) -> Any:
+    """The schema of an object's field, or of a list's item."""
+    if isinstance(key, str):
+        return (option.get("properties") or {}).get(key, option.get("additionalProperties"))
+    first = option.get("prefixItems", ())
+    return first[key] if key < len(first) else option.get("items")
 
 
 def _options(schema: Any, root: Json, depth: int) -> Iterator[Json]:
     if not isinstance(schema, dict) or depth > _MAX_DEPTH:
         return
-    branches = [*schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    branches = [branch for key in ("anyOf", "oneOf", "allOf") for branch in schema.get(key, ())]
     if "$ref" in schema:
         branches.append(resolved(schema, root))
-    if not branches or "type" in schema:
+    if not branches or schema.keys() & {"type", "properties"}:
         yield schema
     for branch in branches:
         yield from _options(branch, root, depth + 1)
 
 
 def _types(option: Json) -> list[str]:
-    kinds = option.get("type", "string")  # with no type, a string is as good as anything
+    if "type" not in option and (values := [option["const"]] if "const" in option else option.get("enum")):
+        return [_JSON_TYPES.get(type(value), "string") for value in values if value is not None]
+    # With no hint of a type, a string is as good as anything.
+    kinds = option.get("type", "object" if "properties" in option else "string")
     return kinds if isinstance(kinds, list) else [kinds]
 
 

@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections.abc import Sequence
 
-_TAG = re.compile(r"<(/?)(?:think|thinking)>|\[(/?)THINK\]")
+_TAG = re.compile(r"<(/?)(?:think|thinking|thought|seed:think)>|\[(/?)THINK\]|◁(/?)think▷")
+# A call may write a file that has such tags in it.
+_CALL = re.compile(r"<tool_call>\s*[{<](?:(?!<tool_call>).)*?</tool_call>", re.DOTALL)
 _MAX_BLOCKS = 100
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _INLINE_CODE = re.compile(r"(`+)[^`\n]+\1")
@@ -14,7 +17,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
     if not _TAG.search(text) or _is_json(text):
         return text, ""
     answer, reasoning, rest = "", [], text
-    while tag := find_unquoted(_TAG, rest):
+    while tag := find_unquoted(_TAG, rest, [range(*call.span()) for call in _CALL.finditer(rest)]):
         before, after = rest[: tag.start()], rest[tag.end() :]
         if _closes(tag):
             answer, rest = "", after
@@ -22,10 +25,10 @@ def split_reasoning(text: str) -> tuple[str, str]:
         elif end := next(filter(_closes, _TAG.finditer(after)), None):
             answer, rest = answer + before, after[end.end() :]
             reasoning.append(after[: end.start()])
-        elif (answer + before).strip():
-            break
+        elif (answer + before).rpartition("\n")[2].strip():
+            break  # a sentence mentions the tag
         else:
-            rest = ""  # cut off before it had an answer
+            answer, rest = answer + before, ""  # the thought never ends
             reasoning.append(after)
         if _is_json(rest):
             break
@@ -34,9 +37,9 @@ def split_reasoning(text: str) -> tuple[str, str]:
     return ((answer + rest).lstrip(), "\n".join(reasoning).strip()) if reasoning else (text, "")
 
 
-def find_unquoted(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
-    """The first match that is not in a Markdown fence, in inline code or between quotation marks."""
-    code = _code_spans(text) if pattern.search(text) else []
+def find_unquoted(pattern: re.Pattern[str], text: str, skip: Sequence[range] = ()) -> re.Match[str] | None:
+    """The first match that is not in a Markdown fence, inline code, quotation marks or a span to `skip`."""
+    code = [*skip, *_code_spans(text)] if pattern.search(text) else []
     for match in pattern.finditer(text):
         around = text[match.start() - 1 : match.start()] + text[match.end() : match.end() + 1]
         if around not in ('""', "''") and not any(match.start() in span for span in code):
@@ -61,7 +64,7 @@ def _code_spans(text: str) -> list[range]:
 
 
 def _closes(tag: re.Match[str]) -> bool:
-    return bool(tag[1] or tag[2])
+    return any(tag.groups())
 
 
 def _is_json(text: str) -> bool:
