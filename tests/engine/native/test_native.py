@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,17 +12,20 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_anthropic import ChatAnthropic
 from langchain_core.callbacks import UsageMetadataCallbackHandler
+from langchain_core.embeddings import FakeEmbeddings
 from langchain_core.language_models import FakeListChatModel, FakeListLLM
+from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
+from openai import RateLimitError
 
 import doggedly
 from doggedly import Budget, Client, DoggedlyError
 from doggedly.client import receipt
 from tests.support.forking import Command
 from tests.support.graphs import State, agent, begin, speak
-from tests.support.servers import Say, calls
+from tests.support.servers import Fail, Say, calls
 
 GRAPHS = "tests.engine.native.graphs"
 HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
@@ -227,6 +231,61 @@ async def test_what_was_not_metered_is_said():
         unmetered, caught = await notices(client, run)
     assert ("cannot be metered" in unmetered, "caught the pause" in caught) == (True, True)
     assert "nothing metered" in receipt.spend(run, [])
+
+
+@pytest.mark.parametrize(("pool", "counted"), [(ThreadPoolExecutor, 0), (ContextThreadPoolExecutor, 2)])
+async def test_a_call_from_a_thread_is_metered_or_said(pool, counted):
+    def fan_out(state):
+        with pool() as threads:
+            return {
+                "said": [each.text for each in threads.map(FakeListChatModel(responses=["a"]).invoke, "12")]
+            }
+
+    async with mine(line(fan_out)) as client:
+        run = await begin(client)
+        said = ["from a thread" in notice for notice in await notices(client, run)]
+    assert (run.output, run.usage.calls, said) == ({"said": ["a", "a"]}, counted, [] if counted else [True])
+
+
+async def test_embeddings_are_said_to_be_unmetered():
+    async def search(state):
+        return {"said": [len(await FakeEmbeddings(size=3).aembed_query("Hi"))]}
+
+    async with mine(line(search)) as client:
+        run = await begin(client)
+        (notice,) = await notices(client, run)
+    assert (run.output, "FakeEmbeddings in a way that cannot be metered" in notice) == ({"said": [3]}, True)
+    assert len(FakeEmbeddings(size=3).embed_query("Hi")) == 3
+
+
+@pytest.mark.parametrize("status", [401, 529])
+async def test_a_providers_error_leaves_the_run_resumable(server, status):
+    def talk(state):
+        chat = ChatOpenAI(model="m", max_retries=0)
+        return {"said": [chat.invoke("One").text, chat.invoke("Two").text]}
+
+    server.answer = lambda seen: Fail(status, "Not now") if len(server.requests) == 2 else seen.last
+    async with mine(line(talk)) as client:
+        run = await begin(client)
+        assert (run.status, "openai:m failed in `talk`" in run.reason) == ("interrupted", True), run.reason
+        run = await client.work(run.id)
+    assert (run.output, [seen.last for seen in server.requests]) == (
+        {"said": ["One", "Two"]},
+        ["One", "Two", "Two"],
+    )
+
+
+async def test_a_node_still_catches_its_clients_own_error_and_its_own_bug_fails_the_run(server):
+    def talk(state):
+        try:
+            ChatOpenAI(model="m", max_retries=0).invoke("Hi")
+        except RateLimitError:
+            return {"said": state["missing"]}
+
+    server.answer = lambda seen: Fail(429)
+    async with mine(line(talk)) as client:
+        run = await begin(client)
+    assert (run.status, run.reason.startswith("KeyError")) == ("failed", True)
 
 
 async def test_no_call_is_counted_twice_or_outside_a_run():

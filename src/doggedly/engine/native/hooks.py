@@ -2,41 +2,72 @@
 
 LangChain's own hooks are not enough: a callback cannot give a stored reply, and `stream` ignores the cache.
 So the four public methods that every call passes through are wrapped, once a user's graph is first driven.
-Outside such a run they do exactly what they did before.
+Embeddings are wrapped too, only to say that they were called.
+Outside such a run they all do exactly what they did before.
 """
 
 from __future__ import annotations
 
 import asyncio
 import functools
+import inspect
+import threading
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, closing, contextmanager
+from contextlib import aclosing, closing, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.embeddings import Embeddings
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGeneration, LLMResult
+
+from doggedly.core.errors import Broken
 
 if TYPE_CHECKING:
     from doggedly.engine.native.meter import Meter
 
 T = TypeVar("T")
 
-_METER: ContextVar[Meter | None] = ContextVar("meter", default=None)
+_METER: ContextVar[Meter | None] = ContextVar("meter")
+_RUNNING: set[Meter] = set()
+_WATCHED: set[type] = set()
+_EMBEDDING_METHODS = ("embed_documents", "embed_query", "aembed_documents", "aembed_query")
 
 
 @contextmanager
 def metered_by(meter: Meter | None) -> Iterator[None]:
-    """With None, for a call that is counted already."""
+    """With None, for a call that is counted already.
+
+    A provider's error that no node has caught leaves as Broken, so that the run can be resumed.
+    """
     if meter:
         _install()
+        _watch_embeddings(Embeddings)
+        _RUNNING.add(meter)
     token = _METER.set(meter)
     try:
         yield
+    except Exception as error:
+        if meter and (reason := meter.why_failed(error)):
+            raise Broken(reason) from error
+        raise
     finally:
         _METER.reset(token)
+        if meter:
+            _RUNNING.discard(meter)
+
+
+def _meter_for(chat: Any) -> Meter | None:
+    """A plain thread inherits no context, so its call can be booked to no node, nor even to a run."""
+    try:
+        return _METER.get()
+    except LookupError:
+        for meter in () if threading.current_thread() is threading.main_thread() else list(_RUNNING):
+            with suppress(Exception):  # the run may be ending, and the call may be none of its business
+                _wait_for(meter.report_thread(type(chat).__name__))
+        return None
 
 
 class UnmeteredCalls(BaseCallbackHandler):
@@ -45,10 +76,35 @@ class UnmeteredCalls(BaseCallbackHandler):
     run_inline = True
 
     def on_llm_start(self, serialized: dict[str, Any], *_: Any, **__: Any) -> None:
-        if meter := _METER.get():
+        if meter := _METER.get(None):
             _wait_for(meter.report_unmetered(str(serialized.get("name", "a model"))))
 
     on_chat_model_start = on_llm_start
+
+
+def _watch_embeddings(kind: Any) -> None:
+    """They have no callbacks, and report no usage."""
+    if kind not in _WATCHED and kind is not Embeddings:
+        _WATCHED.add(kind)
+        for name in _EMBEDDING_METHODS:
+            if inspect.isfunction(method := vars(kind).get(name)):
+                setattr(kind, name, _reported(method))
+    for child in kind.__subclasses__():
+        _watch_embeddings(child)
+
+
+def _reported(method: Any) -> Any:
+    def embed(model: Any, *args: Any, **options: Any) -> Any:
+        if meter := _METER.get(None):
+            _wait_for(meter.report_unmetered(type(model).__name__))
+        return method(model, *args, **options)
+
+    async def aembed(model: Any, *args: Any, **options: Any) -> Any:
+        if meter := _METER.get(None):
+            await meter.report_unmetered(type(model).__name__)
+        return await method(model, *args, **options)
+
+    return functools.wraps(method)(aembed if inspect.iscoroutinefunction(method) else embed)
 
 
 @functools.cache
@@ -63,7 +119,7 @@ def _install() -> None:
 
 def _generate(original: Any) -> Any:
     def generate(chat: Any, messages: Any, *args: Any, **options: Any) -> Any:
-        if (meter := _METER.get()) is None:
+        if (meter := _meter_for(chat)) is None:
             return original(chat, messages, *args, **options)
         if len(messages) != 1:
             return _combined([generate(chat, [each], *args, **options) for each in messages])
@@ -84,7 +140,7 @@ def _generate(original: Any) -> Any:
 
 def _agenerate(original: Any) -> Any:
     async def agenerate(chat: Any, messages: Any, *args: Any, **options: Any) -> Any:
-        if (meter := _METER.get()) is None:
+        if (meter := _meter_for(chat)) is None:
             return await original(chat, messages, *args, **options)
         if len(messages) != 1:
             return _combined([await agenerate(chat, [each], *args, **options) for each in messages])
@@ -106,7 +162,7 @@ def _agenerate(original: Any) -> Any:
 def _stream(original: Any) -> Any:
     def stream(chat: Any, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
         chunks = original(chat, input, config, **options)
-        if (meter := _METER.get()) is None:
+        if (meter := _meter_for(chat)) is None:
             yield from chunks
             return
         call = _wait_for(meter.open(chat, input, options, may_wait=not _in_loop()))
@@ -133,7 +189,7 @@ def _stream(original: Any) -> Any:
 def _astream(original: Any) -> Any:
     async def astream(chat: Any, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
         async with aclosing(original(chat, input, config, **options)) as chunks:
-            if (meter := _METER.get()) is None:
+            if (meter := _meter_for(chat)) is None:
                 async for chunk in chunks:
                     yield chunk
                 return

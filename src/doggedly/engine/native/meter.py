@@ -31,7 +31,7 @@ from doggedly.engine.journal import pause, plain
 from doggedly.engine.wiring import RunServices
 from doggedly.models import messages as replies
 from doggedly.models import prices
-from doggedly.models.failures import may_be_billed
+from doggedly.models.failures import may_be_billed, words_of
 from doggedly.models.names import Name, name_of
 from doggedly.storage import ledger
 from doggedly.storage.records import StoredRecords
@@ -52,6 +52,7 @@ class _Sent:
     request: Request
     held: Reservation
     pending: ledger.Entry
+    failures: list[tuple[Exception, str]]
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class MeteredCall:
         unusable = isinstance(error, ValueError) or hasattr(error, "completion")
         stopped = isinstance(error, GraphBubbleUp) or not isinstance(error, Exception)
         billed = begun or stopped or unusable or may_be_billed(error)
+        if isinstance(error, Exception) and not (stopped or unusable):
+            where = f"{sent.name} failed in `{sent.request.role}`"
+            sent.failures.append((error, f"{where} ({type(error).__name__}: {words_of(error)})."))
         try:
             await (accounts.abandon if billed else accounts.discard)(sent.pending)
         finally:
@@ -93,6 +97,7 @@ class Meter:
         self._settings = services.context.settings
         self.refused = False
         """A call was not sent, for want of budget."""
+        self._failures: list[tuple[Exception, str]] = []
 
     async def open(self, chat: Any, prompt: Any, options: Json, *, may_wait: bool = True) -> MeteredCall:
         services, name = self._services, name_of(chat)
@@ -119,7 +124,12 @@ class Meter:
         held = await self._reserve(name, size, output, may_wait=may_wait)
         info = ModelInfo(name=str(name), window=size + 2 * output + 1024, max_output=output, tools=True)
         pending = await services.accounts.begin(request, info, held, checkpoint())
-        return MeteredCall(services, _Sent(key=key, name=name, request=request, held=held, pending=pending))
+        sent = _Sent(key=key, name=name, request=request, held=held, pending=pending, failures=self._failures)
+        return MeteredCall(services, sent)
+
+    def why_failed(self, error: Exception) -> str | None:
+        """If it is the error of a request to a model, and not of the graph's own code."""
+        return next((reason for failure, reason in self._failures if failure is error), None)
 
     async def in_time(self, work: Awaitable[T]) -> T:
         try:
@@ -131,6 +141,12 @@ class Meter:
     async def report_unmetered(self, model: str) -> None:
         await self._services.accounts.notice(
             f"The graph called {model} in a way that cannot be metered. That call is in no budget or total."
+        )
+
+    async def report_thread(self, model: str) -> None:
+        await self._services.accounts.notice(
+            f"{model} was called from a thread that cannot be traced to a node, so that call is in no budget "
+            "or total. If the graph starts such threads, use LangChain's ContextThreadPoolExecutor."
         )
 
     async def _reserve(self, name: Name, size: int, output: int, *, may_wait: bool) -> Reservation:
