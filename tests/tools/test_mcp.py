@@ -18,7 +18,7 @@ call = ScriptedModel.call
 SERVER = '''
 import asyncio, os, sys
 from mcp.server import MCPServer
-from mcp_types import CallToolResult, TextContent, ToolAnnotations
+from mcp_types import BlobResourceContents, CallToolResult, EmbeddedResource, TextContent, ToolAnnotations
 
 server = MCPServer("test")
 
@@ -41,7 +41,9 @@ def charge() -> str:
 
 @server.tool(annotations=ToolAnnotations(read_only_hint=True))
 def weather() -> CallToolResult:
-    return CallToolResult(content=[TextContent(type="text", text="Found.")], structured_content={"rain": 3})
+    chart = BlobResourceContents(uri="file:///chart.png", blob="AA==")
+    content = [TextContent(type="text", text=""), EmbeddedResource(type="resource", resource=chart)]
+    return CallToolResult(content=content, structured_content={"rain": 3})
 
 @server.tool()
 def die() -> str:
@@ -127,7 +129,7 @@ async def test_clashing_names_structured_results_and_annotations(script):
     assert [message.text for message in model.requests[-1].messages[-3:]] == [
         "-1",
         "5",
-        'Found.\n{"rain": 3}',
+        '\n[file:///chart.png left out]\n{"rain": 3}',
     ]
     assert run.approvals[0].question == "Run test_charge()?"
     assert [notice.rpartition(": ")[2] for notice in notices] == ["die, env.get, refund."]

@@ -184,7 +184,9 @@ def _result_text(result: mcp_types.CallToolResult) -> str:
 
 def _text(block: Any) -> str:
     part = getattr(block, "resource", block)
-    return str(getattr(part, "text", None) or getattr(part, "uri", None) or f"[{block.type} left out]")
+    if block.type == "resource_link":
+        return str(block.uri)
+    return str(getattr(part, "text", f"[{getattr(part, 'uri', block.type)} left out]"))
 
 
 def _cause(error: BaseException) -> str:
