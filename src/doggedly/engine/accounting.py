@@ -38,6 +38,7 @@ class Accounts:
     ) -> ledger.Entry:
         # Prompts are cut to fit the model, so a replay must know its limits.
         limits = {"window": info.window, "max_output": info.max_output, "tools": info.tools}
+        limits |= {"parameters": info.parameters} if info.parameters else {}
         shape = {"tools": list(request.tools), "schema": request.schema, "model": limits}
         pending = ledger.Entry(
             key=uuid.uuid4().hex,

@@ -6,11 +6,14 @@ from doggedly.core.settings import Settings
 # The roles that work on code, for which `edit_format` chooses between tools and whole files.
 _CODE_ROLES = ("planner", "tester", "coder", "reviewer")
 _WEAK_WINDOW = 8192
+_WEAK_PARAMETERS = 3_900_000_000  # below the models that are sold as 4B
 
 
 def profile_of(role: str, model: ModelInfo, settings: Settings) -> RoleProfile:
-    """Unless the user says otherwise, a model is weak if it works without tools and has a small window."""
+    """Unless the user says otherwise, a model is weak if it is tiny, or has no tools and a small window."""
     strength = settings.role_profiles.get(role, settings.profile)
+    if strength == "auto" and model.parameters and model.parameters < _WEAK_PARAMETERS:
+        strength = "weak"
     native_tools = tools = model.tools and settings.edit_format != "whole"
     if role in _CODE_ROLES:
         tools = settings.edit_format == "tools" or (tools and strength != "weak")
@@ -21,6 +24,7 @@ def profile_of(role: str, model: ModelInfo, settings: Settings) -> RoleProfile:
         max_output=model.max_output,
         tools=tools,
         thinks=model.thinks,
+        parameters=model.parameters,
         native_tools=native_tools,
         weak=weak,
     )

@@ -21,6 +21,7 @@ class Limits:
     max_output: int | None = None
     tools: bool = True
     thinks: bool = False
+    parameters: int | None = None
     fixed: bool = False
     """The `window` setting has been applied already, as far as the model allows."""
     truncates: bool = False
@@ -50,7 +51,12 @@ def model_info(name: str, limits: Limits, settings: Settings) -> ModelInfo:
     wanted = settings.max_output_tokens or min(window // 4, _MAX_OUTPUT)
     max_output = min(wanted, limits.max_output or wanted, window // 2)
     return ModelInfo(
-        name=name, window=window, max_output=max_output, tools=limits.tools, thinks=limits.thinks
+        name=name,
+        window=window,
+        max_output=max_output,
+        tools=limits.tools,
+        thinks=limits.thinks,
+        parameters=limits.parameters,
     )
 
 

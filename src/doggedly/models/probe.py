@@ -59,12 +59,16 @@ async def ollama_limits(endpoint: Endpoint, model: str, wanted: int | None) -> L
 async def compatible_limits(endpoint: Endpoint, model: str) -> Limits:
     """Nothing is posted to a server that has not said it is Ollama."""
     async with Probe(endpoint) as probe:
-        if limits := await _listed(probe, f"{endpoint.root}/v1/models", model):
+        entries = await _entries(probe, f"{endpoint.root}/v1/models")
+        if limits := _listed(entries, model):
             return limits
         props = await probe.ask(f"{endpoint.root}/props")  # llama.cpp
         if window := _size(props.get("default_generation_settings"), "n_ctx"):
             able = props.get("chat_template_caps")
-            return Limits(window=window, tools=not isinstance(able, dict) or able.get("supports_tools", True))
+            tools = not isinstance(able, dict) or able.get("supports_tools", True)
+            # It serves its one model, whatever name is asked for.
+            entry = entries.get(model) or next(iter(entries.values()), {})
+            return Limits(window=window, tools=tools, parameters=_size(entry.get("meta"), "n_params"))
         if "version" in await probe.ask(f"{endpoint.root}/api/version"):
             shown = await probe.ask(f"{endpoint.root}/api/show", {"model": model})
             if shown:
@@ -75,19 +79,19 @@ async def compatible_limits(endpoint: Endpoint, model: str) -> Limits:
 
 async def listed_limits(endpoint: Endpoint, model: str) -> Limits | None:
     async with Probe(endpoint) as probe:
-        return await _listed(probe, f"{endpoint.url}/models", model)
+        return _listed(await _entries(probe, f"{endpoint.url}/models"), model)
 
 
-async def _listed(probe: Probe, url: str, model: str) -> Limits | None:
+async def _entries(probe: Probe, url: str) -> dict[str, Json]:
     listed = (await probe.ask(url)).get("data")
-    entries = (
-        {str(each.get("id")): each for each in listed if isinstance(each, dict)}
-        if isinstance(listed, list)
-        else {}
-    )
-    entry = entries.get(model) or entries.get(
-        model.partition(":")[0], {}
-    )  # OpenRouter's variants, such as :nitro
+    if not isinstance(listed, list):
+        return {}
+    return {str(each.get("id")): each for each in listed if isinstance(each, dict)}
+
+
+def _listed(entries: dict[str, Json], model: str) -> Limits | None:
+    # OpenRouter has variants, such as :nitro.
+    entry = entries.get(model) or entries.get(model.partition(":")[0], {})
     if not (window := next(filter(None, (_size(entry, key) for key in _WINDOW_KEYS)), None)):
         return None
     output = _size(entry, "max_completion_tokens") or _size(
@@ -104,7 +108,8 @@ def _from_show(shown: Json, wanted: int | None, default: int) -> Limits:
     trained = _size(facts, min(keys, key=len)) if keys else None
     own = re.search(r"^num_ctx\s+([1-9]\d{2,8})\b", str(shown.get("parameters", "")), re.MULTILINE)
     window = wanted or (int(own[1]) if own else default)
-    limits = Limits(window=min(window, trained or window), truncates=True)
+    parameters = _size(facts, "general.parameter_count")
+    limits = Limits(window=min(window, trained or window), parameters=parameters, truncates=True)
     able = shown.get("capabilities")
     return (
         replace(limits, tools="tools" in able, thinks="thinking" in able)

@@ -32,6 +32,7 @@ class RecordedModel(BaseModel):
     window: int = Field(default=200_000, ge=128)
     max_output: int | None = Field(default=None, ge=1)
     tools: bool = True
+    parameters: int | None = None
 
 
 class Recording(BaseModel):

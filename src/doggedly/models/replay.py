@@ -25,7 +25,8 @@ class ReplayModel:
             self._calls[call.role, call.task].append(call)
         # A role that was never called may still have been looked at, and most runs have one model.
         model = recording.models.get(role or "") or next(iter(recording.models.values()), RecordedModel())
-        self._info = model_info(str(name), Limits(window=model.window, tools=model.tools), settings)
+        limits = Limits(window=model.window, tools=model.tools, parameters=model.parameters)
+        self._info = model_info(str(name), limits, settings)
         if model.max_output and not (settings.window or settings.max_output_tokens):
             # Exactly as recorded: prompts are cut to fit it, and must come out the same.
             self._info = replace(self._info, max_output=model.max_output)

@@ -29,6 +29,8 @@ class ModelInfo:
     tools: bool
     thinks: bool = False
     """It is known to reason before it answers, which takes part of the output limit."""
+    parameters: int | None = None
+    """Its size, where the server tells."""
 
     @property
     def prompt_chars(self) -> int:
