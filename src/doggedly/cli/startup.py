@@ -3,10 +3,17 @@
 import atexit
 import gc
 
+_ALLOCATIONS_AT_START = 600_000
 _ALLOCATIONS_A_COLLECTION = 50_000
 
 
 def tune() -> None:
-    # Imports make a million objects and no garbage, and Python's default would scan them again and again.
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    # Imports make half a million objects and no garbage, which Python's default would scan again and again.
+    gc.set_threshold(_ALLOCATIONS_AT_START)
+    gc.callbacks.append(_after_the_start)
     atexit.register(gc.freeze)  # and again, several times, on the way out
+
+
+def _after_the_start(*_: object) -> None:
+    """A process that lives long must collect its garbage in good time."""
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)

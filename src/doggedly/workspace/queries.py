@@ -49,7 +49,7 @@ async def grep(git: Git, pattern: str, limit: int, *where: str) -> list[tuple[st
 
 
 async def changes(store: Store, old: str, new: str) -> list[Change]:
-    fields = split(await store.git("diff-tree", "-r", "-z", "--no-renames", old, new))
+    fields = split(await store.compare(old, new, "-r", "-z", "--no-renames"))
     rows = [(path, *head[1:].split()[:4]) for head, path in zip(fields[::2], fields[1::2], strict=True)]
     sides = [side for _, *row in rows for side in ((row[0], row[2]), (row[1], row[3]))]
     contents = await store.contents(name for mode, name in sides if mode not in ("000000", SUBMODULE))
@@ -65,7 +65,7 @@ async def changes(store: Store, old: str, new: str) -> list[Change]:
 
 async def diff(store: Store, old: str, new: str, *, exact: bool) -> str:
     form = "--binary" if exact else "--patch"
-    output = await store.git("diff-tree", form, "-M", "--no-ext-diff", "--no-textconv", old, new)
+    output = await store.compare(old, new, form, "-M", "--no-ext-diff", "--no-textconv")
     return output.decode(errors="surrogateescape") if exact else storable(output.decode(errors="replace"))
 
 

@@ -22,6 +22,7 @@ NOBODY = "doggedly <doggedly@localhost>"
 STEP_AUTHOR = f"{NOBODY} 946684800 +0000"
 
 _RECENT_OBJECTS, _RECENT_BYTES = 256, 16 << 10
+_RECENT_ANSWERS = 32
 
 _CONFIG = """\
 [core]
@@ -65,6 +66,7 @@ class Store:
         )
         self._listed: tuple[str, Listing] = ("", {})
         self._recent: dict[str, tuple[str, bytes]] = {}
+        self._answers: dict[tuple[str, ...], bytes] = {}
 
     def create(self, borrowed: Path | None, excluded: bytes = b"") -> None:
         """Safe to repeat, and to race. `borrowed` is the git folder whose objects we read in place."""
@@ -143,6 +145,17 @@ class Store:
             found.append((kind, output[start:end]))
             at = end + 1
         return found
+
+    async def compare(self, old: str, new: str, *options: str) -> bytes:
+        """`git diff-tree`, remembered: every step of a task asks about the same few commits."""
+        question = ("diff-tree", *options, old, new)
+        if (answer := self._answers.get(question)) is None:
+            answer = await self.git(*question)
+            if len(answer) <= _RECENT_BYTES:
+                self._answers[question] = answer
+                if len(self._answers) > _RECENT_ANSWERS:
+                    del self._answers[next(iter(self._answers))]
+        return answer
 
     async def contents(self, ids: Iterable[str]) -> dict[str, bytes]:
         names = list(dict.fromkeys(ids))

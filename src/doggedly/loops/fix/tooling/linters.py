@@ -8,8 +8,6 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple, TypedDict
 
-import yaml
-
 PRE_COMMIT = ".pre-commit-config.yaml"
 MANIFESTS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml", PRE_COMMIT)
 
@@ -108,6 +106,11 @@ def configured(names: list[str], manifests: Mapping[str, str]) -> tuple[list[Lin
 
 
 def _hooks(text: str) -> list[str]:
+    if not text:
+        return []
+
+    import yaml
+
     with suppress(yaml.YAMLError, TypeError, KeyError, RecursionError):
         return [str(hook["id"]) for repo in yaml.safe_load(text)["repos"] for hook in repo["hooks"]][:200]
     return []
