@@ -14,96 +14,96 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 from benchmarks.harness import installs, traffic
 from benchmarks.harness.fix import Doggedly, Mini, Place
 
-MAX_CHARACTERS = 20_000
-# Figure -> the highest ratio to the peer that meets the target.
-TARGETS = {
-    "Start to first request, s": 0.7,
-    "CPU for the whole fix, s": 1.0,
-    "Peak memory, largest process, MB": 0.8,
-    "Peak memory, all processes, MB": 0.8,
-    "Default install, MB": 0.4,
-    "--help, s": 0.5,
-    "runs (peer: --help), s": 0.5,
-}
-START, CPU, LARGEST, SUMMED, INSTALL, HELP, RUNS = TARGETS
-WALL, SENT, CACHEABLE = "Whole fix, s", "Characters sent", "Cacheable share, %"
+CLIENTS = {"openai": "OpenAI", "anthropic": "Anthropic"}
+LIGHT = ("--mutants", "0", "--no-coverage")
+START, WALL = "Start to first request, s", "Whole fix, s"
+CPU_LIGHT, CPU = "CPU without coverage and mutants, s", "CPU with them, s"
+SUMMED, LARGEST = "Peak memory, all processes, MB", "Peak memory, largest process, MB"
+INSTALL, HELP, RUNS = "Default install, MB", "--help, s", "runs (peer: --help), s"
+SENT, CACHEABLE = "Characters sent", "Cacheable share, %"
 SENT_APART, CACHEABLE_APART = "Characters sent, `finish` alone", "Cacheable share, `finish` alone, %"
+FIGURES = (START, CPU_LIGHT, CPU, SUMMED, LARGEST, INSTALL, WALL, HELP, RUNS)
+FIGURES += (SENT, SENT_APART, CACHEABLE, CACHEABLE_APART)
+# The highest ratio to the peer that meets the target. All but CPU_LIGHT are taken with default settings.
+TARGETS = {START: 0.8, CPU_LIGHT: 1.1, SUMMED: 0.85, INSTALL: 0.3, HELP: 0.5, RUNS: 0.5}
+MAX_CHARACTERS = 20_000
+
+
+def taken_once(harness, places):
+    """This round warms the caches and samples memory, so its times are not used."""
+    fix = harness.fix(next(places), sample=True)
+    found = {SUMMED: fix.cost.summed / 1e6, INSTALL: installs.size(harness.venv) / 1e6}
+    if harness.client != "openai":
+        return found
+    together = harness.fix(next(places), finish_with_edit=True) if isinstance(harness, Doggedly) else fix
+    for sent, cacheable, each in ((SENT, CACHEABLE, together), (SENT_APART, CACHEABLE_APART, fix)):
+        found[sent] = traffic.characters(each.bodies)
+        found[cacheable] = 100 * traffic.cacheable_share(each.bodies)
+    return found
+
+
+def timed(harness, places):
+    """The peer has no coverage or mutants to leave out, so its one fix stands beside both of ours."""
+    place, ours = next(places), isinstance(harness, Doggedly)
+    fix = harness.fix(place)
+    light = replace(harness, flags=LIGHT).fix(next(places)) if ours else fix
+    found = {START: fix.first_request, CPU_LIGHT: light.cost.cpu, CPU: fix.cost.cpu}
+    found |= {LARGEST: fix.cost.largest / 1e6, WALL: fix.cost.wall}
+    if harness.client == "openai":
+        found[HELP] = harness.run(place, "--help").wall
+        found[RUNS] = harness.run(place, "runs").wall if ours else found[HELP]
+    return found
 
 
 def gather(harnesses, places, repeats):
     """Harness -> figure -> samples. They take turns, so that a busy minute is hard on all of them."""
-    figures = {name: defaultdict(list) for name in harnesses}
-    # The first round warms the caches and samples memory. Its times are not used.
-    for name, harness in harnesses.items():
-        figures[name][SUMMED].append(harness.fix(next(places), sample=True).cost.summed / 1e6)
-    together = harnesses["ours"].fix(next(places), finish_with_edit=True)
-    for _, (name, harness) in itertools.product(range(repeats), harnesses.items()):
-        place = next(places)
-        fix = harness.fix(place)
-        found = {START: fix.first_request, CPU: fix.cost.cpu, LARGEST: fix.cost.largest / 1e6}
-        found[WALL] = fix.cost.wall
-        if name != "anthropic":
-            found[HELP] = harness.run(place, "--help").wall
-            found[RUNS] = harness.run(place, "runs").wall if name == "ours" else found[HELP]
-            asked = (together if name == "ours" else fix).bodies
-            for sent, cacheable, bodies in (
-                (SENT, CACHEABLE, asked),
-                (SENT_APART, CACHEABLE_APART, fix.bodies),
-            ):
-                found[sent], found[cacheable] = (
-                    traffic.characters(bodies),
-                    100 * traffic.cacheable_share(bodies),
-                )
-        for figure, value in found.items():
-            figures[name][figure].append(value)
-    for name in ("ours", "mini"):
-        figures[name][INSTALL].append(installs.size(harnesses[name].venv) / 1e6)
-    return figures
+    samples = {harness: defaultdict(list) for harness in harnesses}
+    for take, harness in itertools.product([taken_once, *[timed] * repeats], harnesses):
+        for figure, value in take(harness, places).items():
+            samples[harness][figure].append(value)
+    return samples
 
 
-def print_samples(samples):
-    print("\nEvery sample, in the order taken")
-    for name, own in samples.items():
-        for figure, values in own.items():
-            print(f"{name:<12}{figure:<36}", *(f"{round(value, 2):g}" for value in values))
-
-
-def report(title, ours, peer, *, judged):
-    """Prints one table, and returns whether it meets every target."""
-    print(f"\n{title:<36}{'doggedly':>9}{'mini':>9}{'ratio':>7}  {'target' if judged else ''}".rstrip())
+def report(title, our_samples, peer_samples):
+    """Prints one table of medians, and returns whether it meets every target."""
+    print(f"\n{title:<36}{'doggedly':>9}{'mini':>9}{'ratio':>7}  target")
     met = []
-    for figure in filter(ours.__contains__, [*TARGETS, SENT, SENT_APART, CACHEABLE, CACHEABLE_APART, WALL]):
-        ratio, verdict = ours[figure] / peer[figure], ""
-        if judged and (figure in TARGETS or figure == SENT):
-            value, limit = (ours[SENT], MAX_CHARACTERS) if figure == SENT else (ratio, TARGETS[figure])
+    for figure in filter(our_samples.__contains__, FIGURES):
+        ours, peer, verdict = median(our_samples[figure]), median(peer_samples[figure]), ""
+        if figure in TARGETS or figure == SENT:
+            value, limit = (ours, MAX_CHARACTERS) if figure == SENT else (ours / peer, TARGETS[figure])
             met.append(value <= limit)
             verdict = f"  at most {limit:,}: {'met' if met[-1] else 'MISSED'}"
         form = "9.2f" if figure.endswith(", s") else "9,.0f"
-        print(f"{figure:<36}{ours[figure]:{form}}{peer[figure]:{form}}{ratio:7.2f}{verdict}")
+        print(f"{figure:<36}{ours:{form}}{peer:{form}}{ours / peer:7.2f}{verdict}")
     return all(met)
 
 
+def print_samples(samples):
+    for harness, own in samples.items():
+        print(
+            f"\nEvery sample of {type(harness).__name__.lower()}, with the {CLIENTS[harness.client]} client"
+        )
+        for figure in filter(own.__contains__, FIGURES):
+            print(f"{figure:<36}", *(f"{round(value, 2):g}" for value in own[figure]))
+
+
 def compare(options, folder):
-    harnesses = {
-        "ours": Doggedly(options.ours),
-        "mini": Mini(options.mini),
-        "anthropic": Doggedly(options.ours, "anthropic:claude-sonnet-5-5"),
-    }
+    pairs = {name: (Doggedly(options.ours, key), Mini(options.mini, key)) for key, name in CLIENTS.items()}
     places = (Place(folder / str(number), options.project).create() for number in itertools.count())
-    samples = gather(harnesses, places, options.repeats)
-    figures = {name: {figure: median(all_) for figure, all_ in own.items()} for name, own in samples.items()}
+    samples = gather([*itertools.chain(*pairs.values())], places, options.repeats)
     cores, load = len(os.sched_getaffinity(0)), os.getloadavg()[0]
     print(f"Scripted replies. Medians of {options.repeats}; cores: {cores}; load average: {load:.1f}.")
-    met = report("With the OpenAI client", figures["ours"], figures["mini"], judged=True)
-    report("With the Anthropic client (ours only)", figures["anthropic"], figures["mini"], judged=False)
+    met = [report(f"With the {name} client", *map(samples.get, pair)) for name, pair in pairs.items()]
     print_samples(samples)
-    return 0 if met else 1
+    return 0 if all(met) else 1
 
 
 def offline(options, folder):

@@ -20,6 +20,7 @@ FILES = {
     "calc.py": f"def add(a, b):\n    return a + b\n\n\ndef mean(values):\n    return {OLD}\n",
     "test_calc.py": "from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
 }
+MODELS = {"openai": "mock", "anthropic": "claude-sonnet-5-5"}
 FIXED = FILES["calc.py"].replace(OLD, NEW)
 
 _TEST = "from calc import mean\n\n\ndef test_mean():\n    assert mean([1, 2]) == 1.5\n"
@@ -49,7 +50,6 @@ _MODEL_FACTS = {
     "max_output_tokens": 8192,
     "input_cost_per_token": 3e-06,
     "output_cost_per_token": 1.5e-05,
-    "litellm_provider": "openai",
     "mode": "chat",
 }
 
@@ -91,7 +91,8 @@ class Place:
 @dataclass(frozen=True)
 class Doggedly:
     venv: Path
-    model: str = "openai:mock"
+    client: str
+    flags: tuple[str, ...] = ()
 
     def run(self, place, *words, sample=False):
         return place.run([self.venv / "bin" / "doggedly", *words], sample)
@@ -107,8 +108,9 @@ class Doggedly:
             return script[re.search(r"You are the (\w+)", seen.system)[1]].pop(0)
 
         def command(url):
-            words = ["build", TASK, "--yes", "--json", "--model", self.model, "--base-url", url]
-            return self.run(place, *words, sample=sample)
+            model = f"{self.client}:{MODELS[self.client]}"
+            words = ["build", TASK, "--yes", "--json", "--model", model, "--base-url", url]
+            return self.run(place, *words, *self.flags, sample=sample)
 
         fix = _served(reply, command)
         output = json.loads(fix.cost.output)["output"]
@@ -122,11 +124,13 @@ class Doggedly:
 @dataclass(frozen=True)
 class Mini:
     venv: Path
+    client: str
 
     def run(self, place, *words, sample=False, **variables):
         quiet = {
             "MSWEA_CONFIGURED": "true",
             "MSWEA_SILENT_STARTUP": "1",
+            "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "1",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         }
         return place.run([self.venv / "bin" / "mini", *words], sample, **quiet, **variables)
@@ -134,21 +138,17 @@ class Mini:
     def fix(self, place, sample=False):
         script = [calls(("bash", {"command": command})) for command in _SHELL]
         facts = place.folder / "models.json"
-        facts.write_text(json.dumps({"openai/mock": _MODEL_FACTS}))
+        model = f"{self.client}/{MODELS[self.client]}"
+        facts.write_text(json.dumps({model: _MODEL_FACTS | {"litellm_provider": self.client}}))
 
         def command(url):
-            words = [
-                "-m",
-                "openai/mock",
-                "-y",
-                "--exit-immediately",
-                "-o",
-                place.folder / "log.json",
-                "-t",
-                TASK,
-            ]
-            model = {"OPENAI_API_KEY": "unused", "OPENAI_API_BASE": url, "LITELLM_MODEL_REGISTRY_PATH": facts}
-            return self.run(place, *words, sample=sample, **model)
+            words = ["-m", model, "-y", "--exit-immediately", "-o", place.folder / "log.json", "-t", TASK]
+            if self.client == "anthropic":
+                # It moves its cache mark on every request, which our server takes for an edited past.
+                words += ["-c", "mini.yaml", "-c", "model.set_cache_control=null"]
+            prefix, base = self.client.upper(), url if self.client == "openai" else url.removesuffix("/v1")
+            server = {f"{prefix}_API_KEY": "unused", f"{prefix}_API_BASE": base}
+            return self.run(place, *words, sample=sample, LITELLM_MODEL_REGISTRY_PATH=facts, **server)
 
         fix = _served(lambda _: script.pop(0), command)
         _require(not script, f"mini-swe-agent left replies unused: {script}")
