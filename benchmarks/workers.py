@@ -12,13 +12,14 @@ import statistics
 import sys
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.repeated_calls import CAUSES, EXPECTED, Fault, History
 from doggedly.client.internal import InternalClient
 from doggedly.core.run import ENDED
+from doggedly.storage import ledger
 from doggedly.worker.queue import open_queue
 from tests.support.postgres import Postgres
 from tests.support.servers import ModelServer
@@ -31,17 +32,6 @@ JOBS = 4
 UNDER_WAY = 12
 LATENCY = 2.0
 GIVE_UP_SECONDS = 900
-# How long a worker may need to store a reply that has left the server, or to send a request on waking.
-INSTANT = 1.0
-
-
-@dataclass
-class Fault:
-    kind: str
-    worker: str
-    time: float
-    runs: set[str]
-    woke: float | None = None
 
 
 class Cluster:
@@ -143,36 +133,10 @@ def runs_in_hand(log):
     return {run_id for run_id, said in last.items() if said == "taken"}
 
 
-def excuse(call, faults):
-    for fault in (fault for fault in faults if fault.worker == call.worker):
-        waking = fault.woke and fault.woke <= call.start <= fault.woke + INSTANT
-        if waking or call.start - INSTANT <= fault.time <= call.end:
-            return "in flight"
-        if call.end < fault.time <= call.end + INSTANT:
-            return "just answered"
-    return None
-
-
-def repeats(calls, faults):
-    """Each request beyond the first for one reply, by what had happened to the one that was wasted."""
-    groups, found = defaultdict(list), Counter()
-    for call in calls:
-        groups[call.run, call.identity].append(call)
-    for group in groups.values():
-        excuses = sorted(filter(None, (excuse(call, faults) for call in group)))
-        found.update([*excuses, *["finished"] * len(group)][: len(group) - 1])
-        for call in group[:-1] if len(excuses) < len(group) - 1 else ():
-            later = [fault.time - call.end for fault in faults if fault.worker == call.worker]
-            print(f"  {call.run} repeated a call; its worker's faults came {later} s after the reply")
-    return found
-
-
-def takeovers(faults, changes):
+def takeovers(faults, starts):
     """From each fault to the next start of each run in hand. None if that run never needed another."""
     return [
-        next(
-            (at - fault.time for at, status in changes[run] if status == "running" and at > fault.time), None
-        )
+        next((at - fault.time for at in starts[run] if at > fault.time), None)
         for fault in faults
         for run in fault.runs
     ]
@@ -199,10 +163,10 @@ async def faults(cluster, seed, count):
     print(f"{len(ids)} runs in {seconds:.0f} s: {dict(Counter(kinds))}")
     print(f"{harm['kill']} kills, {harm['freeze']} freezes")
     print(f"Postgres crashed and was away for {up - down:.1f} s; {arrived} replies arrived meanwhile")
-    return await judge(cluster, ids)
+    return await judge(cluster, ids, (down, up))
 
 
-async def judge(cluster, ids):
+async def judge(cluster, ids, outage):
     runs = [await cluster.client.get(run_id) for run_id in ids]
     changes = {
         run_id: [
@@ -213,19 +177,23 @@ async def judge(cluster, ids):
     lost = [run for run in runs if not cluster.workload.is_right(run)]
     twice = sum(sum(status in ENDED for _, status in each) > 1 for each in changes.values())
     calls = cluster.workload.calls
-    again = repeats(calls, cluster.faults)
-    measured = takeovers(cluster.faults, changes)
+    unstored = await cluster.client.backend.database.read(
+        lambda sql: {run_id: len(ledger.pending(sql, run_id)) for run_id in ids}
+    )
+    starts = {run_id: [at for at, status in each if status == "running"] for run_id, each in changes.items()}
+    again = History(faults=cluster.faults, outage=outage, starts=starts, unstored=unstored).repeats(calls)
+    measured = takeovers(cluster.faults, starts)
     waits = [wait for wait in measured if wait is not None]
     for run in lost:
         print(f"  {run.id}: {run.status}, {run.usage.calls} calls. {run.reason}")
     print(f"lost or wrong: {len(lost)}; finished twice: {twice}")
     print(f"requests: {len(calls)}; in the ledger: {sum(run.usage.calls for run in runs)}")
-    print(f"repeated, in flight at a fault: {again['in flight']}")
-    print(f"repeated, answered under {INSTANT:.0f} s before a fault: {again['just answered']}")
-    print(f"repeated, finished: {again['finished']}")
-    print(f"takeovers: {len(waits)}; median {statistics.median(waits):.1f} s, longest {max(waits):.1f} s")
+    for cause in CAUSES:
+        print(f"repeated, {cause}: {again[cause]}")
+    times = f"; median {statistics.median(waits):.1f} s, longest {max(waits):.1f} s" if waits else ""
+    print(f"takeovers: {len(waits)}{times}")
     print(f"in hand at a fault, but never started again: {len(measured) - len(waits)}")
-    return not (lost or twice or again["finished"]) and max(waits) <= 30
+    return not (lost or twice or again.keys() - EXPECTED) and max(waits, default=0) <= 30
 
 
 async def throughput(cluster, count=36):

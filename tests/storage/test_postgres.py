@@ -12,7 +12,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 import doggedly
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import Broken, DoggedlyError, RunBusy
-from doggedly.storage import effects, events, open_backend, runs
+from doggedly.storage import effects, events, ledger, open_backend, runs
 from doggedly.storage.postgres import transactions
 from doggedly.testing import ScriptedModel
 from tests.support.graphs import agent, begin, speak
@@ -160,6 +160,8 @@ async def test_an_evicted_driver_stops_and_leaves_no_trace(url):
         assert run.output == {"said": ["one", "two"]}
         assert await new.get("a") == run
         assert ([event async for event in new.events("a")], await new.history("a")) == before
+        # Its reply was paid for and is lost. The note that it was sent stays, for the budget to count.
+        assert len(await new.backend.database.read(lambda sql: ledger.pending(sql, "a"))) == 1
 
 
 async def test_many_leases_share_a_few_connections(backend):
