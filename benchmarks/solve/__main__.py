@@ -1,6 +1,6 @@
 """`solve` with its defaults against one greedy call, scored by HumanEval's hidden tests.
 
-    python -m benchmarks.solve humaneval.jsonl --model ollama:NAME --work FOLDER [--count 30] [--arms]
+    python -m benchmarks.solve HumanEval.jsonl --model ollama:NAME --work FOLDER [--count 20]
 
 With the same --work, a stopped run carries on, and several processes share the problems.
 """
@@ -13,35 +13,32 @@ import re
 import tempfile
 from pathlib import Path
 
-from benchmarks.solve import problems, report, study
-from benchmarks.solve.calls import Kept, is_weak, one_greedy_call
+from benchmarks.solve import problems, report
+from benchmarks.solve.calls import Kept, one_greedy_call
 from doggedly import Client, DoggedlyError
 from doggedly.core.settings import Settings
 from doggedly.models import open_model
 
 
-async def solve(model, problem, work):
-    name = re.sub(r"\W", "-", problem["task_id"])
-    async with Client(model=model, home=work / "home") as client:
-        if name not in [run.id for run in await client.runs(limit=1000)]:
-            await client.submit(
-                "solve", {"task": problem["prompt"], "out": str(work / "out" / name)}, id=name
-            )
-        run = await client.work(name)
-    if run.status not in ("succeeded", "failed"):
-        raise DoggedlyError(f"{name} is {run.status}: {run.reason} Run this again to carry on.")
-    delivered = work / "out" / name / "solution.py"
-    code = delivered.read_text(encoding="utf-8") if delivered.exists() else ""
-    row = {
-        "greedy": await problems.is_right(problem, await one_greedy_call(model, problem)),
+async def solve(model, replies, problem, candidates):
+    """A run that was stopped starts again, and gets the replies that it had from the file."""
+    with tempfile.TemporaryDirectory() as folder:
+        async with Client(model=Kept(model, replies), home=Path(folder, "home")) as client:
+            request = {"task": problem["prompt"], "out": f"{folder}/out", "candidates": candidates}
+            run = await client.work((await client.submit("solve", request)).id)
+        if run.status not in ("succeeded", "failed"):
+            raise DoggedlyError(f"{problem['task_id']} is {run.status}: {run.reason} Run this again.")
+        delivered = Path(folder, "out", "solution.py")
+        code = delivered.read_text(encoding="utf-8") if delivered.exists() else ""
+    greedy = await one_greedy_call(Kept(model, replies), problem)
+    return {
+        "greedy": await problems.is_right(problem, greedy),
         "right": await problems.is_right(problem, code),
         "claimed": run.status == "succeeded",
         "calls": run.usage.calls,
         "tests_by": run.output.get("tests_by"),
+        "reason": run.reason,
     }
-    if is_weak(await model.info()):
-        row |= await study.from_the_run(model, problem, run.output.get("attempts", 0), run.usage.calls)
-    return row
 
 
 def read(path):
@@ -59,12 +56,10 @@ async def measure(problem, options, work, results):
             return
         if name in read(results):
             return
-        settings = Settings(base_url=options.base_url, request_timeout=600 * options.jobs)
-        model = Kept(open_model(options.model, settings), work / "calls.jsonl")
+        waiting = options.jobs * options.candidates
+        model = open_model(options.model, Settings(base_url=options.base_url, request_timeout=600 * waiting))
         try:
-            row = await (
-                study.with_more_calls(model, problem) if options.arms else solve(model, problem, work)
-            )
+            row = await solve(model, work / "calls.jsonl", problem, options.candidates)
         finally:
             await model.close()
         with results.open("a", encoding="utf-8") as file:
@@ -75,8 +70,13 @@ async def measure(problem, options, work, results):
 async def main(options):
     work = (options.work or Path(tempfile.mkdtemp())).resolve() / re.sub(r"\W", "-", options.model)
     (work / "locks").mkdir(parents=True, exist_ok=True)
-    results = work / ("arms.jsonl" if options.arms else "results.jsonl")
-    chosen = problems.load(options.data, options.half)[: options.count]
+    results = work / (
+        "results.jsonl" if options.candidates == 1 else f"candidates-{options.candidates}.jsonl"
+    )
+    if options.like:
+        chosen = problems.named(options.data, read(options.like))[: options.count]
+    else:
+        chosen = problems.load(options.data, options.half)[: options.count]
     left = iter(chosen)
 
     async def job():
@@ -87,7 +87,7 @@ async def main(options):
     done = read(results)
     rows = [done[problem["task_id"]] for problem in chosen if problem["task_id"] in done]
     print(f"\n{options.model}, {len(rows)} of {len(chosen)} problems")
-    print("\n".join((report.arms if options.arms else report.run)(rows)))
+    print("\n".join(report.run(rows)))
 
 
 if __name__ == "__main__":
@@ -99,11 +99,10 @@ if __name__ == "__main__":
     parser.add_argument("--base-url")
     parser.add_argument("--work", type=Path)
     parser.add_argument("--half", choices=["reported", "development", "both"], default="reported")
+    parser.add_argument("--like", type=Path, metavar="RESULTS", help="take the problems of earlier results")
     parser.add_argument("--count", type=int)
+    parser.add_argument("--candidates", type=int, default=1)
     parser.add_argument("--jobs", type=int, choices=range(1, 65), default=1, metavar="N")
-    parser.add_argument(
-        "--arms", action="store_true", help="instead, try repairs and a plan on a small model"
-    )
     try:
         asyncio.run(main(parser.parse_args()))
     except (DoggedlyError, OSError) as error:

@@ -1,8 +1,9 @@
-"""A model whose replies in plain text are kept in a file, so that the runs and the study can share them."""
+"""A model whose replies in plain text are kept in a file, so that several runs can share them."""
 
 import ast
 import json
 import re
+from collections import Counter
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
@@ -23,7 +24,7 @@ def is_weak(info):
 
 class Kept:
     def __init__(self, model, path):
-        self._model, self._path = model, path
+        self._model, self._path, self._asked = model, path, Counter()
         self.info, self.cost, self.close = model.info, model.cost, model.close
 
     async def send(self, request):
@@ -31,7 +32,9 @@ class Kept:
             return await self._model.send(request)
         texts = [message.text for message in request.messages]
         system = texts.pop(0) if request.messages[0].type == "system" else None
-        key = digest([texts, system, request.temperature, request.index])
+        asked = digest([texts, system, request.temperature])
+        key = digest([asked, self._asked[asked]])
+        self._asked[asked] += 1
         lines = self._path.read_text(encoding="utf-8").splitlines() if self._path.exists() else []
         kept = next((json.loads(line) for line in lines if key in line and line.endswith("}")), None)
         if kept is None:
@@ -43,16 +46,14 @@ class Kept:
         tokens = Tokens(input=kept["tokens"][0], output=kept["tokens"][1])
         return Reply(message=AIMessage(kept["text"]), finish=kept["finish"], tokens=tokens)
 
-    async def ask(self, system, turns, *, temperature=0, index=0, limit=_SMALL_REPLY):
-        """`index` tells apart the replies to one prompt."""
+    async def ask(self, system, turns):
         info = await self.info()
         messages = [(AIMessage if place % 2 else HumanMessage)(text) for place, text in enumerate(turns)]
         request = Request(
             role="coder",
             messages=[*([SystemMessage(system)] if system else []), *messages],
-            max_output=limit if is_weak(info) else info.max_output,
-            temperature=temperature,
-            index=index,
+            max_output=_SMALL_REPLY if is_weak(info) else info.max_output,
+            temperature=0,
         )
         return (await self.send(request)).text
 

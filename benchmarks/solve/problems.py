@@ -28,6 +28,13 @@ def load(path, half):
     return {"reported": problems[:middle], "development": problems[middle:], "both": problems}[half]
 
 
+def named(path, ids):
+    found = {problem["task_id"]: problem for problem in load(path, "both")}
+    if not ids or not found.keys() >= set(ids):
+        raise DoggedlyError(f"--like needs a file of results whose problems are all in {path}.")
+    return [found[name] for name in ids]
+
+
 async def run_python(files, main, timeout=20):
     with tempfile.TemporaryDirectory() as folder:
         for name, text in files.items():

@@ -55,8 +55,9 @@ def test_32_processes_share_a_new_home():
     assert [command.json["output"]["done"] for command in commands] == [10] * 32
 
 
-def test_a_build_that_is_killed_again_and_again_ends_as_if_it_were_not(tmp_path):
-    chaos = Chaos(tmp_path, [task("one"), task("four")])
+@pytest.mark.parametrize(("names", "flags"), [(["one", "four"], []), (["one"], ["--candidates", "3"])])
+def test_a_build_that_is_killed_again_and_again_ends_as_if_it_were_not(tmp_path, names, flags):
+    chaos = Chaos(tmp_path, [task(name) for name in names], flags=flags)
     result = chaos.run(random.Random(1), 10)
     assert (result.trouble, result.tree, result.finished) == (None, chaos.calm.tree, chaos.calm.finished)
     assert (result.repeated, result.orphans, result.locks) == (0, [], [])

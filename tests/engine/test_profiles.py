@@ -20,8 +20,8 @@ from doggedly.engine.profiles import profile_of
         ("coder", 8192, False, {"edit_format": "tools"}, "tools"),
         ("router", 8192, False, {"edit_format": "tools"}, "weak"),
         ("coder", 8192, False, {"profile": "strong"}, ""),
-        ("coder", 200_000, True, {"profile": "weak"}, "native weak"),
-        ("assistant", 200_000, True, {"profile": "weak"}, "tools native weak"),
+        ("coder", 200_000, True, {"profile": "weak"}, "weak"),
+        ("assistant", 200_000, True, {"profile": "weak"}, "weak"),
         ("coder", 200_000, True, {"profile": "weak", "role_profiles": {"coder": "strong"}}, "tools native"),
     ],
 )
@@ -31,6 +31,21 @@ def test_the_rule(role, window, has_tools, settings, expected):
     assert (found.tools, found.native_tools, found.weak) == tuple(
         word in expected for word in ("tools", "native", "weak")
     )
+
+
+@pytest.mark.parametrize(
+    ("billions", "profile", "weak"), [(3.1, "auto", True), (4.0, "auto", False), (3.1, "strong", False)]
+)
+def test_a_tiny_model_is_weak_even_with_tools(billions, profile, weak):
+    model = ModelInfo(name="m", window=32_768, max_output=100, tools=True, parameters=int(billions * 1e9))
+    found = profile_of("coder", model, Settings(profile=profile))
+    assert (found.weak, found.tools) == (weak, not weak)
+
+
+def test_a_candidate_has_the_coders_settings_unless_it_has_its_own():
+    settings = Settings(model="a", role_models={"coder": "b", "coder3": "c"}, role_efforts={"coder": "low"})
+    assert [settings.model_for(role) for role in ("tester", "coder2", "coder3")] == ["a", "b", "c"]
+    assert settings.effort_for("coder2") == "low"
 
 
 def test_the_flag_survives_an_export_and_a_replay(tmp_path, monkeypatch):

@@ -47,10 +47,10 @@ class Result:
 class Chaos:
     """Runs the build once in peace, as `calm`, to compare the others with."""
 
-    def __init__(self, folder, tasks, in_calc=()):
+    def __init__(self, folder, tasks, in_calc=(), flags=()):
         self._folder = Path(folder).resolve()
         self._reply = crew(*tasks, in_calc=in_calc)
-        self._runs = 0
+        self._runs, self._flags = 0, flags
         self.calm = None
         self.calm = self.run(None, 0)
         assert not self.calm.trouble, self.calm.trouble
@@ -63,7 +63,7 @@ class Chaos:
         with ModelServer(self._script(result)) as server:
             start = ["build", "Extend the calculator.", "--repo", repo, "--id", "chaos", "--test", TEST, "-y"]
             start += ["--model", "ollama:any", "--base-url", server.url, "--sandbox", sandbox_name()]
-            start += ["--edit-format", "tools", "--window", "100000"]
+            start += ["--edit-format", "tools", "--window", "100000", *self._flags]
             while True:
                 wire = Tripwire(folder / "notes")
                 if len(result.kills) < kills:

@@ -16,6 +16,9 @@ from doggedly.cli.options import TEXT, Options, given, run_options
 @click.option("--uncommitted", is_flag=True, help="Start from your uncommitted work, not from HEAD.")
 @click.option("--jobs", type=int, metavar="N", help="Tasks at once. Default: 4, or 1 with whole files.")
 @click.option("--attempts", type=int, metavar="N", help="For each task. Default: 4, or 8 for a weak model.")
+@click.option(
+    "--candidates", type=int, metavar="N", help="Give each task to N coders at once, and take the best."
+)
 @click.option("--ask-after", type=int, metavar="N", help="Ask before each attempt after the Nth.")
 @click.option("--no-plan", is_flag=True, help="The goal is the one task; nothing waits for approval.")
 @click.option("--no-review", is_flag=True, help="Leave the reviewer out.")

@@ -15,7 +15,7 @@ from doggedly.core.ports.sources import SEARCH_SERVICES
 @click.option("--url", "urls", metavar="URL", multiple=True, help="A page to read. Repeatable.")
 @click.option("--search", metavar="NAME", help=f"Search the web with one of: {', '.join(SEARCH_SERVICES)}.")
 @click.option("--out", metavar="FILE", help="Also write the report here: .md, .html or .json.")
-@click.option("--max-steps", type=int, metavar="N", help="In the whole run. Default: 10.")
+@click.option("--max-steps", type=int, metavar="N", help="For each question or follow-up. Default: 10.")
 @click.option("--rounds", type=int, metavar="N", help="How often to look for gaps. Default: 2.")
 @click.option("--passages", type=int, metavar="N", help="Read from each search or page. Default: 5.")
 @click.option("--embed-all", is_flag=True, default=None, help="Wait until all can be searched by meaning.")

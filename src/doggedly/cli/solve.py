@@ -15,6 +15,9 @@ from doggedly.cli.options import TEXT, Options, given, run_options
 @click.option("--tests", metavar="FILE", help="Your tests. Default: the task's examples, or a model's tests.")
 @click.option("--check", metavar="CMD", multiple=True, help="A command that must pass too. Repeatable.")
 @click.option("--attempts", type=int, metavar="N", help="Default: 6, or up to 12 for a small model.")
+@click.option(
+    "--candidates", type=int, metavar="N", help="Give the task to N coders at once, and take the best."
+)
 @click.option("--ask-after", type=int, metavar="N", help="Ask before each attempt after the Nth.")
 @run_options
 @strength_options

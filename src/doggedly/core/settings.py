@@ -16,8 +16,19 @@ ROLES = (
     "router",
     "assistant",
 )
+MAX_CANDIDATES = 8
+# Each further candidate's coder can have settings of its own, and otherwise has the coder's.
+CODER_SEATS = tuple(f"coder{number}" for number in range(2, MAX_CANDIDATES + 1))
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Strength = Literal["auto", "weak", "strong"]
+
+
+def coder_seat(number: int) -> str:
+    return ("coder", *CODER_SEATS)[number - 1]
+
+
+def role_of(seat: str) -> str:
+    return "coder" if seat in CODER_SEATS else seat
 
 
 class Strict(BaseModel):
@@ -71,7 +82,10 @@ class Settings(Strict):
     remote: str | None = None  # a git remote through which code reaches other machines
 
     def model_for(self, role: str) -> str | None:
-        return self.role_models.get(role, self.model)
+        return self.role_models.get(role, self.role_models.get(role_of(role), self.model))
 
     def effort_for(self, role: str) -> Effort | None:
-        return self.role_efforts.get(role, self.effort)
+        return self.role_efforts.get(role, self.role_efforts.get(role_of(role), self.effort))
+
+    def profile_for(self, role: str) -> Strength:
+        return self.role_profiles.get(role, self.role_profiles.get(role_of(role), self.profile))

@@ -39,7 +39,8 @@ class Accounts:
         # Prompts are cut to fit the model, so a replay must know its limits.
         limits = {"window": info.window, "max_output": info.max_output, "tools": info.tools}
         limits |= {"parameters": info.parameters} if info.parameters else {}
-        shape = {"tools": list(request.tools), "schema": request.schema, "model": limits}
+        shape: Json = {"tools": list(request.tools), "schema": request.schema, "model": limits}
+        shape |= {"seat": request.seat} if request.seat else {}
         pending = ledger.Entry(
             key=uuid.uuid4().hex,
             checkpoint=checkpoint,

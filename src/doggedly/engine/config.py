@@ -11,7 +11,7 @@ from doggedly.agents import BUILT_IN
 from doggedly.core.agent import Agent
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Budget, Json
-from doggedly.core.settings import ROLES, Settings
+from doggedly.core.settings import CODER_SEATS, ROLES, Settings
 from doggedly.core.validation import parse, unknown
 from doggedly.engine.paths import read_settings, user_file
 from doggedly.engine.registry import Registry
@@ -20,7 +20,7 @@ _KEYS = (*Settings.model_fields, "db")
 _TABLES = ("role_models", "role_efforts", "role_profiles", "endpoints", "prices")
 _LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
 _HARMLESS = (
-    *("attempts", "jobs", "ask_after", "edit_format", "profile", "role_profiles"),
+    *("attempts", "candidates", "jobs", "ask_after", "edit_format", "profile", "role_profiles"),
     *("mutants", "mutation_time", "coverage"),
 )
 
@@ -89,7 +89,7 @@ def _read(path: Path, keys: Sequence[str]) -> tuple[Json, Settings]:
 
 def _settings(values: Json, what: str) -> Settings:
     parsed = parse(Settings, {key: values[key] for key in values if key in Settings.model_fields}, what)
-    for role in {*parsed.role_models, *parsed.role_efforts, *parsed.role_profiles} - set(ROLES):
+    for role in {*parsed.role_models, *parsed.role_efforts, *parsed.role_profiles} - {*ROLES, *CODER_SEATS}:
         raise DoggedlyError(f"{what}: {unknown('role', role, list(ROLES))}")
     return parsed
 

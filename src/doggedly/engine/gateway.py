@@ -13,7 +13,7 @@ from doggedly.core.errors import Broken, ProviderError, WindowOverflow
 from doggedly.core.ports.models import Model, ModelInfo, Reply, Request, RoleProfile
 from doggedly.core.ports.records import Conversation
 from doggedly.core.run import Json
-from doggedly.core.settings import Settings
+from doggedly.core.settings import Settings, role_of
 from doggedly.core.text import CHARS_PER_TOKEN
 from doggedly.engine.accounting import Accounts
 from doggedly.engine.budget import BudgetTracker, OverBudget, Reservation
@@ -83,7 +83,8 @@ class RunGateway:
             return stored
         info = await self._model_info(role)
         request = Request(
-            role=role,
+            role=role_of(role),
+            seat="" if role == role_of(role) else role,
             task=task,
             messages=conversation.messages,
             prompt=conversation.head,
@@ -92,7 +93,7 @@ class RunGateway:
             max_output=min(max_output or info.max_output, info.max_output),
             temperature=temperature,
             effort=self._settings.effort_for(role),
-            index=await self.next_index(role, task),
+            index=await self.next_index(role_of(role), task),
         )
         size = (conversation.chars + len(json.dumps([tools, schema]))) // CHARS_PER_TOKEN
         try:
@@ -116,7 +117,7 @@ class RunGateway:
 
     async def _attempt(self, key: str, request: Request, info: ModelInfo, size: int) -> Reply:
         """Each try needs room in the budget, because the last one may have been billed."""
-        model = self._role_models.for_role(request.role)
+        model = self._role_models.for_role(request.seat or request.role)
         thinks = info.thinks and request.effort != "none"
         least = _LEAST_OUTPUT_WHEN_THINKING if thinks else _LEAST_OUTPUT
         held = await self._budget_tracker.reserve(size, request.max_output, model.cost, least_output=least)

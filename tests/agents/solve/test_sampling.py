@@ -86,3 +86,12 @@ async def test_an_endless_loop_costs_one_attempt(tmp_path, monkeypatch):
     monkeypatch.setattr(nodes, "_NO_ENDLESS_LOOPS", nodes._NO_ENDLESS_LOOPS.replace("=10", "=3"))
     run = await solve(tmp_path, small("def double(x):\n    while True:\n        pass\n", RIGHT), attempts=2)
     assert (run.status, run.output["attempts"]) == ("succeeded", 2)
+
+
+async def test_candidates_take_the_place_of_sampling(tmp_path):
+    script = {f"coder:solve#{n}": [block(code)] for n, code in enumerate([SQUARES, RIGHT, ADDS], 1)}
+    model = ScriptedModel(script, tools=False, window=8192)
+    run = await solve(tmp_path, model, candidates=3)
+    assert (run.status, delivered(tmp_path), model.unused) == ("succeeded", RIGHT, [])
+    assert [each["candidates"] for each in run.output["differences"][0]["results"]] == [[1], [2, 3]]
+    assert len({(asked.prompt, asked.temperature) for asked in model.requests}) == 3

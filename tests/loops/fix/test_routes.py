@@ -3,10 +3,10 @@ import pytest
 from doggedly.loops.fix import graph, nodes, routes
 
 
-def state_with(history, *, attempts=9, ask_after=None, **more):
+def state_with(history, *, attempts=9, ask_after=None, candidates=1, **more):
     """Each word is an attempt: its failure's fingerprint, or "ok"."""
     state = nodes.initial({"job": {"base": "base", "attempts": attempts, "ask_after": ask_after}})
-    state["job"] = {"attempts": attempts, "ask_after": ask_after, "sample": False}
+    state["job"] = {"attempts": attempts, "ask_after": ask_after, "sample": False, "candidates": candidates}
     state["target"]["red"] = ["A", "B"]
     state["attempts"] = [
         {
@@ -40,6 +40,8 @@ def state_with(history, *, attempts=9, ask_after=None, **more):
         ("A", {"ask_after": 1}, "offer_tree"),
         ("A", {"ask_after": 1, "allowed": 1}, "write"),
         ("A", {"ask_after": 2}, "write"),
+        ("", {"candidates": 3}, "candidate"),
+        ("A", {"candidates": 3, "entries": {"1": {"number": 1, "outcome": "chosen"}}}, "choose"),
         ("", {"objection": "weak", "drafts": 2}, "write_tests"),
         ("", {"objection": "weak", "drafts": 3}, "finish"),
     ],

@@ -43,13 +43,13 @@ AGENT = Agent(
     reply=lambda text: {"follow_up": text},
     steerable=True,
     check_edit=_check_edit,
-    configurable=(*CONFIGURABLE, "attempts", "jobs", "ask_after"),
+    configurable=(*CONFIGURABLE, "attempts", "candidates", "jobs", "ask_after"),
     uses_repository=True,
     delivers="branch",
     subgraphs=_subgraphs,
     open_inputs=(
         *("goal", "repo", "test", "check", "must_pass", "jobs", "attempts", "plan", "review"),
-        *("uncommitted", "require_proof", "ask_after", "approve_result", "base", "lint"),
+        *("uncommitted", "require_proof", "ask_after", "approve_result", "base", "lint", "candidates"),
     ),
     replay=replay.start,
 )

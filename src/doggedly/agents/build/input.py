@@ -9,7 +9,7 @@ from pydantic import Field
 
 from doggedly.core.errors import Conflict, DoggedlyError
 from doggedly.core.run import Json, branch_of
-from doggedly.core.settings import Strict
+from doggedly.core.settings import MAX_CANDIDATES, Strict
 from doggedly.core.validation import Words
 from doggedly.judge.options import Several, TestOptions
 
@@ -28,6 +28,7 @@ class _Goal(Strict):
 class BuildInput(TestOptions, _Goal):
     jobs: int | None = Field(None, ge=1, le=8)
     attempts: int | None = Field(None, ge=1, le=50)
+    candidates: int = Field(1, ge=1, le=MAX_CANDIDATES)
     ask_after: int | None = Field(None, ge=1)
     plan: bool = True
     review: bool = True

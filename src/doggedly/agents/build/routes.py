@@ -117,6 +117,7 @@ def job(state: BuildState, task: PlannedTask) -> FixTask:
         sample=state["small"],
         agree=1,
         version=version,
+        candidates=request.get("candidates", 1),
         only_tests=only_tests,
         planned=request["plan"],
         frozen=must_pass,

@@ -14,6 +14,7 @@ from doggedly.core.text import clip, first_line, one_line
 from doggedly.judge import options
 from doggedly.judge.baseline import tested_otherwise
 from doggedly.judge.judge import Policy, judge
+from doggedly.loops.fix.candidates import report
 from doggedly.loops.fix.review import altered_tests
 from doggedly.proof import case_ids, reports
 from doggedly.proof.verdict import Verdict, empty_verdict, findings
@@ -120,12 +121,13 @@ async def _task(
         "reason": result["failure"] or result.get("unneeded"),
         "base": progress["base"],
         "commit": progress.get("commit", result["commit"]),
+        **report.output(result),
     }
 
 
-def _is_new(test: str, report: Report, written: set[str]) -> bool:
+def _is_new(test: str, after: Report, written: set[str]) -> bool:
     """A test that the baseline did not name may still be the user's, in a file that did not load."""
-    return report["results"][test]["file"] in {*written, ""}
+    return after["results"][test]["file"] in {*written, ""}
 
 
 def _failure(state: BuildState, verdict: Verdict) -> str | None:

@@ -32,9 +32,9 @@ AGENT = Agent(
     resumes=(1,),
     reply=lambda text: {"follow_up": text},
     steerable=True,
-    configurable=("check", "attempts", "ask_after"),
+    configurable=("check", "attempts", "candidates", "ask_after"),
     delivers="diff",
     subgraphs=_subgraphs,
-    open_inputs=("task", "check", "attempts", "ask_after"),
+    open_inputs=("task", "check", "attempts", "candidates", "ask_after"),
     replay=replay.start,
 )

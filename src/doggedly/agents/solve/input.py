@@ -10,7 +10,7 @@ from pydantic import Field
 from doggedly.core.encoding import read_file
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json
-from doggedly.core.settings import Strict
+from doggedly.core.settings import MAX_CANDIDATES, Strict
 from doggedly.core.validation import AbsolutePath, OneOrMore, Words
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class SolveInput(Strict):
     tests: AbsolutePath | None = None
     check: Annotated[list[str], OneOrMore] = Field(default_factory=list, max_length=20)
     attempts: int | None = Field(None, ge=1, le=50)
+    candidates: int = Field(1, ge=1, le=MAX_CANDIDATES)
     ask_after: int | None = Field(None, ge=1)
 
 

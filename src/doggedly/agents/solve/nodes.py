@@ -12,6 +12,7 @@ from doggedly.core.text import clip, plural
 from doggedly.judge.checks import failed_check
 from doggedly.judge.judge import Policy, judge
 from doggedly.loops.fix import strategies
+from doggedly.loops.fix.candidates import report
 from doggedly.loops.fix.graph import run_fix
 from doggedly.loops.fix.routes import MAX_DRAFTS
 from doggedly.loops.fix.state import FixInput, FixTask, model_attempts
@@ -72,9 +73,10 @@ async def plan(state: SolveState, runtime: Runtime[Context]) -> SolveState:
 
 async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
     context, request, version = runtime.context, state["request"], state.get("version", 1)
-    samples = _SAMPLED_CALLS - (MAX_DRAFTS if state["tests_by"] == "model" else 0)
+    candidates = request.get("candidates", 1)
+    samples = (_SAMPLED_CALLS - (MAX_DRAFTS if state["tests_by"] == "model" else 0)) // candidates
     attempts = request["attempts"] or (samples if state["sample"] else _ATTEMPTS)
-    doubted = state["sample"] and state["tests_by"] != "user"
+    doubted = state["sample"] and state["tests_by"] != "user" and candidates == 1
     job = FixTask(
         name="solve",
         repo=None,
@@ -98,6 +100,7 @@ async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
         sample=state["sample"],
         agree=min(max(attempts // 3, 1), _MOST_TO_AGREE) if doubted else 1,
         version=version,
+        candidates=candidates,
         examples=state.get("examples", ""),
         more_tests=version > 1 and state["tests_by"] != "user" and not state["sample"],
     )
@@ -123,7 +126,7 @@ async def deliver(state: SolveState, runtime: Runtime[Context]) -> SolveState:
     )
     broken = next((f"On the delivered code, {test} does not pass." for test in verdict["regressions"]), None)
     failure, later = result["failure"] or broken, bool(state.get("follow_up"))
-    return cast(SolveState, findings(verdict)) | SolveState(
+    return cast(SolveState, findings(verdict) | report.output(result)) | SolveState(
         failure=failure,
         outcome="failed" if failure else "done",
         out=folder,

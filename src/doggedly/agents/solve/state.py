@@ -33,6 +33,8 @@ class SolveOutput(Findings, total=False):
     sandbox: str
     base: str
     commit: str
+    candidates: list[Json]
+    differences: list[Json]
 
 
 class SolveState(SolveStart, SolveOutput, total=False):

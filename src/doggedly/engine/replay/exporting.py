@@ -75,7 +75,10 @@ def _tables(sql: Sql, run_id: str, start: Json) -> Json:
     named = {text for text in _strings(start) if _RECORD_KEY.fullmatch(text) and records.has(sql, text)}
     return {
         "records": {key: records.get(sql, key) for key in sorted(named)},
-        "models": {entry.role: shapes[entry.shape].get("model", {}) for entry in entries},
+        "models": {
+            shapes[entry.shape].get("seat", entry.role): shapes[entry.shape].get("model", {})
+            for entry in entries
+        },
         "calls": [_call(entry) for entry in entries],
         "messages": records.message_tree(sql, [entry.prompt for entry in entries]),
         "answers": [

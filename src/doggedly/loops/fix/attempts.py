@@ -1,12 +1,11 @@
 """Closing an attempt, as accepted or as failed."""
 
 from collections.abc import Mapping
-from typing import Literal
 
 from doggedly.core.context import Context
 from doggedly.core.text import clip, first_line, one_line
 from doggedly.judge.secrets import without_secrets
-from doggedly.loops.fix.state import Attempt, FixState
+from doggedly.loops.fix.state import Attempt, Errand, FixState
 from doggedly.proof import reports
 
 MAX_ERRANDS = 4
@@ -43,7 +42,7 @@ async def failed(
     return update | to_tester(state, "update", feedback) if state["job"].get("only_tests") else update
 
 
-def to_tester(state: FixState, errand: Literal["update", "strengthen"], message: str) -> FixState:
+def to_tester(state: FixState, errand: Errand, message: str) -> FixState:
     """Sends the tester to the code as it now stands. Nothing, if it has been sent often enough."""
     errands = state.get("errands", [])
     if len(errands) >= MAX_ERRANDS:

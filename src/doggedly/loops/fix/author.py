@@ -18,7 +18,7 @@ from doggedly.editing.whole_files import apply_whole
 from doggedly.loops.act import graph as act
 from doggedly.loops.act.state import ActInput
 from doggedly.loops.fix.legacy import is_legacy
-from doggedly.loops.fix.state import FixState
+from doggedly.loops.fix.state import FixState, model_role
 from doggedly.proof.paths import is_test
 from doggedly.retrieval import repo_map
 from doggedly.retrieval.excerpts import excerpts
@@ -77,7 +77,7 @@ def all_hints(state: FixState) -> list[str]:
 
 
 async def take_turn(context: Context, state: FixState, brief: Brief) -> Turn:
-    profile = await context.services.gateway.info(brief.role)
+    profile = await context.services.gateway.info(model_role(state["job"], brief.role))
     room = profile.prompt_chars
     if profile.tools and state.get("idle", {}).get(brief.role, 0) < _IDLE_TURNS:
         return await _with_tools(context, state, brief, room)
@@ -122,7 +122,7 @@ async def _with_tools(context: Context, state: FixState, brief: Brief, room: int
     }
     done = await _act().ainvoke(
         ActInput(
-            role=role,
+            role=model_role(job, role),
             system=PROMPTS(f"{role}_system", **values),
             prompt=PROMPTS(role, **values),
             kit=kit,
@@ -191,7 +191,7 @@ async def _with_whole_files(context: Context, state: FixState, brief: Brief, roo
     values = await _common(context, state, brief, room)
     values |= {"tools": False, "layout": "", "files": files, "continued": False}
     reply = await context.complete(
-        brief.role,
+        model_role(job, brief.role),
         PROMPTS(brief.role, **values),
         system=PROMPTS(f"{brief.role}_system", **values),
         temperature=brief.temperature,

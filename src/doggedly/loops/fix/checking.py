@@ -119,7 +119,7 @@ async def _lint(state: FixState, context: Context) -> FixState:
             | await attempts.failed(state, context, headline, feedback)
             | {"linted": [*told, "coder"], "mend": True}
         )
-    if lines["tester"] and "tester" not in told and job.get("more_tests"):
+    if lines["tester"] and "tester" not in told and job.get("more_tests") and not job.get("competing"):
         listed = clip("\n".join(lines["tester"]), 4000)
         message = f"The project's linters say this of the tests. Mend it, and keep what they check:\n{listed}"
         return update | attempts.to_tester(state, "update", message) | {"linted": [*told, "tester"]}

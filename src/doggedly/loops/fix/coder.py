@@ -9,7 +9,7 @@ from doggedly.loops.fix import legacy
 from doggedly.loops.fix.attempts import failed
 from doggedly.loops.fix.author import Brief, Turn
 from doggedly.loops.fix.permissions import dependency_request
-from doggedly.loops.fix.state import FixState, model_attempts
+from doggedly.loops.fix.state import FixState, draw, model_attempts
 from doggedly.loops.fix.strategies import strategy_for
 from doggedly.proof import reports
 from doggedly.proof.paths import is_test
@@ -82,7 +82,7 @@ async def _brief(state: FixState, context: Context) -> Brief:
         expected=sources,
         clues=state["feedback"],
         conversation=state["coder_conversation"],
-        temperature=0.7 if state["attempts"] else 0,
+        temperature=0.7 if state["attempts"] or draw(state) else 0,
     )
 
 

@@ -13,6 +13,7 @@ from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.text import one_line
 from doggedly.judge.secrets import without_secrets
 from doggedly.loops.fix import attempts, draft_rules, strengthening, task
+from doggedly.loops.fix.candidates import comparing
 from doggedly.loops.fix.legacy import is_legacy
 from doggedly.loops.fix.state import FixState, FixTask
 from doggedly.loops.fix.strategies import strategy_for
@@ -50,6 +51,8 @@ async def try_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
     refusal = None if unchanged or not job["suite"] else await draft_rules.refusal(context, state)
     if state.get("errand") == "strengthen":
         return await strengthening.settle(state, context, refusal and refusal.why)
+    if state.get("errand") == "compare":
+        return await comparing.settle(state, context, refusal and refusal.why)
     if refusal:
         return await _object(state | {"draft": refusal.draft}, context, refusal.why)
     if unchanged or not job["suite"]:

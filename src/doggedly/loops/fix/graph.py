@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from langgraph.graph import END, START, StateGraph
+from langgraph.types import Send
 
 from doggedly.core.context import Context
 from doggedly.core.errors import Broken
@@ -19,6 +20,7 @@ from doggedly.loops.fix import (
     tester,
     testing,
 )
+from doggedly.loops.fix.candidates import choosing, coders, comparing
 from doggedly.loops.fix.state import FixInput, FixOutput, FixState
 
 
@@ -32,6 +34,9 @@ def build() -> StateGraph[FixState, Context, FixInput, FixOutput]:
         .add_node("write", coder.write)
         .add_node("check", checking.check)
         .add_node("run_tests", testing.run_tests)
+        .add_node("candidate", coders.candidate)
+        .add_node("compare", comparing.compare)
+        .add_node("choose", choosing.choose)
         .add_node("review", review.review)
         .add_node("diagnose", nodes.diagnose)
         .add_node("hear_dispute", person.hear_dispute)
@@ -47,10 +52,12 @@ def build() -> StateGraph[FixState, Context, FixInput, FixOutput]:
         .add_edge("try_tests", "decide")
         .add_conditional_edges(
             "decide",
-            routes.next_step,
+            next_step,
             {
                 "tests are needed": "write_tests",
                 "code is needed": "write",
+                "several coders": "candidate",
+                "candidates to choose from": "choose",
                 "work to judge": "check",
                 "green": "review",
                 "stuck": "diagnose",
@@ -63,6 +70,9 @@ def build() -> StateGraph[FixState, Context, FixInput, FixOutput]:
         .add_edge("write", "check")
         .add_conditional_edges("check", routes.after_check, {"clean": "run_tests", "refused": "decide"})
         .add_edge("run_tests", "decide")
+        .add_edge("candidate", "compare")
+        .add_edge("compare", "decide")
+        .add_edge("choose", "decide")
         .add_edge("review", "decide")
         .add_edge("diagnose", "decide")
         .add_edge("hear_dispute", "decide")
@@ -71,6 +81,11 @@ def build() -> StateGraph[FixState, Context, FixInput, FixOutput]:
         .add_edge("ask_to_go_on", "decide")
         .add_edge("finish", END)
     )
+
+
+def next_step(state: FixState) -> str | list[Send]:
+    step = routes.next_step(state)
+    return coders.sends(state) if step == "several coders" else step
 
 
 @cache

@@ -6,6 +6,7 @@ from doggedly.core.context import Context
 from doggedly.core.text import clip, one_line, plural
 from doggedly.loops.fix import routes
 from doggedly.loops.fix.author import PROMPTS
+from doggedly.loops.fix.candidates import report
 from doggedly.loops.fix.person import disputed
 from doggedly.loops.fix.state import FixState, model_attempts
 from doggedly.loops.fix.strategies import strategy_for
@@ -86,6 +87,11 @@ _REMEDIES = {
 
 
 def finish(state: FixState) -> FixState:
+    update = _ending(state)
+    return update | report.summary(state | update)
+
+
+def _ending(state: FixState) -> FixState:
     """On failure, `commit` becomes the attempt that came closest."""
     if routes.accepted(state):
         return {"failure": None, "notes": [*state["notes"], *state.get("lint_notes", ())]}

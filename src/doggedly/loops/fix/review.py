@@ -105,7 +105,7 @@ async def _values(state: FixState, context: Context) -> Json:
     }
 
 
-def _edited_lines(change: Change) -> tuple[Counter[bytes], Counter[bytes]]:
+def edited_lines(change: Change) -> tuple[Counter[bytes], Counter[bytes]]:
     old, new = (Counter((data or b"").splitlines()) for data in (change.old, change.new))
     return new - old, old - new
 
@@ -114,7 +114,7 @@ def _too_large(changes: list[Change], limit: int) -> list[str]:
     """The largest diffs give way first, so that a generated file cannot push out the fix beside it."""
     sizes = {}
     for change in changes:
-        added, removed = _edited_lines(change)
+        added, removed = edited_lines(change)
         sizes[change.path] = _CONTEXT_CHARS + sum(
             (len(line) + 2) * count for line, count in (added + removed).items()
         )
@@ -126,7 +126,7 @@ def _too_large(changes: list[Change], limit: int) -> list[str]:
 
 
 def _summary(change: Change, unseen: bool) -> str:
-    added, removed = _edited_lines(change)
+    added, removed = edited_lines(change)
     kind = "new, " if change.old is None else "deleted, " if change.new is None else ""
     hidden = (
         "; a secrets file, so not shown"
@@ -140,4 +140,4 @@ def _summary(change: Change, unseen: bool) -> str:
 
 async def altered_tests(repository: Repository, base: str, tests: str) -> list[str]:
     """Test files in which the tester changed or removed lines, rather than only added some."""
-    return [change.path for change in await repository.changes(base, tests) if _edited_lines(change)[1]]
+    return [change.path for change in await repository.changes(base, tests) if edited_lines(change)[1]]

@@ -1,6 +1,6 @@
 """Where the loop goes next, as pure functions of its state."""
 
-from doggedly.loops.fix.state import FixState, Remedy, model_attempts
+from doggedly.loops.fix.state import FixState, Remedy, entries_with, model_attempts
 from doggedly.loops.fix.strategies import strategy_for
 
 MAX_DRAFTS = 3
@@ -28,6 +28,8 @@ def next_step(state: FixState) -> str:
         return "work to judge"
     if state["dispute"]:
         return "a test is disputed"
+    if state.get("entries") and not entries_with(state, "continued"):
+        return "candidates to choose from"
     made = model_attempts(state["attempts"])
     if made >= job["attempts"] or job.get("only_tests"):
         return over
@@ -39,7 +41,8 @@ def next_step(state: FixState) -> str:
         and len(state["attempts"]) > state["allowed"]
     ):
         return "ask first"
-    return "code is needed"
+    several = job.get("candidates", 1) > 1 and "seat" not in job
+    return "several coders" if several else "code is needed"
 
 
 def accepted(state: FixState) -> bool:

@@ -3,15 +3,19 @@
 A key that is not required came after 0.1.0, whose stored runs lack it.
 """
 
-from typing import Literal, NotRequired, TypedDict
+import operator
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Suite
 from doggedly.core.run import Json
+from doggedly.core.settings import coder_seat
 from doggedly.loops.fix.tooling.linters import Linter
 from doggedly.proof.reports import Target
+from doggedly.proof.verdict import Level
 
 Remedy = Literal["fresh", "replan", "dispute", "give_up"]
+Errand = Literal["update", "strengthen", "compare"]
 Excerpt = tuple[str, int, int]
 """A path, with its first line and its last, or 0."""
 
@@ -77,6 +81,12 @@ class FixTask(TypedDict):
     """It is a replay, whose recorded approvals may not open the network."""
     old_suite: NotRequired[Suite | None]
     """How `base` is tested, if a person has approved another way."""
+    candidates: NotRequired[int]
+    """How many coders try it at once."""
+    seat: NotRequired[int]
+    """The number of the candidate whose coder is at work."""
+    competing: NotRequired[bool]
+    """Others are at work too, and none is chosen yet."""
 
 
 class Attempt(TypedDict):
@@ -113,6 +123,28 @@ class Request(TypedDict, total=False):
     dev: bool
 
 
+class Candidate(TypedDict):
+    number: int
+    model: str
+    outcome: Literal["passed", "failed", "chosen", "rejected", "continued"]
+    reason: str | None
+    proof: Level
+    lines: int
+    agreeing: list[int]
+    """How many others behave as it does, by each measure, the weightiest first."""
+    work: "FixState"
+    """What its coder left."""
+
+
+class Difference(TypedDict):
+    """A call or a test on which candidates that all passed behave differently."""
+
+    input: str
+    inputs: int
+    """How many inputs split them in the same way."""
+    results: list[Json]
+
+
 class FixInput(TypedDict, total=False):
     job: FixTask
     tests: str
@@ -146,6 +178,8 @@ class FixOutput(TypedDict, total=False):
     """Tests that the user named, and then agreed were wrong."""
     heard: int
     """How many of `steering` a coder or a tester has seen."""
+    candidates: list[Json]
+    differences: list[Difference]
 
 
 class FixState(FixInput, FixOutput, total=False):
@@ -164,7 +198,7 @@ class FixState(FixInput, FixOutput, total=False):
     """The last draft that was refused because none of its tests fails."""
     objection: str | None
     """Why the tester is needed."""
-    errand: Literal["update", "strengthen"] | None
+    errand: Errand | None
     """What the tester is asked for when there is code already."""
     errands: list[str]
     tester_conversation: str | None
@@ -205,6 +239,26 @@ class FixState(FixInput, FixOutput, total=False):
     tree: str
     steering: list[str]
     """What a person has said with `reply` while the run worked."""
+    entries: Annotated[dict[str, Candidate], operator.or_]
+    """The candidates, by number."""
+    comparison: list[str]
+    """What came of comparing them, for the receipt."""
+
+
+def entries_with(state: FixState, outcome: str) -> list[Candidate]:
+    found = [each for each in state.get("entries", {}).values() if each["outcome"] == outcome]
+    return sorted(found, key=lambda each: each["number"])
+
+
+def model_role(job: FixTask, role: str) -> str:
+    """The name under which the role's model is looked up."""
+    return coder_seat(job.get("seat", 1)) if role == "coder" else role
+
+
+def draw(state: FixState) -> int:
+    """The next attempt's place among all the task's attempts, so that no two candidates ask alike."""
+    job = state["job"]
+    return model_attempts(state["attempts"]) * job.get("candidates", 1) + job.get("seat", 1) - 1
 
 
 def model_attempts(attempts: list[Attempt]) -> int:

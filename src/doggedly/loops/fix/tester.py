@@ -17,7 +17,12 @@ from doggedly.proof import new_code, reports
 from doggedly.proof.paths import is_test
 from doggedly.tools.coding import names_in
 
-_DOING = {None: "writes tests", "update": "looks at the tests again", "strengthen": "looks for more to test"}
+_DOING = {
+    None: "writes tests",
+    "update": "looks at the tests again",
+    "strengthen": "looks for more to test",
+    "compare": "compares the candidates",
+}
 
 
 async def write_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
@@ -75,7 +80,7 @@ def _ending(state: FixState, turn: Turn) -> FixState:
     job, gave_up = state["job"], turn.ended_by == "give_up"
     if turn.ended_by == "add_dependency":
         return {"request": dependency_request("tester", turn.arguments), "drafts": state["drafts"] - 1}
-    if state.get("errand") == "strengthen":
+    if state.get("errand") in ("strengthen", "compare"):
         return {"draft": state["tests"]} if gave_up else {}
     if (state["attempts"] or state.get("errand")) and (gave_up or state["draft"] == state["tests"]):
         stands = f"The tester looked at the tests again, and they stand. {one_line(turn.said, 600)}"

@@ -26,6 +26,8 @@ async def run_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
         state["commit"],
         expected=[*state["target"]["red"], *state["target"]["green"]],
         released=state.get("released", ()),
+        # Only one of these samples will be delivered, and `solve` judges that one again.
+        thorough=job["agree"] == 1,
     )
     if verdict["regressions"]:
         report: Report = await context.services.records.get(verdict["report"] or "")

@@ -14,7 +14,7 @@ from doggedly.loops.fix.legacy import is_legacy
 from doggedly.loops.fix.small_model import failures, fault_ranking, missing_names, spectrum
 from doggedly.loops.fix.small_model.functions import Function
 from doggedly.loops.fix.small_model.sampling import ask, conversation
-from doggedly.loops.fix.state import FixState, model_attempts
+from doggedly.loops.fix.state import FixState, draw, model_attempts, model_role
 from doggedly.proof.paths import is_test
 from doggedly.retrieval import file_ranking
 
@@ -27,7 +27,7 @@ _MAX_SUSPECTS = 3
 
 async def mend_function(context: Context, state: FixState) -> Turn | None:
     """A bug that tests already show. None when no single function is worth a try."""
-    job, start, made = state["job"], state["tests"], model_attempts(state["attempts"])
+    job, start, made = state["job"], state["tests"], draw(state)
     repository = await context.services.repository(job["repo"])
     test = await _failing_test(repository, state)
     clues = f"{job['description']}\n{' '.join(job['files'])}\n{test}"
@@ -35,7 +35,7 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
     found = await _suspects(context, state, sources, clues)
     # Each suspect has two tries in turn. After those, and on the last attempt, the coder gets whole files.
     suspects = found[:_MAX_SUSPECTS]
-    if made >= 2 * len(suspects) or (made and made + 1 == job["attempts"]):
+    if made >= 2 * len(suspects) or 0 < model_attempts(state["attempts"]) == job["attempts"] - 1:
         return None
     function = suspects[made // 2]
     system, turns = conversation(
@@ -50,7 +50,7 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
         hints=all_hints(state),
     )
     longest = 100 + len(function.shown + function.purpose) // CHARS_PER_TOKEN
-    reply = await ask(context, "coder", system, turns, made % 2, longest)
+    reply = await ask(context, model_role(job, "coder"), system, turns, made % 2, longest)
     if turn := unusable(reply, start):
         return turn
     try:

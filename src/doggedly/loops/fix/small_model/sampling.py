@@ -12,7 +12,7 @@ from doggedly.core.text import CHARS_PER_TOKEN, clip, fenced
 from doggedly.languages.syntax import parse_python
 from doggedly.loops.fix.author import PROMPTS, Turn, all_hints, applied, unusable
 from doggedly.loops.fix.small_model import completion
-from doggedly.loops.fix.state import FixState, model_attempts
+from doggedly.loops.fix.state import FixState, draw, model_role
 from doggedly.proof import new_code
 
 _MAX_REPLY = 600
@@ -66,14 +66,14 @@ async def write_file(context: Context, state: FixState) -> Turn:
     repository = await context.services.repository(None)
     files = await repository.read(state["commit"], [path, new_code.TEST_FILE])
     tests = decode(files.get(new_code.TEST_FILE, b""))
-    made = model_attempts(state["attempts"])
+    made = draw(state)
     system, turns = asking_for_code(
         job["description"], tests, plain=not made, show_tests=job["show_tests"], hints=all_hints(state)
     )
     if state["mend"] and path in files:
         turns += correction(decode(files[path]), state["feedback"])
     longest = _MAX_REPLY + len(job["description"]) // CHARS_PER_TOKEN
-    reply = await ask(context, "coder", system, turns, max(made - 1, 0), longest)
+    reply = await ask(context, model_role(job, "coder"), system, turns, max(made - 1, 0), longest)
     turn = unusable(reply, state["tests"]) or await applied(repository, state["tests"], reply, [path])
     if not (written := await repository.read(turn.commit, [path])):
         return turn

@@ -10,7 +10,7 @@ from doggedly.loops.fix import attempts
 from doggedly.loops.fix.author import Brief, Turn
 from doggedly.loops.fix.repair import Repair
 from doggedly.loops.fix.small_model import agreement, mending, sampling
-from doggedly.loops.fix.state import Attempt, FixState, model_attempts
+from doggedly.loops.fix.state import Attempt, FixState, draw
 
 
 class Sampling(Repair):
@@ -34,7 +34,7 @@ class Sampling(Repair):
             commit=state["tests"],
             values=brief.values | {"feedback": state["symptom"], "history": []},
             clues=state["symptom"],
-            temperature=sampling.temperature(model_attempts(state["attempts"])),
+            temperature=sampling.temperature(draw(state)),
         )
         return await super().write(context, state, afresh)
 

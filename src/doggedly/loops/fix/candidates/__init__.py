@@ -1,0 +1,1 @@
+"""Several versions of one change: making them, comparing their behaviour, and choosing one."""
