@@ -144,8 +144,9 @@ def pr(run_id: str, remote: str, base: str | None, draft: bool, options: Options
 def gc(days: int, options: Options) -> None:
     """Remove the work trees of ended runs. Their receipts, diffs and branches stay.
 
-    Unless it was used lately or an unfinished run needs it, this goes too: document indexes, what --setup
-    made, the demo's sample projects, and the private commits of repositories that no longer exist.
+    Unless it was used lately or an unfinished run needs it, this goes too: document indexes, build
+    caches, what --setup made, the demo's sample projects, and the private commits of repositories that no
+    longer exist.
     """
     pruned = with_client(options, lambda client: pruning.prune(client, days=days))
     removed = f"the work trees of {plural(len(pruned.runs), 'run')} and {plural(len(pruned.paths), 'cache')}"

@@ -63,7 +63,9 @@ class Mutation:
 
     async def run(self, files: Sequence[SourceFile]) -> Trials:
         settings, trials = self.runner.context.settings, Trials()
-        seconds = settings.mutation_time or max(_LEAST_SECONDS, _SUITES * await self.runner.seconds())
+        seconds = settings.mutation_time
+        if seconds is None:
+            seconds = max(_LEAST_SECONDS, _SUITES * await self.runner.seconds())
         deadline = time.monotonic() + seconds
         candidates = self._in_order(files)[: 2 * settings.mutants]
         for number, candidate in enumerate(candidates, 1):

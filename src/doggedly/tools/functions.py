@@ -15,7 +15,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_json
 
-from doggedly.core.errors import DoggedlyError, ToolError
+from doggedly.core.errors import DoggedlyError, ToolError, ToolUnanswered
 from doggedly.core.loading import load
 from doggedly.core.run import Json
 from doggedly.core.tool import Tool
@@ -63,7 +63,7 @@ def _tool(source: Any, timeout: float) -> Tool:
             raise
         except (Exception, SystemExit) as error:
             if deadline.expired():
-                raise ToolError(f"No result in {timeout:g} seconds. It may still take effect.") from None
+                raise ToolUnanswered(f"No result in {timeout:g} seconds. It may still take effect.") from None
             raise ToolError(f"{type(error).__name__}: {error}") from None
 
     return Tool(

@@ -64,7 +64,8 @@ def describe(error: BaseException, file: str) -> dict[str, Any]:
         own = bool(frames) and frames[-1][0] == file
         broken = isinstance(error, NameError) and own and not _imports_everything(file)
     lines = f"{type(error).__name__}: {text}".rstrip(": ").splitlines()
-    return {"message": "\n".join(lines[:15] + trace[-6:]), "broken": broken, "crashed": _is_crash(error)}
+    shown = trace if len(trace) <= 6 else [trace[0], *trace[-5:]]  # the first frame is the test's own line
+    return {"message": "\n".join(lines[:15] + shown), "broken": broken, "crashed": _is_crash(error)}
 
 
 def _is_crash(error: BaseException) -> bool:
