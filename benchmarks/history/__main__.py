@@ -64,6 +64,14 @@ def saved(file):
     return {(row["project"], row["commit"]): row for row in map(json.loads, filter(str.strip, lines))}
 
 
+def to_judge(checkout, arguments):
+    if not arguments.like:
+        return commits.latest(checkout, arguments.commits)
+    if found := [commit for project, commit in saved(arguments.like) if project == checkout.name]:
+        return found
+    raise ValueError(f"it has no commit of {checkout.name}")
+
+
 def named_command(text):
     name, command = text.split("=", 1)
     return name, command
@@ -76,6 +84,7 @@ def make_parser():
     parser.add_argument("checkouts", nargs="+", metavar="CHECKOUT", type=lambda text: Path(text).resolve())
     parser.add_argument("--commits", type=int, default=5, metavar="N", help="for each checkout; default: 5")
     parser.add_argument("--out", type=Path, metavar="FILE", help="keep the results here, and resume from it")
+    parser.add_argument("--like", type=Path, metavar="FILE", help="take the commits of earlier results")
     parser.add_argument("--verdicts-only", action="store_true", help="one run for each commit, and no costs")
     parser.add_argument(
         "--test",
@@ -107,12 +116,14 @@ def main():
             f"{arguments.out} cannot hold this benchmark's results ({error}). Mend it or name another."
         )
     try:
-        chosen = {checkout: commits.latest(checkout, arguments.commits) for checkout in arguments.checkouts}
+        chosen = {checkout: to_judge(checkout, arguments) for checkout in arguments.checkouts}
+    except (DoggedlyError, ValueError, KeyError, TypeError) as error:
+        parser.error(f"--like needs a file of this benchmark's results ({error}).")
     except subprocess.CalledProcessError as error:
         parser.error(f"{error.cmd[3]} must be a git checkout with commits: {error.stderr.strip()}")
     rows = []
     for checkout, found in chosen.items():
-        if len(found) < arguments.commits:
+        if len(found) < arguments.commits and not arguments.like:
             print(f"{checkout.name} has only {len(found)} commits that change both tests and source.")
         rows += results(checkout, found, arguments, known)
     print(report(rows))

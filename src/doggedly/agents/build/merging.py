@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from typing import cast
 
 from langgraph.runtime import Runtime
 
@@ -14,6 +15,7 @@ from doggedly.core.text import clip, one_line, plural, printable
 from doggedly.judge.baseline import tested_otherwise
 from doggedly.judge.checks import failed_check
 from doggedly.judge.secrets import safe_diff
+from doggedly.loops.fix.candidates import report
 from doggedly.loops.fix.state import FixInput, FixOutput, FixTask
 from doggedly.loops.fix.task import evidence_of, judge_task
 
@@ -125,18 +127,22 @@ def with_history(result: FixOutput, earlier: Progress) -> FixOutput:
         if retried
         else "It clashed with other work, and was reworked on top of it."
     )
-    return result | {
-        "attempts": [*first["attempts"], *result["attempts"]],
-        "authored": first["authored"] or result["authored"],
-        "summary": (result["summary"] or first["summary"])
-        if retried
-        else (first["summary"] or result["summary"]),
-        "notes": [
-            *first["notes"],
-            why,
-            *result["notes"],
-        ],
-    }
+    return (
+        cast(FixOutput, report.output(first))
+        | result
+        | {
+            "attempts": [*first["attempts"], *result["attempts"]],
+            "authored": first["authored"] or result["authored"],
+            "summary": (result["summary"] or first["summary"])
+            if retried
+            else (first["summary"] or result["summary"]),
+            "notes": [
+                *first["notes"],
+                why,
+                *result["notes"],
+            ],
+        }
+    )
 
 
 def commit_message(task: PlannedTask, result: FixOutput) -> str:

@@ -14,6 +14,7 @@ const HINTS = {
   must_pass: "Ids of tests that must pass, one a line.",
   docs: "Files or folders on the server, one a line.",
   urls: "Public web pages, one a line.",
+  candidates: "How many coders try each task at once. The best result is taken.",
   jobs: "How many things to work on at once.",
   ask_after: "Ask a person after this many failed attempts.",
   plan: "Split the goal into tasks first",

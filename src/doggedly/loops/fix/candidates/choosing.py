@@ -40,7 +40,10 @@ def _rejected(state: FixState, chosen: Candidate) -> Candidate:
 async def _adopted(state: FixState, context: Context, best: Candidate) -> FixState:
     work, job = best["work"], state["job"]
     update = work | FixState(job=job | {"seat": best["number"]})
-    update["notes"] = [*work["notes"], *report.comparison(state)]
+    # What was noted of an earlier choice's own code goes with it, but not what the tester has done since.
+    earlier = {note for each in entries_with(state, "rejected") for note in each["work"]["notes"]}
+    since = [note for note in state["notes"] if note not in earlier]
+    update["notes"] = list(dict.fromkeys([*work["notes"], *report.comparison(state), *since]))
     if not state.get("errands"):
         return update
     # The tester has been back since the candidates began.
