@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from doggedly import DoggedlyError
+from doggedly.agents.build.receipt import present
 from doggedly.cli.main import cli
 from doggedly.testing import ScriptedModel
 from tests.support.needs import need
@@ -35,7 +36,8 @@ async def compete(tmp_path, replies, count, **request):
     repo = calc_repo(tmp_path)
     run, model = await build(repo, replies, **{"plan": False, "candidates": count, "attempts": 1} | request)
     assert (run.status, model.unused) == ("succeeded", []), run.reason
-    return run.output["tasks"][0], git(repo, "show", f"{run.output['branch']}:half.py"), model
+    task = run.output["tasks"][0] | {"receipt": present(run.output)}
+    return task, git(repo, "show", f"{run.output['branch']}:half.py"), model
 
 
 def outcomes(task):
@@ -51,13 +53,17 @@ async def test_the_judge_prunes_and_agreement_outweighs_a_smaller_diff(tmp_path)
     assert [each["candidates"] for each in difference["results"]] == [[1], [3, 4]]
     for reader in (prompts(model, "tester")[-1], prompts(model, "reviewer")[0], " ".join(task["notes"])):
         assert difference["input"] in reader
+    assert "#3 (this change)" in prompts(model, "reviewer")[0]
     assert "The task does not say." in " ".join(task["notes"])
+    assert "It has a smaller diff than #4." in task["notes"][2]
+    assert f"Left open: candidates that pass the tests differ on {difference['input']}" in task["receipt"]
 
 
 async def test_a_further_test_overrules_the_majority(tmp_path):
     task, code, _ = await compete(tmp_path, script(FLOORS, FLOORS, LONGER, tester=[writes(ODD)]), 3)
     assert (outcomes(task), "0.5" in code) == (["failed", "failed", "chosen"], True)
     assert "tests/test_odd.py::test_odd" in task["red_to_green"]
+    assert "Left open" not in task["receipt"]
 
 
 async def test_a_further_test_that_no_candidate_passes_is_left_out(tmp_path):

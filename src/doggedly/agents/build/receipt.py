@@ -17,11 +17,31 @@ def present(output: Json, *, next_steps: bool = True) -> str:
     if unfinished := [task for task in output["tasks"] if task["outcome"] in ("failed", "blocked")]:
         partial = f" That is for the branch alone, which lacks {plural(len(unfinished), 'task')}."
         lines[-1] += partial if output["branch"] else ""
-    facts = [*receipt.tests(output), *receipt.findings(output, red_to_green=False), *_files(output)]
+    facts = [
+        *receipt.tests(output),
+        *receipt.findings(output, red_to_green=False),
+        *_unclear(output),
+        *_files(output),
+    ]
     lines += [f"{label}: {text}" for label, text in [*facts, *receipt.conditions(output)]]
     for number, task in enumerate(output["tasks"], 1):
         lines += ["", *_task(number, task, judged="gaps" in output)]
     return "\n".join([*lines, *(_next_steps(output, bool(unfinished)) if next_steps else ())])
+
+
+def _unclear(output: Json) -> list[tuple[str, str]]:
+    """Where versions that all pass the delivered tests still differ, the task may need another sentence."""
+    inputs = [
+        one_line(difference["input"], 120)
+        for task in output["tasks"]
+        for passing in [
+            {each["number"] for each in task.get("candidates", ()) if each["outcome"] != "failed"}
+        ]
+        for difference in task.get("differences", ())
+        if sum(not passing.isdisjoint(each["candidates"]) for each in difference["results"]) > 1
+    ]
+    said = f"candidates that pass the tests differ on {first_few(inputs, 3)}. See the notes below."
+    return [("Left open", said)] if inputs else []
 
 
 def _files(output: Json) -> list[tuple[str, str]]:

@@ -18,6 +18,7 @@ from doggedly.judge.secrets import safe_diff
 from doggedly.loops.consult import can_look, consult
 from doggedly.loops.fix import attempts
 from doggedly.loops.fix.author import PROMPTS, all_hints
+from doggedly.loops.fix.candidates import report
 from doggedly.loops.fix.legacy import is_legacy
 from doggedly.loops.fix.state import FixState
 from doggedly.retrieval import repo_map
@@ -99,7 +100,7 @@ async def _values(state: FixState, context: Context) -> Json:
         "diff": clip(await safe_diff(repository, job["base"], shown), room * 2 // 3),
         "evidence": evidence,
         "findings": receipt.lines({**verdict, "flags": state["flags"]}),
-        "notes": state["notes"],
+        "notes": [*report.comparison(state), *state["notes"]],
         "altered": await altered_tests(repository, job["base"], state["tests"]),
         "earlier": state["review"],
     }

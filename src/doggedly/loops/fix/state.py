@@ -142,6 +142,8 @@ class Difference(TypedDict):
     input: str
     inputs: int
     """How many inputs split them in the same way."""
+    others: list[str]
+    """Some of those."""
     results: list[Json]
 
 

@@ -4,7 +4,7 @@ from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
 from doggedly.loops.fix import task
-from doggedly.loops.fix.candidates import ranking, report
+from doggedly.loops.fix.candidates import ranking
 from doggedly.loops.fix.state import Candidate, FixState, entries_with
 
 
@@ -43,7 +43,7 @@ async def _adopted(state: FixState, context: Context, best: Candidate) -> FixSta
     # What was noted of an earlier choice's own code goes with it, but not what the tester has done since.
     earlier = {note for each in entries_with(state, "rejected") for note in each["work"]["notes"]}
     since = [note for note in state["notes"] if note not in earlier]
-    update["notes"] = list(dict.fromkeys([*work["notes"], *report.comparison(state), *since]))
+    update["notes"] = list(dict.fromkeys([*work["notes"], *since]))
     if not state.get("errands"):
         return update
     # The tester has been back since the candidates began.

@@ -30,6 +30,8 @@ async def compare(state: FixState, runtime: Runtime[Context]) -> FixState:
         same = ["The candidates that passed wrote the same code."] if len(passed) > 1 else []
         return _with_agreement(passed, [ranking.agreeing(trees)]) | {"comparison": same}
     update = await _probe(state, context, repository, passed)
+    for line in report.comparison(state | update):
+        await context.emit("task", line)
     if update and not update["differences"]:
         return update
     update = update or _with_agreement(passed, [ranking.agreeing(trees)])
@@ -107,7 +109,7 @@ async def settle(state: FixState, context: Context, refusal: str | None) -> FixS
     """Keeps the tester's draft if it tells the candidates apart. Those that fail it are out."""
     update = FixState(objection=None, errand=None, drafts=0, draft=state["tests"])
     if state["draft"] == state["tests"]:
-        note = f"Shown the candidates, the tester added no test. {one_line(state['said'], 500)}"
+        note = f"The tester compared them, and changed no test. It says: {one_line(state['said'], 500)}"
     elif refusal:
         note = f"The tester's tests of the candidates were left out. {one_line(refusal, 300)}"
     else:

@@ -7,20 +7,28 @@ from doggedly.loops.fix.candidates.behaviour import Outcome
 from doggedly.loops.fix.state import Candidate, Difference
 
 _LEVELS = ("proven", "checked", "none")
+_OTHERS = 10
 
 
 def ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
     """The judge, then agreement, then size. The reviewer reads them in this order, until it approves one."""
-    return sorted(
-        candidates,
-        key=lambda each: (
-            _LEVELS.index(each["proof"]),
-            len(each["work"]["flags"]),
-            [-count for count in each["agreeing"]],
-            each["lines"],
-            each["number"],
-        ),
-    )
+    return sorted(candidates, key=lambda each: (*_merits(each).values(), each["number"]))
+
+
+def advantage(first: Candidate, second: Candidate) -> str | None:
+    """What puts the first ahead, or None if nothing does."""
+    ours, theirs = _merits(first), _merits(second)
+    return next((merit for merit in ours if ours[merit] != theirs[merit]), None)
+
+
+def _merits(candidate: Candidate) -> dict[str, list[int]]:
+    """Less is better."""
+    return {
+        "a better verdict": [_LEVELS.index(candidate["proof"])],
+        "fewer flags": [len(candidate["work"]["flags"])],
+        "more others that behave like it": [-count for count in candidate["agreeing"]],
+        "a smaller diff": [candidate["lines"]],
+    }
 
 
 def most_promising(candidates: Iterable[Candidate]) -> Candidate:
@@ -41,7 +49,7 @@ def agreeing(behaviours: Mapping[int, object]) -> dict[int, int]:
 
 
 def differences(calls: Sequence[str], seen: Mapping[int, Sequence[Outcome]]) -> list[Difference]:
-    """For each way in which the candidates split, the shortest call that shows it."""
+    """For each way in which the candidates split, the shortest call that shows it, and a few more."""
     found: dict[tuple[tuple[int, ...], ...], Difference] = {}
     for place, call in sorted(enumerate(calls), key=lambda each: len(each[1])):
         groups: dict[str, list[int]] = defaultdict(list)
@@ -50,5 +58,7 @@ def differences(calls: Sequence[str], seen: Mapping[int, Sequence[Outcome]]) -> 
         if len(groups) > 1:
             results = [{"result": seen[each[0]][place].shown, "candidates": each} for each in groups.values()]
             split = tuple(map(tuple, groups.values()))
-            found.setdefault(split, Difference(input=call, inputs=0, results=results))["inputs"] += 1
+            known = found.setdefault(split, Difference(input=call, inputs=0, others=[], results=results))
+            known["others"] += [call] if 0 < known["inputs"] <= _OTHERS else []
+            known["inputs"] += 1
     return list(found.values())
