@@ -73,6 +73,30 @@ async def test_ollama_is_never_left_to_truncate(connect):
     assert (await model.send(ask())).finish == "overflow"
 
 
+@pytest.mark.parametrize(
+    ("name", "pages"),
+    [
+        ("ollama:m", {"/api/show": {"model_info": {"general.parameter_count": 3_075_098_624}}}),
+        (
+            "openai:m",
+            {
+                "/v1/models": {"data": [{"id": "m.gguf", "meta": {"n_params": 3_075_098_624}}]},
+                "/props": {"default_generation_settings": {"n_ctx": 4096}},
+            },
+        ),
+    ],
+)
+async def test_ollama_and_llama_cpp_tell_a_models_size(connect, name, pages):
+    assert (await connect(name, pages=pages)[0].info()).parameters == 3_075_098_624
+
+
+@pytest.mark.parametrize(("able", "expected"), [("completion", ["<|end|>", "```"]), ("thinking", None)])
+async def test_ollama_keeps_the_models_own_stops(connect, able, expected):
+    model, server = connect("ollama:m", ["ok"], pages=show(able, parameters='stop    "<|end|>"\ntop_p 0.9'))
+    await model.send(ask(stop=["```"]))
+    assert server.requests[0].body["options"].get("stop") == expected
+
+
 async def test_an_ollama_stream_that_breaks_off_is_retried(connect):
     part = {"model": "m", "message": {"role": "assistant", "content": "half"}, "done": False}
     model, _ = connect("ollama:m", [Fail(200, body=part), Fail(200, body={"error": "the runner crashed"})])

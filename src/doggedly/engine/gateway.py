@@ -76,6 +76,7 @@ class RunGateway:
         schema: Json | None,
         max_output: int | None,
         temperature: float | None,
+        stop: Sequence[str] = (),
     ) -> Reply:
         conversation = await self._records.with_hint(conversation)
         key = self._keys.next("call", role, conversation.head, tools, schema)
@@ -92,6 +93,7 @@ class RunGateway:
             schema=schema,
             max_output=min(max_output or info.max_output, info.max_output),
             temperature=temperature,
+            stop=stop,
             effort=self._settings.effort_for(role),
             index=await self.next_index(role_of(role), task),
         )

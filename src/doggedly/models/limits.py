@@ -22,6 +22,8 @@ class Limits:
     tools: bool = True
     thinks: bool = False
     parameters: int | None = None
+    stops: tuple[str, ...] = ()
+    """The texts at which the server ends a reply, unless a request names others."""
     fixed: bool = False
     """The `window` setting has been applied already, as far as the model allows."""
     truncates: bool = False

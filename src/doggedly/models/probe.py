@@ -109,7 +109,8 @@ def _from_show(shown: Json, wanted: int | None, default: int) -> Limits:
     own = re.search(r"^num_ctx\s+([1-9]\d{2,8})\b", str(shown.get("parameters", "")), re.MULTILINE)
     window = wanted or (int(own[1]) if own else default)
     parameters = _size(facts, "general.parameter_count")
-    limits = Limits(window=min(window, trained or window), parameters=parameters, truncates=True)
+    stops = tuple(re.findall(r'^stop\s+"(.+)"$', str(shown.get("parameters", "")), re.MULTILINE))
+    limits = Limits(window=min(window, trained or window), parameters=parameters, stops=stops, truncates=True)
     able = shown.get("capabilities")
     return (
         replace(limits, tools="tools" in able, thinks="thinking" in able)

@@ -1,5 +1,7 @@
 """`solve` with a model that has the marks of a small one. The replies are scripted."""
 
+import pytest
+
 from doggedly.agents.solve import nodes
 from doggedly.testing import ScriptedModel
 from tests.agents.solve.test_solve import RIGHT, TASK, TESTS, block, solve
@@ -95,3 +97,21 @@ async def test_candidates_take_the_place_of_sampling(tmp_path):
     assert (run.status, delivered(tmp_path), model.unused) == ("succeeded", RIGHT, [])
     assert [each["candidates"] for each in run.output["differences"][0]["results"]] == [[1], [2, 3]]
     assert len({(asked.prompt, asked.temperature) for asked in model.requests}) == 3
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"```python\n{RIGHT}",  # the server stopped at the fence
+        f"{block(RIGHT).rstrip()}\n\nOr rather:\n\n{block(WRONG)}",
+        ScriptedModel.cut(f"{block(RIGHT).rstrip()}\n\nHowever, the most efficient way"),
+    ],
+)
+async def test_the_first_block_is_taken_whatever_follows_it(tmp_path, reply):
+    model = ScriptedModel([reply], tools=False, window=8192)
+    assert ((await solve(tmp_path, model, attempts=1)).status, delivered(tmp_path)) == ("succeeded", RIGHT)
+
+
+async def test_a_block_that_was_cut_off_is_not_taken(tmp_path):
+    model = ScriptedModel([ScriptedModel.cut(f"```python\n{RIGHT}")], tools=False, window=8192)
+    assert "cut off" in (await solve(tmp_path, model, attempts=1)).reason

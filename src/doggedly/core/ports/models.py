@@ -62,6 +62,8 @@ class Request:
     max_output: int
     temperature: float | None = None
     """A wish, dropped for models that may refuse it."""
+    stop: Sequence[str] = ()
+    """A wish too: texts at which the reply may end, to save time. The reply then lacks that text."""
     effort: str | None = None
     """The user's choice for this role. None leaves it to the provider's dialect."""
     index: int = 0

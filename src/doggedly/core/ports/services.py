@@ -32,6 +32,7 @@ class Gateway(Protocol):
         schema: Json | None,
         max_output: int | None,
         temperature: float | None,
+        stop: Sequence[str] = (),
     ) -> Reply: ...
 
 

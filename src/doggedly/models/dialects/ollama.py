@@ -83,6 +83,7 @@ class Ollama(Dialect):
         self._endpoint = endpoint
         self._window = settings.window
         self._thinks = False
+        self._stops: Sequence[str] = ()
         self._transport = _Transport(endpoint)
         self._chat = _Chat(
             model=model,
@@ -94,7 +95,7 @@ class Ollama(Dialect):
 
     async def limits(self) -> Limits:
         limits = await ollama_limits(self._endpoint, self._chat.model, self._window)
-        self._thinks = limits.thinks
+        self._thinks, self._stops = limits.thinks, limits.stops
         return limits
 
     async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
@@ -102,6 +103,9 @@ class Ollama(Dialect):
         # Without sampling, a model that thinks may repeat itself for ever.
         if request.temperature or (request.temperature == 0 and not self._thinks):
             sampling["temperature"] = request.temperature
+        # A model that thinks may write the text while it does.
+        if request.stop and not self._thinks:
+            sampling["stop"] = [*self._stops, *request.stop]
         if request.role in ("coder", "tester"):
             # Ollama's default of 1.1 punishes repetition, and copying a file is nothing else.
             sampling["repeat_penalty"] = 1.0

@@ -14,7 +14,7 @@ from doggedly.loops.fix.legacy import is_legacy
 from doggedly.loops.fix.small_model import failures, fault_ranking, missing_names, spectrum
 from doggedly.loops.fix.small_model.functions import Function
 from doggedly.loops.fix.small_model.sampling import ask, conversation
-from doggedly.loops.fix.state import FixState, draw, model_attempts, model_role
+from doggedly.loops.fix.state import FixState, draw, model_attempts
 from doggedly.proof.paths import is_test
 from doggedly.retrieval import file_ranking
 
@@ -50,7 +50,7 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
         hints=all_hints(state),
     )
     longest = 100 + len(function.shown + function.purpose) // CHARS_PER_TOKEN
-    reply = await ask(context, model_role(job, "coder"), system, turns, made % 2, longest)
+    reply = await ask(context, job, "coder", system, turns, made % 2, longest)
     if turn := unusable(reply, start):
         return turn
     try:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from doggedly.core.context import Context
 from doggedly.core.document import decode
@@ -11,9 +12,12 @@ from doggedly.core.ports.models import Reply
 from doggedly.core.text import CHARS_PER_TOKEN, clip, fenced
 from doggedly.languages.syntax import parse_python
 from doggedly.loops.fix.author import PROMPTS, Turn, all_hints, applied, unusable
+from doggedly.loops.fix.legacy import is_legacy
 from doggedly.loops.fix.small_model import completion
-from doggedly.loops.fix.state import FixState, draw, model_role
+from doggedly.loops.fix.state import FixState, FixTask, draw, model_role
 from doggedly.proof import new_code
+
+END_OF_BLOCK = "\n```\n\n"
 
 _MAX_REPLY = 600
 _MAX_EXAMPLES = 5
@@ -31,13 +35,31 @@ def conversation(template: str, **values: object) -> tuple[str, list[str]]:
     return system, turns
 
 
-async def ask(context: Context, role: str, system: str, turns: list[str], made: int, limit: int) -> Reply:
-    messages: list[BaseMessage] = [
-        (AIMessage if index % 2 else HumanMessage)(text) for index, text in enumerate(turns)
-    ]
-    return await context.complete(
-        role, messages, system=system, temperature=temperature(made), max_output=limit
+async def ask(
+    context: Context, job: FixTask, role: str, system: str, turns: list[str], made: int, limit: int
+) -> Reply:
+    """Asks for one block of code. A weak model may go on to explain and rewrite it until it is cut off."""
+    messages = [(AIMessage if index % 2 else HumanMessage)(text) for index, text in enumerate(turns)]
+    reply = await context.services.gateway.call(
+        model_role(job, role),
+        await context.services.records.extend(None, [SystemMessage(system), *messages]),
+        task=context.task,
+        tools=(),
+        schema=None,
+        max_output=limit,
+        temperature=temperature(made),
+        stop=[] if is_legacy(job) else [END_OF_BLOCK],
     )
+    return reply if is_legacy(job) else first_block(reply)
+
+
+def first_block(reply: Reply) -> Reply:
+    """The reply as far as the end of its first block, whether or not the server stopped there."""
+    text, went_on, _ = reply.text.partition(END_OF_BLOCK)
+    is_open = len(re.findall(r"^```", text, re.MULTILINE)) % 2
+    if is_open and (reply.finish == "stop" or (went_on and reply.finish == "length")):
+        return replace(reply, message=AIMessage(f"{text}\n```"), finish="stop")
+    return reply
 
 
 async def write_examples(context: Context, state: FixState) -> Turn:
@@ -45,7 +67,7 @@ async def write_examples(context: Context, state: FixState) -> Turn:
     job = state["job"]
     repository = await context.services.repository(None)
     system, turns = conversation("sample_tests", task=job["description"].strip())
-    reply = await ask(context, "tester", system, turns, state["drafts"], _MAX_REPLY // 2)
+    reply = await ask(context, job, "tester", system, turns, state["drafts"], _MAX_REPLY // 2)
     if found := assertions_in(reply.text):
         tests = new_code.as_tests(found).encode()
         return Turn(commit=await repository.write(job["base"], {new_code.TEST_FILE: tests}))
@@ -73,7 +95,7 @@ async def write_file(context: Context, state: FixState) -> Turn:
     if state["mend"] and path in files:
         turns += correction(decode(files[path]), state["feedback"])
     longest = _MAX_REPLY + len(job["description"]) // CHARS_PER_TOKEN
-    reply = await ask(context, model_role(job, "coder"), system, turns, max(made - 1, 0), longest)
+    reply = await ask(context, job, "coder", system, turns, max(made - 1, 0), longest)
     turn = unusable(reply, state["tests"]) or await applied(repository, state["tests"], reply, [path])
     if not (written := await repository.read(turn.commit, [path])):
         return turn
