@@ -7,10 +7,8 @@ It starts for every command, so it imports little, and nothing from doggedly.
 import marshal
 import os
 import select
+import signal
 import sys
-
-# `signal` only wraps this in enums, whose import takes a third of our time.
-import _signal as signal  # type: ignore[import-not-found]  # isort: skip
 
 _PR_SET_CHILD_SUBREAPER = 36
 
