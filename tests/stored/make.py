@@ -13,17 +13,18 @@ from pathlib import Path
 from doggedly import Client
 from doggedly.testing import ScriptedModel
 from tests.stored import archive
-from tests.stored.scenes import carry_on, furnish, scenes
+from tests.stored.scenes import carry_on, furnish, later_scenes, scenes
 from tests.support.repos import make_repo
 
 
 async def store(folder):
-    for name, scene in scenes(folder).items():
+    for name, scene in (scenes(folder) | later_scenes(folder)).items():
         for run_id in (f"{name}-waiting", f"{name}-finished"):
             # No sandbox: its mounts would tie the run to the layout of this machine's Python.
             model, settings = ScriptedModel(scene.before), {"sandbox": "none", **scene.settings}
             async with Client(model=model, home=folder / "home", **settings) as client:
-                run = await client.work((await client.submit(name, scene.request, id=run_id)).id)
+                run = await client.submit(name.partition("-")[0], scene.request, id=run_id)
+                run = await client.work(run.id)
             assert run.status == "waiting", run
         run = await carry_on(run_id, scene, folder / "home")
         assert run.status == "succeeded", run

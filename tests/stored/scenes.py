@@ -45,7 +45,10 @@ def scenes(folder):
         "solve": Scene(
             {"task": doubling},
             {"planner": ["Multiply."], "coder": [writes({"solution.py": "def double(x):\n    return x\n"})]},
-            {"coder": [writes({"solution.py": "def double(x):\n    return 2 * x\n"})]},
+            {
+                "coder": [writes({"solution.py": "def double(x):\n    return 2 * x\n"})],
+                "tester": [call("finish", summary="The example is enough.")],
+            },
             {"max_calls": 1},
         ),
         "ask": Scene(
@@ -66,6 +69,19 @@ def scenes(folder):
             {"writer": ["Blue."]},
             {"critic": [APPROVE]},
             {"max_calls": 1},
+        ),
+    }
+
+
+def later_scenes(folder):
+    """Those that 0.1.0 lacks. A name starts with its agent's."""
+    goal = {"goal": "Extend the calculator.", "repo": folder / "repo", "test": "python -m pytest"}
+    return {
+        "build-candidates": Scene(
+            goal | {"plan": False, "candidates": 2},
+            {"tester": [writes(spec("one"))], "coder": [writes(code("one"))]},
+            {"coder": [writes(code("one"))], "reviewer": [APPROVE]},
+            {"max_calls": 2},
         ),
     }
 

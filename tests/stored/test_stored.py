@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from doggedly import Client
 from doggedly.cli.main import cli
 from tests.stored import archive
-from tests.stored.scenes import carry_on, furnish, scenes
+from tests.stored.scenes import carry_on, furnish, later_scenes, scenes
 
 AGENTS = list(scenes(Path()))
 FILES = sorted(Path(__file__).parent.glob("*.json.gz"))
@@ -34,6 +34,15 @@ async def test_a_waiting_run_ends_as_its_finished_twin_did(folder, agent):
     assert (run.status, run.reason) == ("succeeded", None)
     results = twin.output.keys() & {"proof", "answer", "reply", "text"}
     assert results and all(run.output[key] == twin.output[key] for key in results)
+
+
+@pytest.mark.parametrize("folder", FILES[1:], indirect=True, ids=lambda file: file.name)
+async def test_candidates_that_wait_for_a_budget_go_on(folder):
+    run = await carry_on(
+        "build-candidates-waiting", later_scenes(folder)["build-candidates"], folder / "home"
+    )
+    assert (run.status, run.usage.calls) == ("succeeded", 4)
+    assert [each["outcome"] for each in run.output["tasks"][0]["candidates"]] == ["chosen", "passed"]
 
 
 def test_every_run_can_be_looked_at(folder):

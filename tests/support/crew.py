@@ -29,7 +29,7 @@ def turn(seen):
     return Turn(
         role=re.search(r"You are the (\w+)", seen.system)[1],
         task=name and name[1],
-        rework="other tasks were merged first" in seen.text,
+        rework="other work came first" in seen.text,
         step=sum(message.role == "assistant" for message in seen.messages),
     )
 
