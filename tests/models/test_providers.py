@@ -336,3 +336,17 @@ def test_prices_behind_the_openai_client_and_for_cached_tokens():
     assert cost("openai:mistral-large-latest", "http://localhost") is None
     own = {"openai:m": Price(input=2, output=0, cached=1)}
     assert cost("openai:m", "http://localhost", prices=own) == pytest.approx(0.0015)
+
+
+@pytest.mark.parametrize("name", ["gemini", "vertex"], indirect=True)
+@pytest.mark.parametrize("called", ["1password_get", "-v", "3" * 64])
+async def test_gemini_can_use_a_tool_whose_name_it_would_refuse(serve, called):
+    model, server = serve(lambda seen: Say(tool_calls=[(seen.tools[0], {})]))
+    tools = [{"type": "function", "function": {"name": called, "parameters": {}}}, tool({})]
+    reply = (await model.send(ask(tools=tools))).message
+    (call,) = reply.tool_calls
+    assert call["name"] == called
+    result = ToolMessage("secret", tool_call_id=call["id"], name=called)
+    await model.send(ask(HumanMessage("Hello"), reply, result, tools=tools))
+    alias, other = server.requests[1].tools
+    assert (other, json.dumps(server.requests[1].body).count(f'"name": "{alias}"')) == ("look", 3)

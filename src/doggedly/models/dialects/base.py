@@ -13,7 +13,7 @@ from langchain_core.runnables import Runnable
 from doggedly.core.ports.models import NOTICE, ModelInfo, Request
 from doggedly.core.run import Json
 from doggedly.core.settings import Effort
-from doggedly.models.dialects import history
+from doggedly.models.dialects import history, tool_names
 from doggedly.models.dialects.http import whole_reply
 from doggedly.models.failures import blocked_prompt
 from doggedly.models.limits import Limits
@@ -126,6 +126,8 @@ class Dialect(ABC):
         describe: bool = False,
     ) -> AIMessage:
         """Tools are never forced, and JSON is never parsed here: either way a billed reply can be lost."""
+        aliases = tool_names.aliases(request) if "gemini" in info.name else {}
+        request = tool_names.aliased(request, aliases) if aliases else request
         messages = list(request.messages)
         if request.schema and (describe or not self.uses("schema", request)):
             messages = described(messages, request.schema)
@@ -135,12 +137,13 @@ class Dialect(ABC):
             messages = history.calls_alone(messages)
         bound = self.bind(chat, [portable_tool(tool) for tool in request.tools]) if request.tools else chat
         try:
-            return await self._reply(bound, messages, options, streams=self.uses("streaming", request))
+            reply = await self._reply(bound, messages, options, streams=self.uses("streaming", request))
         except Exception as error:
             if not (why := blocked_prompt(error)):
                 raise
             notice = f"The content filter of {info.name} refused a prompt: {why}."
             return AIMessage("", response_metadata={"finish_reason": "content_filter", NOTICE: notice})
+        return tool_names.renamed(reply, {alias: name for name, alias in aliases.items()})
 
     def bind(self, chat: BaseChatModel, tools: list[Json]) -> Runnable[Any, AIMessage]:
         return chat.bind_tools(tools)
