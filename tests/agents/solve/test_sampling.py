@@ -105,6 +105,8 @@ async def test_candidates_take_the_place_of_sampling(tmp_path):
         f"```python\n{RIGHT}",  # the server stopped at the fence
         f"{block(RIGHT).rstrip()}\n\nOr rather:\n\n{block(WRONG)}",
         ScriptedModel.cut(f"{block(RIGHT).rstrip()}\n\nHowever, the most efficient way"),
+        ScriptedModel.cut(f"{block(RIGHT).rstrip()}\nHowever, you can also write:\n\n```python\ndef"),
+        f"Here it is:\n```\n{RIGHT}```\nOr rather:\n{block(WRONG)}",
     ],
 )
 async def test_the_first_block_is_taken_whatever_follows_it(tmp_path, reply):

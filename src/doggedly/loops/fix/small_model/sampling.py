@@ -55,10 +55,16 @@ async def ask(
 
 def first_block(reply: Reply) -> Reply:
     """The reply as far as the end of its first block, whether or not the server stopped there."""
-    text, went_on, _ = reply.text.partition(END_OF_BLOCK)
-    is_open = len(re.findall(r"^```", text, re.MULTILINE)) % 2
-    if is_open and (reply.finish == "stop" or (went_on and reply.finish == "length")):
-        return replace(reply, message=AIMessage(f"{text}\n```"), finish="stop")
+    if reply.finish not in ("stop", "length"):
+        return reply
+    depth = 0
+    for fence in re.finditer(r"^```(.*)", reply.text, re.MULTILINE):
+        # One with a language opens a block, also inside a docstring.
+        depth += 1 if fence[1].strip("` \r") or not depth else -1
+        if not depth:
+            return replace(reply, message=AIMessage(reply.text[: fence.end()]), finish="stop")
+    if depth and reply.finish == "stop":  # the server leaves out the words at which it stops
+        return replace(reply, message=AIMessage(f"{reply.text}\n```"))
     return reply
 
 
