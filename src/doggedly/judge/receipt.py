@@ -48,17 +48,15 @@ def findings(found: Found, *, red_to_green: bool = True) -> list[tuple[str, str]
     promises, changed = found.get("broken_promises", ()), found.get("changed_behaviour", ())
     groups = {
         "Fails": [f"{test}: {first_line(why)}" for test, why in found.get("regressions", {}).items()],
-        "No longer holds": _by_function((each["test"], _at(each), f" {each['why']}") for each in promises),
+        "No longer holds": by_function((each["test"], _at(each), f" {each['why']}") for each in promises),
         "Not proven": found.get("gaps", []),
-        "Behaviour changed": _by_function((each["test"], _at(each), _expectations(each)) for each in changed),
-        "Red to green": _by_function(
-            (test, "", "") for test in found.get("red_to_green", ()) if red_to_green
-        ),
+        "Behaviour changed": by_function((each["test"], _at(each), _expectations(each)) for each in changed),
+        "Red to green": by_function((test, "", "") for test in found.get("red_to_green", ()) if red_to_green),
         "Evidence": list(filter(None, [strength(found)])),
         "Not run": [f"{path}:{_ranges(lines)}" for path, lines in _untested(found).items()],
         "Survived": [f"{_at(each)[:-2]}, {each['description']}" for each in _survivors(found)],
         "Look at": found.get("flags", []),
-        "Still passes": _by_function(
+        "Still passes": by_function(
             (each["test"], _at(each), f" {each['why']}") for each in found.get("removed_tests", ())
         ),
         "Flaky": found.get("flaky", []),
@@ -109,7 +107,7 @@ def _expectations(each: Found) -> str:
     return f": was `{each['old'] or '(nothing)'}`, now `{each['new'] or '(nothing)'}`"
 
 
-def _by_function(rows: Iterable[tuple[str, str, str]]) -> list[str]:
+def by_function(rows: Iterable[tuple[str, str, str]]) -> list[str]:
     """One line for all the cases of a test. A row is the id and what stands before and after it."""
     grouped: dict[str, list[tuple[str, str, str]]] = {}
     for row in rows:

@@ -53,7 +53,9 @@ def _task(number: int, task: Json, *, judged: bool) -> list[str]:
     attempts = f", {plural(task['attempts'], 'attempt')}" if task["attempts"] else ""
     outcome = "FAILED" if task["outcome"] == "failed" else task["outcome"]
     by_model = task.get("model_written", ())
-    proven = [f"{test} ({'by a model' if test in by_model else 'yours'})" for test in task["red_to_green"]]
+    red = task["red_to_green"]
+    proven = receipt.by_function((test, "", " (yours)") for test in red if test not in by_model)
+    proven += receipt.by_function((test, "", " (by a model)") for test in red if test in by_model)
     facts = [f"summary: {task['summary']}"] if task.get("summary") and task["outcome"] == "done" else []
     facts += _some("red to green", proven)
     facts += _some("the tester changed existing tests in", task.get("altered_tests", []))
