@@ -9,6 +9,7 @@ import json
 from os.path import commonprefix
 
 _PARTS = ("tools", "system", "instructions", "messages", "input")
+_CHARS_PER_TOKEN = 5  # on the generous side, so that a prompt which fits is seldom refused
 
 
 class Allowance:
@@ -16,17 +17,20 @@ class Allowance:
         self.limit, self.spent = limit, 0
         self._prompt, self._read = "", 0
 
-    @property
-    def used_up(self):
-        return self.spent >= self.limit
+    def affords(self, body):
+        """Whether the prompt fits in what is left. Only the server can count it, so this is an estimate."""
+        prompt = _prompt(json.loads(body))
+        return self.spent + (len(prompt) - self._repeated(prompt)) // _CHARS_PER_TOKEN < self.limit
 
     def charge(self, body, read, written):
         """Exact for a conversation that grows. Where only a part repeats, its share of characters is used."""
         prompt = _prompt(json.loads(body))
-        repeated = commonprefix([prompt, self._prompt])  # noqa: RUF071 - text, not paths
-        share = len(repeated) / (len(self._prompt) or 1)
+        share = self._repeated(prompt) / (len(self._prompt) or 1)
         self.spent += max(read - round(self._read * share), 0) + written
         self._prompt, self._read = prompt, read
+
+    def _repeated(self, prompt):
+        return len(commonprefix([prompt, self._prompt]))  # noqa: RUF071 - text, not paths
 
 
 def _prompt(request):

@@ -46,7 +46,7 @@ class Relay:
             if not (target.startswith(self._secret) and path.removeprefix("/v1") in _CALLS + _QUESTIONS):
                 writer.write(_head(404, {}))
                 return
-            if path.endswith(_CALLS) and self.allowance.used_up:
+            if path.endswith(_CALLS) and not self.allowance.affords(body):
                 self.refused.set()
                 await reader.read()  # no answer, so that the tool does nothing more before it is stopped
                 return

@@ -138,6 +138,13 @@ def test_what_repeats_the_start_of_the_last_prompt_counts_once(texts, read, coun
     assert allowance.spent == 110 + counted + 5
 
 
+def test_a_prompt_must_fit_in_what_is_left():
+    allowance = Allowance(200)
+    allowance.charge(request("a" * 400), 100, 10)
+    assert allowance.affords(request("a" * 400, "b" * 300))
+    assert not allowance.affords(request("a" * 400, "b" * 600))
+
+
 async def test_no_call_reaches_the_model_once_the_tokens_are_spent(tmp_path):
     body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "options": {"num_ctx": 2048}}
     with ModelServer([Say("Hello", usage=(7, 3))]) as server:

@@ -72,7 +72,11 @@ class Services(ExitStack):
 
     @cached_property
     def models(self):
-        server = self.enter_context(ModelServer(shop.reply))
+        small = {
+            "capabilities": ["completion", "tools"],
+            "model_info": {"general.parameter_count": 3 * 10**9},
+        }
+        server = self.enter_context(ModelServer(shop.reply, pages={"/api/show": small}))
         self._own(int(server.root.rpartition(":")[2]))
         return server
 

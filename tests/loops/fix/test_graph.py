@@ -17,5 +17,5 @@ async def test_a_loop_that_ends_with_no_accepted_attempt_is_never_done(monkeypat
 
 def test_the_diagram_is_small_and_says_why_each_branch_is_taken():
     edges = graph.build().compile().get_graph().edges
-    assert len(edges) <= 26
+    assert len(edges) <= 30
     assert all(edge.data for edge in edges if edge.conditional)

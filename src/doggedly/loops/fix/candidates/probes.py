@@ -45,7 +45,7 @@ def _edges(value: Any) -> list[Any]:
     if isinstance(value, bool):
         return []
     if isinstance(value, int | float):
-        return [type(value)(), -value or -1]
+        return [type(value)(), -value or type(value)(-1)]
     if isinstance(value, str):
         return ["", f" {value} ", value.swapcase()]
     return [type(value)()] if isinstance(value, list | tuple | dict | set | bytes) else []
