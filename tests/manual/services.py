@@ -72,11 +72,7 @@ class Services(ExitStack):
 
     @cached_property
     def models(self):
-        small = {
-            "capabilities": ["completion", "tools"],
-            "model_info": {"general.parameter_count": 3 * 10**9},
-        }
-        server = self.enter_context(ModelServer(shop.reply, pages={"/api/show": small}))
+        server = self.enter_context(ModelServer(shop.reply))
         self._own(int(server.root.rpartition(":")[2]))
         return server
 

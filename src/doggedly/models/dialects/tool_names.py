@@ -37,7 +37,7 @@ def aliased(request: Request, names: Mapping[str, str]) -> Request:
 
 
 def renamed(message: _Message, names: Mapping[str, str]) -> _Message:
-    if isinstance(message, ToolMessage) and message.name in names:
+    if isinstance(message, ToolMessage) and message.name and message.name in names:
         return message.model_copy(update={"name": names[message.name]})
     if isinstance(message, AIMessage) and names:
         calls = [{**call, "name": names.get(call["name"], call["name"])} for call in message.tool_calls]
