@@ -18,3 +18,15 @@ HELPER = "def twice(x: List) -> List:\n    return x + x"
 )
 def test_standing_alone(code, task, expected):
     assert standing_alone(code, task) == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "helpers"),
+    [
+        ("def halve(x): ...\n", f"from typing import List\n\n\n{HELPER}\n\n\n"),
+        ("def halve(x): ...\ndef twice(x): ...\n", ""),
+        ("def other(x): ...\n", ""),
+    ],
+)
+def test_a_helper_that_only_the_tests_call_is_taken_if_the_reply_answers_the_task(code, helpers):
+    assert standing_alone(code, HELPER, ["halve", "twice"]) == helpers + code

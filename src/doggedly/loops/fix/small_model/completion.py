@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections.abc import Sequence
 
 from doggedly.languages.syntax import parse_python, unbound
 
@@ -29,8 +30,8 @@ def imports_for(names: list[str], source: str) -> list[str]:
     return lines
 
 
-def standing_alone(code: str, task: str) -> str:
-    """New code with its imports and the helpers that it takes from the task, and without assertions."""
+def standing_alone(code: str, task: str, tested: Sequence[str] = ()) -> str:
+    """New code without assertions, with its imports and the task's helpers that it or its tests call."""
     tree = parse_python(code)
     if tree is None:
         return code
@@ -40,7 +41,10 @@ def standing_alone(code: str, task: str) -> str:
             del lines[node.lineno - 1 : node.end_lineno]
     code = "\n".join(lines).strip("\n") + "\n"
     given = _definitions(task)
-    while taken := [given.pop(name) for name in unbound(code) if name in given]:
+    lacking = [name for name in unbound("\n".join([code, *tested])) if name in tested]
+    # A reply with none of the tested names must not pass on the task's own code.
+    calls = "\n".join(lacking) if len(lacking) < len(tested) else ""
+    while taken := [given.pop(name) for name in unbound(f"{code}\n{calls}") if name in given]:
         code = "\n\n\n".join([*taken, code])
     header = [] if "__future__" in code else imports_for(unbound(code), code)
     return "\n".join([*header, "", "", code]) if header else code

@@ -105,7 +105,8 @@ async def write_file(context: Context, state: FixState) -> Turn:
     turn = unusable(reply, state["tests"]) or await applied(repository, state["tests"], reply, [path])
     if not (written := await repository.read(turn.commit, [path])):
         return turn
-    code = completion.standing_alone(decode(written[path]), job["description"])
+    tested = [] if is_legacy(job) else new_code.from_code(tests)
+    code = completion.standing_alone(decode(written[path]), job["description"], tested)
     return Turn(commit=await repository.write(turn.commit, {path: code.encode()}))
 
 
