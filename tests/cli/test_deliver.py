@@ -6,13 +6,12 @@ import shlex
 
 import pytest
 
-from doggedly import Client
 from doggedly.testing import ScriptedModel
 from tests.cli.test_commands import doggedly
 from tests.support import github
 from tests.support.repos import commit_files, git, write_files
 from tests.support.sandbox import sandbox_name
-from tests.support.squad import APPROVE, build, calc_repo, honest, squad_client, task, writes
+from tests.support.squad import APPROVE, build, calc_repo, code, honest, squad_client, task, writes
 
 QUICK = {"mutants": 0, "coverage": False}
 CALLER = "import calc\n\n\ndef test_twice():\n    assert calc.twice(2) == 4\n"
@@ -68,7 +67,10 @@ def test_a_test_that_the_run_mended_must_still_pass_until_the_coder_has_seen_to_
         mended = writes({"calc.py": ADD + "def double(x):\n    return x * 2\n"})
         async with squad_client(ScriptedModel({"coder": [mended], "reviewer": [APPROVE]})) as client:
             await client.reply(run.id, text, onto=onto)
-            return await client.work(run.id)
+            assert (await client.work(run.id, max_calls=run.usage.calls)).status == "waiting"
+            await client.cancel(run.id)
+            await client.reply(run.id, "Go on with that.")
+            return await client.work(run.id, max_calls=100)
 
     assert asyncio.run(send_back()).status == "succeeded"
     assert doggedly("apply", run.id).stdout == f"Merged doggedly/{run.id} into main: 1 file changed.\n"
@@ -76,13 +78,7 @@ def test_a_test_that_the_run_mended_must_still_pass_until_the_coder_has_seen_to_
 
 def test_the_accepted_tasks_of_a_cancelled_run_become_a_pull_request(tmp_path, monkeypatch):
     repo = calc_repo(tmp_path)
-    run = built(repo, honest(task("one")))
-
-    async def ask_for_more():
-        async with Client() as client:
-            await client.reply(run.id, "And two.")
-
-    asyncio.run(ask_for_more())
+    run = built(repo, honest(task("one"), task("two", "one")), QUICK | {"max_calls": 4}, jobs=1)
     doggedly("cancel", run.id)
     with github.serving(tmp_path, monkeypatch) as hub:
         origin = hub.add_remote(repo, "origin", "acme", "main")
@@ -94,6 +90,32 @@ def test_the_accepted_tasks_of_a_cancelled_run_become_a_pull_request(tmp_path, m
         "one.py",
         "tests/test_one.py",
     ]
+
+
+def test_a_follow_up_that_fails_halfway_leaves_the_accepted_result_on_offer(tmp_path, monkeypatch):
+    repo = calc_repo(tmp_path)
+    run = built(repo, honest(task("one")), attempts=1)
+    patch = doggedly("diff", run.id).stdout
+    script = honest(task("two"), task("six", "two")) | {"coder:six": [writes(code("six", 1))]}
+
+    async def ask_for_more():
+        async with squad_client(ScriptedModel(script)) as client:
+            await client.reply(run.id, "And two and six.")
+            return await client.work(run.id)
+
+    assert asyncio.run(ask_for_more()).status == "failed"
+    tip = git(repo, "rev-parse", f"doggedly/{run.id}")
+    assert doggedly("diff", run.id).stdout == patch
+    assert json.loads(doggedly("show", run.id, "--json").stdout)["accepted"] == run.output
+    with github.serving(tmp_path, monkeypatch) as hub:
+        origin = hub.add_remote(repo, "origin", "acme", "main")
+        doggedly("pr", run.id)
+    assert git(origin, "rev-parse", f"doggedly/{run.id}") == run.output["commit"]
+    assert "Proof: proven" in hub.pulls[0]["body"] and "FAILED" not in hub.pulls[0]["body"]
+    assert "--partial" in doggedly("apply", run.id).stderr
+    assert git(repo, "rev-parse", "HEAD") == run.output["commit"]
+    doggedly("apply", run.id, "--partial")
+    assert git(repo, "rev-parse", "HEAD") == tip != run.output["commit"]
 
 
 def test_resume_takes_what_the_tests_lacked(tmp_path):

@@ -45,6 +45,7 @@ def test_greek_is_written_as_utf8_in_any_locale_by_the_command_that_finishes_the
 
 async def test_the_suffix_chooses_the_format(tmp_path):
     run = await research(scripted(), docs=write_docs(tmp_path), planner="code")
+    (tmp_path / "r.json").write_text("My notes.")
     for name in ("r.json", "r.HTML"):
         write_out(
             AGENT,
@@ -57,4 +58,5 @@ async def test_the_suffix_chooses_the_format(tmp_path):
             ),
         )
     assert json.loads((tmp_path / "r.json").read_text("utf-8")) == run.output
+    assert [path.read_text() for path in tmp_path.glob("*.bak")] == ["My notes."]
     assert f"{BRIDGE}</blockquote>" in (tmp_path / "r.HTML").read_text("utf-8")

@@ -12,7 +12,7 @@ from doggedly.cli.options import TEXT, Command, Options, data_options, run_argum
 from doggedly.cli.output import say, say_json, tell
 from doggedly.cli.progress import Progress
 from doggedly.client import changes, pruning, receipt
-from doggedly.client.delivery import work_of
+from doggedly.client.delivery import on_offer, work_of
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json, Run
@@ -53,7 +53,7 @@ def _deliver(
         run, driver = await client.get(run_id), None if flags["no_tests"] else drive
         work = await work_of(client, run, partial=flags["partial"], repo=flags["repo"], drive=driver)
         work = replace(work, hooks=not flags["no_hooks"], message=flags["message"], tell=tell)
-        return await step(client, run, work)
+        return await step(client, await on_offer(client, run, partial=flags["partial"]), work)
 
     try:
         return with_client(options, deliver)

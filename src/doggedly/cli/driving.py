@@ -109,26 +109,26 @@ async def _work(client: InternalClient, run: Run) -> tuple[Run, signal.Signals |
 async def report(client: InternalClient, run: Run, options: Options) -> None:
     if options.as_json:
         say_json(run.to_json())
-    elif text := await receipt.result(client, run):
+    elif text := receipt.latest_result(client, run):
         say(text)
     if agent := client.registry.installed(run.agent):
         write_out(agent, run)
+    stands = f"The earlier result stands: doggedly show {run.id}" if run.accepted is not None else ""
     spent = ""
     with suppress(DoggedlyError):  # the database may be the very thing that broke
         spent = receipt.spend(run, await client.spend(run.id))
-    tell("\n".join(filter(None, ["\n" + spent, receipt.headline(run), questions.next_steps(run)])))
+    tell("\n".join(filter(None, ["\n" + spent, receipt.headline(run), stands, questions.next_steps(run)])))
 
 
 def write_out(agent: Agent, run: Run) -> None:
     """Writes the result where the run was asked to, whichever command finished it."""
-    if not agent.render or run.status != "succeeded" or not run.input.get("out"):
+    if not agent.render or not run.input.get("out") or run.as_accepted().status != "succeeded":
         return
+    from doggedly.workspace import handover
+
     path = Path(run.input["out"])
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(agent.render(run.output, path.suffix.lower()), encoding="utf-8")
-    except OSError as error:
-        raise DoggedlyError(
-            f"Cannot write {path}: {error.strerror}. Mend that, then run: doggedly resume {run.id}"
-        ) from None
-    tell(f"Wrote {path}")
+    if run.accepted is not None and path.exists():
+        return  # it was written before the follow-up, and may have been edited since
+    text = agent.render(run.as_accepted().output, path.suffix.lower())
+    kept = handover.write_file(path, text.encode(), then=f"run: doggedly resume {run.id}")
+    tell(f"Wrote {path}" + (f". The file that was there is kept as {kept}." if kept else ""))

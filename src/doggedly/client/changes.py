@@ -20,10 +20,10 @@ async def diff(
         raise DoggedlyError(
             f"`{run.id}` is a run of {run.agent}, which changes no code. Try `doggedly show`."
         )
-    made = run.output or await so_far(client, run)
+    made = run.as_accepted().output or await so_far(client, run)
     span = made
     if task is not None:
-        tasks = {each["id"]: each for each in made.get("tasks", ())}
+        tasks = {each["id"]: each for each in [*made.get("tasks", ()), *run.output.get("tasks", ())]}
         if task not in tasks:
             raise DoggedlyError(unknown("finished task", task, list(tasks) or ["none yet"]))
         span = tasks[task]
@@ -53,6 +53,23 @@ def delivers(run: Run) -> str | None:
 
 
 async def so_far(client: InternalClient, run: Run) -> Json:
-    latest = await (await client.backend.saver()).aget({"configurable": {"thread_id": run.id}})
-    state = latest["channel_values"] if latest else {}
+    state = await _state(client, run)
     return {key: state.get(key) for key in ("repo", "base", "base_branch")} | {"commit": state.get("head")}
+
+
+async def since_accepted(client: InternalClient, run: Run) -> dict[str, str]:
+    """Map each commit that a follow-up added without succeeding to the revision that came before it."""
+    if run.accepted is None:
+        return {}
+    state, accepted = await _state(client, run), {task.get("commit") for task in run.accepted["tasks"]}
+    moved = state["base"] != run.accepted["base"]
+    return {
+        task["commit"]: run.accepted["commit"] if moved else f"{task['commit']}^"
+        for task in state["progress"].values()
+        if task["stage"] == "done" and task["commit"] not in accepted
+    }
+
+
+async def _state(client: InternalClient, run: Run) -> Json:
+    latest = await (await client.backend.saver()).aget({"configurable": {"thread_id": run.id}})
+    return latest["channel_values"] if latest else {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -105,10 +106,12 @@ class Client(Reader):
             return await self._reply_as_staff(run_id, text, row)
         if row is not None:
             raise DoggedlyError("Only staff answer a row of a batch. Add --staff, or leave --row out.")
-        agent = self._agent_of(await self._stored(run_id))
+        agent = self._agent_of(stored := await self._stored(run_id))
         if not (text := intake.as_json(text, "The reply")).strip():
             raise DoggedlyError("The reply is empty. Give the text of the next message.")
-        await self._backend.database.write(lambda sql: steering.reply(sql, run_id, agent, text, onto))
+        # The driver of a cancelled turn must have stopped, or it would take the new turn for its own.
+        async with self._backend.lease(run_id) if stored.run.status == "cancelled" else nullcontext():
+            await self._backend.database.write(lambda sql: steering.reply(sql, run_id, agent, text, onto))
         return await self.get(run_id)
 
     async def close_ticket(self, run_id: str, *, note: str = "", row: int | None = None) -> Run:

@@ -24,7 +24,9 @@ async def work_of(
     client: InternalClient, run: Run, *, partial: bool, repo: str | None, drive: Drive | None
 ) -> Work:
     """`drive` carries a run of the judge to its end. Without it nothing is tested."""
+    followed_up, run = run, await on_offer(client, run, partial=partial)
     made = await _delivered(client, run, partial)
+    later = {} if run is followed_up else await changes.since_accepted(client, followed_up)
     old = Path(made["repo"])
     new = (await find_checkout(changes.located(run, old, repo))).top
 
@@ -52,7 +54,19 @@ async def work_of(
         commit=made["commit"],
         base_branch=made.get("base_branch"),
         judge=judge if drive else None,
+        later=later,
+        keep_branch=bool(later) or followed_up.status not in ENDED,
     )
+
+
+async def on_offer(client: InternalClient, run: Run, *, partial: bool) -> Run:
+    """Return the run as it was last accepted, unless `partial` asks for tasks that a follow-up added."""
+    if partial and run.accepted and run.status in ENDED and changes.delivers(run) == "branch":
+        # A result that must be approved reaches the branch only when the turn succeeds or is approved.
+        published = run.output.get("branch") or not run.input.get("approve_result")
+        if published and await changes.since_accepted(client, run):
+            return run
+    return run.as_accepted()
 
 
 async def _delivered(client: InternalClient, run: Run, partial: bool) -> Json:

@@ -16,6 +16,16 @@ _STATES = {
 
 
 async def result(client: InternalClient, run: Run) -> str:
+    """Describe the latest turn's output, after the accepted one if the latest has not succeeded."""
+    latest = latest_result(client, run)
+    if run.accepted is None:
+        return latest
+    accepted = latest_result(client, run.as_accepted())
+    parts = [f"The follow-up has not succeeded ({run.status}), so this earlier result stands.", accepted]
+    return "\n\n".join([*parts, *(["The follow-up came to this:", latest] if latest else [])])
+
+
+def latest_result(client: InternalClient, run: Run) -> str:
     if not run.output:
         return ""
     if (agent := client.registry.installed(run.agent)) and agent.present:

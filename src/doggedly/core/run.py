@@ -1,7 +1,7 @@
 """A run as callers see it."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from doggedly.core.errors import DoggedlyError
@@ -100,9 +100,19 @@ class Run:
     seconds: float = 0.0
     handed_over: list[Handover] = field(default_factory=list)
     """The tickets that staff have yet to answer or close: the 500 most pressing."""
+    accepted: Json | None = None
+    """The output of the last turn that succeeded, for as long as no follow-up to it has succeeded."""
 
     def to_json(self) -> Json:
         return asdict(self)
+
+    def as_accepted(self) -> "Run":
+        """Return the run with the result that is on offer, leaving out a follow-up that has not succeeded."""
+        if self.accepted is None:
+            return self
+        return replace(
+            self, status="succeeded", reason=None, output=self.accepted, approvals=[], accepted=None
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from langgraph.types import Interrupt
 
 from doggedly.core.errors import DoggedlyError, Failed
 from doggedly.core.run import ENDED, Approval, Json, Status
-from doggedly.core.text import one_line
+from doggedly.core.text import one_line, storable
 from doggedly.engine.budget import is_current_limit
 from doggedly.engine.journal import PAUSE, plain
 from doggedly.engine.native import interrupts
@@ -95,12 +95,13 @@ def store(sql: Sql, run_id: str, outcome: Outcome, seconds: float) -> bool:
     runs.update(sql, run_id, seconds=seconds)
     if outcome.status == "waiting" and _ask(sql, stored, outcome.questions):
         return True
-    if outcome.status in ("succeeded", "failed") and recorded.next_turn(sql, stored):
+    ending: Json = {"status": outcome.status, "reason": outcome.reason and storable(outcome.reason)}
+    ending |= {} if outcome.output is None else {"output": outcome.output}
+    if outcome.status in ("succeeded", "failed") and recorded.next_turn(sql, stored, **ending):
         return True
     if outcome.trace:
         events.add(sql, run_id, "error", "A node raised an exception.", data={"trace": outcome.trace})
-    output = {} if outcome.output is None else {"output": outcome.output}
-    runs.set_status(sql, run_id, outcome.status, outcome.reason, **output)
+    runs.set_status(sql, run_id, **ending)
     return False
 
 

@@ -59,7 +59,8 @@ def reply(sql: Sql, run_id: str, agent: Agent, message: str, onto: str | None) -
         raise DoggedlyError("--onto moves the branch of a run that has ended. Leave it out here.")
     if agent.steerable and run.status not in ENDED:
         events.add(sql, run_id, "reply", message, data={"hint": True})
-    elif agent.reply and run.status in ("succeeded", "failed"):
+    elif agent.reply and run.status in ENDED and (run.status != "cancelled" or run.accepted is not None):
+        approvals.withdraw_all_but(sql, run_id, [])
         turn_input = agent.reply(message) | ({"onto": onto} if agent.delivers == "branch" else {})
         events.add(sql, run_id, "reply", message)
         runs.set_status(sql, run_id, "queued", turn=stored.turn + 1, turn_input=turn_input, output={})

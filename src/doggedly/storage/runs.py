@@ -193,4 +193,7 @@ def _run(sql: Sql, row: Any) -> Run:
         created=row["created"],
         seconds=round(row["seconds"], 3),
         handed_over=handovers.open_ones(sql, row["id"]) if row["handovers"] else [],
+        accepted=turns.last_accepted(sql, row["id"])
+        if row["turn"] and row["status"] != "succeeded"
+        else None,
     )

@@ -25,6 +25,13 @@ def keep_present(sql: Sql, run_id: str) -> None:
     )
 
 
+def last_accepted(sql: Sql, run_id: str) -> Json | None:
+    """Return the output of the latest earlier turn that succeeded."""
+    query = "SELECT output FROM turns WHERE run_id = ? AND status = 'succeeded' ORDER BY turn DESC LIMIT 1"
+    row = sql.execute(query, (run_id,)).fetchone()
+    return json.loads(row["output"]) if row else None
+
+
 def earlier(sql: Sql, run_id: str) -> list[Turn]:
     return [
         Turn(

@@ -48,18 +48,23 @@ async def locked(path: Path) -> AsyncIterator[int]:
 
 def put(path: Path, content: bytes, *, durable: bool = False) -> None:
     """Write a file whole or not at all."""
+    with disk_errors(), draft_of(path) as draft, draft.open("wb") as file:
+        file.write(content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """Yield the name of a new file, which takes the place of `path` if the block raises nothing."""
     draft = path.with_name(f".tmp-{uuid.uuid4().hex}")
-    with disk_errors():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                file.write(content)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def get(path: Path) -> bytes:

@@ -1,34 +1,64 @@
-"""Handing files to the user in a plain folder."""
+"""Handing files to the user in a plain folder, without destroying any of theirs."""
 
 import itertools
 import os
-from collections.abc import Mapping
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from doggedly.core.errors import Broken
+from doggedly.core.disk import DISK_FULL, is_full
+from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.workspace.disk import draft_of
 
 
 def write_out(folder: Path, files: Mapping[str, bytes]) -> list[str]:
     """A different file of the same name is kept beside the new one. Returns the names of those."""
     kept = []
-    try:
+    with _explained(folder, Broken, "resume."):
         for name, data in files.items():
             path = folder / name
             if not path.parent.resolve().is_relative_to(folder.resolve()):
                 raise Broken(f"A link in {folder} would take {name} outside it. Remove the link.")
-            if path.is_file() and not path.is_symlink() and path.read_bytes() == data:
-                continue
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_name(f".{path.name}.partial")
-            partial.unlink(missing_ok=True)
-            partial.write_bytes(data)
-            if os.path.lexists(path):
-                names = (f"{name}.{number}.bak" for number in itertools.count(1))
-                kept.append(next(free for free in names if not os.path.lexists(folder / free)))
-                path.rename(folder / kept[-1])
-            partial.rename(path)
-    except OSError as error:
-        raise Broken(
-            f"Cannot write to {folder}: {error.strerror}. Make it writable; the work is safe."
-        ) from None
+            if backup := _replace(path, data):
+                kept.append(str(backup.relative_to(folder)))
     return kept
+
+
+def write_file(path: Path, data: bytes, *, then: str) -> Path | None:
+    """Write a file that the user named, and return where its earlier content is kept.
+
+    `then` is what the user should do after mending a fault.
+    """
+    with _explained(path, DoggedlyError, then):
+        if path.exists() and not path.is_file():  # a device or a pipe holds nothing to keep
+            path.write_bytes(data)
+            return None
+        return _replace(path.resolve(), data)
+
+
+def _replace(path: Path, data: bytes) -> Path | None:
+    regular = path.is_file() and not path.is_symlink()
+    if regular and path.stat().st_size == len(data) and path.read_bytes() == data:
+        return None
+    backup = None
+    with draft_of(path) as draft:
+        draft.write_bytes(data)
+        if regular:
+            shutil.copymode(path, draft)
+        if os.path.lexists(path):
+            names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
+            backup = path.rename(next(free for free in names if not os.path.lexists(free)))
+    return backup
+
+
+@contextmanager
+def _explained(path: Path, kind: type[DoggedlyError], then: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if is_full(error):
+            raise Broken(f"Cannot write to {path}. {DISK_FULL}") from None
+        raise kind(
+            f"Cannot write to {path}: {error.strerror}. The work is safe. Mend that, then {then}"
+        ) from None

@@ -97,6 +97,8 @@ async def commit_as_user(
 
 async def follow(checkout: Checkout, work: Work, tip: str, remade: str) -> bool:
     """Move the run's branch to the remade commits, unless someone is working on other files there."""
+    if work.keep_branch:
+        return True
     ref = f"refs/heads/{work.branch}"
     in_use = await checkout.git.line("for-each-ref", "--format=%(worktreepath)", ref)
     if in_use and await checkout.changed(tip, remade):

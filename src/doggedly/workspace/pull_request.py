@@ -50,7 +50,7 @@ async def pull_request(
             raise Conflict(
                 f"Nothing was pushed: {work.branch} is in use. Switch to another branch, and retry."
             )
-        await _push(checkout, work, hooks, remote, replaced)
+        await _push(checkout, work, hooks, remote, replaced, final)
         # In a fence, a model's words cannot mention people, close issues or load images.
         text = fenced(clip(storable(f"{receipt}\n\n{evidence}".strip()), MAX_RECEIPT), "text")
         body = f"{_BEGIN}\n{text}\n{_END}"
@@ -104,15 +104,18 @@ async def _evidence(checkout: Checkout, work: Work, target: Base, fork: str, tip
     return evidence
 
 
-async def _push(checkout: Checkout, work: Work, hooks: Hooks, remote: str, replaced: str | None) -> None:
+async def _push(
+    checkout: Checkout, work: Work, hooks: Hooks, remote: str, replaced: str | None, final: str
+) -> None:
     ref = f"refs/heads/{work.branch}"
+    source = final if work.keep_branch else ref
     lease = [f"--force-with-lease={ref}:{replaced}"] if replaced else []
     only_this = ("--quiet", "--no-follow-tags", "--recurse-submodules=no", *lease)
     checking = "pre-push" in hooks.names
     if checking:
         work.tell("Running your pre-push hook.")
     folder = hooks.folder if checking else None
-    pushed = await checkout.git.as_user("push", *only_this, "--", remote, f"{ref}:{ref}", hooks=folder)
+    pushed = await checkout.git.as_user("push", *only_this, "--", remote, f"{source}:{ref}", hooks=folder)
     if pushed.code:
         said = re.sub(r"://[^/\s]*@", "://", output_of(pushed))  # a URL's password
         skip = " To push without your pre-push hook, add --no-hooks." if checking else ""

@@ -3,9 +3,9 @@
 import os
 import re
 import shlex
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from doggedly.core import locks
@@ -42,6 +42,10 @@ class Work:
     message: str | None = None
     """Deliver it as one commit, with this message."""
     tell: Callable[[str], object] = lambda _: None
+    later: Mapping[str, str] = field(default_factory=dict)
+    """Commits on the branch that are not to be delivered, each with the revision that came before it."""
+    keep_branch: bool = False
+    """A follow-up builds on the branch, so delivering must not move it."""
 
     def send_back(self, request: str, onto: str | None = None) -> str:
         """Advice that ends with a command, ready to paste. The text may hold a repository's own words."""
@@ -70,7 +74,20 @@ async def turn(work: Work) -> AsyncIterator[tuple[Checkout, str, int]]:
                 f"{checkout.top} has no branch {work.branch}. Name the right repository with --repo or, "
                 "if the run ended on another machine, fetch the branch first."
             )
-        yield checkout, tip, lock
+        yield checkout, await _accepted_tip(checkout, work, tip), lock
+
+
+async def _accepted_tip(checkout: Checkout, work: Work, whole: str) -> str:
+    tip = whole
+    for commit, before in work.later.items():
+        if await checkout.merge_base(commit, tip) == commit:
+            tip = await checkout.resolve(before) or work.commit
+    if tip != whole:
+        work.tell(
+            f"{work.branch} is taken up to {tip[:10]}, without a follow-up that has not succeeded. "
+            "Once that has ended, --partial takes its accepted tasks too."
+        )
+    return tip
 
 
 async def starting_point(checkout: Checkout, work: Work, tip: str) -> str | None:

@@ -76,6 +76,17 @@ async def test_each_reply_revises_the_result_and_stays_a_criterion():
     ]
 
 
+async def test_a_reply_revises_the_accepted_text_and_not_a_rejected_one():
+    verdicts = [verdict("approve", 9), verdict("reject", 2), verdict("approve", 9)]
+    model = ScriptedModel({"writer": ["sound", "botched", "better"], "critic": verdicts})
+    async with doggedly.Client(model=model) as client:
+        run = await begin(client, "refine", {"brief": "A slogan.", "rounds": 1})
+        run = await client.work((await client.reply(run.id, "In French.")).id)
+        assert (run.status, run.accepted["text"]) == ("failed", "sound")
+        await client.work((await client.reply(run.id, "Louder.")).id)
+    assert [word in model.requests[4].messages[-1].text for word in ("sound", "botched")] == [True, False]
+
+
 @pytest.mark.parametrize(
     ("rounds", "expected"),
     [

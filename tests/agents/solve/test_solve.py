@@ -1,7 +1,10 @@
 import pytest
 
 from doggedly import DoggedlyError
+from doggedly.client import changes, receipt
+from doggedly.client.internal import InternalClient
 from doggedly.testing import ScriptedModel
+from tests.support.sandbox import sandbox_name
 from tests.support.squad import prompts, squad_client, writes
 
 TASK = "Write double(x).\n>>> double(2)\n4\n>>> double(0)\n0"
@@ -107,3 +110,58 @@ async def test_a_reply_adds_to_the_code_or_tries_again(tmp_path):
             run = await client.work(run.id)
     assert (run.output["proof"], run.output["attempts"], len(run.output["red_to_green"])) == ("proven", 3, 3)
     assert "Multiply by two." in prompts(model, "coder")[1]
+
+
+async def test_accepted_code_outlasts_follow_ups_that_fail_or_are_cancelled(tmp_path):
+    more = {
+        "test_more.py": "from solution import triple\n\n\ndef test_triple():\n    assert triple(2) == 6\n"
+    }
+    broken, better = "def triple(x):\n    return 'broken'\n", RIGHT + "\n\ndef triple(x):\n    return x * 3\n"
+    script = {
+        "coder": [
+            writes({"solution.py": RIGHT}),
+            writes({"solution.py": broken, "litter.py": "X = 1\n"}),
+            writes({"solution.py": better}),
+        ],
+        "tester": [writes(more)] * 2,
+    }
+    solution = tmp_path / "out/solution.py"
+    model = ScriptedModel(script)
+    async with InternalClient(model=model, sandbox=sandbox_name(), mutants=0, coverage=False) as client:
+        request = {"task": TASK, "attempts": 1, "out": str(solution.parent)}
+        first = await client.work((await client.submit("solve", request)).id)
+        patch = await changes.diff(client, first)
+
+        async def still_on_offer(status):
+            run = await client.get(first.id)
+            assert (run.status, run.accepted, solution.read_text()) == (status, first.output, RIGHT)
+            assert await changes.diff(client, run) == patch
+            assert "\nProof: proven" in await receipt.receipt(client, run)
+            return run
+
+        await client.reply(first.id, "Add triple(x).")
+        await still_on_offer("queued")
+        await client.work(first.id)
+        failed = await still_on_offer("failed")
+        assert (failed.output["outcome"], failed.output["commit"]) == ("failed", first.output["commit"])
+        assert "'broken'" in await changes.diff(client, failed, "follow-up")
+        await client.reply(first.id, "Delete it all.")
+        await client.work(first.id, max_calls=failed.usage.calls)
+        await still_on_offer("waiting")
+        await client.cancel(first.id)
+        await still_on_offer("cancelled")
+        solution.write_text("# my edit\n")
+        assert (await client.reply(first.id, "Multiply by three.")).approvals == []
+        run = await client.work(first.id, max_calls=100)
+    assert (run.status, run.accepted, run.output["tasks"], solution.read_text()) == (
+        "succeeded",
+        None,
+        [],
+        better,
+    )
+    assert run.output["files"] == ["solution.py"]
+    last = prompts(model, "coder")[-1]
+    assert all(words in last for words in ("Add triple(x).", "Multiply by three."))
+    assert not any(words in last for words in ("'broken'", "Delete it all."))
+    assert solution.with_name("solution.py.1.bak").read_text() == "# my edit\n"
+    assert "solution.py.1.bak" in run.output["notes"][-1]

@@ -1,5 +1,7 @@
 """A person's reply to a run that has ended: another try, more work, or a move onto newer code."""
 
+from typing import cast
+
 from langgraph.runtime import Runtime
 
 from doggedly.agents.build import routes
@@ -20,13 +22,17 @@ async def follow_up(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     repository = await context.services.repository(state["repo"])
     text = await repository.github_text(state["follow_up"]) or state["follow_up"]
     update = BuildState(version=VERSION, failure=None, objection=None, verdict=None, approved=True, read=[])
+    if (before := state.get("moved_from")) and not routes.at_stage(state, "done"):
+        # A move that did not land starts again from the accepted work, which is still on the branch.
+        update |= cast(BuildState, before) | {"plan": [], "onto": state.get("onto") or state["base_branch"]}
+        state = state | update
     update |= await _take_in_commits(state, context)
     unfinished = [task for task in state["plan"] if routes.stage(state, task["id"]) != "done"]
     tried = [task for task in unfinished if routes.stage(state, task["id"])]
     if tried and (state.get("failure") or len(unfinished) == len(state["plan"])) and not state.get("onto"):
         return update | {"progress": {task["id"]: _to_retry(state, task, text) for task in tried}}
     past = [*state.get("past", ()), *(task for task in state["plan"] if routes.stage(state, task["id"]))]
-    update |= {"past": past, "plan": [], "turn": state.get("turn", 0) + 1}
+    update |= {"past": past, "plan": [], "moved_from": None, "turn": state.get("turn", 0) + 1}
     update["later_goals"] = [*state.get("later_goals", ()), text]
     return update | await _move(state | update, context, text) if state.get("onto") else update
 
@@ -71,6 +77,7 @@ async def _move(state: BuildState, context: Context, text: str) -> BuildState:
     done = FixOutput(tests=tests, commit=state["head"], attempts=[], authored=False, summary="", notes=[])
     progress = Progress(stage="to_rework", base=state["base"], result=done)
     moved = BuildState(base=await repository.resolve(onto), base_branch=onto)
+    moved["moved_from"] = {"base": state["base"], "head": state["head"]}
     return (
         moved | await test_base(state | moved, context) | {"plan": [task], "progress": {task["id"]: progress}}
     )

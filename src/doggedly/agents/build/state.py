@@ -113,6 +113,8 @@ class BuildState(BuildStart, BuildOutput, total=False):
     past: list[PlannedTask]
     """The tasks of earlier turns."""
     turn: int
+    moved_from: Json | None
+    """The `base` and `head` before this turn's --onto."""
     linters: list[Linter]
     not_linted: list[str]
     """Linters and hooks of the project that cannot run here."""

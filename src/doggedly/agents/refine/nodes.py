@@ -37,16 +37,19 @@ class Critique(BaseModel):
 
 
 async def begin(state: RefineState) -> RefineUpdate:
-    """A person's reply becomes one more criterion, and the rounds start again from the last result."""
+    """A person's reply becomes one more criterion, and the rounds start again from the last accepted text."""
     remarks = "\n".join(filter(None, [state.get("remarks"), state.get("feedback")]))
-    return {"remarks": remarks, "rounds": [], "drafts": []}
+    update = RefineUpdate(remarks=remarks, rounds=[], drafts=[])
+    return update | {"approved": state["text"]} if state.get("accepted") else update
 
 
 async def write(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
     """Revises the last draft, knowing the notes on those before it."""
     context, records = runtime.context, runtime.context.services.records
     rounds = state["rounds"]
-    previous = await records.get(state["drafts"][-1]) if rounds else state.get("text")
+    previous = (
+        await records.get(state["drafts"][-1]) if rounds else state.get("approved") or state.get("text")
+    )
     lessons = list(dict.fromkeys(past["notes"] for past in rounds))[-_LESSONS:]
     prompt = prompts(
         "write", brief=state["brief"], criteria=_criteria(state), draft=previous, lessons=lessons

@@ -35,6 +35,8 @@ class RefineUpdate(RefineOutput, total=False):
     """The record of each round's draft. The last may have no verdict yet."""
     remarks: str
     """A person's replies so far, which count as criteria."""
+    approved: str
+    """The last text that an earlier turn accepted."""
 
 
 class RefineState(RefineStart, RefineUpdate):

@@ -6,12 +6,26 @@ from doggedly.core.context import Context
 from doggedly.judge.suite_runner import SuiteRunner
 from doggedly.loops.fix.state import FixInput
 
+_AFTER_FAILURE = "A try at that failed, and none of it was kept. The person then said:"
+
+
+def accepted(state: SolveState) -> str | None:
+    """Return the commit that an earlier turn delivered as a success."""
+    return state["commit"] if state.get("outcome") == "done" or state.get("tasks") else None
+
+
+def request(state: SolveState) -> str:
+    """Return what the person asks for. After a follow-up that failed, their words may only be a hint."""
+    failed = [f"{task['description']}\n\n{_AFTER_FAILURE}" for task in state.get("tasks", ())]
+    return " ".join([*failed, state["follow_up"]])
+
 
 async def start(state: SolveState, context: Context, first: FixInput) -> FixInput:
-    """After a failure it is a hint for another try. After a success it is a task on top of the code."""
-    result, said = state["result"], [*state.get("later_tasks", ()), state["follow_up"]]
+    """Until there is accepted code, a reply is a hint for another try. Then it is a task on top of that."""
+    result, said = state["result"], [*state.get("later_tasks", ()), request(state)]
+    base = accepted(state) or result["commit"]
     job = first["job"] | {"version": VERSION}
-    if result["failure"]:
+    if result["failure"] and not accepted(state):
         tried = (
             FixInput(tests=result["tests"], carried=result["commit"]) if result["attempts"] else FixInput()
         )
@@ -22,8 +36,8 @@ async def start(state: SolveState, context: Context, first: FixInput) -> FixInpu
     job |= {
         "goal": "\n\n".join([job["description"], *said[:-1]]),
         "description": said[-1],
-        "base": result["commit"],
-        "baseline": await context.services.records.put(await runner.run(result["commit"])),
+        "base": base,
+        "baseline": await context.services.records.put(await runner.run(base)),
         "tester": True,
         "examples": "",
         "sample": False,

@@ -1,5 +1,6 @@
 """The steps of `solve` around the fix loop."""
 
+from pathlib import Path
 from typing import cast
 
 from langgraph.runtime import Runtime
@@ -118,24 +119,38 @@ async def deliver(state: SolveState, runtime: Runtime[Context]) -> SolveState:
     if not result["failure"]:
         policy = Policy(name="solve", suite=state["suite"], baseline=reports.no_tests())
         verdict = await judge(context, repository, state["base"], result["commit"], policy)
-    tests = [path for path in await repository.files(result["tests"]) if is_test(path)]
-    files = await repository.read(result["commit"], await repository.files(result["commit"]))
-    forked = context.run_id != state["first_run"]
-    folder, kept = await context.services.write_out(
-        files, f"{out}-{context.run_id}" if out and forked else out
-    )
     broken = next((f"On the delivered code, {test} does not pass." for test in verdict["regressions"]), None)
     failure, later = result["failure"] or broken, bool(state.get("follow_up"))
-    return cast(SolveState, findings(verdict) | report.output(result)) | SolveState(
+    update = cast(SolveState, findings(verdict) | report.output(result)) | SolveState(
         failure=failure,
         outcome="failed" if failure else "done",
-        out=folder,
-        files=[path for path in files if path not in tests],
+        attempts=model_attempts(result["attempts"]) + (state.get("attempts", 0) if later else 0),
+        notes=result["notes"],
+        sandbox=context.services.sandbox.name,
+    )
+    place = f"{out}-{context.run_id}" if out and context.run_id != state["first_run"] else out
+    if failure and (accepted := follow_up.accepted(state)):
+        attempt = {"id": "follow-up", "description": follow_up.request(state), "outcome": "failed"}
+        update["tasks"] = [attempt | {"base": accepted, "commit": result["commit"]}]
+        # Only a fork's folder still lacks the accepted files. Elsewhere, the user may have edited them.
+        forked = state["out"] != place and Path(state["out"]).name != context.run_id
+        return await _handed_over(update, context, accepted, place) if forked else update
+    tests = [path for path in await repository.files(result["tests"]) if is_test(path)]
+    update |= SolveState(
+        files=[path for path in await repository.files(result["commit"]) if path not in tests],
         tests=tests,
         tests_by="model" if result["authored"] else state["tests_by"],
-        attempts=model_attempts(result["attempts"]) + (state.get("attempts", 0) if later else 0),
-        notes=[*result["notes"], *(f"A file that was there is kept as {name}." for name in kept)],
-        sandbox=context.services.sandbox.name,
         commit=result["commit"],
-        later_tasks=[*state.get("later_tasks", ()), *([state["follow_up"]] if later else ())],
+        later_tasks=[*state.get("later_tasks", ()), *([follow_up.request(state)] if later else ())],
     )
+    if state.get("tasks"):
+        update["tasks"] = []
+    return await _handed_over(update, context, result["commit"], place)
+
+
+async def _handed_over(update: SolveState, context: Context, commit: str, place: str | None) -> SolveState:
+    repository = await context.services.repository(None)
+    files = await repository.read(commit, await repository.files(commit))
+    folder, kept = await context.services.write_out(files, place)
+    notes = [f"A file that was there is kept as {name}." for name in kept]
+    return update | SolveState(out=folder, notes=[*update["notes"], *notes])

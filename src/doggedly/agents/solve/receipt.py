@@ -14,6 +14,8 @@ def present(output: Json) -> str:
         lines = [
             f"Proof: {output['proof']}, in {attempts}. {passed} failed on empty code and passed on this."
         ]
+    elif output.get("tasks"):
+        lines = ["FAILED. These accepted files were left as they are. See `diff --task follow-up`."]
     else:
         lines = [f"FAILED after {attempts}." + (" This is the best one." if output["files"] else "")]
     lines += [f"- {output['out']}/{path}" for path in output["files"]]

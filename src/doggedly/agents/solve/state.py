@@ -35,6 +35,8 @@ class SolveOutput(Findings, total=False):
     commit: str
     candidates: list[Json]
     differences: list[Json]
+    tasks: list[Json]
+    """A follow-up that failed. The files and `commit` are then still the accepted ones."""
 
 
 class SolveState(SolveStart, SolveOutput, total=False):

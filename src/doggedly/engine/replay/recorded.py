@@ -35,13 +35,18 @@ def answer(sql: Sql, stored: StoredRun, question: Question) -> bool:
     return bool(found)
 
 
-def next_turn(sql: Sql, stored: StoredRun) -> bool:
-    """Continue an ended conversation as the person did. False if they did not."""
+def next_turn(sql: Sql, stored: StoredRun, **ending: object) -> bool:
+    """Continue an ended conversation as the person did. False if they did not.
+
+    `ending` has the status, reason and output of the turn that is over.
+    """
     recording = stored.origin.get("replay")
     left = records.get(sql, recording["replies"])[stored.turn :] if recording else []
     if left:
         events.add(sql, stored.run.id, "reply", "The person's next message, as recorded.")
-        runs.update(sql, stored.run.id, turn=stored.turn + 1, turn_input=left[0])
+        runs.update(sql, stored.run.id, **ending)
+        begun: Json = {"status": "running", "reason": None, "output": {}}
+        runs.update(sql, stored.run.id, turn=stored.turn + 1, turn_input=left[0], **begun)
     return bool(left)
 
 

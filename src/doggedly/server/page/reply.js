@@ -10,7 +10,7 @@ import { ENDED } from "./words.js";
 function purpose(run, agent) {
   if (!ENDED.includes(run.status))
     return agent.steerable && ["Hint", "Told to the models at their next step."];
-  if (!agent.converses || run.status === "cancelled" || run.input.batch) return null;
+  if (!agent.converses || (run.status === "cancelled" && !run.accepted) || run.input.batch) return null;
   if (agent.helpdesk) return ["The customer's next message", "The desk answers it, and may use its tools."];
   if (talks(run, agent)) return ["Reply"];
   if (run.status === "failed") return ["Try again with a hint", "Accepted work is kept."];

@@ -13,8 +13,13 @@ const stopped = (run) => ["failed", "cancelled"].includes(run.status);
 const section = (heading, ...content) =>
   h("section", { class: "card padded" }, h("h2", {}, heading), content);
 
+// A follow-up that has not succeeded leaves the earlier result on offer.
+const asAccepted = (run) => (run.accepted ? { ...run, status: "succeeded", output: run.accepted } : run);
+
 async function made(run, agent) {
-  if (agent?.renders && run.output.body) return report(run.output);
+  const { output } = asAccepted(run);
+  const stands = run.accepted && quiet("The follow-up has not succeeded, so this earlier result stands.");
+  if (agent?.renders && output.body) return [stands, report(output)];
   const text = await getText(runPath(run.id, "/result"));
   if (!text) return null;
   return agent?.delivers || run.input.batch
@@ -30,11 +35,12 @@ async function requests(run) {
   return turns.length > 1 && section("What was asked", h("ol", {}, items));
 }
 
-async function change(run, agent) {
+async function change(latest, agent) {
+  const run = asAccepted(latest);
   const accepted = await diff(run);
   const command = h("code", {}, `doggedly apply ${run.id}${stopped(run) ? " --partial" : ""}`);
   const canApply = agent.delivers === "branch" && ENDED.includes(run.status) && !run.output.run; // or the receipt says how
-  const failed = (run.output.tasks ?? []).filter((task) => task.outcome === "failed" && task.commit);
+  const failed = (latest.output.tasks ?? []).filter((task) => task.outcome === "failed" && task.commit);
   const attempt = (task) => async () => (await diff(run, task)) ?? quiet("It changed nothing.");
   const unfinished =
     agent.delivers === "branch" ? "The tasks that were accepted" : "The change, which did not pass";
@@ -74,11 +80,12 @@ export async function result(run, agent) {
     stopped(run) && effects(run),
     spoken && run.output.notes?.map(quiet),
   ]);
+  const { input, output, accepted } = run;
   const empty = !spoken && !parts.flat(Infinity).some(Boolean);
   return [
     empty && quiet(ENDED.includes(run.status) ? "It made no result." : "There is no result yet."),
     parts,
     disclosure("The whole receipt", async () => pre(await getText(runPath(run.id, "/receipt")))),
-    disclosure("Input and output as JSON", () => pre(json({ input: run.input, output: run.output }))),
+    disclosure("Input and output as JSON", () => pre(json({ input, output, accepted }))),
   ];
 }

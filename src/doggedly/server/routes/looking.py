@@ -47,7 +47,9 @@ def _brief(run: Run) -> Run:
     approvals = [replace(approval, detail="", value=None, schema=None) for approval in run.approvals]
     handed_over = [replace(each, ticket="", reason=one_line(each.reason, 200)) for each in run.handed_over]
     flags = {key: value for key, value in run.input.items() if value is True}
-    return replace(run, input=texts | flags, output={}, approvals=approvals, handed_over=handed_over)
+    return replace(
+        run, input=texts | flags, output={}, accepted=None, approvals=approvals, handed_over=handed_over
+    )
 
 
 @router.get("/{id}", response_model=Run)
