@@ -15,7 +15,7 @@ from langchain_core.messages import (
 from pydantic import BaseModel, Field
 
 from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import Request, Tokens
+from doggedly.core.ports.models import PROBLEM, Request, Tokens
 from doggedly.core.structured import portable_schema
 from tests.support.servers import Fail, Say, calls
 
@@ -107,6 +107,35 @@ async def test_a_cut_structured_reply_is_returned_as_cut_and_billed(each, kind):
 async def test_a_cut_tool_call_is_not_a_stop(each):
     model, _ = each([Say(tool_calls=[("write", {"content": "ha"})], finish="length")])
     assert (await model.send(ask(tools=[WRITE]))).finish == "length"
+
+
+async def test_an_unknown_ending_is_not_a_stop(each, kind):
+    model, _ = each([Say("Half a sen", ending="tired")])
+    reply = await model.send(ask())
+    assert reply.finish == ("length" if kind == "responses" else "invalid")
+    assert kind == "responses" or "tired" in reply.message.response_metadata[PROBLEM]
+
+
+@pytest.mark.parametrize("streams", [True, False])
+async def test_commentary_is_no_part_of_the_answer_but_goes_back_as_it_came(connect, streams):
+    script = [
+        Say(commentary="Writing.", tool_calls=[("write", {"content": "a"})]),
+        Say('<think>Hm.</think>{"verdict": "reject"}', commentary='{"verdict": "approve"}'),
+        Say(commentary="One moment."),
+    ]
+    model, server = connect("openai", script, official=True, streams=streams)
+    first = await model.send(ask(tools=[WRITE]))
+    result = ToolMessage("ok", tool_call_id=first.message.tool_calls[0]["id"])
+    history = [*OPENING, stored(first.message), result]
+    second = await model.send(ask(history, tools=[WRITE]))
+    third = await model.send(ask([*history, stored(second.message), HumanMessage("Sure?")], tools=[WRITE]))
+    assert [first.text, second.text, third.text] == ["", '{"verdict": "reject"}', ""]
+    sent = [item for item in server.requests[2].body["input"] if item.get("role") == "assistant"]
+    assert [(item["phase"], item["content"][0]["text"]) for item in sent] == [
+        ("commentary", "Writing."),
+        ("commentary", '{"verdict": "approve"}'),
+        ("final_answer", '{"verdict": "reject"}'),
+    ]
 
 
 @pytest.mark.parametrize("kind", [kind for kind in MODELS if kind != "ollama"])

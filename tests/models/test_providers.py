@@ -7,15 +7,16 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from pydantic import BaseModel
 
-from doggedly import DoggedlyError
+from doggedly import Client, DoggedlyError
 from doggedly.core.errors import ProviderError
 from doggedly.core.ports.models import NOTICE, Request, Tokens
 from doggedly.core.settings import Price, Settings
 from doggedly.core.structured import portable_schema
-from doggedly.models import check_name, find_model, open_model
+from doggedly.models import check_name, find_model, open_model, wrap_chat_model
 from tests.support.crew import FILES, TEST, crew, turn
 from tests.support.repos import make_repo
 from tests.support.servers import Fail, ModelServer, Say, calls
+from tests.support.servers.clouds import frame
 from tests.support.squad import code, squad_client, task
 
 # Model -> the variable for its address, the one for its key, and the header in which that key arrives.
@@ -248,6 +249,201 @@ async def test_an_error_about_one_prompt_or_reply_does_not_stop_the_run(
     assert (reply.finish, reply.text) == (finish, "")
     if finish == "refusal" and fail.status != 200:
         assert fail.message in reply.message.response_metadata[NOTICE]
+
+
+def sse(**data):
+    return f"event: {data.get('type', 'message')}\ndata: {json.dumps(data)}\n\n"
+
+
+def only(sent):
+    return Fail(200, body=sent, headers={"content-type": "text/event-stream"})
+
+
+def error_events(code, message):
+    """The three forms in which the Responses API reports an error after its 200."""
+    error = {"code": code, "message": message}
+    return [
+        sse(type="error", error=error | {"type": "invalid_request_error"}),
+        sse(type="error", **error),
+        sse(type="response.failed", response={"id": "r", "status": "failed", "output": [], "error": error}),
+    ]
+
+
+def anthropic_event(kind, message):
+    return sse(type="error", error={"type": kind, "message": message})
+
+
+def openai_cases(code, message, *expected):
+    whole = {"id": "r", "status": "failed", "output": [], "error": {"code": code, "message": message}}
+    return [(fail, *expected) for fail in (*map(only, error_events(code, message)), Fail(200, body=whole))]
+
+
+# By provider: the response, what is to be done, and how long the provider says to wait.
+IN_A_STREAM = {
+    "openai": [
+        *openai_cases("rate_limit_exceeded", "Limit 450000. Please try again in 2.5s.", "busy", 2.5),
+        *openai_cases("rate_limit_exceeded", "Request too large for gpt on tokens per min", "shrink", None),
+        *openai_cases("rate_limit_exceeded", "Please try again in 1m30s.", "busy", 90),
+        *openai_cases("rate_limit_exceeded", "Please try again in 250ms.", "busy", 0.25),
+        *openai_cases("too_many_requests", "Please retry after 20 seconds.", "busy", 20),
+        *openai_cases("server_is_overloaded", "Please try again later.", "busy", None),
+        *openai_cases("insufficient_quota", "Check your plan.", "wait_for_quota", None),
+        *openai_cases("server_error", "An error occurred during streaming", "retry", None),
+    ],
+    "anthropic": [
+        (only(anthropic_event("rate_limit_error", "Slow down.")), "busy", None),
+        (only(anthropic_event("overloaded_error", "Overloaded")), "busy", None),
+        (only(anthropic_event("request_too_large", "Too many bytes.")), "shrink", None),
+        (only(anthropic_event("permission_error", "No.")), "stop", None),
+        (only(anthropic_event("api_error", "Internal error.")), "retry", None),
+    ],
+    "groq": [
+        (event({"error": {"code": "rate_limit_exceeded", "message": "Try again in 2h1m"}}), "busy", 7260),
+        (event({"error": {"code": "429", "message": "Wait.", "headers": {"retry-after": "7"}}}), "busy", 7),
+        (event({"error": {"message": "Rate limit exceeded"}}), "busy", None),
+    ],
+    "gemini": [(event({"error": {"code": 429, "message": "Please retry in 3s."}}), "busy", 3)],
+    "bedrock": [
+        (only(frame("throttlingException", message="Too many tokens, please wait.")), "busy", None),
+        (only(frame("throttlingException", message="Too many tokens per day")), "wait_for_quota", None),
+        (only(frame("serviceUnavailableException", message="Unable to process it.")), "busy", None),
+        (only(frame("validationException", message="No such field.")), "stop", None),
+    ],
+    "ollama:m": [(Fail(200, body={"error": "server busy, please try again."}), "busy", None)],
+}
+
+
+@pytest.mark.parametrize("provider", IN_A_STREAM)
+async def test_an_error_after_a_200_means_what_its_status_would(connect, monkeypatch, provider):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    cases = IN_A_STREAM[provider]
+    model, server = connect(provider, [fail for fail, *_ in cases], official=provider == "openai")
+    for number, (fail, action, wait) in enumerate(cases, 1):
+        error = await failure(model)
+        found = (
+            "busy" if error.busy else error.action,
+            error.retry_after,
+            error.billed,
+            len(server.requests),
+        )
+        assert found == (action, wait, False, number), (fail, str(error))
+        assert "cannot be read" not in str(error) and "code=" not in str(error)
+
+
+FILTERED = "Output blocked by content filtering policy"
+
+
+@pytest.mark.parametrize(
+    ("provider", "early", "late"),
+    [
+        ("anthropic", [Fail(400, FILTERED)], [anthropic_event("invalid_request_error", FILTERED)]),
+        ("bedrock", [Fail(400, FILTERED)], [frame("validationException", message=FILTERED)]),
+        (
+            "openai",
+            [Fail(400, "No.", code="invalid_prompt"), *map(only, error_events("bio_policy", "No."))],
+            error_events("invalid_prompt", "No."),
+        ),
+    ],
+    ids=["anthropic", "bedrock", "openai"],
+)
+async def test_a_filter_refuses_one_reply_and_only_what_was_written_is_charged(
+    connect, monkeypatch, provider, early, late
+):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    script = [*early, *(Say("Licence " * 10, then=each) for each in late)]
+    model, _ = connect(provider, script, official=provider == "openai")
+    for each in script:
+        reply = await model.send(ask())
+        assert (reply.finish, reply.text) == ("refusal", "")
+        assert "content filter" in reply.message.response_metadata[NOTICE]
+        charged = (reply.tokens.input > 0, reply.tokens.output)
+        assert charged == ((True, 20) if isinstance(each, Say) else (False, 0))
+
+
+async def test_no_cloud_takes_an_unknown_ending_for_a_stop(name, serve):
+    endings = {"OTHER": "invalid", "MISSING_THOUGHT_SIGNATURE": "invalid", "TOO_MANY_TOOL_CALLS": "invalid"}
+    endings |= {"ESCALATION": "refusal", "CONTINUATION": "length"}
+    model, _ = serve([Say("Half a sen", ending=ending) for ending in endings])
+    found = {ending: (await model.send(ask())).finish for ending in endings}
+    assert found == (dict.fromkeys(endings, "length") if name.startswith("azure") else endings)
+
+
+@pytest.mark.parametrize("form", ["anthropic:{}", "vertex:{}", "bedrock:global.anthropic.{}"])
+async def test_claude_thinks_adaptively_when_given_an_effort(connect, monkeypatch, form):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "shop")
+    older = "claude-opus-4-5-20251101" + "-v1:0" * form.startswith("bedrock")
+    adaptive = {"type": "adaptive"}
+    for claude, effort, expected in [
+        ("claude-opus-4-8", "high", (adaptive, {"effort": "high"})),
+        ("claude-sonnet-4-6", "low", (adaptive, {"effort": "low"})),
+        ("claude-opus-7", "high", (adaptive, {"effort": "high"})),
+        ("claude-opus-4-8", "none", (None, {"effort": "low"})),
+        ("claude-opus-4-8", None, (None, None)),
+        (older, "high", (None, {"effort": "high"})),
+    ]:
+        model, server = connect(form.format(claude), ["Hi"])
+        await model.send(ask(effort=effort))
+        sent = server.requests[0].body.get("additionalModelRequestFields", server.requests[0].body)
+        assert (sent.get("thinking"), sent.get("output_config")) == expected, (claude, effort)
+
+
+PROFILE = "arn:aws:bedrock:us-east-1:1:application-inference-profile/a1b2c3"
+
+
+def profile_of(model):
+    found = {"models": [{"modelArn": f"arn:aws:bedrock:us-east-1::foundation-model/{model}"}]}
+    return {f"/inference-profiles/{PROFILE}": found}
+
+
+@pytest.mark.parametrize(
+    "arn", [PROFILE, "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-opus-4-8"]
+)
+async def test_a_bedrock_profile_streams_and_is_priced_as_its_model(monkeypatch, arn):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    with ModelServer([Say("Hi", usage=(1000, 0))], pages=profile_of("anthropic.claude-opus-4-8")) as server:
+        async with Client(model=f"bedrock:{arn}", base_url=server.url, max_cost=5) as client:
+            run = await client.work((await client.submit("ask", {"question": "Hello"})).id)
+    assert (run.status, run.usage.cost_usd) == ("succeeded", pytest.approx(0.0055)), run.reason
+    assert server.requests[0].body["stream"] is True
+
+
+async def test_a_dollar_cap_stops_a_profile_of_an_unpriced_model_before_any_call(monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    with ModelServer(pages=profile_of("anthropic.claude-unheard-of")) as server:
+        async with Client(model=f"bedrock:{PROFILE}", base_url=server.url, max_cost=5) as client:
+            run = await client.work((await client.submit("ask", {"question": "Hello"})).id)
+    assert (run.status, "--price" in run.reason, server.requests) == ("interrupted", True, [])
+
+
+async def test_a_role_that_may_not_stream_is_asked_plainly(connect, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    denied = Fail(403, "User is not authorized to perform: bedrock:InvokeModelWithResponseStream")
+    model, _ = connect(f"bedrock:{PROFILE}", [denied, "Hi"], pages=profile_of("anthropic.claude-opus-4-8"))
+    assert (await model.send(ask())).text == "Hi"
+
+
+def test_a_users_own_client_of_a_profile_is_priced(monkeypatch):
+    from langchain_aws import ChatBedrockConverse
+
+    chat = ChatBedrockConverse.model_construct(model_id=PROFILE, base_model_id="anthropic.claude-opus-4-8")
+    assert wrap_chat_model(chat, Settings()).cost(Tokens(input=1000)) == pytest.approx(0.0055)
+
+
+@pytest.mark.parametrize(
+    ("model", "rate"),
+    [
+        ("anthropic:claude-opus-4-8", 1.25),
+        ("anthropic:claude-unheard-of", 1.25),
+        ("bedrock:amazon.nova-pro-v1:0", 1),
+    ],
+)
+def test_a_given_price_bills_cache_writes_at_the_providers_rate(model, rate):
+    settings = Settings(base_url="http://localhost", prices={model: Price(input=1000, output=0)})
+    cost = open_model(model, settings).cost
+    assert cost(Tokens(input=3000, cache_write=2000)) == pytest.approx(1 + 2 * rate)
+    if rate > 1:
+        assert cost(Tokens(input=3000, cache_write=2000, cache_write_1h=1000)) == pytest.approx(1 + rate + 2)
 
 
 async def test_a_whole_build_with_a_second_attempt(name, serve, tmp_path):

@@ -83,6 +83,7 @@ class RunGateway:
         if stored := await self._accounts.find(key):
             return stored
         info = await self._model_info(role)
+        self._role_models.check_price(self._settings.model_for(role) or "")
         request = Request(
             role=role_of(role),
             seat="" if role == role_of(role) else role,

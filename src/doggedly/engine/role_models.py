@@ -9,6 +9,7 @@ from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.ports.models import Model, Tokens
 from doggedly.core.settings import Settings
 from doggedly.engine.budget import unpriced
+from doggedly.models.names import parse_name
 
 # How settings name a model that was passed as an object, which cannot be stored.
 OBJECT = "object:"
@@ -37,8 +38,13 @@ class RoleModels:
                 raise DoggedlyError(
                     "This run's model was a Python object. Pass it to Client(model=…) again, or give --model."
                 )
-            if self._settings.max_cost is not None and self._model(name, "").cost(Tokens(input=1)) is None:
-                raise unpriced(name)
+            # Only its provider knows which model an alias names, so that price is checked on first use.
+            if name.startswith(OBJECT) or not parse_name(name).is_alias:
+                self.check_price(name)
+
+    def check_price(self, name: str) -> None:
+        if self._settings.max_cost is not None and self._model(name, "").cost(Tokens(input=1)) is None:
+            raise unpriced(name)
 
     def preload(self) -> None:
         """Load the main model's client while the run waits for something else, such as its first tests."""

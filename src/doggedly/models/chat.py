@@ -10,10 +10,18 @@ from langchain_core.messages import AIMessage
 from doggedly.core.errors import ProviderError
 from doggedly.core.ports.models import NOTICE, PROBLEM, ModelInfo, Reply, Request, Tokens
 from doggedly.core.settings import Settings
+from doggedly.core.text import one_line
 from doggedly.models import messages, prices
 from doggedly.models.dialects.base import Dialect
 from doggedly.models.endpoints import Endpoint
-from doggedly.models.failures import classify, malformed_call, may_be_billed, no_tools, status_of
+from doggedly.models.failures import (
+    classify,
+    filtered,
+    malformed_call,
+    may_be_billed,
+    may_refuse_an_option,
+    no_tools,
+)
 from doggedly.models.limits import model_info, room_for_reply
 from doggedly.models.names import PROVIDERS, Name
 from doggedly.models.streams import BrokenStream
@@ -57,13 +65,15 @@ class ChatModel:
         if ready.truncates:
             room = room_for_reply(ready.info, messages.estimate_prompt(request), request.max_output)
             request = replace(request, max_output=room)
-        message = await self._invoke(ready, request)
+        message, tokens = await self._invoke(ready, request)
         message.response_metadata[messages.AUTHOR] = str(self._name)
         if request.effort and not ready.dialect.effort(request):
-            message.response_metadata[NOTICE] = (
-                f"{self._name} takes no reasoning effort from us, so none is sent."
-            )
-        finish, tokens = messages.finish_of(message), messages.tokens_of(message, request)
+            notice = f"{self._name} takes no reasoning effort from us, so none is sent."
+            message.response_metadata.setdefault(NOTICE, notice)
+        finish = messages.finish_of(message)
+        if finish == "invalid":
+            ending = one_line(messages.odd_endings(message)[0])
+            message.response_metadata.setdefault(PROBLEM, f"The provider ended it with `{ending}`.")
         if ready.truncates and finish == "stop" and tokens.input + tokens.output > ready.info.window:
             finish = "overflow"  # the server made room by forgetting the start
         return Reply(message=message, finish=finish, tokens=tokens)
@@ -76,24 +86,30 @@ class ChatModel:
         if dialect:
             await dialect.close()
 
-    async def _invoke(self, ready: _Ready, request: Request) -> AIMessage:
+    async def _invoke(self, ready: _Ready, request: Request) -> tuple[AIMessage, Tokens]:
         """A request that is refused for an option was not billed: it goes again without the option."""
         dialect = ready.dialect
         while True:
             used = dialect.optional(request) - dialect.refused
             try:
-                return await dialect.invoke(request, ready.info)
+                message = await dialect.invoke(request, ready.info)
+                return message, messages.tokens_of(message, request)
             except ProviderError:
                 raise
             except Exception as raised:
-                begun = isinstance(raised, BrokenStream)
-                error = raised.__cause__ if begun and isinstance(raised.__cause__, Exception) else raised
+                so_far = raised.so_far if isinstance(raised, BrokenStream) else None
+                error = raised.__cause__ if so_far and isinstance(raised.__cause__, Exception) else raised
+                spent = messages.tokens_of(so_far or AIMessage(""), request)
                 if problem := malformed_call(error):
-                    return AIMessage("", response_metadata={"status": "failed", PROBLEM: problem})
+                    return AIMessage("", response_metadata={"status": "failed", PROBLEM: problem}), spent
+                if why := filtered(error):
+                    notice = f"The content filter of {self._name} refused a prompt or its reply: {why}."
+                    refusal = AIMessage("", response_metadata={"finish_reason": "refusal", NOTICE: notice})
+                    return refusal, spent if so_far else Tokens()
                 failure = classify(error, self._name, self._endpoint)
-                failure.billed = begun or may_be_billed(error)
-                invalid = status_of(error) in (400, 422, 500, 501) and failure.action != "shrink"
-                if not (invalid and dialect.give_up(used, str(error))):
+                failure.billed = so_far is not None or may_be_billed(error)
+                invalid = may_refuse_an_option(error) and failure.action != "shrink"
+                if failure.billed or not (invalid and dialect.give_up(used, str(error))):
                     raise failure from None
 
     async def _open(self) -> _Ready:
@@ -109,8 +125,10 @@ class ChatModel:
     def _load(self) -> Dialect:
         try:
             with _IMPORTING:
-                self.cost(Tokens())  # loads the price list here, off the event loop
-                return self._connect()
+                self.cost(Tokens(input=1, cache_write=1))  # loads the price list here, off the event loop
+                dialect = self._connect()
+            self._name = replace(self._name, base_model=dialect.base_model or self._name.base_model)
+            return dialect
         except ProviderError:
             raise
         except Exception as error:

@@ -23,16 +23,32 @@ _QUOTA = re.compile(
 # Gemini says "exceeded your current quota" of a limit that is lifted within the minute too.
 _BRIEF_QUOTA = re.compile(r"per.?minute|retry in \d|retryDelay|RESOURCE_EXHAUSTED", re.IGNORECASE)
 _DAILY_QUOTA = re.compile(r"per.?day|limit: 0\b", re.IGNORECASE)
-_RETRY_DELAY = re.compile(r"(?:retry in |retryDelay\W+)(\d+(?:\.\d+)?)s")
+_RETRY_DELAY = re.compile(
+    r"(?:(?:retry|try again) (?:in|after) |retryDelay\W+)((?:\d+(?:\.\d+)? ?(?:ms|[smh]))+)", re.IGNORECASE
+)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _BUSY = re.compile("overloaded|high demand|over capacity|throttl", re.IGNORECASE)
+# After a 200, an error has only its name or its wording. The first that fits gives its status.
+_STATUS_IN_A_STREAM = {
+    429: r"rate.?limit|too.?many.?requests|throttl|slow_down|RESOURCE_EXHAUSTED",
+    529: r"overloaded|server busy|no_capacity|service.?unavailable",
+    413: r"request.too.large",
+    401: r"authentication_error|invalid_api_key",
+    403: r"permission_error",
+    404: r"not_found_error|model_not_found",
+    500: r"server_error|api_error|timeout_error|(internalServer|modelStreamError)Exception",
+    400: r"invalid_request_error|validationException",
+}
 _MALFORMED_CALL = re.compile(
     "tool_use_failed|error parsing tool call|failed to (call a function|parse tool call)"
     "|tool call validation failed|json_validate_failed|output_parse_failed"
     "|invalid sequence as part of ToolUse",
     re.IGNORECASE,
 )
-# Azure's content filter, and OpenRouter's moderation.
-_BLOCKED = re.compile("content management policy|ResponsibleAIPolicyViolation|input was flagged")
+_BLOCKED = re.compile(
+    r"content (management|filtering) policy|ResponsibleAIPolicyViolation|(input|prompt|request) was flagged"
+    r"|\b(invalid_prompt|content_filter|(bio|cyber)_policy|\w+_policy_violation)\b|Content Exists Risk"
+)
 # Google answers these with 400.
 _BAD_KEY = re.compile("API_KEY_INVALID|API key (not valid|expired)")
 _SIGN_IN = re.compile("Credential|GoogleAuthError|NoRegion|SSO|TokenRetrieval")
@@ -62,6 +78,13 @@ _KEY_SHAPED = re.compile(r"\bsk-[\w*.-]{6,}")
 
 
 def status_of(error: BaseException) -> int | None:
+    """The HTTP status of a failure, or the one that it would have had if it had come before the stream."""
+    text = _full_text(error)
+    named = (status for status, words in _STATUS_IN_A_STREAM.items() if re.search(words, text, re.IGNORECASE))
+    return _sent_status(error) or next(named, None)
+
+
+def _sent_status(error: BaseException) -> int | None:
     """Google's clients raise it as the cause's `code`, and Amazon's in a dictionary.
 
     OpenRouter sends it in the body of a 200, once its answer has begun.
@@ -78,7 +101,7 @@ def status_of(error: BaseException) -> int | None:
         getattr(error.__cause__, "code", None),
         body.get("code") if isinstance(body, dict) else None,
     )
-    return next((status for status in found if isinstance(status, int) and 300 <= status < 600), None)
+    return next((int(status) for status in map(str, found) if re.fullmatch("[345][0-9][0-9]", status)), None)
 
 
 def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> ProviderError:
@@ -86,7 +109,7 @@ def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> Provide
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
     full = _full_text(error)
     who = f"{name} at {endpoint.shown}" if endpoint and not endpoint.official else str(name)
-    said = f"{f'HTTP {status}: ' if status else ''}{words_of(error)}"
+    said = f"{f'HTTP {status}: ' if _sent_status(error) else ''}{words_of(error)}"
 
     if _SIGN_IN.search(kinds) and name.provider in PROVIDERS and (fix := PROVIDERS[name.provider].sign_in):
         return ProviderError("stop", f"{who} cannot sign in ({said}). {fix}")
@@ -123,15 +146,18 @@ def classify(error: Exception, name: Name, endpoint: Endpoint | None) -> Provide
     return ProviderError("retry", f"{who} gave a reply that cannot be read ({said}). Check the address.")
 
 
+def may_refuse_an_option(error: Exception) -> bool:
+    return status_of(error) in (400, 403, 422) or _sent_status(error) in (500, 501)
+
+
 def malformed_call(error: Exception) -> str | None:
     """Ollama, Groq and Bedrock report the model's own mistake as an error. A retry would not mend it."""
     return words_of(error) if _MALFORMED_CALL.search(_full_text(error)) else None
 
 
-def blocked_prompt(error: Exception) -> str | None:
-    """A filter's refusal is about one prompt, so it must not stop a run that has others."""
-    found = status_of(error) in (400, 403) and _BLOCKED.search(_full_text(error))
-    return words_of(error) if found else None
+def filtered(error: Exception) -> str | None:
+    """A content filter refuses one prompt or reply, so it must not stop a run that has others."""
+    return words_of(error) if _BLOCKED.search(_full_text(error)) else None
 
 
 def may_be_billed(error: BaseException) -> bool:
@@ -169,7 +195,7 @@ def _key_fix(name: Name, endpoint: Endpoint | None) -> str:
     return f"None was sent: set {ENDPOINT_KEY}, or turn on `send_key` to send {own} there."
 
 
-def _full_text(error: Exception) -> str:
+def _full_text(error: BaseException) -> str:
     return f"{error} {getattr(error, 'body', '')}"[:20_000]
 
 
@@ -186,7 +212,9 @@ def _body(error: BaseException) -> Any:
 
 def words_of(error: Exception) -> str:
     """The server's own sentence, without any key: some servers repeat the one that they were sent."""
-    text = _sentence(_body(error)) or str(error) or type(error).__name__
+    # Of a response that failed, LangChain keeps only the repr of its error.
+    failed = re.match(r"""ResponseError\(.*?message=(['"])(.*?)\1[,)]""", str(error))
+    text = failed[2] if failed else _sentence(_body(error)) or str(error) or type(error).__name__
     variables = [ENDPOINT_KEY, *(name for known in PROVIDERS.values() for name in known.key_variables)]
     for key in sorted((os.environ.get(name, "").strip() for name in variables), key=len, reverse=True):
         if len(key) >= 4:
@@ -209,6 +237,8 @@ def _sentence(body: Any) -> str:
 
 def _retry_after(error: Exception, text: str) -> float | None:
     headers = getattr(getattr(error, "response", None), "headers", None) or {}
+    if isinstance(body := _body(error), dict) and isinstance(body.get("headers"), dict):
+        headers = {name.lower(): str(value) for name, value in body["headers"].items()}  # sent in a stream
     for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         value = headers.get(header, "")
         try:
@@ -220,4 +250,7 @@ def _retry_after(error: Exception, text: str) -> float | None:
                 continue
         if math.isfinite(seconds):
             return max(seconds, 0)
-    return float(told[1]) if (told := _RETRY_DELAY.search(text)) else None
+    if not (told := _RETRY_DELAY.search(text)):
+        return None
+    parts = re.findall(r"([\d.]+) ?([a-z]+)", told[1].lower())
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts)

@@ -1,6 +1,7 @@
 """Reading a reply, and making earlier ones fit to be sent back."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,13 +12,20 @@ from doggedly.core.text import storable
 
 AUTHOR = "doggedly_model"
 """Names the model in a reply that can go back to it exactly as it came."""
+COMMENTARY = "commentary"
+"""The type of a block of text that the model wrote on its way to the answer. It is not in `message.text`."""
 # Typical rather than cautious: this count refuses prompts, and must not refuse one that fits.
 _CHARS_PER_TOKEN = 4
-_FINISH_KEYS = ("normalized_finish_reason", "done_reason", "finish_reason", "stop_reason", "stopReason")
+_FINISH_KEYS = ("done_reason", "finish_reason", "stop_reason", "stopReason", "status")
+# The endings of a whole reply. LangChain joins an ending that a stream sends twice.
+_WHOLE = re.compile(
+    "(stop|stop_sequence|end_turn|eos|eos_token|completed?|tool_use|tool_calls?|function_call)+"
+)
 _FINISHES: dict[str, Finish] = {
     "length": "length",
     "max_tokens": "length",
     "incomplete": "length",
+    "continuation": "length",
     "refusal": "refusal",
     "content_filter": "refusal",
     "content_filtered": "refusal",
@@ -27,27 +35,30 @@ _FINISHES: dict[str, Finish] = {
     "prohibited_content": "refusal",
     "recitation": "refusal",
     "spii": "refusal",
+    "escalation": "refusal",
+    "model_armor": "refusal",
     "model_length": "overflow",
     "context_exceeded": "overflow",
     "model_context_window_exceeded": "overflow",
-    "schema_enforcement_failed": "invalid",
-    "insufficient_system_resource": "invalid",
-    "malformed_function_call": "invalid",
-    "malformed_model_output": "invalid",
-    "malformed_tool_use": "invalid",
-    "unexpected_tool_call": "invalid",
-    "pause_turn": "invalid",
-    "abort": "invalid",
-    "error": "invalid",
-    "failed": "invalid",
 }
 
 
 def finish_of(message: AIMessage) -> Finish:
+    """A reply is whole only if its ending is known to mean that, or if its client reports no endings."""
     if message.additional_kwargs.get("refusal"):
         return "refusal"
-    reasons = (str(message.response_metadata.get(key)).lower() for key in (*_FINISH_KEYS, "status"))
-    return next((_FINISHES[reason] for reason in reasons if reason in _FINISHES), "stop")
+    endings = odd_endings(message)
+    for ending in (message.response_metadata.get("normalized_finish_reason"), *endings):
+        if ending in _FINISHES:
+            return _FINISHES[ending]
+    return "invalid" if endings else "stop"
+
+
+def odd_endings(message: AIMessage) -> list[str]:
+    """The provider's words for how the reply ended, other than those for a whole one."""
+    given = filter(None, map(message.response_metadata.get, _FINISH_KEYS))
+    endings = (str(getattr(each, "name", each)).lower() for each in given)
+    return [ending for ending in endings if not _WHOLE.fullmatch(ending)]
 
 
 def tokens_of(message: AIMessage, request: Request) -> Tokens:
@@ -63,6 +74,7 @@ def tokens_of(message: AIMessage, request: Request) -> Tokens:
         output=usage.get("output_tokens") or _size(message) // _CHARS_PER_TOKEN,
         cache_read=total("cache_read"),
         cache_write=max(total("cache_creation"), total("5m_input_tokens", "1h_input_tokens")),
+        cache_write_1h=total("1h_input_tokens"),
     )
 
 
@@ -83,10 +95,16 @@ def outgoing(messages: Sequence[BaseMessage], author: str) -> list[BaseMessage]:
     for message in messages:
         if isinstance(message, AIMessage) and message.response_metadata.get(AUTHOR) != author:
             message = _plain(message)
+        elif isinstance(message, AIMessage) and isinstance(message.content, list):
+            message = message.model_copy(update={"content": list(map(_as_it_came, message.content))})
         if isinstance(message.content, str) and (text := storable(message.content)) != message.content:
             message = message.model_copy(update={"content": text})  # clients cannot encode a lone surrogate
         sent.append(message)
     return sent
+
+
+def _as_it_came(block: Any) -> Any:
+    return block | {"type": "text"} if isinstance(block, dict) and block.get("type") == COMMENTARY else block
 
 
 def _plain(message: AIMessage) -> AIMessage:

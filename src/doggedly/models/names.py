@@ -121,6 +121,12 @@ PROVIDERS = {
 class Name:
     provider: str
     model: str
+    base_model: str | None = None
+    """The model behind an alias, once a client has looked it up."""
+
+    @property
+    def is_alias(self) -> bool:
+        return self.provider == "bedrock" and self.model.startswith("arn:")
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.model}"
@@ -165,4 +171,5 @@ def name_of(chat: object) -> Name:
     """Of a LangChain chat model that the user made."""
     provider = next((_CLASSES[c.__name__] for c in type(chat).__mro__ if c.__name__ in _CLASSES), "langchain")
     names = (getattr(chat, field, None) for field in ("model_id", "model_name", "model", "deployment_name"))
-    return Name(provider, next((n for n in names if n and isinstance(n, str)), type(chat).__name__))
+    model = next((name for name in names if name and isinstance(name, str)), type(chat).__name__)
+    return Name(provider, model, getattr(chat, "base_model_id", None))

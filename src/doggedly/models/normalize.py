@@ -10,13 +10,14 @@ from langchain_core.messages.tool import tool_call
 from doggedly.core.ports.models import Reply, Request
 from doggedly.core.run import Json
 from doggedly.core.text import digest
-from doggedly.models.messages import AUTHOR
+from doggedly.models.messages import AUTHOR, COMMENTARY
 from doggedly.models.reasoning import split_reasoning
 from doggedly.models.schemas import resolved
 from doggedly.models.text_calls import decoded, split_calls
 
 _JSON_TYPES = {list: "array", dict: "object", bool: "boolean", int: "integer", float: "number"}
 _MAX_DEPTH = 10
+_THOUGHTS = ("thinking", "redacted_thinking", "reasoning", COMMENTARY)
 
 
 def normalized(reply: Reply, request: Request) -> Reply:
@@ -24,7 +25,9 @@ def normalized(reply: Reply, request: Request) -> Reply:
     message = reply.message.model_copy(deep=True)
     functions = [tool["function"] for tool in request.tools if "function" in tool]
     tools = {function["name"]: function.get("parameters", {}) for function in functions}
-    text, reasoning = split_reasoning(reply.text)
+    _set_commentary_aside(message)
+    said = str(message.text)
+    text, reasoning = split_reasoning(said)
     if reasoning:
         message.response_metadata["reasoning"] = reasoning
     sent: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
@@ -40,9 +43,22 @@ def normalized(reply: Reply, request: Request) -> Reply:
     for call in message.tool_calls:
         schema = tools.get(call["name"], {})
         call["args"] = _typed(call["args"], schema, schema, 0)
-    if text != reply.text:
+    if text != said:
         _set_text(message, text)
     return replace(reply, message=message)
+
+
+def _set_commentary_aside(message: AIMessage) -> None:
+    """OpenAI gives each part of a reply a phase. Beside a final answer, all other text is commentary."""
+    blocks = _text_blocks(message)
+    phases = [block.get("phase") or block.get("extras", {}).get("phase") for block in blocks]
+    for block, phase in zip(blocks, phases, strict=True):
+        if phase != "final_answer" and (phase == "commentary" or "final_answer" in phases):
+            block["type"] = COMMENTARY
+
+
+def _text_blocks(message: AIMessage) -> list[Json]:
+    return [block for block in message.content if isinstance(block, dict) and block.get("type") == "text"]
 
 
 def _repaired(call: Any) -> Any:
@@ -118,8 +134,7 @@ def _set_text(message: AIMessage, text: str) -> None:
         message.content = text
         return
     others = [block for block in message.content if isinstance(block, dict) and block.get("type") != "text"]
-    thoughts = [
-        block for block in others if block.get("type") in ("thinking", "redacted_thinking", "reasoning")
-    ]
-    words: list[Any] = [{"type": "text", "text": text}] if text else []
+    thoughts = [block for block in others if block.get("type") in _THOUGHTS]
+    phase = next(({"phase": block["phase"]} for block in _text_blocks(message) if "phase" in block), {})
+    words: list[Any] = [{"type": "text", "text": text, **phase}] if text else []
     message.content = [*thoughts, *words, *(block for block in others if block not in thoughts)]

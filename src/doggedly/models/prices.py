@@ -1,5 +1,6 @@
 """What a call cost. The price list ships with genai-prices: nothing is fetched."""
 
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from doggedly.core.ports.models import Tokens
@@ -13,13 +14,29 @@ _CLOSED_MODELS = {
     "anthropic/": "openrouter",
     "google/gemini": "openrouter",
 }
+# What a write to the cache costs, in input prices. Every provider that charges for it uses these rates.
+_CACHE_WRITE = 1.25
+_CACHE_WRITE_1H = 2
 
 
 def cost(name: Name, tokens: Tokens, settings: Settings) -> float | None:
-    if price := settings.prices.get(str(name)):
-        cached = price.input if price.cached is None else price.cached
-        fresh = tokens.input - tokens.cache_read
-        return (fresh * price.input + tokens.cache_read * cached + tokens.output * price.output) / 1e6
+    if not (price := settings.prices.get(str(name))):
+        return _listed_cost(name, tokens, settings)
+    cached = price.input if price.cached is None else price.cached
+    fresh: float = tokens.input - tokens.cache_read - tokens.cache_write
+    if brief := tokens.cache_write - tokens.cache_write_1h:
+        fresh += brief * _cache_write_rate(name, settings)
+    fresh += tokens.cache_write_1h * _CACHE_WRITE_1H
+    return (fresh * price.input + tokens.cache_read * cached + tokens.output * price.output) / 1e6
+
+
+def _cache_write_rate(name: Name, settings: Settings) -> float:
+    plain = _listed_cost(name, Tokens(input=1), settings)
+    written = _listed_cost(name, Tokens(input=1, cache_write=1), settings)
+    return written / plain if plain and written else _CACHE_WRITE
+
+
+def _listed_cost(name: Name, tokens: Tokens, settings: Settings) -> float | None:
     if not (price_list := _price_list(name, settings)):
         return None
 
@@ -30,11 +47,12 @@ def cost(name: Name, tokens: Tokens, settings: Settings) -> float | None:
         output_tokens=tokens.output,
         cache_read_tokens=tokens.cache_read,
         cache_write_tokens=tokens.cache_write,
+        cache_write_1h_tokens=tokens.cache_write_1h,
     )
-    try:
-        return float(calc_price(usage, name.model, provider_id=price_list).total_price)
-    except (LookupError, ValueError):
-        return None
+    for model in filter(None, (name.model, name.base_model)):
+        with suppress(LookupError, ValueError):
+            return float(calc_price(usage, model, provider_id=price_list).total_price)
+    return None
 
 
 def _price_list(name: Name, settings: Settings) -> str | None:

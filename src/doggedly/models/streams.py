@@ -14,6 +14,10 @@ from doggedly.models.text_calls import decoded
 class BrokenStream(Exception):
     """The reply had begun, so it will be billed. Its cause is what broke it off."""
 
+    def __init__(self, so_far: AIMessage) -> None:
+        super().__init__()
+        self.so_far = so_far
+
 
 async def collect(stream: AsyncIterator[Any], *, silence: float | None, running_totals: bool) -> AIMessage:
     """`silence` is the longest wait for a chunk. With `running_totals`, usage is the sum so far."""
@@ -25,7 +29,7 @@ async def collect(stream: AsyncIterator[Any], *, silence: float | None, running_
                 deadline.reschedule(silence and asyncio.get_running_loop().time() + silence)
     except Exception as error:
         if any(chunk.content or chunk.additional_kwargs or chunk.tool_call_chunks for chunk in chunks):
-            raise BrokenStream from error
+            raise BrokenStream(_joined(chunks, running_totals=running_totals)) from error
         raise
     if not isinstance(chunks[0], AIMessageChunk):
         return chunks[0]  # the client cannot stream

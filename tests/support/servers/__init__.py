@@ -25,6 +25,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain
 from typing import Any, Self
+from urllib.parse import unquote
 
 from tests.support.servers import clouds, protocols, streams
 from tests.support.servers.protocols import Negotiable, Refused
@@ -76,8 +77,8 @@ class ModelServer:
             raise AssertionError("\n".join(self.problems))
 
     def _answer(self, path: str, headers: dict[str, str], body: Any) -> tuple[int, Mapping[str, str], Any]:
-        if path in self._pages:
-            return 200, {}, self._pages[path]
+        if unquote(path) in self._pages:
+            return 200, {}, self._pages[unquote(path)]
         protocol = protocols.ROUTES.get(path.removeprefix("/openai"))
         if protocol is None and body is not None:
             protocol, body = clouds.route(path, body)
@@ -106,7 +107,9 @@ class ModelServer:
         if not (self._streams and body.get("stream") and seen.protocol in _EVENTS):
             return 200, {}, whole
         events = list(_EVENTS[seen.protocol](whole, body))
-        return 200, {}, self._paced(events[:-3] if reply.breaks else events, reply.pace)
+        if reply.breaks or reply.then:
+            events = [*events[:-3], *filter(None, [reply.then])]
+        return 200, {}, self._paced(events, reply.pace)
 
     def _paced(self, events: list[str], pace: float) -> Iterator[str]:
         for event in events:
@@ -155,7 +158,8 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(answer, Iterator):
             self._stream(answer)
             return
-        data = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
+        data = answer if isinstance(answer, str | bytes) else json.dumps(answer)
+        data = data.encode() if isinstance(data, str) else data
         self.send_response(status)
         for name, value in {"content-type": "application/json", **extra}.items():
             self.send_header(name, value)

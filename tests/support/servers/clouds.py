@@ -90,7 +90,9 @@ class Gemini:
         finish = {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}[reply.finish]
         read, written = usage_of(reply, seen)
         return {
-            "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}],
+            "candidates": [
+                {"content": {"role": "model", "parts": parts}, "finishReason": reply.ending or finish}
+            ],
             "usageMetadata": {
                 "promptTokenCount": read,
                 "candidatesTokenCount": written,
@@ -136,13 +138,13 @@ class Converse:
             require(tool.get("description", "absent"), "toolSpec.description must have length 1 or more")
             check_root(tool["inputSchema"]["json"])
         cached_tools = len(tools) < len(body.get("toolConfig", {}).get("tools", ()))
-        require("claude" in body["model"] or not cached_tools, "extraneous key [cachePoint] is not permitted")
+        require(_is_claude(body["model"]) or not cached_tools, "extraneous key [cachePoint] is not permitted")
         return seen_of("bedrock", body | {"tools": tools}, headers, turns, None)
 
     def _check_family(self, model: str, blocks: list[Json], uses: list[Json], results: list[Json]) -> None:
         after_thought = any("reasoningContent" in a and "cachePoint" in b for a, b in pairwise(blocks))
         require(not after_thought, "Cache point cannot be inserted after reasoning block")
-        if "claude" in model or "nova" in model:
+        if _is_claude(model) or "nova" in model:
             return
         require(not any("status" in each for each in results), "This model doesn't support the status field")
         for kind, found in (("use", uses), ("result", results)):
@@ -159,7 +161,7 @@ class Converse:
         blocks += [
             {"toolUse": {"toolUseId": new_id("tooluse"), "name": n, "input": a}} for n, a in reply.tool_calls
         ]
-        stop = "tool_use" if reply.tool_calls else "end_turn"
+        stop = reply.ending or ("tool_use" if reply.tool_calls else "end_turn")
         read, written = usage_of(reply, seen)
         return {
             "output": {"message": {"role": "assistant", "content": blocks}},
@@ -170,6 +172,10 @@ class Converse:
 
     def error(self, fail: Fail) -> Json:
         return {"message": fail.message}
+
+
+def _is_claude(model: str) -> bool:
+    return "claude" in model or "application-inference-profile" in model
 
 
 def _text(parts: Any) -> str:
@@ -187,11 +193,12 @@ def _gemini_events(whole: Json, request: Json) -> Iterator[str]:
     yield f"data: {json.dumps(whole | {'candidates': [last]})}\n\n"
 
 
-def _frame(kind: str, **payload: Any) -> bytes:
+def frame(kind: str, **payload: Any) -> bytes:
     """Amazon's event stream: lengths, a checksum, headers, the payload and another checksum."""
+    sort = b"exception" if kind.endswith("Exception") else b"event"
     headers = b"".join(
         struct.pack("B", len(name)) + name + struct.pack(">BH", 7, len(value)) + value
-        for name, value in ((b":message-type", b"event"), (b":event-type", kind.encode()))
+        for name, value in ((b":message-type", sort), (b":%s-type" % sort, kind.encode()))
     )
     data = json.dumps(payload).encode()
     start = struct.pack(">II", 16 + len(headers) + len(data), len(headers))
@@ -200,19 +207,19 @@ def _frame(kind: str, **payload: Any) -> bytes:
 
 
 def _converse_events(whole: Json, request: Json) -> Iterator[bytes]:
-    yield _frame("messageStart", role="assistant")
+    yield frame("messageStart", role="assistant")
     for index, block in enumerate(whole["output"]["message"]["content"]):
         deltas = [block]
         if use := block.get("toolUse"):
             start = {"toolUse": {"toolUseId": use["toolUseId"], "name": use["name"]}}
-            yield _frame("contentBlockStart", contentBlockIndex=index, start=start)
+            yield frame("contentBlockStart", contentBlockIndex=index, start=start)
             deltas = [{"toolUse": {"input": json.dumps(use["input"])}}]
         elif thought := block.get("reasoningContent"):
             deltas = [{"reasoningContent": {key: value}} for key, value in thought["reasoningText"].items()]
-        yield from (_frame("contentBlockDelta", contentBlockIndex=index, delta=delta) for delta in deltas)
-        yield _frame("contentBlockStop", contentBlockIndex=index)
-    yield _frame("messageStop", stopReason=whole["stopReason"])
-    yield _frame("metadata", usage=whole["usage"], metrics=whole["metrics"])
+        yield from (frame("contentBlockDelta", contentBlockIndex=index, delta=delta) for delta in deltas)
+        yield frame("contentBlockStop", contentBlockIndex=index)
+    yield frame("messageStop", stopReason=whole["stopReason"])
+    yield frame("metadata", usage=whole["usage"], metrics=whole["metrics"])
 
 
 EVENTS = {"gemini": _gemini_events, "bedrock": _converse_events}

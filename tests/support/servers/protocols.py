@@ -184,7 +184,7 @@ class ChatCompletions:
             "object": "chat.completion",
             "created": 1,
             "model": seen.model,
-            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+            "choices": [{"index": 0, "message": message, "finish_reason": reply.ending or finish}],
             "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
         }
 
@@ -227,8 +227,13 @@ class Responses(ChatCompletions):
         part: Json = {"type": "output_text", "text": reply.text, "annotations": []}
         if reply.finish == "refusal":
             part = {"type": "refusal", "refusal": reply.text or "No."}
-        if reply.text or not reply.tool_calls:
-            output.append({"type": "message", "id": new_id("msg"), "role": "assistant", "content": [part]})
+        said = {"type": "message", "role": "assistant"}
+        if reply.commentary:
+            aside = [part | {"text": reply.commentary}]
+            output.append(said | {"id": new_id("msg"), "content": aside, "phase": "commentary"})
+            said["phase"] = "final_answer"
+        if reply.text or not (reply.tool_calls or reply.commentary):
+            output.append(said | {"id": new_id("msg"), "content": [part]})
         for name, arguments in reply.tool_calls:
             call = {
                 "id": new_id("fc"),
@@ -244,8 +249,10 @@ class Responses(ChatCompletions):
             "object": "response",
             "created_at": 1,
             "model": seen.model,
-            "status": "incomplete" if cut else "completed",
-            "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
+            "status": "incomplete" if cut or reply.ending else "completed",
+            "incomplete_details": {"reason": reply.ending or "max_output_tokens"}
+            if cut or reply.ending
+            else None,
             "output": output,
             "usage": {"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
         }
@@ -289,7 +296,7 @@ class Messages:
         content += [
             {"type": "tool_use", "id": new_id("toolu"), "name": n, "input": a} for n, a in reply.tool_calls
         ]
-        stop = "tool_use" if reply.tool_calls else "end_turn"
+        stop = reply.ending or ("tool_use" if reply.tool_calls else "end_turn")
         read, written = usage_of(reply, seen)
         return {
             "id": new_id("msg"),
@@ -333,7 +340,12 @@ class OllamaChat:
         }
         read, written = usage_of(reply, seen)
         reason = "length" if reply.finish == "length" else "stop"  # it has no word for a refusal
-        end = {"done": True, "done_reason": reason, "prompt_eval_count": read, "eval_count": written}
+        end = {
+            "done": True,
+            "done_reason": reply.ending or reason,
+            "prompt_eval_count": read,
+            "eval_count": written,
+        }
         if not seen.body.get("stream", True):
             return start | end
         last = {"model": seen.model, "message": {"role": "assistant", "content": ""}, **end}

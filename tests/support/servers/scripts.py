@@ -22,6 +22,12 @@ class Say:
     extra: Json = field(default_factory=dict)
     """More fields for the message of a chat completion."""
     same_ids: bool = False
+    commentary: str = ""
+    """What the Responses API sends before the final answer."""
+    ending: str | None = None
+    """The provider's own word for how the reply ended, in place of the one for `finish`."""
+    then: str | bytes | None = None
+    """An event with which the stream ends, before its last events."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class Fail:
     code: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     delay: float = 0
-    body: Json | str | None = None
+    body: Json | str | bytes | None = None
     """Sent in place of the protocol's error. With status 200, any reply at all."""
 
 

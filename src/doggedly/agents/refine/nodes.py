@@ -20,6 +20,7 @@ from doggedly.core.text import clip, one_line, plural, storable
 prompts = Prompts("doggedly.agents.refine")
 
 _NOTES = 1500
+_PROBLEMS = {"stop": "It was empty.", "refusal": "The model refused.", "invalid": "It broke off."}
 _LESSONS = 8
 _CANNOT_RUN = (126, 127)
 
@@ -57,12 +58,12 @@ async def write(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
     reply = await context.complete("writer", prompt, system=prompts("writer"))
     if reply.finish == "refusal" and not rounds:
         raise Failed("The writer's model refused. Reword the brief or use another model.")
-    text = storable(reply.text.strip())
+    text = "" if reply.finish == "refusal" else storable(reply.text.strip())
     update = RefineUpdate(drafts=[*state["drafts"], await records.put(text)])
     await context.emit("draft", f"Round {len(rounds) + 1}: {one_line(text)}", text=text)
     if reply.finish == "stop" and text:
         return update
-    problem = "It was cut off at the output limit. Write less." if text else "It was empty."
+    problem = _PROBLEMS.get(reply.finish, "It was cut off at the output limit. Write less.")
     return update | await _judged(context, state, "unusable", 0, problem)
 
 

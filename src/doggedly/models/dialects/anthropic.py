@@ -79,11 +79,10 @@ class Anthropic(Dialect):
         options: dict[str, Any] = {"max_tokens": request.max_output, **self.caching(request)}
         if self.uses("temperature", request):
             options["temperature"] = request.temperature
-        output: dict[str, Any] = {"effort": effort} if (effort := self.effort(request)) else {}
+        options |= self.claude_reasoning(self._chat.model, request)
         if request.schema and self.uses("schema", request):
-            output["format"] = {"type": "json_schema", "schema": without_bounds(request.schema)}
-        if output:
-            options["output_config"] = output
+            shape = {"type": "json_schema", "schema": without_bounds(request.schema)}
+            options.setdefault("output_config", {})["format"] = shape
         # Other servers may take `output_config` and ignore it.
         return await self.call(self._chat, request, info, options, describe=not self._claude)
 

@@ -10,12 +10,11 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable
 
-from doggedly.core.ports.models import NOTICE, ModelInfo, Request
+from doggedly.core.ports.models import ModelInfo, Request
 from doggedly.core.run import Json
 from doggedly.core.settings import Effort
 from doggedly.models.dialects import history, tool_names
 from doggedly.models.dialects.http import whole_reply
-from doggedly.models.failures import blocked_prompt
 from doggedly.models.limits import Limits
 from doggedly.models.schemas import described, portable_tool
 from doggedly.models.streams import collect
@@ -42,8 +41,8 @@ _COMPLAINTS: dict[Option, str] = {
     "caching": "cache_?(control|point)|prompt caching",
     "max_tokens": "max_completion_tokens",
     "chat_completions": "/responses",
-    "effort": r"effort|not support thinking|thinking.?(level|budget|config)",
-    "streaming": r"\bstream(ing)?\b",
+    "effort": r"effort|not support thinking|thinking.?(level|budget|config|type)|adaptive",
+    "streaming": r"\bstream(ing)?\b|InvokeModelWithResponseStream",
     "stream_usage": "stream_options|include_usage",
     "reasoning": "reasoning_(content|details)",
     "any_order": "role '?user'? after role '?tool|tool call id|roles must alternate"
@@ -53,6 +52,8 @@ _COMPLAINTS: dict[Option, str] = {
 _LEVELS: tuple[str, ...] = get_args(Effort)
 # Choosing a route and summing up gain little from long thought.
 _LIGHT_ROLES = ("router", "summarizer")
+# From version 4.6 on. An older one refuses adaptive thinking.
+ADAPTIVE_CLAUDE = re.compile(r"claude-(?!3|v2|instant|[a-z]+-4(?![-.][6-9]))")
 
 
 class Dialect(ABC):
@@ -64,6 +65,8 @@ class Dialect(ABC):
     """Those that the model is known to take. With None, the user's choice is tried."""
     caches_on_request = False
     """The model caches a prompt only when it is asked to."""
+    base_model: str | None = None
+    """The model that answers, where the name is only an alias of it."""
 
     def __init__(self) -> None:
         self.refused: set[Option] = set()
@@ -98,6 +101,13 @@ class Dialect(ABC):
     def effort(self, request: Request) -> str | None:
         """What to send. None leaves it to the provider."""
         return self._wanted_effort(request) if self.uses("effort", request) else None
+
+    def claude_reasoning(self, model: str, request: Request) -> Json:
+        """The request's fields for Claude, in any cloud. With an effort alone, some models do not think."""
+        if not (effort := self.effort(request)):
+            return {}
+        thinks = request.effort not in (None, "none") and ADAPTIVE_CLAUDE.search(model)
+        return {"output_config": {"effort": effort}} | ({"thinking": {"type": "adaptive"}} if thinks else {})
 
     def _wanted_effort(self, request: Request) -> str | None:
         if self.effort_levels is None:
@@ -136,13 +146,7 @@ class Dialect(ABC):
         if "words_with_calls" in self.refused:
             messages = history.calls_alone(messages)
         bound = self.bind(chat, [portable_tool(tool) for tool in request.tools]) if request.tools else chat
-        try:
-            reply = await self._reply(bound, messages, options, streams=self.uses("streaming", request))
-        except Exception as error:
-            if not (why := blocked_prompt(error)):
-                raise
-            notice = f"The content filter of {info.name} refused a prompt: {why}."
-            return AIMessage("", response_metadata={"finish_reason": "content_filter", NOTICE: notice})
+        reply = await self._reply(bound, messages, options, streams=self.uses("streaming", request))
         return tool_names.renamed(reply, {alias: name for name, alias in aliases.items()})
 
     def bind(self, chat: BaseChatModel, tools: list[Json]) -> Runnable[Any, AIMessage]:

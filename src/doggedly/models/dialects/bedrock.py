@@ -11,12 +11,19 @@ from langchain_core.messages import AIMessage
 from doggedly.core.ports.models import ModelInfo, Request
 from doggedly.core.run import Json
 from doggedly.core.settings import Settings
-from doggedly.models.dialects.base import Dialect, Option
+from doggedly.models.dialects.base import ADAPTIVE_CLAUDE, Dialect, Option
 from doggedly.models.dialects.http import NO_KEY
 from doggedly.models.endpoints import Endpoint
 from doggedly.models.limits import Limits, from_profile
 
 _UNKNOWN = {"max_input_tokens": 128_000, "max_output_tokens": 8192}
+
+
+class _Chat(ChatBedrockConverse):
+    def _configure_streaming_for_resolved_model(self) -> None:
+        """The client has looked up an application profile's model, but would keep the vendor we guessed."""
+        self.provider = parse_model_provider(self._get_base_model())
+        super()._configure_streaming_for_resolved_model()
 
 
 class Bedrock(Dialect):
@@ -41,10 +48,13 @@ class Bedrock(Dialect):
             options |= {"provider": parse_model_provider(tail)} | (
                 {"base_model": tail} if "." in tail else {}
             )
-        self._chat = ChatBedrockConverse(model=model, config=config, cache=False, **options)
+        self._chat = _Chat(model=model, config=config, cache=False, **options)
         self._profile = self._chat.profile or _UNKNOWN
-        self.effort_levels = (self._chat.profile or {}).get("reasoning_effort_levels", ())
-        if any(family in (self._chat.base_model_id or model) for family in ("claude", "nova")):
+        self.base_model = self._chat.base_model_id
+        self._model = self.base_model or model
+        unlisted = None if ADAPTIVE_CLAUDE.search(self._model) else ()
+        self.effort_levels = (self._chat.profile or {}).get("reasoning_effort_levels", unlisted)
+        if any(family in self._model for family in ("claude", "nova")):
             self.caches_on_request = True
         else:
             self._chat.client.meta.events.register("provide-client-params.bedrock-runtime", _without_status)
@@ -58,7 +68,9 @@ class Bedrock(Dialect):
 
     async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
         options: dict[str, Any] = {"max_tokens": request.max_output, **self.caching(request)}
-        if effort := self.effort(request):
+        if "claude" in self._model:
+            options["additional_model_request_fields"] = self.claude_reasoning(self._model, request) or None
+        elif effort := self.effort(request):
             options["reasoning_effort"] = effort
         return await self.call(self._chat, request, info, options)
 
