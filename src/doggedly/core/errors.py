@@ -65,6 +65,10 @@ class ToolError(Exception):
     """A tool call that went wrong in a way the model can mend. The message goes back to it."""
 
 
+class EffectNotStarted(Broken):
+    """An effect could not even be asked for. `once` forgets it, so the resumed run performs it."""
+
+
 class OutcomeUnknown(Exception):
     """An effect was asked for and no result came. `once` leaves it half done, so a person is asked."""
 

@@ -10,7 +10,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Interrupt
 from pydantic_core import to_jsonable_python
 
-from doggedly.core.errors import OutcomeUnknown, ToolError
+from doggedly.core.errors import EffectNotStarted, OutcomeUnknown, ToolError
 from doggedly.core.run import Answer, Approval, Handover, Json
 from doggedly.core.text import one_line, storable, storable_json
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
@@ -120,6 +120,9 @@ class RunJournal:
         try:
             result = plain(storable_json(await effect()))
         except (GraphBubbleUp, OutcomeUnknown):
+            raise
+        except EffectNotStarted:
+            await self._database.write(lambda sql: effects.forget(sql, self._run_id, key), flush=True)
             raise
         except Exception as error:
             await note({"error": str(error) or type(error).__name__})

@@ -20,6 +20,10 @@ def finish(sql: Sql, run_id: str, key: str, outcome: Json) -> None:
     sql.execute(query, (json.dumps(outcome), run_id, key))
 
 
+def forget(sql: Sql, run_id: str, key: str) -> None:
+    sql.execute("DELETE FROM effects WHERE run_id = ? AND key = ?", (run_id, key))
+
+
 def outcome(sql: Sql, run_id: str, key: str) -> Json | None:
     """`{"result": …}` or `{"error": …}`; None if it is half done."""
     row = sql.execute("SELECT outcome FROM effects WHERE run_id = ? AND key = ?", (run_id, key)).fetchone()
