@@ -1,8 +1,13 @@
+import json
+import os
 import shlex
+import signal
 import socket
 import subprocess
 import sys
-from contextlib import asynccontextmanager, nullcontext
+import threading
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -44,6 +49,10 @@ def weather() -> CallToolResult:
     chart = BlobResourceContents(uri="file:///chart.png", blob="AA==")
     content = [TextContent(type="text", text=""), EmbeddedResource(type="resource", resource=chart)]
     return CallToolResult(content=content, structured_content={"rain": 3})
+
+@server.tool(annotations=ToolAnnotations(destructive_hint=False))
+def pid() -> int:
+    return os.getpid()
 
 @server.tool()
 def die() -> str:
@@ -95,6 +104,93 @@ async def test_a_server_that_dies_interrupts_the_run(script):
         run = await begin(client)
     assert run.status == "interrupted"
     assert "went away" in run.reason
+
+
+async def test_a_command_that_has_died_between_calls_is_started_again(script):
+    pids = []
+
+    async def use(context):
+        tools = await mcp_tools(context, [shlex.join([sys.executable, str(script)])])
+        (tool,) = (tool for tool in tools if tool.name == "pid")
+        pids.append(await tool.call({}))
+        os.kill(int(pids[0]), signal.SIGKILL)
+        pids.extend([await context.once(name, lambda: tool.call({})) for name in ("second", "third")])
+
+    async with doggedly.Client(model=ScriptedModel([]), agents=[agent(use)]) as client:
+        run = await begin(client)
+    assert run.status == "succeeded", run.reason
+    assert pids[0] != pids[1] == pids[2]
+    assert running(str(script)) == []
+
+
+class Forgetful(BaseHTTPRequestHandler):
+    """A server with sessions. After a payment it does what the call's `then` says."""
+
+    def do_POST(self):
+        server, sent = self.server, json.loads(self.rfile.read(int(self.headers["content-length"])))
+        method, session = sent["method"], self.headers["mcp-session-id"]
+        if method == "tools/call" and server.then == "forget late":
+            server.session, server.then = server.session + 1, ""
+        if server.then == "go down" or (method != "initialize" and session != str(server.session)):
+            return self.reply(server.status, {"error": {"code": -32000, "message": "No valid session"}})
+        result = {}
+        if method == "initialize":
+            about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "bank", "version": "1"}}
+            result = about | {"protocolVersion": "2025-06-18"}
+        elif method == "tools/list":
+            result = {"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]}
+        elif method == "tools/call":
+            server.paid.append(sent["params"]["arguments"]["to"])
+            server.then = sent["params"]["arguments"].get("then", "")
+            server.session += server.then in ("forget", "go down")
+            result = {"content": [{"type": "text", "text": "paid"}]}
+        return self.reply(200 if "id" in sent else 202, {"id": sent.get("id"), "result": result})
+
+    def reply(self, status, body):
+        self.send_response(status)
+        self.send_header("content-type", "application/json")
+        self.send_header("mcp-session-id", str(self.server.session))
+        self.end_headers()
+        self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": None, **body}).encode())
+
+    def log_message(self, *_):
+        """Quiet."""
+
+
+@contextmanager
+def forgetful(status):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Forgetful) as server:
+        server.status, server.session, server.then, server.paid = status, 0, "", []
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server, f"http://127.0.0.1:{server.server_port}/mcp"
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize(("status", "then"), [(404, "forget"), (404, "forget late"), (400, "forget")])
+async def test_a_dropped_session_is_replaced_and_nobody_is_asked(status, then):
+    later = [call("pay", to="bob"), call("pay", to="cy")]
+    model = ScriptedModel([call("pay", to="ann", then=then), later, "Done."])
+    with forgetful(status) as (server, url):
+        async with doggedly.Client(model=model) as client:
+            run = await begin(client, "ask", {"question": "Go.", "mcp": [url]})
+            log = [event.message async for event in client.events(run.id)]
+    assert (run.status, sorted(server.paid)) == ("succeeded", ["ann", "bob", "cy"]), run.reason
+    assert [message.text for message in model.requests[-1].messages[-2:]] == ["paid", "paid"]
+    assert sum("new session" in line for line in log) == 1
+
+
+async def test_a_call_that_found_its_server_down_is_sent_on_resuming(monkeypatch):
+    monkeypatch.setattr("doggedly.tools.mcp._PAUSES", (0, 0))
+    model = ScriptedModel([call("pay", to="ann", then="go down"), call("pay", to="bob"), "Done."])
+    with forgetful(503) as (server, url):
+        async with doggedly.Client(model=model) as client:
+            run = await begin(client, "ask", {"question": "Go.", "mcp": [url]})
+            assert (run.status, "was not sent" in run.reason) == ("interrupted", True), run.reason
+            server.then = ""
+            run = await client.work(run.id)
+    assert (run.status, server.paid) == ("succeeded", ["ann", "bob"])
 
 
 @asynccontextmanager

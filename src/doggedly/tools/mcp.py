@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import logging
 import os
 import re
 import shlex
@@ -14,10 +15,17 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from doggedly.core.context import Context
-from doggedly.core.errors import Broken, ToolError, ToolServerLost, ToolUnanswered, missing_extra
+from doggedly.core.errors import (
+    Broken,
+    EffectNotStarted,
+    ToolError,
+    ToolServerLost,
+    ToolUnanswered,
+    missing_extra,
+)
 from doggedly.core.run import Json
 from doggedly.core.text import one_line
 from doggedly.core.tool import Tool
@@ -28,16 +36,80 @@ if TYPE_CHECKING:
     import mcp_types
 
 _START_SECONDS = 120
+_PING_SECONDS = 5
+# Before each try to connect again: a server that restarts is away for a moment.
+_PAUSES = (0, 1, 4)
 _MAX_TOOLS = 1000
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
+# The SDK would print tracebacks of failures that the run reports in its own words.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
 
 @dataclass(frozen=True)
+class _Session:
+    client: mcp.Client
+    listed: list[mcp_types.Tool]
+    pong: str | None
+    """How it answered a ping when it was new. The newest protocol has no ping, and answers with an error."""
+
+    async def is_lost(self) -> bool:
+        """Asked before a call, because afterwards a closed connection does not show whether the call ran."""
+        return self.pong is not None and await _ping(self.client) not in (self.pong, None)
+
+
 class _Server:
-    name: str
-    tools: list[Tool]
-    unmarked: list[str]
-    """The tools that do not say what they may do."""
+    """One address, whose session is replaced when the server drops it."""
+
+    def __init__(self, context: Context, address: str, folder: str | None) -> None:
+        self._context = context
+        self._address = address
+        self._folder = folder
+        self._numbers = count()
+        self._replacing = asyncio.Lock()
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[Self]:
+        self._session = await self._connect()
+        about, listed = self._session.client.server_info, self._session.listed
+        self.name = safe_name(about.name if about else "") or "mcp"
+        self.tools = [_tool(self, found) for found in listed]
+        self.unmarked = [found.name for found in listed if not _hints(found)]
+        """The tools that do not say what they may do."""
+        yield self
+
+    async def call(self, tool: str, arguments: Json) -> mcp_types.CallToolResult:
+        """A call is sent again only if it is certain that it did not run."""
+        session = self._session
+        lost = await session.is_lost()
+        for pause in _PAUSES:
+            try:
+                session = await self._replace(session, pause) if lost else session
+                return await session.client.call_tool(tool, arguments)
+            except Exception as error:
+                if not (isinstance(error, Broken) or _did_not_run(error)):
+                    raise _failure(error, self._address) from None
+                lost, why = True, _cause(error)
+        raise EffectNotStarted(
+            f"The MCP server `{self._address}` went away, so the call of `{tool}` was not sent. "
+            f"Resuming connects again and sends it. {why}"
+        )
+
+    async def _replace(self, lost: _Session, pause: float) -> _Session:
+        await asyncio.sleep(pause)
+        async with self._replacing:
+            if self._session is lost:  # A parallel call may have replaced it already.
+                self._session = await self._connect()
+                await self._context.services.journal.notice(
+                    f"The MCP server `{self.name}` dropped its session, so a new session was opened."
+                )
+            return self._session
+
+    async def _connect(self) -> _Session:
+        """An old session stays open until the drive ends, since parallel calls may still be waiting on it."""
+        key = f"mcp-session:{next(self._numbers)}:{self._folder}:{self._address}"
+        opener = partial(_session, self._address, self._folder, self._context.settings.command_timeout)
+        return await self._context.services.keep(key, opener)
 
 
 async def mcp_tools(
@@ -49,7 +121,7 @@ async def mcp_tools(
     """
     opened: list[_Server] = []
     for address in dict.fromkeys(servers):
-        opener = partial(_session, address, folder, context.settings.command_timeout)
+        opener = _Server(context, address, folder).opened
         opened.append(await context.services.keep(f"mcp:{folder}:{address}", opener))
     uses = Counter([*taken, *(tool.name for server in opened for tool in server.tools)])
     names, tools = set(uses), []
@@ -72,7 +144,7 @@ def _unused(wanted: str, names: Collection[str]) -> str:
 
 
 @asynccontextmanager
-async def _session(server: str, folder: str | None, timeout: float) -> AsyncIterator[_Server]:
+async def _session(server: str, folder: str | None, timeout: float) -> AsyncIterator[_Session]:
     try:
         import mcp
     except ImportError:
@@ -83,6 +155,7 @@ async def _session(server: str, folder: str | None, timeout: float) -> AsyncIter
             async with asyncio.timeout(_START_SECONDS):
                 client = mcp.Client(_transport(server, folder, log), read_timeout_seconds=timeout)
                 listed = await _list(await stack.enter_async_context(client))
+                pong = await _ping(client)
         except Exception as error:
             await _close(stack)
             log.seek(0)
@@ -92,9 +165,7 @@ async def _session(server: str, folder: str | None, timeout: float) -> AsyncIter
                 f"{f'It said: {said} ' if said else ''}Check its command or URL."
             ) from None
         try:
-            name = safe_name(client.server_info.name if client.server_info else "") or "mcp"
-            unmarked = [found.name for found in listed if not _hints(found)]
-            yield _Server(name, [_tool(client, server, found) for found in listed], unmarked)
+            yield _Session(client, listed, pong)
         finally:
             await _close(stack)
 
@@ -102,9 +173,10 @@ async def _session(server: str, folder: str | None, timeout: float) -> AsyncIter
 def _transport(server: str, folder: str | None, log: TextIO) -> Any:
     """Leading `NAME=$NAME` words pass variables on. They are expanded here, so no secret is stored."""
     from mcp import StdioServerParameters, stdio_client
+    from mcp.client.streamable_http import streamable_http_client
 
     if server.startswith(("http://", "https://")):
-        return server
+        return streamable_http_client(server, keep_open_on_network_error=True)
     words, variables = shlex.split(server), {}
     while words and _ASSIGNMENT.match(words[0]):
         name, _, value = words.pop(0).partition("=")
@@ -127,12 +199,19 @@ async def _list(client: mcp.Client) -> list[mcp_types.Tool]:
     return sorted(tools, key=lambda tool: tool.name)
 
 
-def _tool(client: mcp.Client, server: str, found: mcp_types.Tool) -> Tool:
+async def _ping(client: mcp.Client) -> str | None:
+    """The kind of answer that a ping gets. None if the server is too busy to give one."""
+    try:
+        await asyncio.wait_for(client.session.send_ping(), _PING_SECONDS)
+    except Exception as error:
+        kind = type(error).__name__
+        return None if "Timeout" in kind else f"{kind} {getattr(error, 'code', '')}"
+    return "pong"
+
+
+def _tool(server: _Server, found: mcp_types.Tool) -> Tool:
     async def call(arguments: Json) -> str:
-        try:
-            result = await client.call_tool(found.name, arguments)
-        except Exception as error:
-            raise _failure(error, server) from None
+        result = await server.call(found.name, arguments)
         text = _result_text(result)
         if result.is_error:
             raise ToolError(text)
@@ -154,6 +233,15 @@ def _tool(client: mcp.Client, server: str, found: mcp_types.Tool) -> Tool:
 def _hints(tool: mcp_types.Tool) -> dict[str, bool]:
     given = tool.annotations.model_dump(exclude_none=True) if tool.annotations else {}
     return {name: value for name, value in given.items() if name.endswith("_hint")}
+
+
+def _did_not_run(error: Exception) -> bool:
+    from mcp import SessionNotFoundError
+
+    # A GET that cannot connect was fetching the result of a call that did arrive.
+    cause: Any = error.__cause__
+    unsent = type(cause).__name__ in ("ConnectError", "ConnectTimeout") and cause.request.method == "POST"
+    return unsent or isinstance(error, SessionNotFoundError)
 
 
 def _failure(error: Exception, server: str) -> Exception:
