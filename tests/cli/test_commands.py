@@ -59,8 +59,8 @@ def test_a_build_from_its_plan_to_the_users_branch(tmp_path, home):
     step = next(step for step in json.loads(doggedly("history", "a", "--json").stdout) if step["calls"])
     assert "You are the planner" in doggedly("show", "a", "--at", step["number"]).stdout
     assert "no open question" in doggedly("approve", "a", expect=2).stderr
-    assert json.loads(doggedly("gc", "--json").stdout)["runs"] == ["a"]
-    assert not (home / "trees/a").exists()
+    assert not list(home.glob("trees/*"))
+    assert json.loads(doggedly("gc", "--json").stdout)["runs"] == []
     assert "+def one(x):" in doggedly("diff", "a").stdout
     doggedly("apply", "a")
     assert (repo / "one.py").exists()

@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -8,9 +9,18 @@ from doggedly.client.pruning import prune
 from doggedly.core.settings import Settings
 from doggedly.testing import ScriptedModel
 from doggedly.workspace import open_repository
+from tests.support.graphs import begin
 from tests.support.repos import make_repo, write_files
+from tests.support.sandbox import sandbox_name
+from tests.support.squad import writes
 
 FILES = {"a.py": "A = 1\n"}
+KEY = "0123456789abcdef" * 2
+THEIRS = [
+    *("trash/letter.txt", f"trash/{KEY}/a", "caches/photos/2024-05/a.jpg", "caches/photos/draft/a.jpg"),
+    *(f"caches/{KEY}/2024-05/a.jpg", "index/recipes.db", "setups/desk/lock", "demo/song/.git/HEAD"),
+    *("repos/mine.git/history/a/b", "trees/oak/leaf", "trees/elm/leaf", "out/report/a.txt", "locks/door"),
+]
 
 
 @pytest.fixture
@@ -28,8 +38,8 @@ async def submit(client, repo, **request):
 
 
 async def test_what_an_unfinished_run_needs_stays_until_it_ends(client, home):
-    sample = make_repo(home / "demo/sample", FILES)
-    write_files(home, {"setups/key/created.json": "[]", "index/key.db": "", "out/run/solution.py": ""})
+    sample = make_repo(home / "demo/durations-12345678", FILES)
+    write_files(home, {f"setups/{KEY}/lock": "", f"index/{KEY}.db": "", "out/run/solution.py": ""})
     run = await submit(client, sample, setup="make")
     assert await pruned(client) == ["index"]
     await client.cancel(run.id)
@@ -37,7 +47,6 @@ async def test_what_an_unfinished_run_needs_stays_until_it_ends(client, home):
     assert await pruned(client) == ["demo", "repos", "setups"]
     assert [list((home / name).iterdir()) for name in ("demo", "repos", "setups", "index")] == [[]] * 4
     assert (home / "out/run/solution.py").exists()
-    assert not (home / "trash").exists()
 
 
 async def test_a_store_lasts_as_long_as_its_repository(client, home, tmp_path):
@@ -54,7 +63,12 @@ async def test_a_store_lasts_as_long_as_its_repository(client, home, tmp_path):
 
 
 async def test_a_run_of_another_database_and_an_open_index_keep_their_files(client, home):
-    files = ["trees/theirs/task/a.py", "setups/key/created.json", "index/key.db", "index/key.db-wal"]
+    files = [
+        "trees/theirs/.records/task/head",
+        f"setups/{KEY}/lock",
+        f"index/{KEY}.db",
+        f"index/{KEY}.db-wal",
+    ]
     write_files(home, dict.fromkeys(files, ""))
     assert await pruned(client) == []
     assert all((home / file).exists() for file in files)
@@ -62,11 +76,12 @@ async def test_a_run_of_another_database_and_an_open_index_keep_their_files(clie
 
 async def test_build_caches_and_histories_go_unless_a_command_may_be_reading_them(client, home, tmp_path):
     run = await submit(client, make_repo(tmp_path / "repo", FILES))
-    files = ["caches/project/new-base/go", "caches/project/old-base/go", "repos/new.git/history/base/HEAD"]
-    write_files(home, dict.fromkeys([*files, "trees/%28doctor%29/left"], ""))
+    files = [f"caches/{KEY}/new-base/go", f"caches/{KEY}/old-base/go", "repos/new.git/history/base/HEAD"]
+    marks = [f"caches/{KEY}/lock", "repos/new.git/info/attributes", "trees/%28doctor%29/.records/left"]
+    write_files(home, dict.fromkeys([*files, *marks], ""))
     for path in (home / files[1], (home / files[1]).parent):
         os.utime(path, (0, 0))
-    assert (await prune(client, days=0)).paths == ["caches/project/old-base"]
+    assert (await prune(client, days=0)).paths == [f"caches/{KEY}/old-base"]
     await client.cancel(run.id)
     assert await pruned(client, days=1) == []
     assert await pruned(client) == ["caches", "repos"]
@@ -74,7 +89,46 @@ async def test_build_caches_and_histories_go_unless_a_command_may_be_reading_the
 
 async def test_a_link_is_not_followed(client, home, tmp_path):
     write_files(tmp_path, FILES)
-    (home / "demo").mkdir()
-    (home / "demo/link").symlink_to(tmp_path)
+    (make_repo(home / "demo/durations-12345678", FILES) / "link").symlink_to(tmp_path)
     assert await pruned(client) == ["demo"]
     assert (tmp_path / "a.py").exists()
+
+
+async def test_in_a_folder_of_the_users_only_ours_is_removed_and_only_ours_is_private(home, tmp_path):
+    def modes(*names):
+        return {(home / name).stat().st_mode & 0o777 for name in names}
+
+    write_files(home, dict.fromkeys(THEIRS, "Mine."))
+    home.chmod(0o755)
+    theirs = {str(path) for name in THEIRS for path in (Path(name), *Path(name).parents)}
+    before = {name: modes(name) for name in theirs}
+    model = ScriptedModel([writes({"solution.py": "def double(x):\n    return x * 2\n"})] * 2)
+    async with InternalClient(model=model, sandbox=sandbox_name(), mutants=0, coverage=False) as client:
+        for name in ("oak", "ash"):
+            run = await begin(client, "solve", {"task": ">>> double(2)\n4"}, id=name)
+        await (await open_repository(home, "ash", None, Settings())).tree("left", run.output["commit"])
+        ours = ["doggedly.db", "doggedly.db-wal", "doggedly.db-shm", "repos/new.git", "out/ash", "trees/ash"]
+        assert modes(*ours) == {0o600, 0o700}
+        assert modes("out/ash/solution.py") == modes(THEIRS[0])
+        for name in ours:  # as earlier versions left them
+            (home / name).chmod(0o755)
+        async with InternalClient():
+            assert modes(*ours) == {0o700}
+        pruning = await prune(client, days=0)
+    assert (pruning.runs, pruning.paths, os.listdir(home / "trees/oak")) == (["ash"], [], ["leaf"])
+    assert {name: modes(name) for name in theirs} == before
+
+
+@pytest.mark.parametrize("edit", [False, True])
+async def test_cancelling_removes_the_work_trees_but_not_a_persons_edits(home, edit):
+    model = ScriptedModel([writes({"solution.py": "def double(x):\n    return x\n"})])
+    async with InternalClient(model=model, sandbox=sandbox_name()) as client:
+        run = await begin(client, "solve", {"task": ">>> double(2)\n4", "ask_after": 1}, id="run")
+        assert (run.status, (home / "trees/run/solve.export").exists()) == ("waiting", True)
+        if edit:
+            (home / "trees/run/solve/solution.py").write_text("# By hand.\n")
+            os.utime(home / "trees/run/.records/solve/head", (0, 0))
+        await client.cancel(run.id)
+        told = [event.message async for event in client.events(run.id)][-1]
+    assert sorted(path.name for path in home.glob("trees/*/*")) == [".records", "solve"] * edit
+    assert ("Your edits in" in told) == edit

@@ -49,6 +49,7 @@ async def test_a_command_is_told_once_of_each_question_and_of_the_end(tmp_path, 
         ended = await client.work(run.id)
         await client.work(run.id)
     told = [json.loads(line) for line in (tmp_path / "told").read_text().splitlines()]
+    assert len({each.pop("notification_id") for each in told}) == 2
     assert told == [run.to_json(), ended.to_json()]
     assert not (tmp_path / "planted").exists()
 
@@ -61,6 +62,7 @@ async def test_a_url_is_told_of_a_cancellation_and_a_failed_delivery_can_be_repe
             (notice,) = await notices(client, run)
             await client.work(run.id)
     assert [each["status"] for each in received] == ["waiting", "cancelled", "cancelled"]
+    assert received[1] == received[2]
     assert "answered 500" in notice
     assert "a-secret" not in notice
 

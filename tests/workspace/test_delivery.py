@@ -8,7 +8,8 @@ import pytest
 
 from doggedly.core.errors import Broken, Conflict, DoggedlyError
 from doggedly.workspace import fast_forward
-from doggedly.workspace.delivery import apply, remove_trees, tree_owners
+from doggedly.workspace.delivery import apply
+from doggedly.workspace.trees import remove_trees, tree_owners
 from doggedly.workspace.work import Judgement, Refused
 from tests.support.repos import commit_files, git, write_files
 

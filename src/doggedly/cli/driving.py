@@ -64,7 +64,7 @@ async def _as_far_as_it_goes(client: InternalClient, run: Run) -> tuple[Run, sig
     progress = await Progress.of(client, run)
     stopped_by = None
     if run.status in ENDED:
-        await client.work(run.id)  # only sends a notification that is still owed
+        await client.work(run.id)  # only sends what is still owed, and tidies up
     while run.status not in ENDED:
         async with progress.showing():
             run, stopped_by = await _work(client, run)
@@ -100,7 +100,7 @@ async def _work(client: InternalClient, run: Run) -> tuple[Run, signal.Signals |
     except asyncio.CancelledError:
         if not received:
             raise
-        return await client.get(run.id), received[0]
+        return await client.settle(run.id), received[0]
     finally:
         for number in handled:
             loop.remove_signal_handler(number)

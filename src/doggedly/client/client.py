@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from doggedly.agents import BUILT_IN
+from doggedly.client import upkeep
 from doggedly.client.choices import split_models
 from doggedly.client.reader import Reader
 from doggedly.core.agent import Agent, Helpdesk
@@ -20,6 +21,7 @@ from doggedly.engine import config, edits, intake, notify, steering
 from doggedly.engine import staff as staffing
 from doggedly.engine.registry import Registry
 from doggedly.engine.role_models import RoleModels
+from doggedly.storage import runs
 from doggedly.storage.runs import StoredRun
 
 if TYPE_CHECKING:
@@ -92,7 +94,7 @@ class Client(Reader):
         await self._backend.database.write(
             lambda sql: steering.answer(sql, run_id, approval_id, answer), flush=True
         )
-        return await self._announced(run_id)
+        return await self._settled(run_id)
 
     async def reply(
         self, run_id: str, text: str, *, onto: str | None = None, staff: bool = False, row: int | None = None
@@ -127,7 +129,7 @@ class Client(Reader):
 
     async def cancel(self, run_id: str, *, note: str = "") -> Run:
         await self._backend.database.write(lambda sql: steering.cancel(sql, run_id, note))
-        return await self._announced(run_id)
+        return await self._settled(run_id)
 
     async def fork(
         self,
@@ -176,8 +178,10 @@ class Client(Reader):
             return helpdesk
         raise DoggedlyError(f"`{stored.run.id}` is a run of {stored.run.agent}, and has no ticket for staff.")
 
-    async def _announced(self, run_id: str) -> Run:
-        await notify.announce(self._backend.database, await self._stored(run_id))
+    async def _settled(self, run_id: str, target: str | None = None) -> Run:
+        """Send the notifications that the run owes and, if it has ended, remove its work trees."""
+        await notify.deliver(self._backend, run_id, target)
+        await upkeep.tidy(self._backend, self._home, run_id)
         return await self.get(run_id)
 
     def _choices(self, budget: Budget | None, settings: Json) -> Json:
@@ -197,7 +201,9 @@ class Client(Reader):
     ) -> Run:
         stored = await self._stored(run_id)
         if stored.run.status in ENDED:
-            return await self._announced(run_id)
+            if stored.settings.get("notify"):  # news that was never stored as a notification is owed too
+                await self._backend.database.write(lambda sql: runs.note_news(sql, run_id))
+            return await self._settled(run_id, given.get("notify"))
         from doggedly.engine.driver import Driver
 
         agent = self._agent_of(stored)
@@ -213,7 +219,7 @@ class Client(Reader):
                 ).drive(given)
                 driven = await self._stored(run_id)
             # With the lease free, so that whoever is told can carry the run on at once.
-            await notify.announce(self._backend.database, driven)
+            await self._settled(run_id)
             return driven.run
         except Broken as broken:
             # The database itself failed, so this could not be stored.

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
+from doggedly.client import upkeep
 from doggedly.client.client import Client
 from doggedly.core.run import Answer, Call, Json, Run, Usage
 from doggedly.engine import drawing
@@ -36,6 +37,14 @@ class InternalClient(Client):
         async with self._backend.lease(run_id, take_over=False) as lease:
             await amend(lease, agent, run_id, inputs)
         return await self.get(run_id)
+
+    async def settle(self, run_id: str) -> Run:
+        """Do what `work` would have done after the run stopped, had it not been cancelled itself."""
+        return await self._settled(run_id)
+
+    async def keep_up(self) -> None:
+        """Send what any run owes, and remove the work trees of ended ones, until cancelled."""
+        await upkeep.keep_up(self._backend, self._home)
 
     async def counts(self) -> dict[str, int]:
         """Runs by stored status."""

@@ -2,24 +2,23 @@
 
 import asyncio
 import time
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from doggedly.client import trial_run
 from doggedly.client.internal import InternalClient
-from doggedly.core.disk import remove
 from doggedly.core.errors import UnknownRun
+from doggedly.core.home import empty_trash, made, set_aside
 from doggedly.core.locks import is_held
 from doggedly.core.run import ENDED, Json
 from doggedly.runners.build_cache import IDLE_SECONDS
 from doggedly.storage import runs
-from doggedly.workspace import delivery
+from doggedly.workspace import trees
 from doggedly.workspace.disk import disk_errors
 from doggedly.workspace.store import is_orphan
 
-_TRASH = "trash"
+_FOLDERS = ("trees", "index", "caches", "repos", "setups", "demo")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +34,7 @@ async def prune(client: InternalClient, *, days: float) -> Pruned:
     """The work trees of ended runs go at once. What runs share goes after `days` without use."""
     home = client.home
     ended, strangers = [], False
-    for run_id in (owner for owner in delivery.tree_owners(home) if owner != trial_run.OWNER):
+    for run_id in (owner for owner in trees.tree_owners(home) if owner != trial_run.OWNER):
         try:
             ended += [run_id] if (await client.get(run_id)).status in ENDED else []
         except UnknownRun:
@@ -43,14 +42,12 @@ async def prune(client: InternalClient, *, days: float) -> Pruned:
     needs = None if strangers else await client.backend.database.read(runs.unended_inputs)
 
     def sweep() -> Pruned:
-        freed = sum(delivery.remove_trees(home, run_id) for run_id in ended)
+        freed = sum(trees.remove_trees(home, run_id) for run_id in ended)
         with disk_errors():
             doomed = list(_unneeded(home, needs, time.time() - days * 86_400))
             for path in doomed:
-                # Moved first, so that a kill cannot leave half of something where it would be used.
-                (home / _TRASH).mkdir(exist_ok=True)
-                path.rename(home / _TRASH / uuid.uuid4().hex)
-            freed += remove(home / _TRASH)
+                set_aside(path, home / path.relative_to(home).parts[0])
+            freed += sum(empty_trash(home / folder) for folder in _FOLDERS)
         return Pruned(runs=ended, paths=[str(path.relative_to(home)) for path in doomed], bytes=freed)
 
     return await asyncio.to_thread(sweep)
@@ -59,14 +56,15 @@ async def prune(client: InternalClient, *, days: float) -> Pruned:
 def _unneeded(home: Path, needs: list[Json] | None, since: float) -> Iterator[Path]:
     """`needs` are the inputs of the runs that have not ended, or None if those are unknown."""
 
-    def unused(folder: str, pattern: str = "*") -> list[Path]:
-        return [path for path in sorted((home / folder).glob(pattern)) if _last_used(path) <= since]
+    def unused(folder: str, inside: str = "") -> list[Path]:
+        found = [path for ours in made(home, folder) for path in (ours.glob(inside) if inside else [ours])]
+        return [path for path in sorted(found) if _last_used(path) <= since]
 
     # A run rebuilds an index that it misses. One that has a write-ahead log is open, or holds unmerged work.
-    yield from (index for index in unused("index", "*.db") if not Path(f"{index}-wal").exists())
+    yield from (each for each in unused("index") if each.suffix == ".db" and not Path(f"{each}-wal").exists())
     # A run makes these again too, but they must not go from under a command.
     busy = needs is None or any("repo" in request for request in needs) or is_held(home / trial_run.LOCK)
-    for path in [*unused("caches", "*/*-*"), *unused("caches", "*/draft"), *unused("repos", "*/history/*")]:
+    for path in [*unused("caches", "*-*"), *unused("caches", "draft"), *unused("repos", "history/*")]:
         if not busy or _last_used(path) < time.time() - IDLE_SECONDS:
             yield path
     if needs is None:

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Self
 
 from doggedly.core.errors import DoggedlyError
+from doggedly.core.home import all_made, is_open, restrict
 from doggedly.core.run import Event, Moment, Run, Spend, Status, Step
+from doggedly.core.text import storable
 from doggedly.engine import paths
 from doggedly.storage import events, handovers, ledger, open_backend, runs
-from doggedly.storage.backend import Backend
+from doggedly.storage.backend import Backend, Sql
 from doggedly.storage.runs import StoredRun
 
 _EVENT_PAGE = 500
@@ -28,7 +30,19 @@ class Reader:
 
     async def __aenter__(self) -> Self:
         self._open = await open_backend(self._home, paths.database_url() if self._db is None else self._db)
+        if is_open(self._home):
+            await self._open.database.read(self._restrict)
         return self
+
+    def _restrict(self, sql: Sql) -> None:
+        """Close to other users what doggedly has made in a home folder that is open to them."""
+        for path in all_made(self._home):
+            restrict(path)
+        for path in filter(is_open, self._home.glob("out/*")):
+            if storable(path.name) == path.name and runs.exists(sql, path.name):
+                output = runs.get(sql, path.name).run.as_accepted().output
+                if Path(str(output.get("out"))).is_relative_to(path):
+                    restrict(path)
 
     async def __aexit__(self, *_: object) -> None:
         backend, self._open = self._backend, None

@@ -16,7 +16,7 @@ from doggedly.judge import baseline
 from doggedly.proof.diagnosis import cannot_run, partly_blocked
 from doggedly.runners import open_tests
 from doggedly.sandboxes import open_sandbox
-from doggedly.workspace import delivery, open_repository
+from doggedly.workspace import open_repository, trees
 from doggedly.workspace.disk import disk_errors
 
 LOCK = "doctor.lock"
@@ -43,7 +43,7 @@ async def try_suite(request: Json, flags: Json) -> str:
                     raise Broken(f"No tests were found in {path}. Name the test command with --test.")
                 report = await tests.run(suite, repository, base, name="baseline")
             finally:
-                await asyncio.to_thread(delivery.remove_trees, home, OWNER)
+                await asyncio.to_thread(trees.remove_trees, home, OWNER)
     if message := cannot_run(report):
         raise Broken(f"`{suite['command']}`: {message}")
     notes = [partly_blocked(report), *suite.get("notes", []), *await repository.warnings(base)]

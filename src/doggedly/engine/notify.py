@@ -1,17 +1,17 @@
 """The `notify` setting: telling a command or a URL that a run needs a person or has ended."""
 
 import asyncio
-import json
 import os
 import signal
 import subprocess
 from contextlib import suppress
+from functools import partial
 
-from doggedly.core.run import Run
-from doggedly.core.text import digest, one_line
-from doggedly.storage import approvals, events, runs
-from doggedly.storage.backend import Database, Sql
-from doggedly.storage.runs import StoredRun
+from doggedly.core.errors import RunBusy
+from doggedly.core.text import one_line
+from doggedly.storage import events, notifications, runs
+from doggedly.storage.backend import Backend, Database
+from doggedly.storage.notifications import Notification
 
 _SECONDS = 20
 
@@ -20,47 +20,47 @@ class _Undelivered(Exception):
     """The message never holds the URL or the command, which may hold a secret."""
 
 
-async def announce(database: Database, stored: StoredRun) -> None:
-    """Once for each piece of news, whichever process sees it. A failure is logged and stops nothing."""
-    run_id, target = stored.run.id, stored.settings.get("notify")
-    if not target or not (run := await database.write(lambda sql: _claim(sql, run_id))):
-        return
+async def deliver(backend: Backend, run_id: str, target: str | None = None) -> None:
+    """Send what a run owes, oldest first, to `target` or else to the run's own.
+
+    A failure is logged and stops nothing but the later notifications. If another process is sending
+    already, it sends these too.
+    """
+    oldest = partial(notifications.oldest, run_id=run_id)
+    with suppress(RunBusy):
+        # Asked again without the lease, because somebody may have just been turned away with new ones.
+        while await backend.database.read(oldest):
+            async with backend.lease(f"{run_id}+notify") as lease:  # no run's id has a plus sign
+                while notification := await lease.database.read(oldest):
+                    if not await _send(lease.database, run_id, notification, target):
+                        return
+
+
+async def _send(database: Database, run_id: str, notification: Notification, target: str | None) -> bool:
+    target = target or (await database.read(lambda sql: runs.get(sql, run_id))).settings.get("notify")
+    if not target:
+        return False
     send = _post if target.startswith(("http://", "https://")) else _pipe
     try:
         async with asyncio.timeout(_SECONDS):
-            await send(target, run)
+            await send(target, notification)
     except (_Undelivered, OSError) as error:
         cause = f"it took over {_SECONDS} seconds" if isinstance(error, TimeoutError) else str(error)
-        await database.write(lambda sql: _note_failure(sql, run_id, cause))
+        message = f"The notification was not delivered: {cause}. `doggedly resume {run_id}` sends it again."
+        await database.write(lambda sql: events.add(sql, run_id, "notice", message, key=notification.id))
+        return False
+    await database.write(lambda sql: notifications.remove(sql, notification))
+    return True
 
 
-def _claim(sql: Sql, run_id: str) -> Run | None:
-    """The run, if it has news. Fewer open questions than last time are no news."""
-    stored = runs.lock(sql, run_id)
-    run = stored.run
-    if run.status in ("queued", "running"):
-        return None
-    news = digest(
-        [stored.turn, run.status, approvals.last_asked(sql, run_id) if run.approvals else run.reason]
-    )
-    return run if runs.mark_announced(sql, run_id, news) else None
-
-
-def _note_failure(sql: Sql, run_id: str, cause: str) -> None:
-    runs.lock(sql, run_id)
-    runs.mark_announced(sql, run_id, "")
-    message = f"The notification was not delivered: {cause}. `doggedly resume {run_id}` sends it again."
-    events.add(sql, run_id, "notice", message)
-
-
-async def _post(url: str, run: Run) -> None:
+async def _post(url: str, notification: Notification) -> None:
     import httpx
 
     try:
         async with httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(retries=2), timeout=None) as client:
             response = await client.post(
                 os.path.expandvars(url),
-                content=json.dumps(run.to_json()),
+                content=notification.body,
                 headers={"Content-Type": "application/json"},
             )
     except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -69,17 +69,18 @@ async def _post(url: str, run: Run) -> None:
         raise _Undelivered(f"its URL answered {response.status_code}")
 
 
-async def _pipe(command: str, run: Run) -> None:
+async def _pipe(command: str, notification: Notification) -> None:
     """The run goes in on standard input, so that no ticket's text can become part of a command."""
     process = await asyncio.create_subprocess_shell(
         command,
+        cwd=notification.folder if os.path.isdir(notification.folder) else None,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
     try:
-        _, said = await process.communicate(json.dumps(run.to_json()).encode() + b"\n")
+        _, said = await process.communicate(notification.body.encode() + b"\n")
     except asyncio.CancelledError:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

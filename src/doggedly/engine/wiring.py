@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from doggedly.core.context import Context
+from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Sandbox
 from doggedly.core.ports.sources import Sources
 from doggedly.core.ports.tests import Tests
@@ -108,6 +109,8 @@ class RunServices:
         from doggedly.workspace.handover import write_out
 
         place = Path(folder) if folder else self._home / "out" / self._run_id
+        if not folder:
+            private_folder(place)
         return str(place), await asyncio.to_thread(write_out, place, files)
 
     async def keep(self, key: str, opener: Callable[[], AbstractAsyncContextManager[T]]) -> T:

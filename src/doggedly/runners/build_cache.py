@@ -17,6 +17,7 @@ from doggedly.core import locks
 from doggedly.core.copying import copy_folder
 from doggedly.core.disk import remove
 from doggedly.core.errors import Broken
+from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import BuildCache
 from doggedly.core.ports.tests import Report
 from doggedly.core.text import digest
@@ -70,7 +71,7 @@ async def fill(
     folder = Path(cache["folder"])
     draft = folder.with_name("draft")
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
+        private_folder(folder.parent)
         if folder.exists():
             os.utime(folder)  # eviction and `gc` go by the last use
             return None

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import unquote
 
+from doggedly.core.home import private_folder
 from doggedly.core.text import digest
 from doggedly.runners import programs, python_managers
 from doggedly.runners.provision import Provision, peek
@@ -72,7 +73,7 @@ def lend_pytest(provision: Provision, prefix: Path, home: Path) -> None:
     sources = [path.parent if path.name == "__init__.py" else path for path in origins]
     sources += [info for source in sources for info in source.parent.glob(f"{source.name}-*.dist-info")]
     folder = home / "lent" / digest([str(source) for source in sources])
-    folder.mkdir(parents=True, exist_ok=True)
+    private_folder(folder)
     for source in sources:
         with contextlib.suppress(FileExistsError):
             (folder / source.name).symlink_to(source)

@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from doggedly.core import locks
 from doggedly.core.disk import remove
 from doggedly.core.errors import Broken
+from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Environment, Sandbox
 from doggedly.core.text import clip, printable
 from doggedly.runners import detection
@@ -38,7 +39,7 @@ async def prepare(
     tree, caches, done = folder / "tree", folder / "caches", folder / "created.json"
     provision.origin, provision.downloads = tree, caches
     provision.variables |= {"GOMODCACHE": str(caches / "go"), "CARGO_HOME": str(caches / "cargo")}
-    folder.mkdir(parents=True, exist_ok=True)
+    private_folder(folder)
     os.utime(folder)  # `gc` goes by the last use
     async with locks.hold(folder / "lock"):
         if not done.exists():

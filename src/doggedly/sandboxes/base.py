@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doggedly.core.errors import Broken
+from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Completed, Environment
 from doggedly.core.settings import Settings
 from doggedly.core.text import one_line, storable
@@ -95,7 +96,7 @@ class BaseSandbox(ABC):
     async def probe(self) -> None:
         """A virtual machine that does not share the folder may mount an empty one of its own instead."""
         if self._home:
-            self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            private_folder(self._home)
         with tempfile.TemporaryDirectory(prefix="doggedly-", dir=self._home) as folder:
             result = await self.run(": >written", Path(folder), {}, timeout=120)
             if result.exit_code or not Path(folder, "written").exists():

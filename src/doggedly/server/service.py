@@ -36,7 +36,8 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         chores = [
-            asyncio.create_task(chore()) for chore in (self.sweeper.keep_sweeping, self.streams.keep_watching)
+            asyncio.create_task(chore())
+            for chore in (self.sweeper.keep_sweeping, self.streams.keep_watching, self.client.keep_up)
         ]
         try:
             yield

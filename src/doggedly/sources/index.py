@@ -15,6 +15,7 @@ from typing import Any
 import tenacity
 
 from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.home import private_database
 from doggedly.core.ports.sources import Document, Entry, Indexed, Passage, SourceError, Unread
 from doggedly.sources import files
 from doggedly.sources.passages import split
@@ -132,7 +133,7 @@ def with_key(db: sqlite3.Connection, key: int, score: float) -> list[Passage]:
 @contextmanager
 def connect(file: Path) -> Iterator[sqlite3.Connection]:
     try:
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        private_database(file)
         with closing(sqlite3.connect(file, timeout=120, isolation_level=None)) as db:
             yield db
     except (sqlite3.Error, OSError) as error:

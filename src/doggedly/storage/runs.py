@@ -8,8 +8,8 @@ from typing import Any
 
 from doggedly.core.errors import UnknownRun
 from doggedly.core.run import ENDED, Json, Run, Status, Usage
-from doggedly.core.text import one_line, storable
-from doggedly.storage import approvals, events, handovers, turns
+from doggedly.core.text import digest, one_line, storable
+from doggedly.storage import approvals, events, handovers, notifications, turns
 from doggedly.storage.backend import Sql
 
 _JSON_COLUMNS = ("origin", "input", "settings", "output", "turn_input")
@@ -69,12 +69,22 @@ def set_status(sql: Sql, run_id: str, status: Status, reason: str | None = None,
     reason = reason and storable(reason)
     update(sql, run_id, status=status, reason=reason, **columns)
     events.add(sql, run_id, "status", f"{status}: {reason}" if reason else status, data={"status": status})
+    note_news(sql, run_id)
 
 
-def mark_announced(sql: Sql, run_id: str, news: str) -> bool:
-    """False if this is what was announced last."""
+def note_news(sql: Sql, run_id: str) -> None:
+    """Store a notification if the run has stopped with news. Fewer open questions than before are no news."""
+    row = _row(sql, run_id, "status, settings")
+    if row["status"] in ("queued", "running") or not json.loads(row["settings"]).get("notify"):
+        return
+    stored = lock(sql, run_id)
+    run = stored.run
+    news = digest(
+        [stored.turn, run.status, approvals.last_asked(sql, run_id) if run.approvals else run.reason]
+    )
     query = "UPDATE runs SET announced = ? WHERE id = ? AND announced <> ?"
-    return sql.execute(query, (news, run_id, news)).rowcount == 1
+    if run.status not in ("queued", "running") and sql.execute(query, (news, run_id, news)).rowcount:
+        notifications.add(sql, run)
 
 
 def exists(sql: Sql, run_id: str) -> bool:

@@ -58,7 +58,14 @@ CREATE TABLE turns (
 )
 """
 
-MIGRATIONS = [_FIRST, _DESK]
+_NOTIFICATIONS = """
+CREATE TABLE notifications (
+    id TEXT PRIMARY KEY, run_id TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,
+    folder TEXT NOT NULL, UNIQUE (run_id, number)
+)
+"""
+
+MIGRATIONS = [_FIRST, _DESK, _NOTIFICATIONS]
 
 
 def migrate(sql: Sql) -> None:

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from doggedly.core import locks
+from doggedly.core.disk import DISK_FULL, is_full
 from doggedly.core.errors import Broken, DoggedlyError, RunBusy
+from doggedly.core.home import private_database, private_folder
 from doggedly.storage.backend import Lease, Sql
 from doggedly.storage.schema import migrate
 
@@ -38,12 +40,14 @@ class SqliteBackend:
         backend = cls(home)
         try:
             # Private: it holds prompts, and so the user's code.
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            backend._locks.mkdir(exist_ok=True)
+            private_folder(backend._locks)
             # Switching a new file to WAL does not wait for other processes, so they take turns.
             async with locks.hold(backend._locks / ".setup", patience=_BUSY_SECONDS):
+                private_database(backend._file)
                 await backend.write(migrate)
         except OSError as error:
+            if is_full(error):
+                raise Broken(f"Cannot use {home}. {DISK_FULL}") from None
             raise DoggedlyError(
                 f"Cannot use {home}: {error.strerror}. Set DOGGEDLY_HOME to a writable folder with room."
             ) from None

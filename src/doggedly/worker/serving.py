@@ -29,13 +29,15 @@ async def serve(
     polling = asyncio.create_task(
         asyncio.to_thread(lambda: asyncio.run(_poll(address, shift, jobs, grace, stopping)))
     )
-    waiting = asyncio.create_task(stop.wait())
+    waiting, upkeep = asyncio.create_task(stop.wait()), asyncio.create_task(client.keep_up())
     try:
         await asyncio.wait([polling, waiting], return_when=asyncio.FIRST_COMPLETED)
     finally:
         waiting.cancel()
+        upkeep.cancel()
         stopping.set()
         shift.end()
+        await asyncio.wait([upkeep])
         await polling
 
 

@@ -1,18 +1,11 @@
-"""Taking a run's result into the user's checkout, and clearing up afterwards."""
+"""Taking a run's result into the user's checkout."""
 
-import os
-from pathlib import Path
-from urllib.parse import unquote
-
-from doggedly.core.disk import remove
 from doggedly.core.errors import Conflict
 from doggedly.core.text import plural
 from doggedly.workspace import combining, fast_forward
 from doggedly.workspace.checkout import Checkout
-from doggedly.workspace.disk import disk_errors
 from doggedly.workspace.hooks import commit_as_user, find_hooks, follow, output_of
 from doggedly.workspace.notices import some
-from doggedly.workspace.paths import run_folder
 from doggedly.workspace.work import Work, judged, starting_point, turn
 
 _UNDER_WAY = {
@@ -52,21 +45,6 @@ async def apply(work: Work) -> str:
     return " ".join(
         filter(None, [f"Merged {work.branch} into {current}: {count} changed.", copied, evidence])
     )
-
-
-def tree_owners(home: Path) -> list[str]:
-    """The ids of the runs that have work trees."""
-    with disk_errors():
-        names = os.listdir(home / "trees") if (home / "trees").is_dir() else []
-    return sorted(unquote(name) for name in names if run_folder(home, unquote(name)).name == name)
-
-
-def remove_trees(home: Path, run_id: str) -> int:
-    """Returns the bytes freed. The run's commits stay, so its trees can be rebuilt."""
-    folder = run_folder(home, run_id)
-    with disk_errors():
-        # Records first: a half-removed tree must not be taken for a person's edits.
-        return (0 if folder.is_symlink() else remove(folder / ".records")) + remove(folder)
 
 
 async def _current_branch(checkout: Checkout) -> str:

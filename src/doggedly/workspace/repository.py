@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError, ToolError
+from doggedly.core.home import private_folder
 from doggedly.core.ports.workspace import Change, LogEntry, LooseFiles, Merge, Tree
 from doggedly.core.settings import Settings
 from doggedly.core.text import digest, storable
 from doggedly.workspace import edits, github_text, history, loose_files, notices, queries, revisions, rules
 from doggedly.workspace.checkout import Checkout, find_checkout
-from doggedly.workspace.disk import in_thread
+from doggedly.workspace.disk import disk_errors, in_thread
 from doggedly.workspace.folder import Folder
 from doggedly.workspace.git import Git, require_git
 from doggedly.workspace.paths import is_valid, run_folder, safe_name
@@ -252,6 +253,8 @@ class GitRepository:
             await self._checkout.publish(self._store, branch, commit, ours)
 
     def _folder(self, name: str) -> Folder:
+        with disk_errors():
+            private_folder(self._trees)
         if name not in self._folders:
             records = self._trees / ".records" / name
             self._folders[name] = Folder(self._store, self._trees / name, records, self._share)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doggedly.core.errors import Broken
+from doggedly.core.home import private_folder
 from doggedly.workspace.disk import get, in_thread, locked, put
 from doggedly.workspace.git import Git, join, split
 from doggedly.workspace.paths import CACHES, ancestors
@@ -78,7 +79,7 @@ class Store:
             "objects/info/alternates": os.fsencode(_quoted(borrowed / "objects")) if borrowed else b"",
             "shallow": get(borrowed / "shallow") if borrowed else b"",
         }
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        private_folder(self.path)
         os.utime(self.path)  # `gc` goes by the last use
         for folder in ("refs", "objects/pack"):
             (self.path / folder).mkdir(parents=True, exist_ok=True)

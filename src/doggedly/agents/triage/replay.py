@@ -5,6 +5,7 @@ from pathlib import Path
 
 from doggedly.agents.triage.desk import Desk
 from doggedly.agents.triage.input import only_routes
+from doggedly.core.home import private_folder
 from doggedly.core.replay import TOOL_RISKS, RecordedRun, ReplayStart, risks
 from doggedly.core.text import digest
 
@@ -16,7 +17,7 @@ async def start(recorded: RecordedRun) -> ReplayStart:
     found = [risk for route in routes.values() for risk in risks(route.model_dump(), **TOOL_RISKS)]
     found += [risk for name in routes for risk in risks({"docs": desk.documents(name, folder)}, docs="read")]
     if batch := recorded.graph_input["batch"]:
-        recorded.out.mkdir(parents=True, exist_ok=True)
+        private_folder(recorded.out)
         kind = next((end for end in (".jsonl", ".tsv") if batch["out"].endswith(end)), ".csv")
         batch = batch | {
             "id": uuid.uuid4().hex,

@@ -17,6 +17,7 @@ from doggedly.cli.options import Options, run_options
 from doggedly.cli.output import tell
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.home import private_folder
 from doggedly.core.run import Json, Run
 from doggedly.core.settings import Settings
 from doggedly.engine import config
@@ -74,7 +75,7 @@ async def _without_a_model(settings: Settings, *, insist: bool) -> Json:
 
 
 def _sample_repository(parent: Path) -> Path:
-    parent.mkdir(exist_ok=True)
+    private_folder(parent)
     repo = Path(tempfile.mkdtemp(prefix="durations-", dir=parent))
     shutil.copytree(_HERE / "sample", repo, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     # Without the user's configuration, whose hooks or signing have no business here.

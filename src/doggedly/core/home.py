@@ -1,0 +1,78 @@
+"""The home folder, which may also hold the user's own files: what in it is ours, and keeping that private."""
+
+import os
+import re
+import stat
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from doggedly.core.disk import remove
+
+_TRASH = ".doggedly_trash_"
+_DIGEST = "[0-9a-f]{32}"
+# For each folder of the home: what we call the things that we put there, and a file that we put in each.
+_MADE = {
+    "trees": (".+", ".records"),
+    "repos": (rf"(new|{_DIGEST})\.git", "info/attributes"),
+    "caches": (_DIGEST, "lock"),
+    "setups": (_DIGEST, "lock"),
+    "index": (rf"{_DIGEST}\.db(-wal|-shm)?", ""),
+    "demo": ("durations-[a-z0-9_]{8}", ".git"),
+}
+
+
+def made(home: Path, folder: str) -> list[Path]:
+    """List what doggedly has made in one folder of the home. Nothing else there may be changed."""
+    name, mark = _MADE[folder]
+    return [
+        path
+        for path in sorted((home / folder).glob("*"))
+        if re.fullmatch(name, path.name) and not path.is_symlink() and os.path.exists(path / mark)
+    ]
+
+
+def all_made(home: Path) -> list[Path]:
+    return [path for folder in _MADE for path in made(home, folder)]
+
+
+def private_folder(path: Path) -> None:
+    """Create a folder, and any missing ones above it, for this user alone. One that exists stays as it is."""
+    if not path.is_dir():
+        private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+
+
+def private_database(file: Path) -> None:
+    """Create a SQLite file for this user alone, or close it to others. Its logs get the same mode."""
+    private_folder(file.parent)
+    # Opening a file that exists would, on closing, drop the locks that SQLite holds on it in this process.
+    with suppress(FileExistsError):
+        os.close(os.open(file, os.O_CREAT | os.O_EXCL, 0o600))
+    for suffix in ("", "-wal", "-shm"):
+        restrict(Path(f"{file}{suffix}"))
+
+
+def is_open(path: Path) -> bool:
+    """Tell whether other users have any access to it."""
+    return os.path.exists(path) and bool(path.stat().st_mode & 0o077)
+
+
+def restrict(path: Path) -> None:
+    with suppress(OSError):  # it has just gone, is another user's, or is on a disk without modes
+        if is_open(path):
+            path.chmod(stat.S_IMODE(path.stat().st_mode) & 0o700)
+
+
+def set_aside(path: Path, top: Path) -> None:
+    """Move something into the trash of `top`, so that a kill cannot leave half of it in use."""
+    path.rename(top / f"{_TRASH}{uuid.uuid4().hex}")
+
+
+def empty_trash(top: Path) -> int:
+    """Remove what was set aside in this folder, and return the bytes freed."""
+    freed = 0
+    for path in top.glob(f"{_TRASH}*"):
+        with suppress(FileNotFoundError):  # another process is emptying it too
+            freed += remove(path)
+    return freed
