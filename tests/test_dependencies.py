@@ -51,6 +51,7 @@ def test_every_imported_package_is_declared():
     [
         ("langchain_ollama:ChatOllama", "_acreate_chat_stream"),
         ("langchain_anthropic:ChatAnthropic", "_make_message_chunk_from_anthropic_event"),
+        ("langchain_aws:ChatBedrockConverse", "_configure_streaming_for_resolved_model"),
         ("langchain_openai:ChatOpenAI", "_convert_chunk_to_generation_chunk"),
         ("langchain_openai:ChatOpenAI", "_create_chat_result"),
         ("langchain_openai:ChatOpenAI", "_get_request_payload"),

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.25
 _QUIET_SECONDS = 15
-# The report at the end says these.
-_QUIET = ("status", "question")
+# The report at the end says the first two, and a download prints its own lines.
+_QUIET = ("status", "question", "download")
 
 
 def line(event: Event) -> str:

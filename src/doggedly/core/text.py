@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 # Low on purpose: code and non-English text take more tokens than prose.
@@ -11,6 +12,10 @@ CHARS_PER_TOKEN = 3
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ANY_ESCAPE = re.compile(
+    rf"{_ESCAPE_SEQUENCE.pattern}|\x9b[0-9;]+[A-Za-z]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[#(-+]?[0-~]"
+)
+_LINE_BREAK = re.compile("[\r\x0b\x0c\x85]")
 
 
 def storable(text: str) -> str:
@@ -21,6 +26,12 @@ def storable(text: str) -> str:
 def printable(text: str) -> str:
     """Without anything that a terminal would obey."""
     return _CONTROL.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", text.replace("\r\n", "\n")))
+
+
+def without_controls(text: str) -> str:
+    """For a file that people pass on. Unlike `printable`, it leaves no mark where a control code was."""
+    lines = _ANY_ESCAPE.sub("", text).split("\r\n")
+    return "\r\n".join(_CONTROL.sub("", _LINE_BREAK.sub("\n", line)) for line in lines)
 
 
 def clip(text: str, limit: int) -> str:
@@ -68,10 +79,15 @@ def digest(value: Any) -> str:
 
 
 def storable_json(value: Any) -> Any:
+    return map_text(storable, value)
+
+
+def map_text(change: Callable[[str], str], value: Any) -> Any:
+    """A JSON value with every string in it changed, keys too."""
     if isinstance(value, str):
-        return storable(value)
+        return change(value)
     if isinstance(value, dict):
-        return {storable_json(key): storable_json(item) for key, item in value.items()}
+        return {map_text(change, key): map_text(change, item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [storable_json(item) for item in value]
+        return [map_text(change, item) for item in value]
     return value

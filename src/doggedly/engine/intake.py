@@ -101,7 +101,7 @@ async def admit(
     elif context:
         raise DoggedlyError(f"`{name}` takes no context. Leave --context out.")
     RoleModels(settings, model_objects).check()
-    prepared = await _prepare(agent, checked, new, settings, home, database, model_objects)
+    prepared, downloads = await _prepare(agent, checked, new, settings, home, database, model_objects)
 
     def create(sql: Sql) -> Run:
         origin: Json = {"folder": str(Path.cwd())} if ":" in name else {}
@@ -116,6 +116,8 @@ async def admit(
         if runs.create(sql, **columns, input=checked, turn_input=prepared, settings=settings.model_dump()):
             for notice in [*resolved.notices, *notices]:
                 events.add(sql, new.id, "notice", notice)
+            for line in downloads:
+                events.add(sql, new.id, "download", line)
         return _earlier(sql, new.id, fingerprint, agent) or new
 
     return await database.write(create)
@@ -185,13 +187,14 @@ async def _prepare(
     home: Path,
     database: Database,
     model_objects: Mapping[str, Any],
-) -> Json:
+) -> tuple[Json, list[str]]:
+    """The graph's input, and the log's lines about what was downloaded meanwhile."""
     if agent.prepare is None:
-        return checked
+        return checked, []
     from doggedly.engine.wiring import RunServices
 
     services = RunServices(run, settings, home=home, database=database, model_objects=model_objects)
     try:
-        return await agent.prepare(checked, services.context)
+        return await agent.prepare(checked, services.context), services.downloads
     finally:
         await services.close()

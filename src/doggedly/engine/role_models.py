@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from doggedly import models
+from doggedly.core.downloads import Log
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.ports.models import Model, Tokens
 from doggedly.core.settings import Settings
@@ -16,7 +17,8 @@ OBJECT = "object:"
 
 
 class RoleModels:
-    def __init__(self, settings: Settings, objects: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Settings, objects: Mapping[str, Any], log: Log | None = None) -> None:
+        self._log = log
         self._settings = settings
         self._objects = objects
         self._open: dict[tuple[str, str], Model] = {}
@@ -59,7 +61,7 @@ class RoleModels:
         if key not in self._open:
             given = self._objects.get(name)
             if given is None:
-                self._open[key] = models.open_model(name, self._settings, role=role)
+                self._open[key] = models.open_model(name, self._settings, role=role, log=self._log)
             else:
                 self._open[key] = (
                     given if hasattr(given, "send") else models.wrap_chat_model(given, self._settings)

@@ -22,6 +22,7 @@ from doggedly.engine.hints import HintedRecords
 from doggedly.engine.idempotency import IdempotencyKeys
 from doggedly.engine.journal import RunJournal
 from doggedly.engine.role_models import RoleModels
+from doggedly.storage import events
 from doggedly.storage.backend import Database
 
 T = TypeVar("T")
@@ -45,7 +46,9 @@ class RunServices:
         self._settings = settings
         self._home = home
         self.database = database
-        self.role_models = RoleModels(settings, model_objects)
+        self.role_models = RoleModels(settings, model_objects, self._log_download)
+        self.downloads: list[str] = []
+        """The log's lines about downloads, for a run that is not stored yet."""
         self._repositories: dict[str | None, Repository] = {}
         self._opening = asyncio.Lock()
         self._kept: dict[str, asyncio.Future[Any]] = {}
@@ -89,7 +92,12 @@ class RunServices:
     def sources(self) -> Sources:
         from doggedly.sources import open_sources
 
-        return open_sources(self._home, self._settings)
+        return open_sources(self._home, self._settings, self._log_download)
+
+    def _log_download(self, line: str) -> None:
+        self.downloads.append(line)
+        if not self.closed:
+            asyncio.run(self.database.write(lambda sql: events.add(sql, self._run_id, "download", line)))
 
     async def repository(self, path: str | None) -> Repository:
         from doggedly.workspace import open_repository

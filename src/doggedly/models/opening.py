@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from doggedly.core.downloads import Log
 from doggedly.core.errors import DoggedlyError, missing_extra
 from doggedly.core.ports.models import Model
 from doggedly.core.settings import Settings
@@ -38,7 +39,7 @@ def check_name(name: str, settings: Settings) -> None:
         raise missing_extra("local", f"The model {parsed}")
 
 
-def open_model(name: str, settings: Settings, *, role: str | None = None) -> Model:
+def open_model(name: str, settings: Settings, *, role: str | None = None, log: Log | None = None) -> Model:
     """Nothing is loaded or contacted before the first use. Only a recording differs by `role`."""
     parsed = parse_name(name)
     if parsed.provider == "replay":
@@ -49,7 +50,7 @@ def open_model(name: str, settings: Settings, *, role: str | None = None) -> Mod
     if parsed.provider == "local":
         from doggedly.models.local.model import LocalModel
 
-        return LocalModel(parsed, settings)
+        return LocalModel(parsed, settings, log=log)
 
     from doggedly.models.chat import ChatModel
 

@@ -6,10 +6,10 @@ import hashlib
 import os
 import threading
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from doggedly.core.downloads import Log, load_from_hub
 from doggedly.core.errors import missing_extra
 from doggedly.core.ports.sources import NoEmbeddings
 from doggedly.core.text import one_line, storable
@@ -24,6 +24,7 @@ _WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
 _MAX_TOKENS = 256
 _MAX_CHARS = 4000
 _LOADING = threading.Lock()
+_loaded: dict[str, Embedder] = {}
 
 
 class Embedder:
@@ -61,14 +62,17 @@ class Embedder:
         return unit
 
 
-def load() -> Embedder:
+def load(log: Log | None = None) -> Embedder:
     """The model that the environment names. It is downloaded once, and loaded once in a process."""
     name = os.environ.get(VARIABLE, "").strip() or DEFAULT_MODEL
     if name.lower() == "none":
         raise NoEmbeddings(f"{VARIABLE} is `none`.", chosen=True)
     try:
         with _LOADING:
-            return _load(name)
+            if name not in _loaded:
+                files = [_TOKENIZER, _WEIGHTS]
+                _loaded[name] = load_from_hub(name, files, Embedder, what="the embedding model", log=log)
+            return _loaded[name]
     except ImportError:
         raise NoEmbeddings(str(missing_extra("research", "The embedding model"))) from None
     except Exception as error:  # The hub, the tokenizer and the runtime share no narrower class.
@@ -76,20 +80,3 @@ def load() -> Embedder:
             f"The embedding model {name} could not be loaded ({one_line(str(error), 160)}). "
             f"Check the connection, or set {VARIABLE} to a folder that holds {_WEIGHTS} and {_TOKENIZER}."
         ) from None
-
-
-@cache
-def _load(name: str) -> Embedder:
-    folder = Path(name).expanduser()
-    return Embedder(folder if folder.is_dir() else _download(name))
-
-
-def _download(name: str) -> Path:
-    """A model that is on disk is used without asking the hub for a newer one."""
-    from huggingface_hub import model_info, snapshot_download, try_to_load_from_cache
-
-    held = [try_to_load_from_cache(name, file) for file in (_TOKENIZER, _WEIGHTS)]
-    if all(isinstance(path, str) for path in held):
-        return Path(str(held[0])).parent
-    model_info(name, timeout=10)  # Behind a firewall, the download itself would wait for minutes.
-    return Path(snapshot_download(name, allow_patterns=[_TOKENIZER, _WEIGHTS]))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from doggedly.core.downloads import Log
 from doggedly.core.ports.sources import (
     Access,
     Document,
@@ -33,7 +34,8 @@ _WORTH_WAITING = 100_000
 
 
 class Library:
-    def __init__(self, folder: Path, *, timeout: float) -> None:
+    def __init__(self, folder: Path, *, timeout: float, log: Log | None = None) -> None:
+        self._log = log
         self._folder = folder
         self._fetcher = Fetcher(timeout=timeout)
         self._search = search.WebSearch(timeout=timeout)
@@ -118,7 +120,7 @@ class Library:
         """A failure is kept too, so that one run tries one download."""
         if self._model is None:
             try:
-                self._model = await asyncio.to_thread(embedder.load)
+                self._model = await asyncio.to_thread(embedder.load, self._log)
             except NoEmbeddings as error:
                 self._model = error
         if isinstance(self._model, NoEmbeddings):

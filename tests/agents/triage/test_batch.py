@@ -151,3 +151,23 @@ def test_the_same_command_carries_on(given):
         again = CliRunner().invoke(triage, words)
     assert json.loads(again.stdout)["usage"]["calls"] == 4
     assert [row["route"] for row in written(request)] == ["refund"] * 4
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+async def test_no_file_keeps_terminal_escapes(shop, tmp_path, suffix):
+    title, link = "\x1b]0;owned\x07", "\x1b]8;;http://a.test\x1b\\here\x1b]8;;\x1b\\"
+    noisy = f"\x1b[31m=red\x1b[0m{title} {link}\x1bc\x9b2J\x08\x7f\u202e\rnext\tcafé\r\nend"
+    clean = "=red here\nnext\tcafé\r\nend"
+    (tmp_path / "in.jsonl").write_text(json.dumps({"text": noisy, f"note{title}": [noisy]}))
+    out, reply = tmp_path / f"out{suffix}", tmp_path / "reply.txt"
+    model = ScriptedModel(lambda request: "delivery" if request.role == "router" else noisy)
+    async with doggedly.Client(model=model) as client:
+        await begin(client, "triage", {"desk": shop, "batch": tmp_path / "in.jsonl", "out": out})
+        await begin(client, "triage", {"desk": shop, "ticket": noisy, "out": reply})
+    if suffix == ".csv":
+        (row,) = written({"out": out})
+        assert (row["text"], row["reply"], json.loads(row["note"])) == (f"'{clean}", f"'{clean}", [clean])
+    else:
+        row = json.loads(out.read_text())
+        assert (row["text"], row["reply"], row["note"]) == (clean, clean, [clean])
+    assert reply.read_bytes().decode() == f"{clean}\n"

@@ -8,7 +8,7 @@ from pathlib import Path
 from doggedly.agents.triage.files import read_bytes
 from doggedly.core.encoding import decode_file
 from doggedly.core.errors import DoggedlyError
-from doggedly.core.text import one_line
+from doggedly.core.text import one_line, without_controls
 
 _CHARS = 1000
 
@@ -37,7 +37,7 @@ def read(desk: Path) -> dict[str, str]:
 def add(desk: Path, corrections: Iterable[tuple[str, str]]) -> Path:
     """Each is a text and its route. They go in one write, so that two people's lines do not mix."""
     path, known = file_of(desk), read(desk)
-    wanted = {one_line(text, _CHARS): route for text, route in corrections}
+    wanted = {one_line(without_controls(text), _CHARS): route for text, route in corrections}
     new = [{"text": text, "route": route} for text, route in wanted.items() if known.get(text) != route]
     try:
         with path.open("a+b", buffering=0) as file:

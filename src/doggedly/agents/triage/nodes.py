@@ -13,7 +13,7 @@ from doggedly.agents.triage.markup import as_text
 from doggedly.agents.triage.state import Batch, Setup, TriageState, TriageUpdate
 from doggedly.core.context import Context
 from doggedly.core.run import Json
-from doggedly.core.text import clip
+from doggedly.core.text import clip, without_controls
 
 
 async def route(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
@@ -49,7 +49,7 @@ async def deliver(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate
     if state["reply_file"]:
         text = state["reply"] or state["route"]
         path = _own(state["reply_file"], state, runtime.context)
-        await asyncio.to_thread(results.replace_file, path, text + "\n")
+        await asyncio.to_thread(results.replace_file, path, without_controls(text) + "\n")
     await ticket.queue(runtime.context, state)
     if state.get("answered_by") == "staff":
         turn = [f"Staff: {state['reply']}"]

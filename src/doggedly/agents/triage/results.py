@@ -1,4 +1,4 @@
-"""Writing results beside the input's columns, in cells that a spreadsheet will not run."""
+"""Writing results beside the input's columns, in cells that no spreadsheet or terminal will run."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ from doggedly.agents.triage.markup import as_text
 from doggedly.agents.triage.tables import JSON_SUFFIXES
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.run import Json
-from doggedly.core.text import storable
+from doggedly.core.text import map_text, storable, without_controls
 
 _ADDED = ("route", "reply", "summary", "error")
 _IF_USED = ("priority", "would_run", "sources", "answered_by")
@@ -46,11 +46,12 @@ def write_table(
 ) -> None:
     """The file's ending chooses the format."""
     added = [*_ADDED, *(key for key in _IF_USED if any(result and result.get(key) for result in found))]
-    names = _distinct(header, added)
+    names = _distinct(list(map(without_controls, header)), added)
     table = [
         [*cells, *((result or _UNFINISHED).get(key, "") for key in added)]
         for cells, result in zip(rows, found, strict=True)
     ]
+    table = map_text(without_controls, table)
     suffix = path.suffix.lower()
     if suffix in JSON_SUFFIXES:
         objects = [json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) for row in table]

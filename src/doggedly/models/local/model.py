@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage
 
+from doggedly.core.downloads import Log
 from doggedly.core.errors import ProviderError
 from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
 from doggedly.core.settings import Settings
@@ -27,19 +28,18 @@ _loads: dict[tuple[str, str], Future[Any]] = {}
 _loads_lock = threading.Lock()
 
 
-def _torch_network(name: str) -> Network:
-    from doggedly.models.local.network import TorchNetwork
-
-    return TorchNetwork(name)
-
-
 class LocalModel:
     def __init__(
-        self, name: Name, settings: Settings, network: Callable[[str], Network] = _torch_network
+        self,
+        name: Name,
+        settings: Settings,
+        network: Callable[[str], Network] | None = None,
+        log: Log | None = None,
     ) -> None:
         self._name = name
         self._settings = settings
-        self._network = network
+        self._network = network or self._torch_network
+        self._log = log
 
     async def info(self) -> ModelInfo:
         """Fetches the configuration and the tokenizer, but not the weights."""
@@ -67,6 +67,11 @@ class LocalModel:
 
     async def close(self) -> None:
         """The weights stay loaded for the next run."""
+
+    def _torch_network(self, name: str) -> Network:
+        from doggedly.models.local.network import TorchNetwork
+
+        return TorchNetwork(name, self._log)
 
     async def _writer(self) -> Writer:
         return await self._once("tokenizer", lambda: Writer(self._network(self._name.model)))

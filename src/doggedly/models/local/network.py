@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Collection
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import llguidance
@@ -12,10 +13,16 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, DynamicCache, DynamicLayer
 from transformers.utils.logging import disable_progress_bar
 
+from doggedly.core.downloads import Log, load_from_hub
 from doggedly.core.run import Json
 from doggedly.models.local.generation import Grammar
 
 _UNKNOWN_WINDOW = 4096
+_SETUP_FILES = [
+    *("config.json", "generation_config.json", "chat_template.*", "tokenizer*", "*.model", "tekken.json"),
+    *("special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt"),
+]
+_ALL_FILES = [*_SETUP_FILES, "model*.safetensors", "model.safetensors.index.json"]
 # With free whitespace a small model can indent for ever.
 _COMPACT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
 
@@ -23,12 +30,12 @@ _COMPACT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_sepa
 class TorchNetwork:
     """Code that comes with a model is never run, and only safetensors weights are read."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, log: Log | None = None) -> None:
         if not sys.stderr.isatty():
             disable_progress_bar()
         self._name = name
-        self._config = AutoConfig.from_pretrained(name, trust_remote_code=False).get_text_config()
-        self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        self._log = log
+        load_from_hub(name, _SETUP_FILES, self._read_setup, what="the tokenizer of", log=log)
         if not self._tokenizer.chat_template:
             raise ValueError("it has no chat template, so it is not an instruction-tuned model")
         self.window: int = getattr(self._config, "max_position_embeddings", _UNKNOWN_WINDOW)
@@ -36,10 +43,17 @@ class TorchNetwork:
         self.clear()
         self.can_rewind = all(type(layer) is DynamicLayer for layer in self._cache.layers)
 
+    def _read_setup(self, folder: Path) -> None:
+        self._config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
     def load_weights(self) -> None:
+        load_from_hub(self._name, _ALL_FILES, self._read_weights, what="the model", log=self._log)
+
+    def _read_weights(self, folder: Path) -> None:
         device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         model = AutoModelForCausalLM.from_pretrained(
-            self._name, dtype=_fastest_dtype(device), use_safetensors=True, trust_remote_code=False
+            folder, dtype=_fastest_dtype(device), use_safetensors=True, trust_remote_code=False
         )
         self._model = model.to(device).eval()
         renamed = "cache" in inspect.signature(model.forward).parameters
