@@ -54,7 +54,7 @@ async def test_the_suffix_chooses_the_format(tmp_path):
                 agent="research",
                 status="succeeded",
                 input={"out": tmp_path / name},
-                output=run.output,
+                output=run.output | {"answer": "\x1b[2J\u202e" + run.output["answer"]},
             ),
         )
     assert json.loads((tmp_path / "r.json").read_text("utf-8")) == run.output

@@ -10,6 +10,7 @@ from doggedly.agents.research.input import ResearchInput, prepare
 from doggedly.agents.research.turns import VERSION
 from doggedly.core.agent import Agent
 from doggedly.core.run import Approval, Json
+from doggedly.core.text import map_text, without_controls
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -34,7 +35,7 @@ def _render(output: Json, suffix: str) -> str:
     if suffix in (".html", ".htm"):
         return page(output)
     if suffix == ".json":
-        return json.dumps(output, indent=2, ensure_ascii=False) + "\n"
+        return json.dumps(map_text(without_controls, output), indent=2, ensure_ascii=False) + "\n"
     return str(output["report"])
 
 
