@@ -1,7 +1,9 @@
 import pytest
+from langchain_core.messages import AIMessage
 
 import doggedly
 from doggedly.agents.refine import routes
+from doggedly.core.ports.models import Reply, Tokens
 from doggedly.testing import ScriptedModel
 from tests.support.graphs import begin
 from tests.support.sandbox import sandbox_name
@@ -39,6 +41,12 @@ async def test_out_of_rounds_fails_with_the_best_draft():
 async def test_a_cut_draft_or_a_missing_verdict_is_never_accepted():
     run, _ = await refine(["whole", ScriptedModel.cut("ha")], ["Looks good!"] * 3, rounds=2)
     assert (run.output["text"], run.output["accepted"]) == ("whole", False)
+
+
+async def test_a_refused_revision_is_named_and_the_earlier_draft_stands():
+    refused = Reply(message=AIMessage("I will not."), finish="refusal", tokens=Tokens())
+    run, _ = await refine(["whole", refused], [verdict("reject", 4)], rounds=2)
+    assert (run.output["text"], run.output["rounds"][1]["notes"]) == ("whole", "The model refused.")
 
 
 async def test_the_check_is_a_hard_gate_that_sees_the_users_folder(tmp_path):

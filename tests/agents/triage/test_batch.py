@@ -171,3 +171,11 @@ async def test_no_file_keeps_terminal_escapes(shop, tmp_path, suffix):
         row = json.loads(out.read_text())
         assert (row["text"], row["reply"], row["note"]) == (clean, clean, [clean])
     assert reply.read_bytes().decode() == f"{clean}\n"
+
+
+async def test_a_ticket_that_is_cut_to_fit_is_named_in_the_log(given):
+    model = ScriptedModel(lambda request: "delivery" if request.role == "router" else "Soon.")
+    async with doggedly.Client(model=model) as client:
+        run = await begin(client, "triage", given("Where is it?", "Where is it? " * 16_000))
+        log = [event.message async for event in client.events(run.id)]
+    assert [line[:6] for line in log if "middle was left out" in line] == ["Row 2:"]

@@ -57,11 +57,13 @@ async def answer(context: Context, case: Case, *, about: str = "") -> TriageUpda
     name = case["route"] if case.get("moving") else case.get("handler") or case["route"]
     case = case | {"handler": name, "tried": case.get("tried", []) if case.get("moving") else []}
     room = (await context.services.gateway.info("assistant")).prompt_chars
-    guarded = case.get("guarded", False)
+    guarded, news = case.get("guarded", False), await _news(context, case)
+    if len(news) > room // 2 or len(case["ticket"]) > MAX_TICKET:
+        await context.services.journal.notice(f"{about}The ticket is so long that its middle was left out.")
     work = ActInput(
         role="assistant",
         system=prompts("assistant", desk=desk, name=name, route=desk.routes[name], guarded=guarded),
-        prompt=clip(await _news(context, case), room // 2),
+        prompt=clip(news, room // 2),
         kit=desk.routes[name].kit(case["folder"]) | ({"extras": _extras(desk, case)} if guarded else {}),
         max_steps=desk.max_steps,
         conversation=case.get("conversation") or None,
