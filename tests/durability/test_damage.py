@@ -1,6 +1,7 @@
 """A full disk, lost work trees and a database that cannot be used: a clear message, and nothing lost."""
 
 import json
+import random
 import shutil
 import sqlite3
 import subprocess
@@ -14,8 +15,9 @@ import doggedly
 from doggedly.cli.main import cli
 from doggedly.testing import ScriptedModel
 from tests.support.crew import FILES, TEST
+from tests.support.judging import FIX, changed
 from tests.support.needs import need
-from tests.support.repos import make_repo
+from tests.support.repos import make_repo, write_files
 from tests.support.squad import build, call, code, squad_client, task, writes
 
 TALLY = "tests.support.tally:graph"
@@ -47,6 +49,26 @@ def run(*words):
     return CliRunner().invoke(cli, words, catch_exceptions=False)
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        ["--setup", "true"],  # a copy of the tree
+        ["--check", "head -c 9000000 /dev/zero > big; made=$?; rm big; exit $made"],
+        ["--uncommitted"],  # git
+    ],
+    ids=["copy", "command", "git"],
+)
+def test_a_disk_that_fills_during_a_copy_a_command_or_git(home, tmp_path, work):
+    noise = random.Random(0).randbytes
+    repo = changed(tmp_path, FIX | {"data.bin": noise(2 << 20)})
+    if "--uncommitted" in work:
+        write_files(repo, {"more.bin": noise(3 << 20)})
+    small = [need("bwrap"), "--dev-bind", "/", "/", "--size", str(8 << 20), "--tmpfs", home]
+    words = ["verify", "--repo", repo, "--sandbox", "none", "--mutants", "0", "--no-coverage", *work]
+    done = subprocess.run([*small, sys.executable, "-m", "doggedly", *words], capture_output=True, text=True)
+    assert (done.returncode, "The disk is full" in done.stderr) == (4, True), done.stderr
+
+
 def test_a_full_disk(home, tmp_path):
     request = json.dumps({"steps": 30, "weight": 20_000, "marks": str(tmp_path / "marks")})
     small = [need("bwrap"), "--dev-bind", "/", "/", "--size", str(16 << 20), "--tmpfs", home]
@@ -54,8 +76,8 @@ def test_a_full_disk(home, tmp_path):
     assert (done.returncode, done.stderr) == (0, b"")
     filling, full, mended = map(json.loads, done.stdout.splitlines())
     assert [filling[0], full[0], mended[0]] == [4, 4, 0], done.stdout
-    assert "make room" in filling[1] and "doggedly resume mine" in filling[1]
-    assert "make room" in full[1]
+    assert "The disk is full" in filling[1] and "doggedly resume mine" in filling[1]
+    assert "The disk is full" in full[1]
     marks = [int(line) for line in (tmp_path / "marks").read_text().split()]
     assert (marks, set(marks)) == (sorted(marks), set(range(1, 31)))
     assert len(marks) <= 32

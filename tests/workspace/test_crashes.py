@@ -83,7 +83,7 @@ async def test_a_full_disk_is_named_and_loses_nothing(repo, base, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(Broken, match="No space left"):
+    with monkeypatch.context() as patch, pytest.raises(Broken, match="The disk is full"):
         patch.setattr(os, "fsync", full)
         await repo.write(base, {"x": b"x"})
     assert await repo.read(await repo.write(base, {"x": b"x"}), ["x"]) == {"x": b"x"}

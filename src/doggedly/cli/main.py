@@ -9,6 +9,7 @@ import click
 
 from doggedly.agents import BUILT_IN
 from doggedly.cli import startup
+from doggedly.core.disk import DISK_FULL, is_full
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.text import printable
 
@@ -75,9 +76,13 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)
-        except DoggedlyError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
-            ctx.exit(4 if isinstance(error, Broken) else 2)
+        except (DoggedlyError, OSError) as error:
+            full = is_full(error)
+            if not full and isinstance(error, OSError):
+                raise
+            message = DISK_FULL if full and DISK_FULL not in str(error) else printable(str(error))
+            click.echo(f"Error: {message}", err=True)
+            ctx.exit(4 if full or isinstance(error, Broken) else 2)
         except KeyboardInterrupt:
             ctx.exit(130)
 

@@ -13,6 +13,7 @@ from doggedly.cli.output import tell
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Event, Run
+from doggedly.core.text import hanging
 
 if TYPE_CHECKING:
     from doggedly.cli.board import Board
@@ -24,7 +25,7 @@ _QUIET = ("status", "question", "download")
 
 
 def line(event: Event) -> str:
-    return f"[{event.task}] {event.message}" if event.task else event.message
+    return hanging(f"[{event.task}] {event.message}" if event.task else event.message)
 
 
 class Progress:

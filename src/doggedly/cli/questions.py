@@ -11,6 +11,7 @@ from doggedly.cli.output import tell
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Approval, Run
+from doggedly.core.text import hanging, quoted
 
 _SHOWN = 10
 
@@ -40,7 +41,7 @@ def next_steps(run: Run) -> str:
 def _how_to_answer(run: Run, approval: Approval) -> str:
     several = len(run.approvals) > 1
     target = f"{run.id} --approval {approval.id}" if several else run.id
-    lines = ["", approval.question if several else "", approval.detail, ""]
+    lines = ["", hanging(approval.question) if several else "", quoted(approval.detail), ""]
     lines.append(
         f"  doggedly approve {target}" + ("" if approval.value is None else " [--edit | --file FILE]")
     )
@@ -53,7 +54,7 @@ def _how_to_answer(run: Run, approval: Approval) -> str:
 async def ask(client: InternalClient, run: Run) -> None:
     """Put each open question to the person. Ctrl-C or "later" raises, and leaves the run waiting."""
     for approval in run.approvals:
-        tell(f"\n{approval.detail}\n\n{approval.question}" if approval.detail else f"\n{approval.question}")
+        tell("\n" + "\n\n".join(filter(None, [quoted(approval.detail), hanging(approval.question)])))
         while True:
             try:
                 await client.answer(run.id, approval.id, **_read_answer(approval))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from doggedly.agents import BUILT_IN
 from doggedly.client.internal import InternalClient
 from doggedly.core.run import Json, Run, Spend, Usage
-from doggedly.core.text import plural
+from doggedly.core.text import as_lines, hanging, plural
 
 _STATES = {
     "finished": "",
@@ -53,7 +53,7 @@ async def receipt(client: InternalClient, run: Run) -> str:
 
 
 def headline(run: Run) -> str:
-    return f"{run.id}: {run.status}" + (f". {run.reason}" if run.reason else "")
+    return hanging(f"{run.id}: {run.status}" + (f". {run.reason}" if run.reason else ""))
 
 
 def usage(spent: Usage) -> str:
@@ -76,4 +76,4 @@ def spend(run: Run, parts: Sequence[Spend]) -> str:
         task = f", {part.task}" if part.task else ""
         model = "" if by else f" ({part.model})"
         lines.append(f"- {part.role}{task}{model}: {_STATES[part.state]}{usage(part.usage)}")
-    return "\n".join(lines)
+    return as_lines(lines)

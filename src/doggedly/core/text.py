@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 # Low on purpose: code and non-English text take more tokens than prose.
@@ -46,6 +46,22 @@ def clip(text: str, limit: int) -> str:
 def one_line(text: str, limit: int = 100) -> str:
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def as_lines(lines: Iterable[str]) -> str:
+    """Join the lines of a receipt. A line break in a name or a note cannot start a line of its own."""
+    return "\n".join(" ".join(line.splitlines()) for line in lines)
+
+
+def quoted(text: str) -> str:
+    """Mark every line as somebody else's words, so that none can pass for a line of a receipt."""
+    return "\n".join(f"  | {line}".rstrip() for line in text.splitlines())
+
+
+def hanging(text: str) -> str:
+    """Keep the first line, which is ours, and mark the others, which may quote a test or a model."""
+    first, *rest = text.splitlines(keepends=True) or [""]
+    return "\n".join(filter(None, [as_lines([first]), quoted("".join(rest))]))
 
 
 def first_line(text: str) -> str:

@@ -1,6 +1,5 @@
 """What one invocation of a graph came to, and how that is stored."""
 
-import errno
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 from langgraph.errors import GraphRecursionError
 from langgraph.types import Interrupt
 
+from doggedly.core.disk import DISK_FULL, is_full
 from doggedly.core.errors import DoggedlyError, Failed
 from doggedly.core.run import ENDED, Approval, Json, Status
 from doggedly.core.text import one_line, storable
@@ -68,6 +68,8 @@ def raised(error: BaseException, *, built_in: bool) -> Outcome:
     """A bug of ours must not cost the run: a mended version can resume it."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if is_full(error):
+        return Outcome(status="interrupted", reason=DISK_FULL)
     if isinstance(error, Failed):
         return Outcome(status="failed", reason=str(error))
     if isinstance(error, DoggedlyError):
@@ -76,8 +78,6 @@ def raised(error: BaseException, *, built_in: bool) -> Outcome:
         return Outcome(
             status="interrupted", reason="The graph hit its step limit; it may be going in circles."
         )
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return Outcome(status="interrupted", reason="The disk is full. Make room; what was stored is safe.")
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
     ours = built_in or any(module.startswith(_OUR_MODULES) for module in modules[-1:])
     return Outcome(

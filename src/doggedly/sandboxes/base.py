@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from doggedly.core.disk import DISK_FULL, lacks_room, says_full
 from doggedly.core.errors import Broken
 from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Completed, Environment
@@ -126,7 +127,11 @@ class BaseSandbox(ABC):
         # Two commands in one tree would remove each other's mount points.
         shares = request.git or "cache" in environment or any(map(request.inside, request.readable))
         async with self._turns[request.tree] if shares else nullcontext():
-            return self._result(request, await self._start(request, seconds), seconds)
+            capture = await self._start(request, seconds)
+        # A test that found no room has not failed. It may have freed some again as it ended.
+        if lacks_room(request.tree, suspected=bool(capture.exit_code) and says_full(capture.text())):
+            raise Broken(DISK_FULL)
+        return self._result(request, capture, seconds)
 
     async def _start(self, request: Request, seconds: float) -> Capture:
         if not request.tree.is_dir():

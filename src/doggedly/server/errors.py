@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
+from doggedly.core.disk import DISK_FULL, is_full
 from doggedly.core.errors import Broken, Conflict, DoggedlyError, UnknownRun
 from doggedly.core.text import clip, one_line
 
@@ -40,11 +41,14 @@ def problem(status: int, message: str, headers: dict[str, str] | None = None) ->
 def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(DoggedlyError)
     async def refused(_: Request, error: DoggedlyError) -> AsciiJson:
+        error = Broken(DISK_FULL) if is_full(error) else error
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422)
         return problem(status, str(error), {"Retry-After": "5"} if status in (429, 503) else None)
 
     @app.exception_handler(Exception)
     async def failed(_: Request, error: Exception) -> AsciiJson:
+        if is_full(error):
+            return problem(503, DISK_FULL, {"Retry-After": "5"})
         return problem(500, "This is a fault in doggedly. The server's log has the trace.")
 
     @app.exception_handler(RequestValidationError)

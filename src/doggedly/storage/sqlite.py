@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from doggedly.core import locks
-from doggedly.core.disk import DISK_FULL, is_full
+from doggedly.core.disk import DISK_FULL, is_full, lacks_room
 from doggedly.core.errors import Broken, DoggedlyError, RunBusy
 from doggedly.core.home import private_database, private_folder
 from doggedly.storage.backend import Lease, Sql
@@ -135,9 +135,11 @@ class SqliteBackend:
                 f"salvage it with `sqlite3 {self._file} .recover`, or move it away to start an empty one."
             )
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
+            if is_full(error) or lacks_room(self._file.parent):
+                return Broken(f"Cannot write the database {self._file}. {DISK_FULL}")
             return Broken(
-                f"Cannot write the database {self._file} ({error}). The disk may be full or read-only: "
-                "make room (`doggedly gc` removes old work trees). What was stored is safe."
+                f"Cannot write the database {self._file} ({error}). Check that the disk is writable "
+                "and has room. What was stored is safe."
             )
         if name.startswith("SQLITE_BUSY"):
             return Broken(f"Another program has held {self._file} for {_BUSY_SECONDS} seconds. Close it.")

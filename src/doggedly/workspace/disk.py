@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from doggedly.core import locks
+from doggedly.core.disk import DISK_FULL, is_full
 from doggedly.core.errors import Broken
 
 T = TypeVar("T")
@@ -20,9 +21,11 @@ def disk_errors() -> Iterator[None]:
         yield
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
+        if is_full(error):
+            raise Broken(f"Cannot write{where}. {DISK_FULL}") from None
         raise Broken(
             f"Cannot use the disk{where}: {error.strerror or error}. "
-            "Free some space or mend the permissions, and resume."
+            "Mend the permissions or the disk, and resume."
         ) from None
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from doggedly.core.disk import remove
+from doggedly.core.disk import DISK_FULL, remove
 from doggedly.core.errors import Broken, Conflict
 from doggedly.workspace.checkout import Checkout
 from doggedly.workspace.disk import disk_errors, get, in_thread, put
@@ -61,7 +61,7 @@ async def _move(checkout: Checkout, lock: int, head: str, target: str, current: 
         await in_thread(lambda: _keep(checkout, head, target, changed))
         failure = result.complaint if (result := await git.attempt("merge", *careful, target)).code else ""
     except Broken as error:
-        failure = str(error).partition(". ")[0]
+        failure = str(error).removesuffix(".") if DISK_FULL in str(error) else str(error).partition(". ")[0]
     await undo_unfinished(checkout)
     if failure and await checkout.head() != target:
         raise Broken(

@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, cast
 
+from doggedly.core.disk import DISK_FULL, says_full
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.text import one_line
 from doggedly.workspace.disk import disk_errors
@@ -79,7 +80,10 @@ class Git:
     async def attempt(self, *args: str, feed: bytes = b"", enough: int | None = None) -> Result:
         """A failure is a result. With `enough`, git is stopped once it has printed that many bytes."""
         argv, env = ["git", *args], self.environment()
-        return await execute(argv, self.folder, env, feed, enough, self.holds, tethered=self.tethered)
+        result = await execute(argv, self.folder, env, feed, enough, self.holds, tethered=self.tethered)
+        if result.code and says_full(result.errors.decode(errors="replace")):
+            raise Broken(f"`git {args[0]}` failed in {self.folder}: {result.complaint}. {DISK_FULL}")
+        return result
 
     async def as_user(self, *args: str, hooks: Path | None = None) -> Result:
         """With the hooks in that folder, and the terminal, on which signing may ask for a passphrase.

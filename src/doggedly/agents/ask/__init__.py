@@ -8,6 +8,7 @@ from doggedly.agents.ask import replay
 from doggedly.agents.ask.input import AskInput, prepare
 from doggedly.core.agent import Agent
 from doggedly.core.run import Json
+from doggedly.core.text import as_lines
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -23,7 +24,7 @@ def _present(output: Json) -> str:
     lines = [f'Quoted from {each["source"]}: "{each["quote"]}"' for each in output.get("quotes", ())]
     lines += [f'NOT in the documents: "{quote}"' for quote in output.get("unverified", ())]
     lines += [f"Note: {note}" for note in output.get("notes", ())]
-    return "\n\n".join(filter(None, [output.get("answer"), "\n".join(lines)]))
+    return "\n\n".join(filter(None, [output.get("answer"), as_lines(lines)]))
 
 
 def _subgraphs() -> dict[str, StateGraph[Any, Any, Any, Any]]:

@@ -1,7 +1,7 @@
 """A `build` run's output, for a person. It reads as plain text and as Markdown."""
 
 from doggedly.core.run import Json
-from doggedly.core.text import first_few, one_line, plural
+from doggedly.core.text import as_lines, first_few, one_line, plural
 from doggedly.judge import receipt
 
 _FILES = 20
@@ -26,7 +26,7 @@ def present(output: Json, *, next_steps: bool = True) -> str:
     lines += [f"{label}: {text}" for label, text in [*facts, *receipt.conditions(output)]]
     for number, task in enumerate(output["tasks"], 1):
         lines += ["", *_task(number, task, judged="gaps" in output)]
-    return "\n".join([*lines, *(_next_steps(output, bool(unfinished)) if next_steps else ())])
+    return as_lines([*lines, *(_next_steps(output, bool(unfinished)) if next_steps else ())])
 
 
 def _unclear(output: Json) -> list[tuple[str, str]]:
@@ -63,11 +63,14 @@ def _task(number: int, task: Json, *, judged: bool) -> list[str]:
     if not judged:  # by 0.1.0, whose output has these only by task
         facts += _some("the tester removed or skipped", task.get("removed_tests", []))
         facts += _some("look at", task.get("flags", []))
-    facts += task.get("notes", ())
+    facts += [f"note: {note}" for note in task.get("notes", ())]
     if task["outcome"] == "failed":
-        facts += [task["reason"], f"its best attempt is not on the branch; see `diff --task {task['id']}`"]
+        facts += [
+            f"why: {task['reason']}",
+            f"its best attempt is not on the branch; see `diff --task {task['id']}`",
+        ]
     elif task["outcome"] == "not needed":
-        facts.append(task["reason"])
+        facts.append(f"why: {task['reason']}")
     elif task["outcome"] == "done":
         facts.append("not reviewed" if task["review"] is None else f"review: approved. {task['review']}")
     head = f"{number}. {task['id']}: {outcome}{attempts}. {one_line(task['description'], 90)}"

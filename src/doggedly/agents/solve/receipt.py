@@ -1,7 +1,7 @@
 """A `solve` run's output, for a person."""
 
 from doggedly.core.run import Json
-from doggedly.core.text import plural
+from doggedly.core.text import as_lines, plural
 from doggedly.judge import receipt
 
 _AUTHORS = {"user": "yours", "examples": "the task's examples", "model": "written by a model"}
@@ -21,5 +21,5 @@ def present(output: Json) -> str:
     lines += [f"- {output['out']}/{path}" for path in output["files"]]
     lines += [f"- {output['out']}/{path} (tests: {_AUTHORS[output['tests_by']]})" for path in output["tests"]]
     lines += receipt.lines(output, red_to_green=False)
-    lines += [*output["notes"], f"Sandbox: {output['sandbox']}"]
-    return "\n".join(lines)
+    lines += [*(f"Note: {note}" for note in output["notes"]), f"Sandbox: {output['sandbox']}"]
+    return as_lines(lines)

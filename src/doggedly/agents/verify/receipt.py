@@ -3,7 +3,7 @@
 import re
 
 from doggedly.core.run import Json
-from doggedly.core.text import clip, fenced, plural, printable
+from doggedly.core.text import as_lines, clip, fenced, plural, printable, quoted
 from doggedly.judge import receipt
 
 _EXPLAINED = 3
@@ -11,7 +11,7 @@ _EXPLAINED = 3
 
 def present(output: Json) -> str:
     lines = [receipt.headline(output), *(f"{label}: {text}" for label, text in _facts(output))]
-    return "\n".join(lines + [f"\n{text}" for text in _failures(output)])
+    return "\n\n".join([as_lines(lines), *_failures(output)])
 
 
 def markdown(output: Json) -> str:
@@ -29,7 +29,7 @@ def _facts(output: Json) -> list[tuple[str, str]]:
 
 def _failures(output: Json) -> list[str]:
     traced = [(test, why) for test, why in output["regressions"].items() if "\n" in why]
-    return [f"{test}\n{clip(why, 1500)}" for test, why in traced[:_EXPLAINED]]
+    return [f"Output of {as_lines([test])}:\n{quoted(clip(why, 1500))}" for test, why in traced[:_EXPLAINED]]
 
 
 def _code(text: str) -> str:
