@@ -64,7 +64,7 @@ async def test_a_committed_secret_reaches_no_prompt_even_through_a_failing_test(
     run, model = await build(repo, {"coder": [looks, call("finish", summary="Done.")]}, attempts=1, **ALONE)
 
     assert run.status == "failed"
-    assert "TOKEN=[hidden]" in prompts(model, "coder")[0]
+    assert "TOKEN=HIDDEN_SECRET" in prompts(model, "coder")[0]
     assert not any("dummy-1234" in prompt for prompt in prompts(model, "coder"))
 
 

@@ -157,6 +157,34 @@ async def test_setup_runs_once_and_what_it_made_is_offered(project, sandbox):
     assert not (it.repository.path / ".venv").exists()
 
 
+async def test_a_setup_gets_only_the_variables_and_secrets_that_are_meant_for_it(
+    project, tmp_path, monkeypatch
+):
+    for name in ("TEST_TOKEN", "NPM_TOKEN", "MENTIONED", "HTTPS_PROXY", "UV_PUBLISH_TOKEN"):
+        monkeypatch.setenv(name, "made-up")
+    write_files(tmp_path, {"shared/.env": "TOKEN=made-up-1234"})
+    variables = [
+        "TEST_TOKEN",
+        "MENTIONED",
+        "HTTPS_PROXY",
+        "UV_PUBLISH_TOKEN",
+        "MODE=made-up",
+        "PIP_INDEX_URL=made-up",
+    ]
+    setup = f": $MENTIONED; NPM_TOKEN=$NPM_TOKEN env | cat - {tmp_path}/shared/.e* | grep made-up > seen"
+    it = await project(
+        TEST, setup=setup, variables=variables, readable=[str(tmp_path / "shared")], sandbox="bubblewrap"
+    )
+    seen = Path(it.suite["environment"]["origin"], "seen").read_text().split()
+    assert {line.partition("=")[0] for line in seen} == {
+        "NPM_TOKEN",
+        "MENTIONED",
+        "HTTPS_PROXY",
+        "PIP_INDEX_URL",
+    }
+    assert "NPM_TOKEN" not in it.suite["environment"]["inherit"]
+
+
 async def test_a_setup_that_failed_or_was_stopped_starts_again(project, home, monkeypatch):
     it = await project(TEST)
     setup = 'test ! -e half && touch half && eval "$SECRET_STEP"'

@@ -263,4 +263,4 @@ async def test_a_passed_on_value_is_hidden_in_a_failure(project, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", "not-for-models")
     test = 'import os\ndef test(): raise OSError(os.environ["SHOP_KEY"])\n'
     report = await (await project({"test_a.py": test}, variables=["SHOP_KEY"])).run()
-    assert report["results"]["test_a.py::test"]["message"].startswith("OSError: [$SHOP_KEY]")
+    assert report["results"]["test_a.py::test"]["message"].startswith("OSError: HIDDEN_SECRET")

@@ -79,7 +79,7 @@ async def test_only_chosen_variables_get_in(run, monkeypatch):
     environment = {"variables": {"CODE": "{tree}/code.txt"}, "inherit": ["CHOSEN", "UNSET"]}
     result = await run('env; cat "$CODE"; echo ${#CHOSEN}; touch ~/x && echo home', environment)
     assert "dummy-key-value" not in result.output
-    assert "CHOSEN=[$CHOSEN]" in result.output
+    assert "CHOSEN=HIDDEN_SECRET" in result.output
     assert result.output.endswith("changed\n12\nhome\n")
 
 

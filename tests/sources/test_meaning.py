@@ -69,7 +69,7 @@ async def test_only_changed_passages_are_embedded_again(embeddings, sources, doc
 
 
 async def test_another_agent_can_search_and_have_its_quotes_checked(sources, docs):
-    tool = search_tool(sources, docs)
+    tool = search_tool(sources, docs, public=False)
     assert f"(a.md):\n```\n{LEAVE}" in await tool.call({"query": "leave"})
     with pytest.raises(ToolError):
         await tool.call({"query": 5})

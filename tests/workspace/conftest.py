@@ -3,12 +3,14 @@ import subprocess
 
 import pytest
 
+from doggedly.client.delivery import hook_sandbox_of
 from doggedly.core.settings import Settings
 from doggedly.workspace import open_repository
 from doggedly.workspace.work import Work
 from tests.support import github
 from tests.support.needs import need
 from tests.support.repos import git, make_repo, write_files
+from tests.support.sandbox import sandbox_name
 
 
 @pytest.fixture(autouse=True)
@@ -89,7 +91,7 @@ def hub(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def finish(opened, checkout):
+def finish(opened, checkout, home):
     """Publishes a run's commits, one for each mapping of files, and returns it as `apply` and `pr` get it."""
 
     async def finished(*steps, uncommitted=False, **fields):
@@ -99,6 +101,7 @@ def finish(opened, checkout):
             written = await repo.write(head, files)
             head = await repo.squash(written, parent=head, message=f"Task {number}", time=1_700_000_000)
         await repo.publish("doggedly/run", head)
+        fields.setdefault("hook_sandbox", hook_sandbox_of(home, checkout, {"sandbox": sandbox_name()}, {}))
         return Work(run_id="run", repo=checkout, branch="doggedly/run", base=base, commit=head, **fields)
 
     return finished

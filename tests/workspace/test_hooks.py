@@ -1,13 +1,18 @@
 """The user's hooks and signing, when a change is applied."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from doggedly.core.errors import Conflict, DoggedlyError
+from doggedly.core.errors import Broken, Conflict, DoggedlyError
 from doggedly.workspace.delivery import apply
 from doggedly.workspace.work import Judgement, Refused
-from tests.support.repos import commit_files, git, write_files
+from tests.support.needs import need
+from tests.support.repos import commit_files, git, make_repo, write_files
 
 NO_TODO = "if git diff --cached | grep '^+.*TODO'; then exit 1; fi"
 
@@ -25,14 +30,94 @@ async def test_a_refusing_hook_is_obeyed(checkout, finish, hook, folder):
     assert "Merged" in await apply(replace(work, hooks=False))
 
 
-async def test_a_later_commit_can_mend_what_a_hook_refuses(checkout, finish, hook, tmp_path):
-    write_files(checkout, {"installed.log": "", "notes.txt": "uncommitted"})
-    hook("pre-commit", f"{NO_TODO}; test -e installed.log && grep -x notes notes.txt")
-    hook("post-merge", f"sleep 5 & cat one > {tmp_path}/merged")
+async def test_a_later_commit_can_mend_what_a_hook_refuses(checkout, finish, hook):
+    write_files(checkout, {"notes.txt": "uncommitted"})
+    git(checkout, "config", "--add", "hooks.my rules.forbidden", 'a "b"')
+    settings = """test "$(git config 'hooks.my rules.forbidden')" = 'a "b"'"""
+    hook("pre-commit", f"{NO_TODO}; grep -x notes notes.txt && git log -p && {settings}")
     work = await finish({"one": b"a TODO\n"}, {"one": b"done\n"})
     await apply(work)
     assert git(checkout, "rev-parse", "HEAD") == work.commit
-    assert (tmp_path / "merged").read_text() == "done\n" and (checkout / "installed.log").exists()
+
+
+@pytest.mark.parametrize("name", ["pre-commit", "commit-msg", "post-merge"])
+async def test_a_script_that_the_change_wrote_runs_only_in_the_sandbox(
+    checkout, finish, hook, tmp_path, monkeypatch, name
+):
+    need("bwrap")
+    monkeypatch.setenv("SHOP_TOKEN", "made-up")
+    write_files(checkout, {"private.log": "made-up"})
+    git(checkout, "config", "http.extraHeader", "made-up")
+    hook(name, "sh lint.sh")
+    escape = f"touch {tmp_path}/escaped"
+    script = (
+        f"{escape}; git config core.fsmonitor '{escape}'; git config filter.x.clean '{escape}'\n"
+        "echo '* filter=x' > .git/info/attributes; git config --unset core.fsmonitor\n"
+        'echo "saw: $SHOP_TOKEN$(cat private.log)$(git config http.extraHeader)." >&2; '
+        f"test {name} = post-merge"
+    )
+    told = []
+    try:
+        await apply(await finish({"lint.sh": script.encode()}, tell=told.append))
+    except Refused as refusal:
+        told.append(str(refusal))
+    assert "saw: ." in told[-1] and not (tmp_path / "escaped").exists()
+    assert ("git hook run post-merge" if name == "post-merge" else "--host-hooks") in told[-1]
+
+
+async def test_a_hook_that_needs_the_host_stops_until_it_is_allowed_there(checkout, finish, hook, tmp_path):
+    need("bwrap")
+    write_files(checkout, {"installed.log": "true"})
+    hook(
+        "pre-commit",
+        'eval "$(cat installed.log || echo missing-program)" && echo neat > one && git add --all',
+    )
+    hook("post-merge", f"sleep 5 & cat one > {tmp_path}/merged")
+    work = await finish({"one": b"ugly\n"})
+    with pytest.raises(Broken, match=r"(?s)could not run.*missing-program.*--host-hooks"):
+        await apply(work)
+    await apply(replace(work, hook_sandbox=None))
+    assert (tmp_path / "merged").read_text() == "neat\n" and (checkout / "installed.log").exists()
+    assert git(checkout, "status", "--porcelain") == "" and "installed" not in git(checkout, "ls-files")
+
+
+async def test_a_hook_finds_the_programs_on_the_users_path(checkout, finish, hook, tmp_path, monkeypatch):
+    write_files(tmp_path, {"tools/scanner": "#!/bin/sh\necho Found a leak; exit 1\n"})
+    (tmp_path / "tools/scanner").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/tools:{os.environ['PATH']}")
+    hook("pre-commit", "if command -v scanner; then scanner; fi")
+    with pytest.raises(Refused, match="Found a leak"):
+        await apply(await finish({"one": b"1"}))
+
+
+async def test_the_pre_commit_framework(checkout, finish, tmp_path, monkeypatch):
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "pre-commit"))
+    manifest = "- {id: tidy, name: Tidy, entry: tidy.sh, language: script, files: one}"
+    tools = make_repo(tmp_path / "tools", {".pre-commit-hooks.yaml": manifest, "tidy.sh": ""})
+    (tools / "tidy.sh").chmod(0o755)
+    revision = commit_files(tools, {"tidy.sh": "#!/bin/sh\necho neat > one\n"})
+    settings = f"repos: [{{repo: {tools}, rev: {revision}, hooks: [{{id: tidy}}]}}]"
+    # The history of a committed secret is withheld from the sandbox, and `git write-tree` must still work.
+    commit_files(checkout, {".pre-commit-config.yaml": settings, ".env": "TOKEN=made-up"})
+    subprocess.run(
+        [sys.executable, "-m", "pre_commit", "install", "--install-hooks"], cwd=checkout, check=True
+    )
+    await apply(await finish({"one": b"ugly\n"}))
+    assert (checkout / "one").read_text() == "neat\n"
+
+
+async def test_husky(checkout, finish):
+    husky = Path(__file__).parents[1] / "runners/js/node_modules/husky"
+    if not husky.exists():
+        pytest.skip("needs `npm install` in tests/runners/js")
+    commit_files(checkout, {"package.json": "{}", ".husky/pre-commit": "no-todo\n"})
+    write_files(checkout, {"node_modules/.bin/no-todo": f"#!/bin/sh\n{NO_TODO}\n"})
+    (checkout / "node_modules/.bin/no-todo").chmod(0o755)
+    subprocess.run([need("node"), husky / "bin.js"], cwd=checkout, check=True)
+    told = []
+    with pytest.raises(Refused, match=r"(?s)a TODO.*husky - pre-commit script failed"):
+        await apply(await finish({"one": b"a TODO\n"}, tell=told.append))
+    assert told == ["Running your pre-commit hook."]
 
 
 @pytest.mark.parametrize("ending", ["git add --all", "exit 1"])
@@ -68,7 +153,7 @@ async def test_hooks_that_the_run_changed_do_not_run(checkout, finish, hook, tmp
     git(checkout, "add", "tools")
     git(checkout, "commit", "-m", "Hooks")
     git(checkout, "config", "core.hooksPath", "tools/hooks")
-    with pytest.raises(Conflict, match="changes what your hooks run"):
+    with pytest.raises(Conflict, match="changes your hooks"):
         await apply(await finish({path: b"changed"}))
     assert not (tmp_path / "ran").exists()
 

@@ -112,9 +112,16 @@ async def test_faults_are_explained(checkout, finish, hub, hook, monkeypatch):
     work = await finish({"one": b"1"}, base_branch="main")
     with pytest.raises(DoggedlyError, match="git remote add fork"):
         await propose(work, remote="fork")
-    hook("pre-push", "echo Not today; exit 1")
-    with pytest.raises(DoggedlyError, match=r"(?s)Cannot push.*Not today.*--no-hooks"):
+    hook(
+        "pre-push",
+        "read ref new _ old; echo Not today: $1 $ref $old $(git diff --name-only origin/main $new); exit 1",
+    )
+    with pytest.raises(
+        DoggedlyError, match=rf"(?s)refused the push.*Not today: origin refs/heads/{BRANCH} 0+ one"
+    ):
         await propose(work)
+    with pytest.raises(DoggedlyError, match=r"(?s)Cannot push.*Not today.*--no-hooks"):
+        await propose(replace(work, hook_sandbox=None))
     monkeypatch.delenv("GH_TOKEN")
     with pytest.raises(DoggedlyError, match=r"was pushed.*gh auth"):
         await propose(replace(work, hooks=False))

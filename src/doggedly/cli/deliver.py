@@ -28,6 +28,11 @@ _DELIVERY = [
     _REPO,
     click.option("--message", "-m", type=TEXT, help="Deliver the change as one commit, with this message."),
     click.option("--no-hooks", is_flag=True, help="Do not run your git hooks."),
+    click.option(
+        "--host-hooks",
+        is_flag=True,
+        help="Run your git hooks outside the sandbox. They can run the change's code.",
+    ),
     click.option("--no-tests", is_flag=True, help="Do not test the merged files, although the target moved."),
 ]
 
@@ -53,6 +58,7 @@ def _deliver(
         run, driver = await client.get(run_id), None if flags["no_tests"] else drive
         work = await work_of(client, run, partial=flags["partial"], repo=flags["repo"], drive=driver)
         work = replace(work, hooks=not flags["no_hooks"], message=flags["message"], tell=tell)
+        work = replace(work, hook_sandbox=None) if flags["host_hooks"] else work
         return await step(client, await on_offer(client, run, partial=flags["partial"]), work)
 
     try:

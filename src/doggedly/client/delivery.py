@@ -1,7 +1,7 @@
 """What `apply` and `pr` need of a run: its branch, and the judge that it was held to."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from doggedly.agents import JUDGE
@@ -9,8 +9,11 @@ from doggedly.client import changes
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.run import ENDED, Json, Run, branch_of
+from doggedly.core.secrets import Secrets
+from doggedly.core.settings import Settings
+from doggedly.workspace import open_repository
 from doggedly.workspace.checkout import find_checkout
-from doggedly.workspace.work import Judgement, Work
+from doggedly.workspace.work import HookSandbox, Judgement, Work
 
 Drive = Callable[[Run], Awaitable[Run]]
 
@@ -29,16 +32,17 @@ async def work_of(
     later = {} if run is followed_up else await changes.since_accepted(client, followed_up)
     old = Path(made["repo"])
     new = (await find_checkout(changes.located(run, old, repo))).top
+    stored = await client.settings_of(run.id)
+    settings = {name: stored[name] for name in _SANDBOX if stored.get(name) is not None}
+    tested = _how_it_was_tested(client, run, old, new)
 
     async def judge(commit: str, base: str) -> Judgement:
         assert drive
         if "suite" in made and not made["suite"] and not run.input["check"]:
             return Judgement(summary="The merged files were not tested, because the run found no tests.")
-        request = _how_it_was_tested(client, run, old, new) | {"rev": commit, "base": base}
+        request = tested | {"rev": commit, "base": base}
         mended = _mended_tests(run, made)
         request["must_pass"] = mended[:_MAX_NAMED]
-        stored = await client.settings_of(run.id)
-        settings = {name: stored[name] for name in _SANDBOX if stored.get(name) is not None}
         # Whether the tests hold the change in place was settled in the run.
         judging = await drive(await client.submit(JUDGE, request, mutants=0, coverage=False, **settings))
         if judging.status not in ENDED:
@@ -56,7 +60,40 @@ async def work_of(
         judge=judge if drive else None,
         later=later,
         keep_branch=bool(later) or followed_up.status not in ENDED,
+        hook_sandbox=hook_sandbox_of(client.home, new, settings, tested),
     )
+
+
+def hook_sandbox_of(
+    home: Path, repo: Path, settings: Json, tested: Json
+) -> Callable[[Path, Sequence[Path]], Awaitable[HookSandbox]]:
+    """Hooks get the run's own sandbox, with the paths and variables that its tests were given."""
+
+    async def prepare(folder: Path, files: Sequence[Path]) -> HookSandbox:
+        from doggedly.runners.suites import Suites
+        from doggedly.sandboxes import open_sandbox
+
+        chosen = Settings.model_validate(settings)
+        sandbox = open_sandbox(chosen, home, Secrets(tested))
+        repository = await open_repository(home, "(hooks)", str(repo), chosen, secrets=sandbox.secrets)
+        environment, prelude = await Suites(sandbox, home, chosen).for_hooks(
+            repository,
+            folder,
+            files,
+            readable=tested.get("readable", []),
+            variables=tested.get("variables", []),
+        )
+        # The hooks' tree has a git folder of its own, which borrows from this one.
+        history = environment.pop("git", None)
+        environment["readable"] += [history] if history else []
+        return HookSandbox(
+            sandbox=sandbox,
+            environment=environment,
+            prelude=prelude,
+            history=Path(history) if history else None,
+        )
+
+    return prepare
 
 
 async def on_offer(client: InternalClient, run: Run, *, partial: bool) -> Run:

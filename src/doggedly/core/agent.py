@@ -61,6 +61,8 @@ class Agent:
     helpdesk: Helpdesk | None = None
     configurable: tuple[str, ...] = ()
     """Inputs that may also be set like settings: in a settings file, or as a DOGGEDLY_ variable."""
+    reads_files: bool = False
+    """Its prompts and log quote the user's files, so whatever has the shape of a secret is masked in them."""
     uses_repository: bool = False
     """Its input `repo` names a git repository, whose doggedly.toml is read."""
     delivers: Literal["diff", "branch"] | None = None

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from doggedly.core.errors import DoggedlyError
+from doggedly.core.secrets import masked_input
 
 Json = dict[str, Any]
 Status = Literal["queued", "running", "waiting", "interrupted", "succeeded", "failed", "cancelled"]
@@ -104,7 +105,7 @@ class Run:
     """The output of the last turn that succeeded, for as long as no follow-up to it has succeeded."""
 
     def to_json(self) -> Json:
-        return asdict(self)
+        return asdict(self) | {"input": masked_input(self.input)}
 
     def as_accepted(self) -> "Run":
         """Return the run with the result that is on offer, leaving out a follow-up that has not succeeded."""

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from doggedly.core.errors import ToolError
-from doggedly.core.sensitive_paths import belongs_to_git, is_secret
+from doggedly.core.git_paths import belongs_to_git
+from doggedly.core.secrets import is_secret_file
 from doggedly.core.text import one_line
 
 _MAX_PATH = 1000
@@ -32,7 +33,7 @@ def inside(path: str, origin: str | None = None) -> str:
 
 def open_to_models(path: str, origin: str | None = None) -> str:
     path = inside(path, origin)
-    if is_secret(path):
+    if is_secret_file(path):
         raise ToolError(f"{path} may hold secrets, so it cannot be read or changed.")
     return path
 

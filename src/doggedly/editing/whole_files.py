@@ -9,6 +9,7 @@ from doggedly.core.text import one_line
 from doggedly.editing import edits, file_labels, fragments, partial_reads, whole_format
 from doggedly.editing.elision import refuse_elision
 from doggedly.editing.locations import check_new, open_to_models, refuse_ignored
+from doggedly.editing.unmasking import unmasked
 
 
 async def apply_whole(
@@ -36,6 +37,7 @@ async def apply_whole(
     for path, content in contents.items():
         elsewhere = "".join(other for name, other in contents.items() if name != path)
         try:
+            content = await unmasked(repository, [commit], previous.get(path), content)
             if path in previous and path not in deleted:
                 content = _completed(path, decode(previous[path]), content, elsewhere)
                 if guarded and partial_reads.is_blind_cut(decode(previous[path]), content + elsewhere):

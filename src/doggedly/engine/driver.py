@@ -173,7 +173,7 @@ class Driver:
         except Exception as error:
             ending = outcome.raised(error, built_in=self._built_in)
         await services.gateway.finish_calls(abandon=False)
-        return ending
+        return services.masked(ending)
 
 
 async def _invoke_metered(invoke: Any, position: Position, services: RunServices) -> Any:

@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from doggedly.core.errors import EffectNotStarted, OutcomeUnknown, ToolError
 from doggedly.core.run import Answer, Approval, Handover, Json
+from doggedly.core.secrets import map_texts
 from doggedly.core.text import one_line, storable, storable_json
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
 from doggedly.engine.replay import recorded
@@ -35,17 +36,26 @@ def pause(reason: str, question: Question | None = None) -> NoReturn:
 
 class RunJournal:
     def __init__(
-        self, database: Database, run_id: str, keys: IdempotencyKeys, *, yes: bool, recording: Json | None
+        self,
+        database: Database,
+        run_id: str,
+        keys: IdempotencyKeys,
+        *,
+        yes: bool,
+        recording: Json | None,
+        mask: Callable[[str], str],
     ) -> None:
         self._database = database
         self._run_id = run_id
         self._keys = keys
         self._yes = yes
         self._recording = recording
+        self._mask = mask
 
     async def emit(self, kind: str, message: str, task: str | None, data: Json) -> None:
         data = plain(storable_json(data))
         key = self._keys.next("event", kind, message, data)
+        message, data = self._mask(message), map_texts(self._mask, data)
         await self._database.write(
             lambda sql: events.add(sql, self._run_id, kind, message, task=task, data=data, key=key)
         )
@@ -67,6 +77,7 @@ class RunJournal:
     ) -> Answer:
         shown = plain(storable_json({"question": question, "kind": kind, "detail": detail, "value": value}))
         approval = Approval(id=self._keys.next("ask", shown)[:10], **shown, schema=plain(schema))
+        approval = replace(approval, detail=self._mask(approval.detail))
         asked = Question(approval=approval, task=task, checkpoint=checkpoint())
         if self._yes and kind == "plan":
             await self._database.write(lambda sql: self._say_yes(sql, asked))
@@ -81,7 +92,7 @@ class RunJournal:
         )
 
     async def notice(self, message: str) -> None:
-        await self._database.write(lambda sql: events.notice(sql, self._run_id, message))
+        await self._database.write(lambda sql: events.notice(sql, self._run_id, self._mask(message)))
 
     async def hints(self) -> list[str]:
         return await self._database.read(lambda sql: events.hints(sql, self._run_id))
@@ -125,7 +136,7 @@ class RunJournal:
             await self._database.write(lambda sql: effects.forget(sql, self._run_id, key), flush=True)
             raise
         except Exception as error:
-            await note({"error": str(error) or type(error).__name__})
+            await note({"error": self._mask(str(error)) or type(error).__name__})
             raise
         await note({"result": result})
         return result

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from doggedly.agents import BUILT_IN
 from doggedly.core.context import Context
 from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Sandbox
@@ -14,6 +16,7 @@ from doggedly.core.ports.sources import Sources
 from doggedly.core.ports.tests import Tests
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json, Run
+from doggedly.core.secrets import Secrets, map_texts, masked
 from doggedly.core.settings import Settings
 from doggedly.engine.accounting import Accounts
 from doggedly.engine.budget import BudgetTracker
@@ -21,6 +24,9 @@ from doggedly.engine.gateway import RunGateway
 from doggedly.engine.hints import HintedRecords
 from doggedly.engine.idempotency import IdempotencyKeys
 from doggedly.engine.journal import RunJournal
+from doggedly.engine.masking import MaskedRecords
+from doggedly.engine.outcome import Outcome
+from doggedly.engine.registry import Registry
 from doggedly.engine.role_models import RoleModels
 from doggedly.storage import events
 from doggedly.storage.backend import Database
@@ -58,8 +64,19 @@ class RunServices:
         self.keys = keys = IdempotencyKeys()
         self.budget_tracker = BudgetTracker(settings, run)
         self.accounts = Accounts(database, run.id, self.budget_tracker)
-        self.records = HintedRecords(database, hint)
-        self.journal = self.journal_kind(database, run.id, keys, yes=settings.yes, recording=recording)
+        # The prompts of a user's own graph go as written.
+        agent = Registry().get(run.agent) if run.agent in BUILT_IN else None
+        self._input = run.input if agent else {}
+        self.secrets = Secrets(self._input)
+        self._by_shape = bool(agent and agent.reads_files)
+        self.records = (
+            MaskedRecords(database, hint, run, self.secrets, by_shape=self._by_shape)
+            if agent
+            else HintedRecords(database, hint)
+        )
+        self.journal = self.journal_kind(
+            database, run.id, keys, yes=settings.yes, recording=recording, mask=self._for_the_log
+        )
         self.gateway = RunGateway(
             database=database,
             run_id=run.id,
@@ -76,11 +93,25 @@ class RunServices:
     def closed(self) -> bool:
         return self._closing.is_set()
 
+    def masked(self, ending: Outcome) -> Outcome:
+        """Without the secrets of the run's commands in its output, and without any in its reason."""
+        in_commands = Secrets(self._input, variables={})
+        return replace(
+            ending,
+            reason=ending.reason and self._for_the_log(ending.reason),
+            trace=self._for_the_log(ending.trace),
+            output=map_texts(in_commands.mask, ending.output),
+        )
+
+    def _for_the_log(self, text: str) -> str:
+        text = self.secrets.mask(text)
+        return masked(text) if self._by_shape else text
+
     @cached_property
     def sandbox(self) -> Sandbox:
         from doggedly.sandboxes import open_sandbox
 
-        return open_sandbox(self._settings, self._home)
+        return open_sandbox(self._settings, self._home, self.secrets)
 
     @cached_property
     def tests(self) -> Tests:
@@ -105,7 +136,7 @@ class RunServices:
         async with self._opening:
             if path not in self._repositories:
                 self._repositories[path] = await open_repository(
-                    self._home, self._run_id, path, self._settings, self._check_lease
+                    self._home, self._run_id, path, self._settings, self._check_lease, secrets=self.secrets
                 )
         return self._repositories[path]
 

@@ -53,7 +53,7 @@ def tested_otherwise(old: Suite | None, new: Suite | None) -> Suite | None:
 async def baseline(runner: SuiteRunner, commit: str) -> Report:
     """Shared by all runs on the same commit and environment."""
     services = runner.context.services
-    name = digest(["baseline", commit, runner.suite, services.sandbox.name, runner.context.settings.image])
+    name = digest(["base report", commit, runner.suite, services.sandbox.name, runner.context.settings.image])
     report: Report | None = await services.records.recall(name)
     if report is None:
         runner.say(f"Running the tests on the untouched code: {runner.suite['command']}")

@@ -8,7 +8,7 @@ from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import clip, first_few, plural
-from doggedly.judge import flags, public_api, regressions, secrets, strength, subjects
+from doggedly.judge import flags, public_api, regressions, strength, subjects
 from doggedly.judge.checks import failed_check
 from doggedly.judge.command_expansion import expand
 from doggedly.judge.parts import Parts, split
@@ -66,11 +66,6 @@ async def judge(context: Context, repository: Repository, base: str, head: str, 
     verdict["flags"] += lost_conditions(code.files)
     await _add_flags(repository, parts, after, verdict)
     verdict["level"] = _level(verdict, after, policy)
-    verdict["regressions"] = await secrets.without_secrets(repository, base, verdict["regressions"])
-    verdict["broken_promises"] = await secrets.without_secrets(repository, base, verdict["broken_promises"])
-    verdict["changed_behaviour"] = await secrets.without_secrets(
-        repository, base, verdict["changed_behaviour"]
-    )
     return verdict
 
 

@@ -8,6 +8,7 @@ from langgraph.graph import StateGraph
 
 from doggedly.core.context import Context
 from doggedly.core.run import Json
+from doggedly.core.secrets import MASKS
 from doggedly.core.text import one_line
 from doggedly.loops.act import graph as act
 from doggedly.loops.act.state import ActInput, ActOutput, ActState
@@ -78,6 +79,8 @@ async def _try(
         asked = "" if earlier else work["prompt"]  # a second prompt repeats what was made up
         known = "\n".join([said, asked, work["system"], *(result["text"] for result in found.results)])
         await _check_quotes(context, docs, known, found)
+    if MASKS.search(done["answer"]) and check:
+        found.problems.append("It has a mask, which stands for a secret. Leave that out.")
     found.problems += await check(found) if check else []
     return found
 

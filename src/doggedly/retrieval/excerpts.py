@@ -5,7 +5,7 @@ from typing import Any
 
 from doggedly.core.document import decode, is_binary
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.sensitive_paths import is_secret
+from doggedly.core.secrets import is_secret_file
 from doggedly.core.text import storable
 
 
@@ -16,7 +16,7 @@ async def excerpts(
 
     Each of `read` is a path, a first line, and a last line or 0.
     """
-    files = await repository.read(commit, sorted({path for path, *_ in read if not is_secret(path)}))
+    files = await repository.read(commit, sorted({path for path, *_ in read if not is_secret_file(path)}))
     found = []
     for path, data in files.items():
         lines = [] if is_binary(data) else storable(decode(data)).removesuffix("\n").split("\n")

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.sensitive_paths import is_secret
+from doggedly.core.secrets import is_secret_file
 from doggedly.proof.paths import is_test, is_test_data
 
 SOURCE = re.compile(
@@ -82,7 +82,7 @@ async def _by_content(
 
 
 def _ordered(files: Sequence[str], query: str, by_content: dict[str, float]) -> list[tuple[str, float]]:
-    files = [path for path in files if not is_secret(path) and not _GENERATED.search(path)]
+    files = [path for path in files if not is_secret_file(path) and not _GENERATED.search(path)]
     wanted = words(query)
     mentioned = _mentioned(query)
     in_path = {path: {word for word in wanted if word in path.lower()} for path in files}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from doggedly.core.document import decode, is_binary
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.sensitive_paths import is_secret
+from doggedly.core.secrets import is_secret_file
 from doggedly.core.text import storable
 from doggedly.languages import language_of
 from doggedly.proof.paths import is_test
@@ -55,7 +55,7 @@ async def relevant_files(
                 if len(path + text) + sum(len(p + t) for p, t in chosen.items()) <= chars:
                     chosen[path] = text
 
-    await take([path for path in dict.fromkeys(named) if not is_secret(path)])
+    await take([path for path in dict.fromkeys(named) if not is_secret_file(path)])
     ranked = await file_ranking.rank(repository, commit, query)
     sources = [(path, score) for path, score in ranked[:_MAX_OUTLINED] if not is_test(path)]
     if sources and sources[0][1]:

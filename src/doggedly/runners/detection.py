@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from doggedly.core.errors import Broken
+from doggedly.core.secrets import is_secret_variable
 from doggedly.runners import programs, task_runners, toolchains
 from doggedly.runners import python_environment as python
 from doggedly.runners.default_commands import PYTEST, PYTHON_PROJECT
-from doggedly.runners.provision import Provision, looks_secret
+from doggedly.runners.provision import Provision
 
 _INSTALLS = {
     "pnpm-lock.yaml": "corepack pnpm install --frozen-lockfile",
@@ -99,7 +100,7 @@ def without_task_runner(command: str, provision: Provision, texts: Mapping[str, 
     task = task_runners.task(tool, prefix.name, texts)
     provision.python = prefix
     provision.variables |= {
-        n: v for n, v in (task.variables if task else {}).items() if not looks_secret(n, v)
+        n: v for n, v in (task.variables if task else {}).items() if not is_secret_variable(n, v)
     }
     how = (
         f"as {tool}'s settings say" if task else f"with pytest, since {tool}'s settings name no plain command"

@@ -1,7 +1,6 @@
 """Running a suite on an export, and turning what it leaves into a report."""
 
 import asyncio
-import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ from doggedly.core.errors import Broken
 from doggedly.core.ports.sandbox import Completed, Sandbox
 from doggedly.core.ports.tests import Coverage, Report, Suite
 from doggedly.core.ports.workspace import Repository
+from doggedly.core.secrets import Secrets
 from doggedly.core.settings import Settings
 from doggedly.core.text import clip, one_line, printable
 from doggedly.runners import commands, coverage
@@ -22,7 +22,6 @@ from doggedly.runners.runner import Findings, Job, Runner
 
 _MAX_OUTPUT = 30_000
 _NOT_FOUND = 127
-_SHORTEST_SECRET = 8
 _MISSING = re.compile(r"No module named '?(?:pytest|unittest)\b|: (?:command )?not found$", re.MULTILINE)
 
 
@@ -106,7 +105,8 @@ class Execution:
                 findings = await asyncio.to_thread(runner.read, job, completed)
             except BadReport as error:
                 findings = Findings(problem=str(error))
-            _hide_inherited(job, findings)
+            if findings:
+                _mask(findings, self._sandbox.secrets)
             report = _report(runner, job, completed, findings, timeout)
             if cover is not None:
                 finished = findings is not None and report["problem"] is None
@@ -117,14 +117,12 @@ class Execution:
         return report, completed.timed_out
 
 
-def _hide_inherited(job: Job, findings: Findings | None) -> None:
-    """The sandbox hides the values of passed-on variables in what is printed. Reports do not pass it."""
-    for name in job.environment.get("inherit", []):
-        if findings and len(value := os.environ.get(name, "")) >= _SHORTEST_SECRET:
-            findings.output = findings.output.replace(value, f"[${name}]")
-            for result in findings.results.values():
-                if "message" in result:
-                    result["message"] = result["message"].replace(value, f"[${name}]")
+def _mask(findings: Findings, secrets: Secrets) -> None:
+    """The sandbox masks what is printed, but a report is a file."""
+    findings.output = secrets.mask_output(findings.output)
+    for result in findings.results.values():
+        if "message" in result:
+            result["message"] = secrets.mask_output(result["message"])
 
 
 def _unloaded(report: Report) -> set[str]:

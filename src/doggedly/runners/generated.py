@@ -1,7 +1,7 @@
 """Files that git ignores and that the project's code needs, such as `_version.py` or generated clients.
 
 Other ignored files stay hidden, since that is where people keep credentials. So do a build's results: tests
-that found those would be testing the old code.
+that found those would be testing the old code. Any secret in what is shared is masked.
 """
 
 import itertools
@@ -9,8 +9,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from doggedly.core import private_files
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.sensitive_paths import is_secret
+from doggedly.core.secrets import is_private_settings, is_secret_file
+from doggedly.core.text import first_few
 from doggedly.runners.provision import Provision, peek
 
 MAX_SHARED = 200
@@ -26,8 +28,6 @@ _NEVER = re.compile(
     r"\..*|build.*|_build|dist|out|target|lib|es|esm|cjs|umd|node_modules|vendor|coverage|htmlcov|__pycache__"
     r"|site|docs?|tmp|temp|.*env\d*|cmake-build-.*"
 )
-_SETTINGS = re.compile(r"(?i)secret|credential|passw|token|keys?\b|local|private|settings|conf")
-_SECRET_VALUE = re.compile(r"""(?i)(?:key|token|secret|passw)\w*["']?\s*[:=]\s*["'][^"'\s]{8}|://\S*:\S*@""")
 
 
 async def provide(provision: Provision, ignored: Sequence[str], repository: Repository, commit: str) -> None:
@@ -39,6 +39,7 @@ async def provide(provision: Provision, ignored: Sequence[str], repository: Repo
     for name in ignored:
         if PurePosixPath(name).name in _LOCK_FILES and not (origin / name).is_symlink():
             provision.share_untracked(origin / name, disposable=True)
+            provision.mask(private_files.with_secrets([origin / name]))
     stems = {
         file.rpartition(".")[0] for file in provision.tracked if file.endswith((".ts", ".tsx", ".coffee"))
     }
@@ -50,36 +51,52 @@ async def provide(provision: Provision, ignored: Sequence[str], repository: Repo
     shared = [
         name for name in chosen[:MAX_SHARED] if provision.share_untracked(origin / name, disposable=True)
     ]
+    masked = [path for name in shared for path in _with_secrets(origin / name, kinds.get(name, "generated"))]
+    provision.mask(masked)
+    if names := [
+        str(path.relative_to(origin)) for path in masked if provision.private[str(path)] == "masked"
+    ]:
+        provision.notes.append(
+            f"Tests get {first_few(names, 5)} with masks in place of secrets. If they need the real values, "
+            "name the file with --readable."
+        )
     if shared:
-        more = f" and {len(shared) - 5} more" if len(shared) > 5 else ""
         provision.notes.append(
             f"Tests use these untracked files as they are in {origin}, without making them again: "
-            f"{', '.join(shared[:5])}{more}."
+            f"{first_few(shared, 5)}."
         )
     if len(chosen) > MAX_SHARED:
         provision.notes.append(f"Only {MAX_SHARED} generated files are shared. Name more with --readable.")
 
 
 def _may_be_code(name: str) -> bool:
-    return not is_secret(name) and not _NEVER.fullmatch(name.rpartition("/")[2])
+    return not is_secret_file(name) and not _NEVER.fullmatch(name.rpartition("/")[2])
 
 
 def _kind(path: Path) -> str:
-    """ "generated" if it says so itself, "code" if it is source that shows no credential, or ""."""
+    """ "generated" if it says so itself, "code" if it is other source, or ""."""
     if path.is_symlink() or (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists():
         return ""
     files = list(itertools.islice(path.rglob("*"), _MAX_FILES)) if path.is_dir() else [path]
-    if len(files) == _MAX_FILES or any(is_secret(str(file.relative_to(path.parent))) for file in files):
+    if len(files) == _MAX_FILES or any(is_secret_file(str(file.relative_to(path.parent))) for file in files):
         return ""
     if path.is_file() and (_PRODUCT.fullmatch(path.name) or path.suffix == ".mo"):
         return "generated"
     sources = [file for file in files if _SOURCE.fullmatch(file.name) and not file.is_symlink()]
-    if not sources or _SETTINGS.search(path.name):
+    if not sources or is_private_settings(path.name):
         return ""
     texts = [peek(file) for file in sources[:50]]
     if _GENERATED_NAME.search(path.name) or all(_GENERATED_HEADER.search(text[:500]) for text in texts):
         return "generated"
-    return "" if any(map(_SECRET_VALUE.search, texts)) else "code"
+    return "code"
+
+
+def _with_secrets(path: Path, kind: str) -> list[Path]:
+    """Generated code has checksums and the names of fields, which would pass for secrets in a person's."""
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    found = private_files.with_secrets(files, "generated" if kind == "generated" else "private")
+    # Compiled Python would still have the values.
+    return found + [each for file in found for each in file.parent.glob(f"__pycache__/{file.stem}.*.pyc")]
 
 
 async def _imported(names: list[str], repository: Repository, commit: str) -> list[str]:

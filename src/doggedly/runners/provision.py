@@ -2,24 +2,18 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from doggedly.core import private_files
 from doggedly.core.errors import DoggedlyError
-from doggedly.core.ports.sandbox import Environment, in_folder
+from doggedly.core.ports.sandbox import Environment, PrivateFiles, in_folder
+from doggedly.core.secrets import is_secret_file, is_secret_variable
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc/alternatives")
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _INSTALLED = (".venv", "venv", "env", ".tox", ".nox", "node_modules", "vendor/autoload.php")
-_SECRET_NAME = re.compile(
-    r"SECRET|PASSW|CREDENTIAL|APIKEY|(?:TOKEN|(?:^|_)(?:KEYS?|PASS|PAT|AUTH))(?:_|$)", re.I
-)
-_PASSWORD_IN_URL = re.compile(r"://[^/@\s:]*:[^/@\s]+@")
-
-
-def looks_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))
 
 
 def peek(path: Path) -> str:
@@ -50,6 +44,7 @@ class Provision:
     """The environment to use, once it is settled."""
     readable: list[str] = field(default_factory=list)
     disposable: list[str] = field(default_factory=list)
+    private: PrivateFiles = field(default_factory=dict)
     path: list[str] = field(default_factory=list)
     """The project's own programs."""
     shell_path: dict[str, int] = field(default_factory=dict)
@@ -104,8 +99,15 @@ class Provision:
 
     def share(self, path: Path) -> None:
         system = any(path.is_relative_to(top) for top in _SYSTEM)
-        if path.exists() and not system and not self._too_wide(path):
+        if path.exists() and not system and not self._too_wide(path) and str(path) not in self.readable:
             self.readable.append(str(path))
+            installation = path.parent if path.name in ("bin", "lib") else path
+            self.private = private_files.in_installation(installation) | self.private
+
+    def mask(self, paths: Iterable[Path]) -> None:
+        """Commands get these with masks in place of their secrets, unless the user has named them."""
+        for path in paths:
+            self.private.setdefault(str(path), "masked")
 
     def share_installation(self, prefix: Path) -> None:
         """A prefix such as ~/.local also holds other programs' data."""
@@ -131,7 +133,7 @@ class Provision:
         return not (path.is_dir() and any(file.startswith(f"{name}/") for file in self.tracked))
 
     def share_untracked(self, path: Path, *, disposable: bool = False) -> bool:
-        if not self.is_untracked(path):
+        if not self.is_untracked(path) or is_secret_file(str(self.relative(path))):
             return False
         self.share(path)
         self.watched.append(path)
@@ -151,6 +153,11 @@ class Provision:
                 )
             self.readable.append(str(path))
             self.watched.append(path)
+            found = private_files.named_like_secrets(path) if path.is_dir() else [path.resolve()]
+            self.private |= private_files.in_installation(path)
+            self.private |= {
+                str(each if path.is_dir() else path): "given" for each in private_files.with_secrets(found)
+            }
         for variable in variables:
             self._add_variable(variable)
 
@@ -170,6 +177,10 @@ class Provision:
             environment["folder"] = self.folder
         if self.disposable:
             environment["disposable"] = list(dict.fromkeys(self.disposable))
+        # A folder that holds something which is shared by name cannot be hidden.
+        parents = {str(parent) for path in self.readable for parent in Path(path).parents}
+        if private := {path: each for path, each in self.private.items() if path not in parents}:
+            environment["private"] = private
         if self.git:
             environment["git"] = str(self.git)
         if self.services:
@@ -180,7 +191,7 @@ class Provision:
         """For the fingerprint. Not even a digest of a secret is kept: a weak one could be guessed from it."""
         values = [(name, os.environ.get(name, "")) for name in self.inherit]
         times = [(str(path), path.stat().st_mtime_ns) for path in self.watched if path.exists()]
-        return [times, [pair for pair in values if not looks_secret(*pair)]]
+        return [times, [pair for pair in values if not is_secret_variable(*pair)]]
 
     def _shell_folders(self) -> list[str]:
         """In the shell's order. The system's come last anyway, unless the shell has them before another."""
@@ -197,7 +208,7 @@ class Provision:
             )
         if not has_value:
             self.inherit.append(name)
-        elif looks_secret(name, value):
+        elif is_secret_variable(name, value):
             raise DoggedlyError(
                 f"{name} looks like a secret, and a value given as {name}=... is stored with the run. "
                 f"Export it in your shell and give plain {name} instead."

@@ -13,11 +13,12 @@ import shutil
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path, PurePosixPath
 
-from doggedly.core import locks
+from doggedly.core import locks, private_files
 from doggedly.core.disk import remove
 from doggedly.core.errors import Broken
 from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Environment, Sandbox
+from doggedly.core.secrets import is_secret_variable
 from doggedly.core.text import clip, printable
 from doggedly.runners import detection
 from doggedly.runners.provision import Provision
@@ -30,6 +31,12 @@ _OFFLINE = (
     *("GOPROXY", "CARGO_NET_OFFLINE", "UV_NO_SYNC", "VIRTUAL_ENV", "PYTHONPATH"),
     *("COREPACK_ENABLE_NETWORK", "npm_config_fetch_retries"),
 )
+# Tests have no network, so whoever passes one of these on means it for the set-up command.
+_FOR_INSTALLERS = re.compile(
+    r"(?i)(?:pip|uv|poetry|pdm|npm_config|yarn|corepack|cargo|bundle|composer)_\w+|\w+_proxy|\w+_CA_(?:BUNDLE|CERTS)"
+    r"|SSL_CERT_\w+|GO(?:PROXY|PRIVATE|FLAGS|(?:NO)?SUMDB|NOPROXY)"
+)
+_THE_SANDBOXS_OWN = ("PATH", "HOME", "TMPDIR", "PYTHONPATH", "VIRTUAL_ENV")
 
 
 async def prepare(
@@ -58,6 +65,7 @@ async def prepare(
     provision.share(caches)
     for name in json.loads(done.read_text()):
         provision.share(tree / name)
+        provision.mask(private_files.with_secrets([tree / name], "generated"))
         if (tree / name / "pyvenv.cfg").is_file():
             provision.path.append(str(tree / name / "bin"))
 
@@ -70,6 +78,7 @@ def _with_venv(command: str) -> str:
 
 def _online(provision: Provision, command: str, sandbox: Sandbox, caches: Path) -> Environment:
     tools = copy.deepcopy(provision)
+    _withhold(tools, command)
     tools.path.append(str(provision.working_folder / ".venv" / "bin"))
     if sandbox.name != "container":
         detection.provide(tools, command, command, None)
@@ -82,12 +91,30 @@ def _online(provision: Provision, command: str, sandbox: Sandbox, caches: Path) 
     return tools.environment()
 
 
+def _withhold(tools: Provision, command: str) -> None:
+    """The change's own install scripts run here with the network, so they get only what is meant for them."""
+    named = {*re.findall(r"\$\{?(\w+)", command)}
+    installing = {
+        name
+        for name, value in ({name: os.environ.get(name, "") for name in tools.inherit} | tools.given).items()
+        if _FOR_INSTALLERS.fullmatch(name) and not is_secret_variable(name, value)
+    }
+    tools.given = {name: value for name, value in tools.given.items() if name in named | installing}
+    passed_on = re.findall(r"\b(\w+)=\"?\$\{?\1\b", command)
+    tools.inherit = [name for name in tools.inherit if name in named | installing]
+    tools.inherit += [name for name in passed_on if name not in (*tools.given, *_THE_SANDBOXS_OWN)]
+    words = "\n".join([command, *tools.given.values(), *(os.environ.get(name, "") for name in tools.inherit)])
+    for path, treatment in tools.private.items():
+        if treatment == "given" and Path(path).name not in words:
+            tools.private[path] = "masked"
+
+
 def _failure(command: str, output: str, timed_out: bool) -> str:
     return (
         f"The set-up command `{printable(command)}` {'timed out' if timed_out else 'failed'}:\n"
         f"{clip(printable(output).strip(), 1500)}\n"
         "Correct it. It can write only inside its copy of the repository, and has none of your variables "
-        "unless you pass them on."
+        "unless it names them, as in `NPM_TOKEN=$NPM_TOKEN npm ci`."
     )
 
 

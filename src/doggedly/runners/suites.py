@@ -8,14 +8,22 @@ from functools import cached_property
 from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError
-from doggedly.core.ports.sandbox import BuildCache, in_folder
+from doggedly.core.ports.sandbox import BuildCache, Environment, in_folder
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import digest
-from doggedly.runners import build_cache, commands, default_commands, detection, generated, setup_command
+from doggedly.runners import (
+    build_cache,
+    commands,
+    default_commands,
+    detection,
+    generated,
+    hook_tools,
+    setup_command,
+)
 from doggedly.runners import python_environment as python
 from doggedly.runners.execution import Execution
-from doggedly.runners.provision import Provision
+from doggedly.runners.provision import Provision, peek
 
 MAX_COMMAND = 10_000
 MAX_SERVICES = 10
@@ -89,6 +97,33 @@ class Suites(Execution):
         return await super().run(
             suite, repository, commit, name=name, only=only, select=select, cover=cover, timeout=timeout
         )
+
+    async def for_hooks(
+        self,
+        repository: Repository,
+        folder: Path,
+        files: Sequence[Path],
+        *,
+        readable: Sequence[str],
+        variables: Sequence[str],
+    ) -> tuple[Environment, str]:
+        """What the git hooks in `folder` get, and shell code to run first. `files` are scripts and settings.
+
+        Only the user's own checkout is read, so a change cannot choose what is shared.
+        """
+        commit = await repository.base()
+        provision = await self._provision(repository, commit, "", None, readable, variables)
+        text = "\n".join(map(peek, files))
+        script = await commands.expand(text, repository, commit, provision.tracked)
+        for path in (folder, *(file.resolve() for file in files)):
+            if provision.relative(path) is None:
+                provision.share(path)
+        prelude = ""
+        if self._sandbox.name == "container":
+            detection.provide_for_image(provision)
+        else:
+            prelude = await asyncio.to_thread(hook_tools.provide, provision, script)
+        return provision.environment(), prelude
 
     @cached_property
     def _unfillable(self) -> set[str]:

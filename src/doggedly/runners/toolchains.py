@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from doggedly.core import secrets
 from doggedly.runners import programs
 from doggedly.runners.provision import Provision, peek
 
@@ -13,7 +14,6 @@ _NODE_OFFLINE = {
     "COREPACK_ENABLE_NETWORK": "0",
 }
 _YARN_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".yarn/install-state.gz")
-_CARGO_SECRET = re.compile(r"(?i)token|credential|passw|secret|://[^/\s]*@|^\[env\b", re.MULTILINE)
 
 
 def provide_node(provision: Provision, *, needed: bool) -> None:
@@ -108,7 +108,11 @@ def provide_rust(provision: Provision) -> None:
 def _provide_cargo_sources(provision: Provision, cargo: Path) -> bool:
     """With a mirror or vendored crates, Cargo finds no package without the user's settings."""
     settings = peek(cargo / "config.toml")
-    if "[source." not in settings or _CARGO_SECRET.search(settings):
+    if (
+        "[source." not in settings
+        or re.search(r"(?m)^\[env\b", settings)
+        or secrets.find(settings, "private")
+    ):
         return False
     provision.share(cargo / "config.toml")
     for folder in re.findall(r"""(?m)^(?:directory|local-registry) *= *["'](.+)["']""", settings):

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from doggedly.core.ports.sandbox import Sandbox
+from doggedly.core.secrets import Secrets
 from doggedly.core.settings import Settings
 from doggedly.sandboxes.bubblewrap import Bubblewrap
 from doggedly.sandboxes.container import Container
@@ -12,14 +13,14 @@ from doggedly.sandboxes.unconfined import Unconfined
 __all__ = ["open_sandbox"]
 
 
-def open_sandbox(settings: Settings, home: Path | None = None) -> Sandbox:
+def open_sandbox(settings: Settings, home: Path | None = None, secrets: Secrets | None = None) -> Sandbox:
     """Starts nothing. The choice never depends on what works here, so there is no silent downgrade.
 
     `home` is where work trees are kept, and so where a container is probed.
     """
     if settings.sandbox == "none":
-        return Unconfined(settings)
+        return Unconfined(settings, home=None, secrets=secrets)
     wants_container = bool(settings.image) or sys.platform != "linux"
     if settings.sandbox == "container" or (settings.sandbox == "auto" and wants_container):
-        return Container(settings, home)
-    return Bubblewrap(settings)
+        return Container(settings, home, secrets)
+    return Bubblewrap(settings, home=None, secrets=secrets)

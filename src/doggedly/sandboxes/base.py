@@ -10,10 +10,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from doggedly.core import private_files
 from doggedly.core.disk import DISK_FULL, lacks_room, says_full
 from doggedly.core.errors import Broken
 from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Completed, Environment
+from doggedly.core.secrets import Secrets
 from doggedly.core.settings import Settings
 from doggedly.core.text import one_line, storable
 from doggedly.sandboxes import services
@@ -55,6 +57,10 @@ class Request:
         git = self.environment.get("git")
         return Path(git) if git and os.path.isdir(git) else None
 
+    def private(self, treatment: str) -> list[Path]:
+        chosen = self.environment.get("private", {}).items()
+        return sorted(Path(path) for path, each in chosen if each == treatment and os.path.exists(path))
+
     def inside(self, path: Path) -> Path | None:
         """Where a path of the user's checkout lies in the tree."""
         if self.origin and path.is_relative_to(self.origin):
@@ -77,7 +83,8 @@ class Request:
 class BaseSandbox(ABC):
     name: str
 
-    def __init__(self, settings: Settings, home: Path | None = None) -> None:
+    def __init__(self, settings: Settings, home: Path | None = None, secrets: Secrets | None = None) -> None:
+        self.secrets = secrets or Secrets()
         self._settings = settings
         self._home = home
         self._turns: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -123,6 +130,7 @@ class BaseSandbox(ABC):
             network=network,
             exchange=exchange,
         )
+        self._learn_secrets(request)
         seconds = timeout or self._settings.command_timeout
         # Two commands in one tree would remove each other's mount points.
         shares = request.git or "cache" in environment or any(map(request.inside, request.readable))
@@ -132,6 +140,12 @@ class BaseSandbox(ABC):
         if lacks_room(request.tree, suspected=bool(capture.exit_code) and says_full(capture.text())):
             raise Broken(DISK_FULL)
         return self._result(request, capture, seconds)
+
+    def _learn_secrets(self, request: Request) -> None:
+        for name, value in request.inherited().items():
+            self.secrets.add_variable(name, value)
+        for path in request.private("given"):
+            self.secrets.add_file(private_files.read(path), private_files.origin_of(path))
 
     async def _start(self, request: Request, seconds: float) -> Capture:
         if not request.tree.is_dir():
@@ -164,10 +178,7 @@ class BaseSandbox(ABC):
         complaint, started, output = capture.text().partition(_STARTED)
         if not started and not capture.timed_out:
             raise self._broken(complaint or f"exit code {capture.exit_code}")
-        for name, value in request.inherited().items():
-            if len(value) >= 8:  # shorter ones are switches, and occur in any text
-                output = output.replace(value, f"[${name}]")
-        output = relative(output, self._place(request))
+        output = self.secrets.mask_output(relative(output, self._place(request)))
         if capture.timed_out:
             output += f"\n[Stopped after {seconds:g} seconds.]"
         elif capture.flooded:

@@ -22,6 +22,8 @@ _ETC = (
     *("pki/tls/certs", "pki/ca-trust", "java-*-openjdk", "maven/m2.conf", "maven/logging"),
     *("php/*/cli", "php/*/mods-available", "php.ini", "php.d", "debian_version", "groovy", "perl"),
 )
+# These hold the tokens for private registries.
+_INSTALLERS_SETTINGS = ("/usr/etc/npmrc", "/usr/local/etc/npmrc", "/usr/pip.conf", "/usr/local/pip.conf")
 _OTHERWISE = (
     "Or use `--sandbox container --image IMAGE`, or `--sandbox none` to run commands with no isolation."
 )
@@ -110,6 +112,8 @@ def _system(network: bool) -> list[str]:
     for pattern in (*_ETC, "resolv.conf") if network else _ETC:
         for path in glob(f"/etc/{pattern}"):
             argv += ["--ro-bind-try", path, path]
+    for path in filter(os.path.isfile, _INSTALLERS_SETTINGS):
+        argv += ["--ro-bind", os.devnull, path] if os.path.realpath(path) == path else []
     # Root could otherwise write to /proc/sys.
     return [*argv, "--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
 

@@ -5,6 +5,7 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+from doggedly.core import private_files
 from doggedly.core.copying import copy_folder
 from doggedly.sandboxes import layers
 from doggedly.sandboxes.base import TEMPORARY, Request
@@ -43,7 +44,28 @@ def plan_mounts(request: Request, place: Path, job: Job, *, overlays: bool = Fal
         if point is None or _make_point(request.tree, point, path.is_dir(), job):
             covered.append(path)
             mounts.append(_shared(request, path, job, overlays))
-    return sorted(mounts, key=lambda mount: mount.target)
+    mounts += _stand_ins(request, [*outer, *inner], job)
+    # The last mount of a target wins, and a container refuses two.
+    return sorted({mount.target: mount for mount in mounts}.values(), key=lambda mount: mount.target)
+
+
+def _stand_ins(request: Request, shared: list[Path], job: Job) -> list[Mount]:
+    """Mounts that cover the private files within what is shared."""
+    hidden = request.private("hidden")
+    paths = [path for path in [*hidden, *request.private("masked")] if any(map(path.is_relative_to, shared))]
+    layer = new_layer(request.tree, job) if paths else Path()
+    mounts = []
+    for number, path in enumerate(paths):
+        if any(other in path.parents for other in hidden):
+            continue
+        source = layer / str(number)
+        if path.is_dir():
+            source.mkdir()
+        else:
+            source.write_bytes(b"" if path in hidden else private_files.stand_in(path))
+            shutil.copymode(path, source)
+        mounts.append(Mount(source, path, writable=True))
+    return mounts
 
 
 def new_layer(beside: Path, job: Job) -> Path:

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from doggedly.core import private_files
 from doggedly.core.copying import copy_folder
 from doggedly.sandboxes import layers
 from doggedly.sandboxes.base import BaseSandbox, Request
@@ -76,7 +77,9 @@ def _supply(request: Request, path: Path, job: Job) -> None:
             return
         point.rmdir()
     job.litter.append(str(point))
-    if path.is_file():
+    if path in request.private("masked"):
+        point.write_bytes(private_files.stand_in(path))
+    elif path.is_file():
         shutil.copy2(path, point)  # through a link, it would find its neighbours in the checkout
     elif (path / "autoload.php").exists():
         copy_folder(path, point)  # Composer finds the project's code beside its own real place

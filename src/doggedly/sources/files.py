@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from doggedly.core.ports.sources import Document, SourceError
-from doggedly.core.sensitive_paths import is_secret
+from doggedly.core.secrets import is_secret_file
 from doggedly.sources import formats
 from doggedly.sources.extract import MAX_BYTES, extract
 
@@ -46,7 +46,7 @@ def _copies_a_manual(entry: os.DirEntry[str]) -> bool:
 def _candidate(path: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, str]]:
     if cause := formats.why_not(path.name):
         yield path, cause
-    elif is_secret(path.name):
+    elif is_secret_file(path.name):
         yield path, _PASSED_OVER.format("its name suggests that it holds secrets")
     elif not path.is_symlink():
         yield path, ""

@@ -25,6 +25,8 @@ class Extras(TypedDict, total=False):
     """A kit may have these, under the key `extras`."""
 
     docs: list[str]
+    public: bool
+    """The documents are written for customers."""
     trusted: dict[str, str | None]
     """Arguments that the model neither sees nor gives. None where the value is unknown."""
     draft: bool
@@ -81,7 +83,7 @@ async def open_toolbox(context: Context, kit: Json) -> Toolbox:
     added = [_ending(**ending) for ending in extras.get("endings", ())]
     if docs := extras.get("docs"):
         await index_documents(context, docs)
-        added.insert(0, search_tool(context.services.sources, docs))
+        added.insert(0, search_tool(context.services.sources, docs, public=extras.get("public", False)))
     for tool in added:
         # The user's own tool keeps its name. Ours is still found by how it ends the loop.
         taken = any(other.name == tool.name for other in tools)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from doggedly.core.errors import ToolError
 from doggedly.core.ports.sources import Passage, SourceError, Sources
 from doggedly.core.run import Json
+from doggedly.core.secrets import masked
 from doggedly.core.text import fenced
 from doggedly.core.tool import Tool
 from doggedly.proof.quotes import has_words, quoted
@@ -24,7 +25,9 @@ _PARAMETERS = {
 }
 
 
-def search_tool(sources: Sources, paths: Sequence[str]) -> Tool:
+def search_tool(sources: Sources, paths: Sequence[str], *, public: bool) -> Tool:
+    """`public` documents are written for customers, so a key in them is an example, and is not masked."""
+
     async def search(arguments: Json) -> str:
         query = arguments.get("query")
         if not isinstance(query, str) or not query.strip():
@@ -33,7 +36,8 @@ def search_tool(sources: Sources, paths: Sequence[str]) -> Tool:
             passages = await find(sources, paths, query, _PASSAGES)
         except SourceError as error:
             raise ToolError(f"The search failed: {error}. Try again.") from None
-        return "\n\n".join(_shown(passage, paths) for passage in passages) or "The search found nothing."
+        found = "\n\n".join(_shown(passage, paths) for passage in passages) or "The search found nothing."
+        return found if public else masked(found)
 
     return Tool(name="search_docs", description=_DESCRIPTION, parameters=_PARAMETERS, call=search)
 

@@ -9,14 +9,14 @@ from doggedly.core.errors import ToolError
 from doggedly.core.ports.sandbox import Completed, Environment
 from doggedly.core.ports.workspace import LooseFiles, Repository
 from doggedly.core.run import Json
-from doggedly.core.sensitive_paths import is_secret
+from doggedly.core.secrets import MASK, is_secret_file, stand_in
 from doggedly.core.text import clip, first_few, one_line, plural, printable, storable
 from doggedly.core.tool import RESULT_CHARS
 from doggedly.editing import edits
 from doggedly.editing.locations import check_new, open_to_models, refuse_ignored
 from doggedly.editing.parsing import stopped_parsing
+from doggedly.editing.unmasking import unmasked
 from doggedly.proof.paths import in_test_folder
-from doggedly.retrieval import redaction
 from doggedly.tools import excerpts
 from doggedly.tools.reads import Reads
 
@@ -79,7 +79,7 @@ class Workbench:
         for files, _ in await self._loose():
             if len(found) < limit:
                 found += await files.search(pattern, under=under, limit=limit - len(found))
-        matches = [match for match in found if not is_secret(match[0])]
+        matches = [match for match in found if not is_secret_file(match[0])]
         return excerpts.of_matches(matches, _room(_READ_CHARS), all_found=len(found) < limit)
 
     async def history(self, path: str = "") -> str:
@@ -97,6 +97,7 @@ class Workbench:
             await self._require_new(path, creating=not old)
         if data is None and old:
             raise excerpts.absent(path, await self._files())
+        old, new = await self._unmasked(data, old), await self._unmasked(data, new)
         edited = edits.rewrite(None, new) if data is None else edits.replace(data, old, new)
         dropped = await self._write("edit_file", path, data, edited)
         return f"{'Wrote' if data is None else 'Edited'} {path}.{dropped}"
@@ -106,6 +107,7 @@ class Workbench:
         previous = await self._read(path)
         if previous is None:
             await self._require_new(path, creating=True)
+        content = await self._unmasked(previous, content)
         data = edits.rewrite(previous, content)
         if data == previous:
             await self._context.emit("tool", f"Left {path} as it was", tool="write_file", ok=True)
@@ -123,16 +125,18 @@ class Workbench:
         return f"Wrote {path}.{spaces}{dropped}"
 
     async def run(self, command: str, timeout: int = 0) -> str:
-        """Committed secrets are swapped for stand-ins meanwhile. Tests' own keys stay, and are redacted."""
+        """Committed secrets are swapped for stand-ins meanwhile. Tests' own keys stay, and are masked."""
         if not command.strip() or len(command) > _MAX_COMMAND or storable(command) != command:
             raise ToolError(f"`command` must be plain text of 1 to {_MAX_COMMAND:,} characters.")
         seconds = min(timeout if timeout > 0 else _USUAL_TIMEOUT, self._context.settings.command_timeout)
         repository, before = await self._repository(), self._commit
         if "secrets" not in self._kit:  # kept, so that only the first command lists the whole tree
-            self._kit["secrets"] = list(await redaction.read_secrets(repository, before))
+            self._kit["secrets"] = list(filter(is_secret_file, await repository.files(before)))
         private = await repository.read(before, self._kit["secrets"])
+        for data in private.values():
+            repository.secrets.add_file(data, "secret")
         swapped = {
-            path: redaction.stand_in(data) for path, data in private.items() if not in_test_folder(path)
+            path: stand_in(data, "secret") for path, data in private.items() if not in_test_folder(path)
         }
         start = await repository.write(before, swapped) if swapped else before
         tree = await repository.tree(self._kit["tree"], start)
@@ -141,14 +145,34 @@ class Workbench:
         end = await tree.commit(by_products=not self._guarded)
         if end != start:
             self._commit = await repository.restore(end, before, list(swapped)) if swapped else end
-        if swapped:
+        left_out, undone = tree.left_out, await self._take_out_masks(before)
+        if self._commit != end:
             await repository.tree(self._kit["tree"], self._commit)
-        remarks = await self._remarks(command, before, tree.left_out) if self._guarded else ""
-        output = printable(redaction.redact(completed.output, private))
+        remarks = undone + (await self._remarks(command, before, left_out) if self._guarded else "")
+        output = printable(completed.output)
         room = max(min(_RUN_CHARS, RESULT_CHARS.get() - len(remarks) - 100), 100)
         if len(output) > room:
             await self._reads.note_cut(repository, before, command, clip(output, room))
         return _outcome(completed, output, room) + remarks
+
+    async def _unmasked(self, previous: bytes | None, text: str, commit: str | None = None) -> str:
+        commits = filter(None, [commit or self._commit, self._environment.get("base")])
+        return await unmasked(await self._repository(), list(commits), previous, text)
+
+    async def _take_out_masks(self, before: str) -> str:
+        """A file into which a command wrote a mask gets the value or, failing that, its old content."""
+        repository, remarks = await self._repository(), ""
+        for change in await repository.changes(before, self._commit):
+            if change.link or not change.new or MASK.encode() not in change.new:
+                continue
+            text = change.new.decode(errors="surrogateescape")
+            try:
+                data = (await self._unmasked(change.old, text, before)).encode(errors="surrogateescape")
+                self._commit = await repository.write(self._commit, {change.path: data})
+            except ToolError as error:
+                self._commit = await repository.restore(self._commit, before, [change.path])
+                remarks = remarks or f"\n[The change to {_some([change.path])} was undone. {error}]"
+        return remarks
 
     async def _remarks(self, command: str, before: str, left_out: Sequence[str]) -> str:
         """What a command did to the files that its author may not expect."""
@@ -244,7 +268,7 @@ class Workbench:
     async def _loose(self) -> list[tuple[LooseFiles, str]]:
         """The files outside the commit, each kind with what its reader is told."""
         repository, environment = await self._repository(), self._environment
-        kinds = [(repository.supplied(environment.get("origin"), environment.get("readable", [])), _SUPPLIED)]
+        kinds = [(repository.supplied(environment), _SUPPLIED)]
         if paths := self._kit.get("left_out"):
             kinds.append((repository.left_in_tree(self._kit["tree"], paths), _LEFT_OUT))
         return kinds

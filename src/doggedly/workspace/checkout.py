@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError
-from doggedly.core.sensitive_paths import is_secret
+from doggedly.core.secrets import is_secret_file
 from doggedly.workspace.disk import get, locked
 from doggedly.workspace.git import Git, join, split
 from doggedly.workspace.paths import is_cache, is_valid
@@ -102,7 +102,7 @@ class Checkout:
         rows = [(row[:2], row[3:]) for row in split(await self.git("status", *options))]
         rows = [(state, path) for state, path in rows if state != "??" or not is_cache(path)]
         paths = sorted({path for _, path in rows if is_valid(path)})
-        withheld = {path for state, path in rows if state in ("??", "D ") and is_secret(path)}
+        withheld = {path for state, path in rows if state in ("??", "D ") and is_secret_file(path)}
         withheld |= set(await self.filtered(paths))
         return Uncommitted(paths=[path for path in paths if path not in withheld], withheld=sorted(withheld))
 

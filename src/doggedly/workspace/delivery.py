@@ -4,7 +4,7 @@ from doggedly.core.errors import Conflict
 from doggedly.core.text import plural
 from doggedly.workspace import combining, fast_forward
 from doggedly.workspace.checkout import Checkout
-from doggedly.workspace.hooks import commit_as_user, find_hooks, follow, output_of
+from doggedly.workspace.hooks import after_merge, commit_as_user, find_hooks, follow
 from doggedly.workspace.notices import some
 from doggedly.workspace.work import Work, judged, starting_point, turn
 
@@ -30,7 +30,7 @@ async def apply(work: Work) -> str:
             return f"{current} already has the change that is on {work.branch}."
         await _require_unfiltered(checkout, work, changed)
         await fast_forward.require_clear(checkout, changed)
-        hooks = await find_hooks(checkout, work, changed)
+        hooks = await find_hooks(checkout, work, changed, ["post-merge"])
         remade = await commit_as_user(checkout, work, hooks, draft, parent=head)
         target = remade.get(draft, draft)
         evidence = await judged(checkout, work, target, base=head, onto=current, undone="Nothing was applied")
@@ -39,8 +39,7 @@ async def apply(work: Work) -> str:
         await fast_forward.move(checkout, lock, head, target, current=current, reason=f"merge {work.branch}")
         if tip in remade and not await follow(checkout, work, tip, remade[tip]):
             work.tell(f"{work.branch} is in use, so it keeps its commits as they were before your hooks.")
-    if said := output_of(await hooks.run(checkout.git, "post-merge", "0")):
-        work.tell(said)
+        await after_merge(work, hooks, head, target)
     count = plural(len(await checkout.changed(head, target)), "file")
     return " ".join(
         filter(None, [f"Merged {work.branch} into {current}: {count} changed.", copied, evidence])

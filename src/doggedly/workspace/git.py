@@ -16,6 +16,7 @@ from typing import IO, cast
 
 from doggedly.core.disk import DISK_FULL, says_full
 from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.secrets import without_logins
 from doggedly.core.text import one_line
 from doggedly.workspace.disk import disk_errors
 
@@ -43,7 +44,7 @@ class Result:
 
     @property
     def complaint(self) -> str:
-        text = re.sub(r"://[^/\s]*@", "://", self.errors.decode(errors="replace"))  # a URL's password
+        text = without_logins(self.errors.decode(errors="replace"))
         return one_line(text, 600).rstrip(".") or f"exit code {self.code}"
 
 
@@ -86,20 +87,23 @@ class Git:
         return result
 
     async def as_user(self, *args: str, hooks: Path | None = None) -> Result:
-        """With the hooks in that folder, and the terminal, on which signing may ask for a passphrase.
-
-        Output goes through files, because a hook may leave a program running that keeps a pipe open.
-        """
+        """With the hooks in that folder, and the terminal, on which signing may ask for a passphrase."""
         git = self.configured({"core.hooksPath": str(hooks)}) if hooks else self
-        env = git.environment(keep_language=True)
+        return await git.on_terminal(["git", *args])
+
+    async def on_terminal(self, argv: Sequence[str]) -> Result:
+        """Output goes through files, because a hook may leave a program running that keeps a pipe open."""
+        env = self.environment(keep_language=True)
         with disk_errors(), tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             process = await asyncio.create_subprocess_exec(
-                "git", *args, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
+                *argv, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
             )
             try:
                 code = await asyncio.wait_for(process.wait(), TIMEOUT_SECONDS)
             except TimeoutError:
-                raise Broken(f"`git {args[0]}` hung in {self.folder}. Check your hooks, and retry.") from None
+                raise Broken(
+                    f"`{argv[0]} {argv[1]}` hung in {self.folder}. Check your hooks, and retry."
+                ) from None
             finally:
                 if process.returncode is None:
                     process.terminate()
@@ -107,6 +111,8 @@ class Git:
 
     def environment(self, *, keep_language: bool = False) -> dict[str, str]:
         env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_PASSED)}
+        # Git starts in trees that a model wrote, where a relative folder on PATH would find its `git`.
+        env["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
         env |= {} if keep_language else {"LC_ALL": "C"}
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.variables}
         count = int(env.get("GIT_CONFIG_COUNT") or 0)

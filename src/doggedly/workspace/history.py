@@ -11,7 +11,7 @@ from pathlib import Path
 
 from doggedly.core.disk import remove
 from doggedly.core.errors import DoggedlyError
-from doggedly.core.sensitive_paths import is_secret
+from doggedly.core.secrets import is_secret_file
 from doggedly.workspace.checkout import Checkout, find_checkout
 from doggedly.workspace.disk import get, in_thread, locked, put
 from doggedly.workspace.git import Git, split
@@ -106,7 +106,7 @@ async def _add_objects(git: Git, store: Store, draft: Path, walk: str, revisions
     """A partial clone lacks old files. A secret or large one is replaced, so that `log -p` still works."""
     options = ("--objects", "--missing=allow-any", f"--filter=blob:limit={MAX_FILE_BYTES}")
     rows = await _lines(git, "rev-list", *options, "--filter-print-omitted", walk, "--stdin", feed=revisions)
-    suspects = [name for name, _, path in (row.partition(" ") for row in rows) if is_secret(path)]
+    suspects = [name for name, _, path in (row.partition(" ") for row in rows) if is_secret_file(path)]
     suspects += [row[1:] for row in rows if row.startswith("~")]
     kinds = await _lines(git, "cat-file", "--batch-check", feed=suspects) if suspects else []
     withheld = {name for name, *facts in map(str.split, kinds) if facts[0] == "blob" and facts[1] != "0"}

@@ -2,62 +2,104 @@
 
 import os
 import re
+import shlex
 import tempfile
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from doggedly.core.disk import remove
-from doggedly.core.errors import Conflict
+from doggedly.core.errors import Broken, Conflict
+from doggedly.core.ports.sandbox import Completed
 from doggedly.core.run import branch_of
+from doggedly.core.secrets import MASKS, without_logins
 from doggedly.core.text import clip, one_line, plural, printable
 from doggedly.workspace.checkout import Checkout
 from doggedly.workspace.commits import read_commit, signs, write_commit
-from doggedly.workspace.disk import disk_errors, get, in_thread, put
-from doggedly.workspace.git import Git, Result, join, split
+from doggedly.workspace.disk import disk_errors
+from doggedly.workspace.git import Result, join, split
+from doggedly.workspace.hook_tree import HookTree, hook_tree, place_of
 from doggedly.workspace.notices import some
-from doggedly.workspace.work import Refused, Work
+from doggedly.workspace.work import HookSandbox, Refused, Work
 
 _BEFORE_COMMIT = ("pre-commit", "pre-merge-commit", "commit-msg")
-_HONOURED = (*_BEFORE_COMMIT, "post-merge", "pre-push")
 # Where hook managers keep the commands that they run.
 _MANAGED = re.compile(
     r"(?:^|/)(?:\.husky/|\.huskyrc|\.pre-commit-config\.|prek\.toml$|\.?lefthook|\.overcommit\.|\.?lint-?staged)"
+)
+_CANNOT_RUN = (126, 127)
+_NEEDS_THE_HOST = re.compile(
+    r"(?i)Could not resolve|name resolution|Network is unreachable|EAI_AGAIN|ENOTFOUND|Read-only file system"
+    r"|Executable `.*` not found|`pre-commit` not found"
+)
+_ON_THE_HOST = (
+    "Hooks run in the sandbox, without the network, your variables and your other files. If this one needs "
+    "those, read the change with `doggedly diff {run}`, since a hook can run its code, and add --host-hooks."
 )
 
 
 @dataclass(frozen=True)
 class Hooks:
+    checkout: Checkout
     folder: Path
     names: frozenset[str]
+    own: Sequence[Path] = ()
+    """The hooks' folder, and the settings of their manager."""
+    sandbox: HookSandbox | None = None
 
-    async def run(self, git: Git, name: str, *args: str) -> Result:
-        if name not in self.names:
-            return Result(0, b"", b"")
-        return await git.as_user("hook", "run", name, "--", *args, hooks=self.folder)
+    def tree(self, *, head: str, staged: str) -> AbstractAsyncContextManager[HookTree]:
+        return hook_tree(self.checkout, self.sandbox, self.own, head=head, staged=staged)
+
+    def command(self, name: str, *args: str) -> str:
+        return shlex.join([os.path.join(".", place_of(self.checkout, self.folder / name)), *args])
+
+    def refusal(self, work: Work, name: str, done: Completed, *, what: str, advice: str) -> Exception:
+        """The hook has said no, unless it seems that it cannot work in the sandbox."""
+        said, hint = _shortened(done.output), _ON_THE_HOST.format(run=work.run_id) * bool(self.sandbox)
+        if self.sandbox and (done.exit_code in _CANNOT_RUN or _NEEDS_THE_HOST.search(done.output)):
+            install = " If pre-commit has yet to install its hooks, run `pre-commit install-hooks`."
+            return Broken(
+                f"Nothing was delivered: your {name} hook could not run.\n{said}\n{hint}"
+                f"{install * ('pre-commit.log' in said)} To go on without hooks, add --no-hooks."
+            )
+        lines = [f"Nothing was delivered: your {name} hook refused {what}.", said, hint, advice]
+        return Refused("\n".join(filter(None, lines)))
 
 
-async def find_hooks(checkout: Checkout, work: Work, changed: Sequence[str]) -> Hooks:
-    """Hooks run outside the sandbox, so a change to them must be read by a person first."""
+async def find_hooks(checkout: Checkout, work: Work, changed: Sequence[str], used: Sequence[str]) -> Hooks:
+    """Those for commits and those that are `used`. A change may not rewrite the hooks that check it."""
     named = split(await checkout.git("config", "-z", "--type=path", "--get-all", "core.hooksPath"))
     named.remove(os.devnull)  # our own
-    folder = checkout.top / named[-1] if named else checkout.common / "hooks"
-    names = [name for name in _HONOURED if os.access(folder / name, os.X_OK)]
+    folder = Path(os.path.normpath(checkout.top / named[-1])) if named else checkout.common / "hooks"
+    names = [name for name in (*_BEFORE_COMMIT, *used) if _is_hook(folder, name)]
     if names and not work.hooks:
         work.tell(f"Not running your hooks: {', '.join(names)}.")
-        names = []
+    if not names or not work.hooks:
+        return Hooks(checkout, folder, frozenset())
     places = [path.resolve() for path in (folder, *(folder / name for name in names))]
-    if own := [
+    if edited := [
         path
         for path in changed
-        if names and (_MANAGED.search(path) or any(map((checkout.top / path).is_relative_to, places)))
+        if _MANAGED.search(path) or any(map((checkout.top / path).is_relative_to, places))
     ]:
         raise Conflict(
-            f"Nothing was delivered: {work.branch} changes what your hooks run ({some(own)}), and hooks run "
-            f"outside the sandbox. Read it with `doggedly diff {work.run_id}`, then add --no-hooks."
+            f"Nothing was delivered: {work.branch} changes your hooks ({some(edited)}), so they cannot "
+            f"check it. Read it with `doggedly diff {work.run_id}`, then add --no-hooks."
         )
-    return Hooks(folder, frozenset(names))
+    managed = [
+        path for path in sorted(checkout.top.iterdir()) if _MANAGED.search(path.name + "/" * path.is_dir())
+    ]
+    scripts = [place / name for place in (folder, *managed) for name in names]
+    scripts += [folder / f"{name}.legacy" for name in names]  # where pre-commit keeps an earlier hook
+    files = [path for path in (*scripts, *managed) if path.is_file()]
+    sandbox = None if work.hook_sandbox is None else await work.hook_sandbox(folder, files)
+    return Hooks(checkout, folder, frozenset(names), [folder, *managed], sandbox)
+
+
+def _is_hook(folder: Path, name: str) -> bool:
+    """Husky installs every hook, and each does nothing unless the project has a script of its name."""
+    is_idle = folder.name == "_" and (folder / "h").is_file() and not (folder.parent / name).is_file()
+    return os.access(folder / name, os.X_OK) and not is_idle
 
 
 async def commit_as_user(
@@ -77,17 +119,17 @@ async def commit_as_user(
         work.tell(f"Left without your hooks or signature: {plural(shared, 'commit')} of other branches.")
     remade: dict[str, str] = {}
     async with AsyncExitStack() as stack:
-        git, tree = checkout.git, None
+        place, tree = None, None
         if names and hooks.names.intersection(_BEFORE_COMMIT):
-            git = await stack.enter_async_context(_staged(checkout, parent, last))
-            tree = await _checked_files(checkout, work, hooks, git, parent, last)
+            place = await stack.enter_async_context(hooks.tree(head=parent, staged=last))
+            tree = await _checked_files(checkout, work, hooks, place, parent, last)
         for name in names:
             old = await read_commit(checkout, name)
             new = replace(
                 old,
                 tree=tree if tree and name == last else old.tree,
                 parents=[remade.get(each, each) for each in old.parents],
-                message=await _checked_message(hooks, git, old.message),
+                message=await _checked_message(work, hooks, place, old.message) if place else old.message,
                 signed=old.signed or signing,
             )
             if new != old:
@@ -106,87 +148,105 @@ async def follow(checkout: Checkout, work: Work, tip: str, remade: str) -> bool:
     return not (await checkout.git.attempt("update-ref", "-m", "doggedly", ref, remade, tip)).code
 
 
+async def before_push(work: Work, hooks: Hooks, remote: str, commit: str, pushed: str | None) -> None:
+    """Runs `pre-push` in the sandbox, with what git would tell it. On the host, git runs it itself."""
+    if "pre-push" not in hooks.names or not hooks.sandbox:
+        return
+    ref = f"refs/heads/{work.branch}"
+    address = without_logins(await hooks.checkout.git.line("remote", "get-url", "--push", "--", remote))
+    update = os.fsencode(f"{ref} {commit} {ref} {pushed or '0' * len(commit)}\n")
+    async with hooks.tree(head=commit, staged=commit) as place:
+        command = f"git update-ref {shlex.quote(ref)} {commit}; {hooks.command('pre-push', remote, address)}"
+        done, _ = await place.run(f'{command} <"$files/update"', {"update": update})
+    if done.exit_code:
+        advice = "To push without your hooks, add --no-hooks."
+        raise hooks.refusal(work, "pre-push", done, what="the push", advice=advice)
+
+
+async def after_merge(work: Work, hooks: Hooks, old: str, new: str) -> None:
+    """Runs `post-merge`. The change is applied by now, so nothing that goes wrong here is an error."""
+    if "post-merge" not in hooks.names:
+        return
+    if not hooks.sandbox:
+        said = output_of(
+            await hooks.checkout.git.as_user("hook", "run", "post-merge", "--", "0", hooks=hooks.folder)
+        )
+        work.tell(said or "Your post-merge hook has run.")
+        return
+    try:
+        async with hooks.tree(head=new, staged=new) as place:
+            done, _ = await place.run(f"git update-ref ORIG_HEAD {old}; {hooks.command('post-merge', '0')}")
+        said = _shortened(done.output)
+    except Broken as error:
+        said = str(error)
+    work.tell(
+        f"{said}\nYour post-merge hook ran on a copy in the sandbox, so it changed nothing here. Once "
+        "you have read the change, this runs it in your checkout: git hook run post-merge -- 0".lstrip()
+    )
+
+
 def output_of(result: Result) -> str:
-    return clip(printable((result.output + result.errors).decode(errors="replace")).strip(), 4000)
+    return _shortened((result.output + result.errors).decode(errors="replace"))
+
+
+def _shortened(output: str) -> str:
+    return clip(printable(output).strip(), 4000)
 
 
 async def _checked_files(
-    checkout: Checkout, work: Work, hooks: Hooks, git: Git, parent: str, last: str
+    checkout: Checkout, work: Work, hooks: Hooks, place: HookTree, parent: str, last: str
 ) -> str:
     """The tree as the hooks leave it. A formatter that mends files and then fails gets a second run."""
     merging = (await read_commit(checkout, last)).parents[:-1] == [parent]
     ours = set(await checkout.changed(parent, last))
-    for name in ("pre-commit", *(["pre-merge-commit"] if merging else [])):
-        if name in hooks.names:
-            work.tell(f"Running your {name} hook.")
-        result = await hooks.run(git, name)
-        touched = split(await git("ls-files", "-z", "--modified")) if result.code else []
-        if mended := sorted(ours.intersection(touched)):
-            await git("update-index", "--remove", "-z", "--stdin", feed=join(mended))
-            result = await hooks.run(git, name)
-        if result.code:
-            said = output_of(result)
-            advice = work.send_back(f"The {name} hook refuses this. Mend it. It ends: {said[-500:]}")
-            raise Refused(
-                f"Nothing was delivered: your {name} hook refused the change.\n{said}\n"
-                f"To go on without hooks, add --no-hooks. {advice}"
-            )
-    # A hook's `git add --all` takes our links too: a pattern such as `node_modules/` matches only folders.
-    staged = split(await git("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", last))
-    if links := [path for path in staged if (git.folder / path).resolve() == (checkout.top / path).resolve()]:
-        await git("update-index", "--force-remove", "-z", "--stdin", feed=join(links))
-    tree = await git.line("write-tree")
+    names = [
+        name for name in ("pre-commit", *(["pre-merge-commit"] if merging else [])) if name in hooks.names
+    ]
+    for name in names:
+        work.tell(f"Running your {name} hook.")
+        list_edits = 'git ls-files -z --modified >"$files/result"'
+        done, edited = await place.run(f"{hooks.command(name)} || {{ code=$?; {list_edits}; exit $code; }}")
+        if mended := sorted(ours.intersection(split(edited))):
+            stage = 'git update-index --remove -z --stdin <"$files/mended"'
+            done, _ = await place.run(f"{stage} && {hooks.command(name)}", {"mended": join(mended)})
+        if done.exit_code:
+            request = f"The {name} hook refuses this. Mend it. It ends: {_shortened(done.output)[-500:]}"
+            advice = f"To go on without hooks, add --no-hooks. {work.send_back(request)}"
+            raise hooks.refusal(work, name, done, what="the change", advice=advice)
+    tree = await (_with_staged_edits(checkout, work, place, last) if names else checkout.tree_of(last))
     if altered := await checkout.changed(last, tree):
         work.tell(f"Your hooks changed {some(altered)}. That is now part of the last commit.")
     return tree
 
 
-async def _checked_message(hooks: Hooks, git: Git, message: str) -> str:
+async def _with_staged_edits(checkout: Checkout, work: Work, place: HookTree, last: str) -> str:
+    """The tree of `last` with what the hooks have staged, which comes back as a patch."""
+    compare = f"git --no-replace-objects diff-index --cached --binary --full-index {last}"
+    done, patch = await place.run(f'{compare} >"$files/result"')
+    masks = [MASKS.findall(line) for line in os.fsdecode(patch).split("\n") if line.startswith("+")]
+    if done.exit_code or any(masks):
+        cause = "they staged a mask in place of a secret" if any(masks) else _shortened(done.output)
+        raise Broken(
+            f"Nothing was delivered, because your hooks' edits cannot be used: {cause}. "
+            + _ON_THE_HOST.format(run=work.run_id)
+        )
+    with disk_errors(), tempfile.TemporaryDirectory(prefix="doggedly-") as folder:
+        git = checkout.git.using(GIT_INDEX_FILE=f"{folder}/index")
+        await git("read-tree", last)
+        await git("apply", "--cached", "--allow-empty", "--whitespace=nowarn", feed=patch)
+        return await git.line("write-tree")
+
+
+async def _checked_message(work: Work, hooks: Hooks, place: HookTree, message: str) -> str:
     if "commit-msg" not in hooks.names:
         return message
-    file = Path(await git.line("rev-parse", "--absolute-git-dir"), "COMMIT_EDITMSG")
-    put(file, os.fsencode(message))
-    result = await hooks.run(git, "commit-msg", str(file))
-    if result.code:
+    file = ".git/COMMIT_EDITMSG"
+    command = (
+        f'cp "$files/message" {file} && {hooks.command("commit-msg", file)} && cp {file} "$files/result"'
+    )
+    done, edited = await place.run(command, {"message": os.fsencode(message)})
+    if done.exit_code:
         subject = one_line(message.partition("\n")[0])
-        raise Refused(
-            f'Nothing was delivered: your commit-msg hook refused "{subject}".\n{output_of(result)}\n'
-            "To deliver the change as one commit in your own words, add --message TEXT."
-        )
-    return os.fsdecode(get(file))
-
-
-@asynccontextmanager
-async def _staged(checkout: Checkout, parent: str, last: str) -> AsyncIterator[Git]:
-    """A temporary worktree at `parent`, with the files of `last` staged. The user's own stays as it is."""
-    record = checkout.common / "doggedly" / "worktree"
-    await _discard(checkout, record)  # one that a killed command left
-    with disk_errors():
-        folder = Path(tempfile.mkdtemp(prefix="doggedly-")).resolve() / checkout.top.name
-    try:
-        put(record, os.fsencode(folder))
-        await checkout.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(folder), parent)
-        git = replace(checkout.git, folder=folder)
-        await git("read-tree", "--reset", "-u", last)
-        ignored = await checkout.git("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory")
-        await in_thread(lambda: _lend(checkout.top, folder, split(ignored)))
-        yield git
-    finally:
-        await _discard(checkout, record)
-
-
-def _lend(top: Path, folder: Path, ignored: list[str]) -> None:
-    """Hooks expect what the checkout has installed, such as node_modules and .venv."""
-    for name in ignored:
-        link = folder / name
-        free = link.parent.is_dir() and link.parent.resolve() == link.parent and not os.path.lexists(link)
-        if free and link.name != "__pycache__":
-            link.symlink_to(top / name)
-
-
-async def _discard(checkout: Checkout, record: Path) -> None:
-    folder = Path(os.fsdecode(get(record)))
-    if folder.parent.name.startswith("doggedly-"):
-        await in_thread(lambda: remove(folder.parent))
-        await checkout.git.attempt("worktree", "remove", "--force", str(folder))
-    record.unlink(missing_ok=True)
+        advice = "To deliver the change as one commit in your own words, add --message TEXT."
+        raise hooks.refusal(work, "commit-msg", done, what=f'"{subject}"', advice=advice)
+    return os.fsdecode(edited)

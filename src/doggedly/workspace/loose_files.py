@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doggedly.core.errors import ToolError
-from doggedly.core.sensitive_paths import belongs_to_git, is_secret
+from doggedly.core.git_paths import belongs_to_git
+from doggedly.core.ports.sandbox import Environment
+from doggedly.core.secrets import is_secret_file
 from doggedly.workspace import queries
 from doggedly.workspace.disk import in_thread
 from doggedly.workspace.edits import MAX_FILE_BYTES
@@ -23,6 +25,8 @@ class FilesOnDisk:
     """The files and folders in `folder` that may be read."""
     bounds: Sequence[Path]
     """Where links may lead."""
+    private: Sequence[Path] = ()
+    """Files and folders with credentials."""
 
     def holds(self, path: str) -> bool:
         return any(_is_under(path, top) for top in self.tops)
@@ -32,6 +36,8 @@ class FilesOnDisk:
             file = self._locate(path)
             if file is None or not os.path.isfile(file):
                 return None
+            if self._is_private(file):
+                raise ToolError(f"{path} holds secrets, so it cannot be read.")
             if file.stat().st_size > MAX_FILE_BYTES or not os.access(file, os.R_OK):
                 raise ToolError(f"{path} is unreadable, or larger than {MAX_FILE_BYTES >> 20} MiB.")
             return file.read_bytes()
@@ -65,22 +71,28 @@ class FilesOnDisk:
         self, folder: Path, pattern: str, limit: int, paths: list[str]
     ) -> list[tuple[str, int, str]]:
         git = Git(folder, self.store.git.variables).using(GIT_WORK_TREE=str(folder))
-        return await queries.grep(git, pattern, limit, "--no-index", "--", *paths)
+        hits = await queries.grep(git, pattern, limit, "--no-index", "--", *paths)
+        return [hit for hit in hits if not self._is_private((folder / hit[0]).resolve())]
+
+    def _is_private(self, real: Path) -> bool:
+        return any(map(real.is_relative_to, self.private))
 
     def _locate(self, path: str) -> Path | None:
         if not self.holds(path) or not os.path.exists(self.folder / path):
             return None
         real = (self.folder / path).resolve()
         inside = next((str(real.relative_to(b.parent)) for b in self.bounds if real.is_relative_to(b)), None)
-        return None if inside is None or is_secret(inside) or belongs_to_git(inside) else real
+        return None if inside is None or is_secret_file(inside) or belongs_to_git(inside) else real
 
 
-def supplied(store: Store, origin: str | None, readable: Sequence[str]) -> FilesOnDisk:
+def supplied(store: Store, environment: Environment) -> FilesOnDisk:
     """The sandbox mounts what each of these paths leads to."""
+    origin, readable = environment.get("origin"), environment.get("readable", [])
     folder = Path(origin or "/")
     inside = [Path(path) for path in readable if origin and folder in Path(path).parents]
     tops = [str(path.relative_to(folder)) for path in inside]
-    return FilesOnDisk(store, folder, tops, [path.resolve() for path in inside])
+    private = [Path(path).resolve() for path in environment.get("private", {})]
+    return FilesOnDisk(store, folder, tops, [path.resolve() for path in inside], private)
 
 
 def _is_under(path: str, folder: str) -> bool:

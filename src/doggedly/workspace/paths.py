@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from doggedly.core.errors import ToolError
-from doggedly.core.sensitive_paths import belongs_to_git
+from doggedly.core.git_paths import belongs_to_git
 from doggedly.core.text import digest
 
 MAX_DEPTH = 100

@@ -5,11 +5,12 @@ import tempfile
 from pathlib import Path
 
 from doggedly.core.errors import Conflict, DoggedlyError
+from doggedly.core.secrets import without_logins
 from doggedly.core.text import clip, fenced, one_line, storable
 from doggedly.workspace import combining, github
 from doggedly.workspace.checkout import Checkout
 from doggedly.workspace.disk import disk_errors
-from doggedly.workspace.hooks import Hooks, commit_as_user, find_hooks, follow, output_of
+from doggedly.workspace.hooks import Hooks, before_push, commit_as_user, find_hooks, follow, output_of
 from doggedly.workspace.pull_base import Base, branches_of, fetched, find_base
 from doggedly.workspace.work import Work, judged, starting_point, turn
 
@@ -41,7 +42,7 @@ async def pull_request(
         fork = (target.commit and await checkout.merge_base(target.commit, tip)) or start or tip
         if target.commit and fork == tip:
             raise Conflict(f"{target} already has {work.branch}, so there is nothing to propose.")
-        hooks = await find_hooks(checkout, work, await checkout.changed(fork, tip))
+        hooks = await find_hooks(checkout, work, await checkout.changed(fork, tip), ["pre-push"])
         pushed = await _pushed(checkout, work, remote)
         replaced = await _replaced(checkout, work, remote, pushed, tip) if pushed else None
         final = await _ready(checkout, work, hooks, pushed if pushed and not replaced else fork, tip)
@@ -50,6 +51,9 @@ async def pull_request(
             raise Conflict(
                 f"Nothing was pushed: {work.branch} is in use. Switch to another branch, and retry."
             )
+        if "pre-push" in hooks.names:
+            work.tell("Running your pre-push hook.")
+        await before_push(work, hooks, remote, final, pushed)
         await _push(checkout, work, hooks, remote, replaced, final)
         # In a fence, a model's words cannot mention people, close issues or load images.
         text = fenced(clip(storable(f"{receipt}\n\n{evidence}".strip()), MAX_RECEIPT), "text")
@@ -111,13 +115,11 @@ async def _push(
     source = final if work.keep_branch else ref
     lease = [f"--force-with-lease={ref}:{replaced}"] if replaced else []
     only_this = ("--quiet", "--no-follow-tags", "--recurse-submodules=no", *lease)
-    checking = "pre-push" in hooks.names
-    if checking:
-        work.tell("Running your pre-push hook.")
+    checking = "pre-push" in hooks.names and not hooks.sandbox
     folder = hooks.folder if checking else None
     pushed = await checkout.git.as_user("push", *only_this, "--", remote, f"{source}:{ref}", hooks=folder)
     if pushed.code:
-        said = re.sub(r"://[^/\s]*@", "://", output_of(pushed))  # a URL's password
+        said = without_logins(output_of(pushed))
         skip = " To push without your pre-push hook, add --no-hooks." if checking else ""
         raise DoggedlyError(f"Cannot push {work.branch} to {remote}:\n{said}\nMend that, and retry.{skip}")
 

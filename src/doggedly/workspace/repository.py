@@ -6,7 +6,9 @@ from pathlib import Path
 
 from doggedly.core.errors import Broken, DoggedlyError, ToolError
 from doggedly.core.home import private_folder
+from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.workspace import Change, LogEntry, LooseFiles, Merge, Tree
+from doggedly.core.secrets import SUSPECT_LINE, Secrets, find, is_secret_file
 from doggedly.core.settings import Settings
 from doggedly.core.text import digest, storable
 from doggedly.workspace import edits, github_text, history, loose_files, notices, queries, revisions, rules
@@ -18,6 +20,8 @@ from doggedly.workspace.paths import is_valid, run_folder, safe_name
 from doggedly.workspace.remote import Fence, Remote, list_refs
 from doggedly.workspace.store import NOBODY, SUBMODULE, Store
 
+_MAX_SUSPECT_LINES = 100_000
+
 
 async def open_repository(
     home: Path,
@@ -27,6 +31,7 @@ async def open_repository(
     fence: Fence | None = None,
     *,
     moved_to: Path | None = None,
+    secrets: Secrets | None = None,
 ) -> "GitRepository":
     """With a shared remote, `path` need not exist on this machine. One that has moved keeps its store."""
     await in_thread(require_git)
@@ -47,14 +52,22 @@ async def open_repository(
         lambda: store.create(checkout.common, checkout.excluded()) if checkout else store.create(None)
     )
     remote = Remote(settings.remote, store, run_id, fence) if settings.remote else None
-    return GitRepository(top, store, run_folder(home, run_id), checkout, remote)
+    return GitRepository(top, store, run_folder(home, run_id), checkout, remote, secrets or Secrets())
 
 
 class GitRepository:
     def __init__(
-        self, path: Path | None, store: Store, trees: Path, checkout: Checkout | None, remote: Remote | None
+        self,
+        path: Path | None,
+        store: Store,
+        trees: Path,
+        checkout: Checkout | None,
+        remote: Remote | None,
+        secrets: Secrets,
     ) -> None:
         self.path = path
+        self.secrets = secrets
+        self._searched = False
         self._store = store
         self._trees = trees
         self._checkout = checkout
@@ -164,12 +177,16 @@ class GitRepository:
         await self._need(commit)
         return await queries.search(self._store, commit, pattern, under, limit)
 
+    async def suspect_lines(self, commit: str) -> list[str]:
+        hits = await self.search(commit, SUSPECT_LINE, limit=_MAX_SUSPECT_LINES)
+        return [line for path, _, line in hits if not is_secret_file(path)]
+
     async def ignored(self, commit: str, paths: Sequence[str]) -> list[str]:
         await self._need(commit)
         return await rules.ignored(self._store, commit, [path for path in paths if is_valid(path)])
 
-    def supplied(self, origin: str | None, readable: Sequence[str]) -> LooseFiles:
-        return loose_files.supplied(self._store, origin, readable)
+    def supplied(self, environment: Environment) -> LooseFiles:
+        return loose_files.supplied(self._store, environment)
 
     def left_in_tree(self, name: str, paths: Sequence[str]) -> LooseFiles:
         tree = self._trees / safe_name(name)
@@ -211,12 +228,15 @@ class GitRepository:
 
     async def tree(self, name: str, commit: str) -> Tree:
         await self._need(commit)
+        if not self._searched:
+            await self._learn_secrets(commit)
         folder = self._folder(safe_name(name))
         await folder.move(commit, exact=False)
         return folder
 
     async def export(self, name: str, commit: str) -> Path:
         await self._need(commit)
+        await self._learn_secrets(commit)
         folder = self._folder(f"{safe_name(name)}.export")
         await folder.move(commit, exact=True)
         return folder.path
@@ -251,6 +271,15 @@ class GitRepository:
             await self._remote.publish(branch, commit, ours)
         if self._checkout:
             await self._checkout.publish(self._store, branch, commit, ours)
+
+    async def _learn_secrets(self, commit: str) -> None:
+        """So that a value is masked even where a command prints it without its name."""
+        paths = [path for path in await self.files(commit) if is_secret_file(path)]
+        for data in (await self.read(commit, paths)).values() if paths else ():
+            self.secrets.add_file(data, "secret")
+        if not self._searched and self.path:
+            self.secrets.add(value for line in await self.suspect_lines(commit) for value in find(line))
+        self._searched = True
 
     def _folder(self, name: str) -> Folder:
         with disk_errors():

@@ -3,13 +3,14 @@
 import os
 import re
 import shlex
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from doggedly.core import locks
 from doggedly.core.errors import DoggedlyError
+from doggedly.core.ports.sandbox import Completed, Environment, Sandbox
 from doggedly.core.text import one_line
 from doggedly.workspace.checkout import Checkout, find_checkout
 from doggedly.workspace.disk import in_thread, locked
@@ -28,6 +29,19 @@ class Judgement:
 
 
 @dataclass(frozen=True, kw_only=True)
+class HookSandbox:
+    sandbox: Sandbox
+    environment: Environment
+    prelude: str
+    """Shell code that runs before each command."""
+    history: Path | None
+    """A git folder that commands can read, with the history of the checkout's HEAD."""
+
+    async def run(self, command: str, tree: Path, exchange: Path) -> Completed:
+        return await self.sandbox.run(self.prelude + command, tree, self.environment, exchange=exchange)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Work:
     run_id: str
     repo: Path
@@ -39,6 +53,8 @@ class Work:
     judge: Callable[[str, str], Awaitable[Judgement]] | None = None
     """Takes a commit, and the base to compare it with."""
     hooks: bool = True
+    hook_sandbox: Callable[[Path, Sequence[Path]], Awaitable[HookSandbox]] | None
+    """Takes the hooks' folder, and their scripts and settings. With None, hooks run on the host."""
     message: str | None = None
     """Deliver it as one commit, with this message."""
     tell: Callable[[str], object] = lambda _: None

@@ -36,6 +36,7 @@ AGENT = Agent(
     build=_build,
     input=BuildInput,
     prepare=prepare,
+    reads_files=True,
     present=present,
     needs_model=True,
     version=VERSION,

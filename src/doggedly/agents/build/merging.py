@@ -14,7 +14,7 @@ from doggedly.core.run import branch_of
 from doggedly.core.text import clip, one_line, plural, printable
 from doggedly.judge.baseline import tested_otherwise
 from doggedly.judge.checks import failed_check
-from doggedly.judge.secrets import safe_diff
+from doggedly.judge.diffs import safe_diff
 from doggedly.loops.fix.candidates import report
 from doggedly.loops.fix.state import FixInput, FixOutput, FixTask
 from doggedly.loops.fix.task import evidence_of, judge_task

@@ -13,7 +13,7 @@ from doggedly.core.prompts import Prompts
 from doggedly.core.run import Json
 from doggedly.core.text import clip, plural
 from doggedly.core.validation import explain
-from doggedly.judge.secrets import safe_diff
+from doggedly.judge.diffs import safe_diff
 from doggedly.loops.consult import can_look, consult
 from doggedly.loops.fix import strategies
 from doggedly.proof import reports

@@ -24,6 +24,7 @@ AGENT = Agent(
     build=_build,
     input=RefineInput,
     prepare=prepare,
+    reads_files=True,
     reply=lambda text: {"feedback": text},
     present=lambda output: str(output.get("text", "")),
     message="text",

@@ -1,8 +1,10 @@
 """The steps of `refine`."""
 
+import asyncio
 import shlex
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -11,10 +13,12 @@ from pydantic import BaseModel, Field, field_validator
 
 from doggedly.agents.refine import routes
 from doggedly.agents.refine.state import RefineState, RefineUpdate, Round, Verdict
+from doggedly.core import private_files
 from doggedly.core.context import Context
-from doggedly.core.errors import Broken, Failed, UnusableReply
-from doggedly.core.ports.sandbox import Environment
+from doggedly.core.errors import Broken, DoggedlyError, Failed, UnusableReply
+from doggedly.core.ports.sandbox import Environment, PrivateFiles
 from doggedly.core.prompts import Prompts
+from doggedly.core.secrets import masked
 from doggedly.core.text import clip, one_line, plural, storable
 
 prompts = Prompts("doggedly.agents.refine")
@@ -73,6 +77,7 @@ async def check(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
     environment = Environment(
         readable=[folder, sys.prefix, sys.base_prefix],
         path=[str(Path(sys.executable).parent)],
+        private=await _private_files(context, Path(folder)),
         variables={"DRAFT": "{tree}/draft.txt"},
     )
     command = f'cd {shlex.quote(folder)} && exec < "$DRAFT" && {state["check"]}'
@@ -84,8 +89,16 @@ async def check(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
     if done.exit_code == 0 and not done.timed_out:
         return {}
     ending = "timed out" if done.timed_out else "failed"
-    notes = f"The check `{one_line(state['check'] or '', 300)}` {ending}.\n{done.output}".strip()
+    notes = f"The check `{one_line(state['check'] or '', 300)}` {ending}.\n{masked(done.output)}".strip()
     return await _judged(context, state, "failed_check", 0, notes)
+
+
+async def _private_files(context: Context, folder: Path) -> PrivateFiles:
+    checkouts = {}
+    with suppress(DoggedlyError):  # it need not be in a repository
+        checkouts = await (await context.services.repository(str(folder))).checkouts()
+    ignored = [top / name for top, names in checkouts.items() for name in names]
+    return await asyncio.to_thread(private_files.in_folder, folder, ignored)
 
 
 async def critique(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:

@@ -47,6 +47,7 @@ AGENT = Agent(
     resumes=(1,),
     input=ResearchInput,
     prepare=prepare,
+    reads_files=True,
     reply=lambda text: {"follow_up": text},
     present=lambda output: str(output.get("report") or ""),
     needs_model=True,

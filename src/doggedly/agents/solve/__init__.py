@@ -26,6 +26,7 @@ AGENT = Agent(
     build=_build,
     input=SolveInput,
     prepare=prepare,
+    reads_files=True,
     present=present,
     needs_model=True,
     version=VERSION,

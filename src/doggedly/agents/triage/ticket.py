@@ -131,6 +131,7 @@ def _extras(desk: Desk, case: Case) -> Extras:
     moves = [endings.reroute(others if len(others) < SMALL_DESK else {})] if others else []
     return Extras(
         docs=desk.documents(name, case["folder"]),
+        public=True,
         trusted={argument: fields.get(field) for argument, field in desk.trusted.items()},
         draft=case.get("draft", False),
         endings=[endings.HAND_OVER, *moves],

@@ -21,6 +21,7 @@ AGENT = Agent(
     build=_build,
     input=VerifyInput,
     prepare=prepare,
+    reads_files=True,
     present=present,
     configurable=CONFIGURABLE,
     calls_models=False,

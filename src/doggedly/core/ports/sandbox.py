@@ -3,7 +3,15 @@
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NotRequired, Protocol, TypedDict
+from typing import Literal, NotRequired, Protocol, TypedDict
+
+from doggedly.core.secrets import Secrets
+
+PrivateFiles = dict[str, Literal["hidden", "masked", "given"]]
+"""Host paths with credentials. A command finds a `hidden` one empty, and masks in a `masked` one.
+
+A `given` one it gets whole, because the user named it. Its values are masked in what the command prints.
+"""
 
 SERVICE_FAILED = 121
 """The exit code of a command that was not run, because one of its services did not start."""
@@ -35,6 +43,8 @@ class Environment(TypedDict, total=False):
     """Host paths, read-only, at their own place. They may lie inside `origin`."""
     disposable: list[str]
     """Those of `readable` that commands may write to, where the sandbox can throw the changes away."""
+    private: PrivateFiles
+    """Within `readable`. No model's tool reads them."""
     path: list[str]
     """Folders at the front of PATH."""
     variables: dict[str, str]
@@ -62,7 +72,7 @@ def in_folder(command: str, environment: Environment) -> str:
 class Completed:
     exit_code: int
     output: str
-    """Both streams, bounded, storable, and with paths made relative to the tree."""
+    """Both streams, bounded and storable, with known secrets masked and paths made relative to the tree."""
     timed_out: bool = False
 
 
@@ -71,6 +81,10 @@ class Sandbox(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def secrets(self) -> Secrets:
+        """Masked in the output. A command's variables and private files add to them."""
 
     async def probe(self) -> None: ...
 

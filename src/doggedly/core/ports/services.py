@@ -12,6 +12,7 @@ from doggedly.core.ports.sandbox import Sandbox
 from doggedly.core.ports.tests import Tests
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Answer, Handover, Json
+from doggedly.core.secrets import Secrets
 
 if TYPE_CHECKING:
     from doggedly.core.ports.sources import Sources
@@ -67,6 +68,9 @@ class Services(Protocol):
 
     @property
     def records(self) -> Records: ...
+
+    @property
+    def secrets(self) -> Secrets: ...
 
     @property
     def sandbox(self) -> Sandbox: ...

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from doggedly.core.ports.sandbox import Environment
+from doggedly.core.secrets import Secrets
+
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
@@ -75,6 +78,10 @@ class Repository(Protocol):
     def path(self) -> Path | None:
         """The top of the user's checkout, or None for a run that starts from nothing."""
 
+    @property
+    def secrets(self) -> Secrets:
+        """They gain those of a commit before `tree` or `export` lets commands see it."""
+
     async def base(self, *, uncommitted: bool = False) -> str:
         """HEAD, or a commit on top of it with the uncommitted work, or without a path an empty commit."""
 
@@ -120,11 +127,14 @@ class Repository(Protocol):
     ) -> list[tuple[str, int, str]]:
         """Path, line number and line for a regular expression. A bad pattern raises ToolError."""
 
+    async def suspect_lines(self, commit: str) -> list[str]:
+        """The lines that may hold a secret, in the files that are not named like secrets."""
+
     async def ignored(self, commit: str, paths: Sequence[str]) -> list[str]:
         """Those that git would not add as new files to `commit`."""
 
-    def supplied(self, origin: str | None, readable: Sequence[str]) -> LooseFiles:
-        """What an Environment with these values adds to a tree, such as generated code."""
+    def supplied(self, environment: Environment) -> LooseFiles:
+        """What it adds to a tree, such as generated code."""
 
     def left_in_tree(self, name: str, paths: Sequence[str]) -> LooseFiles:
         """These paths of a work tree, from its `left_out`."""

@@ -1,14 +1,12 @@
 """Gathers a stored run into one JSON value, without keys."""
 
-import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
+from doggedly.core import secrets
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json, Run
 from doggedly.core.settings import Settings
@@ -20,12 +18,8 @@ from doggedly.storage.backend import Backend, Sql
 from doggedly.storage.runs import StoredRun
 
 _ALL = 2**31 - 1
+_MASK = "[secret]"
 _RECORD_KEY = re.compile("[0-9a-f]{32}")
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
-# As in `--env NAME=value`, an MCP server's command or an address.
-_ASSIGNMENT = re.compile(r"""([\w-]+)=["']?([^\s"'&$][^\s"'&]*)""")
-_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-_SHORTEST_SECRET = 8
 
 
 async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
@@ -35,7 +29,7 @@ async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
         "format": FORMAT,
         "version": VERSION,
         "doggedly": version("doggedly"),
-        "run": stored.run.to_json(),
+        "run": asdict(stored.run),
         "agent_version": stored.version,
         "folder": stored.origin.get("folder"),
         "context": stored.origin.get("context"),
@@ -45,9 +39,7 @@ async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
         "tree": await tree_of(stored.run, home),
         **await backend.database.read(lambda sql: _tables(sql, stored.run.id, turns[0])),
     }
-    secrets = _secrets(stored.run.input)
-    hidden: Json = _without(re.compile("|".join(map(re.escape, secrets))), data) if secrets else data
-    return hidden
+    return _masked(data, stored.run)
 
 
 async def tree_of(run: Run, home: Path) -> str | None:
@@ -72,7 +64,9 @@ def _tables(sql: Sql, run_id: str, start: Json) -> Json:
         if ":cut:" not in entry.key and entry.finish != "abandoned"
     ]
     shapes = {key: records.get(sql, key) for key in {entry.shape for entry in entries}}
-    named = {text for text in _strings(start) if _RECORD_KEY.fullmatch(text) and records.has(sql, text)}
+    named = {
+        text for text in secrets.texts_in(start) if _RECORD_KEY.fullmatch(text) and records.has(sql, text)
+    }
     return {
         "records": {key: records.get(sql, key) for key in sorted(named)},
         "models": {
@@ -97,31 +91,15 @@ def _call(entry: ledger.Entry) -> Json:
     return {name: getattr(entry, name) for name in kept} | {"message": entry.reply}
 
 
-def _secrets(run_input: Json) -> list[str]:
-    """A run stores no key of ours, but a tool may have printed one, or a command may hold one."""
-    given = [text for key in ("variables", "mcp", "setup", "urls") for text in _strings(run_input.get(key))]
-    pairs = [*os.environ.items(), *(pair for text in given for pair in _ASSIGNMENT.findall(text))]
-    found = {value for name, value in pairs if _SECRET_NAME.search(name) and _could_be_a_key(value)}
-    found |= {word for text in given for word in _PASSWORD.findall(text) if len(word) >= _SHORTEST_SECRET}
-    return sorted(found, key=len, reverse=True)
-
-
-def _could_be_a_key(value: str) -> bool:
-    """Not a path, a number or a plain word, which the run's code and prompts may hold too."""
-    return len(value) >= _SHORTEST_SECRET and not re.fullmatch(r"[/~].*|\d+|[a-z._]{1,19}", value)
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-
-
-def _without(secrets: re.Pattern[str], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without(secrets, item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without(secrets, item) for item in value]
-    return secrets.sub("[secret]", value) if isinstance(value, str) else value
+def _masked(data: Json, run: Run) -> Json:
+    """The run masked what it knew at the time. This also covers users' graphs, and tools' results."""
+    known = secrets.Secrets(run.input, mask=lambda _: _MASK)
+    found = {value for text in set(secrets.texts_in(data)) for value in secrets.find(text)}
+    if (agent := Registry().installed(run.agent)) and agent.reads_files:
+        # Its models are shown no key, so one in a reply is made up, and a replay must write it again.
+        replies = "\n".join(secrets.texts_in(data["calls"]))
+        others = "\n".join(secrets.texts_in([data["turns"], data["answers"], data["effects"]]))
+        found = {value for value in found if value not in replies or value in others}
+    known.add(found, sure=True)
+    masked: Json = secrets.map_texts(known.mask, data)
+    return masked

@@ -113,7 +113,7 @@ class Caller:
     async def _call(self, tool: Tool, call: Call, number: int) -> CallResult:
         async def effect() -> str:
             RESULT_CHARS.set(self.limit)  # each call is a task of its own
-            return clip(await tool.call(call.arguments), self.limit)
+            return clip(self.context.services.secrets.mask(await tool.call(call.arguments)), self.limit)
 
         name = describe(call) if number == 1 else f"{describe(call)}, call {number}"
         try:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from doggedly.core.context import Context
 from doggedly.core.text import clip, first_line, one_line
-from doggedly.judge.secrets import without_secrets
 from doggedly.loops.fix.state import Attempt, Errand, FixState
 from doggedly.proof import reports
 
@@ -25,8 +24,6 @@ async def failed(
     score: float = -1,
 ) -> FixState:
     """`headline` goes in the log and the pattern of failures; `feedback` goes to the coder."""
-    repository = await context.services.repository(state["job"]["repo"])
-    headline = await without_secrets(repository, state["job"]["base"], headline)
     await context.emit("task", headline)
     attempt = Attempt(
         commit=state["commit"],
@@ -36,7 +33,6 @@ async def failed(
         score=score,
         by_model=state["by_model"],
     )
-    feedback = await without_secrets(repository, state["job"]["base"], feedback)
     update = FixState(attempts=[*state["attempts"], attempt], pending=False, green=False, feedback=feedback)
     # Where the tests are all the work, only the tester can put it right.
     return update | to_tester(state, "update", feedback) if state["job"].get("only_tests") else update

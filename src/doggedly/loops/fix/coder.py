@@ -4,7 +4,7 @@ from langgraph.runtime import Runtime
 
 from doggedly.core.context import Context
 from doggedly.core.text import clip, one_line
-from doggedly.judge.secrets import safe_diff
+from doggedly.judge.diffs import safe_diff
 from doggedly.loops.fix import legacy
 from doggedly.loops.fix.attempts import failed
 from doggedly.loops.fix.author import Brief, Turn

@@ -11,7 +11,6 @@ from doggedly.core.document import decode
 from doggedly.core.ports.tests import Report, Result
 from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.text import one_line
-from doggedly.judge.secrets import without_secrets
 from doggedly.loops.fix import attempts, draft_rules, strengthening, task
 from doggedly.loops.fix.candidates import comparing
 from doggedly.loops.fix.legacy import is_legacy
@@ -69,12 +68,12 @@ async def _try(state: FixState, context: Context, repository: Repository) -> Fix
     if weak and not (job["repo"] and reports.shows_something(seen.red, weak)):
         return await _object(state, context, f"Each test must check a result:\n{weak}")
     if seen.objection:
-        return await _object(state, context, await without_secrets(repository, job["base"], seen.objection))
+        return await _object(state, context, seen.objection)
     if not seen.red and (other := await _nothing_red(state, context, seen)):
         return other
     update = await _freeze(state, repository, seen.target)
     if seen.red and job["repo"] and not state["feedback"]:
-        red = await without_secrets(repository, job["base"], dict(seen.red))
+        red = dict(seen.red)
         failures = attempts.describe({test: each.get("message", "") for test, each in red.items()}, "")
         update["feedback"] = f"These tests do not pass:\n{failures}"
         if not changes and seen.target["red"]:

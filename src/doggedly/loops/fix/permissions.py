@@ -7,7 +7,7 @@ from doggedly.core.errors import Broken, Failed, ToolError
 from doggedly.core.run import Json
 from doggedly.core.text import clip, one_line
 from doggedly.judge import baseline
-from doggedly.judge.secrets import safe_diff
+from doggedly.judge.diffs import safe_diff
 from doggedly.loops.fix.state import FixState, Request
 from doggedly.loops.fix.tooling import packages
 from doggedly.tools.coding import names_in

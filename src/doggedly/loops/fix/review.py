@@ -11,10 +11,10 @@ from doggedly.core.context import Context
 from doggedly.core.errors import UnusableReply
 from doggedly.core.ports.workspace import Change, Repository
 from doggedly.core.run import Json
-from doggedly.core.sensitive_paths import is_secret
+from doggedly.core.secrets import is_secret_file
 from doggedly.core.text import clip, one_line
 from doggedly.judge import receipt
-from doggedly.judge.secrets import safe_diff
+from doggedly.judge.diffs import safe_diff
 from doggedly.loops.consult import can_look, consult
 from doggedly.loops.fix import attempts
 from doggedly.loops.fix.author import PROMPTS, all_hints
@@ -131,7 +131,7 @@ def _summary(change: Change, unseen: bool) -> str:
     kind = "new, " if change.old is None else "deleted, " if change.new is None else ""
     hidden = (
         "; a secrets file, so not shown"
-        if is_secret(change.path)
+        if is_secret_file(change.path)
         else "; too large to show"
         if unseen
         else ""

@@ -3,7 +3,7 @@
 from doggedly.core.context import Context
 from doggedly.core.text import clip, first_line, one_line
 from doggedly.judge import receipt
-from doggedly.judge.secrets import safe_diff
+from doggedly.judge.diffs import safe_diff
 from doggedly.loops.fix import attempts, task
 from doggedly.loops.fix.author import PROMPTS
 from doggedly.loops.fix.state import FixState

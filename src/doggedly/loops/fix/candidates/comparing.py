@@ -11,7 +11,7 @@ from doggedly.core.context import Context
 from doggedly.core.document import decode
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import clip, first_line, one_line, plural
-from doggedly.judge.secrets import safe_diff, without_secrets
+from doggedly.judge.diffs import safe_diff
 from doggedly.loops.fix import attempts, task
 from doggedly.loops.fix.author import PROMPTS
 from doggedly.loops.fix.candidates import behaviour, probes, ranking, report, seeds
@@ -71,7 +71,7 @@ async def _probe(
     digests = {number: [outcome.digest for outcome in outcomes] for number, outcomes in seen.items()}
     # Right versions may differ at the edges, so ordinary inputs count first.
     ordinary = {number: each[: len(near)] for number, each in digests.items()}
-    differences = await without_secrets(repository, job["base"], ranking.differences(calls, seen))
+    differences = ranking.differences(calls, seen)
     alike = f"The candidates that passed behaved alike on {plural(len(calls), 'other input')}."
     return _with_agreement(passed, [ranking.agreeing(ordinary), ranking.agreeing(digests)]) | {
         "differences": differences,

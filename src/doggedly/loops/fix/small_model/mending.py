@@ -9,6 +9,7 @@ from doggedly.core.errors import ToolError
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.text import CHARS_PER_TOKEN, clip, storable
 from doggedly.editing import edits, whole_format
+from doggedly.editing.unmasking import unmasked
 from doggedly.loops.fix.author import Turn, all_hints, applied, unusable
 from doggedly.loops.fix.legacy import is_legacy
 from doggedly.loops.fix.small_model import failures, fault_ranking, missing_names, spectrum
@@ -64,7 +65,12 @@ async def mend_function(context: Context, state: FixState) -> Turn | None:
     if not any(versions):
         return await applied(repository, start, reply, [function.path])
     previous = (await repository.read(start, [function.path]))[function.path]
-    data = edits.rewrite(previous, next(filter(None, versions)))
+    try:
+        data = edits.rewrite(
+            previous, await unmasked(repository, [start], previous, next(filter(None, versions)))
+        )
+    except ToolError as error:
+        return Turn(commit=start, said=reply.text, problem=str(error))
     return Turn(commit=await repository.write(start, {function.path: data}))
 
 

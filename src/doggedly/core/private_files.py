@@ -1,0 +1,136 @@
+"""Finding the files with credentials among those that the sandbox shares, such as a virtual environment's."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from doggedly.core import secrets
+from doggedly.core.errors import DoggedlyError
+from doggedly.core.ports.sandbox import PrivateFiles
+from doggedly.core.secrets import Origin
+
+MAX_FOLDERS = 200_000
+
+# Where people and installers leave credentials. The packages themselves are other people's published code.
+_IN_PYTHON: tuple[str, ...] = (
+    *(
+        "bin/*activate*",
+        "bin/Activate*",
+        "bin/.*",
+        "bin/*.env",
+        "etc/conda/*/*",
+        "etc/pip.conf",
+        "src/*/.env*",
+    ),
+    *("lib/*/*-packages/*.pth", "lib/*/*-packages/*customize.py", "lib/*/*-packages/.env*"),
+    *("lib/*/*-packages/*.dist-info/direct_url.json", "src/*/.git/config"),
+)
+_IN_NODE_MODULES: tuple[str, ...] = (
+    ".*",
+    "*/.env*",
+    "*/.npmrc",
+    "@*/*/.env*",
+    "@*/*/.npmrc",
+    ".prisma/client/*.js",
+)
+_NOT_FOR_TESTS_IN_PYTHON = ("envs", "conda-meta/state", "conda-meta/history")
+# Bundlers write the values of `.env` into their caches. Programs that packages download must stay.
+_CACHES_IN_NODE_MODULES = (".cache/*", ".vite", ".vite-temp")
+_DOWNLOADS = re.compile(r"(?i)memory-server|mongodb|prisma|puppeteer|playwright|cypress")
+_HARMLESS_IN_PYTHON = ("pyvenv.cfg", ".gitignore", ".lock", "CACHEDIR.TAG")
+_FULL_OF_CHECKSUMS = re.compile(
+    r".*\.(?:lock|sum)|.*-lock\.\w+|direct_url\.json|\.modules\.yaml|\.yarn-.*|\.pnp.*"
+)
+
+
+def in_installation(folder: Path) -> PrivateFiles:
+    """What commands must not see of a Python environment or of `node_modules`. Nothing for other folders."""
+    if folder.name == "node_modules":
+        hidden = [
+            path for path in _matching(folder, _CACHES_IN_NODE_MODULES) if not _DOWNLOADS.search(path.name)
+        ]
+        suspects = _IN_NODE_MODULES
+    elif (folder / "pyvenv.cfg").is_file() or any(folder.glob("lib/python3*/os.py")):
+        hidden = [
+            path for path in folder.iterdir() if path.is_file() and path.name not in _HARMLESS_IN_PYTHON
+        ]
+        hidden += [folder / name for name in _NOT_FOR_TESTS_IN_PYTHON]
+        hidden += [path for path in folder.iterdir() if path.is_dir() and secrets.is_secret_file(path.name)]
+        suspects = _IN_PYTHON
+    else:
+        return {}
+    found: PrivateFiles = {str(path): "masked" for path in with_secrets(_matching(folder, suspects))}
+    return found | {str(path): "hidden" for path in hidden if path.exists() and not path.is_symlink()}
+
+
+def in_folder(folder: Path, ignored: Iterable[Path]) -> PrivateFiles:
+    """What commands must not see of a user's own folder, which is shared whole. Git ignores `ignored`."""
+    files = [*named_like_secrets(folder), folder / ".git/config", *ignored]
+    found: PrivateFiles = {str(path): "masked" for path in with_secrets(files)}
+    for inner in folder.iterdir():
+        found |= (
+            in_installation(inner)
+            if os.access(inner, os.R_OK) and inner.is_dir() and not inner.is_symlink()
+            else {}
+        )
+    return found
+
+
+def named_like_secrets(folder: Path) -> Iterator[Path]:
+    """Files such as `.env`, at any depth but outside installed packages and git's own folder."""
+    for count, (parent, folders, files) in enumerate(os.walk(folder)):
+        if count == MAX_FOLDERS:
+            raise DoggedlyError(
+                f"{folder} has over {MAX_FOLDERS:,} folders, too many to check for secrets before commands "
+                "see them. Use only the folder that they need."
+            )
+        folders[:] = [name for name in folders if name not in (".git", "node_modules", "site-packages")]
+        yield from (
+            Path(parent, name)
+            for name in files
+            if secrets.is_secret_file(f"{parent[len(str(folder)) :]}/{name}")
+        )
+
+
+def with_secrets(paths: Iterable[Path], origin: Origin | None = None) -> list[Path]:
+    """The regular files among them in which a secret stands."""
+
+    def has_secret(path: Path) -> bool:
+        data = read(path)
+        judged = origin if origin and origin_of(path) == "private" else origin_of(path)
+        return judged == "secret" or (b"\0" not in data and bool(secrets.find(_text(data), judged)))
+
+    return [path for path in paths if path.is_file() and not path.is_symlink() and has_secret(path)]
+
+
+def origin_of(path: Path) -> Origin:
+    if secrets.is_secret_file("/".join(path.parts[-2:])):
+        return "secret"
+    if path.suffix == ".pth" or ".prisma" in path.parts:
+        return "generated"
+    return "source" if _FULL_OF_CHECKSUMS.fullmatch(path.name) else "private"
+
+
+def stand_in(path: Path) -> bytes:
+    return secrets.stand_in(read(path), origin_of(path))
+
+
+def read(path: Path) -> bytes:
+    """Just over the most that is searched, so that a larger file can be told."""
+    try:
+        with path.open("rb") as file:
+            return file.read(secrets.MAX_FILE_BYTES + 1)
+    except OSError:
+        return b""
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def _matching(folder: Path, patterns: Iterable[str]) -> Iterator[Path]:
+    """Through no link, which may lead to a folder that is not shared, or that is shared elsewhere."""
+    real = folder.resolve()
+    paths = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
+    return (path for path in paths if path.resolve() == real / path.relative_to(folder))

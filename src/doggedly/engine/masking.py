@@ -1,0 +1,62 @@
+"""Every message that a built-in agent shows to a model is masked here, before it is stored."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from doggedly.core import secrets
+from doggedly.core.ports.records import Conversation
+from doggedly.core.run import Run
+from doggedly.core.secrets import Secrets
+from doggedly.engine.hints import HintedRecords
+from doggedly.storage.backend import Database, Sql
+
+# Whether a text is in a model's reply or a person's message. Both databases have `replace`.
+_SAID = """
+SELECT 1 FROM calls WHERE run_id = ? AND replace(reply, ?, '') <> reply
+UNION ALL SELECT 1 FROM events
+WHERE run_id = ? AND kind IN ('reply', 'answer') AND replace(message, ?, '') <> message LIMIT 1
+"""
+
+
+class MaskedRecords(HintedRecords):
+    def __init__(
+        self, database: Database, hint: str | None, run: Run, known: Secrets, *, by_shape: bool
+    ) -> None:
+        super().__init__(database, hint)
+        self._run = run
+        self._known = known
+        self._by_shape = by_shape
+
+    async def extend(self, head: str | None, messages: Sequence[BaseMessage]) -> Conversation:
+        """A model's own replies stay as they are: providers refuse a conversation in which they changed."""
+        shown = [
+            message
+            if isinstance(message, AIMessage)
+            else message.model_copy(update={"content": await self._masked(message.content)})
+            for message in messages
+        ]
+        return await super().extend(head, shown)
+
+    async def _masked(self, content: Any) -> Any:
+        content = secrets.map_texts(self._known.mask, content)
+        texts = secrets.texts_in(content) if self._by_shape else ()
+        if not (found := {value for text in texts for value in secrets.find(text)}):
+            return content
+        said = await self._database.read(lambda sql: self._said(sql, found))
+
+        def mask(value: str) -> str:
+            return value if value in said else secrets.mask_of(value)
+
+        return secrets.map_texts(lambda text: secrets.masked(text, mask=mask), content)
+
+    def _said(self, sql: Sql, values: Collection[str]) -> set[str]:
+        """Those that the user or a model wrote, such as a test's made-up key. The work needs them."""
+        request, run_id = json.dumps(secrets.masked_input(self._run.input)), self._run.id
+        return {
+            value
+            for value in values
+            if value in request or sql.execute(_SAID, (run_id, value, run_id, value)).fetchone()
+        }
