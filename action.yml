@@ -57,7 +57,7 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
-        "$PYTHON" -m venv "$RUNNER_TEMP/doggedly"
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/doggedly"
         "$RUNNER_TEMP/doggedly/bin/pip" install --quiet --disable-pip-version-check \
           --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
 

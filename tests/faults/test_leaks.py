@@ -250,9 +250,9 @@ def test_the_prompts_of_a_users_graph_go_as_written(repo, tmp_path):
 
     graph = StateGraph(dict, api.Context).add_node(speak).add_edge(START, "speak")
     model = ScriptedModel(["Noted."])
-    run = api.run(api.Agent(name="own", build=lambda: graph), {}, model=model)
+    run = api.run(api.Agent(name="own", build=lambda: graph), {"api_key": key("input")}, model=model)
     assert prompts(model, "writer") == [text]
-    check_every_exit(run, ScriptedModel([]), tmp_path)
+    assert leaks(doggedly("export", run.id).stdout) == []
 
 
 async def test_a_made_up_key_stays_readable_for_the_next_role(tmp_path):

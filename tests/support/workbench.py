@@ -32,7 +32,8 @@ class Coder:
         self.log = []
         settings = Settings(sandbox=sandbox_name())
         journal = SimpleNamespace(emit=emit)
-        services = SimpleNamespace(repository=find, sandbox=open_sandbox(settings), journal=journal)
+        sandbox = open_sandbox(settings, secrets=repository.secrets)
+        services = SimpleNamespace(repository=find, sandbox=sandbox, journal=journal)
         self.context = Context(run_id="run", settings=settings, services=services)
         self.repository = repository
         origin = str(repository.path)

@@ -9,6 +9,7 @@ from doggedly.core import locks
 from doggedly.core.errors import Broken
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.run import Json
+from doggedly.core.secrets import Secrets
 from doggedly.core.validation import parse
 from doggedly.engine import config, paths
 from doggedly.engine.registry import Registry
@@ -32,8 +33,8 @@ async def try_suite(request: Json, flags: Json) -> str:
     assert agent.input
     request = parse(agent.input, resolved.options | request, "The options").model_dump(mode="json")
     settings = resolved.settings.model_copy(update={"remote": None})
-    repository = await open_repository(home, OWNER, str(path), settings)
-    tests = open_tests(open_sandbox(settings, home), home, settings)
+    repository = await open_repository(home, OWNER, str(path), settings, secrets=Secrets(request))
+    tests = open_tests(open_sandbox(settings, home, repository.secrets), home, settings)
     with disk_errors():
         async with locks.hold(home / LOCK):
             try:

@@ -1,5 +1,6 @@
 """Gathers a stored run into one JSON value, without keys."""
 
+import json
 import re
 from contextlib import suppress
 from dataclasses import asdict
@@ -95,6 +96,9 @@ def _masked(data: Json, run: Run) -> Json:
     """The run masked what it knew at the time. This also covers users' graphs, and tools' results."""
     known = secrets.Secrets(run.input, mask=lambda _: _MASK)
     found = {value for text in set(secrets.texts_in(data)) for value in secrets.find(text)}
+    # In these, the name of a value is the key of an object.
+    found |= secrets.find(json.dumps(data["context"], ensure_ascii=False), "generated")
+    found |= secrets.find(json.dumps([data["run"], data["answers"], data["effects"]], ensure_ascii=False))
     if (agent := Registry().installed(run.agent)) and agent.reads_files:
         # Its models are shown no key, so one in a reply is made up, and a replay must write it again.
         replies = "\n".join(secrets.texts_in(data["calls"]))
