@@ -13,10 +13,11 @@ from doggedly.cli.driving import drive, start
 from doggedly.cli.options import TEXT, Options, given, run_options
 from doggedly.cli.output import tell
 from doggedly.client.internal import InternalClient
-from doggedly.core.errors import UnknownRun
+from doggedly.core.errors import Conflict, UnknownRun
 from doggedly.core.run import ENDED, Budget, Json, Run
 from doggedly.core.text import digest
 from doggedly.engine import config
+from doggedly.storage import effects
 
 _CALLS_A_LINE = 10
 _BYTES_A_LINE = 100
@@ -70,12 +71,32 @@ async def _batch(client: InternalClient, request: Json, options: Options) -> Run
     if not options.id:
         with suppress(UnknownRun):
             run = await client.get(run_id)
+        if not run and not any(request.get(key) for key in ("draft", "route_only", "score")):
+            await _require_untouched(client, os.path.abspath(os.path.expanduser(request["batch"])))
     run = run or await client.submit("triage", request, id=run_id, budget=_budget(lines, options))
     if run.status in ENDED:
         tell(f"This batch has already ended, as {run.id}. To do it all again, give a new --id.")
     if run.status == "succeeded" and not os.path.exists(run.output["out"]):
         return await client.reply(run.id, "Write the results again.")
     return run
+
+
+async def _require_untouched(client: InternalClient, path: str) -> None:
+    """Another model, desk or --out makes a new batch, which would give the same refunds again."""
+    acted = await client.backend.database.read(lambda sql: effects.runs_with_any(sql, "triage"))
+    for run_id in (run_id for run_id, request in acted.items() if request.get("batch") == path):
+        run = await client.get(run_id)
+        is_same_file = os.path.isfile(path) and os.path.getmtime(path) < run.created
+        if is_same_file or run.status not in ENDED:
+            carry_on = (
+                ""
+                if run.status in ENDED
+                else f" Carry on with `doggedly resume {run_id}`, which takes --model."
+            )
+            raise Conflict(
+                f"The batch {run_id} has already run tools for the tickets in {path}, and a new batch "
+                f"would run them again.{carry_on} To start again regardless, give a new --id."
+            )
 
 
 def _same_work(request: Json, content: str, options: Options) -> str:

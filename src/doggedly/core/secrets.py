@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 from urllib.parse import quote
 
+from doggedly.core.text import map_text
+
 MASK = "HIDDEN_SECRET"
 """One word, so that a file which has it in place of a value still loads."""
 MASKS = re.compile(rf"{MASK}_[0-9a-f]{{4}}")
@@ -147,16 +149,7 @@ def without_logins(text: str) -> str:
 def masked_input(run_input: Mapping[str, Any]) -> dict[str, Any]:
     """A run's input, for showing. The stored one stays whole, since its commands must still run."""
     commands = {key: run_input[key] for key in _COMMAND_INPUTS if key in run_input}
-    return {**run_input, **map_texts(lambda command: masked(command, "private"), commands)}
-
-
-def map_texts(change: Callable[[str], str], value: Any) -> Any:
-    """A JSON value with each of its texts changed, the keys of its objects too."""
-    if isinstance(value, dict):
-        return {map_texts(change, key): map_texts(change, item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [map_texts(change, item) for item in value]
-    return change(value) if isinstance(value, str) else value
+    return {**run_input, **map_text(lambda command: masked(command, "private"), commands)}
 
 
 def texts_in(value: Any) -> Iterator[str]:

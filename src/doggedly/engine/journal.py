@@ -12,8 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from doggedly.core.errors import EffectNotStarted, OutcomeUnknown, ToolError
 from doggedly.core.run import Answer, Approval, Handover, Json
-from doggedly.core.secrets import map_texts
-from doggedly.core.text import one_line, storable, storable_json
+from doggedly.core.text import map_text, one_line, storable, storable_json
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
 from doggedly.engine.replay import recorded
 from doggedly.storage import approvals, effects, events, handovers
@@ -55,7 +54,7 @@ class RunJournal:
     async def emit(self, kind: str, message: str, task: str | None, data: Json) -> None:
         data = plain(storable_json(data))
         key = self._keys.next("event", kind, message, data)
-        message, data = self._mask(message), map_texts(self._mask, data)
+        message, data = self._mask(message), map_text(self._mask, data)
         await self._database.write(
             lambda sql: events.add(sql, self._run_id, kind, message, task=task, data=data, key=key)
         )

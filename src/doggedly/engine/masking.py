@@ -10,6 +10,7 @@ from doggedly.core import secrets
 from doggedly.core.ports.records import Conversation
 from doggedly.core.run import Run
 from doggedly.core.secrets import Secrets
+from doggedly.core.text import map_text
 from doggedly.engine.hints import HintedRecords
 from doggedly.storage.backend import Database, Sql
 
@@ -41,7 +42,7 @@ class MaskedRecords(HintedRecords):
         return await super().extend(head, shown)
 
     async def _masked(self, content: Any) -> Any:
-        content = secrets.map_texts(self._known.mask, content)
+        content = map_text(self._known.mask, content)
         texts = secrets.texts_in(content) if self._by_shape else ()
         if not (found := {value for text in texts for value in secrets.find(text)}):
             return content
@@ -50,7 +51,7 @@ class MaskedRecords(HintedRecords):
         def mask(value: str) -> str:
             return value if value in said else secrets.mask_of(value)
 
-        return secrets.map_texts(lambda text: secrets.masked(text, mask=mask), content)
+        return map_text(lambda text: secrets.masked(text, mask=mask), content)
 
     def _said(self, sql: Sql, values: Collection[str]) -> set[str]:
         """Those that the user or a model wrote, such as a test's made-up key. The work needs them."""

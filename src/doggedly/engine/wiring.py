@@ -16,8 +16,9 @@ from doggedly.core.ports.sources import Sources
 from doggedly.core.ports.tests import Tests
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json, Run
-from doggedly.core.secrets import Secrets, map_texts, masked
+from doggedly.core.secrets import Secrets, masked
 from doggedly.core.settings import Settings
+from doggedly.core.text import map_text
 from doggedly.engine.accounting import Accounts
 from doggedly.engine.budget import BudgetTracker
 from doggedly.engine.gateway import RunGateway
@@ -100,7 +101,7 @@ class RunServices:
             ending,
             reason=ending.reason and self._for_the_log(ending.reason),
             trace=self._for_the_log(ending.trace),
-            output=map_texts(in_commands.mask, ending.output),
+            output=map_text(in_commands.mask, ending.output),
         )
 
     def _for_the_log(self, text: str) -> str:

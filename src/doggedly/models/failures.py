@@ -11,6 +11,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from doggedly.core.errors import ProviderError
+from doggedly.core.secrets import masked
 from doggedly.core.text import one_line, printable
 from doggedly.models.endpoints import ENDPOINT_KEY, Endpoint
 from doggedly.models.names import PROVIDERS, Name
@@ -74,7 +75,6 @@ _NO_TOOLS = re.compile(
     r"|enable-auto-tool-choice|support tool use",
     re.IGNORECASE,
 )
-_KEY_SHAPED = re.compile(r"\bsk-[\w*.-]{6,}")
 
 
 def status_of(error: BaseException) -> int | None:
@@ -219,7 +219,7 @@ def words_of(error: Exception) -> str:
     for key in sorted((os.environ.get(name, "").strip() for name in variables), key=len, reverse=True):
         if len(key) >= 4:
             text = text.replace(key, "[key]")
-    return one_line(printable(_KEY_SHAPED.sub("[key]", text)), 300).rstrip(".")
+    return one_line(printable(masked(text, mask=lambda _: "[key]")), 300).rstrip(".")
 
 
 def _sentence(body: Any) -> str:

@@ -35,6 +35,12 @@ def count(sql: Sql, run_id: str, name: str, task: str | None) -> int:
     return int(sql.execute(query, (run_id, name, task or "")).fetchone()["begun"])
 
 
+def runs_with_any(sql: Sql, agent: str) -> dict[str, Json]:
+    """The inputs of an agent's runs that have begun an effect, by their ids."""
+    query = "SELECT id, input FROM runs WHERE agent = ? AND id IN (SELECT run_id FROM effects)"
+    return {row["id"]: json.loads(row["input"]) for row in sql.execute(query, (agent,)).fetchall()}
+
+
 def listed(sql: Sql, run_id: str) -> list[Json]:
     rows = sql.execute("SELECT * FROM effects WHERE run_id = ? ORDER BY time", (run_id,)).fetchall()
     return [

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import doggedly
 from doggedly.agents.triage import batch
 from doggedly.agents.triage.desk import read_desk
+from doggedly.cli.main import cli
 from doggedly.cli.triage import triage
 from doggedly.core.errors import ProviderError
 from doggedly.testing import ScriptedModel
@@ -138,6 +139,28 @@ async def test_the_input_is_never_overwritten(given):
     async with doggedly.Client(model=ScriptedModel([])) as client:
         with pytest.raises(doggedly.DoggedlyError, match="would overwrite"):
             await client.submit("triage", request | {"out": request["batch"]})
+
+
+def test_another_model_does_not_repeat_a_batchs_refunds(given):
+    request = given("pay me")
+    model = ScriptedModel(
+        {
+            "router": ["refund"],
+            "assistant": [ScriptedModel.call("issue_refund", order_id=1001, amount=5), "Done."],
+        }
+    )
+
+    async def work():
+        async with doggedly.Client(model=model) as client:
+            run = await begin(client, "triage", request)
+            await client.answer(run.id, run.approvals[0].id, approve=True)
+            await client.work(run.id)
+
+    asyncio.run(work())
+    again = CliRunner().invoke(
+        cli, ["triage", *(f"--{key}={value}" for key, value in request.items()), "--model=ollama:other"]
+    )
+    assert again.exit_code == 2 and "has already run tools" in again.stderr
 
 
 def test_the_same_command_carries_on(given):

@@ -11,6 +11,7 @@ from doggedly.core import secrets
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json, Run
 from doggedly.core.settings import Settings
+from doggedly.core.text import map_text
 from doggedly.engine.journal import plain
 from doggedly.engine.registry import Registry
 from doggedly.engine.replay.file import FORMAT, KEPT_SETTINGS, VERSION
@@ -105,5 +106,5 @@ def _masked(data: Json, run: Run) -> Json:
         others = "\n".join(secrets.texts_in([data["turns"], data["answers"], data["effects"]]))
         found = {value for value in found if value not in replies or value in others}
     known.add(found, sure=True)
-    masked: Json = secrets.map_texts(known.mask, data)
+    masked: Json = map_text(known.mask, data)
     return masked
