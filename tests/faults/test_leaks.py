@@ -87,7 +87,7 @@ def check_every_exit(run, model, tmp_path):
     file = tmp_path / "run.json"
     doggedly("export", run.id, "--out", file)
     exits = {"export": file.read_text(), "requests": str([each.messages for each in model.requests])}
-    for command in (["logs", "--json"], ["show", "--json"], ["show"]):
+    for command in (["logs", "--json"], ["show", "--json"], ["show"], ["show", "--at", "2"]):
         exits[" ".join(command)] = doggedly(command[0], run.id, *command[1:]).stdout
     assert {name: leaks(text) for name, text in exits.items() if leaks(text)} == {}
 

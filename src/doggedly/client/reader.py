@@ -12,7 +12,8 @@ from typing import Self
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.home import all_made, is_open, restrict
 from doggedly.core.run import Event, Moment, Run, Spend, Status, Step
-from doggedly.core.text import storable
+from doggedly.core.secrets import Secrets
+from doggedly.core.text import map_text, storable
 from doggedly.engine import paths
 from doggedly.storage import events, handovers, ledger, open_backend, runs
 from doggedly.storage.backend import Backend, Sql
@@ -98,7 +99,9 @@ class Reader:
         """The state before a step, and the exact prompts and replies of that step."""
         from doggedly.engine import timeline
 
-        return await timeline.moment(self._backend, (await self._stored(run_id)).run.id, at)
+        run = (await self._stored(run_id)).run
+        moment = await timeline.moment(self._backend, run.id, at)
+        return replace(moment, state=map_text(Secrets([run.input, moment.state]).mask, moment.state))
 
     async def spend(self, run_id: str) -> list[Spend]:
         """The run's usage, by role and task."""

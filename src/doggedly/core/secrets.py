@@ -61,7 +61,8 @@ _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\w+/\\]))[A-Za-z0-9+/]{16,}+=*")
 _LOGIN = re.compile(r"://(?:([^\s/:@\"']*+):)?([^\s/@\"']++)@")
 # The value is only looked at, not consumed, so that `command = "TOKEN=…"` is found too.
 _ASSIGNMENT = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]{1,80}+)(?=
+    r"""(?<![\w.-])(?=[\w.-]{0,70}?(?i:pass|pwd|secret|token|key|auth|credential|_pat))
+    (?P<name>[\w.-]{1,80}+)(?=
       (?:["'`]\]?)?+[ \t]*+
       (?:(?::[ \t]*+[\w&][\w\[\]|.&' ]{0,40}?|(?<=[ \t])string)[ \t]*=|=>|:=|=|:|(?<=["'])(?P<comma>,)
         |(?<=[ \t])(?P<space>))[ \t]*+
@@ -165,7 +166,7 @@ class Secrets:
 
     def __init__(
         self,
-        run_input: Mapping[str, Any] | None = None,
+        run_input: Any = None,
         *,
         variables: Mapping[str, str] = os.environ,
         mask: Callable[[str], str] = mask_of,
@@ -179,7 +180,7 @@ class Secrets:
             if _names_secret(name) and _is_distinct(value):
                 self.add([value], sure=True)
             self.add(find(value), sure=True)
-        for command in texts_in([(run_input or {}).get(key) for key in _COMMAND_INPUTS]):
+        for command in _commands_in(run_input):
             self._add_command(command)
 
     def add(self, values: Iterable[str], *, sure: bool = False) -> None:
@@ -225,6 +226,16 @@ class Secrets:
                 self._in_output |= whole
 
 
+def _commands_in(value: Any) -> Iterator[str]:
+    """At any depth, since a graph's state has copies of the input."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from texts_in(item) if key in _COMMAND_INPUTS else _commands_in(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _commands_in(item)
+
+
 def _replaced(text: str, masks: Mapping[str, str]) -> str:
     for value in sorted((value for value in masks if value in text), key=lambda value: (-len(value), value)):
         text = text.replace(value, masks[value])
@@ -264,7 +275,7 @@ def _by_name(text: str, origin: Origin) -> Iterator[tuple[int, int]]:
     for found in _ASSIGNMENT.finditer(text):
         part = "bare" if found["quoted"] is None else "quoted"
         name, value = found["name"], found[part]
-        if not _SENSITIVE.search(name) or not _names_secret(name) or _is_reference(value):
+        if not _names_secret(name) or _is_reference(value):
             continue
         is_flag = name.startswith("--") and not value.startswith("-")
         if found["space"] is not None and not is_flag:

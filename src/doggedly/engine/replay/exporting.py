@@ -95,7 +95,7 @@ def _call(entry: ledger.Entry) -> Json:
 
 def _masked(data: Json, run: Run) -> Json:
     """The run masked what it knew at the time. This also covers users' graphs, and tools' results."""
-    known = secrets.Secrets(run.input, mask=lambda _: _MASK)
+    known = secrets.Secrets([run.input, data["turns"]], mask=lambda _: _MASK)
     found = {value for text in set(secrets.texts_in(data)) for value in secrets.find(text)}
     # In these, the name of a value is the key of an object.
     found |= secrets.find(json.dumps(data["context"], ensure_ascii=False), "generated")
