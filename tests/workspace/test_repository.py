@@ -27,10 +27,10 @@ async def test_search(repo, base):
             await repo.search(base, pattern, under=under)
 
 
-async def test_a_search_with_huge_output_is_cut_short(repo, base):
+async def test_a_search_keeps_the_start_of_each_huge_line(repo, base):
     commit = await repo.write(base, {f"{n}.js": b"x" * 3_000_000 + b"\n" for n in range(6)})
     hits = await repo.search(commit, "xx")
-    assert 1 <= len(hits) < 6 and all(len(line) == 2000 for _, _, line in hits)
+    assert len(hits) == 6 and all(len(line) == 2000 for _, _, line in hits)
 
 
 async def test_write_is_repeatable_and_keeps_modes(opened, checkout, tmp_path):

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import click
@@ -89,17 +90,18 @@ def diff(run_id: str, task: str | None, repo: str | None, options: Options) -> N
     # Piped, it may go to `git apply`, which needs every byte.
     piped = not options.as_json and not sys.stdout.isatty()
 
-    async def read(client: InternalClient) -> str:
-        return await changes.diff(client, await client.get(run_id), task, exact=piped, repo=repo)
+    async def read(client: InternalClient) -> str | bool:
+        run = await client.get(run_id)
+        if piped:
+            return await changes.write_patch(client, run, task, partial(click.echo, nl=False), repo=repo)
+        return await changes.diff(client, run, task, repo=repo)
 
     patch = with_client(options, read)
     if options.as_json:
         say_json({"id": run_id, "diff": patch})
     elif not patch:
         tell("No change has been accepted. --task ID shows a failed task's best attempt.")
-    elif piped:
-        click.echo(patch.encode(errors="surrogateescape"), nl=False)
-    else:
+    elif isinstance(patch, str):
         say(patch.rstrip("\n"))
 
 

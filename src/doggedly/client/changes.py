@@ -10,12 +10,28 @@ from doggedly.core.settings import Settings
 from doggedly.core.validation import unknown
 from doggedly.engine.registry import Registry
 from doggedly.workspace import open_repository
+from doggedly.workspace.git import Sink
+from doggedly.workspace.repository import GitRepository
 
 
-async def diff(
-    client: InternalClient, run: Run, task: str | None = None, *, exact: bool = False, repo: str | None = None
-) -> str:
+async def diff(client: InternalClient, run: Run, task: str | None = None, *, repo: str | None = None) -> str:
     """The accepted work, also of a run that has not ended. With `task`, that task's, accepted or not."""
+    found = await _span(client, run, task, repo)
+    return await found[0].diff(*found[1:]) if found else ""
+
+
+async def write_patch(
+    client: InternalClient, run: Run, task: str | None, write: Sink, *, repo: str | None = None
+) -> bool:
+    """Write the same with every byte, for `git apply`. Returns whether there was anything to compare."""
+    if found := await _span(client, run, task, repo):
+        await found[0].write_patch(*found[1:], write)
+    return bool(found)
+
+
+async def _span(
+    client: InternalClient, run: Run, task: str | None, repo: str | None
+) -> tuple[GitRepository, str, str] | None:
     if not delivers(run):
         raise DoggedlyError(
             f"`{run.id}` is a run of {run.agent}, which changes no code. Try `doggedly show`."
@@ -28,12 +44,12 @@ async def diff(
             raise DoggedlyError(unknown("finished task", task, list(tasks) or ["none yet"]))
         span = tasks[task]
     if not span.get("commit"):
-        return ""
+        return None
     settings = Settings.model_validate(await client.settings_of(run.id))
     recorded = made.get("repo")
     place = located(run, Path(recorded), repo) if recorded and (repo or not settings.remote) else None
     repository = await open_repository(client.home, run.id, recorded, settings, moved_to=place)
-    return await repository.diff(span["base"], span["commit"], exact=exact)
+    return (repository, span["base"], span["commit"]) if span["base"] != span["commit"] else None
 
 
 def located(run: Run, recorded: Path, given: str | None) -> Path:

@@ -7,7 +7,7 @@ from doggedly.core.context import Context
 from doggedly.core.document import decode, is_binary
 from doggedly.core.errors import ToolError
 from doggedly.core.ports.sandbox import Completed, Environment
-from doggedly.core.ports.workspace import LooseFiles, Repository
+from doggedly.core.ports.workspace import LargeFile, LooseFiles, Repository
 from doggedly.core.run import Json
 from doggedly.core.secrets import MASK, is_secret_file, stand_in
 from doggedly.core.text import clip, first_few, one_line, plural, printable, storable
@@ -52,7 +52,7 @@ class Workbench:
 
     async def read_file(self, path: str, start: int = 1, end: int = 0) -> str:
         path = self._path(path)
-        data, notice = await self._read(path), ""
+        data, notice = _readable(path, await self._read(path)), ""
         if data is None:
             loose = await self._loose()
             for files, notice in loose:  # noqa: B007
@@ -80,7 +80,11 @@ class Workbench:
             if len(found) < limit:
                 found += await files.search(pattern, under=under, limit=limit - len(found))
         matches = [match for match in found if not is_secret_file(match[0])]
-        return excerpts.of_matches(matches, _room(_READ_CHARS), all_found=len(found) < limit)
+        large = await (await self._repository()).large_files(self._commit)
+        unread = [name for name in large if not under or f"{name}/".startswith(f"{under}/")]
+        notice = f"\n[Too large to search, except with `run`: {_some(unread)}.]" if unread else ""
+        room = _room(_READ_CHARS) - len(notice)
+        return excerpts.of_matches(matches, room, all_found=len(found) < limit) + notice
 
     async def history(self, path: str = "") -> str:
         repository = await self._repository()
@@ -92,7 +96,7 @@ class Workbench:
 
     async def edit_file(self, path: str, old: str, new: str) -> str:
         path = self._path(path)
-        data = await self._read(path)
+        data = _readable(path, await self._read(path))
         if data is None:
             await self._require_new(path, creating=not old)
         if data is None and old:
@@ -104,7 +108,7 @@ class Workbench:
 
     async def write_file(self, path: str, content: str) -> str:
         path = self._path(path)
-        previous = await self._read(path)
+        previous = _readable(path, await self._read(path))
         if previous is None:
             await self._require_new(path, creating=True)
         content = await self._unmasked(previous, content)
@@ -272,6 +276,12 @@ class Workbench:
         if paths := self._kit.get("left_out"):
             kinds.append((repository.left_in_tree(self._kit["tree"], paths), _LEFT_OUT))
         return kinds
+
+
+def _readable(path: str, data: bytes | None) -> bytes | None:
+    if isinstance(data, LargeFile):
+        raise ToolError(f"{path} has {plural(data.size, 'byte')}, too many for this tool. Use `run`.")
+    return data
 
 
 def _room(usual: int) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.core.secrets import is_secret_file
 from doggedly.workspace.disk import get, locked
-from doggedly.workspace.git import Git, join, split
+from doggedly.workspace.git import ONLY_HASHING, Git, join, split
 from doggedly.workspace.paths import is_cache, is_valid
 from doggedly.workspace.store import NOBODY, Store
 
@@ -99,7 +99,9 @@ class Checkout:
     async def uncommitted(self) -> Uncommitted:
         # Looking for changes inside a submodule would run the filters of its own configuration.
         options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
-        rows = [(row[:2], row[3:]) for row in split(await self.git("status", *options))]
+        rows = [
+            (row[:2], row[3:]) for row in split(await self.git.configured(ONLY_HASHING)("status", *options))
+        ]
         rows = [(state, path) for state, path in rows if state != "??" or not is_cache(path)]
         paths = sorted({path for _, path in rows if is_valid(path)})
         withheld = {path for state, path in rows if state in ("??", "D ") and is_secret_file(path)}

@@ -3,11 +3,13 @@
 import os
 import stat
 from collections.abc import Callable, Mapping, Sequence
+from io import BufferedReader
 from pathlib import Path
 
 from doggedly.core.errors import ToolError
+from doggedly.core.ports.workspace import LARGE_BYTES
 from doggedly.workspace import rules
-from doggedly.workspace.disk import in_thread
+from doggedly.workspace.disk import disk_errors, in_thread
 from doggedly.workspace.paths import ancestors, require_valid
 from doggedly.workspace.store import (
     EXECUTABLE,
@@ -117,6 +119,12 @@ async def record(
     stored = await store.entries(commit, regular) if regular else {}
     stored = {path: entry for path, entry in stored.items() if entry.is_file}
     converted = await rules.checked_in(store, folder, regular, stored, config or {})
+    for path in regular:
+        if found[path].st_size > LARGE_BYTES and path not in converted:
+            with disk_errors(), _opened(folder, path):  # only to name one that cannot be read
+                converted[path] = await store.git.line(
+                    "hash-object", "-w", "--no-filters", str(folder / path)
+                )
 
     def change(path: str, old: Entry | None) -> Entry | None:
         mode = found[path].st_mode if path in found else 0
@@ -126,12 +134,15 @@ async def record(
             return Entry(LINK, store.add("blob", os.fsencode(os.readlink(folder / path))))
         if not stat.S_ISREG(mode):
             return None
-        data = _read(folder, path)
-        # A file that is stored against its own attributes is not rewritten merely for having been looked at.
-        if path in converted and not (old and old.id == store.name("blob", data)):
-            blob = converted[path]
-        else:
-            blob = store.add("blob", data)
+        with _opened(folder, path) as file:
+            if path not in converted:
+                blob = store.add("blob", file.read())
+            elif old and old.id == store.name_of(file, found[path].st_size):
+                blob = (
+                    old.id
+                )  # stored against its own attributes, and not rewritten for having been looked at
+            else:
+                blob = converted[path]
         return Entry(EXECUTABLE if mode & stat.S_IXUSR else FILE, blob)
 
     return await edit(store, commit, paths, change)
@@ -149,10 +160,9 @@ def _status(folder: Path, path: str) -> os.stat_result | None:
         raise _unreadable(path) from None
 
 
-def _read(folder: Path, path: str) -> bytes:
+def _opened(folder: Path, path: str) -> BufferedReader:
     try:
-        with open(os.open(folder / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            return file.read()
+        return open(os.open(folder / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
     except PermissionError:
         raise _unreadable(path) from None
 

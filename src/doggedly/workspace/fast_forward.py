@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 from doggedly.core.disk import DISK_FULL, remove
@@ -107,10 +108,18 @@ async def _is_ours(checkout: Checkout, target: str, path: str) -> bool:
     file = checkout.top / path
     if not _is_file(checkout.top, path):
         return True
-    meant = await checkout.git.attempt("cat-file", "--filters", f"{target}:{path}")
-    with disk_errors():
-        found = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
-    return not meant.code and meant.output.startswith(found)
+    same = True
+    with (
+        disk_errors(),
+        BytesIO(os.fsencode(os.readlink(file))) if file.is_symlink() else file.open("rb") as found,
+    ):
+
+        def compare(meant: bytes) -> None:
+            nonlocal same
+            same = same and meant.startswith(found.read(len(meant)))
+
+        result = await checkout.git.attempt("cat-file", "--filters", f"{target}:{path}", into=compare)
+        return not result.code and same and not found.read(1)
 
 
 def _put_back(top: Path, folder: Path, paths: list[str], ours: set[str]) -> None:

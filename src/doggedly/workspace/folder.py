@@ -13,7 +13,7 @@ from doggedly.core.errors import Broken
 from doggedly.core.text import digest
 from doggedly.workspace import by_products, edits
 from doggedly.workspace.disk import get, in_thread, locked, put
-from doggedly.workspace.git import Git, split
+from doggedly.workspace.git import ONLY_HASHING, Git, split
 from doggedly.workspace.paths import ancestors, is_cache, is_valid, safe_name
 from doggedly.workspace.rules import ATTRIBUTES
 from doggedly.workspace.store import SUBMODULE, Listing, Store
@@ -31,7 +31,7 @@ class Folder:
         self._store = store
         self._records = records
         self._share = share
-        self._git = Git(path, store.git.variables).using(
+        self._git = Git(path, store.git.variables, ONLY_HASHING).using(
             GIT_WORK_TREE=str(path), GIT_INDEX_FILE=str(records / "index")
         )
         self._just_committed = ""
@@ -107,10 +107,27 @@ class Folder:
             (self._records / "index").unlink(missing_ok=True)
             put(self._records / "attributes", digest(rules).encode())
             strays = not exact
+        if rules:
+            git = await self._unconverted(git, commit)
         await git("read-tree", "--reset", "-u", commit)
         if strays:
             await git.configured({"core.excludesFile": str(self._records / "spared")})("clean", "-ffdq")
         self._indexed = commit
+
+    async def _unconverted(self, git: Git, commit: str) -> Git:
+        """Tell git which large files are binary. Under `text=auto`, it loads each whole to find that out."""
+        large = await self._store.large_files(commit)
+        binary = [path for path, name in large.items() if await self._store.starts_as_binary(name)]
+        if not binary:
+            return git
+        # Only a git folder's own attributes overrule the commit's, and other runs share the store's.
+        own, shared = self._records / ".git", self._store.path
+        lines = "".join(f"/{_SPECIAL.sub('?', path)} -text\n" for path in binary)
+        put(own / "info/attributes", get(shared / "info/attributes") + os.fsencode(lines))
+        for name in ("config", "info/exclude", "objects", "refs"):
+            if not (own / name).is_symlink():
+                (own / name).symlink_to(shared / name)
+        return git.using(GIT_COMMON_DIR=str(own))
 
     async def _fill_submodules(self, listing: Listing, exact: bool) -> None:
         for path, entry in listing.items():
@@ -124,6 +141,8 @@ class Folder:
                     await in_thread(partial(_sweep, inner.path, {}, exact=True))
 
     async def _scan(self, git: Git, head: str) -> list[str]:
+        if (self._records / ".git").exists():
+            git = await self._unconverted(git, head)
         if self._indexed != head or not (self._records / "index").exists():
             if (await git.attempt("read-tree", "--reset", head)).code:
                 (self._records / "index").unlink(missing_ok=True)  # damaged

@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -16,6 +16,7 @@ from typing import IO, cast
 
 from doggedly.core.disk import DISK_FULL, says_full
 from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.ports.workspace import LARGE_BYTES
 from doggedly.core.secrets import without_logins
 from doggedly.core.text import one_line
 from doggedly.workspace.disk import disk_errors
@@ -32,8 +33,19 @@ _INERT = {
     "maintenance.auto": "false",
     "submodule.recurse": "false",
 }
+FRUGAL = {"bigFileThreshold": str(LARGE_BYTES), "packedGitWindowSize": "8m", "packedGitLimit": "64m"}
+"""Settings of `core` with which git passes a large file through memory piece by piece."""
+ONLY_HASHING = {"pack.compression": "0"}
+"""For commands that write no objects. Git compresses a large file even when it only wants its id."""
 # Other GIT_ variables may point at another repository, as they do inside a hook.
 _PASSED = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
+
+
+Sink = Callable[[bytes], object]
+
+
+class Enough(Exception):
+    """A Sink raises this to stop the program, which then counts as having succeeded."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +80,12 @@ class Git:
         return replace(self, holds=(*self.holds, lock))
 
     async def __call__(self, *args: str, feed: bytes = b"") -> bytes:
-        result = await self.attempt(*args, feed=feed)
+        return self._output(await self.attempt(*args, feed=feed), args)
+
+    async def stream(self, *args: str, feed: bytes = b"", into: Sink) -> None:
+        self._output(await self.attempt(*args, feed=feed, into=into), args)
+
+    def _output(self, result: Result, args: Sequence[str]) -> bytes:
         if result.code:
             raise Broken(
                 f"`git {args[0]}` failed in {self.folder}: {result.complaint}. Mend that, and retry."
@@ -78,10 +95,10 @@ class Git:
     async def line(self, *args: str) -> str:
         return os.fsdecode(await self(*args)).removesuffix("\n")
 
-    async def attempt(self, *args: str, feed: bytes = b"", enough: int | None = None) -> Result:
-        """A failure is a result. With `enough`, git is stopped once it has printed that many bytes."""
+    async def attempt(self, *args: str, feed: bytes = b"", into: Sink | None = None) -> Result:
+        """A failure is a result. With `into`, the output goes there as it comes, and is not kept."""
         argv, env = ["git", *args], self.environment()
-        result = await execute(argv, self.folder, env, feed, enough, self.holds, tethered=self.tethered)
+        result = await execute(argv, self.folder, env, feed, into, self.holds, tethered=self.tethered)
         if result.code and says_full(result.errors.decode(errors="replace")):
             raise Broken(f"`git {args[0]}` failed in {self.folder}: {result.complaint}. {DISK_FULL}")
         return result
@@ -116,7 +133,8 @@ class Git:
         env |= {} if keep_language else {"LC_ALL": "C"}
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.variables}
         count = int(env.get("GIT_CONFIG_COUNT") or 0)
-        for key, value in {**_INERT, **self.config}.items():
+        frugal = {f"core.{key}": value for key, value in FRUGAL.items()}
+        for key, value in {**_INERT, **frugal, **self.config}.items():
             env |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
             count += 1
         return env | {"GIT_CONFIG_COUNT": str(count)}
@@ -127,14 +145,14 @@ async def execute(
     folder: Path,
     env: Mapping[str, str],
     feed: bytes = b"",
-    enough: int | None = None,
+    into: Sink | None = None,
     holds: Sequence[int] = (),
     *,
     tethered: bool = True,
 ) -> Result:
     try:
         transport, streams = await asyncio.get_running_loop().subprocess_exec(
-            lambda: _Streams(enough),
+            lambda: _Streams(into),
             *(_tether() if tethered else ()),
             *argv,
             cwd=folder,
@@ -151,7 +169,9 @@ async def execute(
         stdin.close()
         async with asyncio.timeout(TIMEOUT_SECONDS):
             await streams.done.wait()
-        code = 0 if streams.full else transport.get_returncode() or 0
+        if streams.stopped and not isinstance(streams.stopped, Enough):
+            raise streams.stopped
+        code = 0 if streams.stopped else transport.get_returncode() or 0
         return Result(code, bytes(streams.data[1]), bytes(streams.data[2]))
     except TimeoutError:
         raise Broken(f"`{argv[0]} {argv[1]}` hung in {folder}. Check its disk or its remote.") from None
@@ -170,18 +190,19 @@ def _end_of(file: IO[bytes]) -> bytes:
 
 
 class _Streams(asyncio.SubprocessProtocol):
-    def __init__(self, enough: int | None) -> None:
+    def __init__(self, into: Sink | None) -> None:
         self.data = {1: bytearray(), 2: bytearray()}
-        self.full = False
+        self.stopped: Exception | None = None
         self.done = asyncio.Event()
         self.exited = asyncio.Event()
-        self._enough = enough
+        self._sinks: dict[int, Sink] = {1: into or self.data[1].extend, 2: self.data[2].extend}
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if not self.full:
-            self.data[fd] += data
-        if self._enough and len(self.data[1]) > self._enough:
-            self.full = True
+        try:
+            if not self.stopped:
+                self._sinks[fd](data)
+        except Exception as error:
+            self.stopped = error
             self.done.set()
 
     def process_exited(self) -> None:

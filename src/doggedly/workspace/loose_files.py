@@ -70,7 +70,9 @@ class FilesOnDisk:
     async def _grep(
         self, folder: Path, pattern: str, limit: int, paths: list[str]
     ) -> list[tuple[str, int, str]]:
-        git = Git(folder, self.store.git.variables).using(GIT_WORK_TREE=str(folder))
+        git = Git(folder, self.store.git.variables).using(
+            GIT_WORK_TREE=str(folder), GIT_LITERAL_PATHSPECS="1"
+        )
         hits = await queries.grep(git, pattern, limit, "--no-index", "--", *paths)
         return [hit for hit in hits if not self._is_private((folder / hit[0]).resolve())]
 

@@ -8,65 +8,79 @@ import re
 from doggedly.core.errors import Broken, ToolError
 from doggedly.core.ports.workspace import Change, LogEntry
 from doggedly.core.text import one_line, storable
-from doggedly.workspace.git import Git, split
-from doggedly.workspace.store import LINK, STEP_AUTHOR, SUBMODULE, Store
+from doggedly.workspace.git import Enough, Git, split
+from doggedly.workspace.patches import changed_entries
+from doggedly.workspace.store import LINK, STEP_AUTHOR, SUBMODULE, Entry, Store
 
 SEARCH_SECONDS = 60
 MAX_PATTERN = 10_000
-MAX_SEARCH_BYTES = 8 << 20
 MAX_LINE = 2000
 
-_HIT = re.compile(rb"([^\0]+)\0(\d+)\0([^\n]*)\n?")
+_HIT = re.compile(rb"([^\0]+)\0(\d+)\0")
+
+
+class _Hits:
+    """Takes `git grep`'s output as it comes, and keeps only the start of a line, however long that is."""
+
+    def __init__(self, limit: int) -> None:
+        self.found: list[tuple[str, int, str]] = []
+        self._limit = limit
+        self._pending = b""
+
+    def take(self, data: bytes) -> None:
+        data, at = self._pending + data, 0
+        while hit := _HIT.match(data, at):
+            end = data.find(b"\n", hit.end())
+            if end < 0:
+                data = data[: hit.end() + 4 * MAX_LINE]
+                break
+            line = data[hit.end() : end].decode(errors="replace").rstrip("\r")[:MAX_LINE]
+            self.found.append((os.fsdecode(hit[1]), int(hit[2]), storable(line)))
+            if len(self.found) >= self._limit:
+                raise Enough
+            at = end + 1
+        self._pending = data[at:]
 
 
 async def search(
     store: Store, commit: str, pattern: str, under: str, limit: int
 ) -> list[tuple[str, int, str]]:
-    hits = await grep(store.git, pattern, limit, commit, "--", _inside(under))
+    large = (f":(exclude,literal){path}" for path in await store.large_files(commit))
+    hits = await grep(store.git, pattern, limit, commit, "--", f":(literal){_inside(under)}", *large)
     return [(path.removeprefix(f"{commit}:"), row, line) for path, row, line in hits]
 
 
 async def grep(git: Git, pattern: str, limit: int, *where: str) -> list[tuple[str, int, str]]:
     if len(pattern) > MAX_PATTERN or storable(pattern) != pattern or "\n" in pattern:
         raise ToolError(f"A pattern is one line of text, of at most {MAX_PATTERN:,} characters.")
-    git = git.using(GIT_LITERAL_PATHSPECS="1")
+    hits = _Hits(limit)
     args = ("-I", "-n", "-z", f"--max-count={limit}", "-e", pattern, *where)
     try:
         async with asyncio.timeout(SEARCH_SECONDS):
-            result = await git.attempt("grep", "-P", *args, enough=MAX_SEARCH_BYTES)
+            result = await git.attempt("grep", "-P", *args, into=hits.take)
             if b"USE_LIBPCRE" in result.errors:  # this git was built without Perl's syntax
-                result = await git.attempt("grep", "-E", *args, enough=MAX_SEARCH_BYTES)
+                result = await git.attempt("grep", "-E", *args, into=hits.take)
     except TimeoutError:
         raise ToolError(f"The search took over {SEARCH_SECONDS} seconds. Use a simpler pattern.") from None
     if b"unable to" in result.errors and b"-e option" not in result.errors:
         raise Broken(f"Cannot search {git.folder}: {result.complaint}. Restore it, or start a new run.")
     if result.code not in (0, 1):
         raise ToolError(f"That is not a usable regular expression: {result.complaint}.")
-    return [
-        (os.fsdecode(hit[1]), int(hit[2]), storable(hit[3].decode(errors="replace").rstrip("\r")[:MAX_LINE]))
-        for hit, _ in zip(_HIT.finditer(result.output), range(limit), strict=False)
-    ]
+    return hits.found
 
 
 async def changes(store: Store, old: str, new: str) -> list[Change]:
-    fields = split(await store.compare(old, new, "-r", "-z", "--no-renames"))
-    rows = [(path, *head[1:].split()[:4]) for head, path in zip(fields[::2], fields[1::2], strict=True)]
-    sides = [side for _, *row in rows for side in ((row[0], row[2]), (row[1], row[3]))]
-    contents = await store.contents(name for mode, name in sides if mode not in ("000000", SUBMODULE))
+    rows = await changed_entries(store, old, new)
+    sides = [side for row in rows.values() for side in row]
+    contents = await store.contents(side.id for side in sides if side.mode not in ("000000", SUBMODULE))
 
-    def content(mode: str, name: str) -> bytes | None:
-        return f"Subproject commit {name}\n".encode() if mode == SUBMODULE else contents.get(name)
+    def content(side: Entry) -> bytes | None:
+        return f"Subproject commit {side.id}\n".encode() if side.mode == SUBMODULE else contents.get(side.id)
 
     return [
-        Change(path=path, old=content(old_mode, before), new=content(new_mode, after), link=new_mode == LINK)
-        for path, old_mode, new_mode, before, after in rows
+        Change(path=path, old=content(before), new=content(after), link=after.mode == LINK)
+        for path, (before, after) in rows.items()
     ]
-
-
-async def diff(store: Store, old: str, new: str, *, exact: bool) -> str:
-    form = "--binary" if exact else "--patch"
-    output = await store.compare(old, new, form, "-M", "--no-ext-diff", "--no-textconv")
-    return output.decode(errors="surrogateescape") if exact else storable(output.decode(errors="replace"))
 
 
 async def merge_base(store: Store, one: str, other: str) -> str | None:

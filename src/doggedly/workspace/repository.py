@@ -7,15 +7,25 @@ from pathlib import Path
 from doggedly.core.errors import Broken, DoggedlyError, ToolError
 from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Environment
-from doggedly.core.ports.workspace import Change, LogEntry, LooseFiles, Merge, Tree
+from doggedly.core.ports.workspace import Change, LargeFile, LogEntry, LooseFiles, Merge, Tree
 from doggedly.core.secrets import SUSPECT_LINE, Secrets, find, is_secret_file
 from doggedly.core.settings import Settings
 from doggedly.core.text import digest, storable
-from doggedly.workspace import edits, github_text, history, loose_files, notices, queries, revisions, rules
+from doggedly.workspace import (
+    edits,
+    github_text,
+    history,
+    loose_files,
+    notices,
+    patches,
+    queries,
+    revisions,
+    rules,
+)
 from doggedly.workspace.checkout import Checkout, find_checkout
 from doggedly.workspace.disk import disk_errors, in_thread
 from doggedly.workspace.folder import Folder
-from doggedly.workspace.git import Git, require_git
+from doggedly.workspace.git import Git, Sink, require_git
 from doggedly.workspace.paths import is_valid, run_folder, safe_name
 from doggedly.workspace.remote import Fence, Remote, list_refs
 from doggedly.workspace.store import NOBODY, SUBMODULE, Store
@@ -164,12 +174,18 @@ class GitRepository:
             path for path, entry in (await self._store.listing(commit)).items() if entry.mode != SUBMODULE
         ]
 
-    async def read(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
+    async def read(self, commit: str, paths: Sequence[str], *, whole: bool = False) -> dict[str, bytes]:
         await self._need(commit)
         entries = await self._store.entries(commit, [path for path in paths if is_valid(path)])
         files = {path: entry.id for path, entry in entries.items() if entry.is_file}
         contents = await self._store.contents(files.values())
+        for name in [name for name, data in contents.items() if whole and isinstance(data, LargeFile)]:
+            contents[name] = await self._store.git("cat-file", "blob", name)
         return {path: contents[name] for path, name in files.items()}
+
+    async def large_files(self, commit: str) -> list[str]:
+        await self._need(commit)
+        return list(await self._store.large_files(commit))
 
     async def search(
         self, commit: str, pattern: str, *, under: str = "", limit: int = 200
@@ -196,9 +212,16 @@ class GitRepository:
         await self._need(old, new)
         return await queries.changes(self._store, old, new) if old != new else []
 
-    async def diff(self, old: str, new: str, *, exact: bool = False) -> str:
+    async def diff(self, old: str, new: str) -> str:
         await self._need(old, new)
-        return await queries.diff(self._store, old, new, exact=exact)
+        patch = bytearray()
+        await patches.write_patch(self._store, old, new, patch.extend, exact=False)
+        return storable(patch.decode(errors="replace"))
+
+    async def write_patch(self, old: str, new: str, write: Sink) -> None:
+        """Write the exact difference, for `git apply`, piece by piece."""
+        await self._need(old, new)
+        await patches.write_patch(self._store, old, new, write, exact=True)
 
     async def write(self, commit: str, files: Mapping[str, bytes | None]) -> str:
         await self._need(commit)

@@ -7,15 +7,20 @@ costs time in proportion to the whole tree, and several processes for each edit.
 import hashlib
 import os
 import re
+import tempfile
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from io import BufferedReader
 from pathlib import Path
 from typing import NamedTuple
 
 from doggedly.core.errors import Broken
 from doggedly.core.home import private_folder
-from doggedly.workspace.disk import get, in_thread, locked, put
-from doggedly.workspace.git import Git, join, split
+from doggedly.core.ports.workspace import LARGE_BYTES, LargeFile
+from doggedly.workspace.disk import disk_errors, get, in_thread, locked, put
+from doggedly.workspace.git import FRUGAL, Enough, Git, join, split
 from doggedly.workspace.paths import CACHES, ancestors
 
 FILE, EXECUTABLE, LINK, FOLDER, SUBMODULE = "100644", "100755", "120000", "40000", "160000"
@@ -24,6 +29,7 @@ STEP_AUTHOR = f"{NOBODY} 946684800 +0000"
 
 _RECENT_OBJECTS, _RECENT_BYTES = 256, 16 << 10
 _RECENT_ANSWERS = 32
+_SNIFFED_BYTES = 8000
 
 _CONFIG = """\
 [core]
@@ -33,6 +39,7 @@ quotepath = false
 fsync = committed
 attributesFile = /dev/null
 excludesFile = /dev/null
+{frugal}
 [extensions]
 objectformat = {algorithm}
 [fetch]
@@ -68,12 +75,14 @@ class Store:
         self._listed: tuple[str, Listing] = ("", {})
         self._recent: dict[str, tuple[str, bytes]] = {}
         self._answers: dict[tuple[str, ...], bytes] = {}
+        self._is_large: dict[str, bool] = {}
 
     def create(self, borrowed: Path | None, excluded: bytes = b"") -> None:
         """Safe to repeat, and to race. `borrowed` is the git folder whose objects we read in place."""
+        frugal = "\n".join(f"{key} = {value}" for key, value in FRUGAL.items())  # for a fetch from the store
         files = {
             "HEAD": b"ref: refs/heads/unused\n",
-            "config": _CONFIG.format(algorithm=self.algorithm).encode(),
+            "config": _CONFIG.format(algorithm=self.algorithm, frugal=frugal).encode(),
             "info/attributes": _ATTRIBUTES.encode(),
             "info/exclude": excluded + "\n".join(["", *CACHES, ""]).encode(),
             "objects/info/alternates": os.fsencode(_quoted(borrowed / "objects")) if borrowed else b"",
@@ -91,6 +100,11 @@ class Store:
 
     def name(self, kind: str, content: bytes) -> str:
         return hashlib.new(self.algorithm, _with_header(kind, content)).hexdigest()
+
+    def name_of(self, file: BufferedReader, size: int) -> str:
+        """Return the id that a file's content has as a blob, reading it in pieces."""
+        header = f"blob {size}\0".encode()
+        return hashlib.file_digest(file, lambda: hashlib.new(self.algorithm, header)).hexdigest()
 
     def add(self, kind: str, content: bytes) -> str:
         name = self.name(kind, content)
@@ -116,7 +130,7 @@ class Store:
         return self.add("commit", text.encode(errors="replace"))
 
     async def objects(self, names: Sequence[str]) -> list[tuple[str, bytes] | None]:
-        """The kind and content of each, or None if it is absent. At most one process for all.
+        """The kind and content of each, or None if it is absent. A large file's content is a LargeFile.
 
         A name is an id or `id:path`, so what it names never changes.
         """
@@ -131,7 +145,49 @@ class Store:
         return [found[name] for name in names]
 
     async def _read(self, names: Sequence[str]) -> list[tuple[str, bytes] | None]:
-        output = await self.git("cat-file", "--batch", "-z", feed=join(names)) if names else b""
+        """Most reads are small, and take one process. Sizes are looked up only if a read grows large."""
+        output = (
+            await self._start_of(LARGE_BYTES, "cat-file", "--batch", "-z", feed=join(names)) if names else b""
+        )
+        if len(output) <= LARGE_BYTES:
+            return self._parsed(names, output)
+        large = await self.large_among(name for name in names if ":" not in name)
+        small = [name for name in names if name not in large]
+        found = iter(self._parsed(small, await self.git("cat-file", "--batch", "-z", feed=join(small))))
+        return [("blob", LargeFile.of(name, large[name])) if name in large else next(found) for name in names]
+
+    async def large_among(self, ids: Iterable[str]) -> dict[str, int]:
+        """Map those that are large files to their sizes."""
+        feed = join(list(ids))
+        rows = (await self.git("cat-file", "--batch-check", "-z", feed=feed)).decode() if feed else ""
+        found = re.findall(r"^(\w+) blob (\d+)$", rows, re.MULTILINE)
+        return {name: int(size) for name, size in found if int(size) > LARGE_BYTES}
+
+    async def large_files(self, commit: str) -> dict[str, str]:
+        """Map the paths of a commit's large files to their ids."""
+        files = {path: entry.id for path, entry in (await self.listing(commit)).items() if entry.is_file}
+        if unknown := set(files.values()) - self._is_large.keys():
+            large = await self.large_among(unknown)
+            self._is_large |= {name: name in large for name in unknown}
+        return {path: name for path, name in files.items() if self._is_large[name]}
+
+    async def starts_as_binary(self, blob: str) -> bool:
+        return b"\0" in (await self._start_of(_SNIFFED_BYTES, "cat-file", "blob", blob))[:_SNIFFED_BYTES]
+
+    async def _start_of(self, limit: int, *args: str, feed: bytes = b"") -> bytes:
+        """Return git's output, stopping git once that is longer than `limit`."""
+        output = bytearray()
+
+        def take(data: bytes) -> None:
+            output.extend(data)
+            if len(output) > limit:
+                raise Enough
+
+        await self.git.stream(*args, feed=feed, into=take)
+        return bytes(output)
+
+    @staticmethod
+    def _parsed(names: Sequence[str], output: bytes) -> list[tuple[str, bytes] | None]:
         found: list[tuple[str, bytes] | None] = []
         at = 0
         for name in names:
@@ -230,7 +286,8 @@ class Store:
                 return False
             root = content.output.split(maxsplit=2)[1]
             earlier = [b"^" + get(file) for file in marker.parent.glob("[0-9a-f]*") if get(file)]
-            feed = b"\n".join([root, *earlier[:20], b""])
+            large = await self._pack_large_loose(git, root.decode(), source)
+            feed = b"\n".join([root, *earlier[:20], *(f"^{name}".encode() for name in large), b""])
             pack = ("pack-objects", "--revs", "--quiet", "--non-empty", "--window=0", "--compression=1")
             packed = await git.holding(lock).attempt(*pack, "objects/pack/pack", feed=feed)
             if packed.code:
@@ -241,6 +298,30 @@ class Store:
             await in_thread(lambda: self.add("commit", content.output))
             put(marker, root)
         return True
+
+    async def _pack_large_loose(self, git: Git, root: str, source: Path) -> list[str]:
+        """Copy a tree's large loose objects into packs, and return their ids.
+
+        Git maps all of a loose object into memory whenever it reads it, but reads a pack in pieces.
+        """
+        loose = await in_thread(lambda: _large_loose(source))
+        rows = split(await git("ls-tree", "-r", "-z", root)) if loose else []
+        wanted = sorted(loose.keys() & {row.partition("\t")[0].rpartition(" ")[2] for row in rows})
+        for name in wanted:
+            if not (self.path / "packed" / name).exists():
+                with disk_errors(), tempfile.TemporaryDirectory(dir=self.path) as scratch:
+                    await in_thread(partial(_inflate, loose[name], Path(scratch, "file")))
+                    await self._pack(Path(scratch, "file"), Path(scratch))
+                put(self.path / "packed" / name, b"packed")
+        return wanted
+
+    async def _pack(self, file: Path, scratch: Path) -> None:
+        """Git writes no object that it can borrow, so it is given an empty folder of objects."""
+        (scratch / "pack").mkdir()
+        git = self.git.using(GIT_OBJECT_DIRECTORY=str(scratch)).configured({"pack.compression": "1"})
+        await git("hash-object", "-w", "--no-filters", "--", str(file))
+        for made in sorted(scratch.glob("pack/pack-*"), key=lambda path: path.suffix == ".idx"):
+            made.rename(self.path / "objects/pack" / made.name)
 
     def has_kept(self, commit: str) -> bool:
         return (self.path / "kept" / commit).exists()
@@ -268,6 +349,25 @@ def is_orphan(store: Path, going: Sequence[Path]) -> bool:
 def look_up(folders: dict[str, Listing], path: str) -> Entry | None:
     folder, _, name = path.rpartition("/")
     return folders.get(folder, {}).get(name)
+
+
+def _large_loose(source: Path) -> dict[str, Path]:
+    found = {}
+    for file in source.glob("objects/??/*"):
+        with suppress(FileNotFoundError):  # `git gc` may be at work
+            if file.stat().st_size > 2 * LARGE_BYTES:  # compressed, so the content is surely large
+                found[file.parent.name + file.name] = file
+    return found
+
+
+def _inflate(loose: Path, target: Path) -> None:
+    """Write out a loose object's content, without its header."""
+    inflater, header = zlib.decompressobj(), True
+    with loose.open("rb") as packed, target.open("wb") as file:
+        while piece := packed.read(16 << 10):
+            data = inflater.decompress(piece)
+            file.write(data.partition(b"\0")[2] if header else data)
+            header = header and b"\0" not in data
 
 
 def _with_header(kind: str, content: bytes) -> bytes:

@@ -9,6 +9,7 @@ from langgraph.runtime import Runtime
 from doggedly.agents.build import routes
 from doggedly.agents.build.state import BuildState, PlannedTask, Progress
 from doggedly.core.context import Context
+from doggedly.core.document import is_binary
 from doggedly.core.ports.workspace import Merge, Repository
 from doggedly.core.run import branch_of
 from doggedly.core.text import clip, one_line, plural, printable
@@ -116,7 +117,7 @@ async def _keeping_both(repository: Repository, merged: Merge) -> str:
         return merged.commit
     files = await repository.read(merged.commit, merged.conflicts)
     return await repository.write(
-        merged.commit, {path: _MARKERS.sub(b"", data) for path, data in files.items()}
+        merged.commit, {path: _MARKERS.sub(b"", data) for path, data in files.items() if not is_binary(data)}
     )
 
 

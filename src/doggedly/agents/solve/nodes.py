@@ -150,7 +150,7 @@ async def deliver(state: SolveState, runtime: Runtime[Context]) -> SolveState:
 
 async def _handed_over(update: SolveState, context: Context, commit: str, place: str | None) -> SolveState:
     repository = await context.services.repository(None)
-    files = await repository.read(commit, await repository.files(commit))
+    files = await repository.read(commit, await repository.files(commit), whole=True)
     folder, kept = await context.services.write_out(files, place)
     notes = [f"A file that was there is kept as {name}." for name in kept]
     return update | SolveState(out=folder, notes=[*update["notes"], *notes])

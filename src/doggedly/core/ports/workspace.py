@@ -8,6 +8,20 @@ from typing import Protocol
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.secrets import Secrets
 
+LARGE_BYTES = 8 << 20
+
+
+class LargeFile(bytes):
+    """What is read in place of a file over LARGE_BYTES. It looks binary, and is equal for equal files."""
+
+    size: int
+
+    @classmethod
+    def of(cls, blob: str, size: int) -> "LargeFile":
+        stand_in = cls(f"\0A large file, {blob}".encode())
+        stand_in.size = size
+        return stand_in
+
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
@@ -119,8 +133,14 @@ class Repository(Protocol):
 
     async def files(self, commit: str) -> list[str]: ...
 
-    async def read(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
-        """The regular files among `paths`. Absent ones and links are left out."""
+    async def read(self, commit: str, paths: Sequence[str], *, whole: bool = False) -> dict[str, bytes]:
+        """The regular files among `paths`, each as a LargeFile if it is one, unless they are wanted `whole`.
+
+        Absent ones and links are left out.
+        """
+
+    async def large_files(self, commit: str) -> list[str]:
+        """The files over LARGE_BYTES, which `search` passes over."""
 
     async def search(
         self, commit: str, pattern: str, *, under: str = "", limit: int = 200
@@ -141,8 +161,8 @@ class Repository(Protocol):
 
     async def changes(self, old: str, new: str) -> list[Change]: ...
 
-    async def diff(self, old: str, new: str, *, exact: bool = False) -> str:
-        """For reading. An `exact` one is for `git apply`: it has binary files, and surrogate escapes."""
+    async def diff(self, old: str, new: str) -> str:
+        """For reading: binary and large files are only named."""
 
     async def write(self, commit: str, files: Mapping[str, bytes | None]) -> str:
         """A child of `commit` with these files written (modes kept) or, for None, deleted."""

@@ -2,14 +2,16 @@
 
 import asyncio
 import json
+import tempfile
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Path, Query
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 from sse_starlette import EventSourceResponse, ServerSentEvent
+from starlette.background import BackgroundTask
 
 from doggedly.client import changes, receipt
 from doggedly.core.errors import Broken
@@ -133,10 +135,14 @@ async def result(id: str, service: Served) -> str:
 
 
 @router.get("/{id}/diff", response_class=PlainTextResponse)
-async def diff(id: str, service: Served, task: Task = None) -> PlainTextResponse:
+async def diff(id: str, service: Served, task: Task = None) -> StreamingResponse:
     """The change that a `build` or `solve` made, as a patch. With `task`, that task's, accepted or not."""
-    patch = await changes.diff(service.client, await service.client.get(id), task, exact=True)
-    return PlainTextResponse(patch.encode(errors="surrogateescape"))
+    with ExitStack() as stack:
+        patch = stack.enter_context(tempfile.TemporaryFile())
+        await changes.write_patch(service.client, await service.client.get(id), task, patch.write)
+        patch.seek(0)
+        pieces, close = iter(lambda: patch.read(1 << 20), b""), BackgroundTask(stack.pop_all().close)
+    return StreamingResponse(pieces, media_type="text/plain", background=close)
 
 
 @router.get("/{id}/changes", response_model=list[highlighting.File], openapi_extra=bodies.FOR_THE_PAGE)
