@@ -70,7 +70,7 @@ def spend(run: Run, parts: Sequence[Spend]) -> str:
     by = f", by {models[0]}" if len(models) == 1 else ""
     total = "no finished model calls" if parts and not run.usage.calls else usage(run.usage)
     if not parts and run.agent not in BUILT_IN:
-        total = "nothing metered (only LangChain's chat models and doggedly's Context can be)"
+        total = "nothing metered (no call to a model was seen)"
     lines = [f"Spent: {total}, {run.seconds:,.0f} s{by}"]
     for part in parts:
         task = f", {part.task}" if part.task else ""

@@ -25,6 +25,10 @@ class RunBusy(Conflict):
         )
 
 
+class StateError(DoggedlyError):
+    """A value in a graph's state cannot be stored, or does not come back as it was."""
+
+
 class Broken(DoggedlyError):
     """The environment broke. The run is `interrupted`, and resumes once a person has mended it."""
 

@@ -18,7 +18,8 @@ from doggedly.core.errors import Conflict
 from doggedly.core.run import ENDED, Json
 from doggedly.core.settings import Settings
 from doggedly.engine import config, outcome
-from doggedly.engine.native import hooks, setup
+from doggedly.engine.native import setup
+from doggedly.engine.native.scope import SCOPE
 from doggedly.engine.outcome import Outcome
 from doggedly.engine.registry import graph_of
 from doggedly.engine.resuming import Position
@@ -27,6 +28,7 @@ from doggedly.engine.wiring import RunServices
 from doggedly.storage import runs
 from doggedly.storage.backend import Lease, Sql
 from doggedly.storage.runs import StoredRun
+from doggedly.storage.serializer import for_own_graph
 
 _MAX_STEPS = 100_000
 _HEARTBEAT = 0.5
@@ -45,9 +47,9 @@ class Driver:
     async def drive(self, given: Json) -> None:
         graph, saver = graph_of(self.agent), self.lease.saver
         if not self._built_in:
-            saver = saver.with_allowlist(setup.own_classes(self.agent))
+            saver = for_own_graph(saver, setup.own_classes(self.agent), "resume")
         graph = graph.copy({"checkpointer": saver})
-        first, again = True, True
+        again = True
         while again:
             stored = await self.lease.database.read(lambda sql: runs.get(sql, self.run_id))
             if stored.run.status in ENDED:
@@ -55,12 +57,10 @@ class Driver:
             if self.agent.calls_models:
                 RoleModels(config.replace(stored.settings, given), self.model_objects).check()
             position = self._position(graph, stored)
-            entry = await position.entry(
-                after_crash=first and stored.run.status in ("running", "interrupted")
-            )
+            entry = await position.entry()
             if started := await self.lease.database.write(partial(self._start, given=given)):
                 again = await self._pass(replace(position, stored=started), entry)
-            first, given = False, {}
+            given = {}
 
     @property
     def _built_in(self) -> bool:
@@ -86,13 +86,7 @@ class Driver:
             "recursion_limit": (graph.config or {}).get("recursion_limit", _MAX_STEPS),
             "run_name": self.agent.name,
         }
-        return Position(
-            graph=graph,
-            config=settings,
-            stored=stored,
-            database=self.lease.database,
-            may_have_gates=not self._built_in,
-        )
+        return Position(graph=graph, config=settings, stored=stored)
 
     async def _pass(self, position: Position, entry: Any) -> bool:
         stored = position.stored
@@ -158,12 +152,14 @@ class Driver:
                     position.graph.ainvoke, entry, durability="sync", control=control, version="v2"
                 )
                 if self._built_in:
+                    SCOPE.set(None)  # a user's node may have started this run
                     result = await invoke(position.config, context=services.context)
+                    waits = result.interrupts
+                    ending = outcome.paused(waits) if waits else outcome.finished(result.value)
                 else:
-                    result = await _invoke_metered(invoke, position, services)
-            closed = await position.closed_gates(just_stopped=True)
-            waits = result.interrupts or closed
-            ending = outcome.paused(result.interrupts, closed) if waits else outcome.finished(result.value)
+                    from doggedly.engine.native import invoking
+
+                    ending = await invoking.invoke(invoke, position, services)
         except GraphDrained:
             ending = Outcome(status="queued", reason="The process that drove it handed it back.")
             if over := services.budget_tracker.out_of_time():
@@ -174,20 +170,3 @@ class Driver:
             ending = outcome.raised(error, built_in=self._built_in)
         await services.gateway.finish_calls(abandon=False)
         return services.masked(ending)
-
-
-async def _invoke_metered(invoke: Any, position: Position, services: RunServices) -> Any:
-    """A user's graph, with its own context if it has one. Older graphs read that from `configurable`."""
-    from doggedly.engine.native.meter import Meter
-
-    meter, given = Meter(services), position.stored.origin.get("context")
-    context = setup.own_context(position.graph, given)
-    configurable = (given or {}) | position.config["configurable"]
-    settings = position.config | {"configurable": configurable, "callbacks": [hooks.UnmeteredCalls()]}
-    with hooks.metered_by(meter):
-        result = await invoke(settings, context=services.context if context is None else context)
-    if meter.refused and not result.interrupts:
-        await services.accounts.notice(
-            "The budget did not allow a model call. Its node caught the pause, and went on without the reply."
-        )
-    return result

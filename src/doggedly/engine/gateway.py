@@ -20,7 +20,7 @@ from doggedly.engine.budget import BudgetTracker, OverBudget, Reservation
 from doggedly.engine.hints import HintedRecords
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
 from doggedly.engine.journal import pause
-from doggedly.engine.native.hooks import metered_by
+from doggedly.engine.native.hooks import counted
 from doggedly.engine.profiles import profile_of
 from doggedly.engine.retrying import LONGEST_WAIT, retrying
 from doggedly.engine.role_models import RoleModels
@@ -135,7 +135,7 @@ class RunGateway:
     ) -> Reply:
         """Shielded: when another branch fails, this reply is still paid for, so it must reach the ledger."""
         sending = self._send_and_record(model, key, request, held, info, checkpoint())
-        with metered_by(None):
+        with counted():
             task = asyncio.create_task(sending)
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)

@@ -1,11 +1,13 @@
 """Names for what a node does, which come out the same when the node is replayed."""
 
+import threading
 from collections import Counter
 from typing import Any
 
 from langgraph.runtime import get_runtime
 
 from doggedly.core.text import digest
+from doggedly.engine.native.scope import in_task
 
 
 def _position() -> tuple[str, str]:
@@ -18,6 +20,12 @@ def checkpoint() -> str:
     return _position()[1]
 
 
+def attempt() -> int:
+    """Which try of its retry policy the running node is in, from 1."""
+    info = get_runtime().execution_info
+    return info.node_attempt if info else 1
+
+
 class IdempotencyKeys:
     """A key is the node's task, the content, and how often the task has asked for that content.
 
@@ -26,8 +34,13 @@ class IdempotencyKeys:
 
     def __init__(self) -> None:
         self._seen: Counter[str] = Counter()
+        self._lock = threading.Lock()
 
     def next(self, *content: Any) -> str:
         name = digest([_position()[0], content])
-        self._seen[name] += 1
-        return digest([name, self._seen[name]])
+        if (scope := in_task()) and scope.task in scope.run.tasks_with_tools:
+            # Two tool calls may ask for the same thing, and the one that has finished does not ask again.
+            return digest([name, self._seen[name] + 1 + scope.place(name)])
+        with self._lock:
+            self._seen[name] += 1
+            return digest([name, self._seen[name]])

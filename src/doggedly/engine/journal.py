@@ -14,6 +14,7 @@ from doggedly.core.errors import EffectNotStarted, OutcomeUnknown, ToolError
 from doggedly.core.run import Answer, Approval, Handover, Json
 from doggedly.core.text import map_text, one_line, storable, storable_json
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
+from doggedly.engine.native.scope import SCOPE
 from doggedly.engine.replay import recorded
 from doggedly.storage import approvals, effects, events, handovers
 from doggedly.storage.approvals import Question
@@ -30,7 +31,11 @@ def plain(value: Any) -> Any:
 def pause(reason: str, question: Question | None = None) -> NoReturn:
     """An interrupt rather than an error, so that parallel branches finish what they are paying for."""
     value = {PAUSE: storable(reason), "question": question and asdict(question)}
-    raise GraphInterrupt((Interrupt(value=value),))
+    scope = SCOPE.get()
+    interrupt = Interrupt(value, scope.task) if scope else Interrupt(value)
+    for each in scope.chain() if scope else ():
+        each.pauses.append(interrupt)
+    raise GraphInterrupt((interrupt,))
 
 
 class RunJournal:
@@ -108,7 +113,7 @@ class RunJournal:
         approvals.set_answer(sql, self._run_id, approval.id, Answer(approved=True, value=approval.value))
 
     async def once(self, name: str, effect: Callable[[], Awaitable[Any]], task: str | None) -> Any:
-        run_id, key, name = self._run_id, self._keys.next("effect", name), storable(name)
+        run_id, key, name = self._run_id, self._keys.next("effect", name), storable(name) or "an effect"
         if recording := self._recording:
             await self._database.write(lambda sql: recorded.effect(sql, run_id, recording, key, name, task))
         elif await self._database.write(lambda sql: effects.begin(sql, run_id, key, name, task), flush=True):
@@ -116,7 +121,7 @@ class RunJournal:
                 return await self._perform(key, effect)
         outcome = await self._database.read(lambda sql: effects.outcome(sql, run_id, key))
         if outcome is None:
-            outcome = await self._settle_half_done(name, task)
+            outcome = await self.settle_half_done(name, task)
         if "error" in outcome:
             raise ToolError(outcome["error"])
         return outcome["result"]
@@ -140,7 +145,7 @@ class RunJournal:
         await note({"result": result})
         return result
 
-    async def _settle_half_done(self, name: str, task: str | None) -> Json:
+    async def settle_half_done(self, name: str, task: str | None) -> Json:
         answer = await self.ask(
             f"The run stopped in the middle of {one_line(name, 200)}. Did it take effect?",
             kind="effect",

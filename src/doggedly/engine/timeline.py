@@ -11,10 +11,12 @@ from doggedly.core.errors import Conflict, DoggedlyError
 from doggedly.core.run import Call, Json, Moment, Run, Step, Usage
 from doggedly.core.settings import Settings
 from doggedly.engine.journal import plain
+from doggedly.engine.native import deltas
 from doggedly.engine.registry import Registry
 from doggedly.storage import approvals, checkpoints, effects, events, ledger, records, runs
 from doggedly.storage.backend import Backend, Sql
 from doggedly.storage.runs import StoredRun
+from doggedly.storage.serializer import for_own_graph
 
 
 async def steps(backend: Backend, run_id: str) -> list[Step]:
@@ -24,11 +26,14 @@ async def steps(backend: Backend, run_id: str) -> list[Step]:
 
 
 async def moment(backend: Backend, run_id: str, number: int) -> Moment:
-    point = (await _up_to(await backend.saver(), run_id, number))[-1]
+    points = await _up_to(await backend.saver(), run_id, number)
+    point = points[-1]
     calls = await backend.database.read(
         lambda sql: [call_of(sql, entry) for entry in ledger.entries(sql, run_id, point.checkpoint["id"])]
     )
-    return Moment(step=_step(number, point, len(calls)), state=plain(checkpoints.state(point)), calls=calls)
+    noted = await backend.database.read(lambda sql: deltas.values(sql, run_id, point.checkpoint["id"]))
+    state = plain(checkpoints.updates(points) | noted | checkpoints.state(point))
+    return Moment(step=_step(number, point, len(calls)), state=state, calls=calls)
 
 
 async def fork(
@@ -42,13 +47,13 @@ async def fork(
     classes: Collection[tuple[str, ...]],
 ) -> None:
     """The run's row comes last, so that a fork cut short is no run at all. `classes` are the user's."""
-    points = await _up_to((await backend.saver()).with_allowlist(classes), parent.run.id, number)
+    points = await _up_to(for_own_graph(await backend.saver(), classes, "copy"), parent.run.id, number)
     async with backend.lease(run_id) as lease:
         taken = await lease.database.read(lambda sql: runs.exists(sql, run_id))
         if taken:
             raise Conflict(f"There is already a run `{run_id}`. Give the fork another id.")
         await lease.saver.adelete_thread(run_id)
-        done = await checkpoints.copy(lease.saver, points, run_id)
+        done = await checkpoints.copy(for_own_graph(lease.saver, classes, "copy"), points, run_id)
         origin: Json = (
             parent.origin | {"parent": parent.run.id, "step": number} | ({"hint": hint} if hint else {})
         )

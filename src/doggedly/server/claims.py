@@ -11,8 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from doggedly.core.errors import Conflict
 from doggedly.core.run import ENDED, Json
 from doggedly.engine import config
-from doggedly.engine.native import interrupts
-from doggedly.storage import approvals, events, runs
+from doggedly.storage import events, runs
 from doggedly.storage.backend import Sql
 from doggedly.storage.runs import Standing
 
@@ -96,10 +95,7 @@ def settle(sql: Sql, run_id: str, *, error: str | None, closing: bool) -> None:
 
 
 def _queue(sql: Sql, claim: Claim) -> None:
-    status = runs.status(sql, claim.run)
-    native = any(each.approval.kind == interrupts.KIND for each in approvals.answered(sql, claim.run))
-    # The driver must see that such a run was cut short, or it would give LangGraph an answer twice.
-    if status == "waiting" or (status != "queued" and not native):
+    if runs.status(sql, claim.run) != "queued":
         runs.set_status(sql, claim.run, "queued")
     _write(sql, claim)
 

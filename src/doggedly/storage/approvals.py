@@ -57,6 +57,10 @@ def answered(sql: Sql, run_id: str) -> list[Question]:
     return _select(sql, "answer IS NOT NULL", run_id)
 
 
+def every(sql: Sql, run_id: str) -> list[Question]:
+    return _select(sql, "TRUE", run_id)
+
+
 def last_asked(sql: Sql, run_id: str) -> float | None:
     query = "SELECT MAX(asked) AS asked FROM approvals WHERE run_id = ?"
     asked: float | None = sql.execute(query, (run_id,)).fetchone()["asked"]

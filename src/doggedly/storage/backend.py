@@ -7,11 +7,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from doggedly.core.errors import Broken
-
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
-    from langgraph.checkpoint.serde.base import SerializerProtocol
 
 T = TypeVar("T")
 
@@ -67,20 +64,3 @@ class Backend(Protocol):
         """Those whose lease somebody holds."""
 
     async def close(self) -> None: ...
-
-
-def strict_serializer() -> SerializerProtocol:
-    """LangGraph's default imports and calls whatever a checkpoint names."""
-    from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-
-    class Checked(JsonPlusSerializer):
-        def loads_typed(self, data: tuple[str, bytes]) -> Any:
-            try:
-                return super().loads_typed(data)
-            except (ValueError, NotImplementedError) as error:
-                raise Broken(
-                    f"A checkpoint of this run is damaged ({error}), and was left as it is. "
-                    "Restore a backup of the database, or start a new run."
-                ) from None
-
-    return Checked(allowed_msgpack_modules=None)

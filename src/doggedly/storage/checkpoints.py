@@ -40,10 +40,26 @@ def next_nodes(point: CheckpointTuple) -> list[str]:
 
 
 def state(point: CheckpointTuple) -> dict[str, Any]:
-    values = point.checkpoint["channel_values"]
+    from langgraph.checkpoint.serde.types import _DeltaSnapshot
+
+    stored = point.checkpoint["channel_values"]
+    values = {key: each.value if isinstance(each, _DeltaSnapshot) else each for key, each in stored.items()}
     if isinstance(start := values.get("__start__"), dict):
         values = values | start
     return {key: value for key, value in values.items() if not key.startswith(_INTERNAL)}
+
+
+def updates(points: Sequence[CheckpointTuple]) -> dict[str, Any]:
+    """What was written to each `DeltaChannel` before the last of these points."""
+    *earlier, last = points
+    writes = [
+        write
+        for point in earlier
+        if namespace(point) == namespace(last)
+        for write in point.pending_writes or ()
+    ]
+    keys: Any = last.metadata.get("counters_since_delta_snapshot") or {}
+    return {key: {"updates": [value for _, channel, value in writes if channel == key]} for key in keys}
 
 
 def inputs(points: Sequence[CheckpointTuple]) -> list[Any]:

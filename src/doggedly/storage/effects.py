@@ -42,7 +42,9 @@ def runs_with_any(sql: Sql, agent: str) -> dict[str, Json]:
 
 
 def listed(sql: Sql, run_id: str) -> list[Json]:
-    rows = sql.execute("SELECT * FROM effects WHERE run_id = ? ORDER BY time", (run_id,)).fetchall()
+    rows = sql.execute(
+        "SELECT * FROM effects WHERE run_id = ? AND name <> '' ORDER BY time", (run_id,)
+    ).fetchall()
     return [
         {"task": row["task"], "name": row["name"], "outcome": json.loads(row["outcome"] or "null")}
         for row in rows

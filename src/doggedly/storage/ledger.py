@@ -80,6 +80,12 @@ def entries(sql: Sql, run_id: str, checkpoint: str | None = None) -> list[Entry]
     return [_entry(row) for row in sql.execute(query, [run_id, *values]).fetchall()]
 
 
+def last_checkpoint(sql: Sql, run_id: str, *, before: str) -> str:
+    """The last step before this one in which a model was called. Checkpoint ids sort by time."""
+    query = "SELECT MAX(checkpoint) AS last FROM calls WHERE run_id = ? AND checkpoint < ?"
+    return str(sql.execute(query, (run_id, before)).fetchone()["last"] or "")
+
+
 def tally(sql: Sql, run_id: str, *columns: str) -> Counter[tuple[Any, ...]]:
     """Of the calls that got a reply."""
     names, where = ", ".join(columns), "run_id = ? AND finish NOT IN ('pending', 'abandoned')"

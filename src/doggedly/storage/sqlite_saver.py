@@ -9,7 +9,7 @@ import aiosqlite
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-from doggedly.storage.backend import strict_serializer
+from doggedly.storage.serializer import Serializer, kept_checkpoint, kept_writes
 
 
 class _AllOrNothing(sqlite3.Cursor):
@@ -33,7 +33,7 @@ class ExplainedSaver(AsyncSqliteSaver):
     def __init__(
         self, connection: aiosqlite.Connection, explained: Callable[[], AbstractContextManager[None]]
     ) -> None:
-        super().__init__(connection, serde=strict_serializer())
+        super().__init__(connection, serde=Serializer())
         self._explained = explained
 
     async def aget_tuple(self, *args: Any, **kwargs: Any) -> CheckpointTuple | None:
@@ -45,13 +45,13 @@ class ExplainedSaver(AsyncSqliteSaver):
             async for point in super().alist(*args, **kwargs):
                 yield point
 
-    async def aput(self, *args: Any, **kwargs: Any) -> Any:
+    async def aput(self, config: Any, checkpoint: Any, *args: Any, **kwargs: Any) -> Any:
         with self._explained():
-            return await super().aput(*args, **kwargs)
+            return await super().aput(config, kept_checkpoint(self.serde, checkpoint), *args, **kwargs)
 
-    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+    async def aput_writes(self, config: Any, writes: Any, *args: Any, **kwargs: Any) -> None:
         with self._explained():
-            await super().aput_writes(*args, **kwargs)
+            await super().aput_writes(config, kept_writes(self.serde, writes), *args, **kwargs)
 
     async def adelete_thread(self, thread_id: str) -> None:
         with self._explained():

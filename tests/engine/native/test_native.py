@@ -3,8 +3,6 @@
 import asyncio
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
@@ -12,9 +10,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_anthropic import ChatAnthropic
 from langchain_core.callbacks import UsageMetadataCallbackHandler
-from langchain_core.embeddings import FakeEmbeddings
-from langchain_core.language_models import FakeListChatModel, FakeListLLM
-from langchain_core.runnables.config import ContextThreadPoolExecutor
+from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
@@ -22,7 +18,6 @@ from openai import RateLimitError
 
 import doggedly
 from doggedly import Budget, Client, DoggedlyError
-from doggedly.client import receipt
 from tests.support.forking import Command
 from tests.support.graphs import State, agent, begin, speak
 from tests.support.servers import Fail, Say, calls
@@ -77,18 +72,25 @@ async def test_a_run_that_stopped_at_a_gate_before_it_could_ask_does_not_pass(ga
         assert (await answered(client, run, approve=True)).output == {"said": ["checked", "paid"]}
 
 
-async def test_each_gate_of_a_subgraph_that_langgraph_cannot_see_is_asked():
-    hidden = [line(check, pay, interrupt_before="*")]
+@pytest.mark.parametrize("gate", [{"interrupt_before": ["pay"]}, {"interrupt_after": ["check"]}])
+@pytest.mark.parametrize("blocking", [True, False])
+async def test_a_subgraph_that_langgraph_cannot_see_does_not_pass_its_gate_after_a_crash(
+    gate, blocking, monkeypatch
+):
+    hidden = {"it": line(check, pay, **gate)}
 
     async def outer(state):
-        return await hidden[0].ainvoke({})
+        return await (asyncio.to_thread(hidden["it"].invoke, {}) if blocking else hidden["it"].ainvoke({}))
 
     async with mine(line(outer)) as client:
-        run = await begin(client)
+        with monkeypatch.context() as crash:
+            crash.setattr("doggedly.engine.outcome.paused", lambda *_: open("/"))  # noqa: SIM115
+            run = await begin(client)
+        assert (run.status, run.approvals) == ("interrupted", [])
         for _ in range(2):
-            assert (await client.work(run.id)).status == "waiting"
-            run = await answered(client, run, approve=True)
-    assert run.output == {"said": ["checked", "paid"]}
+            run = await client.work(run.id)
+            assert [approval.kind for approval in run.approvals] == ["gate"]
+        assert (await answered(client, run, approve=True)).output == {"said": ["checked", "paid"]}
 
 
 @dataclass
@@ -218,44 +220,6 @@ async def test_the_time_limit_ends_its_call(server):
     async with mine(line(talk)) as client:
         run = await begin(client, budget=Budget(seconds=3))
     assert (run.status, list(run.approvals[0].value)) == ("waiting", ["max_time"])
-
-
-async def test_what_was_not_metered_is_said():
-    def complete(state):
-        FakeListLLM(responses=["a"]).invoke("Hi")
-        with suppress(Exception):
-            FakeListChatModel(responses=["b"]).invoke("Hi")
-
-    async with mine(line(complete)) as client:
-        run = await begin(client, budget=Budget(calls=0))
-        unmetered, caught = await notices(client, run)
-    assert ("cannot be metered" in unmetered, "caught the pause" in caught) == (True, True)
-    assert "nothing metered" in receipt.spend(run, [])
-
-
-@pytest.mark.parametrize(("pool", "counted"), [(ThreadPoolExecutor, 0), (ContextThreadPoolExecutor, 2)])
-async def test_a_call_from_a_thread_is_metered_or_said(pool, counted):
-    def fan_out(state):
-        with pool() as threads:
-            return {
-                "said": [each.text for each in threads.map(FakeListChatModel(responses=["a"]).invoke, "12")]
-            }
-
-    async with mine(line(fan_out)) as client:
-        run = await begin(client)
-        said = ["from a thread" in notice for notice in await notices(client, run)]
-    assert (run.output, run.usage.calls, said) == ({"said": ["a", "a"]}, counted, [] if counted else [True])
-
-
-async def test_embeddings_are_said_to_be_unmetered():
-    async def search(state):
-        return {"said": [len(await FakeEmbeddings(size=3).aembed_query("Hi"))]}
-
-    async with mine(line(search)) as client:
-        run = await begin(client)
-        (notice,) = await notices(client, run)
-    assert (run.output, "FakeEmbeddings in a way that cannot be metered" in notice) == ({"said": [3]}, True)
-    assert len(FakeEmbeddings(size=3).embed_query("Hi")) == 3
 
 
 @pytest.mark.parametrize("status", [401, 529])

@@ -31,7 +31,7 @@ class _Action:
 
 
 def question(interrupt: Interrupt) -> Question:
-    value = plain(interrupt.value)
+    value = plain(_sorted_sets(interrupt.value))
     if actions := _actions(value):
         return Question(approval=_about_actions(interrupt.id, actions))
     detail = "" if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
@@ -40,6 +40,15 @@ def question(interrupt: Interrupt) -> Question:
     return Question(
         approval=Approval(id=interrupt.id, kind=KIND, question=str(text), detail=detail, schema=schema)
     )
+
+
+def _sorted_sets(value: Any) -> Any:
+    """A set has another order in each process, and the question must have the same words."""
+    if isinstance(value, dict):
+        return {key: _sorted_sets(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_sorted_sets(item) for item in value]
+    return sorted(value, key=repr) if isinstance(value, set | frozenset) else value
 
 
 def resume_value(interrupt: Interrupt, answer: Answer) -> Any:

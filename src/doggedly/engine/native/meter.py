@@ -1,4 +1,4 @@
-"""The ledger and the budget for a call that a user's node makes with a chat model of its own.
+"""The ledger and the budget for a call that a user's node makes with a model of its own.
 
 The request goes out as the user wrote it: it is not shortened, retried or normalised.
 """
@@ -21,28 +21,41 @@ from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from pydantic_core import to_jsonable_python
 
-from doggedly.core.errors import Broken, ProviderError
+from doggedly.core.errors import Broken, DoggedlyError, ProviderError
 from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
 from doggedly.core.run import Json
-from doggedly.core.text import CHARS_PER_TOKEN, storable_json
+from doggedly.core.text import CHARS_PER_TOKEN, digest, storable_json
 from doggedly.engine.budget import OverBudget, Reservation, unpriced
 from doggedly.engine.idempotency import checkpoint
 from doggedly.engine.journal import pause, plain
+from doggedly.engine.native.scope import SCOPE
 from doggedly.engine.wiring import RunServices
 from doggedly.models import messages as replies
 from doggedly.models import prices
 from doggedly.models.failures import may_be_billed, words_of
-from doggedly.models.names import Name, name_of
+from doggedly.models.names import Name
 from doggedly.storage import ledger
 from doggedly.storage.records import StoredRecords
 
 T = TypeVar("T")
 
-# What is set aside for the reply of a model that has no output limit.
-_USUAL_OUTPUT = 4096
-_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
-# The options that do not reach the model.
-_BOOKKEEPING = ("callbacks", "tags", "metadata", "run_name", "run_id", "ls_structured_output_format")
+
+@dataclass(frozen=True, kw_only=True)
+class Asked:
+    name: Name
+    prompt: Any
+    options: Json
+    output: int
+    """The most tokens that the reply can have."""
+    task: str | None = None
+    """Sets other kinds of call apart from a chat model's, in the run's usage and in a replay."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """An HTTP response with an error's status, which the node's SDK will retry or raise."""
+
+    status: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +65,8 @@ class _Sent:
     request: Request
     held: Reservation
     pending: ledger.Entry
-    failures: list[tuple[Exception, str]]
+    failures: list[tuple[object, str]]
+    spare_keys: list[str]
 
 
 @dataclass(frozen=True)
@@ -63,7 +77,9 @@ class MeteredCall:
     sent: _Sent | None = None
     stored: AIMessage | None = None
 
-    async def finish(self, message: BaseMessage) -> None:
+    async def finish(self, message: BaseMessage | Refusal) -> None:
+        if isinstance(message, Refusal):
+            return await self._drop(message, f"HTTP {message.status}", billed=False)
         sent, whole = self.sent, message_chunk_to_message(message)
         assert sent
         whole = whole if isinstance(whole, AIMessage) else AIMessage(whole.content)
@@ -76,15 +92,22 @@ class MeteredCall:
             self.services.budget_tracker.release(sent.held)
 
     async def fail(self, error: BaseException, *, begun: bool = False) -> None:
-        sent, accounts = self.sent, self.services.accounts
-        assert sent
         # A client that cannot parse a paid reply raises ValueError, or an error with the `completion`.
         unusable = isinstance(error, ValueError) or hasattr(error, "completion")
         stopped = isinstance(error, GraphBubbleUp) or not isinstance(error, Exception)
         billed = begun or stopped or unusable or may_be_billed(error)
+        reason = None
         if isinstance(error, Exception) and not (stopped or unusable):
-            where = f"{sent.name} failed in `{sent.request.role}`"
-            sent.failures.append((error, f"{where} ({type(error).__name__}: {words_of(error)})."))
+            reason = f"{type(error).__name__}: {words_of(error)}"
+        await self._drop(error, reason, billed=billed)
+
+    async def _drop(self, cause: object, reason: str | None, *, billed: bool) -> None:
+        sent, accounts = self.sent, self.services.accounts
+        assert sent
+        # A retry takes over the key, so that its reply is found at the first try after a restart.
+        sent.spare_keys.append(sent.key)
+        if reason:
+            sent.failures.append((cause, f"{sent.name} failed in `{sent.request.role}` ({reason})."))
         try:
             await (accounts.abandon if billed else accounts.discard)(sent.pending)
         finally:
@@ -95,26 +118,33 @@ class Meter:
     def __init__(self, services: RunServices) -> None:
         self._services = services
         self._settings = services.context.settings
-        self.refused = False
-        """A call was not sent, for want of budget."""
-        self._failures: list[tuple[Exception, str]] = []
+        self._failures: list[tuple[object, str]] = []
+        self._spare_keys: dict[str, list[str]] = {}
 
-    async def open(self, chat: Any, prompt: Any, options: Json, *, may_wait: bool = True) -> MeteredCall:
-        services, name = self._services, name_of(chat)
+    async def open(self, asked: Asked, *, may_wait: bool = True) -> MeteredCall:
+        services, name, output = self._services, asked.name, asked.output
         if services.closed:
             raise Broken("The run has stopped, so its node may make no more model calls.")
-        messages = _messages(prompt)
-        options = _json({key: value for key, value in options.items() if key not in _BOOKKEEPING})
-        key = services.keys.next("direct", str(name), [_said(message) for message in messages], options)
+        messages, options = _messages(asked.prompt), _json(asked.options)
+        content = ("direct", str(name), [_said(message) for message in messages], options)
+        scope = SCOPE.get()
+        spare_keys = self._spare_keys.setdefault(digest([scope and scope.name, content]), [])
+        try:
+            key = spare_keys.pop()
+        except IndexError:
+            key = services.keys.next(*content)
         if stored := await services.accounts.find(key):
             return MeteredCall(services, stored=stored.message)
         conversation = await StoredRecords(services.database).extend(None, messages)
         role = str(get_config()["metadata"].get("langgraph_node", "graph"))
-        limits = [options.get(each) or getattr(chat, each, None) for each in _OUTPUT_LIMITS]
-        output = next((limit for limit in limits if isinstance(limit, int) and limit > 0), _USUAL_OUTPUT)
         tools = [tool for tool in options.get("tools") or () if isinstance(tool, dict)]
         request = Request(
-            role=role, messages=messages, prompt=conversation.head, tools=tools, max_output=output
+            role=role,
+            task=asked.task,
+            messages=messages,
+            prompt=conversation.head,
+            tools=tools,
+            max_output=output,
         )
         if (self._settings.model or "").startswith("replay:"):
             return MeteredCall(services, stored=await self._from_recording(key, request))
@@ -124,12 +154,23 @@ class Meter:
         held = await self._reserve(name, size, output, may_wait=may_wait)
         info = ModelInfo(name=str(name), window=size + 2 * output + 1024, max_output=output, tools=True)
         pending = await services.accounts.begin(request, info, held, checkpoint())
-        sent = _Sent(key=key, name=name, request=request, held=held, pending=pending, failures=self._failures)
+        sent = _Sent(
+            key=key,
+            name=name,
+            request=request,
+            held=held,
+            pending=pending,
+            failures=self._failures,
+            spare_keys=spare_keys,
+        )
         return MeteredCall(services, sent)
 
     def why_failed(self, error: Exception) -> str | None:
         """If it is the error of a request to a model, and not of the graph's own code."""
-        return next((reason for failure, reason in self._failures if failure is error), None)
+        if isinstance(error.__cause__, DoggedlyError):  # an SDK takes ours for a lost connection
+            return str(error.__cause__)
+        causes = (error, error.__cause__, Refusal(getattr(error, "status_code", 0)))
+        return next((reason for failure, reason in self._failures if failure in causes), None)
 
     async def in_time(self, work: Awaitable[T]) -> T:
         try:
@@ -138,15 +179,10 @@ class Meter:
         except OverBudget as over:
             self._pause(over)
 
-    async def report_unmetered(self, model: str) -> None:
-        await self._services.accounts.notice(
-            f"The graph called {model} in a way that cannot be metered. That call is in no budget or total."
-        )
-
     async def report_thread(self, model: str) -> None:
         await self._services.accounts.notice(
             f"{model} was called from a thread that cannot be traced to a node, so that call is in no budget "
-            "or total. If the graph starts such threads, use LangChain's ContextThreadPoolExecutor."
+            "or total. If it works for the graph, give it its jobs through a pool or a queue.Queue."
         )
 
     async def _reserve(self, name: Name, size: int, output: int, *, may_wait: bool) -> Reservation:
@@ -161,7 +197,6 @@ class Meter:
             self._pause(over)
 
     def _pause(self, over: OverBudget) -> NoReturn:
-        self.refused = True
         pause(over.question.approval.question, over.question)
 
     async def _from_recording(self, key: str, request: Request) -> AIMessage:
@@ -170,7 +205,7 @@ class Meter:
         model = services.role_models.for_role(request.role)
         try:
             reply = await model.send(
-                replace(request, index=await services.gateway.next_index(request.role, None))
+                replace(request, index=await services.gateway.next_index(request.role, request.task))
             )
         except ProviderError as error:
             raise Broken(str(error)) from None

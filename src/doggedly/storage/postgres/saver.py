@@ -1,6 +1,5 @@
 """LangGraph's Postgres saver, run inside our transactions so that it is fenced and retried like the rest."""
 
-import math
 from asyncio import wrap_future
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -20,9 +19,9 @@ from langgraph.checkpoint.postgres.base import BasePostgresSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from doggedly.core.text import storable, storable_json
-from doggedly.storage.backend import strict_serializer
 from doggedly.storage.postgres.address import Connection
 from doggedly.storage.postgres.transactions import PostgresDatabase
+from doggedly.storage.serializer import Serializer, kept_checkpoint, kept_writes
 
 T = TypeVar("T")
 Writes = Sequence[tuple[str, Any]]
@@ -38,12 +37,9 @@ class _Boxed:
 
 
 def _fit_for_jsonb(value: Any) -> Any:
-    """JSONB has no NUL, lone surrogate, NaN or infinity, and turns a large float into an integer."""
-    if isinstance(value, str) and storable(value) != value:
-        return _Boxed(value)
-    if isinstance(value, float) and (math.isnan(value) or abs(value) >= 1e16):
-        return _Boxed(value)
-    return value
+    """JSONB has no NUL, lone surrogate, NaN, infinity or enum, and turns some floats into integers."""
+    fits = storable(value) == value if type(value) is str else type(value) in (int, bool)
+    return _Boxed(value) if isinstance(value, str | int | float) and not fits else value
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ class Saver(BasePostgresSaver):
     """The blocking methods serve subgraphs that a blocking node invokes."""
 
     def __init__(self, database: PostgresDatabase) -> None:
-        super().__init__(serde=strict_serializer())
+        super().__init__(serde=Serializer())
         self._database = database
 
     def _on(self, connection: Connection) -> PostgresSaver:
@@ -111,7 +107,7 @@ class Saver(BasePostgresSaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> Future[RunnableConfig]:
-        fit = checkpoint.copy()
+        fit = kept_checkpoint(self.serde, checkpoint)
         fit["channel_values"] = {name: _fit_for_jsonb(value) for name, value in fit["channel_values"].items()}
         # The saver would add the config's own metadata, uncleaned.
         clean = storable_json(get_serializable_checkpoint_metadata(config, metadata))
@@ -120,12 +116,14 @@ class Saver(BasePostgresSaver):
         return self._write(lambda saver: saver.put(place, fit, clean, new_versions))
 
     def put_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = "") -> None:
-        self._write(lambda saver: saver.put_writes(config, writes, task_id, task_path)).result()
+        kept = kept_writes(self.serde, writes)
+        self._write(lambda saver: saver.put_writes(config, kept, task_id, task_path)).result()
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = ""
     ) -> None:
-        await wrap_future(self._write(lambda saver: saver.put_writes(config, writes, task_id, task_path)))
+        kept = kept_writes(self.serde, writes)
+        await wrap_future(self._write(lambda saver: saver.put_writes(config, kept, task_id, task_path)))
 
     async def adelete_thread(self, thread_id: str) -> None:
         await wrap_future(self._write(lambda saver: saver.delete_thread(thread_id)))

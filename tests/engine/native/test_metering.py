@@ -1,0 +1,218 @@
+"""Every kind of model call, from any thread, is counted, stored and stopped by the budget."""
+
+import asyncio
+import queue
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from multiprocessing.pool import ThreadPool
+
+import anthropic
+import openai
+import pytest
+from langchain_core.embeddings import Embeddings
+from langchain_core.language_models import FakeListChatModel, FakeListLLM, FakeStreamingListLLM
+from langchain_openai import ChatOpenAI
+from langgraph.types import interrupt
+
+from doggedly import Agent, Budget, Client
+from tests.engine.native.graphs.payments import line
+from tests.support.graphs import begin
+from tests.support.servers import Fail
+
+
+def mine(node):
+    return Client(agents=[Agent(name="mine", build=lambda: line(("talk", node)))])
+
+
+class Echo(FakeListChatModel):
+    responses: list = []
+
+    def _call(self, messages, *args, **options):
+        self.responses.append(messages[-1].text)
+        return messages[-1].text
+
+
+class Worker:
+    """A thread that takes its jobs from a queue."""
+
+    def __init__(self):
+        self._jobs = queue.Queue()
+        self._thread = threading.Thread(target=self._work)
+        self._thread.start()
+
+    def _work(self):
+        for future, work, item in iter(self._jobs.get, None):
+            try:
+                future.set_result(work(item))
+            except Exception as error:
+                future.set_exception(error)
+
+    def map(self, work, items):
+        jobs = [(Future(), work, item) for item in items]
+        for job in jobs:
+            self._jobs.put(job)
+        return [future.result() for future, *_ in jobs]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._jobs.put(None)
+        self._thread.join()
+
+
+class Threads(Worker):
+    def map(self, work, items):
+        found = {}
+        threads = [
+            threading.Thread(target=lambda item=item: found.update({item: work(item)})) for item in items
+        ]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        return [found[item] for item in items if item in found]
+
+
+class Senders(Worker):
+    """Threads that put their results in a queue, which the node reads."""
+
+    def map(self, work, items):
+        results = queue.Queue()
+        for item in items:
+            threading.Thread(target=lambda item=item: results.put(work(item))).start()
+        return sorted((results.get() for _ in items), key=lambda reply: reply.text)
+
+
+POOLS = [ThreadPoolExecutor, ThreadPool, Worker, Threads, Senders]
+
+
+@pytest.mark.parametrize("kind", POOLS)
+async def test_calls_from_threads_stop_at_the_budget_and_are_not_paid_for_twice(kind):
+    chat = Echo()
+    with kind() as pool:
+        async with mine(
+            lambda _: {"said": [each.text for each in pool.map(chat.invoke, "abcdef")]}
+        ) as client:
+            run = await begin(client, budget=Budget(calls=2))
+            assert (run.approvals[0].kind, run.usage.calls, len(chat.responses)) == ("budget", 2, 2)
+            run = await client.work(run.id, budget=Budget(calls=6))
+    assert (run.output["said"], sorted(chat.responses), run.usage.calls) == ([*"abcdef"], [*"abcdef"], 6)
+
+
+@pytest.mark.parametrize("kind", POOLS)
+async def test_runs_that_share_threads_are_each_charged_for_their_own_calls(kind):
+    chat, all_in, leave = Echo(), threading.Barrier(3, timeout=60), threading.Event()
+
+    def talk(state):
+        list(pool.map(chat.invoke, state["name"]))
+        all_in.wait()
+        leave.wait(60)
+
+    def outside():
+        all_in.wait()
+        list(pool.map(chat.invoke, "xyz"))
+        leave.set()
+
+    with kind() as pool:
+        async with mine(talk) as client:
+            working = [begin(client, input={"name": name}) for name in ("ab", "cdef")]
+            *runs, _ = await asyncio.gather(*working, asyncio.to_thread(outside))
+            for run in runs:
+                prompts = [
+                    call.prompt[0]["data"]["content"] for call in (await client.moment(run.id, at=2)).calls
+                ]
+                assert "".join(sorted(prompts)) == run.input["name"]
+    assert len(chat.responses) == 9
+
+
+async def test_a_node_that_catches_the_budgets_pause_still_waits():
+    async def talk(state):
+        with suppress(Exception):
+            reply = await asyncio.get_running_loop().run_in_executor(None, Echo().invoke, "Hi")
+            return {"said": [reply.text]}
+
+    async with mine(talk) as client:
+        run = await begin(client, budget=Budget(calls=0))
+        assert (await client.work(run.id, budget=Budget(calls=1))).output["said"] == ["Hi"]
+
+
+def lengths(sent):
+    class Lengths(Embeddings):
+        def embed_documents(self, texts):
+            sent.append(texts)
+            return [[len(text) / 3] for text in texts]
+
+        def embed_query(self, text):
+            return self.embed_documents([text])[0]
+
+    return Lengths()
+
+
+async def joined(chunks):
+    return "".join([chunk async for chunk in chunks])
+
+
+async def events_text(chat):
+    return str((await (await chat.astream_events("Hi", version="v3"))).text)
+
+
+HI = {"model": "m", "max_tokens": 50, "messages": [{"role": "user", "content": "Hi"}]}
+
+
+def sdk_stream():
+    chunks = openai.OpenAI(max_retries=0).chat.completions.create(**HI, stream=True)
+    return "".join(chunk.choices[0].delta.content or "" for chunk in chunks if chunk.choices)
+
+
+async def claude(server):
+    async with anthropic.AsyncAnthropic(base_url=server.root, api_key="unused", max_retries=0) as client:
+        return (await client.messages.create(**HI | {"model": "claude-sonnet-5-5"})).content[-1].text
+
+
+@pytest.mark.filterwarnings("ignore:.*is in beta")
+async def test_each_kind_of_call_is_stopped_counted_once_and_stored(server):
+    server.answer, sent, passes = lambda seen: f"Reply {len(server.requests)}.", [], []
+    llm, streaming = FakeListLLM(responses=[*"abcdefgh"]), FakeStreamingListLLM(responses=[*"ijklmnop"])
+    chat = ChatOpenAI(model="m")
+    calls = [
+        lambda: lengths(sent).embed_documents(["a", "bb"]),
+        lambda: lengths(sent).aembed_query("c"),
+        lambda: llm.batch(["One", "Two"]),
+        lambda: llm.ainvoke("Hi"),
+        lambda: "".join(llm.stream("Hi")),
+        lambda: joined(streaming.astream("Hi")),
+        lambda: str(chat.stream_events("Hi", version="v3").text),
+        lambda: events_text(chat),
+        lambda: openai.OpenAI(max_retries=0).chat.completions.create(**HI).choices[0].message.content,
+        sdk_stream,
+        lambda: claude(server),
+    ]
+
+    async def talk(state):
+        passes.append(results := [])
+        for call in calls:
+            result = call()
+            results.append(await result if asyncio.iscoroutine(result) else result)
+        return {"said": [interrupt("Done?")]}
+
+    async with mine(talk) as client:
+        run = await client.submit("mine", {})
+        for allowed in range(len(calls) + 1):
+            run = await client.work(run.id, budget=Budget(calls=allowed))
+            assert (run.status, run.usage.calls, len(passes[-1])) == ("waiting", allowed, allowed), run.reason
+        await client.work(run.id)
+        spend = {part.model: part.usage for part in await client.spend(run.id)}
+    assert all(results == passes[-1][: len(results)] for results in passes)
+    assert passes[-1][:6] == [[[1 / 3], [2 / 3]], [1 / 3], ["a", "b"], "c", "d", "i"]
+    assert (passes[-1][6:], len(sent)) == ([f"Reply {number}." for number in range(1, 6)], 2)
+    assert spend["anthropic:claude-sonnet-5-5"].cost_usd > 0
+
+
+async def test_an_sdks_refused_request_costs_nothing_and_leaves_the_run_resumable(server):
+    server.answer = lambda seen: Fail(529) if len(server.requests) == 1 else "Hello."
+    async with mine(lambda _: {"said": [sdk_stream()]}) as client:
+        run = await begin(client)
+        assert (run.status, run.usage.calls) == ("interrupted", 0), run.reason
+        assert (await client.work(run.id)).output["said"] == ["Hello."]
