@@ -97,6 +97,12 @@ def test_a_failed_build_shows_no_success_and_shows_the_attempt(page, stage):
     expect(badges(page)).to_have_text(["succeeded", "proven"])
     expect(page.locator("li.words")).to_have_text(["Both. failed", "Multiply by three. succeeded"])
 
+    stage.play(honest(task("six")) | {"coder:six": [writes(code("six", 98))]})
+    page.get_by_label("Follow-up").fill("And six.")
+    button(page, "Send").click()
+    expect(page.locator(".attempt")).to_contain_text("return x * 98")
+    expect(page.locator(".receipt")).to_contain_text(re.compile("this earlier result stands.*Proof: proven"))
+
 
 @pytest.mark.parametrize(
     ("presses", "status", "done", "states"),

@@ -11,9 +11,9 @@ from doggedly.cli.options import Options, data_options, given, image_option, run
 from doggedly.cli.output import say, say_json, tell
 from doggedly.client import exports
 from doggedly.client.internal import InternalClient
-from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import ENDED, Run
 from doggedly.engine.replay.file import read_export
+from doggedly.workspace.handover import write_file
 
 _PATH = click.Path(path_type=Path)
 
@@ -28,10 +28,8 @@ def export(run_id: str, out: Path | None, options: Options) -> None:
     if out is None:
         say(text)
         return
-    try:
-        out.expanduser().write_text(text + "\n", encoding="utf-8")
-    except OSError as error:
-        raise DoggedlyError(f"Cannot write {out}: {error.strerror}. Give --out another file.") from None
+    if kept := write_file(out.expanduser(), f"{text}\n".encode(), then="export again."):
+        tell(f"The file that was there is kept as {kept}.")
     if options.as_json:
         say_json({"id": run_id, "out": str(out)})
     else:

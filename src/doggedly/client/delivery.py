@@ -13,6 +13,7 @@ from doggedly.core.secrets import Secrets
 from doggedly.core.settings import Settings
 from doggedly.workspace import open_repository
 from doggedly.workspace.checkout import find_checkout
+from doggedly.workspace.store import store_path
 from doggedly.workspace.work import HookSandbox, Judgement, Work
 
 Drive = Callable[[Run], Awaitable[Run]]
@@ -31,7 +32,8 @@ async def work_of(
     made = await _delivered(client, run, partial)
     later = {} if run is followed_up else await changes.since_accepted(client, followed_up)
     old = Path(made["repo"])
-    new = (await find_checkout(changes.located(run, old, repo))).top
+    checkout = await find_checkout(changes.located(run, old, repo))
+    new, store = checkout.top, store_path(client.home, str(old), checkout.algorithm)
     stored = await client.settings_of(run.id)
     settings = {name: stored[name] for name in _SANDBOX if stored.get(name) is not None}
     tested = _how_it_was_tested(client, run, old, new)
@@ -59,6 +61,7 @@ async def work_of(
         base_branch=made.get("base_branch"),
         judge=judge if drive else None,
         later=later,
+        store=store if store.exists() else None,
         keep_branch=bool(later) or followed_up.status not in ENDED,
         hook_sandbox=hook_sandbox_of(client.home, new, settings, tested),
     )

@@ -145,13 +145,15 @@ class RunServices:
         """Any transaction fails once the lease is lost."""
         await self.database.read(lambda _: None)
 
-    async def write_out(self, files: Mapping[str, bytes], folder: str | None) -> tuple[str, list[str]]:
+    async def write_out(
+        self, files: Mapping[str, bytes], folder: str | None, *, overwrite: bool = False
+    ) -> tuple[str, list[str]]:
         from doggedly.workspace.handover import write_out
 
         place = Path(folder) if folder else self._home / "out" / self._run_id
         if not folder:
             private_folder(place)
-        return str(place), await asyncio.to_thread(write_out, place, files)
+        return str(place), await asyncio.to_thread(write_out, place, files, overwrite=overwrite)
 
     async def keep(self, key: str, opener: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         if key not in self._kept:

@@ -36,7 +36,7 @@ async def apply(work: Work) -> str:
         evidence = await judged(checkout, work, target, base=head, onto=current, undone="Nothing was applied")
         if (await _current_branch(checkout), await checkout.head()) != (current, head):
             raise Conflict(f"Nothing was applied: {current} was changed or left meanwhile. Apply again.")
-        await fast_forward.move(checkout, lock, head, target, current=current, reason=f"merge {work.branch}")
+        await fast_forward.move(checkout, lock, head, target, current=current, work=work)
         if tip in remade and not await follow(checkout, work, tip, remade[tip]):
             work.tell(f"{work.branch} is in use, so it keeps its commits as they were before your hooks.")
         await after_merge(work, hooks, head, target)

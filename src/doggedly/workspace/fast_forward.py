@@ -21,6 +21,8 @@ from doggedly.workspace.disk import disk_errors, get, in_thread, put
 from doggedly.workspace.git import join, split
 from doggedly.workspace.notices import some
 from doggedly.workspace.paths import ancestors
+from doggedly.workspace.store import borrowing
+from doggedly.workspace.work import Work
 
 
 async def require_clear(checkout: Checkout, changed: Sequence[str]) -> None:
@@ -43,19 +45,21 @@ async def require_clear(checkout: Checkout, changed: Sequence[str]) -> None:
         )
 
 
-async def move(checkout: Checkout, lock: int, head: str, target: str, *, current: str, reason: str) -> None:
+async def move(checkout: Checkout, lock: int, head: str, target: str, *, current: str, work: Work) -> None:
     """Neither Ctrl-C nor our death stops it halfway."""
-    moving = asyncio.ensure_future(_move(checkout, lock, head, target, current, reason))
+    moving = asyncio.ensure_future(_move(checkout, lock, head, target, current, work))
     try:
         await asyncio.shield(moving)
     finally:
         await asyncio.wait([moving])
 
 
-async def _move(checkout: Checkout, lock: int, head: str, target: str, current: str, reason: str) -> None:
+async def _move(checkout: Checkout, lock: int, head: str, target: str, current: str, work: Work) -> None:
     changed = await checkout.changed(head, target)
     await require_clear(checkout, changed)
-    git = replace(checkout.git.holding(lock), tethered=False).using(GIT_REFLOG_ACTION=reason)
+    git = replace(checkout.git.holding(lock), tethered=False).using(GIT_REFLOG_ACTION=f"merge {work.branch}")
+    if work.store:  # a fast-forward writes no objects, so none can go missing for having been borrowed
+        git = borrowing(git, work.store)
     git = git.configured({f"branch.{current}.mergeOptions": ""})
     careful = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--quiet")
     try:

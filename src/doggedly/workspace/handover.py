@@ -12,15 +12,15 @@ from doggedly.core.errors import Broken, DoggedlyError
 from doggedly.workspace.disk import draft_of
 
 
-def write_out(folder: Path, files: Mapping[str, bytes]) -> list[str]:
-    """A different file of the same name is kept beside the new one. Returns the names of those."""
+def write_out(folder: Path, files: Mapping[str, bytes], *, overwrite: bool = False) -> list[str]:
+    """A file in the way is kept beside the new one, unless `overwrite`. Returns their names."""
     kept = []
     with _explained(folder, Broken, "resume."):
         for name, data in files.items():
             path = folder / name
             if not path.parent.resolve().is_relative_to(folder.resolve()):
                 raise Broken(f"A link in {folder} would take {name} outside it. Remove the link.")
-            if backup := _replace(path, data):
+            if backup := _replace(path, data, keep=not overwrite):
                 kept.append(str(backup.relative_to(folder)))
     return kept
 
@@ -34,10 +34,10 @@ def write_file(path: Path, data: bytes, *, then: str) -> Path | None:
         if path.exists() and not path.is_file():  # a device or a pipe holds nothing to keep
             path.write_bytes(data)
             return None
-        return _replace(path.resolve(), data)
+        return _replace(path.resolve(), data, keep=True)
 
 
-def _replace(path: Path, data: bytes) -> Path | None:
+def _replace(path: Path, data: bytes, *, keep: bool) -> Path | None:
     regular = path.is_file() and not path.is_symlink()
     if regular and path.stat().st_size == len(data) and path.read_bytes() == data:
         return None
@@ -46,7 +46,7 @@ def _replace(path: Path, data: bytes) -> Path | None:
         draft.write_bytes(data)
         if regular:
             shutil.copymode(path, draft)
-        if os.path.lexists(path):
+        if keep and os.path.lexists(path):
             names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
             backup = path.rename(next(free for free in names if not os.path.lexists(free)))
     return backup

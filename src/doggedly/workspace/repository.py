@@ -10,7 +10,7 @@ from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.workspace import Change, LargeFile, LogEntry, LooseFiles, Merge, Tree
 from doggedly.core.secrets import SUSPECT_LINE, Secrets, find, is_secret_file
 from doggedly.core.settings import Settings
-from doggedly.core.text import digest, storable
+from doggedly.core.text import storable
 from doggedly.workspace import (
     edits,
     github_text,
@@ -28,7 +28,7 @@ from doggedly.workspace.folder import Folder
 from doggedly.workspace.git import Git, Sink, require_git
 from doggedly.workspace.paths import is_valid, run_folder, safe_name
 from doggedly.workspace.remote import Fence, Remote, list_refs
-from doggedly.workspace.store import NOBODY, SUBMODULE, Store
+from doggedly.workspace.store import NOBODY, SUBMODULE, Store, store_path
 
 _MAX_SUSPECT_LINES = 100_000
 
@@ -56,8 +56,7 @@ async def open_repository(
     elif top and settings.remote:
         refs = await list_refs(Git(Path("/")), settings.remote, "refs/doggedly/*")
         algorithm = "sha256" if any(len(commit) == 64 for commit in refs.values()) else "sha1"
-    name = digest([path if moved_to else str(top), algorithm]) if top else "new"
-    store = Store(home / "repos" / f"{name}.git", algorithm)
+    store = Store(store_path(home, path if moved_to or not top else str(top), algorithm), algorithm)
     await in_thread(
         lambda: store.create(checkout.common, checkout.excluded()) if checkout else store.create(None)
     )

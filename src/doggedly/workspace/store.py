@@ -19,6 +19,7 @@ from typing import NamedTuple
 from doggedly.core.errors import Broken
 from doggedly.core.home import private_folder
 from doggedly.core.ports.workspace import LARGE_BYTES, LargeFile
+from doggedly.core.text import digest
 from doggedly.workspace.disk import disk_errors, get, in_thread, locked, put
 from doggedly.workspace.git import FRUGAL, Enough, Git, join, split
 from doggedly.workspace.paths import CACHES, ancestors
@@ -277,7 +278,7 @@ class Store:
     async def keep(self, commit: str, source: Path) -> bool:
         """Copy a commit's files from a git folder, where `git gc` may drop them. False if it lacks them."""
         marker = self.path / "kept" / commit
-        git = self.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=_quoted(source / "objects"))
+        git = borrowing(self.git, source)
         async with locked(self.path / "locks" / "keep") as lock:
             if marker.exists():
                 return True
@@ -337,6 +338,15 @@ class Store:
             f"The git object {name} is not in {self.path}. Restore that folder, or start a new run. "
             "To move runs between machines, give them a shared git remote."
         )
+
+
+def borrowing(git: Git, source: Path) -> Git:
+    """Let git read the objects of another git folder too."""
+    return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=_quoted(source / "objects"))
+
+
+def store_path(home: Path, repository: str | None, algorithm: str) -> Path:
+    return home / "repos" / f"{digest([repository, algorithm]) if repository else 'new'}.git"
 
 
 def is_orphan(store: Path, going: Sequence[Path]) -> bool:

@@ -60,6 +60,8 @@ class Work:
     tell: Callable[[str], object] = lambda _: None
     later: Mapping[str, str] = field(default_factory=dict)
     """Commits on the branch that are not to be delivered, each with the revision that came before it."""
+    store: Path | None = None
+    """The run's private git folder, from which large files can be read in pieces."""
     keep_branch: bool = False
     """A follow-up builds on the branch, so delivering must not move it."""
 

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from doggedly import Client
 from doggedly.agents.triage import results
 from doggedly.agents.triage.columns import ticket_of
 from doggedly.agents.triage.tables import read_table
 from doggedly.core.errors import DoggedlyError
+from tests.support.graphs import agent, begin
 
 TICKETS = ["Où est mon colis, s’il vous plaît ?", 'Two\nlines; "quoted"']
 CSV = 'id,text\n1,"Où est mon colis, s’il vous plaît ?"\n2,"Two\nlines; ""quoted"""\n'
@@ -188,10 +190,31 @@ def test_formulas_are_made_text(cell):
 
 
 def test_the_inputs_columns_are_kept(tmp_path):
-    for name in ("out.csv", "out.jsonl"):
-        results.write_table(tmp_path / name, ["Route", "=n"], [["old", -5]], [DONE], bom=False)
-    assert (
-        tmp_path / "out.csv"
-    ).read_text() == "Route,'=n,triage_route,reply,summary,error\nold,-5,refund,'@x,,\n"
-    row = json.loads((tmp_path / "out.jsonl").read_text())
+    table, lines = (
+        results.table_text(tmp_path / name, ["Route", "=n"], [["old", -5]], [DONE], bom=False)
+        for name in ("out.csv", "out.jsonl")
+    )
+    assert table == "Route,'=n,triage_route,reply,summary,error\r\nold,-5,refund,'@x,,\r\n"
+    row = json.loads(lines)
     assert (row["Route"], row["=n"], row["reply"]) == ("old", -5, "@x")
+
+
+async def test_results_replace_only_results_that_nobody_has_edited(tmp_path):
+    out = tmp_path / "out.csv"
+
+    async def write_thrice(context):
+        out.write_text("Mine.")
+        await results.hand_over(context, out, "One.")
+        await results.hand_over(context, out, "Two.")
+        out.write_text("Two, edited.")
+        await results.hand_over(context, out, "Three.")
+
+    async with Client(agents=[agent(write_thrice)]) as client:
+        run = await begin(client)
+        told = [event.message async for event in client.events(run.id) if "is kept as" in event.message]
+    assert [path.read_text() for path in sorted(tmp_path.glob("out.*"))] == [
+        "Three.",
+        "Mine.",
+        "Two, edited.",
+    ]
+    assert len(told) == 2

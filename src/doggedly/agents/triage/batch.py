@@ -89,7 +89,8 @@ async def write(context: Context, batch: Batch, path: Path, first_run: str) -> l
     """Writes every row, done or not, and returns the results of those that are done."""
     rows = await cells_of(context, batch)
     found = [await _result(context, batch, first_run, number) for number in range(len(rows))]
-    await asyncio.to_thread(results.write_table, path, batch["header"], rows, found, bom=batch["bom"])
+    text = await asyncio.to_thread(results.table_text, path, batch["header"], rows, found, bom=batch["bom"])
+    await results.hand_over(context, path, text)
     return [result for result in found if result]
 
 

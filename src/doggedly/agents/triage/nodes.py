@@ -49,7 +49,7 @@ async def deliver(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate
     if state["reply_file"]:
         text = state["reply"] or state["route"]
         path = _own(state["reply_file"], state, runtime.context)
-        await asyncio.to_thread(results.replace_file, path, without_controls(text) + "\n")
+        await results.hand_over(runtime.context, path, without_controls(text) + "\n")
     await ticket.queue(runtime.context, state)
     if state.get("answered_by") == "staff":
         turn = [f"Staff: {state['reply']}"]

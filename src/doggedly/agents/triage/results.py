@@ -1,6 +1,8 @@
 """Writing results beside the input's columns, in cells that no spreadsheet or terminal will run."""
 
+import asyncio
 import csv
+import hashlib
 import io
 import json
 import os
@@ -11,9 +13,10 @@ from typing import Any
 
 from doggedly.agents.triage.markup import as_text
 from doggedly.agents.triage.tables import JSON_SUFFIXES
-from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.context import Context
+from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json
-from doggedly.core.text import map_text, storable, without_controls
+from doggedly.core.text import digest, map_text, storable, without_controls
 
 _ADDED = ("route", "reply", "summary", "error")
 _IF_USED = ("priority", "would_run", "sources", "answered_by")
@@ -41,9 +44,9 @@ def check_writable(path: Path, inputs: Sequence[str | Path | None]) -> None:
         raise DoggedlyError(f"Cannot write the workbook {path}. Give --out a .csv, .tsv or .jsonl file.")
 
 
-def write_table(
+def table_text(
     path: Path, header: Sequence[str], rows: Sequence[list[Any]], found: Sequence[Json | None], *, bom: bool
-) -> None:
+) -> str:
     """The file's ending chooses the format."""
     added = [*_ADDED, *(key for key in _IF_USED if any(result and result.get(key) for result in found))]
     names = _distinct(list(map(without_controls, header)), added)
@@ -61,22 +64,25 @@ def write_table(
         writer = csv.writer(buffer, delimiter="\t" if suffix == ".tsv" else ",")
         writer.writerows([inert(as_text(cell)) for cell in row] for row in [names, *table])
         text = "\ufeff" * bom + buffer.getvalue()
-    replace_file(path, text)
+    return text
 
 
 def inert(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-def replace_file(path: Path, text: str) -> None:
-    """All at once, so that a kill never leaves half a file."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        draft.write_text(storable(text), encoding="utf-8", newline="")
-        draft.replace(path)
-    except OSError as error:
-        raise Broken(f"Cannot write {path}: {error.strerror}. Mend that, then resume.") from None
+async def hand_over(context: Context, path: Path, text: str) -> None:
+    """Write a file of results. One in the way is kept, unless it is exactly as some run of triage left it."""
+    path, data, records = path.resolve(), storable(text).encode(), context.services.records
+
+    def name(content: bytes) -> str:
+        return f"triage:wrote:{digest([str(path), hashlib.sha256(content).hexdigest()])}"
+
+    ours = os.path.isfile(path) and await records.recall(name(await asyncio.to_thread(path.read_bytes)))
+    await records.remember(name(data), True)
+    _, kept = await context.services.write_out({path.name: data}, str(path.parent), overwrite=bool(ours))
+    for backup in kept:
+        await context.emit("notice", f"The file that was at {path} is kept as {backup}.")
 
 
 def _distinct(header: Sequence[str], added: Sequence[str]) -> list[str]:

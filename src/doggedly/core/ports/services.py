@@ -83,8 +83,13 @@ class Services(Protocol):
 
     async def repository(self, path: str | None) -> Repository: ...
 
-    async def write_out(self, files: Mapping[str, bytes], folder: str | None) -> tuple[str, list[str]]:
-        """Hand files to the user. Returns the folder, and the new names of files that were in the way."""
+    async def write_out(
+        self, files: Mapping[str, bytes], folder: str | None, *, overwrite: bool = False
+    ) -> tuple[str, list[str]]:
+        """Hand files to the user. Returns the folder, and the new names of files that were in the way.
+
+        With `overwrite`, those are not kept.
+        """
 
     async def keep(self, key: str, opener: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         """Open a resource on first use, in a task of its own, and close it when the drive ends."""
