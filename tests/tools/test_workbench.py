@@ -37,10 +37,10 @@ async def coder(tmp_path):
 async def test_huge_lines_hide_no_match_and_a_file_that_is_not_searched_is_named(tmp_path):
     minified = {f"{name}.min.js": "total();" * 375_000 for name in "abc"}
     files = minified | {"dump.sql": "total\n" * 1_500_000, "shop.py": FILES["shop.py"]}
-    coder = Coder(*await committed(tmp_path, files))
+    coder = Coder(*await committed(tmp_path, files | {"wide.ps1": "total".encode("utf-16")}))
     *hits, notice = (await coder("search", pattern="total")).splitlines()
     assert [hit.partition(":")[0] for hit in hits] == [*minified, "shop.py"]
-    assert "dump.sql" in notice
+    assert "dump.sql, wide.ps1" in notice
     with pytest.raises(ToolError, match="9,000,000 bytes"):
         await coder("read_file", path="dump.sql")
 

@@ -45,7 +45,7 @@ async def tidy(backend: Backend, home: Path, run_id: str) -> None:
         await asyncio.to_thread(empty_trash, home / "trees")
         if edited:
             kept = (
-                f"Your edits in {', '.join(map(str, edited))} were not used. They stay until `doggedly gc`."
+                f"Your edits in {', '.join(map(str, edited))} were not used. They stay until a reply or `gc`."
             )
             await backend.database.write(lambda sql: events.notice(sql, run_id, kept))
 

@@ -80,9 +80,8 @@ class Workbench:
             if len(found) < limit:
                 found += await files.search(pattern, under=under, limit=limit - len(found))
         matches = [match for match in found if not is_secret_file(match[0])]
-        large = await (await self._repository()).large_files(self._commit)
-        unread = [name for name in large if not under or f"{name}/".startswith(f"{under}/")]
-        notice = f"\n[Too large to search, except with `run`: {_some(unread)}.]" if unread else ""
+        unread = await (await self._repository()).unsearched(self._commit, under=under)
+        notice = f"\n[Not searched, being too large or in UTF-16: {_some(unread)}.]" if unread else ""
         room = _room(_READ_CHARS) - len(notice)
         return excerpts.of_matches(matches, room, all_found=len(found) < limit) + notice
 

@@ -66,8 +66,7 @@ class Folder:
             head = self._require_head()
             changed = await self._work(git, head, by_products) if paths is None else paths
             commit = await edits.record(self._store, head, self.path, changed)
-            if commit != head:
-                put(self._records / "head", commit.encode())
+            put(self._records / "head", commit.encode())  # also if unchanged: its time shows later edits
         self._just_committed = await self._share(commit)
         return commit
 

@@ -1,9 +1,11 @@
 """Reading commits: searching one, comparing two, and their history."""
 
 import asyncio
+import codecs
 import itertools
 import os
 import re
+from collections.abc import Iterable
 
 from doggedly.core.errors import Broken, ToolError
 from doggedly.core.ports.workspace import Change, LogEntry
@@ -45,9 +47,25 @@ class _Hits:
 async def search(
     store: Store, commit: str, pattern: str, under: str, limit: int
 ) -> list[tuple[str, int, str]]:
-    large = (f":(exclude,literal){path}" for path in await store.large_files(commit))
-    hits = await grep(store.git, pattern, limit, commit, "--", f":(literal){_inside(under)}", *large)
+    hits = await grep(
+        store.git, pattern, limit, commit, "--", *_scope(under, await store.large_files(commit))
+    )
     return [(path.removeprefix(f"{commit}:"), row, line) for path, row, line in hits]
+
+
+async def unsearched(store: Store, commit: str, under: str) -> list[str]:
+    """List the files that may hold text, and that `search` passes over: large ones, and those in UTF-16."""
+    large, marks = await store.large_files(commit), (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    pattern = os.fsdecode(b"^(%s|%s)" % marks)
+    listed = await store.git.attempt("grep", "-alzE", "-e", pattern, commit, "--", *_scope(under, large))
+    suspects = await store.entries(commit, [path.removeprefix(f"{commit}:") for path in split(listed.output)])
+    contents = await store.contents(entry.id for entry in suspects.values())
+    wide = [path for path, entry in suspects.items() if contents[entry.id].startswith(marks)]
+    return [path for path in large if not under or f"{path}/".startswith(f"{under}/")] + wide
+
+
+def _scope(under: str, large: Iterable[str]) -> list[str]:
+    return [f":(literal){_inside(under)}", *(f":(exclude,literal){path}" for path in large)]
 
 
 async def grep(git: Git, pattern: str, limit: int, *where: str) -> list[tuple[str, int, str]]:

@@ -182,9 +182,9 @@ class GitRepository:
             contents[name] = await self._store.git("cat-file", "blob", name)
         return {path: contents[name] for path, name in files.items()}
 
-    async def large_files(self, commit: str) -> list[str]:
+    async def unsearched(self, commit: str, *, under: str = "") -> list[str]:
         await self._need(commit)
-        return list(await self._store.large_files(commit))
+        return await queries.unsearched(self._store, commit, under)
 
     async def search(
         self, commit: str, pattern: str, *, under: str = "", limit: int = 200

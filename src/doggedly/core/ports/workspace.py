@@ -139,8 +139,8 @@ class Repository(Protocol):
         Absent ones and links are left out.
         """
 
-    async def large_files(self, commit: str) -> list[str]:
-        """The files over LARGE_BYTES, which `search` passes over."""
+    async def unsearched(self, commit: str, *, under: str = "") -> list[str]:
+        """The files that `search` passes over although they may be text: large ones, and those in UTF-16."""
 
     async def search(
         self, commit: str, pattern: str, *, under: str = "", limit: int = 200
