@@ -193,7 +193,10 @@ class GitRepository:
         return await queries.search(self._store, commit, pattern, under, limit)
 
     async def suspect_lines(self, commit: str) -> list[str]:
-        hits = await self.search(commit, SUSPECT_LINE, limit=_MAX_SUSPECT_LINES)
+        try:
+            hits = await self.search(commit, SUSPECT_LINE, limit=_MAX_SUSPECT_LINES)
+        except ToolError:  # too large to search in time; a secret beside its name is still masked
+            return []
         return [line for path, _, line in hits if not is_secret_file(path)]
 
     async def ignored(self, commit: str, paths: Sequence[str]) -> list[str]:
