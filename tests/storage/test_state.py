@@ -13,6 +13,7 @@ import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.channels import DeltaChannel
 from langgraph.graph import START, StateGraph
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Send, interrupt
 from pydantic import BaseModel, Field
 
@@ -128,3 +129,29 @@ async def test_a_delta_channel_is_shown_at_every_step(url, frequency):
         assert shown == [[1], [2, 1], [True, 2, 1], [4, True, 2, 1]]
         fork = await client.fork(run.id, at=4)
         assert (await client.moment(fork.id, at=4)).state == {"lines": [2, 1]}
+
+
+async def test_a_run_finds_what_it_put_in_a_memory_store_when_a_new_one_is_made(url):
+    def remember(state, store):
+        store.put(("likes",), "ann", {"pets": ("cat",)})
+        store.put(("likes",), "bob", {"pets": ("dog",)})
+        store.delete(("likes",), "bob")
+
+    def recall(state, store):
+        interrupt("Go on?")
+        return {
+            "text": repr([(each.value, round(each.score)) for each in store.search(("likes",), query="cat")])
+        }
+
+    def build():
+        store = InMemoryStore(index={"dims": 1, "embed": lambda texts: [[1.0]] * len(texts)})
+        return (
+            StateGraph(Values)
+            .add_sequence([remember, recall])
+            .add_edge(START, "remember")
+            .compile(store=store)
+        )
+
+    async with doggedly.Client(db=url, agents=[doggedly.Agent(name="mine", build=build)]) as client:
+        run = await approved(client, await begin(client))
+    assert (run.output, run.usage.calls) == ({"text": "[({'pets': ('cat',)}, 1)]"}, 3), run.reason

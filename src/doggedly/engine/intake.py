@@ -132,7 +132,7 @@ def _check_graph(agent: Agent, context: Json | None, about_the_model: list[str])
         raise DoggedlyError('The context must be a JSON object, such as {"user_id": "7"}.')
     graph = graph_of(agent)
     setup.own_context(graph, context)
-    return [*(about_the_model if graph.context_schema is Context else []), *setup.notices(graph)]
+    return about_the_model if graph.context_schema is Context else []
 
 
 def _fingerprint(name: str, checked: Json, context: Json | None) -> str:

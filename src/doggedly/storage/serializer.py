@@ -5,6 +5,7 @@ So each value of a user's graph is read back before it is stored. One that diffe
 of constructors. If it still differs, it is marked: the run goes on, but is not resumed from that value.
 """
 
+import base64
 import copy
 import dataclasses
 import logging
@@ -101,6 +102,14 @@ class Serializer(jsonplus.JsonPlusSerializer):
         if self._survives(explicit, value, exact=False):
             return explicit
         return {_INEXACT: [subject, self._culprit(value), digest(shape(value)), explicit]}
+
+    def to_text(self, key: str, value: Any) -> str:
+        kind, data = self.dumps_typed(self.kept(key, value))
+        return f"{kind}:{base64.b64encode(data).decode()}"
+
+    def from_text(self, text: str) -> Any:
+        kind, _, data = text.partition(":")
+        return self.loads_typed((kind, base64.b64decode(data)))
 
     def _survives(self, stored: Any, value: Any, *, exact: bool = True) -> bool:
         token = _CHECKING.set(True)

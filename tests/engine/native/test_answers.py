@@ -41,8 +41,8 @@ SHAPES = [
     "tasks",
     "subgraphs",
 ]
-# The node's own code is not kept from running again after a kill, so these two are only answered.
-UNKILLED = ["plain_threads", "plain_gather"]
+# The node's own code is not kept from running again after a kill, so these are only answered.
+UNKILLED = ["plain_threads", "plain_gather", "plain_tasks"]
 SEEDS = int(os.environ.get("ANSWER_SEEDS", 1))
 
 

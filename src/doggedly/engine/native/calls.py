@@ -210,8 +210,11 @@ class Http(Kind):
         # A stream need not report its usage, and has about one token in each event.
         output = tokens("output_tokens|completion_tokens") or len(re.findall("^data:", text, re.MULTILINE))
         return AIMessage(
-            "",
-            additional_kwargs={"body": text, "content-type": result.headers.get("content-type", "")},
+            text if output else "",  # vectors are not output
+            additional_kwargs={
+                "body": "" if output else text,
+                "content-type": result.headers.get("content-type", ""),
+            },
             usage_metadata=_usage(
                 tokens("input_tokens|prompt_tokens") + read + written,
                 output,
@@ -223,4 +226,6 @@ class Http(Kind):
     def restored(self, reply: AIMessage, /, client: Any, request: Any, **_: Any) -> Any:
         stored = reply.additional_kwargs
         headers = {"content-type": stored["content-type"]}
-        return self.response(200, headers=headers, content=stored["body"].encode(), request=request)
+        return self.response(
+            200, headers=headers, content=(reply.text or stored["body"]).encode(), request=request
+        )

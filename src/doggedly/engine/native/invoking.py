@@ -6,7 +6,7 @@ from typing import Any
 
 from doggedly.core.errors import Broken
 from doggedly.engine import outcome
-from doggedly.engine.native import hooks, questions, setup, tasks, threads, tools, volatile
+from doggedly.engine.native import hooks, questions, setup, stores, tasks, threads, tools, volatile
 from doggedly.engine.native.meter import Meter
 from doggedly.engine.native.scope import SCOPE, Invocation, Scope
 from doggedly.engine.outcome import Outcome
@@ -18,7 +18,7 @@ from doggedly.storage import approvals
 @functools.cache
 def _install() -> None:
     """Outside a run of a user's graph, every wrapper only calls what it wraps."""
-    for module in (threads, tasks, tools, questions, volatile, hooks):
+    for module in (threads, tasks, tools, questions, volatile, stores, hooks):
         module.install()
 
 
@@ -29,7 +29,10 @@ async def invoke(graph_invoke: Any, position: Position, services: RunServices) -
     context = setup.own_context(position.graph, given)
     config = position.config | {"configurable": (given or {}) | position.config["configurable"]}
     stored = await services.database.read(lambda sql: approvals.every(sql, run_id))
-    run = Invocation(run_id=run_id, services=services, meter=Meter(services), questions=stored)
+    run = Invocation(
+        run_id=run_id, graph=position.graph, services=services, meter=Meter(services), questions=stored
+    )
+    await stores.restore(run)
     scope = Scope(run=run)
     SCOPE.set(scope)
     threads.HOME.set(None)

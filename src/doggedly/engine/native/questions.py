@@ -47,7 +47,8 @@ def _interrupt(original: Any, value: Any, *, response_schema: Any = None) -> Any
         each for each in run.questions if not each.answer and _same_scope(each.approval.id, scope.name)
     ]
     if not asked.answer or waiting:
-        _wait(*waiting, *([] if asked.answer else [asked]))
+        is_first = not run.count("waiting", scope.name)
+        _wait(*(waiting if is_first else waiting[:1]), *([] if asked.answer else [asked]))
     try:
         given = interrupts.resume_value(raised, asked.answer)
         given = adapter.validate_python(given) if adapter else given

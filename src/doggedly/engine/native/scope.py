@@ -40,6 +40,7 @@ class Invocation:
     """One invocation of a user's graph, from its start or a resume until it ends or waits."""
 
     run_id: str
+    graph: Any
     services: RunServices
     meter: Meter
     questions: list[Question]
@@ -77,7 +78,9 @@ class Scope:
     approved: bool = False
     pauses: list[Interrupt] = field(default_factory=list)
     started: set[Any] = field(default_factory=set)
-    """The futures that it has gathered or submitted."""
+    """The futures of the work that runs beside it."""
+    running: set[Scope] = field(default_factory=set)
+    """Its tool calls that have not ended."""
     lost_thread: bool = False
     """A pause has ended one of its threads, whose results will never come."""
     since: float = field(default_factory=time.time)
@@ -97,8 +100,13 @@ class Scope:
         yield from self.parent.chain() if self.parent else ()
 
     def has_started(self, future: Any) -> None:
+        def ended(_: Any) -> None:
+            self.node.started.discard(future)
+            if self.node.pauses and not future.cancelled():
+                future.exception()  # or asyncio would print the pause as an error that nobody read
+
         self.node.started.add(future)
-        future.add_done_callback(self.node.started.discard)
+        future.add_done_callback(ended)
 
     def place(self, group: str, content: Any = None) -> int:
         """Numbers the task's calls of one group from 0, and gives each the same number after a restart."""
@@ -110,6 +118,8 @@ class Scope:
     def entered(self) -> Iterator[None]:
         """Ends with every pause that was raised inside, also in a thread or under `except Exception`."""
         token, raised = SCOPE.set(self), []
+        if self.tool:
+            self.node.running.add(self)
         try:
             yield
         except Exception as error:
@@ -117,6 +127,7 @@ class Scope:
                 raise
             raised = list(error.args[0]) if isinstance(error, GraphInterrupt) else []
         finally:
+            self.node.running.discard(self)
             SCOPE.reset(token)
         if self.pauses:
             others = [each for each in raised if not any(each is pause for pause in self.pauses)]

@@ -6,7 +6,6 @@ import sys
 import sysconfig
 from typing import Any
 
-from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
 from doggedly.core.agent import Agent
@@ -14,6 +13,8 @@ from doggedly.core.context import Context
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json
 from doggedly.core.validation import explain, unknown
+
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
 def own_context(graph: Any, given: Json | None) -> Any:
@@ -39,25 +40,20 @@ def own_context(graph: Any, given: Json | None) -> Any:
         raise DoggedlyError(f"The graph's context (--context JSON) cannot be made: {error}.") from None
 
 
-def notices(graph: Any) -> list[str]:
-    if isinstance(graph.store, InMemoryStore):
-        return [
-            "The graph's store is in memory: a run that is resumed by another process finds it as it began."
-        ]
-    return []
-
-
 def own_classes(agent: Agent) -> set[tuple[str, ...]]:
     """The data classes that the user's code defines or imports, which may be rebuilt from a checkpoint."""
-    libraries = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
     packages = {name.partition(":")[0].partition(".")[0] for name in (agent.name, agent.build.__module__)}
     found: set[tuple[str, ...]] = set()
     for name, module in list(sys.modules.items()):
         package, names = name.partition(".")[0], getattr(module, "__dict__", {})
-        is_own = name == "__main__" or not (names.get("__file__") or libraries[0]).startswith(libraries)
+        is_own = name == "__main__" or not is_library(names.get("__file__") or _LIBRARIES[0])
         if package != "doggedly" and (is_own or package in packages):
             found |= {(kind.__module__, kind.__name__) for kind in list(names.values()) if _holds_data(kind)}
     return found
+
+
+def is_library(file: str | None) -> bool:
+    return (file or "").startswith(_LIBRARIES)
 
 
 def _holds_data(kind: Any) -> bool:

@@ -14,8 +14,8 @@ from typing import Any
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_SCRATCHPAD
 from langgraph.pregel import _loop, _runner
 
-from doggedly.engine.native import deltas, gates, volatile
-from doggedly.engine.native.scope import SCOPE, Scope, in_task, wrap
+from doggedly.engine.native import deltas, gates, setup, volatile
+from doggedly.engine.native.scope import SCOPE, Scope, in_task, wrap, wrap_in_place
 from doggedly.storage.serializer import Serializer
 
 # How long a node that pauses waits for its other work, which may be waiting for the paused part in turn.
@@ -30,6 +30,7 @@ def install() -> None:
     wrap(_loop.PregelLoop, "__init__", _start_graph)
     wrap(_loop.PregelLoop, "tick", _tick)
     wrap(asyncio.tasks._GatheringFuture, "__init__", _gather)  # type: ignore[attr-defined]
+    wrap_in_place(asyncio.create_task, _create_task)
 
 
 def _ours(saver: Any) -> Scope | None:
@@ -55,7 +56,8 @@ def _run(original: Any, task: Any, *args: Any, **options: Any) -> Any:
             return original(task, *args, **options)
         except Exception:
             jobs = [each for each in scope.started.copy() if isinstance(each, concurrent.futures.Future)]
-            concurrent.futures.wait(jobs if scope.pauses else [], _patience(scope))
+            while scope.pauses and concurrent.futures.wait(jobs, _GRACE_SECONDS)[1] and _in_a_tool(scope):
+                pass
             raise
 
 
@@ -77,17 +79,28 @@ async def _let_finish(scope: Scope) -> None:
     jobs = [each for each in scope.started.copy() if not asyncio.isfuture(each) or each.get_loop() is loop]
     futures = [asyncio.wrap_future(job) for job in jobs]
     try:
-        if futures:
-            await asyncio.wait(futures, timeout=_patience(scope))
+        while futures and (await asyncio.wait(futures, timeout=_GRACE_SECONDS))[1] and _in_a_tool(scope):
+            pass
     finally:
         for future in futures:
             if not future.cancel() and not future.cancelled():
                 future.exception()  # or asyncio would print it
 
 
-def _patience(scope: Scope) -> float:
-    left = scope.run.services.budget_tracker.seconds_left()
-    return left if scope.task in scope.run.tasks_with_tools else min(left, _GRACE_SECONDS)
+def _in_a_tool(scope: Scope) -> bool:
+    return bool(scope.running) and not scope.run.services.budget_tracker.out_of_time()
+
+
+def _create_task(original: Any, *args: Any, **options: Any) -> Any:
+    """Only the user's own tasks count as a node's work. A library's may last as long as its connection."""
+    task = original(*args, **options)
+    if scope := SCOPE.get():
+        caller = sys._getframe(2).f_globals
+        if not (
+            setup.is_library(caller.get("__file__")) or caller.get("__name__", "").startswith("doggedly.")
+        ):
+            scope.has_started(task)
+    return task
 
 
 def _gather(original: Any, outer: Any, children: Any, **options: Any) -> None:

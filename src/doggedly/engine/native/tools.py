@@ -4,7 +4,6 @@ A finished call's result is stored. A call that a person approved is also noted 
 it is cut off, a person says whether it took effect.
 """
 
-import base64
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,8 +11,6 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER
-from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.runtime import Runtime
@@ -60,7 +57,7 @@ def _directly(run: Any, original: Any, tool: Any, tool_input: Any, *args: Any, *
 class ToolCall:
     def __init__(self, parent: Scope, tool: Any, name: str, arguments: Any, id: str | None) -> None:
         self._run, self._tool_name, self._id = parent.run, name, id
-        self._serde = get_config()["configurable"][CONFIG_KEY_CHECKPOINTER].serde
+        self._serde = parent.run.graph.checkpointer.serde
         if isinstance(arguments, dict):
             arguments = {
                 key: each for key, each in arguments.items() if not isinstance(each, ToolRuntime | Runtime)
@@ -120,7 +117,7 @@ class ToolCall:
             return (await self._settle(),)
         if note and note != _BEGUN and (note["approved"] or attempt() == 1):
             with suppress(StateError):
-                result = self._serde.loads_typed((note["type"], base64.b64decode(note["result"])))
+                result = self._serde.from_text(note["result"])
                 if isinstance(result, ToolMessage) and self._id:
                     result.tool_call_id = self._id  # the node may have drawn a new one
                 return (result,)
@@ -172,15 +169,14 @@ class ToolCall:
 
     async def _finish(self, result: Any) -> None:
         try:
-            kind, data = self._serde.dumps_typed(self._serde.kept(self._tool_name, result))
+            text = self._serde.to_text(self._tool_name, result)
         except StateError:
             await self._run.services.accounts.notice(
                 f"The result of the tool {self._tool_name} cannot be stored, so its node will not get it "
                 "again after a question or a crash. Return plain data from the tool."
             )
         else:
-            encoded = base64.b64encode(data).decode()
-            await self._note({"type": kind, "result": encoded, "approved": self._scope.approved})
+            await self._note({"result": text, "approved": self._scope.approved})
 
     async def _note(self, note: Json | None) -> None:
         run = self._run

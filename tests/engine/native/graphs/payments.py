@@ -129,13 +129,16 @@ class Planner(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
-def gathering(branch):
+def gathering(branch, gathered=True):
     async def one(name):
         await asyncio.sleep(delay(name))
         return await branch(name)
 
     async def node(state):
-        return {"said": await asyncio.gather(*map(one, PAYEES))}
+        if gathered:
+            return {"said": await asyncio.gather(*map(one, PAYEES))}
+        started = [asyncio.create_task(one(name)) for name in PAYEES]
+        return {"said": [await each for each in started]}
 
     return line(("all", node))
 
@@ -170,3 +173,4 @@ tasks = gathering(ask_in_task)
 subgraphs = gathering(delegate.coroutine)
 plain_threads = in_threads(lambda name: settle(name, interrupt(f"Pay {name}?")))
 plain_gather = gathering(lambda name: asyncio.to_thread(pay.func, name))
+plain_tasks = gathering(lambda name: asyncio.to_thread(pay.func, name), gathered=False)
