@@ -53,6 +53,9 @@ def test_which_files_are_secret():
         "git+https://@@code.example/shop.git",
         "https://shop.example/orders?access_token=@&page=2",
         "Authorization: Bearer @",
+        "const apiKey = process.env.API_KEY || '@'",
+        'token = os.getenv("SHOP") or "@"',
+        'token = "@" or ""',
     ],
 )
 def test_a_key_is_found_however_it_is_assigned(line):
@@ -78,7 +81,8 @@ def test_every_line_of_a_private_key_is_masked():
         "token = sha256_digest",
         "api_key = settings.load_key_2024(1)",
         'TOKEN_URL = "https://login.example/oauth2/v1/token"',
-        'CACHE_KEY = "user_profile_v2"',
+        'cache_key = "user:profile:v2:12345"',
+        'STATE_KEY = "user_profile_v2"',
         'DATABASE = "postgres://postgres:postgres@localhost/shop"',
         '{"key": "PROJ-12345678"}',
         'SECRET = "${SECRET_2024_1}"',
@@ -97,6 +101,10 @@ def test_ordinary_source_stays_readable(line):
         (f'client = Client("{KEY}")', "private"),
         ("API_TOKEN=abc pytest", "private"),
         ("check --password hunter", "private"),
+        ("curl -u admin:hunter localhost", "private"),
+        ("mysql -h db -phunter shop", "private"),
+        ('os.environ.setdefault("APP_PASSWORD", "swordfish")', "private"),
+        ('connect("host=db password=hunter", password=chosen)', "private"),
         ('access_token: "accessToken", password: "Your password"', ""),
         (f'VIRTUAL_ENV="/home/{KEY}/.venv"', ""),
         ("NPM_TOKEN=$NPM_TOKEN USE_AUTH=1 npm ci", ""),
@@ -104,6 +112,24 @@ def test_ordinary_source_stays_readable(line):
 )
 def test_less_is_needed_in_files_that_git_ignores(line, origins):
     assert [each for each in ("source", "generated", "private") if find(line, each)] == origins.split()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "db:\n  password: @\n",
+        "[db]\npassword = @",
+        "db.password=@",
+        "<password>@</password>",
+        "db:5432:*:ann:@",
+    ],
+)
+def test_settings_need_no_quotation_marks(text):
+    assert "swordfish" in find(text.replace("@", "swordfish"), "settings")
+
+
+def test_a_key_may_stand_alone_or_on_the_next_line():
+    assert find(f"{KEY}\n", "settings") == find(f"const signingSecret =\n  '{KEY}'") == {KEY}
 
 
 def test_a_secret_files_values_are_masked_but_plain_settings_are_not():
@@ -168,7 +194,7 @@ PIECES = [
 
 @given(
     st.lists(st.sampled_from(PIECES)).map("".join),
-    st.sampled_from(["source", "generated", "private", "secret"]),
+    st.sampled_from(["source", "generated", "private", "settings", "secret"]),
 )
 def test_masking_only_replaces_values_within_lines(text, origin):
     shown = masked(text, origin)

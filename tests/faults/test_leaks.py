@@ -14,12 +14,14 @@ import pytest
 
 import doggedly as api
 from doggedly.core.errors import ToolError
-from doggedly.core.secrets import MASK
+from doggedly.core.private_files import in_given
+from doggedly.core.secrets import MASK, WEAK_MASK, mask_of
 from doggedly.testing import ScriptedModel
 from tests.cli.test_commands import doggedly
 from tests.support import research
 from tests.support.needs import need
 from tests.support.repos import commit_files, git, make_repo, write_files
+from tests.support.sandbox import sandbox_name
 from tests.support.squad import APPROVE, build, call, prompts, writes
 from tests.support.workbench import Coder, committed
 
@@ -28,7 +30,7 @@ SITE = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packag
 
 
 def key(place):
-    return f"{place}{MARK}v5"
+    return f"{place}{MARK}v5w6j8"
 
 
 IGNORED = {
@@ -266,9 +268,54 @@ async def test_a_made_up_key_stays_readable_for_the_next_role(tmp_path):
     assert run.status == "succeeded" and key("a") * 3 in prompts(model, "coder")[0]
 
 
-async def test_no_tool_writes_a_mask_into_the_change(tmp_path):
-    from doggedly.core.secrets import mask_of
+async def test_a_weak_mask_is_never_taken_for_another_value(tmp_path, monkeypatch):
+    monkeypatch.setenv("APP_ENV", "development")
+    app = 'MODE = "development"\nURL = "pg://app:Summer2024@db"\n'
+    coder = Coder(*await committed(tmp_path, {"app.py": app}))
+    coder.kit["environment"]["inherit"] = ["APP_ENV"]
+    shown = (await coder("run", command="cat app.py")).partition("\n")[2]
+    assert shown.count(WEAK_MASK) == 2
+    await coder("write_file", path="app.py", content=f"{shown}\nDEBUG = False\n")
+    assert (await coder.file("app.py")).decode() == f"{app}DEBUG = False\n"
+    with pytest.raises(ToolError, match="stands for a secret"):
+        await coder("write_file", path="app.py", content=shown.replace("MODE", "STAGE"))
 
+
+async def test_what_the_user_gave_the_tests_stays_out_of_the_prompt_and_the_change(tmp_path, monkeypatch):
+    monkeypatch.setenv("PASSED", key("passed"))
+    coder = Coder(*await committed(tmp_path, {".gitignore": "config/"}))
+    write_files(
+        coder.repository.path, {"config/db.yml": "password: swordfish\n", "config/token": key("bare")}
+    )
+    given = [coder.repository.path / name for name in ("config", "config/token")]
+    coder.kit["environment"] |= {
+        "inherit": ["PASSED"],
+        "readable": [*map(str, given)],
+        "private": in_given(given[0]) | in_given(given[1]),
+    }
+    with pytest.raises(ToolError, match="holds secrets"):
+        await coder("read_file", path="config/db.yml")
+    said = await coder("run", command="cat config/*; cp config/token a.txt; echo $PASSED > b.txt")
+    assert "swordfish" not in said and leaks(said) == [] and "a.txt, b.txt was undone" in said
+
+
+def test_a_receipt_does_not_quote_a_key_that_the_change_brings(tmp_path):
+    repo = make_repo(tmp_path / "repo", {"test_a.py": "def test_old():\n    assert 1 + 1 == 2\n"})
+    source = f'def header():\n    token = "{key("brought")}"\n    return token\n'
+    commit_files(
+        repo, {"a.py": source, "test_b.py": "import a\n\n\ndef test_it():\n    assert len(a.header()) > 3\n"}
+    )
+    receipt = doggedly("verify", "--repo", repo, "--base", "HEAD~1", "--sandbox", sandbox_name()).output
+    assert MASK in receipt and leaks(receipt) == []
+
+
+def test_a_secret_that_is_given_as_a_value_is_not_stored(tmp_path):
+    refusal = doggedly("verify", "--repo", tmp_path, "--env", f"API_TOKEN={key('given')}", expect=2).stderr
+    assert "looks like a secret" in refusal and leaks(refusal) == []
+    assert doggedly("runs", "--json").stdout.strip() == "[]"
+
+
+async def test_no_tool_writes_a_mask_into_the_change(tmp_path):
     coder = Coder(*await committed(tmp_path, {"settings.py": SETTINGS, ".env": f"TOKEN={key('env')}\n"}))
     own, foreign = mask_of(key("source")), mask_of(key("env"))
     await coder("edit_file", path="settings.py", old=f'SHOP_KEY = "{own}"', new=f'KEY = "{own}"')

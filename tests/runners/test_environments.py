@@ -128,8 +128,6 @@ async def test_the_users_paths_and_variables(project, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"variables": ["API_KEY=abc"]}, "plain API_KEY"),
-        ({"variables": ["DB=postgres://me:pw@db/x"]}, "plain DB"),
         ({"variables": ["A B=1"]}, "NAME=value"),
         ({"readable": [str(Path.home())]}, "whole home"),
         ({"readable": ["absent"]}, "does not exist"),
@@ -183,6 +181,9 @@ async def test_a_setup_gets_only_the_variables_and_secrets_that_are_meant_for_it
         "PIP_INDEX_URL",
     }
     assert "NPM_TOKEN" not in it.suite["environment"]["inherit"]
+    monkeypatch.setenv("PIP_INDEX_URL", "https://ann:made-up@packages.example")
+    with pytest.raises(Broken, match="PIP_INDEX_URL holds a password"):
+        await it.tests.detect(it.repository, it.base, setup="true", variables=["PIP_INDEX_URL"])
 
 
 async def test_a_setup_that_failed_or_was_stopped_starts_again(project, home, monkeypatch):

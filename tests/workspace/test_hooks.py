@@ -81,11 +81,16 @@ async def test_a_hook_that_needs_the_host_stops_until_it_is_allowed_there(checko
     assert git(checkout, "status", "--porcelain") == "" and "installed" not in git(checkout, "ls-files")
 
 
-async def test_a_hook_finds_the_programs_on_the_users_path(checkout, finish, hook, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "script",
+    ["if command -v scanner; then scanner; fi", '! test -x ~/tools/scanner || "$HOME/tools/scanner"'],
+)
+async def test_a_hook_finds_the_users_programs(finish, hook, tmp_path, monkeypatch, script):
+    monkeypatch.setenv("HOME", str(tmp_path))
     write_files(tmp_path, {"tools/scanner": "#!/bin/sh\necho Found a leak; exit 1\n"})
     (tmp_path / "tools/scanner").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}/tools:{os.environ['PATH']}")
-    hook("pre-commit", "if command -v scanner; then scanner; fi")
+    hook("pre-commit", script)
     with pytest.raises(Refused, match="Found a leak"):
         await apply(await finish({"one": b"1"}))
 

@@ -15,8 +15,9 @@ MAX_FOLDERS = 200_000
 # Where people and installers leave credentials. The packages themselves are other people's published code.
 _IN_PYTHON: tuple[str, ...] = (
     *(
-        "bin/*activate*",
-        "bin/Activate*",
+        "bin/activate",
+        "bin/activate_this.py",
+        "bin/*[a-z]activate",
         "bin/.*",
         "bin/*.env",
         "etc/conda/*/*",
@@ -33,8 +34,36 @@ _IN_NODE_MODULES: tuple[str, ...] = (
     "@*/*/.env*",
     "@*/*/.npmrc",
     ".prisma/client/*.js",
+    ".*/*/.env*",
 )
-_NOT_FOR_TESTS_IN_PYTHON = ("envs", "conda-meta/state", "conda-meta/history")
+_OTHER_SHELLS = (
+    "activate.csh",
+    "activate.fish",
+    "activate.nu",
+    "activate.bat",
+    "activate.ps1",
+    "Activate.ps1",
+)
+_SETTINGS = (
+    ".yml",
+    ".yaml",
+    ".ini",
+    ".cfg",
+    ".conf",
+    ".cnf",
+    ".properties",
+    ".xml",
+    ".txt",
+    ".toml",
+    ".json",
+)
+_MAX_SETTINGS_BYTES = 64 << 10
+_NOT_FOR_TESTS_IN_PYTHON = (
+    "envs",
+    "conda-meta/state",
+    "conda-meta/history",
+    *(f"bin/{name}" for name in _OTHER_SHELLS),
+)
 # Bundlers write the values of `.env` into their caches. Programs that packages download must stay.
 _CACHES_IN_NODE_MODULES = (".cache/*", ".vite", ".vite-temp")
 _DOWNLOADS = re.compile(r"(?i)memory-server|mongodb|prisma|puppeteer|playwright|cypress")
@@ -66,7 +95,7 @@ def in_installation(folder: Path) -> PrivateFiles:
 
 def in_folder(folder: Path, ignored: Iterable[Path]) -> PrivateFiles:
     """What commands must not see of a user's own folder, which is shared whole. Git ignores `ignored`."""
-    files = [*named_like_secrets(folder), folder / ".git/config", *ignored]
+    files = [*_named_like_secrets(folder), folder / ".git/config", *ignored]
     found: PrivateFiles = {str(path): "masked" for path in with_secrets(files)}
     for inner in folder.iterdir():
         found |= (
@@ -77,8 +106,23 @@ def in_folder(folder: Path, ignored: Iterable[Path]) -> PrivateFiles:
     return found
 
 
-def named_like_secrets(folder: Path) -> Iterator[Path]:
-    """Files such as `.env`, at any depth but outside installed packages and git's own folder."""
+def in_given(path: Path) -> PrivateFiles:
+    """The files with secrets in a file or folder that the user has given to commands by name."""
+    if not path.is_dir():
+        return {str(path): "given"} if with_secrets([path.resolve()]) else {}
+    settings = (each for each in _files_in(path) if each.suffix in _SETTINGS and each.is_file())
+    small = [each for each in settings if each.stat().st_size <= _MAX_SETTINGS_BYTES]
+    found = with_secrets(_named_like_secrets(path)) + with_secrets(small)
+    given: PrivateFiles = {str(each): "given" for each in found}
+    return given | in_installation(path)
+
+
+def _named_like_secrets(folder: Path) -> Iterator[Path]:
+    return (path for path in _files_in(folder) if secrets.is_secret_file(str(path)[len(str(folder)) :]))
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """At any depth, but outside installed packages and git's own folder."""
     for count, (parent, folders, files) in enumerate(os.walk(folder)):
         if count == MAX_FOLDERS:
             raise DoggedlyError(
@@ -86,11 +130,7 @@ def named_like_secrets(folder: Path) -> Iterator[Path]:
                 "see them. Use only the folder that they need."
             )
         folders[:] = [name for name in folders if name not in (".git", "node_modules", "site-packages")]
-        yield from (
-            Path(parent, name)
-            for name in files
-            if secrets.is_secret_file(f"{parent[len(str(folder)) :]}/{name}")
-        )
+        yield from (Path(parent, name) for name in files)
 
 
 def with_secrets(paths: Iterable[Path], origin: Origin | None = None) -> list[Path]:
@@ -98,7 +138,7 @@ def with_secrets(paths: Iterable[Path], origin: Origin | None = None) -> list[Pa
 
     def has_secret(path: Path) -> bool:
         data = read(path)
-        judged = origin if origin and origin_of(path) == "private" else origin_of(path)
+        judged = origin if origin and origin_of(path) in ("private", "settings") else origin_of(path)
         return judged == "secret" or (b"\0" not in data and bool(secrets.find(_text(data), judged)))
 
     return [path for path in paths if path.is_file() and not path.is_symlink() and has_secret(path)]
@@ -109,7 +149,11 @@ def origin_of(path: Path) -> Origin:
         return "secret"
     if path.suffix == ".pth" or ".prisma" in path.parts:
         return "generated"
-    return "source" if _FULL_OF_CHECKSUMS.fullmatch(path.name) else "private"
+    if _FULL_OF_CHECKSUMS.fullmatch(path.name):
+        return "source"
+    return (
+        "settings" if path.suffix in _SETTINGS or not (path.suffix or "bin" in path.parts[-2:]) else "private"
+    )
 
 
 def stand_in(path: Path) -> bytes:

@@ -17,14 +17,17 @@ from doggedly.core.text import map_text
 
 MASK = "HIDDEN_SECRET"
 """One word, so that a file which has it in place of a value still loads."""
-MASKS = re.compile(rf"{MASK}_[0-9a-f]{{4}}")
+MASKS = re.compile(rf"{MASK}_[0-9a-f]{{8}}")
+WEAK_MASK = f"{MASK}_00000000"
+"""For every short or plain value, since a digest would help to guess it. So it identifies none."""
 
-Origin = Literal["source", "generated", "private", "secret"]
+Origin = Literal["source", "generated", "private", "settings", "secret"]
 """Where a text is from, which decides how little it takes for a value in it to count as a secret.
 
 - `source` is committed code, and any output. It has harmless passwords, so a value must look like a key.
 - `generated` is ignored code that a tool wrote. Any value of a password or an API key counts too.
 - `private` is ignored code that a person wrote, or a user's command. Any random word counts too.
+- `settings` is such a file that is not code, so values have no quotation marks.
 - `secret` is a file such as `.env`, in which every value counts but a plain word or number.
 """
 
@@ -46,6 +49,9 @@ _SECRET_NAME = re.compile(
     r"|(?:TOKEN|_PWD|(?:^|_)(?:KEYS?|PASS|PAT|AUTH))(?:_|$)"
 )
 _ONLY_ABOUT_ONE = re.compile(r"_(?:UR[LI]|ENDPOINT|HOST|FILE|PATH|DIR|NAME|HEADER|TYPE|FIELD|ENV|VAR|SOCK)$")
+_ANOTHER_KIND_OF_KEY = re.compile(
+    r"(?:CACHE|PRIMARY|FOREIGN|SORT|PARTITION|STORAGE|PUBLIC|IDEMPOTENCY)_KEYS?$"
+)
 _SURELY_SECRET = re.compile(r"(?:SECRET|PASS(?:W(?:OR)?D|PHRASE)|(?:API|ACCESS|AUTH|SECRET)_?(?:KEY|TOKEN))$")
 
 _PREFIXES = (
@@ -66,10 +72,19 @@ _ASSIGNMENT = re.compile(
       (?:["'`]\]?)?+[ \t]*+
       (?:(?::[ \t]*+[\w&][\w\[\]|.&' ]{0,40}?|(?<=[ \t])string)[ \t]*=|=>|:=|=|:|(?<=["'])(?P<comma>,)
         |(?<=[ \t])(?P<space>))[ \t]*+
+      (?:(?:\(?\r?\n|\w\S{0,80}+[ ](?:\|\||\?\?|or))[ \t]*+(?=["'`]))?  # on the next line, or as a default
       (?:[a-z]?(?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))[^\n]){1,4000}+)(?P=quote)
         |(?P<bare>[^\s"'`\\,;&|()<>\[\]{}=][^\s"'`\\,;&|()<>\[\]{}]{0,4000}+)(?![(\[])))""",
     re.VERBOSE,
 )
+_ELSEWHERE = re.compile(
+    r"""(?:^|\s)(?:-u|--user)[ =]["']?[^\s:]++:([^\s"'$]++)"""  # curl
+    r"""|\b(?:mysql|mariadb)\w*[^\n;|&]{0,200}? -p["']?([^\s"'$]++)"""
+    r"|<\w*(?i:password|passphrase|secret|token|apikey)>([^<$\n]++)</"
+    r"|^(?:[^:\s]++:){4}(\S++)$",  # .pgpass
+    re.MULTILINE,
+)
+_ONLY_A_WORD = re.compile(r"\A\s*+(\S++)\s*\Z")
 _LITERAL = re.compile(r"""(?m)"[^"\n]*+"|'[^'\n]*+'|`[^`\n]*+`|(?:\#|//).*|^(?:export )?[A-Z_0-9]+=\S+""")
 _NOT_A_KEY = re.compile(r"[\s\\,]|://|^\d{4}-\d\d-\d\d|^[^A-Za-z]*$")
 _WORD = re.compile(r"[\w+-]{10,}+")
@@ -87,13 +102,14 @@ _SENSITIVE = re.compile(r"pass|pwd|secret|token|key|auth|credential|salt|private
 
 SUSPECT_LINE = (
     r"([Kk]ey|KEY|[Tt]oken|TOKEN|[Ss]ecret|SECRET|[Pp]ass|PASS|PWD|[Aa]uth|AUTH|[Cc]redential|CREDENTIAL)"
-    rf"[^=:,]{{0,40}}[=:,].{{0,50}}[^ ]{{11}}|://[^/ ]+@|Bearer |A[KS]IA|eyJ"
+    rf"[^=:,]{{0,40}}[=:,].{{0,90}}[^ ]{{11}}|://[^/ ]+@|Bearer |A[KS]IA|eyJ"
     rf"|\b({_PREFIXES})"
 )
 """For `git grep`: it matches the lines of source in which `find` may find something."""
 
 _COMMAND_INPUTS = ("test", "check", "setup", "service", "variables", "mcp", "urls")
 _SHORTEST = 6
+_SHORTEST_PIECE = 8
 MAX_FILE_BYTES = 2 << 20
 """A larger file is not read for secrets."""
 
@@ -120,9 +136,10 @@ def find(text: str, origin: Origin = "source") -> set[str]:
 
 
 def mask_of(value: str) -> str:
-    """Different keys get different masks. Weak values share one, since a digest would help to guess them."""
-    tag = hashlib.sha256(value.encode(errors="replace")).hexdigest()[:4] if _is_key(value) else "0000"
-    return f"{MASK}_{tag}"
+    """A long key's mask identifies it."""
+    if not _is_key(value, shortest=16):
+        return WEAK_MASK
+    return f"{MASK}_{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def masked(text: str, origin: Origin = "source", mask: Callable[[str], str] = mask_of) -> str:
@@ -175,7 +192,7 @@ class Secrets:
         self._everywhere: dict[str, str] = {}
         self._in_output: dict[str, str] = {}
         """Also values that may be harmless settings, and so must stay readable in source."""
-        self._keys = ""
+        self._keys: set[str] = set()
         for name, value in variables.items():
             if _names_secret(name) and _is_distinct(value):
                 self.add([value], sure=True)
@@ -187,8 +204,8 @@ class Secrets:
         """Unless we are `sure`, a value that does not look like a key is masked only in commands' output."""
         for value in values:
             if len(value) >= _SHORTEST and not MASKS.search(value):
-                forms = dict.fromkeys(_encoded(value), self._mask(value))
-                self._keys += f"\0{value}" if _is_key(value) and value not in self._in_output else ""
+                forms = {form: self._mask(value) + "\n" * form.count("\n") for form in _encoded(value)}
+                self._keys |= {value} if _is_key(value) else set()
                 self._in_output |= forms
                 self._everywhere |= forms if sure or _is_key(value) else {}
 
@@ -200,18 +217,27 @@ class Secrets:
     def add_file(self, data: bytes, origin: Origin) -> None:
         self.add(find(data[:MAX_FILE_BYTES].decode(errors="replace"), origin))
 
+    def add_change(self, data: bytes) -> None:
+        """A changed file's keys. A model may have made them up, so they stay readable in its prompts."""
+        self._keys |= set(filter(_is_key, find(data[:MAX_FILE_BYTES].decode(errors="replace"))))
+
     def known_in(self, text: str) -> set[str]:
         return {value for value in self._everywhere if value in text}
 
     def mask(self, text: str) -> str:
         return _replaced(text, self._everywhere)
 
+    def mask_keys(self, text: str) -> str:
+        """Also a change's keys, and a key's two ends, which are what test runners leave of a long one."""
+        text = self.mask(text)
+        for key in sorted(self._keys):
+            for piece in (piece for piece in _ends_in(text, key) if _is_key(piece, shortest=_SHORTEST_PIECE)):
+                text = text.replace(piece, self._mask(piece))
+        return text
+
     def mask_output(self, text: str) -> str:
-        """For what a command printed. Test runners shorten long values, so a piece of a key is masked too."""
-        text = _replaced(text, self._in_output)
-        words = set(_WORD.findall(text)) if self._keys else ()
-        pieces = [word for word in words if word in self._keys and _is_key(word, shortest=10)]
-        return _replaced(text, {piece: self._mask(piece) for piece in pieces})
+        """For what a command printed."""
+        return self.mask_keys(_replaced(text, self._in_output))
 
     def _add_command(self, command: str) -> None:
         """A short password such as `test` is masked only where it stands, with the words before it."""
@@ -236,6 +262,14 @@ def _commands_in(value: Any) -> Iterator[str]:
             yield from _commands_in(item)
 
 
+def _ends_in(text: str, key: str) -> list[str]:
+    """The starts and ends of a key that a text has, the longest first."""
+    sizes = range(len(key), _SHORTEST_PIECE - 1, -1)
+    starts = [key[:size] for size in sizes] if key[:_SHORTEST_PIECE] in text else []
+    ends = [key[-size:] for size in sizes] if key[-_SHORTEST_PIECE:] in text else []
+    return sorted((piece for piece in starts + ends if piece in text), key=len, reverse=True)
+
+
 def _replaced(text: str, masks: Mapping[str, str]) -> str:
     for value in sorted((value for value in masks if value in text), key=lambda value: (-len(value), value)):
         text = text.replace(value, masks[value])
@@ -250,10 +284,11 @@ def _encoded(value: str) -> set[str]:
 
 def _spans(text: str, origin: Origin) -> Iterator[tuple[int, int]]:
     found = [*_by_shape(text, origin), *_by_name(text, origin)]
-    if origin == "private":
-        found += _random_words(text)
-    elif origin == "secret":
-        found += _settings(text)
+    if origin not in ("source", "generated"):
+        found += (each.span(each.lastindex or 0) for each in _ELSEWHERE.finditer(text))
+        found += _settings(text) if origin == "secret" else _in_literals(text)
+    if origin == "settings" and (word := _ONLY_A_WORD.match(text)) and _is_key(word[1]):
+        found.append(word.span(1))
     return (span for span in found if not MASKS.search(text, *span))
 
 
@@ -271,8 +306,8 @@ def _by_shape(text: str, origin: Origin) -> Iterator[tuple[int, int]]:
             yield login.span(2)
 
 
-def _by_name(text: str, origin: Origin) -> Iterator[tuple[int, int]]:
-    for found in _ASSIGNMENT.finditer(text):
+def _by_name(text: str, origin: Origin, *within: int) -> Iterator[tuple[int, int]]:
+    for found in _ASSIGNMENT.finditer(text, *within):
         part = "bare" if found["quoted"] is None else "quoted"
         name, value = found["name"], found[part]
         if not _names_secret(name) or _is_reference(value):
@@ -282,17 +317,25 @@ def _by_name(text: str, origin: Origin) -> Iterator[tuple[int, int]]:
             continue
         if _is_key(value) and (origin != "source" or name.lower() not in ("key", "keys")):
             yield found.span(part)
-        elif origin != "source" and not found["comma"] and not _is_harmless(name, value):
+        elif origin != "source" and (name.isupper() or not found["comma"]) and not _is_harmless(name, value):
             in_shell = is_flag or (text[found.end()] == "=" and (name.isupper() or name[0] == "-"))
+            is_sure = _SURELY_SECRET.search(_constant(name))
             if origin == "generated":
-                if part == "quoted" and len(value) >= 8 and _SURELY_SECRET.search(_constant(name)):
+                if part == "quoted" and len(value) >= 8 and is_sure and not found["comma"]:
                     yield found.span(part)
-            elif in_shell or (part == "quoted" and len(value) >= _SHORTEST):
+            elif (
+                in_shell
+                or (part == "quoted" and len(value) >= _SHORTEST)
+                or (origin == "settings" and is_sure)
+            ):
                 yield found.span(part)
 
 
-def _random_words(text: str) -> Iterator[tuple[int, int]]:
+def _in_literals(text: str) -> Iterator[tuple[int, int]]:
+    """Random words in strings and comments, and the passwords in strings such as "user=a password=b"."""
     for literal in _LITERAL.finditer(text):
+        if "=" in literal[0]:
+            yield from _by_name(text, "settings", *literal.span())
         if not re.match(r"""(?:[\w ]+=)?["'`]?(?:\.|/(?!/))""", literal[0]):  # a path
             start = literal.start() + (literal[0].index("=") + 1 if literal[0][0].isalnum() else 0)
             yield from (
@@ -322,7 +365,9 @@ def _constant(name: str) -> str:
 def _names_secret(name: str) -> bool:
     """`TOKEN_URL` and `KEY_FILE` say only where one is."""
     name = _constant(name)
-    return bool(_SECRET_NAME.search(name)) and not _ONLY_ABOUT_ONE.search(name)
+    return bool(_SECRET_NAME.search(name)) and not (
+        _ONLY_ABOUT_ONE.search(name) or _ANOTHER_KIND_OF_KEY.search(name)
+    )
 
 
 def _is_key(value: str, shortest: int = 12) -> bool:

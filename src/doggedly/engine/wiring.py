@@ -105,7 +105,7 @@ class RunServices:
         )
 
     def _for_the_log(self, text: str) -> str:
-        text = self.secrets.mask(text)
+        text = self.secrets.mask_keys(text)
         return masked(text) if self._by_shape else text
 
     @cached_property

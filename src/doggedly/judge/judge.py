@@ -7,7 +7,8 @@ from doggedly.core.context import Context
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.text import clip, first_few, plural
+from doggedly.core.secrets import Secrets, masked
+from doggedly.core.text import clip, first_few, map_text, plural
 from doggedly.judge import flags, public_api, regressions, strength, subjects
 from doggedly.judge.checks import failed_check
 from doggedly.judge.command_expansion import expand
@@ -54,6 +55,8 @@ async def judge(context: Context, repository: Repository, base: str, head: str, 
     commands = [suite["command"] for suite in (policy.old_suite, policy.suite) if suite]
     command = await expand(repository, base, "\n".join([*commands, *policy.checks]))
     parts = await split(repository, base, head, known=known - {""}, command=command)
+    for change in parts.code:
+        repository.secrets.add_change(change.new or b"")
     code = changed_code(parts.code)
     if runner and after and policy.baseline:
         old = replace(runner, suite=policy.old_suite or runner.suite)
@@ -66,6 +69,18 @@ async def judge(context: Context, repository: Repository, base: str, head: str, 
     verdict["flags"] += lost_conditions(code.files)
     await _add_flags(repository, parts, after, verdict)
     verdict["level"] = _level(verdict, after, policy)
+    return _masked(verdict, repository.secrets)
+
+
+def _masked(verdict: Verdict, known: Secrets) -> Verdict:
+    """Findings quote source. Tests' ids stay as they are, since they select the tests."""
+
+    def mask(text: str) -> str:
+        return masked(known.mask_keys(text))
+
+    verdict["regressions"] = {test: mask(why) for test, why in verdict["regressions"].items()}
+    for key in ("broken_promises", "changed_behaviour", "flags", "mutants"):
+        verdict[key] = map_text(mask, verdict[key])
     return verdict
 
 

@@ -2,15 +2,26 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from doggedly.core.run import Json
+from doggedly.core.secrets import is_secret_variable
 from doggedly.core.settings import Strict
 from doggedly.core.validation import AbsolutePath, OneOrMore
 
 Several = Annotated[list[str], OneOrMore, Field(default_factory=list, max_length=200)]
 
 CONFIGURABLE = ("test", "check", "setup", "readable", "variables", "service")
+
+
+def _storable(variables: list[str]) -> list[str]:
+    for name, has_value, value in (variable.partition("=") for variable in variables):
+        if has_value and is_secret_variable(name, value):
+            raise ValueError(
+                f"{name} looks like a secret, and a value given as {name}=... is stored with the run. "
+                f"Export it in your shell and give plain {name} instead"
+            )
+    return variables
 
 
 class TestOptions(Strict):
@@ -22,7 +33,7 @@ class TestOptions(Strict):
     require_proof: bool = False
     setup: str | None = None
     readable: Annotated[list[AbsolutePath], OneOrMore, Field(default_factory=list, max_length=200)]
-    variables: Several
+    variables: Annotated[Several, AfterValidator(_storable)]
     service: Several
     base: str | None = Field(None, min_length=1, max_length=1000)
 

@@ -13,6 +13,7 @@ from doggedly.runners.provision import Provision
 
 # By these, people turn a hook off for one command.
 _SWITCHES = ("SKIP", "HUSKY", "LEFTHOOK", "LEFTHOOK_EXCLUDE", "PRE_COMMIT_ALLOW_NO_CONFIG")
+_IN_HOME = re.compile(r"""(?:~|\$HOME|\$\{HOME\})"?/([\w./-]+)""")
 _ABSOLUTE = re.compile(r"""(?<=')/[^'\n]+(?=')|(?<![\w$}).~/])/[^\s"';&|()]+""")
 
 
@@ -24,13 +25,31 @@ def provide(provision: Provision, script: str) -> str:
     # A hook that finds no `gitleaks` may skip it in silence, so any word that names a program counts.
     words = dict.fromkeys(["git", *re.findall(r"\w[\w.+-]*", relative)])
     programs.provide_called(provision, "\n".join(filter(shutil.which, words)))
-    for program in map(Path, _ABSOLUTE.findall(script)):
-        if os.path.isfile(program) and os.access(program, os.X_OK):
-            _share_program(provision, program)
+    for program in filter(_is_program, map(Path, _ABSOLUTE.findall(script))):
+        _share_program(provision, program)
     # A hook's own environment must not import the project's modules in place of its own.
     provision.variables.pop("PYTHONPATH", None)
     provision.variables |= {name: os.environ[name] for name in _SWITCHES if name in os.environ}
-    return _provide_pre_commit(provision, script) if re.search("pre_commit|prek", script) else ""
+    uses_pre_commit = re.search("pre_commit|prek", script)
+    return _provide_from_home(provision, script) + (
+        _provide_pre_commit(provision, script) if uses_pre_commit else ""
+    )
+
+
+def _provide_from_home(provision: Provision, script: str) -> str:
+    """The sandbox has an empty home, so programs such as `~/bin/check` get a link there."""
+    links = ""
+    for name in dict.fromkeys(_IN_HOME.findall(script)):
+        if _is_program(program := Path.home() / name):
+            _share_program(provision, program)
+            links += (
+                f'mkdir -p "$HOME/{Path(name).parent}"; ln -s {shlex.quote(str(program))} "$HOME/{name}"; '
+            )
+    return links
+
+
+def _is_program(path: Path) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
 def _share_program(provision: Provision, program: Path) -> None:

@@ -153,11 +153,7 @@ class Provision:
                 )
             self.readable.append(str(path))
             self.watched.append(path)
-            found = private_files.named_like_secrets(path) if path.is_dir() else [path.resolve()]
-            self.private |= private_files.in_installation(path)
-            self.private |= {
-                str(each if path.is_dir() else path): "given" for each in private_files.with_secrets(found)
-            }
+            self.private |= private_files.in_given(path)
         for variable in variables:
             self._add_variable(variable)
 
@@ -208,11 +204,6 @@ class Provision:
             )
         if not has_value:
             self.inherit.append(name)
-        elif is_secret_variable(name, value):
-            raise DoggedlyError(
-                f"{name} looks like a secret, and a value given as {name}=... is stored with the run. "
-                f"Export it in your shell and give plain {name} instead."
-            )
         else:
             self.given[name] = value
 

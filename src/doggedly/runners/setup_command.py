@@ -18,7 +18,7 @@ from doggedly.core.disk import remove
 from doggedly.core.errors import Broken
 from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Environment, Sandbox
-from doggedly.core.secrets import is_secret_variable
+from doggedly.core.secrets import is_secret_variable, without_logins
 from doggedly.core.text import clip, printable
 from doggedly.runners import detection
 from doggedly.runners.provision import Provision
@@ -36,7 +36,7 @@ _FOR_INSTALLERS = re.compile(
     r"(?i)(?:pip|uv|poetry|pdm|npm_config|yarn|corepack|cargo|bundle|composer)_\w+|\w+_proxy|\w+_CA_(?:BUNDLE|CERTS)"
     r"|SSL_CERT_\w+|GO(?:PROXY|PRIVATE|FLAGS|(?:NO)?SUMDB|NOPROXY)"
 )
-_THE_SANDBOXS_OWN = ("PATH", "HOME", "TMPDIR", "PYTHONPATH", "VIRTUAL_ENV")
+_THE_SANDBOXS_OWN = ("PATH", "HOME", "TMPDIR", "PWD", "OLDPWD", "SHELL", "PYTHONPATH", "VIRTUAL_ENV")
 
 
 async def prepare(
@@ -72,7 +72,7 @@ async def prepare(
 
 def _with_venv(command: str) -> str:
     """A plain `pip install` gets an environment of its own, which `_online` has put first on PATH."""
-    bare = re.search(r"\bpip3?\b", command) and not re.search(r"venv|virtualenv", command)
+    bare = re.search(r"\bpip3?\b", command) and not re.search(r"(?<![\w./-])(?:venv|virtualenv)\s", command)
     return f"(python3 -m venv .venv) || exit; {command}" if bare else command
 
 
@@ -94,15 +94,20 @@ def _online(provision: Provision, command: str, sandbox: Sandbox, caches: Path) 
 def _withhold(tools: Provision, command: str) -> None:
     """The change's own install scripts run here with the network, so they get only what is meant for them."""
     named = {*re.findall(r"\$\{?(\w+)", command)}
-    installing = {
-        name
-        for name, value in ({name: os.environ.get(name, "") for name in tools.inherit} | tools.given).items()
-        if _FOR_INSTALLERS.fullmatch(name) and not is_secret_variable(name, value)
-    }
-    tools.given = {name: value for name, value in tools.given.items() if name in named | installing}
-    passed_on = re.findall(r"\b(\w+)=\"?\$\{?\1\b", command)
-    tools.inherit = [name for name in tools.inherit if name in named | installing]
-    tools.inherit += [name for name in passed_on if name not in (*tools.given, *_THE_SANDBOXS_OWN)]
+    values = {name: os.environ.get(name, "") for name in tools.inherit} | tools.given
+    installing = {name for name in values if _FOR_INSTALLERS.fullmatch(name)}
+    for name in sorted(installing - named):
+        if not is_secret_variable(name, values[name]):
+            named.add(name)
+        elif without_logins(values[name]) != values[name]:
+            # Without its private index, an installer would take a stranger's package of the same name.
+            raise Broken(
+                f"{name} holds a password, which the change's own install scripts could read. To allow that, "
+                f"name it in the set-up command: --setup '{name}=${name} …'."
+            )
+    tools.given = {name: value for name, value in tools.given.items() if name in named}
+    own = {*tools.given, *tools.variables, *_THE_SANDBOXS_OWN}
+    tools.inherit = sorted(named.intersection(os.environ) - (own - {*tools.inherit}))
     words = "\n".join([command, *tools.given.values(), *(os.environ.get(name, "") for name in tools.inherit)])
     for path, treatment in tools.private.items():
         if treatment == "given" and Path(path).name not in words:
@@ -114,7 +119,8 @@ def _failure(command: str, output: str, timed_out: bool) -> str:
         f"The set-up command `{printable(command)}` {'timed out' if timed_out else 'failed'}:\n"
         f"{clip(printable(output).strip(), 1500)}\n"
         "Correct it. It can write only inside its copy of the repository, and has none of your variables "
-        "unless it names them, as in `NPM_TOKEN=$NPM_TOKEN npm ci`."
+        "unless it names them, as in `NPM_TOKEN=$NPM_TOKEN npm ci`. Pass an index, a proxy or "
+        "certificates with --env, as in `--env PIP_CERT`."
     )
 
 

@@ -1,6 +1,7 @@
 """Reading, searching and changing a commit. Only `run` needs files on disk, so a replay is always safe."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from doggedly.core.context import Context
@@ -15,7 +16,7 @@ from doggedly.core.tool import RESULT_CHARS
 from doggedly.editing import edits
 from doggedly.editing.locations import check_new, open_to_models, refuse_ignored
 from doggedly.editing.parsing import stopped_parsing
-from doggedly.editing.unmasking import unmasked
+from doggedly.editing.unmasking import refuse_secrets, unmasked
 from doggedly.proof.paths import in_test_folder
 from doggedly.tools import excerpts
 from doggedly.tools.reads import Reads
@@ -163,19 +164,21 @@ class Workbench:
         return await unmasked(await self._repository(), list(commits), previous, text)
 
     async def _take_out_masks(self, before: str) -> str:
-        """A file into which a command wrote a mask gets the value or, failing that, its old content."""
-        repository, remarks = await self._repository(), ""
+        """A mask that a command wrote gets its value. Failing that, or for a secret, the file is put back."""
+        repository, undone = await self._repository(), defaultdict(list)
         for change in await repository.changes(before, self._commit):
-            if change.link or not change.new or MASK.encode() not in change.new:
+            if change.link or not change.new:
                 continue
             text = change.new.decode(errors="surrogateescape")
             try:
-                data = (await self._unmasked(change.old, text, before)).encode(errors="surrogateescape")
-                self._commit = await repository.write(self._commit, {change.path: data})
+                await refuse_secrets(repository, before, change.old, text)
+                if MASK in text:
+                    data = (await self._unmasked(change.old, text, before)).encode(errors="surrogateescape")
+                    self._commit = await repository.write(self._commit, {change.path: data})
             except ToolError as error:
                 self._commit = await repository.restore(self._commit, before, [change.path])
-                remarks = remarks or f"\n[The change to {_some([change.path])} was undone. {error}]"
-        return remarks
+                undone[str(error)].append(change.path)
+        return "".join(f"\n[The change to {_some(paths)} was undone. {why}]" for why, paths in undone.items())
 
     async def _remarks(self, command: str, before: str, left_out: Sequence[str]) -> str:
         """What a command did to the files that its author may not expect."""

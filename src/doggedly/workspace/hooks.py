@@ -12,7 +12,7 @@ from pathlib import Path
 from doggedly.core.errors import Broken, Conflict
 from doggedly.core.ports.sandbox import Completed
 from doggedly.core.run import branch_of
-from doggedly.core.secrets import MASKS, without_logins
+from doggedly.core.secrets import MASKS, masked, without_logins
 from doggedly.core.text import clip, one_line, plural, printable
 from doggedly.workspace.checkout import Checkout
 from doggedly.workspace.commits import read_commit, signs, write_commit
@@ -190,7 +190,7 @@ def output_of(result: Result) -> str:
 
 
 def _shortened(output: str) -> str:
-    return clip(printable(output).strip(), 4000)
+    return clip(masked(printable(output)).strip(), 4000)
 
 
 async def _checked_files(
@@ -223,9 +223,11 @@ async def _with_staged_edits(checkout: Checkout, work: Work, place: HookTree, la
     """The tree of `last` with what the hooks have staged, which comes back as a patch."""
     compare = f"git --no-replace-objects diff-index --cached --binary --full-index {last}"
     done, patch = await place.run(f'{compare} >"$files/result"')
-    masks = [MASKS.findall(line) for line in os.fsdecode(patch).split("\n") if line.startswith("+")]
-    if done.exit_code or any(masks):
-        cause = "they staged a mask in place of a secret" if any(masks) else _shortened(done.output)
+    rows, known = os.fsdecode(patch).split("\n"), place.sandbox and place.sandbox.sandbox.secrets
+    added, removed = ("\n".join(row for row in rows if row.startswith(sign)) for sign in "+-")
+    is_secret = MASKS.search(added) or (known and known.known_in(added) - known.known_in(removed))
+    if done.exit_code or is_secret:
+        cause = "they staged a secret, or a mask in place of one" if is_secret else _shortened(done.output)
         raise Broken(
             f"Nothing was delivered, because your hooks' edits cannot be used: {cause}. "
             + _ON_THE_HOST.format(run=work.run_id)
