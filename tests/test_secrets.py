@@ -157,6 +157,12 @@ def test_a_known_key_is_masked_when_shortened_or_encoded():
     assert starred(known.mask_output(printed)) == "'*...*' * keys-2024-01.txt"
 
 
+def test_keys_with_the_same_end_are_each_masked_whole():
+    known = Secrets(variables={})
+    known.add_change(f'A_TOKEN = "first{KEY}"\nB_TOKEN = "other{KEY}"'.encode())
+    assert starred(known.mask_keys(f"first{KEY} other{KEY} third{KEY}")) == f"* * third{KEY}"
+
+
 def test_a_commands_short_password_is_masked_only_where_it_stands():
     request = {"goal": "SECRET_KEY=goal", "test": "SECRET_KEY=test pytest", "check": [f"lint --token {KEY}"]}
     text = f"SECRET_KEY=test pytest runs a test, with {KEY}"

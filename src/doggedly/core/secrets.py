@@ -230,9 +230,12 @@ class Secrets:
     def mask_keys(self, text: str) -> str:
         """Also a change's keys, and a key's two ends, which are what test runners leave of a long one."""
         text = self.mask(text)
-        for key in sorted(self._keys):
-            for piece in (piece for piece in _ends_in(text, key) if _is_key(piece, shortest=_SHORTEST_PIECE)):
-                text = text.replace(piece, self._mask(piece))
+        text = _replaced(text, {key: self._mask(key) for key in self._keys if key in text})
+        pieces = {
+            piece for key in self._keys for piece in _ends_in(text, key) if _is_key(piece, _SHORTEST_PIECE)
+        }
+        for piece in sorted(pieces, key=lambda piece: (-len(piece), piece)):
+            text = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", self._mask(piece), text)
         return text
 
     def mask_output(self, text: str) -> str:
@@ -263,11 +266,11 @@ def _commands_in(value: Any) -> Iterator[str]:
 
 
 def _ends_in(text: str, key: str) -> list[str]:
-    """The starts and ends of a key that a text has, the longest first."""
-    sizes = range(len(key), _SHORTEST_PIECE - 1, -1)
+    """The starts and ends of a key that a text has."""
+    sizes = range(len(key) - 1, _SHORTEST_PIECE - 1, -1)
     starts = [key[:size] for size in sizes] if key[:_SHORTEST_PIECE] in text else []
     ends = [key[-size:] for size in sizes] if key[-_SHORTEST_PIECE:] in text else []
-    return sorted((piece for piece in starts + ends if piece in text), key=len, reverse=True)
+    return [piece for piece in starts + ends if piece in text]
 
 
 def _replaced(text: str, masks: Mapping[str, str]) -> str:
