@@ -187,6 +187,7 @@ async def test_generated_code_is_shared_and_other_ignored_files_are_not(project)
     hidden = {
         "pkg/local_settings.py": "",
         "pkg/scratch.py": "",
+        "aws-exports.js": "// Generated\nexport default {apiKey: 'swordfish'}\n",
         "pkg/gen/.env": "",
         "pkg/gen/a.py": "",
         "dist/a.js": "// generated\n",
@@ -197,7 +198,7 @@ async def test_generated_code_is_shared_and_other_ignored_files_are_not(project)
         "pkg/__init__.py": "from . import schema, local_settings, mailer\n",
         "api/index.ts": "",
     }
-    command = "echo again >pkg/_version.py && find api dist pkg -type f 2>/dev/null"
+    command = "echo again >pkg/_version.py && find api aws* dist pkg -type f 2>/dev/null"
     it = await project(files, untracked=shared | hidden, command=command, sandbox="bubblewrap")
     assert set((await it.run())["output"].split()) == {*shared, "pkg/__init__.py", "api/index.ts"}
     assert (it.repository.path / "pkg/_version.py").read_text() == ""

@@ -13,57 +13,19 @@ from doggedly.core.secrets import Origin
 MAX_FOLDERS = 200_000
 
 # Where people and installers leave credentials. The packages themselves are other people's published code.
-_IN_PYTHON: tuple[str, ...] = (
-    *(
-        "bin/activate",
-        "bin/activate_this.py",
-        "bin/*[a-z]activate",
-        "bin/.*",
-        "bin/*.env",
-        "etc/conda/*/*",
-        "etc/pip.conf",
-        "src/*/.env*",
-    ),
+_IN_PYTHON = [
+    *("bin/activate", "bin/activate_this.py", "bin/*[a-z]activate", "bin/.*", "bin/*.env"),
+    *("etc/conda/*/*", "etc/pip.conf", "src/*/.env*", "src/*/.git/config"),
     *("lib/*/*-packages/*.pth", "lib/*/*-packages/*customize.py", "lib/*/*-packages/.env*"),
-    *("lib/*/*-packages/*.dist-info/direct_url.json", "src/*/.git/config"),
-)
-_IN_NODE_MODULES: tuple[str, ...] = (
-    ".*",
-    "*/.env*",
-    "*/.npmrc",
-    "@*/*/.env*",
-    "@*/*/.npmrc",
-    ".prisma/client/*.js",
-    ".*/*/.env*",
-)
-_OTHER_SHELLS = (
-    "activate.csh",
-    "activate.fish",
-    "activate.nu",
-    "activate.bat",
-    "activate.ps1",
-    "Activate.ps1",
-)
-_SETTINGS = (
-    ".yml",
-    ".yaml",
-    ".ini",
-    ".cfg",
-    ".conf",
-    ".cnf",
-    ".properties",
-    ".xml",
-    ".txt",
-    ".toml",
-    ".json",
-)
+    "lib/*/*-packages/*.dist-info/direct_url.json",
+]
+_IN_NODE_MODULES = [".*", "*/.env*", "*/.npmrc", "[@.]*/*/.env*", "@*/*/.npmrc", ".prisma/client/*.js"]
+_NOT_FOR_TESTS_IN_PYTHON = [
+    *("envs", "conda-meta/state", "conda-meta/history", "bin/Activate.ps1"),
+    *(f"bin/activate.{shell}" for shell in ("csh", "fish", "nu", "bat", "ps1")),
+]
+_SETTINGS = re.compile(r"\.(?:ya?ml|ini|cfg|co?nf|properties|xml|txt|toml|json)")
 _MAX_SETTINGS_BYTES = 64 << 10
-_NOT_FOR_TESTS_IN_PYTHON = (
-    "envs",
-    "conda-meta/state",
-    "conda-meta/history",
-    *(f"bin/{name}" for name in _OTHER_SHELLS),
-)
 # Bundlers write the values of `.env` into their caches. Programs that packages download must stay.
 _CACHES_IN_NODE_MODULES = (".cache/*", ".vite", ".vite-temp")
 _DOWNLOADS = re.compile(r"(?i)memory-server|mongodb|prisma|puppeteer|playwright|cypress")
@@ -98,11 +60,8 @@ def in_folder(folder: Path, ignored: Iterable[Path]) -> PrivateFiles:
     files = [*_named_like_secrets(folder), folder / ".git/config", *ignored]
     found: PrivateFiles = {str(path): "masked" for path in with_secrets(files)}
     for inner in folder.iterdir():
-        found |= (
-            in_installation(inner)
-            if os.access(inner, os.R_OK) and inner.is_dir() and not inner.is_symlink()
-            else {}
-        )
+        if os.access(inner, os.R_OK) and inner.is_dir() and not inner.is_symlink():
+            found |= in_installation(inner)
     return found
 
 
@@ -110,7 +69,7 @@ def in_given(path: Path) -> PrivateFiles:
     """The files with secrets in a file or folder that the user has given to commands by name."""
     if not path.is_dir():
         return {str(path): "given"} if with_secrets([path.resolve()]) else {}
-    settings = (each for each in _files_in(path) if each.suffix in _SETTINGS and each.is_file())
+    settings = (each for each in _files_in(path) if _SETTINGS.fullmatch(each.suffix) and each.is_file())
     small = [each for each in settings if each.stat().st_size <= _MAX_SETTINGS_BYTES]
     found = with_secrets(_named_like_secrets(path)) + with_secrets(small)
     given: PrivateFiles = {str(each): "given" for each in found}
@@ -134,12 +93,13 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def with_secrets(paths: Iterable[Path], origin: Origin | None = None) -> list[Path]:
-    """The regular files among them in which a secret stands."""
+    """The regular files among them that hold a secret. `origin` is for those whose names do not tell it."""
 
     def has_secret(path: Path) -> bool:
         data = read(path)
         judged = origin if origin and origin_of(path) in ("private", "settings") else origin_of(path)
-        return judged == "secret" or (b"\0" not in data and bool(secrets.find(_text(data), judged)))
+        text = "" if b"\0" in data else data.decode(errors="replace")
+        return judged == "secret" or bool(secrets.find(text, judged))
 
     return [path for path in paths if path.is_file() and not path.is_symlink() and has_secret(path)]
 
@@ -151,9 +111,8 @@ def origin_of(path: Path) -> Origin:
         return "generated"
     if _FULL_OF_CHECKSUMS.fullmatch(path.name):
         return "source"
-    return (
-        "settings" if path.suffix in _SETTINGS or not (path.suffix or "bin" in path.parts[-2:]) else "private"
-    )
+    is_settings = _SETTINGS.fullmatch(path.suffix) if path.suffix else path.parent.name != "bin"
+    return "settings" if is_settings else "private"
 
 
 def stand_in(path: Path) -> bytes:
@@ -167,10 +126,6 @@ def read(path: Path) -> bytes:
             return file.read(secrets.MAX_FILE_BYTES + 1)
     except OSError:
         return b""
-
-
-def _text(data: bytes) -> str:
-    return data.decode(errors="replace")
 
 
 def _matching(folder: Path, patterns: Iterable[str]) -> Iterator[Path]:

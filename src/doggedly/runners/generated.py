@@ -22,6 +22,7 @@ _MAX_FILES = 5000
 _LOCK_FILES = ("Cargo.lock", "Gemfile.lock", "composer.lock", "go.work", "go.work.sum")
 _PRODUCT = re.compile(r"_{0,2}version_{0,2}\.py|.*\.(?:so|dylib)|.*_pb2(?:_grpc)?\.py")
 _SOURCE = re.compile(r".*\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|php|java|kt|[ch](?:pp)?|cc)")
+_MODULE = re.compile(r".*\.(?:py|[cm]?[jt]sx?)")
 _GENERATED_NAME = re.compile(r"(?:^|[._-])(?:gen|generated|pb)(?:[._-]|$)")
 _GENERATED_HEADER = re.compile(r"(?i)\b(?:auto-?)?generated\b|do not edit")
 _NEVER = re.compile(
@@ -45,6 +46,9 @@ async def provide(provision: Provision, ignored: Sequence[str], repository: Repo
     }
     candidates = [name for name in ignored if _may_be_code(name) and name.partition(".")[0] not in stems]
     kinds = {name: _kind(origin / name) for name in candidates[:_MAX_CANDIDATES]}
+    # A module with a secret is settings, whatever it says of itself.
+    modules = [name for name, kind in kinds.items() if kind == "generated" and _MODULE.fullmatch(name)]
+    kinds |= {name: "code" for name in modules if _with_secrets(origin / name, "generated")}
     chosen = [name for name, kind in kinds.items() if kind == "generated"]
     chosen += await _imported([name for name, kind in kinds.items() if kind == "code"], repository, commit)
     chosen += await _unignored_products(provision, origin, {*ignored}, repository)
