@@ -137,6 +137,22 @@ async def test_a_follow_up_reuses_the_evidence_and_revises_the_report(docs):
     assert run.output["steps"][1]["round"] > 0, "it was planned after sources were read"
 
 
+async def test_a_follow_up_with_no_answer_leaves_the_earlier_report_on_offer(docs):
+    drafts = {
+        "Follow-up 2": {"answer": said("Born in 1890.", 2)},
+        "Follow-up 1": "Not JSON.",
+        "": {"answer": said("In 1890.", 2)},
+    }
+    model = scripted(
+        SEARCH, writer=lambda asked: next(drafts[key] for key in drafts if key in asked), critic=judging()
+    )
+    run = await follow_up(model, await research(model, docs=docs), "Shorter.")
+    assert (run.status, run.accepted["answer"]) == ("failed", "In 1890.")
+    run = await follow_up(model, run, "Longer.")
+    assert (run.status, run.output["answer"]) == ("succeeded", "Born in 1890.")
+    assert "In 1890." in prompts(model, "writer")[-1]
+
+
 async def test_a_follow_up_on_a_failed_run_tries_again(site):
     site.pages["/a"] = [Page(status=404), BRIDGE]
     again = plan(step("a", f"{site.url}/a", tool="fetch_url"))

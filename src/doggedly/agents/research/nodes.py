@@ -10,7 +10,7 @@ from typing import Any
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from doggedly.agents.research import catalog, egress, plans, turns
+from doggedly.agents.research import catalog, egress, plans, render, turns
 from doggedly.agents.research.prompt_budget import is_small, prompts, room
 from doggedly.agents.research.state import (
     Evidence,
@@ -35,7 +35,10 @@ async def index(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpda
     update = ResearchUpdate(plan=state.get("plan", []), round=state.get("round", 0), notes=[], feedback="")
     if state.get("follow_up"):
         update["request"] = request = turns.followed_up(state)
-        update |= {"failure": ""} if state.get("failure") else {}
+        if state.get("failure"):
+            update["failure"] = ""
+        elif state.get("answer"):
+            update["accepted"] = render.plain(state)
     if not (paths := request["docs"]):
         return update
     sources, records = context.services.sources, context.services.records

@@ -16,7 +16,7 @@ async def write(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpda
     if state.get("failure") or not claims:
         return report.failed(state, found, claims)
     await context.emit("report", f"Writing from {plural(len(claims), 'checked claim')}")
-    earlier = render.plain(state) if state.get("body") else ""
+    earlier = state.get("accepted") or (render.plain(state) if state.get("body") else "")
     if await is_small(context, "writer"):
         draft = await small_model.short_answer(context, state["request"], claims, list(found.values()))
     else:
@@ -61,7 +61,10 @@ async def finish(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpd
     body = prose.assemble(draft["parts"], claims, turns.asked(state["request"]))
     body.notes = [*draft["notes"], *body.notes]
     unread = await context.services.records.get(state["left_out"]) if state.get("left_out") else []
-    return report.assemble(state, found, claims, body, unread)
+    output = report.assemble(state, found, claims, body, unread)
+    if state.get("accepted") and not output["answer"]:
+        output["failure"] = "No answer to the follow-up passed the checks."
+    return output
 
 
 async def _gathered(state: ResearchState, context: Context) -> tuple[dict[str, Evidence], list[Claim]]:

@@ -167,6 +167,8 @@ class ResearchUpdate(ResearchStart, ResearchOutput, total=False):
     """The keys of the list of documents, of the files that were not read, and of the Draft."""
     faults: int
     rewritten: bool
+    accepted: str
+    """The last report that had an answer, as plain text for the writer of a follow-up."""
 
 
 class ResearchState(ResearchUpdate):
