@@ -45,6 +45,6 @@ async def difference(client: InternalClient, exported: Export, run: Run) -> str 
         return f"it has {run.status}, and the recorded run had {exported.run.status}"
     if exported.tree and await exporting.tree_of(run, client.home) != exported.tree:
         return "it ended on other files"
-    if run.usage.calls != len(exported.calls):
-        return f"it made {run.usage.calls:,} of the {len(exported.calls):,} recorded calls"
+    if run.usage.calls != (calls := sum(not call.get("in_tool") for call in exported.calls)):
+        return f"it made {run.usage.calls:,} of the {calls:,} recorded calls"
     return None

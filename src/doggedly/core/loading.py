@@ -44,8 +44,14 @@ def _search(folder: Path) -> None:
 
 def _import_file(file: Path, folder: Path) -> ModuleType:
     """Imports a file as a part of its package if it has relative imports, and otherwise by its own name."""
-    imports = [node for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, ast.ImportFrom)]
+    nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
     levels = max((node.level for node in imports), default=0)
+    names = [node.module or "" for node in imports if not node.level]
+    names += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    for parent in file.parents:  # a package needs no __init__.py to import itself by name
+        if any(name.partition(".")[0] == parent.name for name in names):
+            _search(parent.parent)
     top = file
     for level, parent in enumerate(file.parents[:-1], 1):
         if level > levels and not (parent / "__init__.py").exists():

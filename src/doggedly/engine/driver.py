@@ -11,6 +11,7 @@ import langsmith
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
+from langgraph.store.memory import InMemoryStore
 
 from doggedly.agents import BUILT_IN
 from doggedly.core.agent import Agent
@@ -48,6 +49,8 @@ class Driver:
         graph, saver = graph_of(self.agent), self.lease.saver
         if not self._built_in:
             saver = for_own_graph(saver, setup.own_classes(self.agent), "resume")
+            # LangGraph's server gives a store to a graph that has none.
+            graph = graph.copy({"store": InMemoryStore()}) if graph.store is None else graph
         graph = graph.copy({"checkpointer": saver})
         again = True
         while again:
@@ -148,18 +151,16 @@ class Driver:
         try:
             # Off even when the shell has LANGSMITH_TRACING set for other work: a trace uploads the code.
             with langsmith.tracing_context(enabled=services.context.settings.trace):
-                invoke = partial(
-                    position.graph.ainvoke, entry, durability="sync", control=control, version="v2"
-                )
+                invoke = partial(position.graph.ainvoke, durability="sync", control=control, version="v2")
                 if self._built_in:
                     SCOPE.set(None)  # a user's node may have started this run
-                    result = await invoke(position.config, context=services.context)
+                    result = await invoke(entry, position.config, context=services.context)
                     waits = result.interrupts
                     ending = outcome.paused(waits) if waits else outcome.finished(result.value)
                 else:
                     from doggedly.engine.native import invoking
 
-                    ending = await invoking.invoke(invoke, position, services)
+                    ending = await invoking.invoke(invoke, entry, position, services)
         except GraphDrained:
             ending = Outcome(status="queued", reason="The process that drove it handed it back.")
             if over := services.budget_tracker.out_of_time():

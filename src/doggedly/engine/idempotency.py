@@ -38,9 +38,16 @@ class IdempotencyKeys:
 
     def next(self, *content: Any) -> str:
         name = digest([_position()[0], content])
-        if (scope := in_task()) and scope.task in scope.run.tasks_with_tools:
+        if not (scope := in_task()):
+            with self._lock:
+                self._seen[name] += 1
+                return digest([name, self._seen[name]])
+        if scope.task in scope.run.tasks_with_tools:
             # Two tool calls may ask for the same thing, and the one that has finished does not ask again.
-            return digest([name, self._seen[name] + 1 + scope.place(name)])
-        with self._lock:
-            self._seen[name] += 1
-            return digest([name, self._seen[name]])
+            number = self._seen[name] + scope.place(name)
+        else:
+            number = scope.repeat(name)
+            with self._lock:
+                self._seen[name] += 1
+        scope.note_source(key := digest([name, number + 1]))
+        return key

@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import takewhile
 from typing import Any, NoReturn
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
@@ -11,12 +12,12 @@ from langgraph.types import Interrupt
 from pydantic_core import to_jsonable_python
 
 from doggedly.core.errors import EffectNotStarted, OutcomeUnknown, ToolError
-from doggedly.core.run import Answer, Approval, Handover, Json
+from doggedly.core.run import ENDED, Answer, Approval, Handover, Json
 from doggedly.core.text import map_text, one_line, storable, storable_json
 from doggedly.engine.idempotency import IdempotencyKeys, checkpoint
-from doggedly.engine.native.scope import SCOPE
+from doggedly.engine.native.scope import APPROVAL, SCOPE
 from doggedly.engine.replay import recorded
-from doggedly.storage import approvals, effects, events, handovers
+from doggedly.storage import approvals, effects, events, handovers, runs, turns
 from doggedly.storage.approvals import Question
 from doggedly.storage.backend import Database, Sql
 
@@ -86,7 +87,10 @@ class RunJournal:
         if self._yes and kind == "plan":
             await self._database.write(lambda sql: self._say_yes(sql, asked))
         stored = await self._database.read(lambda sql: approvals.find(sql, self._run_id, approval.id))
-        return stored.answer if stored and stored.answer else self._wait_for(asked)
+        answer = stored.answer if stored and stored.answer else self._wait_for(asked)
+        if answer.approved and kind != "effect" and (scope := SCOPE.get()):
+            APPROVAL.set((scope.task, approval.id))
+        return answer
 
     async def earlier_answer(self, question: str) -> Answer | None:
         wanted = (checkpoint(), question)
@@ -100,6 +104,17 @@ class RunJournal:
 
     async def hints(self) -> list[str]:
         return await self._database.read(lambda sql: events.hints(sql, self._run_id))
+
+    async def dropped_effects(self) -> list[Json]:
+        def read(sql: Sql) -> list[Json]:
+            run_id = self._run_id
+            dropped = len([*takewhile(lambda turn: turn.unfinished, turns.earlier(sql, run_id)[::-1])])
+            if not (dropped and (replies := events.times(sql, run_id, "reply"))):
+                return []
+            ends = [*events.times(sql, run_id, "status", tuple(ENDED)), runs.get(sql, run_id).run.created]
+            return list(effects.listed(sql, run_id, ends[: dropped + 1][-1], replies[0]).values())
+
+        return await self._database.read(read)
 
     def _wait_for(self, asked: Question) -> Answer:
         pause(asked.approval.question, asked)

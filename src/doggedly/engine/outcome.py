@@ -93,7 +93,7 @@ def store(sql: Sql, run_id: str, outcome: Outcome, seconds: float) -> bool:
     if stored.run.status in ENDED:
         return False
     runs.update(sql, run_id, seconds=seconds)
-    if outcome.status == "waiting" and _ask(sql, stored, outcome.questions):
+    if outcome.status == "running" or (outcome.status == "waiting" and _ask(sql, stored, outcome.questions)):
         return True
     ending: Json = {"status": outcome.status, "reason": outcome.reason and storable(outcome.reason)}
     ending |= {} if outcome.output is None else {"output": outcome.output}

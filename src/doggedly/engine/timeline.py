@@ -13,7 +13,7 @@ from doggedly.core.settings import Settings
 from doggedly.engine.journal import plain
 from doggedly.engine.native import deltas
 from doggedly.engine.registry import Registry
-from doggedly.storage import approvals, checkpoints, effects, events, ledger, records, runs
+from doggedly.storage import approvals, checkpoints, effects, events, ledger, notes, records, runs
 from doggedly.storage.backend import Backend, Sql
 from doggedly.storage.runs import StoredRun
 from doggedly.storage.serializer import for_own_graph
@@ -76,6 +76,7 @@ async def fork(
             )
             ledger.inherit(sql, parent.run.id, run_id, done)
             effects.inherit(sql, parent.run.id, run_id)
+            notes.keep_tool_calls(sql, run_id, done)
             for question in approvals.answered(sql, parent.run.id):
                 if question.checkpoint in done:
                     approvals.add(sql, run_id, question)

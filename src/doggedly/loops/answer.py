@@ -27,6 +27,10 @@ _AGAIN = (
     "This is an automatic check, which the reader does not see. Your reply was not sent.\n{problems}\n"
     "Use a tool where one can put that right, or leave it out. Then write the whole reply again."
 )
+_DROPPED = (
+    "This is an automatic note. An earlier request was stopped after these calls. Do not repeat them.\n"
+    "{calls}\n\nThe new message:\n{prompt}"
+)
 
 
 @dataclass
@@ -51,6 +55,9 @@ async def answer(context: Context, work: ActInput, *, said: str = "", check: Che
     """A reply may also quote `said`. Safe to replay: each try resumes from checkpoints of its own."""
     if docs := work["kit"].get("extras", {}).get("docs"):
         await embed_documents(context, docs)
+    if dropped := await context.services.journal.dropped_effects():
+        work = work.copy()
+        work["prompt"] = _DROPPED.format(calls="\n".join(map(_line, dropped)), prompt=work["prompt"])
     first = await _try(context, work, None, said, check)
     if not first.problems:
         return first
@@ -60,6 +67,15 @@ async def answer(context: Context, work: ActInput, *, said: str = "", check: Che
     again["prompt"] = _AGAIN.format(problems=problems)
     again["conversation"], again["kit"] = first.done["conversation"], first.done["kit"]
     return await _try(context, again, first, f"{said}\n{work['prompt']}", check)
+
+
+def _line(effect: Json) -> str:
+    match effect["outcome"]:
+        case {"result": result}:
+            return f"- {effect['name']} returned: {one_line(str(result), 500)}"
+        case {"error": error}:
+            return f"- {effect['name']} failed: {one_line(error, 500)}"
+    return f"- {effect['name']} was cut off, and may have taken effect."
 
 
 async def _try(

@@ -30,7 +30,7 @@ class Call(BaseModel):
 
 class RecordedModel(BaseModel):
     window: int = Field(default=200_000, ge=128)
-    max_output: int | None = Field(default=None, ge=1)
+    max_output: int | None = Field(default=None, ge=0)  # embeddings have no output
     tools: bool = True
     parameters: int | None = None
 

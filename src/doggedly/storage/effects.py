@@ -1,6 +1,7 @@
 """Effects on the outside world, noted before and after they run."""
 
 import json
+import math
 import time
 
 from doggedly.core.run import Json
@@ -41,14 +42,20 @@ def runs_with_any(sql: Sql, agent: str) -> dict[str, Json]:
     return {row["id"]: json.loads(row["input"]) for row in sql.execute(query, (agent,)).fetchall()}
 
 
-def listed(sql: Sql, run_id: str) -> list[Json]:
+def listed(sql: Sql, run_id: str, since: float = 0, until: float = math.inf) -> dict[str, Json]:
+    """The effects that were begun between these times, by key, oldest first."""
     rows = sql.execute(
         "SELECT * FROM effects WHERE run_id = ? AND name <> '' ORDER BY time", (run_id,)
     ).fetchall()
-    return [
-        {"task": row["task"], "name": row["name"], "outcome": json.loads(row["outcome"] or "null")}
+    return {
+        row["key"]: {
+            "task": row["task"],
+            "name": row["name"],
+            "outcome": json.loads(row["outcome"] or "null"),
+        }
         for row in rows
-    ]
+        if since <= row["time"] < until
+    }
 
 
 def inherit(sql: Sql, parent: str, run_id: str) -> None:

@@ -58,6 +58,13 @@ def hints(sql: Sql, run_id: str) -> list[str]:
     return found
 
 
+def times(sql: Sql, run_id: str, kind: str, starts: tuple[str, ...] = ("",)) -> list[float]:
+    """When the events of this kind were added whose messages have one of these starts, newest first."""
+    query = "SELECT time, message FROM events WHERE run_id = ? AND kind = ? ORDER BY id DESC"
+    rows = sql.execute(query, (run_id, kind)).fetchall()
+    return [row["time"] for row in rows if row["message"].startswith(starts)]
+
+
 def notice(sql: Sql, run_id: str, message: str) -> None:
     """Once in a run."""
     add(sql, run_id, "notice", message, key=digest(message))

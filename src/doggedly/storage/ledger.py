@@ -2,6 +2,7 @@
 
 import json
 import time
+import uuid
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
@@ -46,6 +47,12 @@ def add(sql: Sql, run_id: str, entry: Entry) -> None:
 
 def remove(sql: Sql, run_id: str, key: str) -> None:
     sql.execute("DELETE FROM calls WHERE run_id = ? AND key = ?", (run_id, key))
+
+
+def abandon(sql: Sql, run_id: str, key: str) -> None:
+    """The call stays counted, but its reply is of no use, and its key is free again."""
+    query = "UPDATE calls SET key = ?, finish = 'abandoned' WHERE run_id = ? AND key = ?"
+    sql.execute(query, (uuid.uuid4().hex, run_id, key))
 
 
 def pending(sql: Sql, run_id: str) -> list[Entry]:

@@ -5,10 +5,15 @@ A note is a row of `effects` without a name. So forks inherit it, and no list of
 
 import json
 import time
+from collections.abc import Collection
 from typing import Any
 
+from doggedly.core.run import Json
 from doggedly.storage import effects
 from doggedly.storage.backend import Sql
+
+TOOL = "tool:"
+"""Starts the group of each tool call's note."""
 
 
 def put(sql: Sql, run_id: str, key: str, value: Any, group: str | None = None) -> None:
@@ -22,6 +27,25 @@ def put(sql: Sql, run_id: str, key: str, value: Any, group: str | None = None) -
 def get(sql: Sql, run_id: str, key: str) -> Any:
     row = sql.execute("SELECT outcome FROM effects WHERE run_id = ? AND key = ?", (run_id, key)).fetchone()
     return json.loads(row["outcome"]) if row else None
+
+
+def listed(sql: Sql, run_id: str, group: str) -> dict[str, Json]:
+    """The notes of the groups that start with these letters, by key, oldest first."""
+    query = "SELECT key, outcome FROM effects WHERE run_id = ? AND name = '' AND task LIKE ? ORDER BY time"
+    rows = sql.execute(query, (run_id, f"{group}%")).fetchall()
+    return {row["key"]: note for row in rows if (note := json.loads(row["outcome"]))}
+
+
+def keep_tool_calls(sql: Sql, run_id: str, checkpoints: Collection[str]) -> None:
+    """A fork asks its later questions again and may get other answers, so it drops the later calls."""
+    for key, note in listed(sql, run_id, TOOL).items():
+        if note["checkpoint"] not in checkpoints:
+            effects.forget(sql, run_id, key)
+
+
+def source_key(key: str) -> str:
+    """Names the note that says where a model call, a question or an effect came from."""
+    return f"source:{key[:10]}"
 
 
 def place(sql: Sql, run_id: str, group: str, key: str) -> int:

@@ -9,7 +9,9 @@ import base64
 import copy
 import dataclasses
 import logging
+import math
 import re
+import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -23,13 +25,16 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.types import Send
-from pydantic import BaseModel
+from pydantic import AnyHttpUrl, AnyUrl, BaseModel, HttpUrl
 
 from doggedly.core.errors import Broken, StateError
 from doggedly.core.text import digest, one_line, storable
 
 _INEXACT = "__inexact__"
-_BUILT_INS = (tuple, dict, str, int, type, Counter, OrderedDict, defaultdict)
+_URLS = (AnyUrl, AnyHttpUrl, HttpUrl)
+_BUILT_INS = (tuple, dict, str, int, type, Counter, OrderedDict, defaultdict, *_URLS)
+_NUMPY_SCALARS = [("numpy", name) for name in ("bool", "int32", "int64", "float32", "float64")]
+_PACKED = "__packed__"
 _NOT_STATE = ("branch:", "join:", "__error", "__interrupt__", "__resume__")
 _NAMES = {
     "__start__": "The input of a subgraph",
@@ -39,8 +44,15 @@ _NAMES = {
     "__return__": "The result of a task",
 }
 _CHECKING = ContextVar("checking", default=False)
+_CLASSES: ContextVar[Collection[tuple[str, ...]]] = ContextVar("classes", default=())
 # LangGraph warns of each value that it cannot rebuild, which a check is there to find.
 logging.getLogger(jsonplus.__name__).addFilter(lambda _: not _CHECKING.get())
+
+
+@dataclasses.dataclass
+class _Extension:
+    code: int
+    data: bytes
 
 
 class Serializer(jsonplus.JsonPlusSerializer):
@@ -51,12 +63,20 @@ class Serializer(jsonplus.JsonPlusSerializer):
     ) -> None:
         """`use` is "plain" for built-in agents and for reading. The others check what they write."""
         built_in = [(kind.__module__, kind.__name__) for kind in _BUILT_INS]
+        built_in += [*_NUMPY_SCALARS, (__name__, _assemble.__name__)]
         super().__init__(allowed_msgpack_modules=[*built_in, *classes])
-        self._use = use
+        self._classes, self._use = classes, use
+
+    def _load(self, data: tuple[str, bytes]) -> Any:
+        token = _CLASSES.set(self._classes)
+        try:
+            return super().loads_typed(data)
+        finally:
+            _CLASSES.reset(token)
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
         try:
-            value = super().loads_typed(data)
+            value = self._load(data)
         except (ValueError, NotImplementedError) as error:
             raise Broken(
                 f"A checkpoint of this run is damaged ({error}), and was left as it is. "
@@ -72,11 +92,15 @@ class Serializer(jsonplus.JsonPlusSerializer):
                 return value | {"channel_values": {key: self._unmarked(each) for key, each in values.items()}}
             case {"__inexact__": [subject, kind, original, inner]}:
                 if self._use == "resume" and digest(shape(inner)) != original:
+                    advice = "Keep"
+                    if all(name != kind for _, name in self._classes):
+                        advice = (
+                            "If that is a Pydantic model, a dataclass or an enum, define or import it at "
+                            "the top of your module, and resume. Otherwise keep"
+                        )
                     raise StateError(
                         f"{subject} holds a `{kind}` that does not come back from its checkpoint as it was, "
-                        "so the run cannot go on. If that is a Pydantic model, a dataclass or an enum, "
-                        "define or import it at the top of your module, and resume. Otherwise keep plain "
-                        "data there, and start a new run."
+                        f"so the run cannot go on. {advice} plain data there, and start a new run."
                     )
                 return inner
         return value
@@ -103,18 +127,21 @@ class Serializer(jsonplus.JsonPlusSerializer):
             return explicit
         return {_INEXACT: [subject, self._culprit(value), digest(shape(value)), explicit]}
 
-    def to_text(self, key: str, value: Any) -> str:
-        kind, data = self.dumps_typed(self.kept(key, value))
-        return f"{kind}:{base64.b64encode(data).decode()}"
+    def to_json(self, key: str, value: Any) -> Any:
+        """The value as a checkpoint would hold it, but with its texts readable, so they can be masked."""
+        return _unpacked(self.dumps_typed([self.kept(key, value)])[1])[0]
 
-    def from_text(self, text: str) -> Any:
-        kind, _, data = text.partition(":")
-        return self.loads_typed((kind, base64.b64decode(data)))
+    def from_json(self, data: Any) -> Any:
+        """Like a checkpoint, the data can name only the listed classes."""
+        try:
+            return self._unmarked(self._load(("msgpack", _packed([data])))[0])
+        except (TypeError, ValueError, RecursionError) as error:
+            raise StateError(f"A stored value is damaged ({error}).") from None
 
     def _survives(self, stored: Any, value: Any, *, exact: bool = True) -> bool:
         token = _CHECKING.set(True)
         try:
-            return bool(shape(super().loads_typed(self.dumps_typed(stored)), exact) == shape(value, exact))
+            return bool(shape(self._load(self.dumps_typed(stored)), exact) == shape(value, exact))
         except (TypeError, ValueError, RecursionError):
             return False
         finally:
@@ -133,14 +160,22 @@ class Serializer(jsonplus.JsonPlusSerializer):
         """The value as LangGraph's format writes a call of a constructor, where it would lose something."""
         kind, each = type(value), self._explicit
 
-        def call(made: type, arguments: Any, code: int = jsonplus.EXT_CONSTRUCTOR_POS_ARGS) -> Any:
+        def call(made: Any, arguments: Any, code: int = jsonplus.EXT_CONSTRUCTOR_POS_ARGS) -> Any:
             return ormsgpack.Ext(code, self.dumps_typed([made.__module__, made.__name__, arguments])[1])
 
         if (fields := _fields(value)) is not None:
             code = (
                 jsonplus.EXT_PYDANTIC_V2 if isinstance(value, BaseModel) else jsonplus.EXT_CONSTRUCTOR_KW_ARGS
             )
-            return call(kind, {name: each(field) for name, field in fields.items()}, code)
+            fields = {name: each(field) for name, field in fields.items()}
+            made, place = call(kind, fields, code), (kind.__module__, kind.__name__)
+            if place not in self._classes or self._survives(made, value, exact=False):
+                return made
+            return call(_assemble, [*place, fields, each(getattr(value, "__pydantic_private__", None))])
+        if kind in _URLS:
+            return call(kind, [str(value)])
+        if (kind.__module__, kind.__name__) in _NUMPY_SCALARS:
+            return call(kind, [value.item()])
         if kind is list:
             return [each(item) for item in value]
         if kind in (tuple, set, frozenset, deque):
@@ -162,6 +197,67 @@ class Serializer(jsonplus.JsonPlusSerializer):
         if kind is datetime and hasattr(value.tzinfo, "key"):
             return call(kind, [*value.timetuple()[:6], value.microsecond, value.tzinfo])
         return value
+
+
+def _assemble(module: str, name: str, fields: dict[str, Any], private: Any) -> Any:
+    """Rebuilds a model or a dataclass without its constructor, which would change or refuse its fields."""
+    if (module, name) not in _CLASSES.get():
+        return fields
+    kind = getattr(sys.modules[module], name)
+    if issubclass(kind, BaseModel):
+        made, fields = kind.model_construct(**fields), {"__pydantic_private__": private}
+    else:
+        made = object.__new__(kind)
+    for field, value in fields.items():
+        object.__setattr__(made, field, value)
+    return made
+
+
+def _unpacked(data: bytes) -> Any:
+    """MessagePack as JSON, without rebuilding any object. What JSON lacks is marked."""
+
+    def convert(value: Any) -> Any:
+        match value:
+            case _Extension(code, inner):
+                return {_PACKED: [code, _unpacked(inner)]}
+            case bytes() if (text := value.decode(errors="replace")).encode() == value and "\0" not in text:
+                return {_PACKED: ["utf-8", text]}
+            case bytes():
+                return {_PACKED: ["base64", base64.b64encode(value).decode()]}
+            case float() if not math.isfinite(value):
+                return {_PACKED: ["float", str(value)]}
+            case list() | tuple():
+                return [convert(item) for item in value]
+            case dict() if all(isinstance(key, str) and key != _PACKED for key in value):
+                return {key: convert(item) for key, item in value.items()}
+            case dict():
+                return {_PACKED: ["pairs", convert([part for pair in value.items() for part in pair])]}
+        return value
+
+    return convert(ormsgpack.unpackb(data, ext_hook=_Extension, option=ormsgpack.OPT_NON_STR_KEYS))
+
+
+def _packed(data: Any) -> bytes:
+    def convert(value: Any) -> Any:
+        match value:
+            case {"__packed__": [int(code), inner]}:
+                return ormsgpack.Ext(code, _packed(inner))
+            case {"__packed__": ["utf-8", str(text)]}:
+                return text.encode()
+            case {"__packed__": ["base64", text]}:
+                return base64.b64decode(text)
+            case {"__packed__": ["float", text]}:
+                return float(text)
+            case {"__packed__": ["pairs", parts]}:
+                keys = [tuple(key) if isinstance(key, list) else key for key in convert(parts[::2])]
+                return dict(zip(keys, convert(parts[1::2]), strict=True))
+            case list():
+                return [convert(item) for item in value]
+            case dict():
+                return {key: convert(item) for key, item in value.items()}
+        return value
+
+    return ormsgpack.packb(convert(data), option=ormsgpack.OPT_NON_STR_KEYS)
 
 
 def for_own_graph(

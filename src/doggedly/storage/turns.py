@@ -16,6 +16,11 @@ class Turn:
     reason: str | None
     output: Json
 
+    @property
+    def unfinished(self) -> bool:
+        """Whether it was cancelled or failed before its graph had ended."""
+        return self.status != "succeeded" and not self.output
+
 
 def keep_present(sql: Sql, run_id: str) -> None:
     sql.execute(

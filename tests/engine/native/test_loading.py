@@ -34,6 +34,7 @@ graph = StateGraph(S).add_sequence(steps).add_edge(START, "make").compile()
         ("src/agent/graph.py", ".state", []),
         ("src/agent/graphs/main.py", "..state", []),
         ("src/agent/graph.py", "agent.state", ["src/agent"]),
+        ("src/agent/graph.py", "agent.state", []),
         ("src/json/graph.py", ".state", ["src/json"]),
         ("my.app/email.py", "state", []),
     ],

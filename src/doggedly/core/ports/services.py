@@ -56,6 +56,9 @@ class Journal(Protocol):
     async def hints(self) -> list[str]:
         """What a person has said with `reply` while the run worked on this turn, oldest first."""
 
+    async def dropped_effects(self) -> list[Json]:
+        """The `name` and `outcome` of each effect of the unfinished turns just before this one."""
+
     async def once(self, name: str, effect: Callable[[], Awaitable[Any]], task: str | None) -> Any: ...
 
 

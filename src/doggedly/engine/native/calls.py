@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +21,7 @@ _BOOKKEEPING = ("callbacks", "tags", "metadata", "run_name", "run_id", "ls_struc
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 # What is set aside for the reply of a model that has no output limit.
 _USUAL_OUTPUT = 4096
+_CHUNKS = "chunks_read"
 _MODEL_PATH = re.compile("/(completions|responses|messages|embeddings)$")
 
 
@@ -48,6 +49,25 @@ class Kind:
     def is_last(self, chunk: Any) -> bool:
         """Whether the reader may stop at this chunk, so that the reply must be stored first."""
         return False
+
+    def begun(self, chunks: list[Any]) -> BaseMessage:
+        """A stream that its reader has left. Its chunks are kept apart, so the reader stops there again."""
+        return AIMessage("".join(map(self.text, chunks)), additional_kwargs={_CHUNKS: plain(chunks)})
+
+    def text(self, chunk: Any) -> str:
+        return str(getattr(chunk, "text", chunk))
+
+    def chunk(self, stored: Any, options: Json) -> Any:
+        """One of those chunks, restored."""
+        return AIMessageChunk(**stored) if isinstance(stored, dict) else stored
+
+    def replayed(self, reply: AIMessage, args: Any, options: Json) -> Iterable[Any]:
+        if (chunks := reply.additional_kwargs.get(_CHUNKS)) is None:
+            return (each for each in self.restored(reply, *args, **options))
+        return (self.chunk(each, options) for each in chunks)
+
+    def is_whole(self, reply: AIMessage) -> bool:
+        return _CHUNKS not in reply.additional_kwargs
 
 
 def _asked(model: Any, prompt: Any, options: Json) -> Asked:
@@ -101,6 +121,13 @@ class ChatEvents(Kind):
 
     def is_last(self, chunk: Any) -> bool:
         return bool(chunk["event"] == "message-finish")
+
+    def text(self, chunk: Any) -> str:
+        return str(chunk.get("delta", {}).get("text", ""))
+
+    def chunk(self, stored: Any, options: Json) -> Any:
+        options["stream"].dispatch(stored)
+        return stored
 
     def joined(self, chunks: list[Any], options: Json) -> Any:
         if (message := options["stream"].output_message) is None:

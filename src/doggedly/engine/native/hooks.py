@@ -149,7 +149,9 @@ def _stream(kind: Kind, original: Any, /, *args: Any, **options: Any) -> Iterato
     meter, asked = found
     call = wait_for(meter.open(asked, may_wait=not _in_loop()))
     if call.stored:
-        yield from kind.restored(call.stored, *args, **options)
+        yield from kind.replayed(call.stored, args, options)
+        if not kind.is_whole(call.stored):
+            wait_for(call.read_past_its_end())
         return
     seen: list[Any] = []
     try:
@@ -159,8 +161,11 @@ def _stream(kind: Kind, original: Any, /, *args: Any, **options: Any) -> Iterato
                     if (chunk := next(chunks, None)) is None or kind.is_last(chunk):
                         break
                 seen.append(chunk)
-                yield chunk
+                with meter.handing_out(call, partial(kind.begun, seen)):
+                    yield chunk
         reply = kind.joined(seen, options)
+    except GeneratorExit:  # what was read is stored already
+        raise
     except BaseException as error:
         wait_for(call.fail(error, begun=bool(seen)))
         raise
@@ -178,8 +183,10 @@ async def _astream(kind: Kind, original: Any, /, *args: Any, **options: Any) -> 
         meter, asked = found
         call = await meter.open(asked)
         if call.stored:
-            for chunk in kind.restored(call.stored, *args, **options):
+            for chunk in kind.replayed(call.stored, args, options):
                 yield chunk
+            if not kind.is_whole(call.stored):
+                await call.read_past_its_end()
             return
         seen: list[Any] = []
         try:
@@ -188,8 +195,11 @@ async def _astream(kind: Kind, original: Any, /, *args: Any, **options: Any) -> 
                     if (chunk := await meter.in_time(anext(chunks, None))) is None or kind.is_last(chunk):
                         break
                 seen.append(chunk)
-                yield chunk
+                with meter.handing_out(call, partial(kind.begun, seen)):
+                    yield chunk
             reply = kind.joined(seen, options)
+        except GeneratorExit:
+            raise
         except BaseException as error:
             await call.fail(error, begun=bool(seen))
             raise

@@ -4,7 +4,8 @@ The request goes out as the user wrote it: it is not shortened, retried or norma
 """
 
 import json
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeVar
 
@@ -28,11 +29,11 @@ from doggedly.core.text import CHARS_PER_TOKEN, digest, storable_json
 from doggedly.engine.budget import OverBudget, Reservation, unpriced
 from doggedly.engine.idempotency import checkpoint
 from doggedly.engine.journal import pause, plain
-from doggedly.engine.native.scope import SCOPE
+from doggedly.engine.native.scope import SCOPE, wait_for
 from doggedly.engine.wiring import RunServices
 from doggedly.models import messages as replies
 from doggedly.models import prices
-from doggedly.models.failures import may_be_billed, words_of
+from doggedly.models.failures import may_be_billed, status_of, words_of
 from doggedly.models.names import Name
 from doggedly.storage import ledger
 from doggedly.storage.records import StoredRecords
@@ -76,6 +77,17 @@ class MeteredCall:
     services: RunServices
     sent: _Sent | None = None
     stored: AIMessage | None = None
+    key: str = ""
+
+    async def read_past_its_end(self) -> NoReturn:
+        """The node reads more of a stream than it did before, so it must start again with a new reply."""
+        scope, services = SCOPE.get(), self.services
+        assert scope
+        if (services.context.settings.model or "").startswith("replay:"):
+            raise Broken("The recording has only the start of a stream that the graph reads further.")
+        await services.database.write(lambda sql: ledger.abandon(sql, scope.run.run_id, self.key))
+        scope.run.again = True
+        pause("A stream is asked for again.")
 
     async def finish(self, message: BaseMessage | Refusal) -> None:
         if isinstance(message, Refusal):
@@ -94,6 +106,8 @@ class MeteredCall:
     async def fail(self, error: BaseException, *, begun: bool = False) -> None:
         # A client that cannot parse a paid reply raises ValueError, or an error with the `completion`.
         unusable = isinstance(error, ValueError) or hasattr(error, "completion")
+        if type(error) is ValueError and status_of(error):  # but it also raises a stream's error event so
+            unusable = False
         stopped = isinstance(error, GraphBubbleUp) or not isinstance(error, Exception)
         billed = begun or stopped or unusable or may_be_billed(error)
         reason = None
@@ -120,6 +134,7 @@ class Meter:
         self._settings = services.context.settings
         self._failures: list[tuple[object, str]] = []
         self._spare_keys: dict[str, list[str]] = {}
+        self._streams: dict[int, tuple[MeteredCall, Callable[[], BaseMessage]]] = {}
 
     async def open(self, asked: Asked, *, may_wait: bool = True) -> MeteredCall:
         services, name, output = self._services, asked.name, asked.output
@@ -134,7 +149,7 @@ class Meter:
         except IndexError:
             key = services.keys.next(*content)
         if stored := await services.accounts.find(key):
-            return MeteredCall(services, stored=stored.message)
+            return MeteredCall(services, stored=stored.message, key=key)
         conversation = await StoredRecords(services.database).extend(None, messages)
         role = str(get_config()["metadata"].get("langgraph_node", "graph"))
         tools = [tool for tool in options.get("tools") or () if isinstance(tool, dict)]
@@ -164,6 +179,28 @@ class Meter:
             spare_keys=spare_keys,
         )
         return MeteredCall(services, sent)
+
+    @contextmanager
+    def handing_out(self, call: MeteredCall, so_far: Callable[[], BaseMessage]) -> Iterator[None]:
+        """Surrounds the yield of a chunk. If the node asks for no more, what it has read is stored."""
+        self._streams[id(call)] = call, so_far
+        try:
+            yield
+        except GeneratorExit:
+            # Blocking, so that no event loop can end between a stream's closing and its storing.
+            wait_for(self._end_stream(id(call)))
+            raise
+        finally:
+            self._streams.pop(id(call), None)
+
+    async def end_streams(self) -> None:
+        """Python closes a stream that a node has left only when it is collected, which may be too late."""
+        for key in list(self._streams):
+            await self._end_stream(key)
+
+    async def _end_stream(self, key: int) -> None:
+        if stream := self._streams.pop(key, None):
+            await stream[0].finish(stream[1]())
 
     def why_failed(self, error: Exception) -> str | None:
         """If it is the error of a request to a model, and not of the graph's own code."""
@@ -203,10 +240,11 @@ class Meter:
         """A replay reaches no model, the graph's own included."""
         services = self._services
         model = services.role_models.for_role(request.role)
+        request = replace(request, index=await services.gateway.next_index(request.role, request.task))
+        if (scope := SCOPE.get()) and scope.run.recording:
+            request = replace(request, index=scope.run.recording.index(request, scope.branch))
         try:
-            reply = await model.send(
-                replace(request, index=await services.gateway.next_index(request.role, request.task))
-            )
+            reply = await model.send(request)
         except ProviderError as error:
             raise Broken(str(error)) from None
         nothing = Reservation(input=0, output=0, cost=0.0)

@@ -19,13 +19,19 @@ from doggedly.core.validation import explain
 from doggedly.engine.idempotency import attempt, checkpoint
 from doggedly.engine.journal import pause
 from doggedly.engine.native import interrupts, volatile
-from doggedly.engine.native.scope import Invocation, Scope, in_task, wait_for, wrap_in_place
+from doggedly.engine.native.scope import (
+    APPROVAL,
+    SCOPE_DIGITS,
+    Invocation,
+    Scope,
+    in_task,
+    wait_for,
+    wrap_in_place,
+)
 from doggedly.engine.native.tools import MayHaveRun
 from doggedly.storage import approvals, events, notes
 from doggedly.storage.approvals import Question
 from doggedly.storage.backend import Sql
-
-_SCOPE_DIGITS = 16
 
 
 def install() -> None:
@@ -60,7 +66,9 @@ def _interrupt(original: Any, value: Any, *, response_schema: Any = None) -> Any
         wait_for(scope.tool.approve())
         if _was_delivered(scope, approval):
             raise MayHaveRun
-    scope.approved |= asked.answer.approved
+    if asked.answer.approved:
+        scope.approved = True
+        APPROVAL.set((scope.task, asked.approval.id))
     return given
 
 
@@ -79,13 +87,14 @@ def _stored_or_new(scope: Scope, approval: Approval) -> Question:
             run.used_answers.add(id)
             return stored
     known = {each.approval.id for each in run.questions}
-    while (id := scope.name[:_SCOPE_DIGITS] + digest([words, run.count(scope.name, words)])[:16]) in known:
+    while (id := scope.name[:SCOPE_DIGITS] + digest([words, run.count(scope.name, words)])[:16]) in known:
         pass
+    scope.note_source(id)
     return Question(approval=replace(approval, id=id), checkpoint=checkpoint())
 
 
 def _same_scope(id: str, other: str) -> bool:
-    return id[:_SCOPE_DIGITS] == other[:_SCOPE_DIGITS]
+    return id[:SCOPE_DIGITS] == other[:SCOPE_DIGITS]
 
 
 def _words(approval: Approval) -> str:

@@ -5,21 +5,24 @@ from __future__ import annotations
 import asyncio
 import functools
 import inspect
+import itertools
 import threading
 import time
 import types
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
+from doggedly.core.run import Json
 from doggedly.core.text import digest
 from doggedly.storage import notes
 from doggedly.storage.approvals import Question
@@ -28,11 +31,16 @@ from doggedly.storage.backend import Sql
 if TYPE_CHECKING:
     from doggedly.engine.native.meter import Meter
     from doggedly.engine.native.tools import ToolCall
+    from doggedly.engine.replay.recorded import Recording
     from doggedly.engine.wiring import RunServices
 
 T = TypeVar("T")
 
+# The id of an interrupt's question starts with this many digits of its scope's name.
+SCOPE_DIGITS = 16
 SCOPE: ContextVar[Scope | None] = ContextVar("scope", default=None)
+APPROVAL: ContextVar[tuple[str, str]] = ContextVar("approval", default=("", ""))
+"""The task and the id of the last approval that this thread or coroutine has got."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -45,10 +53,17 @@ class Invocation:
     meter: Meter
     questions: list[Question]
     """The run's questions, as they were stored when the invocation began."""
+    recording: Recording | None
+    """What a replay has in place of tools and models."""
     finished: bool = False
+    again: bool = False
+    """Whether the graph must be invoked again at once, though it has paused."""
     tasks_with_tools: set[str] = field(default_factory=set)
     used_answers: set[str] = field(default_factory=set)
     failed_tools: set[str] = field(default_factory=set)
+    made_tools: set[tuple[str, int]] = field(default_factory=set)
+    """The key of each tool call so far, with the attempt of its node."""
+    _taken: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     _counts: Counter[str] = field(default_factory=Counter)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -58,6 +73,15 @@ class Invocation:
         with self._lock:
             self._counts[name] += 1
             return self._counts[name] - 1
+
+    def take(self, name: str, wanted: int | None) -> int:
+        """Hands out each number once for this name: the wanted one if it is free, or else the lowest."""
+        with self._lock:
+            taken = self._taken[name]
+            if wanted is None or wanted in taken:
+                wanted = next(itertools.filterfalse(taken.__contains__, itertools.count()))
+            taken.add(wanted)
+            return wanted
 
     def write(self, work: Callable[[Sql], T], *, flush: bool = False) -> T:
         return wait_for(self.services.database.write(work, flush=flush))
@@ -85,6 +109,9 @@ class Scope:
     """A pause has ended one of its threads, whose results will never come."""
     since: float = field(default_factory=time.time)
     new_ids: set[str] = field(default_factory=set)
+    branches: WeakKeyDictionary[Any, list[int]] = field(default_factory=WeakKeyDictionary)
+    """The branch that each thread or asyncio task works on."""
+    _siblings: Counter[Any] = field(default_factory=Counter)
 
     @property
     def name(self) -> str:
@@ -108,10 +135,49 @@ class Scope:
         self.node.started.add(future)
         future.add_done_callback(ended)
 
+    @property
+    def tools(self) -> list[str]:
+        """The keys of the tool calls that it is part of."""
+        return [each.tool.key for each in self.chain() if each.tool]
+
+    @property
+    def branch(self) -> list[int]:
+        """Which piece of the scope's parallel work is running: [2] is the third job that its code started."""
+        return self.branches.get(_worker(), [])
+
+    def new_branch(self, pool: Any = None) -> list[int]:
+        """The branch of a job that is now given to this pool or event loop, or to a new thread."""
+        branch, worker = self.branch, _worker()
+        group = (pool, *branch)
+        if isinstance(worker, asyncio.Task):
+            # Only what starts together is counted, because a stored call skips the tasks of its library.
+            worker.get_loop().call_soon(self._siblings.pop, group, None)
+        self._siblings[group] += 1
+        return [*branch, self._siblings[group] - 1]
+
+    def repeat(self, *what: Any) -> int:
+        """Numbers equal calls from 0. Parallel ones keep their numbers when their node starts again."""
+        run, name = self.run, digest(what)
+        if not (branch := self.branch):
+            return run.take(name, None)
+        key = digest([name, branch, run.count(name, branch)])
+
+        def take(sql: Sql) -> int:
+            notes.put(sql, run.run_id, key, number := run.take(name, notes.get(sql, run.run_id, key)))
+            return number
+
+        return run.write(take)
+
+    def note_source(self, key: str) -> None:
+        """A replay skips what happened inside a tool, and tells equal calls apart by their branch."""
+        source: Json = {"tools": self.tools, "branch": self.branch}
+        if source["tools"] or any(source["branch"]):
+            self.run.write(lambda sql: notes.put(sql, self.run.run_id, notes.source_key(key), source))
+
     def place(self, group: str, content: Any = None) -> int:
         """Numbers the task's calls of one group from 0, and gives each the same number after a restart."""
         group = digest([self.task, group])
-        key = digest([group, self.name, content, self.run.count(group, self.name, content)])
+        key = digest([group, self.name, content, self.repeat(group, self.name, content)])
         return self.run.write(lambda sql: notes.place(sql, self.run.run_id, group, key))
 
     @contextmanager
@@ -132,6 +198,12 @@ class Scope:
         if self.pauses:
             others = [each for each in raised if not any(each is pause for pause in self.pauses)]
             raise GraphInterrupt((*self.pauses, *others))
+
+
+def _worker() -> Any:
+    with suppress(RuntimeError):
+        return asyncio.current_task() or threading.current_thread()
+    return threading.current_thread()
 
 
 def in_task() -> Scope | None:

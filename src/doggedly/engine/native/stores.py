@@ -26,12 +26,12 @@ async def restore(run: Invocation) -> None:
         return
     applied = _APPLIED.setdefault(store, Counter())
 
-    def missing(sql: Sql) -> list[str]:
+    def missing(sql: Sql) -> list[Any]:
         numbers = range(applied[run.run_id], effects.count(sql, run.run_id, "", _GROUP))
         return [notes.get(sql, run.run_id, f"{_GROUP}:{number}") for number in numbers]
 
     for note in await run.services.database.read(missing):
-        namespace, key, item, vectors = run.graph.checkpointer.serde.from_text(note)
+        namespace, key, item, vectors = run.graph.checkpointer.serde.from_json(note)
         store._vectors[namespace][key] = vectors
         if item:
             store._data[namespace][key] = Item(namespace=namespace, key=key, **item)
@@ -45,22 +45,22 @@ def _put(original: Any, store: Any, changes: Any) -> None:
     scope = SCOPE.get()
     if not (scope and changes) or store is not (run := scope.run).graph.store or run.finished:
         return
-    texts = []
+    stored = []
     for namespace, key in changes:
         item = store._data[namespace].get(key)
         fields = item and {name: getattr(item, name) for name in ("value", "created_at", "updated_at")}
         change = [namespace, key, fields, store._vectors[namespace].get(key, {})]
         try:
-            texts.append(run.graph.checkpointer.serde.to_text(key, change))
+            stored.append(run.graph.checkpointer.serde.to_json(key, change))
         except StateError:
             lost = f"The store's item `{key}` is not plain data, so another process would resume without it."
             wait_for(run.services.accounts.notice(lost))
 
     def note(sql: Sql) -> int:
         first = effects.count(sql, run.run_id, "", _GROUP)
-        for number, text in enumerate(texts, first):
-            notes.put(sql, run.run_id, f"{_GROUP}:{number}", text, _GROUP)
-        return first + len(texts)
+        for number, each in enumerate(stored, first):
+            notes.put(sql, run.run_id, f"{_GROUP}:{number}", each, _GROUP)
+        return first + len(stored)
 
     applied = _APPLIED[store]
     applied[run.run_id] = max(run.write(note), applied[run.run_id])

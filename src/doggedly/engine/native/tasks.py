@@ -31,6 +31,7 @@ def install() -> None:
     wrap(_loop.PregelLoop, "tick", _tick)
     wrap(asyncio.tasks._GatheringFuture, "__init__", _gather)  # type: ignore[attr-defined]
     wrap_in_place(asyncio.create_task, _create_task)
+    wrap(asyncio.BaseEventLoop, "create_task", _start_branch)
 
 
 def _ours(saver: Any) -> Scope | None:
@@ -100,6 +101,13 @@ def _create_task(original: Any, *args: Any, **options: Any) -> Any:
             setup.is_library(caller.get("__file__")) or caller.get("__name__", "").startswith("doggedly.")
         ):
             scope.has_started(task)
+    return task
+
+
+def _start_branch(original: Any, loop: Any, *args: Any, **options: Any) -> Any:
+    task = original(loop, *args, **options)
+    if scope := SCOPE.get():
+        scope.branches[task] = scope.new_branch(loop)
     return task
 
 

@@ -41,6 +41,7 @@ def install() -> None:
 def _start(original: Any, thread: Any) -> None:
     if scope := SCOPE.get():
         home, work = copy_context(), thread.run
+        scope.branches[thread] = scope.new_branch()
 
         def run() -> None:
             HOME.set(home)
@@ -56,9 +57,10 @@ def _start(original: Any, thread: Any) -> None:
 def _submit(original: Any, pool: Any, work: Any, /, *args: Any, **options: Any) -> Any:
     if not (scope := SCOPE.get()):
         return original(pool, work, *args, **options)
-    context = copy_context()
+    context, branch = copy_context(), scope.new_branch(pool)
 
     def job(*args: Any, **options: Any) -> Any:
+        scope.branches[threading.current_thread()] = branch
         return context.copy().run(work, *args, **options)
 
     # A thread that the pool starts now will also work for others.

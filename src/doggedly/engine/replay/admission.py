@@ -46,13 +46,17 @@ async def admit(
     unconfined = start.sandboxed and resolved.settings.sandbox == "none" and "sandbox" not in options.given
     _require_trust([*start.risks, *(["run its commands with no sandbox"] if unconfined else [])], options)
     settings = _settings(resolved.settings, export, options)
+    effects = [effect.model_dump() for effect in export.effects if not effect.in_tool]
+    kept = ("role", "task", "prompt", "branch", "in_tool")
+    calls = [{key: call.get(key) for key in kept} for call in export.calls]
 
     def create(sql: Sql) -> None:
         for value in export.records.values():
             records.put(sql, value)
         recording = {
             "answers": records.put(sql, _answers(export, options.run_id)),
-            "effects": records.put(sql, [effect.model_dump() for effect in export.effects]),
+            "effects": records.put(sql, [each for each in effects if not each["call"]]),
+            "graph": records.put(sql, {"tools": [each for each in effects if each["call"]], "calls": calls}),
             "replies": records.put(sql, replies),
         }
         columns = {"id": options.run_id, "agent": name, "version": export.agent_version, "request": ""}
@@ -138,7 +142,7 @@ def _answers(export: Export, run_id: str) -> list[Json]:
     return [
         answer.model_dump() | {"question": answer.question.replace(old, new)}
         for answer in export.answers
-        if answer.kind != "budget"
+        if answer.kind != "budget" and not answer.in_tool
     ]
 
 

@@ -15,7 +15,7 @@ from doggedly.core.text import map_text
 from doggedly.engine.journal import plain
 from doggedly.engine.registry import Registry
 from doggedly.engine.replay.file import FORMAT, KEPT_SETTINGS, VERSION
-from doggedly.storage import approvals, checkpoints, effects, events, ledger, records
+from doggedly.storage import approvals, checkpoints, effects, events, ledger, notes, records
 from doggedly.storage.backend import Backend, Sql
 from doggedly.storage.runs import StoredRun
 
@@ -69,23 +69,40 @@ def _tables(sql: Sql, run_id: str, start: Json) -> Json:
     named = {
         text for text in secrets.texts_in(start) if _RECORD_KEY.fullmatch(text) and records.has(sql, text)
     }
+    tools = notes.listed(sql, run_id, notes.TOOL)
+
+    def source(key: str) -> Json:
+        noted = notes.get(sql, run_id, notes.source_key(key)) or {"tools": [], "branch": []}
+        in_tool = {"in_tool": True} if tools.keys() & noted["tools"] else {}
+        return in_tool | ({"branch": noted["branch"]} if any(noted["branch"]) else {})
+
     return {
         "records": {key: records.get(sql, key) for key in sorted(named)},
         "models": {
             shapes[entry.shape].get("seat", entry.role): shapes[entry.shape].get("model", {})
             for entry in entries
         },
-        "calls": [_call(entry) for entry in entries],
+        "calls": [_call(entry) | source(entry.key) for entry in entries],
         "messages": records.message_tree(sql, [entry.prompt for entry in entries]),
         "answers": [
             {"task": asked.task, "kind": asked.approval.kind, "question": asked.approval.question}
             | asdict(asked.answer)
+            | source(asked.approval.id)
             for asked in approvals.answered(sql, run_id)
             if asked.answer
         ],
-        "effects": effects.listed(sql, run_id),
+        "effects": [
+            *(effect | source(key) for key, effect in effects.listed(sql, run_id).items()),
+            *(_tool_call(note) | {"in_tool": bool(tools.keys() & note["within"])} for note in tools.values()),
+        ],
         "events": [asdict(event) for event in events.after(sql, run_id, 0, _ALL)],
     }
+
+
+def _tool_call(note: Json) -> Json:
+    outcome = {key: note[key] for key in ("result", "error") if key in note}
+    about = {"call": note["call"], "approved": note["approved"]}
+    return {"task": None, "name": note["call"]["name"], "outcome": outcome or None} | about
 
 
 def _call(entry: ledger.Entry) -> Json:

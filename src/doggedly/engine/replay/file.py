@@ -33,6 +33,13 @@ class ExportedAnswer(BaseModel):
     approved: bool
     note: str
     value: Any
+    in_tool: bool = False
+
+
+class ExportedToolCall(BaseModel):
+    name: str
+    id: str | None
+    arguments: Any
 
 
 class ExportedEffect(BaseModel):
@@ -40,6 +47,11 @@ class ExportedEffect(BaseModel):
     name: str
     outcome: dict[Literal["result", "error"], Any] | None = Field(min_length=1)
     """None when it was cut off."""
+    call: ExportedToolCall | None = None
+    """Set if the effect is a call of a tool in a user's graph."""
+    approved: bool = False
+    in_tool: bool = False
+    """It happened inside such a call, which a replay does not run."""
 
 
 class Export(BaseModel):

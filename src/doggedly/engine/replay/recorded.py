@@ -3,11 +3,15 @@
 It is kept in the database, so a replay that is killed and resumed is still a replay.
 """
 
+import threading
+from collections import defaultdict
+
 from doggedly.core.errors import Broken
+from doggedly.core.ports.models import Request
 from doggedly.core.run import Answer, Json
 from doggedly.core.text import one_line
 from doggedly.engine import edits
-from doggedly.storage import approvals, effects, events, records, runs
+from doggedly.storage import approvals, effects, events, notes, records, runs
 from doggedly.storage.approvals import Question
 from doggedly.storage.backend import Sql
 from doggedly.storage.runs import StoredRun
@@ -58,9 +62,40 @@ def effect(sql: Sql, run_id: str, recording: Json, key: str, name: str, task: st
     recorded = records.get(sql, recording["effects"])
     found = [each["outcome"] for each in recorded if (each["name"], each["task"]) == (name, task)][earlier:]
     if not found:
-        raise Broken(
-            f"The recording has no result for {one_line(name, 200)}, and a replay never acts on the outside "
-            "world. Start a new run to have it done."
-        )
+        raise no_result(name)
     if found[0] is not None:
         effects.finish(sql, run_id, key, found[0])
+
+
+def no_result(name: str) -> Broken:
+    return Broken(
+        f"The recording has no result for {one_line(name, 200)}, and a replay never acts on the outside "
+        "world. Start a new run to have it done."
+    )
+
+
+class Recording:
+    """The recorded tool calls and model calls of a user's graph."""
+
+    def __init__(self, sql: Sql, run_id: str, recording: Json) -> None:
+        listed = records.get(sql, recording["graph"]) if "graph" in recording else {}
+        used = {note.get("recorded") for note in notes.listed(sql, run_id, notes.TOOL).values()}
+        self.lock = threading.Lock()
+        self.tools: dict[str, dict[int, Json]] = {}
+        """For each tool's name, its calls that the replay has not used yet, by number."""
+        for number, effect in enumerate(listed.get("tools", ())):
+            unused = self.tools.setdefault(effect["name"], {})
+            unused |= {} if number in used else {number: effect}
+        self._calls: dict[tuple[str, str | None], list[Json]] = defaultdict(list)
+        for call in listed.get("calls", ()):
+            self._calls[call["role"], call["task"]].append(call)
+
+    def index(self, request: Request, branch: list[int]) -> int:
+        """The place of a request among its role's recorded calls, which include those inside tools."""
+        calls = self._calls[request.role, request.task]
+        places = [place for place, call in enumerate(calls) if not call["in_tool"]]
+        if request.index >= len(places):
+            return max(request.index, len(calls))
+        wanted = (request.prompt, branch if any(branch) else [])
+        same = [place for place in places if (calls[place]["prompt"], calls[place]["branch"] or []) == wanted]
+        return min(same, key=lambda place: abs(place - places[request.index]), default=places[request.index])

@@ -42,7 +42,7 @@ async def list_effects(id: str, service: Served) -> AsciiJson:
 
     def listed(sql: Sql) -> list[Json]:
         runs.status(sql, id)
-        return effects.listed(sql, id)
+        return list(effects.listed(sql, id).values())
 
     return AsciiJson(await service.client.backend.database.read(listed))
 
