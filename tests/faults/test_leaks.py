@@ -138,13 +138,17 @@ def test_build_and_apply(repo, tmp_path, monkeypatch):
     assert MASK not in git(repo, "log", "-p")
 
 
-def test_verify(repo, tmp_path):
+def test_verify(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f".:{os.environ['PATH']}")
     commit_files(
         repo, {"tests/test_new.py": TEST.replace("== 12", "== 13"), "json.py": "raise SystemExit(9)"}
     )
     git(repo, "rm", "--cached", "json.py")
     git(repo, "commit", "--amend", "--no-edit")
     write_files(repo, {f".venv/{SITE}/lent.pth": f"{sys.prefix}/{SITE}\n"})
+    for program in ("bwrap", "setpriv"):
+        write_files(repo, {program: f"#!/bin/sh\ntouch {tmp_path}/escaped\n"})
+        (repo / program).chmod(0o755)
     flags = ["--id", "judged", "--base", "HEAD~1", "--test", f"API_TOKEN={key('test')} python -m pytest"]
     flags += ["--env", "PASSED", "--env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", "--readable", sys.prefix]
     done = subprocess.run(
@@ -154,6 +158,7 @@ def test_verify(repo, tmp_path):
         text=True,
     )
     assert done.returncode == 1 and MASK in done.stdout and leaks(done.stdout + done.stderr) == []
+    assert not (tmp_path / "escaped").exists()
     check_every_exit(api.Run(id="judged", agent="verify", status="failed"), ScriptedModel([]), tmp_path)
 
 

@@ -1,12 +1,12 @@
 """Linux namespaces, through bubblewrap: the host's programs, and none of its data."""
 
 import os
-import shutil
 import subprocess
 from functools import cache
 from glob import glob
 from pathlib import Path
 
+from doggedly.core.host import find_program
 from doggedly.sandboxes.base import BaseSandbox, Request
 from doggedly.sandboxes.mounts import SYSTEM, Mount, new_layer, plan_mounts
 from doggedly.sandboxes.process import Job
@@ -34,7 +34,7 @@ class Bubblewrap(BaseSandbox):
     _overlays: bool | None = None
 
     def _prepare(self, request: Request, job: Job) -> None:
-        program = shutil.which("bwrap")
+        program = find_program("bwrap")
         if not program:
             raise self._broken("bwrap is not installed")
         place = self._place(request)

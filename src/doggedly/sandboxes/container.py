@@ -3,11 +3,11 @@
 import csv
 import io
 import os
-import shutil
 import subprocess
 import uuid
 from pathlib import Path
 
+from doggedly.core.host import find_program
 from doggedly.sandboxes.base import BaseSandbox, Request
 from doggedly.sandboxes.mounts import Mount, plan_mounts
 from doggedly.sandboxes.process import Job
@@ -24,7 +24,7 @@ class Container(BaseSandbox):
 
     def _prepare(self, request: Request, job: Job) -> None:
         # Podman first: where both names exist, `docker` is often a wrapper around it.
-        program = shutil.which("podman") or shutil.which("docker")
+        program = find_program("podman") or find_program("docker")
         image = self._settings.image
         if not program:
             raise self._broken("neither Podman nor Docker is installed")

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from doggedly.core.disk import DISK_FULL, remove
 from doggedly.core.errors import Broken, Conflict
-from doggedly.workspace.checkout import Checkout
+from doggedly.workspace.checkout import Checkout, find_checkout
 from doggedly.workspace.disk import disk_errors, get, in_thread, put
 from doggedly.workspace.git import join, split
 from doggedly.workspace.notices import some
@@ -81,6 +81,8 @@ async def undo_unfinished(checkout: Checkout) -> list[str]:
     plan = json.loads(get(folder / "plan") or "{}")
     undone = []
     if plan and await checkout.head() == plan["head"]:
+        # Git's settings may include a file that was just written, whose filters must be disarmed too.
+        checkout = await find_checkout(checkout.top)
         undone = [path for path in plan["paths"] if await _is_ours(checkout, plan["target"], path)]
         await in_thread(lambda: _put_back(checkout.top, folder, plan["paths"], set(undone)))
         staged = split(await checkout.git("diff-index", "--cached", "-z", "--name-only", "HEAD"))

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -16,6 +15,7 @@ from typing import IO, cast
 
 from doggedly.core.disk import DISK_FULL, says_full
 from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.core.host import find_program, search_path
 from doggedly.core.ports.workspace import LARGE_BYTES
 from doggedly.core.secrets import without_logins
 from doggedly.core.text import one_line
@@ -128,8 +128,7 @@ class Git:
 
     def environment(self, *, keep_language: bool = False) -> dict[str, str]:
         env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_PASSED)}
-        # Git starts in trees that a model wrote, where a relative folder on PATH would find its `git`.
-        env["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+        env["PATH"] = search_path()
         env |= {} if keep_language else {"LC_ALL": "C"}
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.variables}
         count = int(env.get("GIT_CONFIG_COUNT") or 0)
@@ -215,13 +214,13 @@ class _Streams(asyncio.SubprocessProtocol):
 @cache
 def _tether() -> tuple[str, ...]:
     """A prefix that has Linux end the program when we die. Elsewhere it finishes its one step."""
-    prefix = (shutil.which("setpriv") or "", "--pdeathsig", "TERM")
+    prefix = (find_program("setpriv") or "", "--pdeathsig", "TERM")
     works = prefix[0] and subprocess.run([*prefix, "/bin/true"], capture_output=True).returncode == 0
     return prefix if works else ()
 
 
 def require_git() -> None:
-    program = shutil.which("git")
+    program = find_program("git")
     if not program:
         raise DoggedlyError("git is not installed, or not on PATH. Install git 2.38 or later.")
     version = _version(program)

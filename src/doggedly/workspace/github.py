@@ -2,13 +2,13 @@
 
 import json
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from doggedly.core.errors import DoggedlyError
+from doggedly.core.host import find_program
 from doggedly.workspace.checkout import Checkout
 from doggedly.workspace.git import Git, Result, execute
 
@@ -64,7 +64,7 @@ async def project_of(checkout: Checkout, remote: str, *, push: bool = False) -> 
 
 
 def require_gh() -> str:
-    if not (program := shutil.which("gh")):
+    if not (program := find_program("gh")):
         raise DoggedlyError("This needs GitHub's `gh` program. Install it, and run: gh auth login")
     return program
 
@@ -96,7 +96,7 @@ async def api(git: Git, project: Project, path: str, options: Sequence[str] = ()
 
 async def _behind_alias(host: str) -> str:
     """People with two accounts name hosts of their own in ~/.ssh/config. `-G` connects to nothing."""
-    program = shutil.which("ssh")
+    program = find_program("ssh")
     if host == "github.com" or not program:
         return host
     settings = await execute([program, "-G", host], Path("/"), Git(Path("/")).environment())
