@@ -10,6 +10,7 @@ from doggedly.core.secrets import (
     SUSPECT_LINE,
     Secrets,
     find,
+    find_in_file,
     is_secret_file,
     is_secret_variable,
     masked,
@@ -138,6 +139,14 @@ def test_a_secret_files_values_are_masked_but_plain_settings_are_not():
         b"export TOKEN='dummyvalue'\nURL=pg://a:b@db/x # main\nHOST=localhost\nPORT=5432\n", "secret"
     )
     assert starred(known.mask_output("dummyvalue pg://a:b@db/x localhost 5432")) == "* * localhost 5432"
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("origin", ["private", "secret"])
+def test_a_file_as_windows_saves_it(codec, origin):
+    data = 'PASSWORD="swordfish"\r\n# Café\r\n'.encode(codec)
+    assert find_in_file(data, origin) == {"swordfish"}
+    assert starred(stand_in(data, origin).decode(codec)) == 'PASSWORD="*"\r\n# Café\r\n'
 
 
 def test_a_stand_in_still_loads():

@@ -96,10 +96,8 @@ def with_secrets(paths: Iterable[Path], origin: Origin | None = None) -> list[Pa
     """The regular files among them that hold a secret. `origin` is for those whose names do not tell it."""
 
     def has_secret(path: Path) -> bool:
-        data = read(path)
         judged = origin if origin and origin_of(path) in ("private", "settings") else origin_of(path)
-        text = "" if b"\0" in data else data.decode(errors="replace")
-        return judged == "secret" or bool(secrets.find(text, judged))
+        return judged == "secret" or bool(secrets.find_in_file(read(path), judged))
 
     return [path for path in paths if path.is_file() and not path.is_symlink() and has_secret(path)]
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 from urllib.parse import quote
 
+from doggedly.core.document import decode, is_binary, load
 from doggedly.core.text import map_text
 
 MASK = "HIDDEN_SECRET"
@@ -135,6 +136,10 @@ def find(text: str, origin: Origin = "source") -> set[str]:
     return {text[start:end] for start, end in _spans(text, origin)}
 
 
+def find_in_file(data: bytes, origin: Origin = "source") -> set[str]:
+    return set() if is_binary(data) else find(decode(data[:MAX_FILE_BYTES]), origin)
+
+
 def mask_of(value: str) -> str:
     """A long key's mask identifies it."""
     if not _is_key(value, shortest=16):
@@ -154,9 +159,11 @@ def masked(text: str, origin: Origin = "source", mask: Callable[[str], str] = ma
 
 def stand_in(data: bytes, origin: Origin) -> bytes:
     """A file with its secrets masked, which code can still load. One that cannot be read is emptied."""
-    if len(data) > MAX_FILE_BYTES or b"\0" in data:
+    if len(data) > MAX_FILE_BYTES or is_binary(data):
         return b""
-    return masked(data.decode(errors="surrogateescape"), origin).encode(errors="surrogateescape")
+    document = load(data)
+    text = masked("".join(map("".join, document.lines)), origin)
+    return document.mark + text.encode(document.codec, "surrogateescape")
 
 
 def without_logins(text: str) -> str:
@@ -215,11 +222,11 @@ class Secrets:
             self.add([value], sure=_names_secret(name) and _is_distinct(value))
 
     def add_file(self, data: bytes, origin: Origin) -> None:
-        self.add(find(data[:MAX_FILE_BYTES].decode(errors="replace"), origin))
+        self.add(find_in_file(data, origin))
 
     def add_change(self, data: bytes) -> None:
         """A changed file's keys. A model may have made them up, so they stay readable in its prompts."""
-        self._keys |= set(filter(_is_key, find(data[:MAX_FILE_BYTES].decode(errors="replace"))))
+        self._keys |= set(filter(_is_key, find_in_file(data)))
 
     def known_in(self, text: str) -> set[str]:
         return {value for value in self._everywhere if value in text}
