@@ -16,6 +16,7 @@ from doggedly.client import receipt
 from doggedly.client.internal import InternalClient
 from doggedly.core.agent import Agent
 from doggedly.core.errors import DoggedlyError
+from doggedly.core.host import OWNS_PROCESS
 from doggedly.core.run import ENDED, Json, Run
 
 T = TypeVar("T")
@@ -53,6 +54,7 @@ def drive(options: Options, begin: Begin) -> NoReturn:
 
 async def carry(client: InternalClient, options: Options, begin: Begin) -> tuple[Run, int]:
     """The run as it was reported, and the exit code."""
+    OWNS_PROCESS.set(True)
     # A user's tool or graph may print, and standard output is for the result alone.
     with redirect_stdout(sys.stderr):
         run, stopped_by = await _as_far_as_it_goes(client, await begin(client))

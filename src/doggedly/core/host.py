@@ -1,7 +1,11 @@
-"""Finding the programs that doggedly itself runs, outside the sandbox."""
+"""doggedly's own process, and the programs that it runs outside the sandbox."""
 
 import os
 import shutil
+from contextvars import ContextVar
+
+OWNS_PROCESS: ContextVar[bool] = ContextVar("owns_process", default=False)
+"""The process works on one run and does nothing else, so every thread in it works for that run."""
 
 
 def search_path() -> str:

@@ -1,11 +1,13 @@
 """Every kind of model call, from any thread, is counted, stored and stopped by the budget."""
 
 import asyncio
+import json
 import queue
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
 
 import anthropic
 import openai
@@ -16,6 +18,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.types import interrupt
 
 from doggedly import Agent, Budget, Client
+from tests.cli.test_commands import doggedly
 from tests.engine.native.graphs.payments import line
 from tests.support.graphs import begin
 from tests.support.servers import Fail
@@ -216,3 +219,11 @@ async def test_an_sdks_refused_request_costs_nothing_and_leaves_the_run_resumabl
         run = await begin(client)
         assert (run.status, run.usage.calls) == ("interrupted", 0), run.reason
         assert (await client.work(run.id)).output["said"] == ["Hello."]
+
+
+def test_on_the_command_line_every_thread_belongs_to_the_run(server):
+    graph = f"{Path(__file__).with_name('graphs')}/mailbox.py:graph"
+    doggedly("run", graph, "--input", "{}", "--id", "mail", "--max-calls", 2, expect=3)
+    assert len(server.requests) == 2
+    run = json.loads(doggedly("resume", "mail", "--max-calls", 9, "--json").stdout)
+    assert (len(run["output"]["replies"]), run["usage"]["calls"], len(server.requests)) == (5, 5, 5)

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.outputs import LLMResult
 
-from doggedly.engine.native.scope import SCOPE, wait_for, wrap
+from doggedly.engine.native.scope import SCOPE, adopt_thread, wait_for, wrap
 
 if TYPE_CHECKING:
     from doggedly.engine.native.calls import Kind
@@ -95,6 +95,8 @@ def _meter() -> Meter | None:
 
 def _asked(kind: Kind, args: Any, options: Any) -> tuple[Meter, Asked] | None:
     """None for a call that is no run's to count."""
+    if threading.current_thread() is not threading.main_thread() and not _COUNTED.get():
+        adopt_thread()
     if meter := _meter():
         asked = kind.asked(*args, **options)
         return (meter, asked) if asked else None

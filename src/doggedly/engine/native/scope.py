@@ -39,6 +39,8 @@ T = TypeVar("T")
 # The id of an interrupt's question starts with this many digits of its scope's name.
 SCOPE_DIGITS = 16
 SCOPE: ContextVar[Scope | None] = ContextVar("scope", default=None)
+_ADOPTED: ContextVar[bool] = ContextVar("adopted", default=False)
+_AT_WORK: list[Scope] = []
 APPROVAL: ContextVar[tuple[str, str]] = ContextVar("approval", default=("", ""))
 """The task and the id of the last approval that this thread or coroutine has got."""
 
@@ -96,6 +98,8 @@ class Scope:
     task: str = ""
     """The task's checkpoint namespace."""
     input: Any = None
+    config: Any = None
+    """The task's, if the run owns the process."""
     tool: ToolCall | None = None
     functions: tuple[Any, ...] = ()
     """The user's function, in its blocking and its async form."""
@@ -186,6 +190,8 @@ class Scope:
         token, raised = SCOPE.set(self), []
         if self.tool:
             self.node.running.add(self)
+        if self.config:
+            _AT_WORK.append(self)
         try:
             yield
         except Exception as error:
@@ -194,10 +200,22 @@ class Scope:
             raised = list(error.args[0]) if isinstance(error, GraphInterrupt) else []
         finally:
             self.node.running.discard(self)
+            if self.config:
+                _AT_WORK.remove(self)
             SCOPE.reset(token)
         if self.pauses:
             others = [each for each in raised if not any(each is pause for pause in self.pauses)]
             raise GraphInterrupt((*self.pauses, *others))
+
+
+def adopt_thread() -> None:
+    """Gives a thread that cannot be traced to a node to the newest task of the run that owns the process."""
+    scope = SCOPE.get()
+    if _ADOPTED.get() or not scope or scope.run.services.closed:
+        for task in _AT_WORK[-1:]:
+            _ADOPTED.set(True)
+            SCOPE.set(task)
+            var_child_runnable_config.set(task.config)
 
 
 def _worker() -> Any:

@@ -14,6 +14,7 @@ from typing import Any
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_SCRATCHPAD
 from langgraph.pregel import _loop, _runner
 
+from doggedly.core.host import OWNS_PROCESS
 from doggedly.engine.native import deltas, gates, setup, volatile
 from doggedly.engine.native.scope import SCOPE, Scope, in_task, wrap, wrap_in_place
 from doggedly.storage.serializer import Serializer
@@ -45,7 +46,12 @@ def _scope_of(task: Any) -> Scope | None:
     body = getattr(task.proc, "steps", [task.proc])[0]
     functions = (getattr(body, "func", None), getattr(body, "afunc", None))
     return Scope(
-        run=parent.run, parent=parent, task=given["checkpoint_ns"], input=task.input, functions=functions
+        run=parent.run,
+        parent=parent,
+        task=given["checkpoint_ns"],
+        input=task.input,
+        functions=functions,
+        config=task.config if OWNS_PROCESS.get() else None,
     )
 
 
