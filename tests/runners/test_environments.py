@@ -109,6 +109,27 @@ async def test_cargo_credentials_stay_hidden(project, tmp_path, monkeypatch):
     assert [path for path in readable if path.startswith(str(tmp_path))] == [str(tmp_path / "cargo/registry")]
 
 
+@pytest.mark.parametrize(
+    ("line", "shared"),
+    [
+        ('replace-with = "mirror"', True),
+        ('token = "abc"', False),
+        ('registry = "https://word@mirror.example/index"', False),
+        ('credential-provider = ["cargo:token-from-stdout", "echo", "word"]', False),
+        ("# password word", False),
+        ("[env]", False),
+        ('registry = "sparse+https://mirror.example/a8Xk29dLq0Zr71mP/"', False),
+    ],
+)
+async def test_cargo_settings_are_shared_only_without_credentials(
+    project, tmp_path, monkeypatch, line, shared
+):
+    write_files(tmp_path / "cargo", {"config.toml": f"[source.crates-io]\n{line}\n"})
+    monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo"))
+    readable = (await project({"Cargo.toml": ""})).suite["environment"]["readable"]
+    assert (str(tmp_path / "cargo/config.toml") in readable) == shared
+
+
 async def test_an_image_gets_nothing_of_the_hosts_python(project):
     environment = (await project({"src/pkg/__init__.py": ""}, sandbox="container")).suite["environment"]
     assert (environment["readable"], environment["path"]) == ([], [])

@@ -14,6 +14,8 @@ _NODE_OFFLINE = {
     "COREPACK_ENABLE_NETWORK": "0",
 }
 _YARN_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".yarn/install-state.gz")
+# The file is shared whole, so a mention of a credential keeps it out, whatever the value looks like.
+_CARGO_SECRET = re.compile(r"(?i)token|credential|passw|secret|://[^/\s]*@|^\[env\b", re.MULTILINE)
 
 
 def provide_node(provision: Provision, *, needed: bool) -> None:
@@ -108,11 +110,7 @@ def provide_rust(provision: Provision) -> None:
 def _provide_cargo_sources(provision: Provision, cargo: Path) -> bool:
     """With a mirror or vendored crates, Cargo finds no package without the user's settings."""
     settings = peek(cargo / "config.toml")
-    if (
-        "[source." not in settings
-        or re.search(r"(?m)^\[env\b", settings)
-        or secrets.find(settings, "private")
-    ):
+    if "[source." not in settings or _CARGO_SECRET.search(settings) or secrets.find(settings, "private"):
         return False
     provision.share(cargo / "config.toml")
     for folder in re.findall(r"""(?m)^(?:directory|local-registry) *= *["'](.+)["']""", settings):
