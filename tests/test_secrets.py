@@ -11,6 +11,7 @@ from doggedly.core.secrets import (
     Secrets,
     find,
     find_in_file,
+    hinted_at,
     is_secret_file,
     is_secret_variable,
     masked,
@@ -214,3 +215,11 @@ PIECES = [
 def test_masking_only_replaces_values_within_lines(text, origin):
     shown = masked(text, origin)
     assert re.fullmatch(".+".join(map(re.escape, MASKS.split(shown))), text)
+
+
+def test_names_in_commands_and_addresses_hint_at_secrets():
+    given = {
+        "setup": "SSHKEY=made-up-1 MODE=made-up-2 make",
+        "urls": ["https://a.example/?token=made-up-3&a=1"],
+    }
+    assert hinted_at(given, {"KEYBOARD": "international", "KEYS": "/made-up-4"}) == {"made-up-1", "made-up-3"}

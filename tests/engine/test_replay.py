@@ -131,6 +131,14 @@ def test_no_key_and_no_endpoint_is_exported(exported, monkeypatch):
     assert ("sk-made-up" in text, "hidden" in text, "It printed [secret]." in text) == (False, False, True)
 
 
+@pytest.mark.parametrize("name", ["SIGNINGKEY", "MY_TOKENS"])
+def test_a_variable_whose_name_only_hints_at_a_secret_is_not_exported(exported, monkeypatch, name):
+    monkeypatch.setenv(name, "made-up-1")
+    first = doggedly.run("ask", {"question": "Why?"}, model=ScriptedModel(["It printed made-up-1."]))
+    text = exported(first.id).read_text()
+    assert ("made-up-1" in text, "It printed [secret]." in text) == (False, True)
+
+
 async def gate(context):
     return [interrupt("Which?"), (await context.ask("Sure?")).note, (await context.ask("Sure?")).note]
 

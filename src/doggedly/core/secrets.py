@@ -49,6 +49,8 @@ _SECRET_NAME = re.compile(
     r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTHORIZATION|(?:API|ACCESS|PRIVATE)KEY"
     r"|(?:TOKEN|_PWD|(?:^|_)(?:KEYS?|PASS|PAT|AUTH))(?:_|$)"
 )
+_HINT = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_NAME_AND_VALUE = re.compile(r"""(?<![\w-])([\w-]++)=["']?([^\s"'&$][^\s"'&]*)""")
 _ONLY_ABOUT_ONE = re.compile(r"_(?:UR[LI]|ENDPOINT|HOST|FILE|PATH|DIR|NAME|HEADER|TYPE|FIELD|ENV|VAR|SOCK)$")
 _ANOTHER_KIND_OF_KEY = re.compile(
     r"(?:CACHE|PRIMARY|FOREIGN|SORT|PARTITION|STORAGE|PUBLIC|IDEMPOTENCY)_KEYS?$"
@@ -175,6 +177,14 @@ def masked_input(run_input: Mapping[str, Any]) -> dict[str, Any]:
     """A run's input, for showing. The stored one stays whole, since its commands must still run."""
     commands = {key: run_input[key] for key in _COMMAND_INPUTS if key in run_input}
     return {**run_input, **map_text(lambda command: masked(command, "private"), commands)}
+
+
+def hinted_at(run_input: Any, variables: Mapping[str, str] = os.environ) -> set[str]:
+    """Values whose names only hint at a secret, as `SSHKEY` does. For exports, which are passed on."""
+    given = (pair for command in _commands_in(run_input) for pair in _NAME_AND_VALUE.findall(command))
+    return {
+        value for name, value in (*variables.items(), *given) if _HINT.search(name) and _is_distinct(value)
+    }
 
 
 def texts_in(value: Any) -> Iterator[str]:

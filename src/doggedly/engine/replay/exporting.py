@@ -122,6 +122,6 @@ def _masked(data: Json, run: Run) -> Json:
         replies = "\n".join(secrets.texts_in(data["calls"]))
         others = "\n".join(secrets.texts_in([data["turns"], data["answers"], data["effects"]]))
         found = {value for value in found if value not in replies or value in others}
-    known.add(found, sure=True)
+    known.add(found | secrets.hinted_at(run.input), sure=True)
     masked: Json = map_text(known.mask, data)
     return masked
