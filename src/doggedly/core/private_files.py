@@ -57,7 +57,7 @@ def in_installation(folder: Path) -> PrivateFiles:
 
 def in_folder(folder: Path, ignored: Iterable[Path]) -> PrivateFiles:
     """What commands must not see of a user's own folder, which is shared whole. Git ignores `ignored`."""
-    files = [*_named_like_secrets(folder), folder / ".git/config", *ignored]
+    files = [*_named_like_secrets(folder, _files_in(folder)), folder / ".git/config", *ignored]
     found: PrivateFiles = {str(path): "masked" for path in with_secrets(files)}
     for inner in folder.iterdir():
         if os.access(inner, os.R_OK) and inner.is_dir() and not inner.is_symlink():
@@ -69,15 +69,16 @@ def in_given(path: Path) -> PrivateFiles:
     """The files with secrets in a file or folder that the user has given to commands by name."""
     if not path.is_dir():
         return {str(path): "given"} if with_secrets([path.resolve()]) else {}
-    settings = (each for each in _files_in(path) if _SETTINGS.fullmatch(each.suffix) and each.is_file())
+    files = list(_files_in(path))
+    settings = (each for each in files if _SETTINGS.fullmatch(each.suffix) and each.is_file())
     small = [each for each in settings if each.stat().st_size <= _MAX_SETTINGS_BYTES]
-    found = with_secrets(_named_like_secrets(path)) + with_secrets(small)
+    found = with_secrets(dict.fromkeys([*_named_like_secrets(path, files), *small]))
     given: PrivateFiles = {str(each): "given" for each in found}
     return given | in_installation(path)
 
 
-def _named_like_secrets(folder: Path) -> Iterator[Path]:
-    return (path for path in _files_in(folder) if secrets.is_secret_file(str(path)[len(str(folder)) :]))
+def _named_like_secrets(folder: Path, files: Iterable[Path]) -> Iterator[Path]:
+    return (path for path in files if secrets.is_secret_file(str(path)[len(str(folder)) :]))
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
@@ -96,7 +97,8 @@ def with_secrets(paths: Iterable[Path], origin: Origin | None = None) -> list[Pa
     """The regular files among them that hold a secret. `origin` is for those whose names do not tell it."""
 
     def has_secret(path: Path) -> bool:
-        judged = origin if origin and origin_of(path) in ("private", "settings") else origin_of(path)
+        by_name = origin_of(path)
+        judged = origin if origin and by_name in ("private", "settings") else by_name
         return judged == "secret" or bool(secrets.find_in_file(read(path), judged))
 
     return [path for path in paths if path.is_file() and not path.is_symlink() and has_secret(path)]

@@ -138,9 +138,8 @@ async def record(
             if path not in converted:
                 blob = store.add("blob", file.read())
             elif old and old.id == store.name_of(file, found[path].st_size):
-                blob = (
-                    old.id
-                )  # stored against its own attributes, and not rewritten for having been looked at
+                # It was stored against its own attributes, and is not rewritten for having been looked at.
+                blob = old.id
             else:
                 blob = converted[path]
         return Entry(EXECUTABLE if mode & stat.S_IXUSR else FILE, blob)
