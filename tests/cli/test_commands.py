@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -46,9 +47,10 @@ def test_a_build_from_its_plan_to_the_users_branch(tmp_path, home):
             2,
         ]
         started = doggedly("build", "-", "--repo", repo, "--id", "a", *flags, stdin="Add one.", expect=3)
-        assert "doggedly approve a" in started.stderr
+        approve = re.search(r"doggedly (approve a --approval \w+)", started.stderr)[1].split()
         assert "\x1b" not in started.output
-        waiting = json.loads(doggedly("approve", "a", "--json", expect=3).stdout)
+        doggedly("approve", "a", expect=3)
+        waiting = json.loads(doggedly(*approve, "--json", expect=3).stdout)  # a repeat answers nothing new
         assert (waiting["approvals"][0]["kind"], waiting["usage"]["calls"]) == ("budget", 2)
         assert "Proof: proven" in doggedly("resume", "a", "--max-calls", 9).stdout
     assert len(server.requests) == 4

@@ -134,7 +134,7 @@ async def test_a_reply_to_an_unfinished_run_is_a_hint_for_this_turn_only():
             assert (await client.work(run.id)).output["said"][-1] == expected
             await client.reply(run.id, "Again.")
         deaf = await begin(client, "deaf")
-        with pytest.raises(DoggedlyError, match=f"doggedly approve {deaf.id} --note"):
+        with pytest.raises(DoggedlyError, match=f"doggedly approve {deaf.id} --approval"):
             await client.reply(deaf.id, "Hello?")
 
 

@@ -40,7 +40,8 @@ def next_steps(run: Run) -> str:
 
 def _how_to_answer(run: Run, approval: Approval) -> str:
     several = len(run.approvals) > 1
-    target = f"{run.id} --approval {approval.id}" if several else run.id
+    # With the id, a command that is repeated or comes late cannot answer the next question.
+    target = f"{run.id} --approval {approval.id}"
     lines = ["", hanging(approval.question) if several else "", quoted(approval.detail), ""]
     lines.append(
         f"  doggedly approve {target}" + ("" if approval.value is None else " [--edit | --file FILE]")

@@ -72,7 +72,8 @@ def reply(sql: Sql, run_id: str, agent: Agent, message: str, onto: str | None) -
 
 def _what_is_possible(run: Run) -> str:
     if run.approvals:
-        return f"Answer its question: doggedly approve {run.id} --note TEXT, or doggedly reject {run.id}"
+        target = f"{run.id} --approval {run.approvals[0].id}"
+        return f"Answer its question: doggedly approve {target} --note TEXT, or doggedly reject {target}"
     if run.status == "running":
         return f"Watch it with: doggedly logs {run.id} --follow"
     if run.status not in ENDED:
