@@ -58,6 +58,8 @@ def test_which_files_are_secret():
         "const apiKey = process.env.API_KEY || '@'",
         'token = os.getenv("SHOP") or "@"',
         'token = "@" or ""',
+        'SIGNINGKEY = "@"',
+        "apitoken2: @",
     ],
 )
 def test_a_key_is_found_however_it_is_assigned(line):
@@ -89,6 +91,8 @@ def test_every_line_of_a_private_key_is_masked():
         '{"key": "PROJ-12345678"}',
         'SECRET = "${SECRET_2024_1}"',
         "npm_config_update_notifier=false",
+        'tokenizer = "gpt2-large-2019"',
+        "MAX_TOKENS = 4096",
     ],
 )
 def test_ordinary_source_stays_readable(line):
@@ -102,6 +106,10 @@ def test_ordinary_source_stays_readable(line):
         ('PASSWORD = "correct horse battery"', "generated private"),
         (f'client = Client("{KEY}")', "private"),
         ("API_TOKEN=abc pytest", "private"),
+        ('SIGNINGKEY = "plainvalue"', "private"),
+        ('keystring = "plainvalue"', "private"),
+        ("check https://shop.example/health?token=plainvalue", "private"),
+        ("MAX_TOKENS=100 MONKEY=1 pytest", ""),
         ("check --password hunter", "private"),
         ("curl -u admin:hunter localhost", "private"),
         ("mysql -h db -phunter shop", "private"),
@@ -165,6 +173,15 @@ def test_a_known_key_is_masked_when_shortened_or_encoded():
     known = Secrets(variables={"SHOP_KEY": f"{KEY}/{KEY[::-1]}", "KEY_FILE": "keys-2024-01.txt"})
     printed = f"'{KEY[:12]}...{KEY[::-1][-13:]}' {KEY}%2F{KEY[::-1]} keys-2024-01.txt"
     assert starred(known.mask_output(printed)) == "'*...*' * keys-2024-01.txt"
+
+
+def test_a_variable_whose_name_only_ends_like_a_keys_is_masked():
+    known = Secrets(variables={"SIGNINGKEY": "Plain-Value", "MY_TOKENS": KEY, "MAX_TOKENS": "10000000"})
+    assert starred(known.mask(f"Plain-Value {KEY} 10000000")) == "* * 10000000"
+
+
+def test_a_key_that_its_provider_has_shortened_is_masked():
+    assert starred(masked("Incorrect API key: sk-proj-ab********wxyz.")) == "Incorrect API key: *."
 
 
 def test_keys_with_the_same_end_are_each_masked_whole():

@@ -211,6 +211,22 @@ async def test_a_node_workspace_reaches_the_changed_code(run, tree, origin):
 
 
 @confined
+async def test_secrets_are_looked_for_afresh_in_a_stored_environment(run, origin):
+    key = "q8w7e6r5t4y3u2i1"
+    files = {
+        ".venv/pyvenv.cfg": "",
+        ".venv/pip.conf": key,
+        ".venv/bin/activate": f"export SHOP_KEY={key}",
+        "gen/client.js": f"exports.apiKey = '{key}'",
+    }
+    write_files(origin, files)
+    shared = [str(origin / ".venv"), str(origin / "gen")]
+    environment = {"origin": str(origin), "readable": shared, "disposable": shared[1:]}
+    output = (await run(f"cat {' '.join(files)}", environment)).output
+    assert output.count("HIDDEN_SECRET") == 2 and key not in output
+
+
+@confined
 async def test_the_tree_takes_the_place_of_the_checkout(run, origin, tmp_path, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "dummy-key-value")
     write_files(tmp_path, {"private": "dummy"})

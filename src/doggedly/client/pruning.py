@@ -9,7 +9,7 @@ from pathlib import Path
 from doggedly.client import trial_run
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import UnknownRun
-from doggedly.core.home import empty_trash, made, set_aside
+from doggedly.core.home import FOLDERS, empty_trash, made, set_aside
 from doggedly.core.locks import is_held
 from doggedly.core.run import ENDED, Json
 from doggedly.runners.build_cache import IDLE_SECONDS
@@ -17,8 +17,6 @@ from doggedly.storage import runs
 from doggedly.workspace import trees
 from doggedly.workspace.disk import disk_errors
 from doggedly.workspace.store import is_orphan
-
-_FOLDERS = ("trees", "index", "caches", "repos", "setups", "demo")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +45,7 @@ async def prune(client: InternalClient, *, days: float) -> Pruned:
             doomed = list(_unneeded(home, needs, time.time() - days * 86_400))
             for path in doomed:
                 set_aside(path, home / path.relative_to(home).parts[0])
-            freed += sum(empty_trash(home / folder) for folder in _FOLDERS)
+            freed += sum(empty_trash(home / folder) for folder in FOLDERS)
         return Pruned(runs=ended, paths=[str(path.relative_to(home)) for path in doomed], bytes=freed)
 
     return await asyncio.to_thread(sweep)

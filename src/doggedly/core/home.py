@@ -12,7 +12,7 @@ from doggedly.core.disk import remove
 _TRASH = ".doggedly_trash_"
 _DIGEST = "[0-9a-f]{32}"
 # For each folder of the home: what we call the things that we put there, and a file that we put in each.
-_MADE = {
+FOLDERS = {
     "trees": (".+", ".records"),
     "repos": (rf"(new|{_DIGEST})\.git", "info/attributes"),
     "caches": (_DIGEST, "lock"),
@@ -24,7 +24,7 @@ _MADE = {
 
 def made(home: Path, folder: str) -> list[Path]:
     """List what doggedly has made in one folder of the home. Nothing else there may be changed."""
-    name, mark = _MADE[folder]
+    name, mark = FOLDERS[folder]
     return [
         path
         for path in sorted((home / folder).glob("*"))
@@ -33,7 +33,7 @@ def made(home: Path, folder: str) -> list[Path]:
 
 
 def all_made(home: Path) -> list[Path]:
-    return [path for folder in _MADE for path in made(home, folder)]
+    return [path for folder in FOLDERS for path in made(home, folder)]
 
 
 def private_folder(path: Path) -> None:

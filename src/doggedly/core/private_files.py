@@ -7,7 +7,7 @@ from pathlib import Path
 
 from doggedly.core import secrets
 from doggedly.core.errors import DoggedlyError
-from doggedly.core.ports.sandbox import PrivateFiles
+from doggedly.core.ports.sandbox import Environment, PrivateFiles
 from doggedly.core.secrets import Origin
 
 MAX_FOLDERS = 200_000
@@ -33,6 +33,33 @@ _HARMLESS_IN_PYTHON = ("pyvenv.cfg", ".gitignore", ".lock", "CACHEDIR.TAG")
 _FULL_OF_CHECKSUMS = re.compile(
     r".*\.(?:lock|sum)|.*-lock\.\w+|direct_url\.json|\.modules\.yaml|\.yarn-.*|\.pnp.*"
 )
+
+
+class Finder:
+    """Searches what an environment shares at each start and resume: keys may be added while a run waits."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, PrivateFiles] = {}
+
+    def private(self, environment: Environment) -> PrivateFiles:
+        readable, found = environment.get("readable", []), PrivateFiles()
+        for path in readable:
+            if path not in self._found:
+                self._found[path] = _in_shared(Path(path), path in environment.get("disposable", []))
+            found |= self._found[path]
+        found |= environment.get("private", {})
+        # A folder that holds something which is shared by name cannot be hidden.
+        parents = {str(parent) for path in readable for parent in Path(path).parents}
+        return {path: treatment for path, treatment in found.items() if path not in parents}
+
+
+def _in_shared(path: Path, is_the_projects: bool) -> PrivateFiles:
+    if is_the_projects and not any(part in ("node_modules", ".yarn") for part in path.parts[-2:]):
+        files = _files_in(path) if path.is_dir() else [path]
+        return {str(file): "masked" for file in with_secrets(files, "generated")}
+    if path.is_file():
+        return {str(path): "given"} if origin_of(path) == "secret" else {}
+    return in_installation(path.parent if path.name in ("bin", "lib") else path)
 
 
 def in_installation(folder: Path) -> PrivateFiles:

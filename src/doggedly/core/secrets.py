@@ -14,7 +14,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from doggedly.core.document import decode, is_binary, load
-from doggedly.core.text import map_text
+from doggedly.core.text import map_text, texts_in
 
 MASK = "HIDDEN_SECRET"
 """One word, so that a file which has it in place of a value still loads."""
@@ -50,6 +50,7 @@ _SECRET_NAME = re.compile(
     r"|(?:TOKEN|_PWD|(?:^|_)(?:KEYS?|PASS|PAT|AUTH))(?:_|$)"
 )
 _HINT = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_ENDS_IN_A_HINT = re.compile(r"(?:KEY|TOKEN)S?\d*$")
 _NAME_AND_VALUE = re.compile(r"""(?<![\w-])([\w-]++)=["']?([^\s"'&$][^\s"'&]*)""")
 _ONLY_ABOUT_ONE = re.compile(r"_(?:UR[LI]|ENDPOINT|HOST|FILE|PATH|DIR|NAME|HEADER|TYPE|FIELD|ENV|VAR|SOCK)$")
 _ANOTHER_KIND_OF_KEY = re.compile(
@@ -63,7 +64,7 @@ _PREFIXES = (
 )
 _TOKEN = re.compile(
     rf"(?<![\w-])(?:(?:{_PREFIXES})[\w/.-]{{15,}}[\w-]|A[KS]IA[A-Z0-9]{{16}}\b|eyJ[\w-]++\.eyJ[\w-]++\.[\w-]++)"
-    r"|(?<=Bearer )[\w.~+/=-]++"
+    r"|(?<=Bearer )[\w.~+/=-]++|\bsk-[\w-]++\*{3,}+[\w-]++"
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:[^-]|-(?!----)){1,20000}+)")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\w+/\\]))[A-Za-z0-9+/]{16,}+=*")
@@ -187,14 +188,6 @@ def hinted_at(run_input: Any, variables: Mapping[str, str] = os.environ) -> set[
     }
 
 
-def texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
-
-
 class Secrets:
     """The values that one run knows to be secret: at first, those of our variables and of its commands."""
 
@@ -211,7 +204,7 @@ class Secrets:
         """Also values that may be harmless settings, and so must stay readable in source."""
         self._keys: set[str] = set()
         for name, value in variables.items():
-            if _names_secret(name) and _is_distinct(value):
+            if _holds_secret(name, value):
                 self.add([value], sure=True)
             self.add(find(value), sure=True)
         for command in _commands_in(run_input):
@@ -229,7 +222,7 @@ class Secrets:
     def add_variable(self, name: str, value: str) -> None:
         """One that the user passes to commands. Under 8 characters it is a switch, and occurs in any text."""
         if len(value) >= 8:
-            self.add([value], sure=_names_secret(name) and _is_distinct(value))
+            self.add([value], sure=_holds_secret(name, value))
 
     def add_file(self, data: bytes, origin: Origin) -> None:
         self.add(find_in_file(data, origin))
@@ -254,6 +247,10 @@ class Secrets:
         for piece in sorted(pieces, key=lambda piece: (-len(piece), piece)):
             text = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", self._mask(piece), text)
         return text
+
+    def mask_all(self, text: str) -> str:
+        """Also whatever has the shape of a key."""
+        return masked(self.mask_keys(text))
 
     def mask_output(self, text: str) -> str:
         """For what a command printed."""
@@ -330,8 +327,14 @@ def _by_name(text: str, origin: Origin, *within: int) -> Iterator[tuple[int, int
     for found in _ASSIGNMENT.finditer(text, *within):
         part = "bare" if found["quoted"] is None else "quoted"
         name, value = found["name"], found[part]
-        if not _names_secret(name) or _is_reference(value):
+        if _is_reference(value):
             continue
+        if not _names_secret(name):
+            is_long_enough = _is_key(value) or (origin != "source" and len(value) >= 8 and " " not in value)
+            if not (
+                is_long_enough and _hints_at_secret(name, anywhere=origin not in ("source", "generated"))
+            ):
+                continue
         is_flag = name.startswith("--") and not value.startswith("-")
         if found["space"] is not None and not is_flag:
             continue
@@ -339,12 +342,14 @@ def _by_name(text: str, origin: Origin, *within: int) -> Iterator[tuple[int, int
             yield found.span(part)
         elif origin != "source" and (name.isupper() or not found["comma"]) and not _is_harmless(name, value):
             in_shell = is_flag or (text[found.end()] == "=" and (name.isupper() or name[0] == "-"))
+            in_address = text[found.start() - 1 : found.start()] in ("?", "&") and len(value) >= _SHORTEST
             is_sure = _SURELY_SECRET.search(_constant(name))
             if origin == "generated":
                 if part == "quoted" and len(value) >= 8 and is_sure and not found["comma"]:
                     yield found.span(part)
             elif (
                 in_shell
+                or in_address
                 or (part == "quoted" and len(value) >= _SHORTEST)
                 or (origin == "settings" and is_sure)
             ):
@@ -382,12 +387,21 @@ def _constant(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]+", "_", name).upper().strip("_")
 
 
-def _names_secret(name: str) -> bool:
+def _names_secret(name: str, pattern: re.Pattern[str] = _SECRET_NAME) -> bool:
     """`TOKEN_URL` and `KEY_FILE` say only where one is."""
     name = _constant(name)
-    return bool(_SECRET_NAME.search(name)) and not (
+    return bool(pattern.search(name)) and not (
         _ONLY_ABOUT_ONE.search(name) or _ANOTHER_KIND_OF_KEY.search(name)
     )
+
+
+def _hints_at_secret(name: str, *, anywhere: bool = False) -> bool:
+    """As `SIGNINGKEY` and `API_TOKENS` do, but also `MONKEY` and `MAX_TOKENS`, so the value must decide."""
+    return _names_secret(name, _HINT if anywhere else _ENDS_IN_A_HINT)
+
+
+def _holds_secret(variable: str, value: str) -> bool:
+    return _is_distinct(value) and (_names_secret(variable) or _hints_at_secret(variable))
 
 
 def _is_key(value: str, shortest: int = 12) -> bool:
@@ -401,7 +415,9 @@ def _is_key(value: str, shortest: int = 12) -> bool:
 
 def _is_token(value: str) -> bool:
     """Not a name that only starts like one, such as `npm_config_registry` or `hf_hub_download_to_cache`."""
-    return _is_key(value) or bool(re.fullmatch(r"A[KS]IA[A-Z]{16}|sk-[\w-]{20,}|.*[A-Za-z]{24}.*", value))
+    return _is_key(value) or bool(
+        re.fullmatch(r"A[KS]IA[A-Z]{16}|sk-(?:[\w-]{20,}|.*\*.*)|.*[A-Za-z]{24}.*", value)
+    )
 
 
 def _is_distinct(value: str) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 # Low on purpose: code and non-English text take more tokens than prose.
@@ -96,6 +96,15 @@ def digest(value: Any) -> str:
 
 def storable_json(value: Any) -> Any:
     return map_text(storable, value)
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Every string among the values of a JSON value."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
 
 
 def map_text(change: Callable[[str], str], value: Any) -> Any:

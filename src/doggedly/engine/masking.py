@@ -10,7 +10,7 @@ from doggedly.core import secrets
 from doggedly.core.ports.records import Conversation
 from doggedly.core.run import Run
 from doggedly.core.secrets import Secrets
-from doggedly.core.text import map_text
+from doggedly.core.text import map_text, texts_in
 from doggedly.engine.hints import HintedRecords
 from doggedly.storage.backend import Database, Sql
 
@@ -43,7 +43,7 @@ class MaskedRecords(HintedRecords):
 
     async def _masked(self, content: Any) -> Any:
         content = map_text(self._known.mask, content)
-        texts = secrets.texts_in(content) if self._by_shape else ()
+        texts = texts_in(content) if self._by_shape else ()
         if not (found := {value for text in texts for value in secrets.find(text)}):
             return content
         said = await self._database.read(lambda sql: self._said(sql, found))

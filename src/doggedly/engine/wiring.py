@@ -16,7 +16,7 @@ from doggedly.core.ports.sources import Sources
 from doggedly.core.ports.tests import Tests
 from doggedly.core.ports.workspace import Repository
 from doggedly.core.run import Json, Run
-from doggedly.core.secrets import Secrets, masked
+from doggedly.core.secrets import Secrets
 from doggedly.core.settings import Settings
 from doggedly.core.text import map_text
 from doggedly.engine.accounting import Accounts
@@ -105,8 +105,7 @@ class RunServices:
         )
 
     def _for_the_log(self, text: str) -> str:
-        text = self.secrets.mask_keys(text)
-        return masked(text) if self._by_shape else text
+        return self.secrets.mask_all(text) if self._by_shape else self.secrets.mask_keys(text)
 
     @cached_property
     def sandbox(self) -> Sandbox:

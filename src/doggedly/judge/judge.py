@@ -7,7 +7,7 @@ from doggedly.core.context import Context
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.tests import Report, Suite
 from doggedly.core.ports.workspace import Repository
-from doggedly.core.secrets import Secrets, masked
+from doggedly.core.secrets import Secrets
 from doggedly.core.text import clip, first_few, map_text, plural
 from doggedly.judge import flags, public_api, regressions, strength, subjects
 from doggedly.judge.checks import failed_check
@@ -74,13 +74,9 @@ async def judge(context: Context, repository: Repository, base: str, head: str, 
 
 def _masked(verdict: Verdict, known: Secrets) -> Verdict:
     """Findings quote source. Tests' ids stay as they are, since they select the tests."""
-
-    def mask(text: str) -> str:
-        return masked(known.mask_keys(text))
-
-    verdict["regressions"] = {test: mask(why) for test, why in verdict["regressions"].items()}
+    verdict["regressions"] = {test: known.mask_all(why) for test, why in verdict["regressions"].items()}
     for key in ("broken_promises", "changed_behaviour", "flags", "mutants"):
-        verdict[key] = map_text(mask, verdict[key])
+        verdict[key] = map_text(known.mask_all, verdict[key])
     return verdict
 
 

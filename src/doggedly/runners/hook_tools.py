@@ -3,11 +3,11 @@
 import os
 import re
 import shlex
-import shutil
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from doggedly.core.host import find_program
 from doggedly.runners import detection, programs
 from doggedly.runners.provision import Provision
 
@@ -24,7 +24,7 @@ def provide(provision: Provision, script: str) -> str:
     detection.provide(provision, "", relative, None)
     # A hook that finds no `gitleaks` may skip it in silence, so any word that names a program counts.
     words = dict.fromkeys(["git", *re.findall(r"\w[\w.+-]*", relative)])
-    programs.provide_called(provision, "\n".join(filter(shutil.which, words)))
+    programs.provide_called(provision, "\n".join(filter(find_program, words)))
     for program in filter(_is_program, map(Path, _ABSOLUTE.findall(script))):
         _share_program(provision, program)
     # A hook's own environment must not import the project's modules in place of its own.

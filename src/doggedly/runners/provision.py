@@ -101,8 +101,6 @@ class Provision:
         system = any(path.is_relative_to(top) for top in _SYSTEM)
         if path.exists() and not system and not self._too_wide(path) and str(path) not in self.readable:
             self.readable.append(str(path))
-            installation = path.parent if path.name in ("bin", "lib") else path
-            self.private = private_files.in_installation(installation) | self.private
 
     def mask(self, paths: Iterable[Path]) -> None:
         """Commands get these with masks in place of their secrets, unless the user has named them."""
@@ -173,10 +171,8 @@ class Provision:
             environment["folder"] = self.folder
         if self.disposable:
             environment["disposable"] = list(dict.fromkeys(self.disposable))
-        # A folder that holds something which is shared by name cannot be hidden.
-        parents = {str(parent) for path in self.readable for parent in Path(path).parents}
-        if private := {path: each for path, each in self.private.items() if path not in parents}:
-            environment["private"] = private
+        if self.private:
+            environment["private"] = dict(self.private)
         if self.git:
             environment["git"] = str(self.git)
         if self.services:

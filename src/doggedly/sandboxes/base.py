@@ -87,6 +87,8 @@ class BaseSandbox(ABC):
         self.secrets = secrets or Secrets()
         self._settings = settings
         self._home = home
+        self._finder = private_files.Finder()
+        self._learned: set[Path] = set()
         self._turns: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @abstractmethod
@@ -126,7 +128,7 @@ class BaseSandbox(ABC):
         request = Request(
             command=storable(command),
             tree=tree.resolve(),
-            environment=environment,
+            environment=environment | {"private": await asyncio.to_thread(self._finder.private, environment)},
             network=network,
             exchange=exchange,
         )
@@ -144,7 +146,8 @@ class BaseSandbox(ABC):
     def _learn_secrets(self, request: Request) -> None:
         for name, value in request.inherited().items():
             self.secrets.add_variable(name, value)
-        for path in request.private("given"):
+        for path in set(request.private("given")) - self._learned:
+            self._learned.add(path)
             self.secrets.add_file(private_files.read(path), private_files.origin_of(path))
 
     async def _start(self, request: Request, seconds: float) -> Capture:

@@ -8,6 +8,7 @@ from pathlib import Path
 from doggedly.core.errors import ToolError
 from doggedly.core.git_paths import belongs_to_git
 from doggedly.core.ports.sandbox import Environment
+from doggedly.core.private_files import Finder
 from doggedly.core.secrets import is_secret_file
 from doggedly.workspace import queries
 from doggedly.workspace.disk import in_thread
@@ -87,13 +88,13 @@ class FilesOnDisk:
         return None if inside is None or is_secret_file(inside) or belongs_to_git(inside) else real
 
 
-def supplied(store: Store, environment: Environment) -> FilesOnDisk:
+def supplied(store: Store, environment: Environment, finder: Finder) -> FilesOnDisk:
     """The sandbox mounts what each of these paths leads to."""
     origin, readable = environment.get("origin"), environment.get("readable", [])
     folder = Path(origin or "/")
     inside = [Path(path) for path in readable if origin and folder in Path(path).parents]
     tops = [str(path.relative_to(folder)) for path in inside]
-    private = [Path(path).resolve() for path in environment.get("private", {})]
+    private = [Path(path).resolve() for path in finder.private(environment)]
     return FilesOnDisk(store, folder, tops, [path.resolve() for path in inside], private)
 
 

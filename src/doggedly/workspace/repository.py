@@ -8,6 +8,7 @@ from doggedly.core.errors import Broken, DoggedlyError, ToolError
 from doggedly.core.home import private_folder
 from doggedly.core.ports.sandbox import Environment
 from doggedly.core.ports.workspace import Change, LargeFile, LogEntry, LooseFiles, Merge, Tree
+from doggedly.core.private_files import Finder
 from doggedly.core.secrets import SUSPECT_LINE, Secrets, find, is_secret_file
 from doggedly.core.settings import Settings
 from doggedly.core.text import storable
@@ -77,6 +78,7 @@ class GitRepository:
         self.path = path
         self.secrets = secrets
         self._searched = False
+        self._finder = Finder()
         self._store = store
         self._trees = trees
         self._checkout = checkout
@@ -204,7 +206,7 @@ class GitRepository:
         return await rules.ignored(self._store, commit, [path for path in paths if is_valid(path)])
 
     def supplied(self, environment: Environment) -> LooseFiles:
-        return loose_files.supplied(self._store, environment)
+        return loose_files.supplied(self._store, environment, self._finder)
 
     def left_in_tree(self, name: str, paths: Sequence[str]) -> LooseFiles:
         tree = self._trees / safe_name(name)

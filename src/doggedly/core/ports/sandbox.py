@@ -44,7 +44,7 @@ class Environment(TypedDict, total=False):
     disposable: list[str]
     """Those of `readable` that commands may write to, where the sandbox can throw the changes away."""
     private: PrivateFiles
-    """Within `readable`. No model's tool reads them."""
+    """Within `readable`, besides those that `private_files.Finder` finds. No model's tool reads them."""
     path: list[str]
     """Folders at the front of PATH."""
     variables: dict[str, str]

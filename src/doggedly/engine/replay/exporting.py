@@ -11,7 +11,7 @@ from doggedly.core import secrets
 from doggedly.core.errors import DoggedlyError
 from doggedly.core.run import Json, Run
 from doggedly.core.settings import Settings
-from doggedly.core.text import map_text
+from doggedly.core.text import map_text, texts_in
 from doggedly.engine.journal import plain
 from doggedly.engine.registry import Registry
 from doggedly.engine.replay.file import FORMAT, KEPT_SETTINGS, VERSION
@@ -66,9 +66,7 @@ def _tables(sql: Sql, run_id: str, start: Json) -> Json:
         if ":cut:" not in entry.key and entry.finish != "abandoned"
     ]
     shapes = {key: records.get(sql, key) for key in {entry.shape for entry in entries}}
-    named = {
-        text for text in secrets.texts_in(start) if _RECORD_KEY.fullmatch(text) and records.has(sql, text)
-    }
+    named = {text for text in texts_in(start) if _RECORD_KEY.fullmatch(text) and records.has(sql, text)}
     tools = notes.listed(sql, run_id, notes.TOOL)
 
     def source(key: str) -> Json:
@@ -113,14 +111,14 @@ def _call(entry: ledger.Entry) -> Json:
 def _masked(data: Json, run: Run) -> Json:
     """The run masked what it knew at the time. This also covers users' graphs, and tools' results."""
     known = secrets.Secrets([run.input, data["turns"]], mask=lambda _: _MASK)
-    found = {value for text in set(secrets.texts_in(data)) for value in secrets.find(text)}
+    found = {value for text in set(texts_in(data)) for value in secrets.find(text)}
     # In these, the name of a value is the key of an object.
     found |= secrets.find(json.dumps(data["context"], ensure_ascii=False), "generated")
     found |= secrets.find(json.dumps([data["run"], data["answers"], data["effects"]], ensure_ascii=False))
     if (agent := Registry().installed(run.agent)) and agent.reads_files:
         # Its models are shown no key, so one in a reply is made up, and a replay must write it again.
-        replies = "\n".join(secrets.texts_in(data["calls"]))
-        others = "\n".join(secrets.texts_in([data["turns"], data["answers"], data["effects"]]))
+        replies = "\n".join(texts_in(data["calls"]))
+        others = "\n".join(texts_in([data["turns"], data["answers"], data["effects"]]))
         found = {value for value in found if value not in replies or value in others}
     known.add(found | secrets.hinted_at(run.input), sure=True)
     masked: Json = map_text(known.mask, data)
