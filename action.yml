@@ -66,10 +66,15 @@ runs:
       # A self-hosted runner outlives the job, so its packages and kernel settings are left to its owner.
       if: inputs.sandbox == 'bubblewrap' && runner.os == 'Linux' && runner.environment == 'github-hosted'
       shell: bash
+      env:
+        INPUT_SETUP: ${{ inputs.setup }}
       run: |
-        if ! command -v bwrap >/dev/null; then
+        packages=()
+        command -v bwrap >/dev/null || packages+=(bubblewrap)
+        [[ -z $INPUT_SETUP ]] || command -v pasta >/dev/null || packages+=(passt)
+        if ((${#packages[@]})); then
           sudo apt-get update -qq
-          sudo apt-get install -y -qq bubblewrap
+          sudo apt-get install -y -qq "${packages[@]}"
         fi
         # Ubuntu 24.04 and later deny bubblewrap its user namespace.
         if [[ $(sysctl -n kernel.apparmor_restrict_unprivileged_userns 2>/dev/null) == 1 ]]; then

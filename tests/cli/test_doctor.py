@@ -1,6 +1,7 @@
 import json
 
 from tests.cli.test_commands import doggedly
+from tests.support.needs import need
 from tests.support.repos import make_repo
 from tests.support.sandbox import sandbox_name
 
@@ -27,3 +28,12 @@ def test_the_advice_about_a_repository_makes_it_work(tmp_path, home):
 def test_a_folder_without_git_or_without_tests(tmp_path):
     assert "not in a git repository" in examine("--repo", str(tmp_path))["detail"]
     assert "No tests were found" in examine("--repo", str(make_repo(tmp_path / "a", {"a": ""})))["detail"]
+
+
+def test_a_missing_pasta_is_named_but_is_no_failure(tmp_path, monkeypatch):
+    for name in ("bwrap", "git"):
+        (tmp_path / name).symlink_to(need(name))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    said = doggedly("doctor", "--json", "--model", "openai:x", "--sandbox", "bubblewrap", expect=1).stdout
+    (check,) = (each for each in json.loads(said)["checks"] if each["name"] == "sandbox")
+    assert check["ok"] and "apt install passt" in check["detail"]

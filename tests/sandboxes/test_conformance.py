@@ -246,9 +246,8 @@ async def test_only_the_tree_is_writable(run, origin, tmp_path):
 
 
 @confined
-async def test_the_network_is_off_unless_asked_for(run, settings):
+@pytest.mark.parametrize("network", [False, True])
+async def test_the_hosts_loopback_is_out_of_reach(run, network):
     with socket.create_server(("127.0.0.1", 0)) as server:
-        command = f"echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}"
-        assert (await run(command)).exit_code
-        if settings.sandbox == "bubblewrap":  # a container has its own loopback either way
-            assert not (await run(command, network=True)).exit_code
+        result = await run(f"echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}", network=network)
+    assert "Connection refused" in result.output

@@ -12,7 +12,7 @@ from doggedly.cli.options import Options, drive_options, given
 from doggedly.cli.output import say, say_json
 from doggedly.client.internal import InternalClient
 from doggedly.client.trial_run import try_suite
-from doggedly.core.errors import DoggedlyError, ProviderError
+from doggedly.core.errors import Broken, DoggedlyError, ProviderError
 from doggedly.core.ports.models import Request
 from doggedly.core.run import Json
 from doggedly.core.settings import Settings
@@ -72,9 +72,13 @@ async def _git() -> str:
 async def _sandbox(settings: Settings) -> str:
     sandbox = open_sandbox(settings, paths.home())
     await sandbox.probe()
-    return (
-        "none, as you chose: commands run unconfined" if sandbox.name == "none" else f"{sandbox.name} starts"
-    )
+    if sandbox.name == "none":
+        return "none, as you chose: commands run unconfined"
+    try:
+        await sandbox.probe(network=True)
+    except Broken as error:  # no failure, since most runs need no network
+        return f"{sandbox.name} starts, but not for --setup. {error}"
+    return f"{sandbox.name} starts"
 
 
 async def _models(settings: Settings, *, call: bool) -> str:

@@ -96,19 +96,19 @@ class BaseSandbox(ABC):
         """Fill in the job. Runs in a thread."""
 
     @abstractmethod
-    def _fix(self, complaint: str) -> str:
+    def _fix(self, complaint: str, networked: bool) -> str:
         """What to do when the sandbox does not start."""
 
     def _place(self, request: Request) -> Path:
         """The tree, as the command sees it."""
         return request.origin or DEFAULT_PLACE
 
-    async def probe(self) -> None:
+    async def probe(self, *, network: bool = False) -> None:
         """A virtual machine that does not share the folder may mount an empty one of its own instead."""
         if self._home:
             private_folder(self._home)
         with tempfile.TemporaryDirectory(prefix="doggedly-", dir=self._home) as folder:
-            result = await self.run(": >written", Path(folder), {}, timeout=120)
+            result = await self.run(": >written", Path(folder), {}, timeout=120, network=network)
             if result.exit_code or not Path(folder, "written").exists():
                 raise self._broken(result.output or f"what a command writes does not reach {folder}")
 
@@ -159,7 +159,7 @@ class BaseSandbox(ABC):
             await asyncio.shield(preparing)
             return await supervise(job, request.tree, seconds)
         except OSError as error:
-            raise self._broken(str(error)) from None
+            raise self._broken(str(error), request.network) from None
         finally:
             # The supervisor has done this already, unless it never got the job.
             await asyncio.wait([preparing])
@@ -180,7 +180,7 @@ class BaseSandbox(ABC):
     def _result(self, request: Request, capture: Capture, seconds: float) -> Completed:
         complaint, started, output = capture.text().partition(_STARTED)
         if not started and not capture.timed_out:
-            raise self._broken(complaint or f"exit code {capture.exit_code}")
+            raise self._broken(complaint or f"exit code {capture.exit_code}", request.network)
         output = self.secrets.mask_output(relative(output, self._place(request)))
         if capture.timed_out:
             output += f"\n[Stopped after {seconds:g} seconds.]"
@@ -189,9 +189,9 @@ class BaseSandbox(ABC):
         code = 137 if capture.timed_out or capture.flooded else capture.exit_code
         return Completed(exit_code=code, output=storable(output), timed_out=capture.timed_out)
 
-    def _broken(self, complaint: str) -> Broken:
+    def _broken(self, complaint: str, networked: bool = False) -> Broken:
         cause = one_line(complaint, 400).rstrip(".")
-        return Broken(f"The sandbox ({self.name}) cannot start: {cause}. {self._fix(complaint)}")
+        return Broken(f"The sandbox ({self.name}) cannot start: {cause}. {self._fix(complaint, networked)}")
 
 
 def relative(output: str, place: Path) -> str:

@@ -7,6 +7,7 @@ from glob import glob
 from pathlib import Path
 
 from doggedly.core.host import find_program
+from doggedly.sandboxes import network
 from doggedly.sandboxes.base import BaseSandbox, Request
 from doggedly.sandboxes.mounts import SYSTEM, Mount, new_layer, plan_mounts
 from doggedly.sandboxes.process import Job
@@ -38,7 +39,9 @@ class Bubblewrap(BaseSandbox):
         if not program:
             raise self._broken("bwrap is not installed")
         place = self._place(request)
-        argv = [program, *_isolation(program, request.network), *_system(request.network)]
+        argv = [program, *_isolation(program), *_system()]
+        if request.network:
+            argv = network.connected(argv, request, job)
         if request.environment.get("services") and os.getuid() == 0:
             argv += ["--uid", _NOBODY, "--gid", _NOBODY]  # PostgreSQL and others refuse to run as root
         for folder in ("/dev/shm", "/tmp", "/var/tmp", "/run"):
@@ -66,12 +69,14 @@ class Bubblewrap(BaseSandbox):
             overlay = _describe(Mount(lower, Path("/probe"), layer=layer))
             # Removing a lower folder and making it again needs the disk's extended attributes.
             command = ["/bin/sh", "-c", "rmdir /probe/work && mkdir /probe/work"]
-            argv = [program, *_isolation(program, False), *_system(False), *overlay, *command]
+            argv = [program, *_isolation(program), *_system(), *overlay, *command]
             self._overlays = not subprocess.run(argv, capture_output=True, env={}).returncode
         return self._overlays
 
-    def _fix(self, complaint: str) -> str:
-        if "not installed" in complaint:
+    def _fix(self, complaint: str, networked: bool) -> str:
+        if networked and "bwrap" not in complaint:
+            fix = network.FIX
+        elif "not installed" in complaint:
             fix = "Install it (Linux only): `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
         elif "RTM_NEWADDR" in complaint or "uid map" in complaint:
             fix = (
@@ -95,21 +100,21 @@ def _describe(mount: Mount) -> list[str]:
     return ["--bind" if mount.writable else "--ro-bind", source, target]
 
 
-def _isolation(program: str, network: bool) -> list[str]:
+def _isolation(program: str) -> list[str]:
     argv = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
     if _has(program, "--disable-userns"):
         argv.append("--disable-userns")
-    return [*argv, "--share-net"] if network else argv
+    return argv
 
 
-def _system(network: bool) -> list[str]:
+def _system() -> list[str]:
     argv = []
     for folder in SYSTEM:
         if folder.is_symlink():
             argv += ["--symlink", os.readlink(folder), str(folder)]
         elif folder.is_dir():
             argv += ["--ro-bind", str(folder), str(folder)]
-    for pattern in (*_ETC, "resolv.conf") if network else _ETC:
+    for pattern in _ETC:
         for path in glob(f"/etc/{pattern}"):
             argv += ["--ro-bind-try", path, path]
     for path in filter(os.path.isfile, _INSTALLERS_SETTINGS):

@@ -73,7 +73,7 @@ class Container(BaseSandbox):
             *(f"--memory={memory}", f"--pids-limit={MAX_PROCESSES}"),
         ]
 
-    def _fix(self, complaint: str) -> str:
+    def _fix(self, complaint: str, networked: bool) -> str:
         return (
             "It needs a running Podman or Docker, and `--image` naming an image that is already pulled and "
             "has /bin/sh and the project's tools. A virtual machine must share DOGGEDLY_HOME, writable. "

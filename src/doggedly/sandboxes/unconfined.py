@@ -36,7 +36,7 @@ class Unconfined(BaseSandbox):
             **request.inherited(),
         }
 
-    def _fix(self, complaint: str) -> str:
+    def _fix(self, complaint: str, networked: bool) -> str:
         return "Check that /bin/sh exists and that the disk has room."
 
 

@@ -86,7 +86,7 @@ class Sandbox(Protocol):
     def secrets(self) -> Secrets:
         """Masked in the output. A command's variables and private files add to them."""
 
-    async def probe(self) -> None: ...
+    async def probe(self, *, network: bool = False) -> None: ...
 
     async def run(
         self,
