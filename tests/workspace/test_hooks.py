@@ -191,3 +191,18 @@ async def test_other_peoples_commits_are_never_rewritten(checkout, finish, signi
     git(checkout, "switch", "main")
     await apply(work)
     assert git(checkout, "rev-parse", "HEAD^2") == theirs
+
+
+@pytest.mark.parametrize("where", [{}, {"hook_sandbox": None}], ids=["sandbox", "host"])
+async def test_hooks_see_the_branch_that_is_merged_into(checkout, finish, hook, where):
+    hook("pre-commit", 'test "$(git branch --show-current)" != main && git diff --cached | grep -q one')
+    hook("commit-msg", 'echo "\nOn: $(git rev-parse --abbrev-ref HEAD)" >> "$1"')
+    hook("post-merge", "git log -1 --format=%D")
+    told = []
+    work = replace(await finish({"one": b"1"}, tell=told.append), **where)
+    with pytest.raises(Refused, match="pre-commit hook refused"):
+        await apply(work)
+    git(checkout, "switch", "-c", "fix/SHOP-12")
+    await apply(work)
+    assert git(checkout, "log", "-1", "--format=%B").endswith("On: fix/SHOP-12")
+    assert "HEAD -> fix/SHOP-12" in told[-1]

@@ -120,7 +120,7 @@ async def test_faults_are_explained(checkout, finish, hub, hook, monkeypatch):
         DoggedlyError, match=rf"(?s)refused the push.*Not today: origin refs/heads/{BRANCH} 0+ one"
     ):
         await propose(work)
-    with pytest.raises(DoggedlyError, match=r"(?s)Cannot push.*Not today.*--no-hooks"):
+    with pytest.raises(DoggedlyError, match=r"(?s)refused the push.*Not today.*--no-hooks"):
         await propose(replace(work, hook_sandbox=None))
     monkeypatch.delenv("GH_TOKEN")
     with pytest.raises(DoggedlyError, match=r"was pushed.*gh auth"):
@@ -146,3 +146,14 @@ async def test_faults_are_explained(checkout, finish, hub, hook, monkeypatch):
 async def test_the_project_of_a_remote(checkout, url, project):
     git(checkout, "remote", "add", "origin", url)
     assert str(await github.project_of(await find_checkout(checkout), "origin")) == project
+
+
+@pytest.mark.parametrize("where", [{}, {"hook_sandbox": None}], ids=["sandbox", "host"])
+async def test_hooks_see_the_branch_that_is_pushed(checkout, finish, hub, hook, where):
+    origin = hub.add_remote(checkout, "origin", "acme", "main")
+    on_branch = f'test "$(git branch --show-current)" = {BRANCH}'
+    hook("pre-commit", f"{on_branch} && git diff --cached | grep -q one")
+    hook("pre-push", f'read ref commit rest; {on_branch} && test "$(git rev-parse "$ref")" = "$commit"')
+    work = replace(await finish({"one": b"1"}, base_branch="main"), **where)
+    await propose(work)
+    assert git(origin, "rev-parse", BRANCH) == work.commit

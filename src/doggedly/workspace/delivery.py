@@ -30,7 +30,7 @@ async def apply(work: Work) -> str:
             return f"{current} already has the change that is on {work.branch}."
         await _require_unfiltered(checkout, work, changed)
         await fast_forward.require_clear(checkout, changed)
-        hooks = await find_hooks(checkout, work, changed, ["post-merge"])
+        hooks = await find_hooks(checkout, work, changed, ["post-merge"], branch=current)
         remade = await commit_as_user(checkout, work, hooks, draft, parent=head)
         target = remade.get(draft, draft)
         evidence = await judged(checkout, work, target, base=head, onto=current, undone="Nothing was applied")

@@ -56,9 +56,15 @@ class HookTree:
 
 @asynccontextmanager
 async def hook_tree(
-    checkout: Checkout, sandbox: HookSandbox | None, own: Sequence[Path], *, head: str, staged: str
+    checkout: Checkout,
+    sandbox: HookSandbox | None,
+    own: Sequence[Path],
+    *,
+    branch: str,
+    head: str,
+    staged: str,
 ) -> AsyncIterator[HookTree]:
-    """It is at `head`, with the files of `staged` in its index. `own` are the hooks and their settings."""
+    """It is on `branch` at `head`, with `staged` in its index. `own` are the hooks and their settings."""
     record = checkout.common / "doggedly" / "worktree"
     await _discard(record)  # one that a killed command left
     with disk_errors():
@@ -66,6 +72,8 @@ async def hook_tree(
     try:
         put(record, os.fsencode(folder))
         await _fill(checkout, folder, sandbox.history if sandbox else checkout.common, head, staged)
+        put(folder / ".git/refs/heads" / branch, f"{head}\n".encode())
+        put(folder / ".git/HEAD", os.fsencode(f"ref: refs/heads/{branch}\n"))
         # On the host a hook gets all that it would in the checkout. The sandbox supplies only packages.
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
         ignored = [] if sandbox else split(await checkout.git("ls-files", *options))
@@ -115,7 +123,6 @@ async def _fill(checkout: Checkout, folder: Path, history: Path | None, head: st
     put(own / "packed-refs", b"".join(row for row in present.splitlines(True) if b" refs/" in row))
     if history and (history / "refs/replace").is_dir():
         await in_thread(lambda: shutil.copytree(history / "refs/replace", own / "refs/replace"))
-    put(own / "HEAD", f"{head}\n".encode())
 
 
 def _config(rows: Sequence[str]) -> bytes:

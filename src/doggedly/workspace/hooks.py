@@ -41,6 +41,8 @@ _ON_THE_HOST = (
 @dataclass(frozen=True)
 class Hooks:
     checkout: Checkout
+    branch: str
+    """Where the commits are going, which is the current branch as a hook sees it."""
     folder: Path
     names: frozenset[str]
     own: Sequence[Path] = ()
@@ -48,7 +50,7 @@ class Hooks:
     sandbox: HookSandbox | None = None
 
     def tree(self, *, head: str, staged: str) -> AbstractAsyncContextManager[HookTree]:
-        return hook_tree(self.checkout, self.sandbox, self.own, head=head, staged=staged)
+        return hook_tree(self.checkout, self.sandbox, self.own, branch=self.branch, head=head, staged=staged)
 
     def command(self, name: str, *args: str) -> str:
         return shlex.join([os.path.join(".", place_of(self.checkout, self.folder / name)), *args])
@@ -66,7 +68,9 @@ class Hooks:
         return Refused("\n".join(filter(None, lines)))
 
 
-async def find_hooks(checkout: Checkout, work: Work, changed: Sequence[str], used: Sequence[str]) -> Hooks:
+async def find_hooks(
+    checkout: Checkout, work: Work, changed: Sequence[str], used: Sequence[str], *, branch: str
+) -> Hooks:
     """Those for commits and those that are `used`. A change may not rewrite the hooks that check it."""
     named = split(await checkout.git("config", "-z", "--type=path", "--get-all", "core.hooksPath"))
     named.remove(os.devnull)  # our own
@@ -75,7 +79,7 @@ async def find_hooks(checkout: Checkout, work: Work, changed: Sequence[str], use
     if names and not work.hooks:
         work.tell(f"Not running your hooks: {', '.join(names)}.")
     if not names or not work.hooks:
-        return Hooks(checkout, folder, frozenset())
+        return Hooks(checkout, branch, folder, frozenset())
     places = [path.resolve() for path in (folder, *(folder / name for name in names))]
     if edited := [
         path
@@ -93,7 +97,7 @@ async def find_hooks(checkout: Checkout, work: Work, changed: Sequence[str], use
     scripts += [folder / f"{name}.legacy" for name in names]  # where pre-commit keeps an earlier hook
     files = [path for path in (*scripts, *managed) if path.is_file()]
     sandbox = None if work.hook_sandbox is None else await work.hook_sandbox(folder, files)
-    return Hooks(checkout, folder, frozenset(names), [folder, *managed], sandbox)
+    return Hooks(checkout, branch, folder, frozenset(names), [folder, *managed], sandbox)
 
 
 def _is_hook(folder: Path, name: str) -> bool:
@@ -149,14 +153,15 @@ async def follow(checkout: Checkout, work: Work, tip: str, remade: str) -> bool:
 
 
 async def before_push(work: Work, hooks: Hooks, remote: str, commit: str, pushed: str | None) -> None:
-    """Runs `pre-push` in the sandbox, with what git would tell it. On the host, git runs it itself."""
-    if "pre-push" not in hooks.names or not hooks.sandbox:
+    """Runs `pre-push` with what git would tell it. Run by git, it would see the user's branch and files."""
+    if "pre-push" not in hooks.names:
         return
+    work.tell("Running your pre-push hook.")
     ref = f"refs/heads/{work.branch}"
     address = without_logins(await hooks.checkout.git.line("remote", "get-url", "--push", "--", remote))
     update = os.fsencode(f"{ref} {commit} {ref} {pushed or '0' * len(commit)}\n")
     async with hooks.tree(head=commit, staged=commit) as place:
-        command = f"git update-ref {shlex.quote(ref)} {commit}; {hooks.command('pre-push', remote, address)}"
+        command = hooks.command("pre-push", remote, address)
         done, _ = await place.run(f'{command} <"$files/update"', {"update": update})
     if done.exit_code:
         advice = "To push without your hooks, add --no-hooks."

@@ -42,7 +42,8 @@ async def pull_request(
         fork = (target.commit and await checkout.merge_base(target.commit, tip)) or start or tip
         if target.commit and fork == tip:
             raise Conflict(f"{target} already has {work.branch}, so there is nothing to propose.")
-        hooks = await find_hooks(checkout, work, await checkout.changed(fork, tip), ["pre-push"])
+        changed = await checkout.changed(fork, tip)
+        hooks = await find_hooks(checkout, work, changed, ["pre-push"], branch=work.branch)
         pushed = await _pushed(checkout, work, remote)
         replaced = await _replaced(checkout, work, remote, pushed, tip) if pushed else None
         final = await _ready(checkout, work, hooks, pushed if pushed and not replaced else fork, tip)
@@ -51,10 +52,8 @@ async def pull_request(
             raise Conflict(
                 f"Nothing was pushed: {work.branch} is in use. Switch to another branch, and retry."
             )
-        if "pre-push" in hooks.names:
-            work.tell("Running your pre-push hook.")
         await before_push(work, hooks, remote, final, pushed)
-        await _push(checkout, work, hooks, remote, replaced, final)
+        await _push(checkout, work, remote, replaced, final)
         # In a fence, a model's words cannot mention people, close issues or load images.
         text = fenced(clip(storable(f"{receipt}\n\n{evidence}".strip()), MAX_RECEIPT), "text")
         body = f"{_BEGIN}\n{text}\n{_END}"
@@ -108,20 +107,15 @@ async def _evidence(checkout: Checkout, work: Work, target: Base, fork: str, tip
     return evidence
 
 
-async def _push(
-    checkout: Checkout, work: Work, hooks: Hooks, remote: str, replaced: str | None, final: str
-) -> None:
+async def _push(checkout: Checkout, work: Work, remote: str, replaced: str | None, final: str) -> None:
     ref = f"refs/heads/{work.branch}"
     source = final if work.keep_branch else ref
     lease = [f"--force-with-lease={ref}:{replaced}"] if replaced else []
     only_this = ("--quiet", "--no-follow-tags", "--recurse-submodules=no", *lease)
-    checking = "pre-push" in hooks.names and not hooks.sandbox
-    folder = hooks.folder if checking else None
-    pushed = await checkout.git.as_user("push", *only_this, "--", remote, f"{source}:{ref}", hooks=folder)
+    pushed = await checkout.git.as_user("push", *only_this, "--", remote, f"{source}:{ref}")
     if pushed.code:
         said = without_logins(output_of(pushed))
-        skip = " To push without your pre-push hook, add --no-hooks." if checking else ""
-        raise DoggedlyError(f"Cannot push {work.branch} to {remote}:\n{said}\nMend that, and retry.{skip}")
+        raise DoggedlyError(f"Cannot push {work.branch} to {remote}:\n{said}\nMend that, and retry.")
 
 
 async def _ends(checkout: Checkout, work: Work, remote: str, target: Base) -> list[str]:
