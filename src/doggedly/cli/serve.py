@@ -16,6 +16,7 @@ from doggedly.cli.options import Options, drive_options, given
 from doggedly.cli.output import say, say_json, tell
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import DoggedlyError, missing_extra
+from doggedly.core.host import OWNS_PROCESS
 from doggedly.engine import paths
 
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
 
     async def until_stopped(listener: socket.socket) -> None:
+        OWNS_PROCESS.set(True)
         async with InternalClient(db=options.db) as client, AsyncExitStack() as stack:
             settings = options.settings | given(remote=remote)
             offers = setup.offers(client.registry, agents)

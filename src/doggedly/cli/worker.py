@@ -10,6 +10,7 @@ import click
 from doggedly.cli.output import tell
 from doggedly.client.internal import InternalClient
 from doggedly.core.errors import DoggedlyError
+from doggedly.core.host import OWNS_PROCESS
 from doggedly.core.text import one_line
 from doggedly.engine import paths
 from doggedly.engine.registry import Registry
@@ -50,6 +51,7 @@ def worker(address: str, db: str | None, jobs: int, agents: tuple[str, ...], gra
 async def _work(client: InternalClient, address: str, jobs: int, grace: int) -> None:
     from doggedly.worker.serving import serve
 
+    OWNS_PROCESS.set(True)
     loop = asyncio.get_running_loop()
     stop = asyncio.Event()
 

@@ -5,7 +5,9 @@ import shutil
 from contextvars import ContextVar
 
 OWNS_PROCESS: ContextVar[bool] = ContextVar("owns_process", default=False)
-"""The process works on one run and does nothing else, so every thread in it works for that run."""
+"""The process does nothing but work on runs, so every thread in it works for one of them."""
+TRACED: ContextVar[bool] = ContextVar("traced", default=False)
+"""The running code is known to be a run's own. A thread that a node only started may also work for others."""
 
 
 def search_path() -> str:

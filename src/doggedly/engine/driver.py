@@ -16,6 +16,7 @@ from langgraph.store.memory import InMemoryStore
 from doggedly.agents import BUILT_IN
 from doggedly.core.agent import Agent
 from doggedly.core.errors import Conflict
+from doggedly.core.host import TRACED
 from doggedly.core.run import ENDED, Json
 from doggedly.core.settings import Settings
 from doggedly.engine import config, outcome
@@ -148,6 +149,7 @@ class Driver:
     ) -> Outcome:
         if isinstance(entry, Outcome):
             return entry
+        TRACED.set(True)
         try:
             # Off even when the shell has LANGSMITH_TRACING set for other work: a trace uploads the code.
             with langsmith.tracing_context(enabled=services.context.settings.trace):

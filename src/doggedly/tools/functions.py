@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_json
 
 from doggedly.core.errors import DoggedlyError, ToolError, ToolUnanswered
+from doggedly.core.host import TRACED
 from doggedly.core.loading import load
 from doggedly.core.run import Json
 from doggedly.core.tool import Tool
@@ -132,6 +133,7 @@ async def _in_thread(work: Callable[[], Any]) -> Any:
     future: Future[Any] = Future()
 
     def run() -> None:
+        TRACED.set(True)
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(work())

@@ -18,8 +18,11 @@ from langchain_openai import ChatOpenAI
 from langgraph.types import interrupt
 
 from doggedly import Agent, Budget, Client
+from doggedly.core.host import OWNS_PROCESS
+from doggedly.testing import ScriptedModel
 from tests.cli.test_commands import doggedly
 from tests.engine.native.graphs.payments import line
+from tests.server.serving import serve_command
 from tests.support.graphs import begin
 from tests.support.servers import Fail
 
@@ -227,3 +230,61 @@ def test_on_the_command_line_every_thread_belongs_to_the_run(server):
     assert len(server.requests) == 2
     run = json.loads(doggedly("resume", "mail", "--max-calls", 9, "--json").stdout)
     assert (len(run["output"]["replies"]), run["usage"]["calls"], len(server.requests)) == (5, 5, 5)
+
+
+def test_a_server_gives_an_untraced_call_to_its_only_run_and_refuses_it_among_several(server):
+    alone, pair = (f"tests.engine.native.graphs.mailbox:{name}" for name in ("graph", "pair"))
+    with serve_command("--agent", alone, "--agent", pair, "--model", "openai:m") as (_, caller):
+        run = caller.reaches(caller.start(alone))
+        assert (run["status"], run["usage"]["calls"]) == ("succeeded", 5)
+        for run in map(caller.reaches, [caller.start(pair), caller.start(pair)]):
+            assert (run["status"], "several runs" in run["reason"]) == ("interrupted", True)
+    assert len(server.requests) == 5
+
+
+def in_new_thread():
+    thread = threading.Thread(target=Echo().invoke, args=["Hi"])
+    thread.start()
+    thread.join()
+
+
+def greet() -> str:
+    """Greet."""
+    return Echo().invoke("Hi").text
+
+
+@pytest.mark.parametrize("other", ["the host", "a built-in agent's tool", "a cancelled run"])
+async def test_a_run_is_not_charged_for_the_calls_of(other):
+    OWNS_PROCESS.set(other != "the host")
+    begun, go, ended = ({name: threading.Event() for name in ("mine", "other")} for _ in range(3))
+    chat = Echo()
+
+    def talk(state):
+        begun[name := state["name"]].set()
+        go[name].wait(60)
+        try:
+            return {"said": [name == "other" and chat.invoke("Hi").text]}
+        finally:
+            ended[name].set()
+
+    async def start(name):
+        run = await client.submit("mine", {"name": name}, id=name)
+        working = asyncio.create_task(client.work(run.id))
+        await asyncio.to_thread(begun[name].wait, 60)
+        return working
+
+    agent = Agent(name="mine", build=lambda: line(("talk", talk)))
+    async with Client(agents=[agent], model=ScriptedModel([ScriptedModel.call("greet"), "Hi."])) as client:
+        working = await start("mine")
+        if other == "the host":
+            await asyncio.to_thread(in_new_thread)
+        elif other == "a cancelled run":
+            cancelled = await start("other")
+            await client.cancel("other")
+            await cancelled
+            go["other"].set()
+            await asyncio.to_thread(ended["other"].wait, 60)
+        else:
+            await begin(client, "ask", {"question": "Hi", "tools": [f"{__name__}:greet"]})
+        go["mine"].set()
+        assert ((await working).usage.calls, chat.responses) == (0, [])

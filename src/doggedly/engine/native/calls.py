@@ -28,9 +28,6 @@ _MODEL_PATH = re.compile("/(completions|responses|messages|embeddings)$")
 class Kind:
     """The methods get the arguments of the wrapped call. A stream has `joined` in place of `reply`."""
 
-    reported = True
-    """Whether runs are told of such a call from a thread that belongs to none."""
-
     def asked(self, *args: Any, **options: Any) -> Asked | None:
         raise NotImplementedError
 
@@ -195,7 +192,6 @@ class Http(Kind):
     """A request in OpenAI's or Anthropic's form, as their SDKs send it. A stream is read to its end."""
 
     response: Any
-    reported = False
 
     def asked(self, client: Any, /, request: Any, **_: Any) -> Asked | None:
         if request.method != "POST" or not (path := _MODEL_PATH.search(request.url.path)):

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, contextmanager, suppress
 from contextvars import ContextVar
@@ -18,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.outputs import LLMResult
 
-from doggedly.engine.native.scope import SCOPE, adopt_thread, wait_for, wrap
+from doggedly.engine.native.scope import SCOPE, adopt_thread, is_untraced, wait_for, wrap
 
 if TYPE_CHECKING:
     from doggedly.engine.native.calls import Kind
@@ -95,15 +94,16 @@ def _meter() -> Meter | None:
 
 def _asked(kind: Kind, args: Any, options: Any) -> tuple[Meter, Asked] | None:
     """None for a call that is no run's to count."""
-    if threading.current_thread() is not threading.main_thread() and not _COUNTED.get():
+    untraced = not _COUNTED.get() and is_untraced()
+    if not (_meter() or (untraced and RUNNING)) or not (asked := kind.asked(*args, **options)):
+        return None
+    if untraced:
         adopt_thread()
     if meter := _meter():
-        asked = kind.asked(*args, **options)
-        return (meter, asked) if asked else None
-    untraced = not (SCOPE.get() or _COUNTED.get() or threading.current_thread() is threading.main_thread())
-    for meter in list(RUNNING) if untraced and kind.reported else ():
+        return meter, asked
+    for meter in list(RUNNING):
         with suppress(Exception):  # the run may be ending, and the call may be none of its business
-            wait_for(meter.report_thread(type(args[0]).__name__))
+            wait_for(meter.report_thread(str(asked.name)))
     return None
 
 

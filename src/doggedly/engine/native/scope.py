@@ -22,6 +22,8 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
+from doggedly.core.errors import Broken
+from doggedly.core.host import TRACED
 from doggedly.core.run import Json
 from doggedly.core.text import digest
 from doggedly.storage import notes
@@ -99,7 +101,7 @@ class Scope:
     """The task's checkpoint namespace."""
     input: Any = None
     config: Any = None
-    """The task's, if the run owns the process."""
+    """The task's, if the process is doggedly's own."""
     tool: ToolCall | None = None
     functions: tuple[Any, ...] = ()
     """The user's function, in its blocking and its async form."""
@@ -208,14 +210,26 @@ class Scope:
             raise GraphInterrupt((*self.pauses, *others))
 
 
-def adopt_thread() -> None:
-    """Gives a thread that cannot be traced to a node to the newest task of the run that owns the process."""
+def is_untraced() -> bool:
+    """Whether nothing says which run this thread's present job is for, if any."""
+    if TRACED.get() or threading.current_thread() is threading.main_thread():
+        return False
     scope = SCOPE.get()
-    if _ADOPTED.get() or not scope or scope.run.services.closed:
-        for task in _AT_WORK[-1:]:
-            _ADOPTED.set(True)
-            SCOPE.set(task)
-            var_child_runnable_config.set(task.config)
+    return _ADOPTED.get() or not scope or scope.run.services.closed
+
+
+def adopt_thread() -> None:
+    """Gives this thread to the newest task of the only run at work, if the process is doggedly's own."""
+    tasks = [task for task in _AT_WORK.copy() if not task.run.services.closed]
+    if len({task.run for task in tasks}) > 1:
+        raise Broken(
+            "A model was called from a thread that cannot be traced to a node, while several runs were at "
+            "work. Give that thread its jobs through a pool or a queue.Queue, or work on one run at a time."
+        )
+    for task in tasks[-1:]:
+        _ADOPTED.set(True)
+        SCOPE.set(task)
+        var_child_runnable_config.set(task.config)
 
 
 def _worker() -> Any:

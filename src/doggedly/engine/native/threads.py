@@ -17,6 +17,7 @@ from typing import Any
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphInterrupt
 
+from doggedly.core.host import TRACED
 from doggedly.engine.native.scope import SCOPE, Scope, wrap
 
 _POLL_SECONDS = 0.05
@@ -41,6 +42,7 @@ def install() -> None:
 def _start(original: Any, thread: Any) -> None:
     if scope := SCOPE.get():
         home, work = copy_context(), thread.run
+        home.run(TRACED.set, False)
         scope.branches[thread] = scope.new_branch()
 
         def run() -> None:
@@ -90,6 +92,7 @@ def _get(original: Any, jobs: Any) -> Any:
         if home is not None and threading.current_thread() is not threading.main_thread():
             owner = home if sender is None else sender
             SCOPE.set(owner.get(SCOPE))
+            TRACED.set(owner.get(TRACED, False))
             var_child_runnable_config.set(owner.get(var_child_runnable_config))
     return item
 

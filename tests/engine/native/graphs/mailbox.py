@@ -30,3 +30,15 @@ def talk(state):
 
 threading.Thread(target=work, daemon=True).start()
 graph = StateGraph(dict).add_node(talk).add_edge(START, "talk").compile()
+both_at_work = threading.Barrier(2, timeout=60)
+
+
+def talk_beside_another(state):
+    both_at_work.wait()
+    try:
+        return talk(state)
+    finally:
+        both_at_work.wait()
+
+
+pair = StateGraph(dict).add_node("talk", talk_beside_another).add_edge(START, "talk").compile()
