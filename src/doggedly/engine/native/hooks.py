@@ -7,6 +7,7 @@ So the methods that every call passes through are wrapped. `calls.py` says how t
 from __future__ import annotations
 
 import asyncio
+import gc
 import inspect
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, contextmanager, suppress
@@ -42,6 +43,9 @@ def install() -> None:
     from langchain_core.language_models import BaseChatModel, BaseLLM
 
     from doggedly.engine.native import calls
+    from doggedly.engine.native.meter import GC
+
+    gc.callbacks.append(lambda phase, _: setattr(GC, "collecting", phase == "start"))
 
     def meter(owner: Any, name: str, kind: Kind) -> None:
         method = inspect.unwrap(getattr(owner, name))

@@ -7,6 +7,7 @@ import json
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any, NoReturn, TypeVar
 
 from langchain_core.messages import (
@@ -39,6 +40,7 @@ from doggedly.storage import ledger
 from doggedly.storage.records import StoredRecords
 
 T = TypeVar("T")
+GC = SimpleNamespace(collecting=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,10 +190,14 @@ class Meter:
             yield
         except GeneratorExit:
             # Blocking, so that no event loop can end between a stream's closing and its storing.
-            wait_for(self._end_stream(id(call)))
+            # The collector may have interrupted code that holds a lock, so it leaves this to `end_streams`.
+            if not GC.collecting:
+                wait_for(self._end_stream(id(call)))
             raise
-        finally:
+        except BaseException:
             self._streams.pop(id(call), None)
+            raise
+        self._streams.pop(id(call), None)
 
     async def end_streams(self) -> None:
         """Python closes a stream that a node has left only when it is collected, which may be too late."""
