@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import takewhile
 from typing import Any, NoReturn
 
@@ -37,6 +38,17 @@ def pause(reason: str, question: Question | None = None) -> NoReturn:
     for each in scope.chain() if scope else ():
         each.pauses.append(interrupt)
     raise GraphInterrupt((interrupt,))
+
+
+def is_same_call(id: str, question: str) -> bool:
+    """Asks a person whether a node that has started again repeats a call, or makes a new one."""
+    scope, id = SCOPE.get(), id[:10]
+    assert scope
+    if not (answer := next((each.answer for each in scope.run.questions if each.approval.id == id), None)):
+        detail = "Approve to go on with the earlier result. Reject to run this as another call."
+        approval = Approval(id=id, kind="effect", question=question, detail=detail)
+        pause(question, Question(approval=approval, checkpoint=checkpoint()))
+    return answer.approved
 
 
 class RunJournal:
@@ -81,7 +93,8 @@ class RunJournal:
         self, question: str, *, kind: str, detail: str, value: Any, schema: Json | None, task: str | None
     ) -> Answer:
         shown = plain(storable_json({"question": question, "kind": kind, "detail": detail, "value": value}))
-        approval = Approval(id=self._keys.next("ask", shown)[:10], **shown, schema=plain(schema))
+        key = self._keys.next("ask", shown, is_same=lambda _: False)  # in doubt, ask again
+        approval = Approval(id=key[:10], **shown, schema=plain(schema))
         approval = replace(approval, detail=self._mask(approval.detail))
         asked = Question(approval=approval, task=task, checkpoint=checkpoint())
         if self._yes and kind == "plan":
@@ -128,7 +141,8 @@ class RunJournal:
         approvals.set_answer(sql, self._run_id, approval.id, Answer(approved=True, value=approval.value))
 
     async def once(self, name: str, effect: Callable[[], Awaitable[Any]], task: str | None) -> Any:
-        run_id, key, name = self._run_id, self._keys.next("effect", name), storable(name) or "an effect"
+        key = self._keys.next("effect", name, is_same=partial(self._is_same_effect, name))
+        run_id, name = self._run_id, storable(name) or "an effect"
         if recording := self._recording:
             await self._database.write(lambda sql: recorded.effect(sql, run_id, recording, key, name, task))
         elif await self._database.write(lambda sql: effects.begin(sql, run_id, key, name, task), flush=True):
@@ -140,6 +154,11 @@ class RunJournal:
         if "error" in outcome:
             raise ToolError(outcome["error"])
         return outcome["result"]
+
+    def _is_same_effect(self, name: str, id: str) -> bool:
+        words = one_line(storable(name), 200)
+        text = f"The run has begun {words} before, in another branch of this node. Is this the same effect?"
+        return not self._recording and is_same_call(id, text)
 
     async def _perform(self, key: str, effect: Callable[[], Awaitable[Any]]) -> Any:
         async def note(outcome: Json) -> None:

@@ -47,6 +47,16 @@ APPROVAL: ContextVar[tuple[str, str]] = ContextVar("approval", default=("", ""))
 """The task and the id of the last approval that this thread or coroutine has got."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    """Tells apart the questions or effects of one node that have the same words."""
+
+    values: str
+    """A name for the local variables of the calling function."""
+    is_same: Callable[[str], bool]
+    """Decides whether a call repeats one with another branch and other values. It gets an id for the case."""
+
+
 @dataclass(kw_only=True, eq=False)
 class Invocation:
     """One invocation of a user's graph, from its start or a resume until it ends or waits."""
@@ -62,7 +72,6 @@ class Invocation:
     finished: bool = False
     again: bool = False
     """Whether the graph must be invoked again at once, though it has paused."""
-    tasks_with_tools: set[str] = field(default_factory=set)
     used_answers: set[str] = field(default_factory=set)
     failed_tools: set[str] = field(default_factory=set)
     made_tools: set[tuple[str, int]] = field(default_factory=set)
@@ -161,18 +170,36 @@ class Scope:
         self._siblings[group] += 1
         return [*branch, self._siblings[group] - 1]
 
-    def repeat(self, *what: Any) -> int:
+    def repeat(self, *what: Any, caller: Caller | None = None) -> int:
         """Numbers equal calls from 0. Parallel ones keep their numbers when their node starts again."""
         run, name = self.run, digest(what)
         if not (branch := self.branch):
             return run.take(name, None)
         key = digest([name, branch, run.count(name, branch)])
+        chosen = self._number_of(caller, name, key) if caller else None
 
         def take(sql: Sql) -> int:
-            notes.put(sql, run.run_id, key, number := run.take(name, notes.get(sql, run.run_id, key)))
+            number = run.take(name, notes.get(sql, run.run_id, key) if chosen is None else chosen)
+            notes.put(sql, run.run_id, key, number)
+            if caller:
+                callers = notes.get(sql, run.run_id, name) or {}
+                notes.put(sql, run.run_id, name, callers | {str(number): caller.values})
             return number
 
         return run.write(take)
+
+    def _number_of(self, caller: Caller, name: str, key: str) -> int | None:
+        """Work may move to another branch, and a branch may get here for the first time, ahead of others."""
+        run = self.run
+        own, callers = run.write(lambda sql: [notes.get(sql, run.run_id, each) for each in (key, name)])
+        free = {int(number): values for number, values in (callers or {}).items()}
+        free = {number: values for number, values in free.items() if number not in run._taken[name]}
+        if not free:
+            return None
+        best = max(free, key=lambda number: (free[number] == caller.values, number == own, -number))
+        if free[best] == caller.values or best == own or caller.is_same(digest([key, best])):
+            return best
+        return max(map(int, callers)) + 1
 
     def note_source(self, key: str) -> None:
         """A replay skips what happened inside a tool, and tells equal calls apart by their branch."""
@@ -180,10 +207,10 @@ class Scope:
         if source["tools"] or any(source["branch"]):
             self.run.write(lambda sql: notes.put(sql, self.run.run_id, notes.source_key(key), source))
 
-    def place(self, group: str, content: Any = None) -> int:
+    def place(self, group: str, content: Any = None, caller: Caller | None = None) -> int:
         """Numbers the task's calls of one group from 0, and gives each the same number after a restart."""
         group = digest([self.task, group])
-        key = digest([group, self.name, content, self.repeat(group, self.name, content)])
+        key = digest([group, self.name, content, self.repeat(group, self.name, content, caller=caller)])
         return self.run.write(lambda sql: notes.place(sql, self.run.run_id, group, key))
 
     @contextmanager

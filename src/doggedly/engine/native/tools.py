@@ -18,15 +18,14 @@ from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.runtime import Runtime
 
 from doggedly.core.errors import Failed, StateError
-from doggedly.core.run import Approval, Json
+from doggedly.core.run import Json
 from doggedly.core.text import digest, one_line
 from doggedly.engine.idempotency import attempt, checkpoint
-from doggedly.engine.journal import PAUSE, pause, plain
+from doggedly.engine.journal import PAUSE, is_same_call, plain
 from doggedly.engine.native import volatile
 from doggedly.engine.native.scope import APPROVAL, SCOPE_DIGITS, Scope, in_task, wait_for, wrap
 from doggedly.engine.replay import recorded
 from doggedly.storage import ledger, notes
-from doggedly.storage.approvals import Question
 
 
 class MayHaveRun(GraphBubbleUp):
@@ -86,7 +85,6 @@ class ToolCall:
         self._running = False
         functions = (getattr(tool, "func", None), getattr(tool, "coroutine", None))
         self._scope = Scope(run=parent.run, parent=parent, task=parent.task, tool=self, functions=functions)
-        parent.run.tasks_with_tools.add(parent.task)
         parent.run.made_tools.add((self.key, attempt()))
 
     @property
@@ -179,7 +177,9 @@ class ToolCall:
             return None
         key = _closest(self._call, earlier)
         before = _text(earlier[key]["call"])
-        if not (run.recording or self._was_passed() or self._is_same(before, [*earlier][-1])):
+        id = digest([self._group, [*earlier][-1]])
+        text = f"{before} has run. Its node started again, and calls {self.text}. Is that the same call?"
+        if not (run.recording or self._was_passed() or is_same_call(id, text)):
             return None
         self.key = key
         run.made_tools.add((key, attempt()))
@@ -194,16 +194,6 @@ class ToolCall:
         ids = [each.approval.id for each in self._run.questions]
         later = set(ids[ids.index(self._approval) + 1 :] if self._approval in ids else ids)
         return any(id.startswith(self._parent.name[:SCOPE_DIGITS]) for id in later - self._run.used_answers)
-
-    def _is_same(self, before: str, last_key: str) -> bool:
-        id = digest([self._group, last_key])[:10]
-        answer = next((each.answer for each in self._run.questions if each.approval.id == id), None)
-        if not answer:
-            text = f"{before} has run. Its node started again, and calls {self.text}. Is that the same call?"
-            detail = "Approve to go on with the earlier result. Reject to run this as another call."
-            approval = Approval(id=id, kind="effect", question=text, detail=detail)
-            pause(text, Question(approval=approval, checkpoint=checkpoint()))
-        return answer.approved
 
     async def _recorded(self) -> Json | None:
         """In a replay, the note of this call in the recording."""

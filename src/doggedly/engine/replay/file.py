@@ -33,6 +33,7 @@ class ExportedAnswer(BaseModel):
     approved: bool
     note: str
     value: Any
+    branch: list[int] = []
     in_tool: bool = False
 
 
@@ -50,6 +51,7 @@ class ExportedEffect(BaseModel):
     call: ExportedToolCall | None = None
     """Set if the effect is a call of a tool in a user's graph."""
     approved: bool = False
+    branch: list[int] = []
     in_tool: bool = False
     """It happened inside such a call, which a replay does not run."""
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from doggedly.core.errors import Broken
 from doggedly.core.ports.models import Request
 from doggedly.core.run import Answer, Json
-from doggedly.core.text import one_line
+from doggedly.core.text import digest, one_line
 from doggedly.engine import edits
 from doggedly.storage import approvals, effects, events, notes, records, runs
 from doggedly.storage.approvals import Question
@@ -27,16 +27,26 @@ def answer(sql: Sql, stored: StoredRun, question: Question) -> bool:
         return asked.task, asked.approval.kind, asked.approval.question
 
     earlier = sum(subject(asked) == subject(question) for asked in approvals.answered(sql, run_id))
-    found = [
-        Answer(approved=each["approved"], note=each["note"], value=each["value"])
+    same = [
+        each
         for each in records.get(sql, recording["answers"])
         if (each["task"], each["kind"], each["question"]) == subject(question)
-    ][earlier:]
-    if found:
-        approvals.set_answer(sql, run_id, question.approval.id, found[0])
-        message = f"As recorded. {edits.record(question.approval, found[0])}"
+    ]
+    # The interrupts of a node share one note of their source, and are stored in a fixed order instead.
+    own = [] if question.approval.kind == "interrupt" else _of_branch(sql, run_id, question.approval.id, same)
+    if found := own or same[earlier:]:
+        given = Answer(approved=found[0]["approved"], note=found[0]["note"], value=found[0]["value"])
+        approvals.set_answer(sql, run_id, question.approval.id, given)
+        message = f"As recorded. {edits.record(question.approval, given)}"
         events.add(sql, run_id, "answer", message, task=question.task)
     return bool(found)
+
+
+def _of_branch(sql: Sql, run_id: str, key: str, same: list[Json]) -> list[Json]:
+    """Of recorded calls with the same words, those left for this key's branch, if there were others too."""
+    branch = (notes.get(sql, run_id, notes.source_key(key)) or {}).get("branch", [])
+    own = [each for each in same if each.get("branch", []) == (branch if any(branch) else [])]
+    return [] if own == same else own[notes.place(sql, run_id, digest(own), digest([key, own])) :]
 
 
 def next_turn(sql: Sql, stored: StoredRun, **ending: object) -> bool:
@@ -60,11 +70,11 @@ def effect(sql: Sql, run_id: str, recording: Json, key: str, name: str, task: st
     if not effects.begin(sql, run_id, key, name, task):
         return
     recorded = records.get(sql, recording["effects"])
-    found = [each["outcome"] for each in recorded if (each["name"], each["task"]) == (name, task)][earlier:]
-    if not found:
+    same = [each for each in recorded if (each["name"], each["task"]) == (name, task)]
+    if not (found := _of_branch(sql, run_id, key, same) or same[earlier:]):
         raise no_result(name)
-    if found[0] is not None:
-        effects.finish(sql, run_id, key, found[0])
+    if found[0]["outcome"] is not None:
+        effects.finish(sql, run_id, key, found[0]["outcome"])
 
 
 def no_result(name: str) -> Broken:
