@@ -108,7 +108,7 @@ class Driver:
             services.role_models.preload()
         control = RunControl()
         working = asyncio.create_task(self._invoke(position, entry, services, control))
-        result = Outcome(status="interrupted", reason="It was stopped before it had finished.")
+        result = outcome.STOPPED
         draining = asyncio.create_task(self._pass_on_drain(control))
         try:
             await self._watch(working, services, control)

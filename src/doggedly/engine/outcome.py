@@ -34,6 +34,9 @@ class Outcome:
     trace: str = ""
 
 
+STOPPED = Outcome(status="interrupted", reason="It was stopped before it had finished.")
+
+
 def finished(value: Any) -> Outcome:
     output = plain(value)
     if not isinstance(output, dict):
@@ -97,12 +100,12 @@ def store(sql: Sql, run_id: str, outcome: Outcome, seconds: float) -> bool:
         return True
     ending: Json = {"status": outcome.status, "reason": outcome.reason and storable(outcome.reason)}
     ending |= {} if outcome.output is None else {"output": outcome.output}
-    if outcome.status in ("succeeded", "failed") and recorded.next_turn(sql, stored, **ending):
-        return True
-    if outcome.trace:
+    if recorded.cancelled(stored) and outcome is not STOPPED and outcome.status != "queued":
+        ending = {"status": "cancelled", "reason": "The recorded turn was cancelled.", "output": {}}
+    elif outcome.trace:
         events.add(sql, run_id, "error", "A node raised an exception.", data={"trace": outcome.trace})
     runs.set_status(sql, run_id, **ending)
-    return False
+    return ending["status"] in ENDED and recorded.next_turn(sql, stored)
 
 
 def _ask(sql: Sql, stored: StoredRun, questions: list[Question]) -> bool:

@@ -62,13 +62,9 @@ def updates(points: Sequence[CheckpointTuple]) -> dict[str, Any]:
     return {key: {"updates": [value for _, channel, value in writes if channel == key]} for key in keys}
 
 
-def inputs(points: Sequence[CheckpointTuple]) -> list[Any]:
-    """What the outermost graph was given, each time that it started."""
-    return [
-        point.checkpoint["channel_values"].get("__start__")
-        for point in points
-        if not namespace(point) and point.metadata.get("source") == "input"
-    ]
+def starts(points: Sequence[CheckpointTuple]) -> list[CheckpointTuple]:
+    """The checkpoints at which the outermost graph was given an input."""
+    return [point for point in points if not namespace(point) and point.metadata.get("source") == "input"]
 
 
 async def copy(saver: BaseCheckpointSaver[Any], points: Sequence[CheckpointTuple], run_id: str) -> set[str]:

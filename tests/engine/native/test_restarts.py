@@ -1,12 +1,14 @@
 """What a node gets when it starts again: after a question, in a replay, or after a cancelled turn."""
 
 import asyncio
+import gc
 import itertools
 import json
 import time
 import uuid
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures.thread import _global_shutdown_lock
 from dataclasses import dataclass, field
 
 import numpy
@@ -198,6 +200,21 @@ async def test_a_stream_that_is_left_early_is_paid_for_once(way):
     assert (run.output.get("said"), run.usage.calls) == (["a", "b", True], 1)
 
 
+async def test_a_stream_may_be_collected_while_a_pool_takes_a_job():
+    def work(state):
+        cycle = [FakeListChatModel(responses=["abc"]).stream("Hi")]
+        cycle.append(cycle)
+        said = next(cycle[0]).text
+        with _global_shutdown_lock:
+            del cycle
+            gc.collect()
+        return {"said": [said, interrupt("Go?")]}
+
+    async with mine(work) as client:
+        run = await approved(client, await begin(client))
+    assert (run.output["said"], run.usage.calls) == (["a", True], 1)
+
+
 async def test_a_stream_that_is_read_further_after_a_question_is_not_cut_short():
     def work(state):
         chunks = FakeListChatModel(responses=["abc"]).stream("Hi")
@@ -235,6 +252,86 @@ async def test_equal_parallel_prompts_keep_their_replies(way):
     assert (passes, run.usage.calls) == ([passes[0]] * 5, 4)
 
 
+def in_turn(order, step):
+    """A node that gathers `step` for two names. `order[0]` lists those that get to it, in order."""
+
+    async def work(state, runtime):
+        turns = {name: asyncio.Event() for name in order[0]}
+        turns[order[0][0]].set()
+
+        async def one(name):
+            if name not in turns:
+                await runtime.context.ask(f"Begin with {name}?")
+            await turns[name].wait()
+            try:
+                return await step(runtime.context, name)
+            finally:
+                turns[order[0][-1]].set()
+
+        said = await asyncio.gather(one("ann"), one("bob"))
+        await runtime.context.ask("Done?")
+        return {"said": said}
+
+    return work
+
+
+async def asking(context, name):
+    return (await context.ask("Pay?")).note
+
+
+async def asking_beside_a_tool(context, name):
+    if name == "bob":
+        await transfer.ainvoke({"name": name})
+    return await asking(context, name)
+
+
+async def paying_once(context, name):
+    async def pay():
+        return transfer.func(name).partition(":")[0]
+
+    return await context.once("paying", pay)
+
+
+@pytest.mark.parametrize("step", [asking, asking_beside_a_tool, paying_once])
+@pytest.mark.parametrize("orders", ["ann bob, bob ann", "bob ann, ann bob", "bob, ann bob"])
+async def test_equal_parallel_questions_and_effects_keep_their_results(step, orders, effects):
+    first, later = order = [each.split() for each in orders.split(",")]
+    names = iter([*first, "ann"])
+    async with mine(in_turn(order, step)) as client:
+        run = await begin(client)
+        order[0] = later
+        while run.approvals:
+            for each in run.approvals:
+                note = next(names) if each.question == "Pay?" else ""
+                await client.answer(run.id, each.id, approve=each.kind != "effect", note=note)
+            run = await client.work(run.id)
+        assert (run.output["said"], len(effects())) == (["ann", "bob"], len(set(effects())))
+        again = await replayed(client, await exports.export(client, run.id))
+    assert again.output["said"] == ["ann", "bob"]
+
+
+async def test_effects_and_questions_that_move_to_another_branch_are_not_repeated(effects):
+    names = ["ann", "bob"]
+
+    async def work(state, runtime):
+        async def one(name):
+            async def pay():
+                return transfer.func(name, uuid.uuid4().hex)
+
+            await runtime.context.once(f"paying {name}", pay)
+            return (await runtime.context.ask(f"Thank {name}?")).note
+
+        return {"said": await asyncio.gather(*map(one, names))}
+
+    async with mine(work) as client:
+        run = await begin(client)
+        names.reverse()
+        for each in run.approvals:
+            await client.answer(run.id, each.id, approve=True, note=each.question)
+        run = await client.work(run.id)
+    assert (run.output.get("said"), len(effects())) == (["Thank bob?", "Thank ann?"], 2)
+
+
 def paying(seen):
     asked = [("transfer", {"name": name}) for name in seen.last.split()[1:]]
     return calls(*asked) if seen.last.startswith("Pay") else "Fine."
@@ -256,6 +353,10 @@ async def test_a_reply_drops_a_cancelled_turn_unless_it_has_acted(server, effect
         await client.cancel((await approved(client, await say("Pay ann bob"))).id)
         await client.cancel((await say("Pay cat")).id)
         run = await say("Bye")
+        again = await replayed(client, await exports.export(client, run.id))
+        assert (again.status, results(again)) == ("succeeded", results(run))
+        await client.cancel((await say("Pay cat")).id)
+        assert (await replayed(client, await exports.export(client, run.id))).status == "cancelled"
     assert results(run)[4:] == [
         "Pay ann bob",
         "",
@@ -265,6 +366,29 @@ async def test_a_reply_drops_a_cancelled_turn_unless_it_has_acted(server, effect
         "Fine.",
     ]
     assert effects() == ["ann: True"]
+
+
+async def test_a_replay_gives_a_cancelled_turn_nothing_of_the_later_ones():
+    chat = FakeListChatModel(responses=[*"abcdef"])
+
+    def work(state):
+        chat.invoke("Hi")
+        return {"said": [chat.invoke("Hi").text, interrupt("Go?")]}
+
+    async with mine(work) as client:
+        run = await approved(client, await begin(client), note="first")
+        for budget in (None, Budget(calls=3), Budget(calls=9)):  # not begun, at a call, at the question
+            await client.reply(run.id, "Again")
+            if budget:
+                await client.work(run.id, budget=budget)
+            await client.cancel(run.id)
+        await client.reply(run.id, "Again")
+        run = await approved(client, await client.work(run.id), note="last")
+        again = await replayed(client, await exports.export(client, run.id))
+        twice = await replayed(client, await exports.export(client, again.id))
+    assert (
+        run.output["said"] == again.output.get("said") == twice.output["said"] == ["b", "first", "a", "last"]
+    )
 
 
 async def test_ask_is_told_of_the_effects_of_a_cancelled_turn(effects):
@@ -278,6 +402,9 @@ async def test_ask_is_told_of_the_effects_of_a_cancelled_turn(effects):
         for text in ("Is Ann paid?", "Thanks"):
             await client.reply(run.id, text)
             await client.work(run.id)
+    async with InternalClient() as client:
+        again = await replayed(client, await exports.export(client, run.id))
+    assert (again.status, again.output.get("answer")) == ("succeeded", "Bye."), again.reason
     *_, told, _, last = model.requests[-1].messages
     assert ("returned: ann: True" in told.text, "bob" in told.text, last.text) == (True, False, "Thanks")
     assert not any(isinstance(each, AIMessage) and each.tool_calls for each in model.requests[-1].messages)

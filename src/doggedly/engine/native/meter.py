@@ -164,7 +164,11 @@ class Meter:
             max_output=output,
         )
         if (self._settings.model or "").startswith("replay:"):
-            return MeteredCall(services, stored=await self._from_recording(key, request))
+            held = await self._reserve(name, 0, 0, may_wait=may_wait)
+            try:
+                return MeteredCall(services, stored=await self._from_recording(key, request, held))
+            finally:
+                services.budget_tracker.release(held)
         if services.hint:
             await services.accounts.notice("The hint does not reach a model that the graph calls itself.")
         size = (conversation.chars + len(json.dumps(options))) // CHARS_PER_TOKEN
@@ -242,7 +246,7 @@ class Meter:
     def _pause(self, over: OverBudget) -> NoReturn:
         pause(over.question.approval.question, over.question)
 
-    async def _from_recording(self, key: str, request: Request) -> AIMessage:
+    async def _from_recording(self, key: str, request: Request, held: Reservation) -> AIMessage:
         """A replay reaches no model, the graph's own included."""
         services = self._services
         model = services.role_models.for_role(request.role)
@@ -253,8 +257,7 @@ class Meter:
             reply = await model.send(request)
         except ProviderError as error:
             raise Broken(str(error)) from None
-        nothing = Reservation(input=0, output=0, cost=0.0)
-        pending = await services.accounts.begin(request, await model.info(), nothing, checkpoint())
+        pending = await services.accounts.begin(request, await model.info(), held, checkpoint())
         return (await services.accounts.finish(pending, key, reply, 0.0)).message
 
 

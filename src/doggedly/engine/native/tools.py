@@ -21,7 +21,7 @@ from doggedly.core.errors import Failed, StateError
 from doggedly.core.run import Json
 from doggedly.core.text import digest, one_line
 from doggedly.engine.idempotency import attempt, checkpoint
-from doggedly.engine.journal import PAUSE, is_same_call, plain
+from doggedly.engine.journal import PAUSE, is_same_call, pause, plain
 from doggedly.engine.native import volatile
 from doggedly.engine.native.scope import APPROVAL, SCOPE_DIGITS, Scope, in_task, wait_for, wrap
 from doggedly.engine.replay import recorded
@@ -197,12 +197,19 @@ class ToolCall:
 
     async def _recorded(self) -> Json | None:
         """In a replay, the note of this call in the recording."""
-        if not (recording := self._run.recording) or self._tool_name not in recording.tools:
+        if not (recording := self._run.recording):
             return None
         with recording.lock:
-            if not (unused := recording.tools[self._tool_name]):
+            unused = fitting = recording.tools.get(self._tool_name, {})
+            if stop := recording.cancelled:
+                own = {number: each for number, each in unused.items() if each["call"]["id"] == self._id}
+                if not (fitting := {number: each for number, each in own.items() if number < stop["tools"]}):
+                    pause("The recorded turn was cancelled before this tool call.")
+            if self._tool_name not in recording.tools:
+                return None
+            if not fitting:
                 raise MayHaveRun
-            effect = unused.pop(number := _closest(self._call, unused))
+            effect = unused.pop(number := _closest(self._call, fitting))
         self._scope.approved = effect["approved"]
         return await self._note((effect["outcome"] or {}) | {"recorded": number})
 

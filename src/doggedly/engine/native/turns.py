@@ -37,7 +37,10 @@ async def begin(position: Position, given: Any, database: Database) -> tuple[Pos
         state = (await graph.aget_state(last.config)).values
         noted = await database.read(lambda sql: notes.listed(sql, run_id, notes.TOOL))
         ran = [note for note in noted.values() if note["checkpoint"] >= last.checkpoint["id"]]
-        results = [_result(call, ran, graph) for call in _open_calls(state.get("messages", []))]
+        # A replay's input has the results already.
+        known = [each.get("tool_call_id") for each in said if isinstance(each, dict)]
+        calls = [call for call in _open_calls(state.get("messages", [])) if call["id"] not in known]
+        results = [_result(call, ran, graph) for call in calls]
         given = given | {"messages": [*results, *said]}
     return position, given
 

@@ -58,6 +58,8 @@ async def admit(
             "effects": records.put(sql, [each for each in effects if not each["call"]]),
             "graph": records.put(sql, {"tools": [each for each in effects if each["call"]], "calls": calls}),
             "replies": records.put(sql, replies),
+            "cancelled": {place: turn.model_dump() for place, turn in export.cancelled.items()},
+            "max_calls": settings.max_calls,
         }
         columns = {"id": options.run_id, "agent": name, "version": export.agent_version, "request": ""}
         inputs = {"input": start.request, "turn_input": start.graph_input, "settings": settings.model_dump()}

@@ -1,11 +1,16 @@
 """Gathers a stored run into one JSON value, without keys."""
 
 import json
+import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
+
+from langgraph.checkpoint.base import CheckpointTuple
 
 from doggedly.core import secrets
 from doggedly.core.errors import DoggedlyError
@@ -18,6 +23,7 @@ from doggedly.engine.replay.file import FORMAT, KEPT_SETTINGS, VERSION
 from doggedly.storage import approvals, checkpoints, effects, events, ledger, notes, records
 from doggedly.storage.backend import Backend, Sql
 from doggedly.storage.runs import StoredRun
+from doggedly.storage.turns import earlier
 
 _ALL = 2**31 - 1
 _MASK = "[secret]"
@@ -25,8 +31,9 @@ _RECORD_KEY = re.compile("[0-9a-f]{32}")
 
 
 async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
-    points = await checkpoints.history(await backend.saver(), stored.run.id)
-    turns = plain(checkpoints.inputs(points)) or [stored.turn_input]
+    starts = checkpoints.starts(await checkpoints.history(await backend.saver(), stored.run.id))
+    turns = plain([each.checkpoint["channel_values"].get("__start__") for each in starts])
+    turns = turns or [stored.turn_input]
     data = {
         "format": FORMAT,
         "version": VERSION,
@@ -39,7 +46,7 @@ async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
         "settings": {key: stored.settings[key] for key in KEPT_SETTINGS if key in stored.settings},
         "turns": turns,
         "tree": await tree_of(stored.run, home),
-        **await backend.database.read(lambda sql: _tables(sql, stored.run.id, turns[0])),
+        **await backend.database.read(lambda sql: _tables(sql, stored, turns[0], starts)),
     }
     return _masked(data, stored.run)
 
@@ -58,7 +65,8 @@ async def tree_of(run: Run, home: Path) -> str | None:
     return None
 
 
-def _tables(sql: Sql, run_id: str, start: Json) -> Json:
+def _tables(sql: Sql, stored: StoredRun, start: Json, starts: list[CheckpointTuple]) -> Json:
+    run_id = stored.run.id
     # A reply that the budget cut short was thrown away and asked for again.
     entries = [
         entry
@@ -67,6 +75,9 @@ def _tables(sql: Sql, run_id: str, start: Json) -> Json:
     ]
     shapes = {key: records.get(sql, key) for key in {entry.shape for entry in entries}}
     named = {text for text in texts_in(start) if _RECORD_KEY.fullmatch(text) and records.has(sql, text)}
+    answered = approvals.answered(sql, run_id)
+    statuses: dict[object, str] = {stored.turn: stored.run.status}
+    statuses |= {turn.number: turn.status for turn in earlier(sql, run_id)}
     tools = notes.listed(sql, run_id, notes.TOOL)
 
     def source(key: str) -> Json:
@@ -74,7 +85,32 @@ def _tables(sql: Sql, run_id: str, start: Json) -> Json:
         in_tool = {"in_tool": True} if tools.keys() & noted["tools"] else {}
         return in_tool | ({"branch": noted["branch"]} if any(noted["branch"]) else {})
 
+    def used_through(place: int) -> Json:
+        end = starts[place + 1].checkpoint if starts[place + 1 :] else None
+        until = datetime.fromisoformat(end["ts"]).timestamp() if end else math.inf
+
+        def count(keys: Iterable[str]) -> int:
+            return sum("in_tool" not in source(key) for key in keys)
+
+        def is_before(checkpoint: str) -> bool:
+            return not end or checkpoint < end["id"]
+
+        asked = [each for each in answered if each.approval.kind != "budget"]
+        return {
+            "calls": count(each.key for each in entries if is_before(each.checkpoint)),
+            "answers": count(each.approval.id for each in asked if is_before(each.checkpoint)),
+            "effects": count(effects.listed(sql, run_id, until=until)),
+            "tools": sum(
+                is_before(note["checkpoint"]) and not tools.keys() & note["within"] for note in tools.values()
+            ),
+        }
+
     return {
+        "cancelled": {
+            str(place): used_through(place)
+            for place, point in enumerate(starts)
+            if statuses.get(dict(point.metadata).get("turn")) == "cancelled"
+        },
         "records": {key: records.get(sql, key) for key in sorted(named)},
         "models": {
             shapes[entry.shape].get("seat", entry.role): shapes[entry.shape].get("model", {})
@@ -86,7 +122,7 @@ def _tables(sql: Sql, run_id: str, start: Json) -> Json:
             {"task": asked.task, "kind": asked.approval.kind, "question": asked.approval.question}
             | asdict(asked.answer)
             | source(asked.approval.id)
-            for asked in approvals.answered(sql, run_id)
+            for asked in answered
             if asked.answer
         ],
         "effects": [

@@ -56,6 +56,15 @@ class ExportedEffect(BaseModel):
     """It happened inside such a call, which a replay does not run."""
 
 
+class CancelledTurn(BaseModel):
+    """How much the run had used when it was cancelled, so that a replay stops there too."""
+
+    calls: int = Field(ge=0)
+    answers: int
+    effects: int
+    tools: int
+
+
 class Export(BaseModel):
     run: ExportedRun
     agent_version: int
@@ -66,6 +75,8 @@ class Export(BaseModel):
     settings: Json = {}
     turns: list[Json] = Field(min_length=1)
     """What the graph was given: at the start, and at each `reply`."""
+    cancelled: dict[str, CancelledTurn] = {}
+    """By their places in `turns`."""
     records: dict[str, Any]
     """Those that the first turn names."""
     tree: str | None

@@ -26,7 +26,10 @@ def answer(sql: Sql, stored: StoredRun, question: Question) -> bool:
     def subject(asked: Question) -> tuple[str | None, str, str]:
         return asked.task, asked.approval.kind, asked.approval.question
 
-    earlier = sum(subject(asked) == subject(question) for asked in approvals.answered(sql, run_id))
+    answered = approvals.answered(sql, run_id)
+    if (stop := cancelled(stored)) and len(answered) >= stop["answers"]:
+        return False
+    earlier = sum(subject(asked) == subject(question) for asked in answered)
     same = [
         each
         for each in records.get(sql, recording["answers"])
@@ -49,19 +52,25 @@ def _of_branch(sql: Sql, run_id: str, key: str, same: list[Json]) -> list[Json]:
     return [] if own == same else own[notes.place(sql, run_id, digest(own), digest([key, own])) :]
 
 
-def next_turn(sql: Sql, stored: StoredRun, **ending: object) -> bool:
-    """Continue an ended conversation as the person did. False if they did not.
+def cancelled(stored: StoredRun, ahead: int = 0) -> Json | None:
+    """If a replay's present turn was cancelled, how much of the recording had been used by then."""
+    found: Json | None = stored.origin.get("replay", {}).get("cancelled", {}).get(str(stored.turn + ahead))
+    return found
 
-    `ending` has the status, reason and output of the turn that is over.
-    """
-    recording = stored.origin.get("replay")
-    left = records.get(sql, recording["replies"])[stored.turn :] if recording else []
-    if left:
-        events.add(sql, stored.run.id, "reply", "The person's next message, as recorded.")
-        runs.update(sql, stored.run.id, **ending)
-        begun: Json = {"status": "running", "reason": None, "output": {}}
-        runs.update(sql, stored.run.id, turn=stored.turn + 1, turn_input=left[0], **begun)
-    return bool(left)
+
+def next_turn(sql: Sql, stored: StoredRun) -> bool:
+    """Continue an ended conversation as the person did. False if they did not."""
+    run_id, recording = stored.run.id, stored.origin.get("replay")
+    if not (recording and (left := records.get(sql, recording["replies"])[stored.turn :])):
+        return False
+    approvals.withdraw_all_but(sql, run_id, [])
+    events.add(sql, run_id, "reply", "The person's next message, as recorded.")
+    begun: Json = {"status": "running", "reason": None, "output": {}}
+    # The budget keeps a cancelled turn from taking the replies of later ones.
+    if (stop := cancelled(stored, 1)) or cancelled(stored):
+        begun["settings"] = stored.settings | {"max_calls": stop["calls"] if stop else recording["max_calls"]}
+    runs.update(sql, run_id, turn=stored.turn + 1, turn_input=left[0], **begun)
+    return True
 
 
 def effect(sql: Sql, run_id: str, recording: Json, key: str, name: str, task: str | None) -> None:
@@ -70,6 +79,8 @@ def effect(sql: Sql, run_id: str, recording: Json, key: str, name: str, task: st
     if not effects.begin(sql, run_id, key, name, task):
         return
     recorded = records.get(sql, recording["effects"])
+    if stop := cancelled(runs.get(sql, run_id)):
+        recorded = recorded[: stop["effects"]]
     same = [each for each in recorded if (each["name"], each["task"]) == (name, task)]
     if not (found := _of_branch(sql, run_id, key, same) or same[earlier:]):
         raise no_result(name)
@@ -90,6 +101,7 @@ class Recording:
     def __init__(self, sql: Sql, run_id: str, recording: Json) -> None:
         listed = records.get(sql, recording["graph"]) if "graph" in recording else {}
         used = {note.get("recorded") for note in notes.listed(sql, run_id, notes.TOOL).values()}
+        self.cancelled = cancelled(runs.get(sql, run_id))
         self.lock = threading.Lock()
         self.tools: dict[str, dict[int, Json]] = {}
         """For each tool's name, its calls that the replay has not used yet, by number."""
