@@ -54,9 +54,8 @@ async def fork(
             raise Conflict(f"There is already a run `{run_id}`. Give the fork another id.")
         await lease.saver.adelete_thread(run_id)
         done = await checkpoints.copy(for_own_graph(lease.saver, classes, "copy"), points, run_id)
-        origin: Json = (
-            parent.origin | {"parent": parent.run.id, "step": number} | ({"hint": hint} if hint else {})
-        )
+        start = {"parent": parent.run.id, "step": number, "checkpoint": points[-1].checkpoint["id"]}
+        origin: Json = parent.origin | start | ({"hint": hint} if hint else {})
         turn = dict(next(point for point in reversed(points) if not checkpoints.namespace(point)).metadata)[
             "turn"
         ]

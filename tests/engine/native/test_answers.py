@@ -135,6 +135,30 @@ async def test_tools_that_middleware_approved_go_to_a_person_when_they_are_cut_o
     assert (run.status, set(Counter(effects()).values())) == ("succeeded", {1})
 
 
+async def test_a_tool_that_needed_no_approval_just_runs_again_when_it_is_cut_off(effects):
+    async with Client() as client:
+        run = await client.submit(f"{payments.__name__}:unapproved", {})
+        assert Command("resume", run.id, before=partial(die_at, 3, "payment")).wait() == -signal.SIGKILL
+        run = await client.work(run.id)
+    assert (run.status, effects()) == ("succeeded", ["ann: True", "bob: True", "bob: True", "cat: True"])
+
+
+async def test_a_fork_asks_again_before_it_repeats_an_effect(effects):
+    async def work(state, runtime):
+        async def pay():
+            return payments.transfer.func("ann", answer.note)
+
+        answer = await runtime.context.ask("Pay?")
+        return {"said": [await runtime.context.once(f"paying {answer.note}", pay)]}
+
+    async with Client(agents=[Agent(name="mine", build=lambda: line(("work", work)))]) as client:
+        run = await approved(client, await begin(client), note="5")
+        for step in (1, 2):
+            fork = await client.work((await client.fork(run.id, at=step)).id)
+            assert (fork.status, len(effects())) == ("waiting", step)
+            assert (await approved(client, fork, note=f"{step}")).output["said"] == [f"ann: {step}"]
+
+
 def calling(*tools, **options):
     calls = [{"name": each.name, "args": {}, "id": each.name} for each in tools]
     graph = StateGraph(payments.State).add_node(
@@ -240,3 +264,21 @@ async def test_a_graph_with_a_checkpointer_of_its_own_keeps_langgraphs_interrupt
     async with mine(line(("outer", answer_it))) as client:
         assert (await begin(client)).output["said"] == ["itself"]
     assert answer_it({}) == {"said": ["itself"]}
+
+
+@pytest.mark.parametrize("shape", ["middleware", "tool_node"])
+@pytest.mark.parametrize("approve", [True, False])
+async def test_no_fork_runs_an_approved_tool_without_asking(effects, shape, approve):
+    async with Client() as client:
+        run = await begin(client, f"{payments.__name__}:{shape}", HELLO)
+        while run.approvals:
+            run = await approved(client, run)
+        for step in await client.history(run.id):
+            before = len(effects())
+            fork = await client.work((await client.fork(run.id, at=step.number)).id)
+            assert len(effects()) == before
+            paid = len(PAYEES) if approve and fork.approvals else 0
+            while fork.approvals:
+                await client.answer(fork.id, fork.approvals[0].id, approve=approve)
+                fork = await client.work(fork.id)
+            assert (fork.status, len(effects()) - before) == ("succeeded", paid)

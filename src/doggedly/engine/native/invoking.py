@@ -46,6 +46,7 @@ async def invoke(graph_invoke: Any, entry: Any, position: Position, services: Ru
         meter=Meter(services),
         questions=stored,
         recording=recording,
+        forked_at=position.stored.origin.get("checkpoint", ""),
     )
     await stores.restore(run)
     scope = Scope(run=run)

@@ -69,6 +69,8 @@ class Invocation:
     """The run's questions, as they were stored when the invocation began."""
     recording: Recording | None
     """What a replay has in place of tools and models."""
+    forked_at: str
+    """The checkpoint at which a fork began."""
     finished: bool = False
     again: bool = False
     """Whether the graph must be invoked again at once, though it has paused."""

@@ -133,7 +133,9 @@ class ToolCall:
     async def _begin(self) -> tuple[Any] | None:
         """The call's result, if it must not run."""
         run = self._run
-        approved = self._approval or self._scope.node.approved or await self._approved_in_an_earlier_step()
+        own = self._approval or self._scope.node.approved
+        earlier = "" if own else await self._approving_step()
+        approved = own or earlier
         note = await run.services.database.read(lambda sql: notes.get(sql, run.run_id, self.key))
         note = note or (approved and await self._with_other_arguments()) or await self._recorded()
         # The graph's own retry policy may repeat what failed, and what needed no approval.
@@ -142,6 +144,11 @@ class ToolCall:
             self._call, self._scope.approved = note["call"], note["approved"]
             if stored := await self._outcome(note):
                 return stored
+        if earlier and earlier < run.forked_at and not run.recording:
+            detail = "It was approved before this fork's step, and the original run may have run it."
+            answer = await run.services.context.ask(f"Run {self.text}?", kind="effect", detail=detail)
+            if not answer.approved:
+                return (self._as_result({"error": f"A person refused it. {answer.note}".strip()}),)
         if approved:
             await self.approve()
         self._running = True
@@ -213,8 +220,8 @@ class ToolCall:
         self._scope.approved = effect["approved"]
         return await self._note((effect["outcome"] or {}) | {"recorded": number})
 
-    async def _approved_in_an_earlier_step(self) -> bool:
-        """Whether a person has approved something since a model last spoke, as middleware and gates ask."""
+    async def _approving_step(self) -> str:
+        """The checkpoint of any approval given since a model last spoke, as middleware and gates ask."""
         run, now = self._run, checkpoint()
         approved = [
             each.checkpoint
@@ -222,9 +229,12 @@ class ToolCall:
             if each.answer and each.answer.approved and each.approval.kind not in ("budget", "effect")
             if each.checkpoint < now or (each.checkpoint == now and each.approval.kind == "gate")
         ]
-        return bool(approved) and max(approved) >= await run.services.database.read(
+        if not approved:
+            return ""
+        spoke = await run.services.database.read(
             lambda sql: ledger.last_checkpoint(sql, run.run_id, before=now)
         )
+        return max(approved) if max(approved) >= spoke else ""
 
     async def _settle(self) -> Any:
         self._running, self._scope.approved = False, True
