@@ -243,7 +243,7 @@ def test_a_server_gives_an_untraced_call_to_its_only_run_and_refuses_it_among_se
 
 
 def in_new_thread():
-    thread = threading.Thread(target=Echo().invoke, args=["Hi"])
+    thread = threading.Thread(target=lambda: (Echo().generate([]), Echo().invoke("Hi")))
     thread.start()
     thread.join()
 
@@ -278,6 +278,7 @@ async def test_a_run_is_not_charged_for_the_calls_of(other):
         working = await start("mine")
         if other == "the host":
             await asyncio.to_thread(in_new_thread)
+            assert "cannot be traced" in str([each.message async for each in client.events("mine")])
         elif other == "a cancelled run":
             cancelled = await start("other")
             await client.cancel("other")

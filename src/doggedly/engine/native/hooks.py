@@ -98,16 +98,19 @@ def _meter() -> Meter | None:
 
 def _asked(kind: Kind, args: Any, options: Any) -> tuple[Meter, Asked] | None:
     """None for a call that is no run's to count."""
-    untraced = not _COUNTED.get() and is_untraced()
-    if not (_meter() or (untraced and RUNNING)) or not (asked := kind.asked(*args, **options)):
-        return None
+    untraced = None
+    if RUNNING and not _COUNTED.get() and is_untraced():
+        with suppress(Exception):  # the call may be none of our business
+            untraced = kind.asked(*args, **options)
     if untraced:
         adopt_thread()
     if meter := _meter():
-        return meter, asked
-    for meter in list(RUNNING):
-        with suppress(Exception):  # the run may be ending, and the call may be none of its business
-            wait_for(meter.report_thread(str(asked.name)))
+        asked = untraced or kind.asked(*args, **options)
+        return (meter, asked) if asked else None
+    if untraced:
+        for meter in list(RUNNING):
+            with suppress(Exception):  # the run may be ending
+                wait_for(meter.report_thread(str(untraced.name)))
     return None
 
 
