@@ -4,6 +4,7 @@ import asyncio
 import operator
 from typing import Annotated, TypedDict
 
+import pytest
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
@@ -11,7 +12,7 @@ import doggedly
 from doggedly.testing import ScriptedModel
 from tests.support import research
 from tests.support.crew import FILES, TEST
-from tests.support.graphs import agent, begin, speak
+from tests.support.graphs import agent, begin, confirm, speak
 from tests.support.repos import git, make_repo
 from tests.support.squad import APPROVE, build, code, squad_client, task, writes
 
@@ -102,3 +103,29 @@ async def test_a_forks_report_does_not_replace_the_originals(tmp_path):
     run = await research.research(model, **request)
     async with doggedly.Client(model=model) as client:
         assert (await client.fork(run.id, at=1, id="other")).input["out"] == str(tmp_path / "report-other.md")
+
+
+@pytest.mark.parametrize("again", [False, True])
+async def test_a_fork_asks_before_it_repeats_an_effect_that_was_approved_in_its_past(again):
+    paid = []
+
+    async def idle(context):
+        return None
+
+    async def pay(context):
+        async def transfer():
+            paid.append(context.run_id)
+
+        return await context.once("pay ann", transfer)
+
+    async def answered(run, yes):
+        await client.answer(run.id, run.approvals[0].id, approve=yes)
+        return await client.work(run.id)
+
+    async with doggedly.Client(agents=[agent(confirm, idle, pay)]) as client:
+        run = await answered(await begin(client), True)
+        at = next(step.number for step in await client.history(run.id) if step.nodes == ["idle1"])
+        fork = await client.work((await client.fork(run.id, at=at)).id)
+        assert [each.question for each in fork.approvals] == ["Do pay ann again?"]
+        await answered(fork, again)
+    assert paid == [run.id, fork.id][: 1 + again]

@@ -143,6 +143,18 @@ class RunJournal:
     async def once(self, name: str, effect: Callable[[], Awaitable[Any]], task: str | None) -> Any:
         key = self._keys.next("effect", name, is_same=partial(self._is_same_effect, name))
         run_id, name = self._run_id, storable(name) or "an effect"
+        if not self._recording and await self._database.read(
+            lambda sql: self._reuses_approval(sql, key, name)
+        ):
+            detail = (
+                "The original run has done this already, after an approval that came before this fork's step."
+            )
+            question = f"Do {one_line(name, 200)} again?"
+            answer = await self.ask(
+                question, kind="effect", detail=detail, value=None, schema=None, task=task
+            )
+            if not answer.approved:
+                raise ToolError(f"A person refused to have it done again. {answer.note}".strip())
         if recording := self._recording:
             await self._database.write(lambda sql: recorded.effect(sql, run_id, recording, key, name, task))
         elif await self._database.write(lambda sql: effects.begin(sql, run_id, key, name, task), flush=True):
@@ -154,6 +166,20 @@ class RunJournal:
         if "error" in outcome:
             raise ToolError(outcome["error"])
         return outcome["result"]
+
+    def _reuses_approval(self, sql: Sql, key: str, name: str) -> bool:
+        """Whether a fork is about to repeat an effect, with no approval but those that it has inherited."""
+        stored = runs.get(sql, self._run_id)
+        if not (start := stored.origin.get("checkpoint")):
+            return False
+        approved = [
+            each.checkpoint
+            for each in approvals.answered(sql, self._run_id)
+            if each.answer and each.answer.approved and each.approval.kind not in ("budget", "effect", "plan")
+        ]
+        inherited = effects.listed(sql, self._run_id, until=stored.run.created)
+        is_repeat = key not in inherited and any(each["name"] == name for each in inherited.values())
+        return is_repeat and bool(approved) and max(approved) < start
 
     def _is_same_effect(self, name: str, id: str) -> bool:
         words = one_line(storable(name), 200)
