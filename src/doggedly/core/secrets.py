@@ -49,8 +49,8 @@ _SECRET_NAME = re.compile(
     r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTHORIZATION|(?:API|ACCESS|PRIVATE)KEY"
     r"|(?:TOKEN|_PWD|(?:^|_)(?:KEYS?|PASS|PAT|AUTH))(?:_|$)"
 )
-_HINT = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
-_ENDS_IN_A_HINT = re.compile(r"(?:KEY|TOKEN)S?\d*$")
+_HINT = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(?<!BY)(?<!COM)PASS$|.(?<!OLD)PWD?$", re.IGNORECASE)
+_ENDS_IN_A_HINT = re.compile(r"(?:KEYS?|TOKENS?|(?<!BY)(?<!COM)PASS|.(?<!OLD)PWD?)\d*$")
 _NAME_AND_VALUE = re.compile(r"""(?<![\w-])([\w-]++)=["']?([^\s"'&$][^\s"'&]*)""")
 _ONLY_ABOUT_ONE = re.compile(r"_(?:UR[LI]|ENDPOINT|HOST|FILE|PATH|DIR|NAME|HEADER|TYPE|FIELD|ENV|VAR|SOCK)$")
 _ANOTHER_KIND_OF_KEY = re.compile(
@@ -71,7 +71,7 @@ _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\w+/\\]))[A-Za-z0-9+/]{16,}+=*")
 _LOGIN = re.compile(r"://(?:([^\s/:@\"']*+):)?([^\s/@\"']++)@")
 # The value is only looked at, not consumed, so that `command = "TOKEN=…"` is found too.
 _ASSIGNMENT = re.compile(
-    r"""(?<![\w.-])(?=[\w.-]{0,70}?(?i:pass|pwd|secret|token|key|auth|credential|_pat))
+    r"""(?<![\w.-])(?=[\w.-]{0,70}?(?i:pass|pw|secret|token|key|auth|credential|_pat))
     (?P<name>[\w.-]{1,80}+)(?=
       (?:["'`]\]?)?+[ \t]*+
       (?:(?::[ \t]*+[\w&][\w\[\]|.&' ]{0,40}?|(?<=[ \t])string)[ \t]*=|=>|:=|=|:|(?<=["'])(?P<comma>,)
@@ -105,7 +105,7 @@ _PLAIN = re.compile(r"[A-Za-z][a-z]{0,11}|[\d.]{1,15},?|[\"']{1,2}")
 _SENSITIVE = re.compile(r"pass|pwd|secret|token|key|auth|credential|salt|private", re.IGNORECASE)
 
 SUSPECT_LINE = (
-    r"([Kk]ey|KEY|[Tt]oken|TOKEN|[Ss]ecret|SECRET|[Pp]ass|PASS|PWD|[Aa]uth|AUTH|[Cc]redential|CREDENTIAL)"
+    r"([Kk]ey|KEY|[Tt]oken|TOKEN|[Ss]ecret|SECRET|[Pp]ass|PASS|PW|pw|[Aa]uth|AUTH|[Cc]redential|CREDENTIAL)"
     rf"[^=:,]{{0,40}}[=:,].{{0,90}}[^ ]{{11}}|://[^/ ]+@|Bearer |A[KS]IA|eyJ"
     rf"|\b({_PREFIXES})"
 )
