@@ -9,6 +9,7 @@ from doggedly.workspace import github
 from doggedly.workspace.checkout import find_checkout
 from doggedly.workspace.pull_request import pull_request
 from doggedly.workspace.work import Judgement, Refused
+from tests.support.needs import need
 from tests.support.repos import commit_files, git
 
 BRANCH = "doggedly/run"
@@ -157,3 +158,18 @@ async def test_hooks_see_the_branch_that_is_pushed(checkout, finish, hub, hook, 
     work = replace(await finish({"one": b"1"}, base_branch="main"), **where)
     await propose(work)
     assert git(origin, "rev-parse", BRANCH) == work.commit
+
+
+async def test_large_files_reach_the_remote(checkout, finish, hub):
+    need("git-lfs")
+    origin = hub.add_remote(checkout, "origin", "acme", "main")
+    git(checkout, "config", "lfs.url", origin.as_uri())
+    git(checkout, "lfs", "install", "--local")
+    work = await finish({"one": b"1"}, base_branch="main")
+    git(checkout, "switch", BRANCH)
+    commit_files(checkout, {".gitattributes": "*.bin filter=lfs -text\n", "big.bin": "large"})
+    git(checkout, "switch", "main")
+    with pytest.raises(DoggedlyError, match=r"(?s)--host-hooks.*LFS files"):
+        await propose(work)
+    await propose(replace(work, hook_sandbox=None))
+    assert [file.read_text() for file in origin.glob("lfs/objects/*/*/*")] == ["large"]

@@ -120,7 +120,8 @@ def _failure(command: str, output: str, timed_out: bool) -> str:
         f"{clip(printable(output).strip(), 1500)}\n"
         "Correct it. It can write only inside its copy of the repository, and has none of your variables "
         "unless it names them, as in `NPM_TOKEN=$NPM_TOKEN npm ci`. Pass an index, a proxy or "
-        "certificates with --env, as in `--env PIP_CERT`."
+        "certificates with --env, as in `--env PIP_CERT`. Of this machine's servers, it reaches only those "
+        "whose address it is given."
     )
 
 

@@ -77,7 +77,11 @@ async def hook_tree(
         # On the host a hook gets all that it would in the checkout. The sandbox supplies only packages.
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
         ignored = [] if sandbox else split(await checkout.git("ls-files", *options))
-        config = _config(split(await checkout.git("config", "-z", "--list")))
+        settings = split(await checkout.git("config", "-z", "--list"))
+        if not sandbox:  # or git-lfs would not find the large files that it must push
+            own_store = [row.partition("\n")[2] for row in settings if row.startswith("lfs.storage\n")]
+            settings.append(f"lfs.storage\n{checkout.common / (own_store or ['lfs'])[-1]}")
+        config = _config(settings)
         await in_thread(lambda: _furnish(checkout, folder, own, ignored, config))
         yield HookTree(folder, sandbox)
     finally:

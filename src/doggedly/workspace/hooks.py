@@ -58,11 +58,14 @@ class Hooks:
     def refusal(self, work: Work, name: str, done: Completed, *, what: str, advice: str) -> Exception:
         """The hook has said no, unless it seems that it cannot work in the sandbox."""
         said, hint = _shortened(done.output), _ON_THE_HOST.format(run=work.run_id) * bool(self.sandbox)
+        skip = "To go on without hooks, add --no-hooks."
+        if name == "pre-push" and re.search(rb"git[ -]lfs", (self.folder / name).read_bytes()):
+            advice = skip = "It uploads your Git LFS files, which a push with --no-hooks would leave behind."
         if self.sandbox and (done.exit_code in _CANNOT_RUN or _NEEDS_THE_HOST.search(done.output)):
             install = " If pre-commit has yet to install its hooks, run `pre-commit install-hooks`."
             return Broken(
                 f"Nothing was delivered: your {name} hook could not run.\n{said}\n{hint}"
-                f"{install * ('pre-commit.log' in said)} To go on without hooks, add --no-hooks."
+                f"{install * ('pre-commit.log' in said)} {skip}"
             )
         lines = [f"Nothing was delivered: your {name} hook refused {what}.", said, hint, advice]
         return Refused("\n".join(filter(None, lines)))
