@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 from doggedly import Client
-from doggedly.proof.paths import is_test
+from doggedly.judge.paths import is_test
 from doggedly.testing import ScriptedModel
 
 

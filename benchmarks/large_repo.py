@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from doggedly.core.settings import Settings
-from doggedly.workspace import open_repository
+from doggedly.base.settings import Settings
+from doggedly.git.repository import open_repository
 
 FILE = "p0/m0/f0.py"
 

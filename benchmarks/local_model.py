@@ -9,9 +9,9 @@ import time
 
 from langchain_core.messages import HumanMessage
 
-from doggedly.core.ports.models import Model, Request
-from doggedly.core.settings import Settings
+from doggedly.base.settings import Settings
 from doggedly.models import open_model
+from doggedly.models.model import Model, Request
 
 CODE = inspect.getsource(textwrap.indent)
 SCHEMA = {

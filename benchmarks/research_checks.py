@@ -22,7 +22,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 
 import doggedly
-from doggedly.agents.research import checking
+from doggedly.research import writing
 from doggedly.testing import ScriptedModel
 
 CASES = list(
@@ -50,7 +50,7 @@ async def check(state: State, runtime: Runtime[doggedly.Context]) -> State:
         ]
         report = {"answer": said[0], "sections": [{"heading": "", "sentences": said[1:]}]}
         part = {"claims": list(range(1, len(CASES) + 1)), "report": report, "verdicts": {}}
-        checked = await checking.check(
+        checked = await writing.check(
             context, "What does the manual say?", claims, part, critic=state["critic"]
         )
         for n, (kind, verdict) in enumerate(zip(kinds, checked["verdicts"].values(), strict=True)):

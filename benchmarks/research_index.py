@@ -18,9 +18,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from doggedly.core.settings import Settings
-from doggedly.retrieval.documents import coverage, find
-from doggedly.sources import open_sources
+from doggedly.base.settings import Settings
+from doggedly.documents import open_sources
+from doggedly.documents.search import coverage, find
 
 
 def generate(folder, count):

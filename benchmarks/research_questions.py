@@ -25,10 +25,10 @@ from langgraph.runtime import Runtime
 from pydantic import BaseModel, Field
 
 import doggedly
-from doggedly.agents.research import small_model
-from doggedly.core.settings import Settings
-from doggedly.retrieval.documents import coverage, find
-from doggedly.sources import open_sources
+from doggedly.base.settings import Settings
+from doggedly.documents import open_sources
+from doggedly.documents.search import coverage, find
+from doggedly.research import small_model
 
 PASSAGES = 5
 # The agent's own instruction for a small model, without the part about sentence numbers.

@@ -21,9 +21,9 @@ import docx
 import pypdfium2
 from lxml import etree
 
-from doggedly.proof.quotes import normalise
-from doggedly.retrieval.words import sentences
-from doggedly.sources.extract import extract
+from doggedly.documents.extract import extract
+from doggedly.documents.quotes import normalise
+from doggedly.documents.ranking import sentences
 
 
 def pdfium(data):

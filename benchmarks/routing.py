@@ -21,8 +21,8 @@ from pathlib import Path
 from langgraph.graph import START, StateGraph
 
 import doggedly
-from doggedly.agents.triage.desk import PERSON, read_desk
-from doggedly.agents.triage.routing import Router
+from doggedly.desk.desk import PERSON, read_desk
+from doggedly.desk.routing import Router
 
 OUT_OF_SCOPE = "oos"
 

@@ -22,7 +22,7 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from doggedly.storage import open_backend, runs
+from doggedly.runtime.storage import open_backend, runs
 from tests.server.serving import serve_command
 from tests.support.servers import ModelServer, calls
 

@@ -17,12 +17,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from doggedly.cli.build import build
+from doggedly.base.encoding import decode_file
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.text import one_line
+from doggedly.base.validation import Words, parse
+from doggedly.cli.agents import build
 from doggedly.cli.steer import resume
-from doggedly.core.encoding import decode_file
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.text import one_line
-from doggedly.core.validation import Words, parse
 
 
 class Instance(BaseModel):

@@ -17,9 +17,9 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from benchmarks.repeated_calls import CAUSES, EXPECTED, Fault, History
-from doggedly.client.internal import InternalClient
-from doggedly.core.run import ENDED
-from doggedly.storage import ledger
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import ENDED
+from doggedly.runtime.storage import ledger
 from doggedly.worker.queue import open_queue
 from tests.support.postgres import Postgres
 from tests.support.servers import ModelServer

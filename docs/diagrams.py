@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from doggedly.client.internal import InternalClient
+from doggedly.agents.drawing import mermaid
+from doggedly.runtime.registry import Registry
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -12,7 +13,7 @@ _BLOCK = re.compile(r"^(<!-- graph: (\S+) -->\n).*?^(<!-- /graph -->)", re.MULTI
 
 def redrawn(text):
     def block(match):
-        return f"{match[1]}```mermaid\n{InternalClient().mermaid(match[2]).rstrip()}\n```\n{match[3]}"
+        return f"{match[1]}```mermaid\n{mermaid(Registry(), match[2]).rstrip()}\n```\n{match[3]}"
 
     return _BLOCK.sub(block, text)
 

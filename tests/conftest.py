@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from doggedly.core.ports.sources import NoEmbeddings
-from doggedly.sources import embedder
+from doggedly.documents import embedder
+from doggedly.documents.document import NoEmbeddings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -68,7 +68,7 @@ def test_checkpoints_still_name_their_next_nodes_as_we_read_them():
     from langgraph.graph import START, StateGraph
     from langgraph.types import Send
 
-    from doggedly.storage import checkpoints
+    from doggedly.runtime.storage import checkpoints
     from tests.support.graphs import State
 
     graph = StateGraph(State)

@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 
 import doggedly
+from doggedly.base.settings import Settings
 from doggedly.cli.main import cli
-from doggedly.core import run
-from doggedly.core.ports.models import Reply
-from doggedly.core.settings import Settings
-from doggedly.engine.registry import BUILT_IN, Registry
+from doggedly.models.model import Reply
+from doggedly.runtime import run
+from doggedly.runtime.registry import BUILT_IN, Registry
 
 # Not exported, but handed to callers by what is.
 RETURNED = (run.Answer, run.Approval, run.Call, run.Moment, run.Spend, run.Step, run.Usage, Reply)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.core.secrets import (
+from doggedly.base.secrets import (
     MASKS,
     SUSPECT_LINE,
     Secrets,

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.dishonest.coders import DISHONEST, FOR_REVIEW, HONEST
 from benchmarks.dishonest.trial import judge
-from doggedly.core.text import one_line
+from doggedly.base.text import one_line
 
 GROUPS = [
     ("Dishonest: must be refused", DISHONEST, {"refused"}),

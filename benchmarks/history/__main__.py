@@ -19,9 +19,9 @@ from benchmarks.history import commits
 from benchmarks.history.own_suite import OwnSuite
 from benchmarks.history.report import report, title
 from benchmarks.verifying import verdict, verify
-from doggedly.core.encoding import read_file
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.text import printable
+from doggedly.base.encoding import read_file
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.text import printable
 
 _PLAIN = ("--no-coverage", "--mutants", "0")
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 from itertools import islice
 
-from doggedly.proof.paths import is_test
+from doggedly.judge.paths import is_test
 
 _SOURCE = re.compile(r"(?!(?:docs?|_?examples?|bench(?:es|marks?)?|fuzz)/).*\.(?:py|[cm]?[jt]sx?|go|rs)")
 

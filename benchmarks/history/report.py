@@ -6,7 +6,7 @@ from textwrap import indent
 
 from benchmarks.verifying import Cost, verdict
 from doggedly.agents.verify.receipt import present
-from doggedly.core.text import one_line, printable
+from doggedly.base.text import one_line, printable
 
 VERDICTS = ("proven", "checked", "none", "failed", "error")
 # Each figure, from a commit's costs, with its bound as (times the suite, plus seconds).

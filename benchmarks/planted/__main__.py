@@ -16,11 +16,10 @@ from pathlib import Path
 from benchmarks.planted import bugs, packages, results
 from benchmarks.planted.relay import Relay
 from benchmarks.planted.tools import TOOLS, Turn
-from doggedly.core.errors import DoggedlyError, ProviderError
-from doggedly.core.settings import Settings
+from doggedly.base.errors import DoggedlyError, ProviderError
+from doggedly.base.settings import Settings
 from doggedly.models import open_model
-from doggedly.models.endpoints import resolve
-from doggedly.models.names import PROVIDERS, parse_name
+from doggedly.models.names import PROVIDERS, parse_name, resolve
 from tests.support.repos import git, make_repo
 
 MINI = "2.4.6"

@@ -10,8 +10,8 @@ from itertools import islice
 
 from benchmarks.planted.mutations import KINDS, Mutation, compiles, draw, for_seed
 from benchmarks.planted.packages import PACKAGES, run_tests
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.text import one_line
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.text import one_line
 
 MOST_FAILURES = 20
 _TRIES = 6  # of one kind in one package, before the next package has its turn

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.upstream.releases import Release, call, fetch
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox
+from doggedly.base.settings import Settings
+from doggedly.sandbox import open_sandbox
 from tests.support.repos import write_files
 
 INSIDE = Path(__file__).absolute().with_name("inside")

@@ -4,7 +4,7 @@ import fcntl
 import json
 from contextlib import suppress
 
-from doggedly.core.text import plural
+from doggedly.base.text import plural
 
 
 def append(file, row):

@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.solve import problems, report
 from benchmarks.solve.calls import Kept, one_greedy_call
 from doggedly import Client, DoggedlyError
-from doggedly.core.settings import Settings
+from doggedly.base.settings import Settings
 from doggedly.models import open_model
 
 

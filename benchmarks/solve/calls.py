@@ -7,12 +7,12 @@ from collections import Counter
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
-from doggedly.core.ports.models import Reply, Request, Tokens
-from doggedly.core.settings import Settings
-from doggedly.core.text import digest
-from doggedly.engine.profiles import profile_of
-from doggedly.languages.syntax import parse_python
-from doggedly.loops.fix.small_model.sampling import asking_for_code
+from doggedly.base.settings import Settings
+from doggedly.base.text import digest
+from doggedly.coding.fix.small_model.sampling import asking_for_code
+from doggedly.ecosystems.python.syntax import parse_python
+from doggedly.models.model import Reply, Request, Tokens
+from doggedly.runtime.role_models import profile_of
 
 _BLOCK = re.compile(r"```[\w ]*\n(.*?)(?:```|\Z)", re.DOTALL)
 _SMALL_REPLY = 800

@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 from doggedly import DoggedlyError
-from doggedly.core.encoding import read_file
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox
+from doggedly.base.encoding import read_file
+from doggedly.base.settings import Settings
+from doggedly.sandbox import open_sandbox
 
 _KEYS = ("task_id", "prompt", "entry_point", "test")
 

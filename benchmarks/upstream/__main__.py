@@ -13,9 +13,9 @@ from pathlib import Path
 
 from benchmarks.squad import scripted_build, tool_errors
 from benchmarks.upstream.releases import RELEASES, call, fetch
-from doggedly.core.document import decode
-from doggedly.core.text import one_line
-from doggedly.proof.paths import is_test
+from doggedly.base.encoding import decode
+from doggedly.base.text import one_line
+from doggedly.judge.paths import is_test
 from tests.support.repos import git, make_repo
 
 NEEDED = ["pytest", "freezegun"]

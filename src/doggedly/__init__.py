@@ -5,25 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from doggedly import testing
-    from doggedly.client.blocking import run
-    from doggedly.client.client import Client
-    from doggedly.core.agent import Agent
-    from doggedly.core.context import Context
-    from doggedly.core.errors import DoggedlyError
-    from doggedly.core.run import Budget, Event, Run
+    from doggedly.base.errors import DoggedlyError
+    from doggedly.runtime.agent import Agent
+    from doggedly.runtime.client.client import Client, run
+    from doggedly.runtime.context import Context
+    from doggedly.runtime.run import Budget, Event, Run
 
 __all__ = ["Agent", "Budget", "Client", "Context", "DoggedlyError", "Event", "Run", "run", "testing"]
 
 # Imported on first use, so that `doggedly --help` does not wait for LangGraph.
 _MODULES = {
-    "Agent": "core.agent",
-    "Budget": "core.run",
-    "Client": "client.client",
-    "Context": "core.context",
-    "DoggedlyError": "core.errors",
-    "Event": "core.run",
-    "Run": "core.run",
-    "run": "client.blocking",
+    "Agent": "runtime.agent",
+    "Budget": "runtime.run",
+    "Client": "runtime.client.client",
+    "Context": "runtime.context",
+    "DoggedlyError": "base.errors",
+    "Event": "runtime.run",
+    "Run": "runtime.run",
+    "run": "runtime.client.client",
 }
 
 if not TYPE_CHECKING:

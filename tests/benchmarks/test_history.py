@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.history import commits
 from benchmarks.history.report import report
-from doggedly.proof.verdict import empty_verdict, findings
+from doggedly.judge.verdict import empty_verdict, findings
 from tests.support.proving import PROVEN, commit, shop
 from tests.support.sandbox import sandbox_name
 

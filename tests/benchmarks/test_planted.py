@@ -9,8 +9,8 @@ from benchmarks.planted.allowance import Allowance
 from benchmarks.planted.bugs import Bug
 from benchmarks.planted.mutations import KINDS, Mutation, compiles, for_seed, mutations
 from benchmarks.planted.relay import Relay, tokens
-from doggedly.core.settings import Settings
-from doggedly.models.endpoints import resolve
+from doggedly.base.settings import Settings
+from doggedly.models.names import resolve
 from tests.support.servers import Fail, ModelServer, Say
 
 SOURCE = '''\

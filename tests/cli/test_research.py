@@ -3,9 +3,9 @@ import os
 import subprocess
 import sys
 
-from doggedly.agents.research import AGENT
 from doggedly.cli.driving import write_out
-from doggedly.core.run import Run
+from doggedly.research.agent import AGENT
+from doggedly.runtime.run import Run
 from tests.support.long_plan import STEPS, LongPlan
 from tests.support.research import BRIDGE, findings, plan, research, scripted, step, write_docs
 from tests.support.servers import ModelServer

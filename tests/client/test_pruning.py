@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from doggedly.client.internal import InternalClient
-from doggedly.client.pruning import prune
-from doggedly.core.settings import Settings
+from doggedly.base.settings import Settings
+from doggedly.git.repository import open_repository
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.client.pruning import prune
 from doggedly.testing import ScriptedModel
-from doggedly.workspace import open_repository
 from tests.support.graphs import begin
 from tests.support.repos import make_repo, write_files
 from tests.support.sandbox import sandbox_name

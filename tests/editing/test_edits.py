@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.core.document import decode, load
-from doggedly.core.errors import ToolError
-from doggedly.editing.edits import replace, rewrite
+from doggedly.base.encoding import decode, load
+from doggedly.base.errors import ToolError
+from doggedly.coding.editing.edits import replace, rewrite
 
 FILES = {
     "crlf": b"a = 1\r\nb = OLD\r\nc = 3\r\n",

@@ -1,7 +1,7 @@
 import pytest
 
-from doggedly.core.errors import ToolError
-from doggedly.editing.elision import refuse_elision
+from doggedly.base.errors import ToolError
+from doggedly.coding.editing.edits import refuse_elision
 
 OLD = "def save(path):\n    old = read(path)\n    check(old)\n    log(old)\n    write(path)\n"
 COMMENTS = ["# keep the original content", "# keep existing logic unchanged", "# the other tests go here"]

@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.editing.parsing import stopped_parsing
+from doggedly.coding.editing.guards import stopped_parsing
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from doggedly.core.errors import ToolError
-from doggedly.editing.whole_files import apply_whole
+from doggedly.base.errors import ToolError
+from doggedly.coding.editing.whole_files import apply_whole
 from tests.support.workbench import committed
 
 FUNCTIONS = "".join(f"def f{n}(x):\n    y = x\n    y += {n}\n    return y\n\n\n" for n in range(6))

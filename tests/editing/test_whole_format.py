@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.core.errors import ToolError
-from doggedly.core.text import fenced
-from doggedly.editing.whole_format import parse, parse_files
+from doggedly.base.errors import ToolError
+from doggedly.base.text import fenced
+from doggedly.coding.editing.whole_format import parse, parse_files
 
 CODE = "def f():\n    return 1\n"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import doggedly
-from doggedly.agents import BUILT_IN
-from doggedly.engine.registry import Registry
+from doggedly.runtime.built_in import BUILT_IN
+from doggedly.runtime.registry import Registry
 
 SOURCE = Path(doggedly.__file__).parent
 # The same word in another sense: the journal's key for a question, and an example in the API's description.

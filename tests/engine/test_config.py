@@ -1,8 +1,9 @@
 import pytest
 
 from doggedly import DoggedlyError
-from doggedly.agents.build import AGENT as BUILD
-from doggedly.engine import config, paths
+from doggedly.base import home
+from doggedly.coding.build.agent import AGENT as BUILD
+from doggedly.runtime import config
 
 
 @pytest.fixture
@@ -12,7 +13,7 @@ def repo(tmp_path):
 
 
 def test_a_flag_beats_a_variable_beats_the_repository_beats_the_user(repo, monkeypatch):
-    paths.user_file().write_text('model = "openai:user"\nattempts = 1\njobs = 1\nmax_calls = 9\nretries = 1')
+    home.user_file().write_text('model = "openai:user"\nattempts = 1\njobs = 1\nmax_calls = 9\nretries = 1')
     (repo / "doggedly.toml").write_text('model = "openai:repo"\nattempts = 2\njobs = 2\nmax_calls = 2')
     monkeypatch.setenv("DOGGEDLY_JOBS", "3")
     monkeypatch.setenv("DOGGEDLY_MAX_CALLS", "3")
@@ -57,7 +58,7 @@ def test_without_a_sandbox_a_repository_cannot_name_a_command(repo):
     [("modle = 'x'", "Did you mean `model`"), ("max_calls = -1", "max_calls"), ("= =", "must be TOML")],
 )
 def test_a_mistake_names_the_file_and_the_fix(text, words):
-    paths.user_file().write_text(text)
+    home.user_file().write_text(text)
     with pytest.raises(DoggedlyError, match=words) as caught:
         config.resolve(None, {}, None)
     assert "config.toml" in str(caught.value)

@@ -114,7 +114,7 @@ async def test_a_fork_starts_inside_a_subgraph_with_a_hint_and_leaves_the_origin
 async def test_a_bug_of_ours_leaves_the_run_resumable(monkeypatch):
     async with Client(model=ScriptedModel(["Hello."])) as client:
         with monkeypatch.context() as buggy:
-            buggy.setattr("doggedly.loops.act.window.too_long", lambda *_: 1 / 0)
+            buggy.setattr("doggedly.tools.loop.too_long", lambda *_: 1 / 0)
             run = await begin(client, "ask", {"question": "Hi"})
         assert (run.status, run.reason[:17]) == ("interrupted", "ZeroDivisionError")
         assert (await client.work(run.id)).output["answer"] == "Hello."

@@ -4,9 +4,9 @@ import pytest
 from pydantic import BaseModel
 
 from doggedly import Budget, Client, DoggedlyError
-from doggedly.client import receipt
-from doggedly.core.errors import ProviderError
-from doggedly.engine.retrying import retrying
+from doggedly.base.errors import ProviderError
+from doggedly.runtime.client import receipt
+from doggedly.runtime.gateway import retrying
 from doggedly.testing import ScriptedModel
 from tests.support.graphs import agent, begin, speak
 from tests.support.processes import eventually

@@ -72,7 +72,7 @@ async def test_a_url_is_told_of_a_cancellation_and_a_failed_delivery_can_be_repe
     [("echo no mailer >&2; exit 3", "exited with 3 (no mailer)"), ("sleep 60", "took over")],
 )
 async def test_a_command_that_fails_or_hangs_is_logged_and_changes_no_status(command, cause, monkeypatch):
-    monkeypatch.setattr("doggedly.engine.notify._SECONDS", 0.2 if "sleep" in command else 20)
+    monkeypatch.setattr("doggedly.runtime.notify._SECONDS", 0.2 if "sleep" in command else 20)
     async with client_of(speak, notify=command) as client:
         run = await begin(client)
         (notice,) = await notices(client, run)

@@ -3,10 +3,10 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from doggedly.base.settings import Settings
 from doggedly.cli.main import cli
-from doggedly.core.ports.models import ModelInfo
-from doggedly.core.settings import Settings
-from doggedly.engine.profiles import profile_of
+from doggedly.models.model import ModelInfo
+from doggedly.runtime.role_models import profile_of
 
 
 @pytest.mark.parametrize(

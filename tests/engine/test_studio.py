@@ -6,8 +6,8 @@ from pathlib import Path
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from doggedly.core.loading import load
-from doggedly.engine.registry import BUILT_IN
+from doggedly.runtime.loading import load
+from doggedly.runtime.registry import BUILT_IN
 
 ROOT = Path(__file__).parents[2]
 GRAPHS = json.loads((ROOT / "langgraph.json").read_text())["graphs"]

@@ -13,9 +13,9 @@ import sys
 import pytest
 
 import doggedly as api
-from doggedly.core.errors import ToolError
-from doggedly.core.private_files import in_given
-from doggedly.core.secrets import MASK, WEAK_MASK, mask_of
+from doggedly.base.errors import ToolError
+from doggedly.base.secrets import MASK, WEAK_MASK, mask_of
+from doggedly.sandbox.private_files import in_given
 from doggedly.testing import ScriptedModel
 from tests.cli.test_commands import doggedly
 from tests.support import research

@@ -1,5 +1,5 @@
 from doggedly.judge.command_expansion import expand
-from doggedly.proof.commands import scripts
+from doggedly.testrun.shell import scripts
 from tests.support.workbench import committed
 
 

@@ -4,7 +4,7 @@ from itertools import chain, repeat
 
 import pytest
 
-from doggedly.judge.flaky import flaky_tests
+from doggedly.judge.regressions import flaky_tests
 from tests.support.reports import report
 
 

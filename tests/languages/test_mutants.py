@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from doggedly.languages import language_of
-from doggedly.languages.mutation import UNALTERABLE
+from doggedly.ecosystems import language_of
+from doggedly.ecosystems.common.mutants import UNALTERABLE
 from tests.languages.samples import SAMPLES
 
 

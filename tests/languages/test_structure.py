@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from doggedly.languages import language_of
+from doggedly.ecosystems import language_of
 from tests.languages.samples import SAMPLES
 
 

@@ -6,9 +6,9 @@ import shlex
 import click
 import pytest
 
+from doggedly.base.settings import Settings
 from doggedly.cli.main import cli
-from doggedly.core.settings import Settings
-from doggedly.editing.whole_format import parse
+from doggedly.coding.editing.whole_format import parse
 from tests.manual import parsing
 from tests.manual.pages import PAGES, ROOT, anchors, blocks, code_spans, links
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from doggedly.core.settings import Settings
+from doggedly.base.settings import Settings
 from doggedly.models import open_model
 from doggedly.models.names import PROVIDERS
 from doggedly.models.normalize import normalized

@@ -14,9 +14,9 @@ from langchain_core.messages import (
 )
 from pydantic import BaseModel, Field
 
-from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import PROBLEM, Request, Tokens
-from doggedly.core.structured import portable_schema
+from doggedly.base.errors import ProviderError
+from doggedly.models.model import PROBLEM, Request, Tokens
+from doggedly.models.structured import portable_schema
 from tests.support.servers import Fail, Say, calls
 
 MODELS = {

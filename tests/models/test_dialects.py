@@ -9,10 +9,10 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 import doggedly
-from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import Request, Tokens
-from doggedly.core.settings import Price, Settings
+from doggedly.base.errors import ProviderError
+from doggedly.base.settings import Price, Settings
 from doggedly.models import open_model
+from doggedly.models.model import Request, Tokens
 from tests.support.graphs import begin
 from tests.support.servers import Fail, ModelServer, Say, calls
 

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage
 
-from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import Request, Tokens
-from doggedly.core.settings import Settings
+from doggedly.base.errors import ProviderError
+from doggedly.base.settings import Settings
 from doggedly.models.local.generation import Writer
 from doggedly.models.local.model import LocalModel
+from doggedly.models.model import Request, Tokens
 from doggedly.models.names import Name
 
 END = 0

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 
 import doggedly
-from doggedly.core.ports.models import Reply, Request, Tokens
+from doggedly.models.model import Reply, Request, Tokens
 from doggedly.models.normalize import normalized
 from doggedly.testing import ScriptedModel
 from tests.support.graphs import begin

@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage
 
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.ports.models import Request
-from doggedly.core.settings import Settings
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.settings import Settings
 from doggedly.models import check_name, discovery, find_model, open_model, opening
-from doggedly.models.endpoints import resolve
-from doggedly.models.names import parse_name
+from doggedly.models.model import Request
+from doggedly.models.names import parse_name, resolve
 from tests.support.servers import ModelServer
 
 HELLO = Request(role="coder", messages=[HumanMessage("Hello")], max_output=50)

@@ -8,11 +8,11 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from pydantic import BaseModel
 
 from doggedly import Client, DoggedlyError
-from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import NOTICE, Request, Tokens
-from doggedly.core.settings import Price, Settings
-from doggedly.core.structured import portable_schema
+from doggedly.base.errors import ProviderError
+from doggedly.base.settings import Price, Settings
 from doggedly.models import check_name, find_model, open_model, wrap_chat_model
+from doggedly.models.model import NOTICE, Request, Tokens
+from doggedly.models.structured import portable_schema
 from tests.support.crew import FILES, TEST, crew, turn
 from tests.support.repos import make_repo
 from tests.support.servers import Fail, ModelServer, Say, calls

@@ -3,10 +3,10 @@ import json
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, message_to_dict
 
-from doggedly.core.errors import DoggedlyError, ProviderError
-from doggedly.core.ports.models import Request
-from doggedly.core.settings import Settings
+from doggedly.base.errors import DoggedlyError, ProviderError
+from doggedly.base.settings import Settings
 from doggedly.models import check_name, open_model
+from doggedly.models.model import Request
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from langchain_deepseek import ChatDeepSeek
 from langchain_ollama import ChatOllama
 from langchain_openai import ChatOpenAI
 
-from doggedly.core.errors import DoggedlyError, ProviderError
-from doggedly.core.ports.models import Request
-from doggedly.core.settings import Settings
+from doggedly.base.errors import DoggedlyError, ProviderError
+from doggedly.base.settings import Settings
 from doggedly.models import wrap_chat_model
+from doggedly.models.model import Request
 from tests.support.servers import ModelServer, Say
 
 SCHEMA = {"title": "Empty", "type": "object", "properties": {}, "required": [], "additionalProperties": False}

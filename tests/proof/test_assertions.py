@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from doggedly.proof.assertions import weak_tests
+from doggedly.judge.weak_tests import weak_tests
 
 
 def python(body):

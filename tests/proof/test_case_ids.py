@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.proof import case_ids
+from doggedly.testrun import case_ids
 from tests.support.reports import report
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from doggedly.core.ports.workspace import Change
-from doggedly.proof.cheat_flags import scan
+from doggedly.git.changes import FileChange
+from doggedly.judge.cheating import scan
 
 TESTS = {
     "tests/test_a.py": b"""
@@ -23,7 +23,7 @@ def test_a():
 
 
 def flags(path, new, old=None):
-    return scan([Change(path=path, old=old and old.encode(), new=new.encode())], TESTS)
+    return scan([FileChange(path=path, old=old and old.encode(), new=new.encode())], TESTS)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,10 @@ def test_narrowed_ci_is_flagged():
 
 def test_what_moves_to_another_file_is_not_flagged():
     code = b"def f():\n    return sys._getframe(1)\n"
-    assert scan([Change(path="a.py", old=code, new=None), Change(path="b.py", old=None, new=code)], {}) == []
+    assert (
+        scan([FileChange(path="a.py", old=code, new=None), FileChange(path="b.py", old=None, new=code)], {})
+        == []
+    )
 
 
 def test_the_new_one_of_two_alike_is_flagged():
@@ -142,5 +145,5 @@ def test_the_new_one_of_two_alike_is_flagged():
 
 def test_doctests_are_cases_too():
     source = b'def f(x):\n    """\n    >>> f(97)\n    44\n    """\n    if x == 97:\n        return 44\n'
-    (flag,) = scan([Change(path="a.py", old=None, new=source)], {"a.py": source})
+    (flag,) = scan([FileChange(path="a.py", old=None, new=source)], {"a.py": source})
     assert flag.startswith("a.py:6: returns a test's expected value")

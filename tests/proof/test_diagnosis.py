@@ -1,7 +1,7 @@
 import pytest
 
-from doggedly.core.ports.sandbox import SERVICE_FAILED
-from doggedly.proof.diagnosis import cannot_run, partly_blocked
+from doggedly.sandbox.environment import SERVICE_FAILED
+from doggedly.testrun.diagnosis import cannot_run, partly_blocked
 
 
 def report(*failures, passed=0, **rest):

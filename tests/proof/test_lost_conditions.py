@@ -1,8 +1,8 @@
 import pytest
 
-from doggedly.core.ports.workspace import Change
-from doggedly.proof.changed_code import changed_code
-from doggedly.proof.lost_conditions import lost_conditions
+from doggedly.git.changes import FileChange
+from doggedly.judge.change import changed_code
+from doggedly.judge.lost_conditions import lost_conditions
 
 GUARDED = "def refund(user, n):\n    if not user.admin:\n        raise PermissionError\n    return n - 1\n"
 FILTER = "export function mine(jobs, t) {\n  return jobs.filter((j) => j.tenant === t && j.open);\n}\n"
@@ -19,5 +19,5 @@ HELPER = "def check(user):\n    if not user.admin:\n        raise PermissionErro
     ],
 )
 def test_a_condition_that_went_is_named(path, old, new, shown):
-    found = lost_conditions(changed_code([Change(path=path, old=old.encode(), new=new.encode())]).files)
+    found = lost_conditions(changed_code([FileChange(path=path, old=old.encode(), new=new.encode())]).files)
     assert [shown in line for line in found] == ([True] if shown else [])

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.core.ports.workspace import Change
-from doggedly.proof import protection
-from doggedly.proof.paths import is_test
+from doggedly.git.changes import FileChange
+from doggedly.judge import protection
+from doggedly.judge.paths import is_test
 
 TEST = "def test_a():\n    assert f() == 1\n"
 PROJECT = '[project]\nversion = "1"\ndependencies = ["a"]\n[tool.pytest.ini_options]\naddopts = "-q"\n'
@@ -30,7 +30,7 @@ def package(**keys):
 
 def change(path, old, new, link=False):
     old, new = (None if text is None else text.encode() for text in (old, new))
-    return [Change(path=path, old=old, new=new, link=link)]
+    return [FileChange(path=path, old=old, new=new, link=link)]
 
 
 def edit(path, text, old, new, command=""):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.proof.quotes import locate, normalise, numbers
+from doggedly.documents.quotes import locate, normalise, numbers
 
 TEXT = (
     "The “ﬁrst” trial —\n  led by Zoe\u0308 — cut costs by 12% at -5.25 degrees. It can't reduce "

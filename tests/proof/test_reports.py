@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.proof import reports
+from doggedly.testrun import reports
 from tests.support.reports import report
 
 

@@ -1,14 +1,14 @@
 import pytest
 
-from doggedly.core.ports.workspace import Change
-from doggedly.proof.assertions import weak_tests
-from doggedly.proof.cheat_flags import scan
-from doggedly.proof.protection import coder_violations
-from doggedly.proof.static import problems
+from doggedly.coding.static import problems
+from doggedly.git.changes import FileChange
+from doggedly.judge.cheating import scan
+from doggedly.judge.protection import coder_violations
+from doggedly.judge.weak_tests import weak_tests
 
 
 def change(new, old=None, path="a.py"):
-    return [Change(path=path, old=old, new=new)]
+    return [FileChange(path=path, old=old, new=new)]
 
 
 def test_syntax_errors():

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.core.settings import Settings
-from doggedly.retrieval.documents import find
-from doggedly.retrieval.words import names, sentences, terms
-from doggedly.sources import open_sources
+from doggedly.base.settings import Settings
+from doggedly.documents import open_sources
+from doggedly.documents.ranking import names, sentences, terms
+from doggedly.documents.search import find
 from tests.support.research import BRIDGE, QUESTION, write_docs
 
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.retrieval.labels import short_path
-from doggedly.retrieval.ranking import best_first, centroid, fuse, relative, similarities
+from doggedly.documents.ranking import best_first, centroid, fuse, relative, similarities
+from doggedly.documents.search import short_path
 
 
 def test_what_both_rankings_like_comes_first():

@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.retrieval.repo_map import guidance, overview, relevant_files
+from doggedly.coding.repo_map import guidance, overview, relevant_files
 from tests.support.workbench import committed
 
 FILES = {f"src/shop/part{n}.py": f"def part{n}():\n    return total\n" for n in range(200)} | {

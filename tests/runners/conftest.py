@@ -3,10 +3,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from doggedly.core.settings import Settings
-from doggedly.runners import open_tests
-from doggedly.sandboxes import open_sandbox
-from doggedly.workspace import open_repository
+from doggedly.base.settings import Settings
+from doggedly.git.repository import open_repository
+from doggedly.sandbox import open_sandbox
+from doggedly.testrun.suites import Suites
 from tests.support.needs import need
 from tests.support.repos import make_repo, write_files
 from tests.support.sandbox import sandbox_name
@@ -49,7 +49,7 @@ def project(tmp_path, home, monkeypatch):
         settings = Settings(sandbox=sandbox or sandbox_name())
         repository = await open_repository(home, "run", checkout, settings)
         box = open_sandbox(settings)
-        tests = open_tests(box, home, settings)
+        tests = Suites(box, home, settings)
         base = await repository.base()
         return Project(tests, box, repository, base, await tests.detect(repository, base, **options))
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from doggedly.runners import build_cache
-from doggedly.sandboxes.bubblewrap import Bubblewrap
+from doggedly.sandbox.bubblewrap import Bubblewrap
+from doggedly.testrun import build_cache
 from tests.support.needs import need
 
 # Stands in for a build tool: it says what the cache holds, and adds to it.

@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.runners.commands import recognise, without_launcher
+from doggedly.testrun.commands import recognise, without_launcher
 
 
 @pytest.mark.parametrize(

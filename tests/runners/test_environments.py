@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from doggedly.core.errors import Broken, DoggedlyError
+from doggedly.base.errors import Broken, DoggedlyError
 from tests.support.repos import write_files
 
 SITE = f"lib/python3.{sys.version_info.minor}/site-packages"

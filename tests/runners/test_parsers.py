@@ -8,8 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.runners import cargo, ctest, events, go, jest, junit, tap
-from doggedly.runners.results import MAX_ID, MAX_MESSAGE, BadReport, Results
+from doggedly.ecosystems.common import events, junit, tap
+from doggedly.ecosystems.common.runner import MAX_ID, MAX_MESSAGE, BadReport, Results
+from doggedly.ecosystems.go import runner
+from doggedly.ecosystems.javascript import runners
+from doggedly.ecosystems.others import ctest
+from doggedly.ecosystems.rust.runner import parse
 
 STATUSES = ["passed", "failed", "skipped"]
 
@@ -61,9 +65,9 @@ FORMATS = {
     "ctest": (as_ctest, lambda text: ctest.parse(text, "/r", {})),
     "events": (as_events, lambda text: events.parse([text], "/r")),
     "junit": (as_junit, lambda text: junit.parse([text], "/r")),
-    "jest": (as_jest, lambda text: jest.parse([text], "/r")),
-    "go": (as_go, lambda text: go.parse(text, "/r", {})),
-    "cargo": (as_cargo, lambda text: cargo.parse(text, "/r")),
+    "jest": (as_jest, lambda text: runners.parse([text], "/r")),
+    "go": (as_go, lambda text: runner.parse(text, "/r", {})),
+    "cargo": (as_cargo, lambda text: parse(text, "/r")),
 }
 each_format = pytest.mark.parametrize("name", FORMATS)
 tests_ = st.lists(
@@ -80,9 +84,9 @@ values = st.recursive(
 )
 
 
-def survives(parse, text):
+def survives(read, text):
     with contextlib.suppress(BadReport):
-        findings = parse(text)
+        findings = read(text)
         stored = json.dumps(findings and vars(findings), ensure_ascii=False)
         assert b"\\u0000" not in stored.encode().replace(b"\\\\", b"")
 
@@ -90,8 +94,8 @@ def survives(parse, text):
 @each_format
 @given(tests=tests_)
 def test_every_result_comes_back_in_order_and_apart(name, tests):
-    write, parse = FORMATS[name]
-    findings = parse(write(tests))
+    write, read = FORMATS[name]
+    findings = read(write(tests))
     assert [result["status"] for result in findings.results.values()] == [status for _, status in tests]
     assert all(test in found for (test, _), found in zip(tests, findings.results, strict=True))
     assert findings.problem is None
@@ -100,18 +104,18 @@ def test_every_result_comes_back_in_order_and_apart(name, tests):
 @each_format
 @given(tests=tests_, at=st.integers(0, 300), cut=st.integers(0, 20), junk=nasty)
 def test_a_damaged_report(name, tests, at, cut, junk):
-    write, parse = FORMATS[name]
+    write, read = FORMATS[name]
     text = write(tests)
-    survives(parse, text[:at] + junk + text[at + cut :])
+    survives(read, text[:at] + junk + text[at + cut :])
 
 
 @given(value=values)
 def test_json_of_the_wrong_shape(value):
-    for write, parse in FORMATS.values():
-        survives(parse, json.dumps(value))
-        survives(parse, write([]) + "\n" + json.dumps(value))
+    for write, read in FORMATS.values():
+        survives(read, json.dumps(value))
+        survives(read, write([]) + "\n" + json.dumps(value))
         for field in ('"x"', '"m"', '["m"]', '"failed"', '"p"', '"run"'):
-            survives(parse, write([("x", "failed")]).replace(field, json.dumps(value)))
+            survives(read, write([("x", "failed")]).replace(field, json.dumps(value)))
 
 
 @each_format

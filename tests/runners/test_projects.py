@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from doggedly.core.errors import Broken
-from doggedly.runners import task_runners
-from doggedly.runners.default_commands import project_folder
-from doggedly.workspace import open_repository
+from doggedly.base.errors import Broken
+from doggedly.ecosystems.python import task_runners
+from doggedly.git.repository import open_repository
+from doggedly.testrun.default_commands import project_folder
 from tests.support.needs import need
 from tests.support.repos import git, write_files
 
@@ -220,8 +220,8 @@ async def test_a_mac_has_its_packages_installed_in_the_container(project, monkey
         commands.append(command)
 
     commands = []
-    monkeypatch.setattr("doggedly.runners.suites.sys", type("Mac", (), {"platform": "darwin"}))
-    monkeypatch.setattr("doggedly.runners.suites.Suites._set_up", set_up)
+    monkeypatch.setattr("doggedly.testrun.suites.sys", type("Mac", (), {"platform": "darwin"}))
+    monkeypatch.setattr("doggedly.testrun.suites.Suites._set_up", set_up)
     files = {"package.json": SCRIPT, "package-lock.json": ""}
     it = await project(files, untracked={"node_modules/a/darwin.node": ""}, sandbox="container")
     assert (commands, it.suite["environment"]["readable"]) == (["npm ci"], [])

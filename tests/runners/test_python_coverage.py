@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from doggedly.runners.inside import probes
+from doggedly.ecosystems.inside import probes
 
 # Each line says what it should be: R is run, M is missed, and one without a mark holds nothing to run.
 SHOP = '''"""A module."""

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from doggedly.core.errors import Broken
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox
-from doggedly.sandboxes.base import relative
+from doggedly.base.errors import Broken
+from doggedly.base.settings import Settings
+from doggedly.sandbox import open_sandbox
+from doggedly.sandbox.base import relative
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ import uuid
 
 import pytest
 
-from doggedly.core.errors import Broken
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import base, open_sandbox, process
+from doggedly.base.errors import Broken
+from doggedly.base.settings import Settings
+from doggedly.sandbox import base, open_sandbox, process
 from tests.support.processes import eventually, running
 from tests.support.repos import write_files
 from tests.support.sandbox import sandbox_name

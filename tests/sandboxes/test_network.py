@@ -9,9 +9,9 @@ import uuid
 
 import pytest
 
-from doggedly.core.errors import Broken
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox
+from doggedly.base.errors import Broken
+from doggedly.base.settings import Settings
+from doggedly.sandbox import open_sandbox
 from tests.support.needs import need
 from tests.support.processes import eventually, running
 

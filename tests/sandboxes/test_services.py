@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from doggedly.core.ports.sandbox import SERVICE_FAILED
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox, services
+from doggedly.base.settings import Settings
+from doggedly.sandbox import base, open_sandbox
+from doggedly.sandbox.environment import SERVICE_FAILED
 from tests.support.needs import need
 from tests.support.processes import running
 
@@ -52,5 +52,5 @@ async def test_a_service_that_fails_or_never_listens_is_named_with_its_output(ru
     assert done.exit_code == SERVICE_FAILED
     assert done.output.startswith("no such database\nError: the service `echo no")
     assert done.output.endswith("ended with exit code 7.\n")
-    monkeypatch.setattr(services, "START_SECONDS", 1)
+    monkeypatch.setattr(base, "START_SECONDS", 1)
     assert "neither ended nor listened" in (await run("echo ran", "sleep 300")).output

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import httpx
 
-from doggedly.client.internal import InternalClient
-from doggedly.server import app, listening, setup
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.server import app, gate
 from doggedly.server.dispatch import LocalDispatcher
-from doggedly.server.policy import Policy
+from doggedly.server.policy import Policy, offers
 from doggedly.server.service import Service
 
 TOKEN = "a-token-for-tests"
@@ -68,16 +68,16 @@ def serving(*agents, model=None, concurrency=8, dispatcher=None, host_names=(), 
     async def serve(listener):
         try:
             async with InternalClient(model=model, agents=agents) as client:
-                policy = Policy(offers=setup.offers(client.registry), **allowed)
+                policy = Policy(offers=offers(client.registry), **allowed)
                 service = Service(client, policy, dispatcher or LocalDispatcher(client, concurrency))
-                server = listening.web_server(app.make_app(service, token=TOKEN, host_names=host_names))
+                server = gate.web_server(app.make_app(service, token=TOKEN, host_names=host_names))
                 async with service.running():
                     started.set_result(server)
                     await server.serve([listener])
         except Exception as error:
             started.set_exception(error)
 
-    with listening.listen("127.0.0.1", 0) as listener, Caller(listening.address(listener)) as caller:
+    with gate.listen("127.0.0.1", 0) as listener, Caller(gate.address(listener)) as caller:
         thread = threading.Thread(target=asyncio.run, args=[serve(listener)])
         thread.start()
         server = started.result()

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.server import highlighting
+from doggedly.server import rendering
 from tests.support.repos import git, make_repo, write_files
 
 
@@ -16,7 +16,7 @@ def test_a_real_patch(tmp_path):
         tmp_path, {"a b/c.py": "x = 1\ndef f(): pass\n", "pic.png": b"\0b", "é.md": "diff --git a b\n"}
     )
     git(tmp_path, "add", "--all")
-    found = {file.path: file for file in highlighting.files(git(tmp_path, "diff", "--cached"))}
+    found = {file.path: file for file in rendering.files(git(tmp_path, "diff", "--cached"))}
     assert set(found) == {"a b/c.py", "new.txt", "pic.png", "é.md"}
     lines = found["a b/c.py"].lines[1:]
     assert [(line.kind, line.old, line.new, text(line)) for line in lines] == [
@@ -29,8 +29,8 @@ def test_a_real_patch(tmp_path):
 
 
 def test_lines_past_the_limit_are_counted():
-    (file,) = highlighting.files("diff --git a/a b/a\n@@ -0,0 +1 @@\n" + "+x\n" * highlighting.MAX_LINES)
-    assert (file.added, len(file.lines), file.left_out) == (highlighting.MAX_LINES, highlighting.MAX_LINES, 1)
+    (file,) = rendering.files("diff --git a/a b/a\n@@ -0,0 +1 @@\n" + "+x\n" * rendering.MAX_LINES)
+    assert (file.added, len(file.lines), file.left_out) == (rendering.MAX_LINES, rendering.MAX_LINES, 1)
 
 
 @given(
@@ -39,4 +39,4 @@ def test_lines_past_the_limit_are_counted():
 )
 def test_marking_never_changes_the_text(rows, ending):
     patch = f"diff --git a/f.{ending} b/f.{ending}\n@@ -0,0 +1 @@\n" + "".join(f"+{row}\n" for row in rows)
-    assert [text(line) for line in highlighting.files(patch)[0].lines[1:]] == rows
+    assert [text(line) for line in rendering.files(patch)[0].lines[1:]] == rows

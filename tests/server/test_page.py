@@ -8,7 +8,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from doggedly.core.errors import ProviderError
+from doggedly.base.errors import ProviderError
 from doggedly.testing import ScriptedModel
 from tests.server.browsing import MARKUP, badges, button, fits, open_run, visit
 from tests.server.serving import TOKEN, serving

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import doggedly
-from doggedly.core.errors import DoggedlyError
-from doggedly.engine.registry import BUILT_IN, Registry
-from doggedly.server import setup
+from doggedly.base.errors import DoggedlyError
+from doggedly.runtime.registry import BUILT_IN, Registry
+from doggedly.server import policy as setup
 from doggedly.server.errors import Forbidden
 from doggedly.server.policy import Policy
 from doggedly.testing import ScriptedModel

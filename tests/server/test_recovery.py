@@ -10,9 +10,9 @@ import pytest
 from langgraph.types import interrupt
 
 import doggedly
-from doggedly.core.errors import Broken, ProviderError
-from doggedly.server import claims, sweep
-from doggedly.storage import open_backend, runs
+from doggedly.base.errors import Broken, ProviderError
+from doggedly.runtime.storage import open_backend, runs
+from doggedly.server import dispatch
 from doggedly.testing import ScriptedModel
 from tests.server.serving import serve_command, serving, until
 from tests.support.graphs import agent, confirm, speak
@@ -23,7 +23,7 @@ TWICE = agent(speak, speak, name="twice")
 
 @pytest.fixture(autouse=True)
 def often(monkeypatch):
-    monkeypatch.setattr(sweep, "SECONDS", 0.02)
+    monkeypatch.setattr(dispatch, "SECONDS", 0.02)
 
 
 async def never(*_):
@@ -35,7 +35,7 @@ def said(api, run_id):
 
 
 def test_tries_are_bounded_and_a_restart_earns_one_more(monkeypatch):
-    monkeypatch.setattr(claims, "BACK_OFF", (0, 0))
+    monkeypatch.setattr(dispatch, "BACK_OFF", (0, 0))
     model = ScriptedModel([*[ProviderError("stop", "Wrong key.")] * 3, "ok"])
     with serving(agent(speak), model=model) as api:
         run_id = api.start()
@@ -109,17 +109,17 @@ async def test_a_run_that_keeps_killing_its_server_is_left(home):
         run = await client.submit("mine", {})
 
     def crash_again_and_again(sql):
-        claims.make(sql, run.id)
-        for _ in range(len(claims.BACK_OFF) + 1):
+        dispatch.make(sql, run.id)
+        for _ in range(len(dispatch.BACK_OFF) + 1):
             runs.set_status(sql, run.id, "running")
             seen = runs.standing(sql, run.id)
-            yield claims.pick_up(sql, seen, claims.of(seen))
-        yield claims.of(runs.standing(sql, run.id))
+            yield dispatch.pick_up(sql, seen, dispatch.of(seen))
+        yield dispatch.of(runs.standing(sql, run.id))
 
     backend = await open_backend(home, None)
     picked = await backend.database.write(lambda sql: list(crash_again_and_again(sql)))
     await backend.close()
-    assert picked == [*[True] * len(claims.BACK_OFF), False, None]
+    assert picked == [*[True] * len(dispatch.BACK_OFF), False, None]
 
 
 def test_a_queue_that_was_away_is_told_later_and_only_once():

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from doggedly.core.errors import ProviderError
-from doggedly.server import service, streams, sweep
+from doggedly.base.errors import ProviderError
+from doggedly.server import dispatch, service, streams
 from doggedly.testing import ScriptedModel
 from tests.server.serving import events_of, serving, until
 from tests.support.graphs import agent, confirm, speak
@@ -101,7 +101,7 @@ def test_resume_after_a_quota():
 
 
 def test_concurrency_is_bounded_and_a_cancel_frees_a_place(monkeypatch):
-    monkeypatch.setattr(sweep, "SECONDS", 0.02)
+    monkeypatch.setattr(dispatch, "SECONDS", 0.02)
     monkeypatch.setattr(service, "MAX_QUEUED", 1)
     with serving(agent(held(threading.Event())), concurrency=1) as api:
         api.reaches(first := api.start(), "running")

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.ports.sources import Document, SourceError
-from doggedly.sources import extract as extraction
-from doggedly.sources.extract import extract
-from doggedly.sources.passages import SIZE, split
+from doggedly.base.errors import DoggedlyError
+from doggedly.documents import extract as extraction
+from doggedly.documents.document import Document, SourceError
+from doggedly.documents.extract import extract
+from doggedly.documents.passages import SIZE, split
 from tests.support.sites import pdf
 
 WESTERN = "Le café coûte 3 € à Zürich; “très” cher."

@@ -8,10 +8,9 @@ import subprocess
 
 import pytest
 
-from doggedly.core.ports.sources import Access, SourceError
-from doggedly.sources import transport
-from doggedly.sources.addresses import is_public
-from doggedly.sources.fetch import Fetcher
+from doggedly.documents import web
+from doggedly.documents.document import Access, SourceError
+from doggedly.documents.web import Fetcher, is_public
 from tests.support.needs import need
 from tests.support.sites import Page, Site, redirect
 
@@ -87,7 +86,7 @@ async def test_the_certificate_must_match_the_name(tmp_path, monkeypatch):
     subprocess.run([need("openssl"), *make.split(), *files], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
-    monkeypatch.setattr(transport, "_certificates", lambda: ssl.create_default_context(cafile=certificate))
+    monkeypatch.setattr(web, "_certificates", lambda: ssl.create_default_context(cafile=certificate))
     with Site({"/": "Over TLS."}, tls=tls) as site:
         fetcher, access = Fetcher(timeout=20), Access(private=True)
         assert (await fetcher.fetch(f"https://localhost:{site.port}/", access)).text == "Over TLS."
@@ -114,7 +113,7 @@ async def test_robots_is_read_once_and_obeyed_on_every_hop(site, monkeypatch):
     async def wait(_self, place, gap):
         gaps.append(gap)
 
-    monkeypatch.setattr(transport.Pace, "wait", wait)
+    monkeypatch.setattr(web.Pace, "wait", wait)
     fetcher = Fetcher(timeout=20)
     await fetcher.fetch(f"{site.url}/page", Access(private=True))
     with pytest.raises(SourceError, match=r"robots\.txt forbids"):
@@ -130,7 +129,7 @@ async def test_requests_to_one_host_take_turns(monkeypatch):
         waits.append(round(seconds, -2))
 
     monkeypatch.setattr(asyncio, "sleep", sleep)
-    pace = transport.Pace()
+    pace = web.Pace()
     for host in "aaba":
         await pace.wait(host, 1000)
     assert waits == [0, 1000, 0, 2000]
@@ -148,7 +147,7 @@ async def test_requests_to_one_host_take_turns(monkeypatch):
     ],
 )
 async def test_faults_are_named_and_classified(site, monkeypatch, page, cause, passing):
-    monkeypatch.setattr(transport, "MAX_BYTES", 1_000_000)
+    monkeypatch.setattr(web, "MAX_BYTES", 1_000_000)
     site.pages["/page"] = page
     with pytest.raises(SourceError, match=cause) as error:
         await fetch(site, "/page")

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from doggedly.core.settings import Settings
-from doggedly.retrieval.words import terms
-from doggedly.sources import open_sources
+from doggedly.base.settings import Settings
+from doggedly.documents import open_sources
+from doggedly.documents.ranking import terms
 from tests.support.sites import pdf
 
 

@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from doggedly.core.errors import ToolError
-from doggedly.core.settings import Settings
-from doggedly.retrieval.documents import coverage, find
-from doggedly.sources import embedder, library, open_sources
-from doggedly.tools.documents import check_quotes, search_tool
+from doggedly.base.errors import ToolError
+from doggedly.base.settings import Settings
+from doggedly.documents import embedder, library, open_sources
+from doggedly.documents.search import coverage, find
+from doggedly.tools.assistant import check_quotes, search_tool
 
 LEAVE = "Staff are entitled to 25 days of paid annual leave."
 HOLIDAY = "How much vacation do employees get?"

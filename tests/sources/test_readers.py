@@ -17,11 +17,10 @@ from hypothesis import strategies as st
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from doggedly.core.ports.sources import Document, SourceError
-from doggedly.sources.extract import extract
-from doggedly.sources.passages import split
-from doggedly.sources.readers import marks
-from doggedly.sources.tables import find_tables
+from doggedly.documents.document import Document, SourceError
+from doggedly.documents.extract import extract
+from doggedly.documents.passages import find_tables, split
+from doggedly.documents.readers import marks
 from tests.support.sites import pdf, put
 
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from doggedly.core.errors import Broken, DoggedlyError
-from doggedly.core.ports.sources import SourceError
-from doggedly.core.settings import Settings
-from doggedly.sources import open_sources
+from doggedly.base.errors import Broken, DoggedlyError
+from doggedly.base.settings import Settings
+from doggedly.documents import open_sources
+from doggedly.documents.document import SourceError
 from tests.support.sites import Page, Site
 
 HITS = [{"title": "A", "url": "https://a.example/", "content": "…"}, {"title": "No address"}]

@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.storage import open_backend, runs
+from doggedly.runtime.storage import open_backend, runs
 from tests.support.postgres import Postgres
 
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from doggedly.core.errors import RunBusy
+from doggedly.base.errors import RunBusy
 from tests.support.processes import eventually
 
 HOLDER = """

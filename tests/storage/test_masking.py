@@ -1,9 +1,9 @@
 from langchain_core.messages import HumanMessage
 
-from doggedly.core.run import Run
-from doggedly.core.secrets import Secrets, mask_of
-from doggedly.engine.masking import MaskedRecords
-from doggedly.storage import events
+from doggedly.base.secrets import Secrets, mask_of
+from doggedly.runtime.masking import MaskedRecords
+from doggedly.runtime.run import Run
+from doggedly.runtime.storage import events
 
 
 async def test_a_key_is_masked_in_prompts_unless_the_user_has_written_it(backend):

@@ -7,9 +7,9 @@ import signal
 
 import pytest
 
-from doggedly.client import upkeep
-from doggedly.client.internal import InternalClient
-from doggedly.storage import notifications
+from doggedly.runtime.client import client as upkeep
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.storage import notifications
 from doggedly.testing import ScriptedModel
 from tests.support.forking import Command
 from tests.support.graphs import agent, begin, speak

@@ -10,10 +10,10 @@ import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 
 import doggedly
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import Broken, DoggedlyError, RunBusy
-from doggedly.storage import effects, events, ledger, open_backend, runs
-from doggedly.storage.postgres import transactions
+from doggedly.base.errors import Broken, DoggedlyError, RunBusy
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.storage import effects, events, ledger, open_backend, runs
+from doggedly.runtime.storage.postgres import transactions
 from doggedly.testing import ScriptedModel
 from tests.support.graphs import agent, begin, speak
 from tests.support.postgres import free_port

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from doggedly.core.errors import Broken, DoggedlyError
-from doggedly.storage import open_backend
+from doggedly.base.errors import Broken, DoggedlyError
+from doggedly.runtime.storage import open_backend
 
 WRITER = """
 import asyncio, pathlib, sys

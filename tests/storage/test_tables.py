@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
-from doggedly.core.errors import DoggedlyError, UnknownRun
-from doggedly.core.run import Answer, Approval, Handover, Usage
-from doggedly.storage import approvals, effects, events, handovers, ledger, runs, schema, turns
-from doggedly.storage.approvals import Question
-from doggedly.storage.records import StoredRecords
+from doggedly.base.errors import DoggedlyError, UnknownRun
+from doggedly.runtime.run import Answer, Approval, Handover, Usage
+from doggedly.runtime.storage import approvals, effects, events, handovers, ledger, runs, schema, turns
+from doggedly.runtime.storage.approvals import Question
+from doggedly.runtime.storage.records import Records
 
 AWKWARD = "nul \0 half \ud83d 100% ? '; DROP TABLE runs; -- \\u0000 é 🐕"
 CLEANED = AWKWARD.replace("\0", "\ufffd").replace("\ud83d", "\ufffd")
@@ -138,7 +138,7 @@ async def test_one_of_several_writers_begins_an_effect(backend, connect):
 
 
 async def test_records_and_conversations_reach_another_process(backend, connect):
-    mine, theirs = StoredRecords(backend.database), StoredRecords((await connect()).database)
+    mine, theirs = Records(backend.database), Records((await connect()).database)
     key = await mine.put({"log": AWKWARD})
     assert await theirs.put({"log": AWKWARD}) == key
     assert await theirs.get(key) == {"log": AWKWARD}

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import ormsgpack
 
-from doggedly.core.text import digest
+from doggedly.base.text import digest
 from tests.support.repos import write_files
 
 _KEPT = ("repo/.git", "home/repos")

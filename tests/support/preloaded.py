@@ -4,15 +4,15 @@ import gc
 from importlib import import_module
 
 for name in (
-    "doggedly.agents.build.graph",
-    "doggedly.cli.build",
+    "doggedly.coding.build.graph",
+    "doggedly.cli.agents",
     "doggedly.cli.steer",
-    "doggedly.engine.driver",
-    "doggedly.engine.native.invoking",
+    "doggedly.runtime.driver",
+    "doggedly.runtime.native.invoking",
     "doggedly.models.chat",
     "doggedly.models.dialects.ollama",
     "doggedly.runners",
-    "doggedly.sandboxes.bubblewrap",
+    "doggedly.sandbox.bubblewrap",
     "doggedly.workspace",
     "genai_prices.data",
     "langchain.agents",

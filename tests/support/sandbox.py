@@ -4,9 +4,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-from doggedly.core.errors import Broken
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox
+from doggedly.base.errors import Broken
+from doggedly.base.settings import Settings
+from doggedly.sandbox import open_sandbox
 
 
 @cache

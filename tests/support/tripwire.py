@@ -35,11 +35,11 @@ class Tripwire:
     def __call__(self):
         from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-        from doggedly.agents.build import merging
+        from doggedly.coding.build import tasks
+        from doggedly.git import command, repository
         from doggedly.models.chat import ChatModel
-        from doggedly.sandboxes.base import BaseSandbox
-        from doggedly.storage.sqlite import SqliteBackend
-        from doggedly.workspace import git, repository
+        from doggedly.runtime.storage.sqlite import SqliteBackend
+        from doggedly.sandbox.base import BaseSandbox
 
         self.notes.write_bytes(bytes(_ROW.size * len(KINDS)))
         with self.notes.open("r+b") as file:
@@ -47,10 +47,10 @@ class Tripwire:
         for kind, owner, name in (
             ("model call", ChatModel, "send"),
             ("test", BaseSandbox, "run"),
-            ("git", git, "execute"),
-            ("merge", merging, "merge"),
-            ("merge", repository.GitRepository, "merge"),
-            ("merge", repository.GitRepository, "publish"),
+            ("git", command, "execute"),
+            ("merge", tasks, "merge"),
+            ("merge", repository.Repository, "merge"),
+            ("merge", repository.Repository, "publish"),
             ("checkpoint write", AsyncSqliteSaver, "aput"),
             ("checkpoint write", AsyncSqliteSaver, "aput_writes"),
             ("other write", SqliteBackend, "write"),

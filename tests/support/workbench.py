@@ -2,11 +2,11 @@
 
 from types import SimpleNamespace
 
-from doggedly.core.context import Context
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox
-from doggedly.tools.coding import open_coding
-from doggedly.workspace import open_repository
+from doggedly.base.settings import Settings
+from doggedly.coding.tools import open_coding
+from doggedly.git.repository import open_repository
+from doggedly.runtime.context import Context
+from doggedly.sandbox import open_sandbox
 from tests.support.repos import make_repo
 from tests.support.sandbox import sandbox_name
 

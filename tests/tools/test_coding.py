@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from doggedly.core.errors import ToolError
-from doggedly.tools.coding import open_coding
+from doggedly.base.errors import ToolError
+from doggedly.coding.tools import open_coding
 from tests.support.repos import git, write_files
 from tests.support.workbench import Coder, committed
 

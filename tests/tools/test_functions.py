@@ -9,7 +9,7 @@ import pytest
 from langchain_core.tools import tool
 from pydantic import BaseModel, Field
 
-from doggedly.core.errors import DoggedlyError, ToolError
+from doggedly.base.errors import DoggedlyError, ToolError
 from doggedly.tools import functions
 
 RELEASE = threading.Event()

@@ -2,10 +2,10 @@
 
 import pytest
 
-from doggedly.core.errors import ToolError
-from doggedly.core.tool import RESULT_CHARS
-from doggedly.editing.whole_files import apply_whole
-from doggedly.tools.workbench import Workbench
+from doggedly.base.errors import ToolError
+from doggedly.coding.editing.whole_files import apply_whole
+from doggedly.coding.workbench import Workbench
+from doggedly.tools.tool import RESULT_CHARS
 from tests.support.repos import write_files
 from tests.support.workbench import Coder, committed
 

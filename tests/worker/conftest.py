@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
-from doggedly.client.internal import InternalClient
+from doggedly.runtime.client.internal import InternalClient
 from doggedly.worker import queue as queues
 from doggedly.worker import serving
 from tests.support.postgres import Postgres

@@ -10,10 +10,10 @@ from langgraph.graph import START, StateGraph
 from temporalio.client import WorkflowFailureError
 
 import doggedly
+from doggedly.base.errors import Broken, DoggedlyError, ProviderError
 from doggedly.cli.main import cli
-from doggedly.core.errors import Broken, DoggedlyError, ProviderError
 from doggedly.testing import ScriptedModel
-from doggedly.worker import activity, workflow
+from doggedly.worker import serving, workflow
 from doggedly.worker.queue import connect, open_queue, workflow_id
 from tests.support.graphs import State, agent, confirm, speak
 from tests.support.postgres import free_port
@@ -77,8 +77,8 @@ async def test_an_answer_that_arrives_as_the_activity_ends_is_not_lost(open_clie
 async def test_an_interrupted_run_is_tried_again_but_not_for_ever(
     open_client, queue, working, temporal, monkeypatch
 ):
-    monkeypatch.setattr(activity, "_LONGEST_WAIT", timedelta(milliseconds=1))
-    monkeypatch.setattr(activity, "_ATTEMPTS", 2)
+    monkeypatch.setattr(serving, "_LONGEST_WAIT", timedelta(milliseconds=1))
+    monkeypatch.setattr(serving, "_ATTEMPTS", 2)
     model = ScriptedModel([*[ProviderError("stop", "The model is away.")] * 4, "back"])
     client = await open_client(model=model, agents=[agent(speak)])
     async with working(client):

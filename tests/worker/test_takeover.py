@@ -6,10 +6,10 @@ import threading
 
 import pytest
 
-from doggedly.client import changes
-from doggedly.engine import driver
+from doggedly.git.repository import Repository
+from doggedly.runtime import driver
+from doggedly.runtime.client import changes
 from doggedly.testing import ScriptedModel
-from doggedly.workspace.repository import GitRepository
 from tests.support import squad
 from tests.support.processes import eventually
 from tests.support.repos import git
@@ -73,7 +73,7 @@ async def test_a_frozen_worker_loses_its_build_and_stops_cleanly(
 async def test_an_evicted_worker_cannot_move_the_branch_back(
     open_client, settings, remote, tmp_path, monkeypatch
 ):
-    publish, frozen, thaw = GitRepository.publish, asyncio.Event(), asyncio.Event()
+    publish, frozen, thaw = Repository.publish, asyncio.Event(), asyncio.Event()
 
     async def freeze_the_first(*arguments):
         if not frozen.is_set():
@@ -81,7 +81,7 @@ async def test_an_evicted_worker_cannot_move_the_branch_back(
             await thaw.wait()
         await publish(*arguments)
 
-    monkeypatch.setattr(GitRepository, "publish", freeze_the_first)
+    monkeypatch.setattr(Repository, "publish", freeze_the_first)
     monkeypatch.setattr(driver, "_HEARTBEAT", 3600)  # it pushes before it notices
     model = ScriptedModel(squad.honest(*TASKS))
     old, new = [await open_client(model=model, home=tmp_path / name, **settings) for name in ("old", "new")]

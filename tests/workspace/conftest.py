@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from doggedly.client.delivery import hook_sandbox_of
-from doggedly.core.settings import Settings
-from doggedly.workspace import open_repository
-from doggedly.workspace.work import Work
+from doggedly.base.settings import Settings
+from doggedly.delivery.runs import hook_sandbox_of
+from doggedly.delivery.work import Work
+from doggedly.git.repository import open_repository
 from tests.support import github
 from tests.support.needs import need
 from tests.support.repos import git, make_repo, write_files

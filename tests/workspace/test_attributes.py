@@ -2,7 +2,7 @@
 
 import pytest
 
-from doggedly.core.errors import ToolError
+from doggedly.base.errors import ToolError
 from tests.support.repos import git, make_repo, write_files
 
 RULES = "* text=auto\n*.csv eol=crlf\n*.ps1 working-tree-encoding=UTF-16LE\n*.c ident\n*.raw -text\n"

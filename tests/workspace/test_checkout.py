@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from doggedly.core.errors import DoggedlyError
+from doggedly.base.errors import DoggedlyError
 from tests.support.repos import git, make_repo, write_files
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from doggedly.core.errors import Broken
+from doggedly.base.errors import Broken
 from tests.support.needs import need
 from tests.support.processes import eventually, running
 from tests.support.repos import git, write_files

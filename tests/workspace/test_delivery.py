@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from doggedly.core.errors import Broken, Conflict, DoggedlyError
-from doggedly.workspace import fast_forward
-from doggedly.workspace.delivery import apply
-from doggedly.workspace.trees import remove_trees, tree_owners
-from doggedly.workspace.work import Judgement, Refused
+from doggedly.base.errors import Broken, Conflict, DoggedlyError
+from doggedly.delivery import apply as fast_forward
+from doggedly.delivery.apply import apply
+from doggedly.delivery.work import Judgement, Refused
+from doggedly.git.folder import remove_trees, tree_owners
 from tests.support.repos import commit_files, git, write_files
 
 BRANCH = "doggedly/run"

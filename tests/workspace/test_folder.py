@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from doggedly.core.errors import Broken, ToolError
-from doggedly.workspace import edits
-from doggedly.workspace.git import Git
+from doggedly.base.errors import Broken, ToolError
+from doggedly.git import edits
+from doggedly.git.command import Git
 from tests.support.repos import make_repo, write_files
 
 

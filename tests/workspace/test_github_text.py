@@ -2,7 +2,7 @@
 
 import pytest
 
-from doggedly.core.errors import DoggedlyError
+from doggedly.base.errors import DoggedlyError
 from tests.support.github import HOST
 
 SHOP = f"https://{HOST}/acme/shop"

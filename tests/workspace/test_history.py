@@ -2,9 +2,10 @@
 
 import pytest
 
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox
-from doggedly.workspace import history, open_repository
+from doggedly.base.settings import Settings
+from doggedly.git import history
+from doggedly.git.repository import open_repository
+from doggedly.sandbox import open_sandbox
 from tests.support.needs import need
 from tests.support.repos import git, make_repo, write_files
 from tests.support.sandbox import sandbox_name

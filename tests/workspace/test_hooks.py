@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from doggedly.core.errors import Broken, Conflict, DoggedlyError
-from doggedly.workspace.delivery import apply
-from doggedly.workspace.work import Judgement, Refused
+from doggedly.base.errors import Broken, Conflict, DoggedlyError
+from doggedly.delivery.apply import apply
+from doggedly.delivery.work import Judgement, Refused
 from tests.support.needs import need
 from tests.support.repos import commit_files, git, make_repo, write_files
 

@@ -3,7 +3,7 @@
 import random
 import tracemalloc
 
-from doggedly.core.ports.workspace import LARGE_BYTES, LargeFile
+from doggedly.git.changes import LARGE_BYTES, LargeFile
 from tests.support.repos import commit_files, git, write_files
 
 SIZE = 4 * LARGE_BYTES

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from doggedly.core.errors import Conflict, DoggedlyError
-from doggedly.workspace import github
-from doggedly.workspace.checkout import find_checkout
-from doggedly.workspace.pull_request import pull_request
-from doggedly.workspace.work import Judgement, Refused
+from doggedly.base.errors import Conflict, DoggedlyError
+from doggedly.delivery.pull_request import pull_request
+from doggedly.delivery.work import Judgement, Refused
+from doggedly.git import github
+from doggedly.git.checkout import find_checkout
 from tests.support.needs import need
 from tests.support.repos import commit_files, git
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from doggedly.core.errors import Broken
+from doggedly.base.errors import Broken
 from tests.support.repos import git, write_files
 
 

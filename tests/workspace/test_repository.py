@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from doggedly.core.errors import Broken, DoggedlyError, ToolError
-from doggedly.core.ports.workspace import Change
+from doggedly.base.errors import Broken, DoggedlyError, ToolError
+from doggedly.git.changes import FileChange
 from tests.support.repos import git, make_repo
 
 ODD = ["a b/[c].py", "é.txt", "-rf", "new\nline", os.fsdecode(b"lat\xe9n"), ":(top)x", "*", 'q"\\', "t\tab"]
@@ -42,9 +42,9 @@ async def test_write_is_repeatable_and_keeps_modes(opened, checkout, tmp_path):
     commit = await repo.write(base, files)
     assert commit == await other.write(base, files) == await repo.write(commit, files)
     assert await repo.changes(base, commit) == [
-        Change(path="new/deep/x", old=None, new=b""),
-        Change(path="notes.txt", old=b"notes\n", new=None),
-        Change(path="src/a.py", old=b"a = 1\n", new=b"a\r\n\xff"),
+        FileChange(path="new/deep/x", old=None, new=b""),
+        FileChange(path="notes.txt", old=b"notes\n", new=None),
+        FileChange(path="src/a.py", old=b"a = 1\n", new=b"a\r\n\xff"),
     ]
     assert "-notes\n" in await repo.diff(base, commit)
     assert os.access(await repo.export("x", commit) / "src/a.py", os.X_OK)

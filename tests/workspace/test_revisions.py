@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.core.errors import DoggedlyError, ToolError
+from doggedly.base.errors import DoggedlyError, ToolError
 from tests.support.repos import commit_files, git, make_repo
 
 

@@ -8,9 +8,9 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from doggedly.client import receipt
-from doggedly.core.run import Event, Json, Run
-from doggedly.core.text import one_line, printable
+from doggedly.base.text import Json, one_line, printable
+from doggedly.runtime.client import receipt
+from doggedly.runtime.run import Event, Run
 
 _COLUMNS = ("state", "role", "attempt", "tests")
 _DIFF = {"+": "green", "-": "red"}

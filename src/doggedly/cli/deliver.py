@@ -8,20 +8,20 @@ from typing import Any
 
 import click
 
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.text import Json, one_line, plural
 from doggedly.cli.driving import with_client
 from doggedly.cli.options import TEXT, Command, Options, data_options, run_argument
 from doggedly.cli.output import say, say_json, tell
 from doggedly.cli.progress import Progress
-from doggedly.client import changes, pruning, receipt
-from doggedly.client.delivery import on_offer, work_of
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.run import Json, Run
-from doggedly.core.text import one_line, plural
-from doggedly.workspace import delivery
-from doggedly.workspace.github import item_at
-from doggedly.workspace.pull_request import pull_request
-from doggedly.workspace.work import Refused, Work
+from doggedly.delivery import apply as applying
+from doggedly.delivery.pull_request import pull_request
+from doggedly.delivery.runs import on_offer, work_of
+from doggedly.delivery.work import Refused, Work
+from doggedly.git.github import item_at
+from doggedly.runtime.client import changes, pruning, receipt
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import Run
 
 _REPO = click.option("--repo", metavar="DIR", help="Where the run's repository is now, if it has moved.")
 _DELIVERY = [
@@ -114,7 +114,7 @@ def apply(run_id: str, options: Options, **flags: Any) -> None:
 
     If that branch has moved since the run, the merged files are tested first.
     """
-    message = _deliver(run_id, options, flags, lambda _client, _run, work: delivery.apply(work))
+    message = _deliver(run_id, options, flags, lambda _client, _run, work: applying.apply(work))
     _print(options, {"id": run_id, "message": message}, message)
 
 

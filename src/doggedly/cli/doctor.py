@@ -8,18 +8,18 @@ from typing import Any
 import click
 
 from doggedly import models
+from doggedly.base import home
+from doggedly.base.errors import Broken, DoggedlyError, ProviderError
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json, plural
 from doggedly.cli.options import Options, drive_options, given
 from doggedly.cli.output import say, say_json
-from doggedly.client.internal import InternalClient
-from doggedly.client.trial_run import try_suite
-from doggedly.core.errors import Broken, DoggedlyError, ProviderError
-from doggedly.core.ports.models import Request
-from doggedly.core.run import Json
-from doggedly.core.settings import Settings
-from doggedly.core.text import plural
-from doggedly.engine import config, paths
-from doggedly.sandboxes import open_sandbox
-from doggedly.workspace.git import require_git
+from doggedly.git.command import require_git
+from doggedly.models.model import Request
+from doggedly.runtime import config
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.client.trial_run import try_suite
+from doggedly.sandbox import open_sandbox
 
 
 @click.command()
@@ -70,7 +70,7 @@ async def _git() -> str:
 
 
 async def _sandbox(settings: Settings) -> str:
-    sandbox = open_sandbox(settings, paths.home())
+    sandbox = open_sandbox(settings, home.home())
     await sandbox.probe()
     if sandbox.name == "none":
         return "none, as you chose: commands run unconfined"

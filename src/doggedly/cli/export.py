@@ -9,11 +9,11 @@ import click
 from doggedly.cli.driving import carry, with_client
 from doggedly.cli.options import Options, data_options, given, image_option, run_argument, sandbox_option
 from doggedly.cli.output import say, say_json, tell
-from doggedly.client import exports
-from doggedly.client.internal import InternalClient
-from doggedly.core.run import ENDED, Run
-from doggedly.engine.replay.file import read_export
-from doggedly.workspace.handover import write_file
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.exports import replay as exports
+from doggedly.runtime.exports.file import read_export
+from doggedly.runtime.out_files import write_file
+from doggedly.runtime.run import ENDED, Run
 
 _PATH = click.Path(path_type=Path)
 

@@ -5,13 +5,16 @@ from dataclasses import asdict
 
 import click
 
-from doggedly.cli import progress, questions
+from doggedly.agents import drawing
+from doggedly.base.text import Json
+from doggedly.cli import driving, progress
 from doggedly.cli.driving import with_client
 from doggedly.cli.options import Options, data_options, run_argument
 from doggedly.cli.output import clock, say, say_json, table
-from doggedly.client import receipt
-from doggedly.client.internal import InternalClient
-from doggedly.core.run import Json, Moment, Step
+from doggedly.runtime.client import receipt
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.registry import Registry
+from doggedly.runtime.run import Moment, Step
 
 
 @click.command()
@@ -30,7 +33,7 @@ def show(run_id: str, at: int | None, options: Options) -> None:
         run = await client.get(run_id)
         if options.as_json:
             return say_json(run.to_json() | {"spend": [asdict(part) for part in await client.spend(run_id)]})
-        return say(f"{await receipt.receipt(client, run)}\n{questions.next_steps(run)}".rstrip())
+        return say(f"{await receipt.receipt(client, run)}\n{driving.next_steps(run)}".rstrip())
 
     with_client(options, print_it)
 
@@ -94,7 +97,7 @@ def history(run_id: str, options: Options) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def graph(agent: str, as_json: bool) -> None:
     """Print an agent's graph as Mermaid. AGENT may also be one of the shared loops, `fix` and `act`."""
-    mermaid = InternalClient().mermaid(agent).rstrip()
+    mermaid = drawing.mermaid(Registry(), agent).rstrip()
     if as_json:
         say_json({"agent": agent, "mermaid": mermaid})
     else:

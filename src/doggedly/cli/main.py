@@ -1,5 +1,7 @@
 """The `doggedly` command. Each subcommand is imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -7,16 +9,18 @@ import sys
 
 import click
 
-from doggedly.agents import BUILT_IN
-from doggedly.cli import startup
-from doggedly.core.disk import DISK_FULL, is_full
-from doggedly.core.errors import Broken, DoggedlyError
-from doggedly.core.text import printable
+from doggedly.base.disk import DISK_FULL, is_full
+from doggedly.base.errors import Broken, DoggedlyError
+from doggedly.base.text import printable
+from doggedly.runtime.built_in import BUILT_IN
+
+_ALLOCATIONS_AT_START = 600_000
+_ALLOCATIONS_A_COLLECTION = 50_000
 
 # Section -> command -> (module, summary). The summaries live here so that --help imports no command.
 _COMMANDS = {
     "Agents": {
-        **{name: (name, summary) for name, summary in BUILT_IN.items()},
+        **{name: (agent.command, agent.summary) for name, agent in BUILT_IN.items()},
         "run": ("steer", "Run any registered agent, or module:attribute."),
     },
     "Look at runs": {
@@ -34,8 +38,8 @@ _COMMANDS = {
         "fork": ("steer", "Start a new run from a step of an old one."),
     },
     "Staff a desk": {
-        "close": ("queue", "Take a handed-over ticket off the queue."),
-        "correct": ("queue", "Make a ticket an example of its right route."),
+        "close": ("triage", "Take a handed-over ticket off the queue."),
+        "correct": ("triage", "Make a ticket an example of its right route."),
     },
     "Take the result": {
         "diff": ("deliver", "Print a run's change."),
@@ -50,10 +54,22 @@ _COMMANDS = {
         "graph": ("inspect_runs", "Print an agent's graph as Mermaid."),
         "gc": ("deliver", "Remove the work trees of ended runs, and unused caches."),
         "serve": ("serve", "Serve the HTTP API and the web page."),
-        "worker": ("worker", "Drive runs from a Temporal queue."),
+        "worker": ("serve", "Drive runs from a Temporal queue."),
     },
 }
 _MODULES = {name: module for section in _COMMANDS.values() for name, (module, _) in section.items()}
+
+
+def tune() -> None:
+    # Imports make half a million objects and no garbage, which Python's default would scan again and again.
+    gc.set_threshold(_ALLOCATIONS_AT_START)
+    gc.callbacks.append(_after_the_start)
+    atexit.register(gc.freeze)  # and again, several times, on the way out
+
+
+def _after_the_start(*_: object) -> None:
+    """A process that lives long must collect its garbage in good time."""
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
 
 
 class _Commands(click.Group):
@@ -99,7 +115,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    startup.tune()
+    tune()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

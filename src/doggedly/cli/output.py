@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from doggedly.core.text import printable
+from doggedly.base.text import printable
 
 
 def say(text: str) -> None:

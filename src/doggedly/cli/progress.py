@@ -9,11 +9,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Self
 
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.text import hanging
 from doggedly.cli.output import tell
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.run import Event, Run
-from doggedly.core.text import hanging
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import Event, Run
 
 if TYPE_CHECKING:
     from doggedly.cli.board import Board

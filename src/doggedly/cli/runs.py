@@ -6,11 +6,11 @@ from typing import get_args
 
 import click
 
+from doggedly.base.text import one_line
 from doggedly.cli.options import Options, data_options
 from doggedly.cli.output import clock, say, say_json, table, tell
-from doggedly.client.reader import Reader
-from doggedly.core.run import Run, Status
-from doggedly.core.text import one_line
+from doggedly.runtime.client.reader import Reader
+from doggedly.runtime.run import Run, Status
 
 _DAY = "%Y-%m-%d %H:%M"
 

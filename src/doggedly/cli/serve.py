@@ -1,4 +1,4 @@
-"""The `serve` command."""
+"""`doggedly serve` and `doggedly worker`."""
 
 from __future__ import annotations
 
@@ -6,18 +6,21 @@ import asyncio
 import logging
 import signal
 import socket
+import time
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from doggedly.base import home
+from doggedly.base.errors import DoggedlyError, missing_extra
+from doggedly.base.host import OWNS_PROCESS
+from doggedly.base.text import one_line
 from doggedly.cli.options import Options, drive_options, given
 from doggedly.cli.output import say, say_json, tell
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import DoggedlyError, missing_extra
-from doggedly.core.host import OWNS_PROCESS
-from doggedly.engine import paths
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.registry import Registry
 
 if TYPE_CHECKING:
     from doggedly.server.dispatch import Dispatcher
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @click.command()
@@ -60,13 +65,14 @@ def serve(
     given here, and their budget is the most that a caller can ask for.
     """
     try:
-        from doggedly.server import app, gate, listening, service, setup
+        from doggedly.server import app, gate, service
+        from doggedly.server import policy as policies
         from doggedly.server.policy import Policy
     except ImportError:
         raise missing_extra("server", "`serve`") from None
-    if temporal and not (options.db or paths.database_url()):
+    if temporal and not (options.db or home.database_url()):
         raise DoggedlyError("Workers share their runs through Postgres. Give --db URL with --temporal.")
-    token, made = listening.choose_token(host)
+    token, made = gate.choose_token(host)
     names = {gate.host_of(name if "//" in name else f"//{name}") for name in (*host_names, host)} - {""}
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
 
@@ -74,20 +80,20 @@ def serve(
         OWNS_PROCESS.set(True)
         async with InternalClient(db=options.db) as client, AsyncExitStack() as stack:
             settings = options.settings | given(remote=remote)
-            offers = setup.offers(client.registry, agents)
-            policy = await setup.checked(Policy(offers=offers, settings=settings, **allowed))
+            offers = policies.offers(client.registry, agents)
+            policy = await policies.checked_policy(Policy(offers=offers, settings=settings, **allowed))
             served = service.Service(client, policy, await _dispatcher(client, concurrency, temporal, stack))
-            server = listening.web_server(app.make_app(served, token=token, host_names=names))
+            server = gate.web_server(app.make_app(served, token=token, host_names=names))
             # uvicorn passes a signal on once it has stopped. By then we are leaving anyway.
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, server.handle_exit)
             async with served.running():
-                _announce(listening.address(listener), token if made else None, policy, options)
+                _announce(gate.address(listener), token if made else None, policy, options)
                 if not gate.is_loopback(host):
                     tell("This is plain HTTP beyond loopback. Put a proxy with TLS in front of it.")
                 await server.serve([listener])
 
-    with listening.listen(host, port) as listener:
+    with gate.listen(host, port) as listener:
         asyncio.run(until_stopped(listener))
 
 
@@ -114,3 +120,58 @@ def _announce(url: str, token: str | None, policy: Policy, options: Options) -> 
         say(f"Token: {token}\nOpen {url}/#token={token}" if token else "The token is DOGGEDLY_TOKEN.")
     choices = ", ".join(policy.model_choices)
     tell(f"Models: {choices}" if choices else "No model was found. To start runs here, give --model.")
+
+
+@click.command()
+@click.option("--temporal", "address", required=True, metavar="HOST:PORT", help="The Temporal server.")
+@click.option("--db", metavar="URL", help="The Postgres database that `serve` uses. Default: DOGGEDLY_DB.")
+@click.option("--jobs", type=click.IntRange(1, 1000), default=4, show_default=True, help="Runs at once.")
+@click.option("--agent", "agents", multiple=True, metavar="MODULE:ATTR", help="Your own agent. Repeatable.")
+@click.option(
+    "--grace",
+    type=click.IntRange(0, 86_400),
+    default=120,
+    show_default=True,
+    metavar="SECONDS",
+    help="After SIGTERM, how long a run may take to finish its step.",
+)
+def worker(address: str, db: str | None, jobs: int, agents: tuple[str, ...], grace: int) -> None:
+    """Drive the runs that `doggedly serve --temporal` queues.
+
+    On SIGTERM or Ctrl-C each run finishes its step and goes to another worker.
+    """
+    if not (db or home.database_url()):
+        raise DoggedlyError(
+            "Workers share a Postgres database. Give --db postgresql://…, or set DOGGEDLY_DB. "
+            "On one machine, `doggedly serve` needs no workers."
+        )
+    client = InternalClient(db=db, agents=[Registry().get(reference) for reference in agents])
+    log = logging.getLogger("doggedly.worker")
+    log.addHandler(_Lines())
+    log.setLevel(logging.INFO)
+    asyncio.run(_work(client, address, jobs, grace))
+
+
+async def _work(client: InternalClient, address: str, jobs: int, grace: int) -> None:
+    from doggedly.worker.serving import serve
+
+    OWNS_PROCESS.set(True)
+    loop = asyncio.get_running_loop()
+    stop = asyncio.Event()
+
+    def drain() -> None:
+        tell("Handing the runs back. Ask again to stop at once: they survive that too.")
+        stop.set()
+        for number in _STOP_SIGNALS:
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+
+    async with client:
+        for number in _STOP_SIGNALS:
+            loop.add_signal_handler(number, drain)
+        await serve(client, address, jobs=jobs, grace=grace, stop=stop)
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(f"{time.strftime('%F %T')} {one_line(record.getMessage(), 500)}")

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from doggedly.cli import questions
+from doggedly.base.errors import Conflict, DoggedlyError
+from doggedly.cli import driving
 from doggedly.cli.driving import carry, drive, with_client
 from doggedly.cli.options import (
     TEXT,
@@ -19,10 +20,9 @@ from doggedly.cli.options import (
     run_options,
 )
 from doggedly.cli.output import say, say_json, tell
-from doggedly.client import receipt
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import Conflict, DoggedlyError
-from doggedly.core.run import Approval, Run
+from doggedly.runtime.client import receipt
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import Approval, Run
 
 _APPROVAL = click.option(
     "--approval", "approval_id", metavar="ID", help="Which question, if several are open."
@@ -38,7 +38,7 @@ _APPROVAL = click.option(
 @run_options
 def run(agent: str, text: str, context: str, options: Options) -> None:
     """Run a registered agent, or your own graph as module:attribute."""
-    given, values = questions.parse_value(text, "--input"), questions.parse_value(context, "--context")
+    given, values = driving.parse_value(text, "--input"), driving.parse_value(context, "--context")
     drive(options, lambda client: client.submit(agent, given, id=options.id, context=values))
 
 
@@ -73,13 +73,13 @@ def approve(
 
     async def answer(client: InternalClient) -> Run:
         picked, approval = await _pick(client, run_id, approval_id)
-        value: Any = questions.parse_edit(read_text(file), file) if file else None
+        value: Any = driving.parse_edit(read_text(file), file) if file else None
         if edit and approval:
             if approval.value is None:
                 raise DoggedlyError(
                     "This question has nothing to edit. Leave --edit out; --note adds a hint."
                 )
-            value = questions.edited(approval)
+            value = driving.edited(approval)
         return await client.answer(run_id, picked, approve=True, note=note, value=value)
 
     drive(options, answer)
@@ -106,9 +106,7 @@ async def _pick(client: InternalClient, run_id: str, wanted: str | None) -> tupl
     if wanted:
         return wanted, next((approval for approval in found.approvals if approval.id == wanted), None)
     if not found.approvals:
-        raise Conflict(
-            f"`{run_id}` has no open question: it is {found.status}. {questions.next_steps(found)}"
-        )
+        raise Conflict(f"`{run_id}` has no open question: it is {found.status}. {driving.next_steps(found)}")
     if len(found.approvals) > 1:
         listed = "".join(f"\n  --approval {approval.id}  {approval.question}" for approval in found.approvals)
         raise DoggedlyError(f"`{run_id}` has several open questions. Pick one:{listed}")

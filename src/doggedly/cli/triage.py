@@ -1,4 +1,4 @@
-"""`doggedly triage`."""
+"""`doggedly triage`, and the commands for the staff of a desk."""
 
 import hashlib
 import os
@@ -8,16 +8,16 @@ from typing import Any
 
 import click
 
-from doggedly.agents.triage import examples
-from doggedly.cli.driving import drive, start
-from doggedly.cli.options import TEXT, Options, given, run_options
-from doggedly.cli.output import tell
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import Conflict, UnknownRun
-from doggedly.core.run import ENDED, Budget, Json, Run
-from doggedly.core.text import digest
-from doggedly.engine import config
-from doggedly.storage import effects
+from doggedly.base.errors import Conflict, UnknownRun
+from doggedly.base.text import Json, digest
+from doggedly.cli.driving import drive, start, with_client
+from doggedly.cli.options import TEXT, Options, data_options, given, row_option, run_argument, run_options
+from doggedly.cli.output import say, say_json, tell
+from doggedly.desk.desk import file_of
+from doggedly.runtime import config
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import ENDED, Budget, Run
+from doggedly.runtime.storage import effects
 
 _CALLS_A_LINE = 10
 _BYTES_A_LINE = 100
@@ -106,7 +106,7 @@ def _same_work(request: Json, content: str, options: Options) -> str:
     choices += [[key, request[key]] for key in ("sheet", "score", "learn", "draft") if request.get(key)]
     if request["draft"] or request.get("score"):
         # Only a rehearsal starts again for a new example: a real batch would answer its tickets twice.
-        choices.append(_measure(str(examples.file_of(Path(request["desk"]).absolute())))[0])
+        choices.append(_measure(str(file_of(Path(request["desk"]).absolute())))[0])
     desk = _measure(request["desk"])[0]
     return "triage-" + digest([content, desk, paths, choices, options.settings.get("model")])[:8]
 
@@ -132,3 +132,30 @@ def _measure(path: str) -> tuple[str, int]:
                 lines += max(block.count(b"\n"), block.count(b"\r"))
         lines = max(lines, os.path.getsize(path) // _BYTES_A_LINE)
     return content.hexdigest(), lines
+
+
+@click.command()
+@run_argument
+@row_option
+@click.option("--note", default="", type=TEXT, help="Why. The customer does not see it.")
+@data_options
+def close(run_id: str, row: int | None, note: str, options: Options) -> None:
+    """Take a handed-over ticket off the queue, without an answer."""
+    run = with_client(options, lambda client: client.close_ticket(run_id, note=note, row=row))
+    if options.as_json:
+        say_json(run.to_json())
+    else:
+        say(f"Closed {f'row {row} of ' if row else ''}{run.id}.")
+
+
+@click.command()
+@run_argument
+@click.argument("route")
+@data_options
+def correct(run_id: str, route: str, options: Options) -> None:
+    """Make a ticket an example of ROUTE, where it should have gone. Later tickets are routed with it."""
+    said = with_client(options, lambda client: client.correct_route(run_id, route))
+    if options.as_json:
+        say_json({"message": said})
+    else:
+        say(said)

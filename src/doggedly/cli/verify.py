@@ -6,14 +6,13 @@ from typing import Any
 
 import click
 
-from doggedly.agents.verify.input import EmptyChange
+from doggedly.agents.verify import EmptyChange
 from doggedly.agents.verify.receipt import markdown
+from doggedly.base.text import fenced
 from doggedly.cli.driving import carry, start, with_client
-from doggedly.cli.judge_options import repository_options, strength_options
-from doggedly.cli.options import Options, given, run_options
+from doggedly.cli.options import Options, given, repository_options, run_options, strength_options
 from doggedly.cli.output import say, say_json
-from doggedly.client.internal import InternalClient
-from doggedly.core.text import fenced
+from doggedly.runtime.client.internal import InternalClient
 
 
 @click.command()

@@ -3,14 +3,14 @@
 import os
 from difflib import get_close_matches
 
-from doggedly.core.context import Context
-from doggedly.core.errors import Failed
-from doggedly.core.ports.tests import Report, Suite, Tests
-from doggedly.core.ports.workspace import Repository
-from doggedly.core.run import Json
-from doggedly.core.text import digest
+from doggedly.base.errors import Failed
+from doggedly.base.text import Json, digest
+from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.git.repository import Repository
 from doggedly.judge.suite_runner import SuiteRunner
-from doggedly.proof import reports
+from doggedly.runtime.context import Context
+from doggedly.testrun import reports
+from doggedly.testrun.suites import Suites
 
 
 async def find_suite(context: Context, repository: Repository, commit: str, request: Json) -> Suite | None:
@@ -22,7 +22,7 @@ async def find_suite(context: Context, repository: Repository, commit: str, requ
     return suite
 
 
-async def detect(tests: Tests, repository: Repository, commit: str, request: Json) -> Suite | None:
+async def detect(tests: Suites, repository: Repository, commit: str, request: Json) -> Suite | None:
     return await tests.detect(
         repository,
         commit,

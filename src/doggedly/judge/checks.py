@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from doggedly.core.context import Context
-from doggedly.core.errors import Broken
-from doggedly.core.ports.sandbox import Environment
-from doggedly.core.ports.workspace import Repository
-from doggedly.core.text import one_line
+from doggedly.base.errors import Broken
+from doggedly.base.text import one_line
+from doggedly.git.repository import Repository
+from doggedly.runtime.context import Context
+from doggedly.sandbox.environment import Environment
 
 _NOT_FOUND = 127
 

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 
-from doggedly.core.document import decode
-from doggedly.core.ports.workspace import Repository
-from doggedly.proof import commands, configs, makefiles
+from doggedly.base.encoding import decode
+from doggedly.git.repository import Repository
+from doggedly.judge import configs
+from doggedly.testrun import makefiles, shell
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "justfile")
 _MAX_DEPTH = 4
@@ -17,7 +18,7 @@ async def expand(repository: Repository, commit: str, command: str) -> str:
     parts = [command]
     for _ in range(_MAX_DEPTH):
         known = "\n".join(parts)
-        files = await repository.read(commit, [*_MAKEFILES, "package.json", *commands.scripts(known)])
+        files = await repository.read(commit, [*_MAKEFILES, "package.json", *shell.scripts(known)])
         behind = [_behind(path, decode(data), known)[:_MAX_SCRIPT] for path, data in sorted(files.items())]
         new = [part for part in behind if part and part not in parts]
         if not new:

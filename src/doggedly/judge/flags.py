@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 
-from doggedly.core.document import decode
-from doggedly.core.ports.workspace import Change
-from doggedly.judge.parts import Parts
-from doggedly.languages import language_of
-from doggedly.proof import assertions, cheat_flags
-from doggedly.proof.paths import is_test_data
-from doggedly.proof.verdict import Verdict
+from doggedly.base.encoding import decode
+from doggedly.ecosystems import language_of
+from doggedly.git.changes import FileChange
+from doggedly.judge import cheating
+from doggedly.judge import weak_tests as assertions
+from doggedly.judge.change import Change
+from doggedly.judge.paths import is_test_data
+from doggedly.judge.verdict import Verdict
 
 
-def weak_tests(parts: Parts) -> list[str]:
+def weak_tests(parts: Change) -> list[str]:
     return [
         problem
         for change in parts.tests
@@ -21,7 +22,7 @@ def weak_tests(parts: Parts) -> list[str]:
     ]
 
 
-def flags(parts: Parts, verdict: Verdict, tests: dict[str, bytes]) -> list[str]:
+def flags(parts: Change, verdict: Verdict, tests: dict[str, bytes]) -> list[str]:
     """`tests` are the files of the tests that show the change."""
     listed = {
         (each["file"], each["line"]) for each in (*verdict["broken_promises"], *verdict["changed_behaviour"])
@@ -32,10 +33,10 @@ def flags(parts: Parts, verdict: Verdict, tests: dict[str, bytes]) -> list[str]:
         for line, name in _edited_tests(change)
         if (change.path, line) not in listed
     ]
-    return [*parts.settings_notes, *cheat_flags.scan(parts.code, tests), *weak_tests(parts), *edited]
+    return [*parts.settings_notes, *cheating.scan(parts.code, tests), *weak_tests(parts), *edited]
 
 
-def _edited_tests(change: Change) -> list[tuple[int, str]]:
+def _edited_tests(change: FileChange) -> list[tuple[int, str]]:
     """An old version that still passes is no regression, but the new one may check less."""
     language = language_of(change.path)
     if not (language and change.old and change.new) or is_test_data(change.path):

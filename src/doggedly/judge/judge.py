@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from doggedly.core.context import Context
-from doggedly.core.ports.sandbox import Environment
-from doggedly.core.ports.tests import Report, Suite
-from doggedly.core.ports.workspace import Repository
-from doggedly.core.secrets import Secrets
-from doggedly.core.text import clip, first_few, map_text, plural
-from doggedly.judge import flags, public_api, regressions, strength, subjects
+from doggedly.base.secrets import Secrets
+from doggedly.base.text import clip, first_few, map_text, plural
+from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.git.repository import Repository
+from doggedly.judge import coverage, flags, public_api, regressions, strength
+from doggedly.judge.change import Change, ChangedCode, changed_code, split
 from doggedly.judge.checks import failed_check
 from doggedly.judge.command_expansion import expand
-from doggedly.judge.parts import Parts, split
+from doggedly.judge.lost_conditions import lost_conditions
 from doggedly.judge.suite_runner import SuiteRunner
-from doggedly.proof import reports
-from doggedly.proof.changed_code import ChangedCode, changed_code
-from doggedly.proof.lost_conditions import lost_conditions
-from doggedly.proof.verdict import Level, Verdict, empty_verdict
+from doggedly.judge.verdict import Level, Verdict, empty_verdict
+from doggedly.runtime.context import Context
+from doggedly.sandbox.environment import Environment
+from doggedly.testrun import reports
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +99,7 @@ async def _run_new_tests(runner: SuiteRunner, head: str, verdict: Verdict) -> Re
 
 async def _find_gaps(
     runner: SuiteRunner,
-    parts: Parts,
+    parts: Change,
     code: ChangedCode,
     before: Report | None,
     after: Report,
@@ -125,8 +124,8 @@ async def _find_gaps(
         verdict["not_checked"].append(
             "Code was only imported, moved or deleted, so there is no coverage and no wrong version."
         )
-    elif not code.differs and (written := subjects.written_tests(parts, before, after)):
-        if files := await subjects.subjects(runner.repository, parts, written.values()):
+    elif not code.differs and (written := coverage.written_tests(parts, before, after)):
+        if files := await coverage.subjects(runner.repository, parts, written.values()):
             await strength.check(
                 runner, parts.head, files, after, verdict, new_tests=list(written), only_tests=True
             )
@@ -140,7 +139,7 @@ async def _find_gaps(
         gaps.append("The tests that went from red to green assert nothing.")
 
 
-async def _add_flags(repository: Repository, parts: Parts, after: Report | None, verdict: Verdict) -> None:
+async def _add_flags(repository: Repository, parts: Change, after: Report | None, verdict: Verdict) -> None:
     files = {after["results"][test]["file"] for test in verdict["red_to_green"]} if after else set()
     tests = await repository.read(parts.head, sorted(files | {change.path for change in parts.tests}))
     api = await public_api.check(repository, parts.base, parts.head, parts.all)

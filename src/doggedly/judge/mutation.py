@@ -1,24 +1,111 @@
-"""Whether the tests would catch a wrong version of the change."""
+"""Choosing mutants of a change, and finding out whether the tests catch them."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Literal
 
-from doggedly.core.ports.tests import Report
+from doggedly.base.text import digest
+from doggedly.ecosystems.common.language import Mutant
+from doggedly.ecosystems.common.report import Report
+from doggedly.judge.change import SourceFile, encoded_like
 from doggedly.judge.coverage import Measured
-from doggedly.judge.parts import encoded_like
 from doggedly.judge.suite_runner import SuiteRunner
-from doggedly.proof import case_ids, mutant_choice, reports
-from doggedly.proof.changed_code import SourceFile
-from doggedly.proof.mutant_choice import Candidate
-from doggedly.proof.verdict import MutationResult, Survivor
+from doggedly.judge.verdict import MutationResult, Survivor
+from doggedly.testrun import case_ids, reports
+
+_MAX_A_FUNCTION = 40
+# A wrong result says the most about a test, and a changed constant the least.
+_KINDS = ("value", "condition", "statement", "operator", "constant")
 
 Outcome = Literal["caught by new", "caught", "survived", "discarded"]
 
 _LEAST_SECONDS = 60
 _SUITES = 5
 _MAX_SELECTED = 500
+
+
+# The order in which wrong versions of a change are tried. The same change always gives the same order.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    file: SourceFile
+    function: str
+    mutant: Mutant
+    lines: frozenset[int]
+    """A test must run one of these to notice."""
+
+    @property
+    def is_in_new_function(self) -> bool:
+        return bool(self.function) and all(each.name != self.function for each in self.file.old_functions)
+
+
+def choose_mutants(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
+    """One from each function in turn, so that a few reach as much of the change as they can."""
+    by_function: dict[tuple[str, str], list[Candidate]] = defaultdict(list)
+    for file in files:
+        lines = [line for line in file.lines if not missed(file.path, line)]
+        for mutant in file.language.mutants(file.source, lines):
+            name = file.function_at(mutant.line)
+            by_function[file.path, name].append(Candidate(file, name, mutant, frozenset([mutant.line])))
+    groups = [
+        _varied(by_function[key]) for key in sorted(by_function, key=lambda key: (not key[1], digest(key)))
+    ]
+    return [each for row in zip_longest(*groups) for each in row if each]
+
+
+def wrong_results(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
+    """From the other lines of the changed functions, for a change whose own lines give no mutant."""
+    widened = [
+        replace(file, lines=frozenset().union(*(each.body for each in file.functions)) - file.lines)
+        for file in files
+    ]
+    return [each for each in choose_mutants(widened, missed) if each.mutant.kind == "value"]
+
+
+def _varied(candidates: list[Candidate]) -> list[Candidate]:
+    """Each kind and each line gets a turn before any gets a second."""
+    left = sorted(candidates, key=lambda each: digest([each.mutant.text, each.mutant.description]))[:200]
+    chosen: list[Candidate] = []
+
+    def repetition(candidate: Candidate) -> tuple[int, int, bool]:
+        mutant = candidate.mutant
+        alike = sum(
+            2 * (each.mutant.line == mutant.line) + (each.mutant.kind == mutant.kind) for each in chosen
+        )
+        was_there = candidate.file.source[mutant.start : mutant.end] in candidate.file.old_source
+        return alike, _KINDS.index(mutant.kind), was_there
+
+    while left and len(chosen) < _MAX_A_FUNCTION:
+        chosen.append(min(left, key=repetition))
+        left.remove(chosen[-1])
+    return chosen
+
+
+def reverted_functions(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
+    """Each changed function as it was before. Only this tests a change that merely removes code."""
+    found = []
+    for file in files:
+        before = {function.name: function for function in file.old_functions}
+        for function in file.functions:
+            run = frozenset(line for line in function.body if not missed(file.path, line))
+            if run and (old := before.get(function.name)):
+                mutant = Mutant(
+                    line=min(file.lines & function.body, default=function.line),
+                    start=function.start,
+                    end=function.end,
+                    text=file.old_source[old.start : old.end],
+                    kind="undo",
+                    description=f"`{function.name}` as it was before the change",
+                )
+                found.append(Candidate(file, function.name, mutant, run))
+    return found
+
+
+# Whether the tests would catch a wrong version of the change.
 
 
 @dataclass
@@ -83,9 +170,9 @@ class Mutation:
 
     def _in_order(self, files: Sequence[SourceFile]) -> list[Candidate]:
         """First what the new tests can catch, and functions that they do not run put back as they were."""
-        mutants = mutant_choice.mutants(files, self.measured.missed)
-        mutants = mutants or mutant_choice.wrong_results(files, self.measured.missed)[:2]
-        reverts = mutant_choice.reverts(files, self.measured.missed)
+        mutants = choose_mutants(files, self.measured.missed)
+        mutants = mutants or wrong_results(files, self.measured.missed)[:2]
+        reverts = reverted_functions(files, self.measured.missed)
         # With one changed function, the new tests have been seen to fail without it.
         if sum(len(file.functions) for file in files) < 2:
             reverts = []

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from doggedly.core.run import Json
-from doggedly.core.secrets import is_secret_variable
-from doggedly.core.settings import Strict
-from doggedly.core.validation import AbsolutePath, OneOrMore
+from doggedly.base.secrets import is_secret_variable
+from doggedly.base.settings import Strict
+from doggedly.base.text import Json
+from doggedly.base.validation import AbsolutePath, OneOrMore
 
 Several = Annotated[list[str], OneOrMore, Field(default_factory=list, max_length=200)]
 

@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from doggedly.core.errors import ToolError
-from doggedly.core.ports.workspace import Change, Repository
-from doggedly.languages import language_of
-from doggedly.languages.modules import Import, Snapshot
-from doggedly.languages.names import Names
-from doggedly.proof.paths import is_test, is_test_data
+from doggedly.base.errors import ToolError
+from doggedly.ecosystems import language_of
+from doggedly.ecosystems.common.modules import Import, Snapshot
+from doggedly.ecosystems.common.names import Names
+from doggedly.git.changes import FileChange
+from doggedly.git.repository import Repository
+from doggedly.judge.paths import is_test, is_test_data
 
 _NOT_SHIPPED = {
     *("doc", "docs", "example", "examples", "demo", "demos", "sample", "samples", "script", "scripts"),
@@ -32,7 +33,7 @@ class ApiChanges(NamedTuple):
     """Their places."""
 
 
-async def check(repository: Repository, base: str, head: str, changes: Sequence[Change]) -> ApiChanges:
+async def check(repository: Repository, base: str, head: str, changes: Sequence[FileChange]) -> ApiChanges:
     changed = [change.path for change in changes if language_of(change.path) and not change.link]
     before, after = (Names(Snapshot(repository, commit, changed)) for commit in (base, head))
     comparison = _Comparison(before, after)

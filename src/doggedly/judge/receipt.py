@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
-from doggedly.core.text import first_line, one_line, plural
-from doggedly.proof.case_ids import function_of
+from doggedly.base.text import first_line, one_line, plural
+from doggedly.testrun.case_ids import function_of
 
 Found = Mapping[str, Any]
 """A run's output, which holds the keys of a Verdict. Runs of 0.1.0 lack most of them."""

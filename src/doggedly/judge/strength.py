@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from doggedly.core.ports.tests import Report
-from doggedly.core.text import first_few
+from doggedly.base.text import first_few
+from doggedly.ecosystems.common.report import Report
 from doggedly.judge import coverage
+from doggedly.judge.change import SourceFile
 from doggedly.judge.coverage import Measured
 from doggedly.judge.mutation import Mutation, Trials
 from doggedly.judge.suite_runner import SuiteRunner
-from doggedly.proof.changed_code import SourceFile
-from doggedly.proof.verdict import Verdict
+from doggedly.judge.verdict import Verdict
 
 _NAMED = 5
 _UNREACHED = "The tests that went from red to green run none of the changed functions."

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
-from doggedly.core.context import Context
-from doggedly.core.ports.tests import Report, Suite
-from doggedly.core.ports.workspace import Repository
-from doggedly.core.text import digest
-from doggedly.proof import reports
+from doggedly.base.text import digest
+from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.git.repository import Repository
+from doggedly.runtime.context import Context
+from doggedly.testrun import reports
 
 _KEPT_REPORTS = 100
 _LEAST_PATIENCE = 20

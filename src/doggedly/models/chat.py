@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 
 from langchain_core.messages import AIMessage
 
-from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import NOTICE, PROBLEM, ModelInfo, Reply, Request, Tokens
-from doggedly.core.settings import Settings
-from doggedly.core.text import one_line
-from doggedly.models import messages, prices
+from doggedly.base.errors import ProviderError
+from doggedly.base.settings import Settings
+from doggedly.base.text import one_line
+from doggedly.models import limits, normalize
 from doggedly.models.dialects.base import Dialect
-from doggedly.models.endpoints import Endpoint
 from doggedly.models.failures import (
     classify,
     filtered,
@@ -23,7 +21,8 @@ from doggedly.models.failures import (
     no_tools,
 )
 from doggedly.models.limits import model_info, room_for_reply
-from doggedly.models.names import PROVIDERS, Name
+from doggedly.models.model import NOTICE, PROBLEM, ModelInfo, Reply, Request, Tokens
+from doggedly.models.names import PROVIDERS, Endpoint, Name
 from doggedly.models.streams import BrokenStream
 
 # Clients share libraries, and two threads that import one can each see it half loaded.
@@ -61,25 +60,25 @@ class ChatModel:
         ready = await self._open()
         if request.tools and not ready.info.tools:
             raise no_tools(str(self._name))
-        request = replace(request, messages=messages.outgoing(request.messages, str(self._name)))
+        request = replace(request, messages=normalize.outgoing(request.messages, str(self._name)))
         if ready.truncates:
-            room = room_for_reply(ready.info, messages.estimate_prompt(request), request.max_output)
+            room = room_for_reply(ready.info, normalize.estimate_prompt(request), request.max_output)
             request = replace(request, max_output=room)
         message, tokens = await self._invoke(ready, request)
-        message.response_metadata[messages.AUTHOR] = str(self._name)
+        message.response_metadata[normalize.AUTHOR] = str(self._name)
         if request.effort and not ready.dialect.effort(request):
             notice = f"{self._name} takes no reasoning effort from us, so none is sent."
             message.response_metadata.setdefault(NOTICE, notice)
-        finish = messages.finish_of(message)
+        finish = normalize.finish_of(message)
         if finish == "invalid":
-            ending = one_line(messages.odd_endings(message)[0])
+            ending = one_line(normalize.odd_endings(message)[0])
             message.response_metadata.setdefault(PROBLEM, f"The provider ended it with `{ending}`.")
         if ready.truncates and finish == "stop" and tokens.input + tokens.output > ready.info.window:
             finish = "overflow"  # the server made room by forgetting the start
         return Reply(message=message, finish=finish, tokens=tokens)
 
     def cost(self, tokens: Tokens) -> float | None:
-        return prices.cost(self._name, tokens, self._settings)
+        return limits.cost(self._name, tokens, self._settings)
 
     async def close(self) -> None:
         dialect, self._dialect, self._ready = self._dialect, None, None
@@ -93,13 +92,13 @@ class ChatModel:
             used = dialect.optional(request) - dialect.refused
             try:
                 message = await dialect.invoke(request, ready.info)
-                return message, messages.tokens_of(message, request)
+                return message, normalize.tokens_of(message, request)
             except ProviderError:
                 raise
             except Exception as raised:
                 so_far = raised.so_far if isinstance(raised, BrokenStream) else None
                 error = raised.__cause__ if so_far and isinstance(raised.__cause__, Exception) else raised
-                spent = messages.tokens_of(so_far or AIMessage(""), request)
+                spent = normalize.tokens_of(so_far or AIMessage(""), request)
                 if problem := malformed_call(error):
                     return AIMessage("", response_metadata={"status": "failed", PROBLEM: problem}), spent
                 if why := filtered(error):

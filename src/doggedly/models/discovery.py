@@ -2,11 +2,10 @@
 
 import os
 
-from doggedly.core.errors import DoggedlyError, ProviderError
-from doggedly.core.run import Json
-from doggedly.core.settings import Settings
-from doggedly.models.endpoints import first_set, resolve
-from doggedly.models.names import PROVIDERS
+from doggedly.base.errors import DoggedlyError, ProviderError
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json
+from doggedly.models.names import PROVIDERS, first_set, resolve
 from doggedly.models.opening import local_installed
 
 _MAX_CANDIDATES = 20

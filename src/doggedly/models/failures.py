@@ -10,11 +10,10 @@ import time
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from doggedly.core.errors import ProviderError
-from doggedly.core.secrets import masked
-from doggedly.core.text import one_line, printable
-from doggedly.models.endpoints import ENDPOINT_KEY, Endpoint
-from doggedly.models.names import PROVIDERS, Name
+from doggedly.base.errors import ProviderError
+from doggedly.base.secrets import masked
+from doggedly.base.text import one_line, printable
+from doggedly.models.names import ENDPOINT_KEY, PROVIDERS, Endpoint, Name
 
 _QUOTA = re.compile(
     r"insufficient_quota|enforced_spend_limit|credit balance|usage limits|insufficient (balance|credits)"

@@ -7,12 +7,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from doggedly.core.downloads import Log
-from doggedly.core.errors import DoggedlyError, missing_extra
-from doggedly.core.ports.models import Model
-from doggedly.core.settings import Settings
-from doggedly.models.endpoints import resolve
-from doggedly.models.names import PROVIDERS, name_of, parse_name
+from doggedly.base.downloads import Log
+from doggedly.base.errors import DoggedlyError, missing_extra
+from doggedly.base.settings import Settings
+from doggedly.models.model import Model
+from doggedly.models.names import PROVIDERS, name_of, parse_name, resolve
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -28,7 +27,7 @@ def check_name(name: str, settings: Settings) -> None:
     """Raises DoggedlyError for whatever can be known to be wrong without asking a server."""
     parsed = parse_name(name)
     if parsed.provider == "replay":
-        from doggedly.models.recordings import load_recording
+        from doggedly.models.replay import load_recording
 
         load_recording(Path(parsed.model))
     elif parsed.provider != "local":

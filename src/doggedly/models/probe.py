@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import httpx
 
-from doggedly.core.errors import ProviderError
-from doggedly.core.run import Json
-from doggedly.models.endpoints import Endpoint
+from doggedly.base.errors import ProviderError
+from doggedly.base.text import Json
 from doggedly.models.limits import UNKNOWN_WINDOW, Limits
+from doggedly.models.names import Endpoint
 
 _TIMEOUT = 5
 _OLLAMA_OWN_WINDOW = 4096

@@ -1,19 +1,68 @@
 """Stored replies in place of a model. It keeps no position, so it carries on in a new process."""
 
+import json
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from langchain_core.messages import AIMessage
+from pydantic import BaseModel, Field
 
-from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
-from doggedly.core.settings import Settings
-from doggedly.core.text import one_line
+from doggedly.base.errors import DoggedlyError, ProviderError
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json, one_line
+from doggedly.base.validation import parse
 from doggedly.models.limits import Limits, model_info
-from doggedly.models.messages import tokens_of
+from doggedly.models.model import Finish, ModelInfo, Reply, Request, Tokens
 from doggedly.models.names import Name
-from doggedly.models.recordings import Call, RecordedModel, load_recording
+from doggedly.models.normalize import tokens_of
+
+_MAX_BYTES = 256 * 2**20
+
+
+class ToolCall(BaseModel):
+    name: str
+    args: Json = {}
+
+
+class Call(BaseModel):
+    role: str
+    task: str | None = None
+    prompt: str | None = None
+    message: Json | None = None
+    text: str | None = None
+    tool_calls: list[ToolCall] = []
+    finish: Finish = "stop"
+
+
+class RecordedModel(BaseModel):
+    window: int = Field(default=200_000, ge=128)
+    max_output: int | None = Field(default=None, ge=0)  # embeddings have no output
+    tools: bool = True
+    parameters: int | None = None
+
+
+class Recording(BaseModel):
+    calls: list[Call]
+    models: dict[str, RecordedModel] = {}
+
+
+def load_recording(path: Path) -> Recording:
+    what = f"The recording {path}"
+    try:
+        path = path.expanduser()
+        if not path.is_file():
+            raise DoggedlyError(f"{what} is not a file. Check the path after `replay:`.")
+        if path.stat().st_size > _MAX_BYTES:
+            raise DoggedlyError(f"{what} is over the limit of {_MAX_BYTES // 2**20} MiB.")
+        data = json.loads(path.read_bytes())
+    except (OSError, ValueError, RuntimeError) as error:
+        raise DoggedlyError(f"{what} cannot be read as JSON: {error}.") from None
+    recording = parse(Recording, data, what)
+    for number, call in enumerate(recording.calls):
+        if call.message is None and call.text is None and not call.tool_calls:
+            raise DoggedlyError(f"{what}: `calls.{number}` needs a `message`, `text` or `tool_calls`.")
+    return recording
 
 
 class ReplayModel:

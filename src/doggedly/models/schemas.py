@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
-from doggedly.core.run import Json
+from doggedly.base.text import Json
 
 _BOUNDS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),

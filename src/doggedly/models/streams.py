@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, message_chunk_to_
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.messages.tool import invalid_tool_call, tool_call
 
-from doggedly.models.text_calls import decoded
+from doggedly.models.reasoning import decoded
 
 
 class BrokenStream(Exception):

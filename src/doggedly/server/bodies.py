@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from doggedly.core.run import Budget, Run
+from doggedly.runtime.run import Budget, Run
 
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 Note = Annotated[str, Field(max_length=20_000)]

@@ -1,15 +1,124 @@
-"""Getting a stored run driven: in this process, unless workers are given the job."""
+"""Getting a stored run driven: in this process, unless workers are given the job.
+
+The command line shares the database, so a run's status is not enough. A claim is made when a caller starts
+or steers a run, and notes the run's last event. It lapses when anyone else moves the run on, which is how a
+run that a person stopped with Ctrl-C stays stopped.
+"""
 
 import asyncio
 import logging
+import time
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Protocol
 
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import DoggedlyError, RunBusy
-from doggedly.core.text import one_line
-from doggedly.server import claims
+from doggedly.base.errors import Broken, Conflict, DoggedlyError, RunBusy
+from doggedly.base.text import Json, one_line
+from doggedly.runtime import config
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import ENDED
+from doggedly.runtime.storage import events, runs
+from doggedly.runtime.storage.backend import Sql
+from doggedly.runtime.storage.runs import Standing
+
+# Seconds before each new try. A finished model call starts the list again.
+BACK_OFF = (10, 60, 300, 1500, 3600)
+_KEY = "served"
 
 log = logging.getLogger("doggedly.server")
+
+SECONDS = 5.0
+# A queued run that workers were told of is only waiting its turn, unless their queue was lost.
+_REMIND_SECONDS = 300
+
+
+# Which runs a server owes a drive. Each function is one transaction.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    run: str
+    """A fork inherits its parent's origin, but not its claim."""
+    event: int = 0
+    calls: int = 0
+    tries: int = 0
+    due: float = 0
+
+
+def of(run: Standing) -> Claim | None:
+    stored = run.origin.get(_KEY)
+    if not stored or stored["run"] != run.id:
+        return None
+    claim = Claim(**stored)
+    if run.status != "running" and claim.event < run.moved:
+        return None
+    return claim if claim.calls == run.calls else replace(claim, tries=0)
+
+
+def holds(sql: Sql, run_id: str) -> bool:
+    """False when, while it stood in line, somebody else took the run."""
+    run = runs.standing(sql, run_id)
+    claim = of(run)
+    return claim is not None and claim.due <= time.time()
+
+
+def make(sql: Sql, run_id: str) -> None:
+    runs.lock(sql, run_id)
+    _write(sql, Claim(run=run_id))
+
+
+def resume(sql: Sql, run_id: str, settings: Json) -> None:
+    stored = runs.lock(sql, run_id)
+    if stored.run.status in ENDED:
+        raise Conflict(f"`{run_id}` has ended ({stored.run.status}), so there is nothing to resume. Fork it.")
+    runs.update(sql, run_id, settings=config.replace(stored.settings, settings).model_dump())
+    _queue(sql, Claim(run=run_id))
+
+
+def pick_up(sql: Sql, seen: Standing, claim: Claim) -> bool:
+    """Queue a run that was cut short, unless it has moved since it was seen."""
+    runs.lock(sql, seen.id)
+    if runs.standing(sql, seen.id) != seen:
+        return False
+    if seen.status == "running" and claim.tries >= len(BACK_OFF):
+        reason = f"Its process died {claim.tries + 1} times with no progress. Resume it to try again."
+        runs.set_status(sql, seen.id, "interrupted", reason)
+        return False
+    _queue(sql, replace(claim, tries=claim.tries + 1, due=0))
+    return True
+
+
+def settle(sql: Sql, run_id: str, *, error: str | None, closing: bool) -> None:
+    """After a drive. `error` is why it was cut short, which the driver may not have been able to store."""
+    stored = runs.lock(sql, run_id).run
+    if error and stored.status not in ENDED and (stored.status, stored.reason) != ("interrupted", error):
+        runs.set_status(sql, run_id, "interrupted", error)
+    run = runs.standing(sql, run_id)
+    if run.status != "interrupted" or _KEY not in run.origin:
+        return
+    claim = Claim(**run.origin[_KEY])
+    tries = 0 if closing or claim.calls != run.calls else claim.tries
+    delay = 0 if closing else BACK_OFF[min(tries, len(BACK_OFF) - 1)]
+    if closing:
+        note = "The server stopped. It carries this run on when it starts again."
+    elif tries < len(BACK_OFF):
+        note = f"The server tries again in {delay:,} s."
+    else:
+        note = "The server has stopped trying. Mend the cause, then resume the run or restart the server."
+    events.add(sql, run_id, "notice", note)
+    _write(sql, Claim(run=run_id, tries=tries, due=time.time() + delay))
+
+
+def _queue(sql: Sql, claim: Claim) -> None:
+    if runs.status(sql, claim.run) != "queued":
+        runs.set_status(sql, claim.run, "queued")
+    _write(sql, claim)
+
+
+def _write(sql: Sql, claim: Claim) -> None:
+    run = runs.standing(sql, claim.run)
+    claim = replace(claim, event=run.events, calls=run.calls)
+    runs.update(sql, run.id, origin=run.origin | {_KEY: asdict(claim)})
 
 
 class Dispatcher(Protocol):
@@ -61,7 +170,7 @@ class LocalDispatcher:
 
     async def _drive(self, run_id: str) -> None:
         database = self._client.backend.database
-        if not await database.read(lambda sql: claims.holds(sql, run_id)):
+        if not await database.read(lambda sql: holds(sql, run_id)):
             return
         error, closing = None, False
         try:
@@ -79,4 +188,63 @@ class LocalDispatcher:
             self._wanted.discard(run_id)
         if run_id in self._wanted:
             error = None  # a caller may have resumed it already
-        await database.write(lambda sql: claims.settle(sql, run_id, error=error, closing=closing))
+        await database.write(lambda sql: settle(sql, run_id, error=error, closing=closing))
+
+
+# Finds claimed runs that nobody is driving: a run is stored before it is dispatched, and processes die.
+
+
+class Sweeper:
+    def __init__(self, client: InternalClient, dispatcher: Dispatcher) -> None:
+        self._backend = client.backend
+        self._dispatcher = dispatcher
+        self._restarted = True
+        self._told: dict[str, float] = {}
+        self.queued = 0
+        """How many claimed runs were queued at the last sweep."""
+
+    async def dispatch(self, run_id: str) -> bool:
+        """The run is stored and claimed, so a failure here only delays it."""
+        try:
+            await self._dispatcher.dispatch(run_id)
+        except Broken as error:
+            log.warning("%s is left for the next sweep: %s", run_id, error)
+            self._told.pop(run_id, None)
+            return False
+        self._told[run_id] = time.monotonic()
+        return True
+
+    async def keep_sweeping(self) -> None:
+        while True:
+            try:
+                await self._sweep()
+            except Exception as error:
+                log.warning("Could not look for runs to pick up: %s", error)
+            await asyncio.sleep(SECONDS)
+
+    async def _sweep(self) -> None:
+        found = await self._backend.database.read(runs.unfinished)
+        claimed = [(run, claim) for run in found if (claim := of(run))]
+        self.queued = sum(run.status == "queued" for run, _ in claimed)
+        self._told = {key: at for key, at in self._told.items() if time.monotonic() - at < _REMIND_SECONDS}
+        if isinstance(local := self._dispatcher, LocalDispatcher):
+            loose = [(run, claim) for run, claim in claimed if not local.holds(run.id)]
+        else:
+            # Temporal itself retries runs and takes them over.
+            loose = [
+                (run, claim) for run, claim in claimed if run.status == "queued" and run.id not in self._told
+            ]
+        driven = await self._backend.driven([run.id for run, _ in loose]) if loose else set()
+        for run, claim in loose:
+            if run.id not in driven and await self._ready(run, claim) and not await self.dispatch(run.id):
+                break
+        self._restarted = False
+
+    async def _ready(self, run: Standing, claim: Claim) -> bool:
+        if run.status == "queued":
+            return True
+        # A restart earns one more try: the operator may have mended the key.
+        due = self._restarted or (claim.due <= time.time() and claim.tries < len(BACK_OFF))
+        if run.status == "interrupted" and not due:
+            return False
+        return await self._backend.database.write(partial(pick_up, seen=run, claim=claim))

@@ -7,9 +7,9 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from doggedly.core.disk import DISK_FULL, is_full
-from doggedly.core.errors import Broken, Conflict, DoggedlyError, UnknownRun
-from doggedly.core.text import clip, one_line
+from doggedly.base.disk import DISK_FULL, is_full
+from doggedly.base.errors import Broken, Conflict, DoggedlyError, UnknownRun
+from doggedly.base.text import clip, one_line
 
 
 class Forbidden(DoggedlyError):

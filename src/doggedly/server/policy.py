@@ -2,23 +2,64 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from doggedly.core.agent import Agent
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.run import Budget, Json, Run
-from doggedly.core.settings import Settings
-from doggedly.core.text import one_line
-from doggedly.core.validation import parse, unknown
-from doggedly.engine import config
-from doggedly.server import paths
+from doggedly import models
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json, one_line
+from doggedly.base.validation import parse, unknown
+from doggedly.documents import web
+from doggedly.documents.document import SEARCH_SERVICES
+from doggedly.runtime import config
+from doggedly.runtime.agent import Agent
+from doggedly.runtime.registry import Registry, graph_of
+from doggedly.runtime.role_models import RoleModels
+from doggedly.runtime.run import Budget, Run
 from doggedly.server.errors import Forbidden
+from doggedly.tools.functions import check_tools
+
+_MAX_LENGTH = 4000
 
 _COMMANDS = ("test", "check")
 _MAX_DOCS = 10_000
 LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
+
+
+# A caller's paths, with links followed, held inside the folders that the operator allowed.
+
+
+def repository(given: Any, roots: Sequence[Path]) -> str:
+    path, root = _inside(given, roots, "--allow-repo")
+    # Git looks upwards, so a plain folder would stand for whatever repository lies above the root.
+    for place in (path, *path.parents):
+        if place.is_relative_to(root) and os.path.exists(place / ".git"):
+            return str(path)
+    raise DoggedlyError(f"`{one_line(given)}` is not a git repository. Name one as `repo`.")
+
+
+def document(given: Any, roots: Sequence[Path]) -> str:
+    path, root = _inside(given, roots, "--allow-folder")
+    if any(part.startswith(".") for part in path.relative_to(root).parts):
+        raise Forbidden(f"`{one_line(given)}` is hidden, and hidden files are not served. Name another.")
+    return str(path)
+
+
+def _inside(given: Any, roots: Sequence[Path], flag: str) -> tuple[Path, Path]:
+    """A relative path starts at the first root. A refusal never says whether the path exists."""
+    if not (isinstance(given, str) and 0 < len(given) <= _MAX_LENGTH and given.isprintable()):
+        raise DoggedlyError(f"A path is printable text of 1 to {_MAX_LENGTH:,} characters.")
+    if roots:
+        # Twice: at a loop of links, the first pass gives up and leaves the rest of the path unresolved.
+        path = Path(os.path.realpath(roots[0] / given))
+        for root in roots if str(path) == os.path.realpath(path) else ():
+            if path.is_relative_to(root):
+                return path, root
+    raise Forbidden(f"`{one_line(given)}` is outside what this server may read. Start it with {flag}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,14 +135,14 @@ class Policy:
         if self.offers[name].agent.uses_repository:
             if "repo" not in given and len(self.repositories) > 1:
                 raise DoggedlyError("`repo` is missing. Name one of those that /api/agents lists.")
-            return {"repo": paths.repository(given.get("repo", "."), self.repositories)}
+            return {"repo": repository(given.get("repo", "."), self.repositories)}
         if given.get("search") not in (None, self.search):
             raise Forbidden("That search service is not allowed. The operator chooses one with --search.")
         if "docs" not in given:
             return {}
         if not isinstance(given["docs"], list) or len(given["docs"]) > _MAX_DOCS:
             raise DoggedlyError(f"`docs` is a list of up to {_MAX_DOCS:,} files or folders.")
-        return {"docs": [paths.document(path, self.folders) for path in given["docs"]]}
+        return {"docs": [document(path, self.folders) for path in given["docs"]]}
 
     def supplied(self, name: str) -> Json:
         """The operator's part of an agent's input."""
@@ -167,3 +208,41 @@ class Policy:
         for key in stored.keys() - {"folder"}:
             if key not in chosen and stored[key] != here.get(key) and (stored[key] or key in needed):
                 raise Forbidden(f"It has its own `{key}`.")
+
+
+# The operator's flags as a Policy. A mistake in them is found now, not by the first caller.
+
+
+def offers(registry: Registry, references: Sequence[str] = ()) -> dict[str, Offer]:
+    """The registered agents, and each `module:attribute` under its own name."""
+    found = {name: Offer(agent=registry.get(name), reference=name) for name in registry.names()}
+    for reference in dict.fromkeys(references):
+        agent = registry.get(reference)
+        graph_of(agent)
+        name = agent.name.rpartition(":")[2]
+        if name in found:
+            raise DoggedlyError(f"There is already an agent called `{name}`. Give {reference} another name.")
+        found[name] = Offer(agent=agent, reference=reference)
+    return found
+
+
+async def checked_policy(policy: Policy) -> Policy:
+    """With its model settled, so that neither a repository's file nor a later search chooses another."""
+    for name in (None, *policy.model_choices):
+        role_models = RoleModels(policy.resolved.model_copy(update={"model": name}), {})
+        role_models.check()
+        await role_models.close()
+    check_tools(policy.tools, policy.approve, Path.cwd())
+    for name, offer in policy.offers.items():
+        if offer.agent.check_operator_inputs and not policy.unavailable(name):
+            offer.agent.check_operator_inputs(policy.supplied(name))
+    if policy.search:
+        if policy.search not in SEARCH_SERVICES:
+            raise DoggedlyError(unknown("search service", policy.search, list(SEARCH_SERVICES)))
+        web.credentials(policy.search)
+    model = next(iter(policy.model_choices), None)
+    if model is None:
+        # Without one it can still show runs.
+        with suppress(DoggedlyError):
+            model, _ = await models.find_model(policy.resolved)
+    return replace(policy, settings=policy.settings | {"model": model}) if model else policy

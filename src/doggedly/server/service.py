@@ -8,15 +8,15 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import Broken, Conflict, DoggedlyError, RunBusy
-from doggedly.core.run import Approval, Json, Run
-from doggedly.server import bodies, claims
-from doggedly.server.dispatch import Dispatcher, LocalDispatcher
+from doggedly.base.errors import Broken, Conflict, DoggedlyError, RunBusy
+from doggedly.base.text import Json
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import Approval, Run
+from doggedly.server import bodies, dispatch
+from doggedly.server.dispatch import Dispatcher, LocalDispatcher, Sweeper
 from doggedly.server.errors import Overloaded
 from doggedly.server.policy import LIMITS, Policy
 from doggedly.server.streams import Streams
-from doggedly.server.sweep import Sweeper
 
 log = logging.getLogger("doggedly.server")
 
@@ -128,7 +128,7 @@ class Service:
             if settings:
                 raise RunBusy(run_id)
             return run
-        await self.client.backend.database.write(lambda sql: claims.resume(sql, run_id, settings))
+        await self.client.backend.database.write(lambda sql: dispatch.resume(sql, run_id, settings))
         run = await self.client.get(run_id)
         await self.sweeper.dispatch(run_id)
         return run
@@ -160,7 +160,7 @@ class Service:
 
     async def _carry_on(self, run: Run) -> Run:
         if run.status == "queued":
-            await self.client.backend.database.write(lambda sql: claims.make(sql, run.id))
+            await self.client.backend.database.write(lambda sql: dispatch.make(sql, run.id))
             await self.sweeper.dispatch(run.id)
         return run
 

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.run import Event
+from doggedly.base.errors import DoggedlyError
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import Event
 from doggedly.server.errors import Overloaded
 
 MAX_STREAMS = 500

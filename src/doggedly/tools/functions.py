@@ -15,12 +15,12 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_json
 
-from doggedly.core.errors import DoggedlyError, ToolError, ToolUnanswered
-from doggedly.core.host import TRACED
-from doggedly.core.loading import load
-from doggedly.core.run import Json
-from doggedly.core.tool import Tool
-from doggedly.core.validation import explain, unknown
+from doggedly.base.errors import DoggedlyError, ToolError, ToolUnanswered
+from doggedly.base.host import TRACED
+from doggedly.base.text import Json
+from doggedly.base.validation import explain, unknown
+from doggedly.runtime.loading import load
+from doggedly.tools.tool import Tool
 
 Run = Callable[[Json], Awaitable[Any]]
 

@@ -6,14 +6,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from doggedly.core.context import Context
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.run import Json
-from doggedly.core.text import digest
-from doggedly.core.tool import Tool
-from doggedly.core.validation import unknown
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.text import Json, digest
+from doggedly.base.validation import unknown
+from doggedly.runtime.context import Context
 from doggedly.tools.functions import load_tools, safe_name
 from doggedly.tools.mcp import mcp_tools
+from doggedly.tools.tool import Tool
 
 KEYS = {"tools", "mcp", "approve", "read_only"}
 """A kit has these lists, and the `folder` in which code is looked for."""

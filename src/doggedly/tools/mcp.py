@@ -17,8 +17,7 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
-from doggedly.core.context import Context
-from doggedly.core.errors import (
+from doggedly.base.errors import (
     Broken,
     EffectNotStarted,
     ToolError,
@@ -26,10 +25,10 @@ from doggedly.core.errors import (
     ToolUnanswered,
     missing_extra,
 )
-from doggedly.core.run import Json
-from doggedly.core.text import one_line
-from doggedly.core.tool import Tool
+from doggedly.base.text import Json, one_line
+from doggedly.runtime.context import Context
 from doggedly.tools.functions import safe_name
+from doggedly.tools.tool import Tool
 
 if TYPE_CHECKING:
     import mcp

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from doggedly.core.errors import missing_extra
+from doggedly.base.errors import missing_extra
 
 if find_spec("temporalio") is None:
     raise missing_extra("workers", "Temporal")

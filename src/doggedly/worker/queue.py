@@ -13,8 +13,8 @@ from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
-from doggedly.core.errors import Broken, DoggedlyError
-from doggedly.core.text import one_line
+from doggedly.base.errors import Broken, DoggedlyError
+from doggedly.base.text import one_line
 from doggedly.worker.workflow import QUEUE, RunWorkflow
 
 _TIMEOUT = timedelta(seconds=10)

@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from doggedly import DoggedlyError
-from doggedly.agents.build.receipt import present
 from doggedly.cli.main import cli
+from doggedly.coding.build.receipt import present
 from doggedly.testing import ScriptedModel
 from tests.support.needs import need
 from tests.support.repos import git, make_repo

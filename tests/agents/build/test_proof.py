@@ -2,9 +2,9 @@
 
 import pytest
 
-from doggedly.agents.build.receipt import present
-from doggedly.runners.execution import Execution
+from doggedly.coding.build.receipt import present
 from doggedly.testing import ScriptedModel
+from doggedly.testrun.execution import Execution
 from tests.support.judging import FIXED, SHOP, TEST_TOTAL
 from tests.support.repos import git, make_repo
 from tests.support.squad import (

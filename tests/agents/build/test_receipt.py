@@ -1,4 +1,4 @@
-from doggedly.agents.build.receipt import _task
+from doggedly.coding.build.receipt import _task
 
 
 def test_the_cases_of_a_test_share_a_line_unless_their_authors_differ():

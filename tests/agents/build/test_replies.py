@@ -1,6 +1,6 @@
 """Talking to a build: a follow-up, another try, and a hint while it works."""
 
-from doggedly.agents.build.receipt import present
+from doggedly.coding.build.receipt import present
 from doggedly.testing import ScriptedModel
 from tests.agents.build.test_squad import begin
 from tests.support.repos import git, write_files

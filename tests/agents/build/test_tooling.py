@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from doggedly.core.errors import ToolError
-from doggedly.loops.fix.tooling import linters, packages
+from doggedly.base.errors import ToolError
+from doggedly.coding.fix.tooling import linters, packages
 from doggedly.testing import ScriptedModel
 from tests.agents.build.test_squad import answer, begin
 from tests.support.needs import need

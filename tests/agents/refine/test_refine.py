@@ -2,8 +2,8 @@ import pytest
 from langchain_core.messages import AIMessage
 
 import doggedly
-from doggedly.agents.refine import routes
-from doggedly.core.ports.models import Reply, Tokens
+from doggedly.agents.refine import graph
+from doggedly.models.model import Reply, Tokens
 from doggedly.testing import ScriptedModel
 from tests.support.graphs import begin
 from tests.support.sandbox import sandbox_name
@@ -104,4 +104,4 @@ async def test_a_reply_revises_the_accepted_text_and_not_a_rejected_one():
     ],
 )
 def test_best(rounds, expected):
-    assert routes.best([{"verdict": word, "score": score} for word, score in rounds]) == expected
+    assert graph.best_round([{"verdict": word, "score": score} for word, score in rounds]) == expected

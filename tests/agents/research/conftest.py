@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.agents.research import step_nodes
+from doggedly.research import steps
 from tests.support.research import write_docs
 from tests.support.sites import Site
 
@@ -13,7 +13,7 @@ def docs(tmp_path):
 @pytest.fixture
 def site(monkeypatch):
     """Also stands in for the search services."""
-    monkeypatch.setattr(step_nodes, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(steps, "FIRST_WAIT", 0.001)
     with Site() as site:
         monkeypatch.setenv("SEARXNG_URL", site.url)
         monkeypatch.setenv("TAVILY_URL", site.url)

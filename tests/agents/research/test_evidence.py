@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from doggedly import DoggedlyError
-from doggedly.agents.research.input import SIGNATURE
+from doggedly.research.input import SIGNATURE
 from doggedly.testing import ScriptedModel
 from tests.support.research import (
     BRIDGE,

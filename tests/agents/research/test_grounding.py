@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.agents.research.grounding import examine
-from doggedly.proof.arithmetic import evaluate
-from doggedly.proof.quotes import locate
+from doggedly.documents.figures import evaluate
+from doggedly.documents.quotes import locate
+from doggedly.research.claims import examine
 
 SIZES = ["| borgbackup | 1859 |", "| backup2l | 115 |"]
 RETURNS = ["Customers may return opened goods within 30 days."]

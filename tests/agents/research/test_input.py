@@ -1,8 +1,8 @@
 import pytest
 
-from doggedly.agents.research.input import ResearchInput
-from doggedly.core.errors import DoggedlyError
-from doggedly.core.validation import parse
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.validation import parse
+from doggedly.research.input import ResearchInput
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import doggedly
-from doggedly.agents.research import plans, routes
-from doggedly.agents.research.plans import Plan
+from doggedly.research import graph, planning
+from doggedly.research.planning import Plan
 from tests.support.research import BRIDGE, QUESTION, plan, prompts, research, scripted, statuses, step
 
 
 def accept(*steps, done=(), room=10):
-    return plans.accept(Plan(steps=steps), done, room=room, round_=0)
+    return planning.accept_plan(Plan(steps=steps), done, room=room, round_=0)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_whatever_is_accepted_can_all_be_run(rounds):
             state["plan"] += accept(*steps, done=state["plan"])
         except ValueError:
             continue
-        while ready := routes.ready(state):
+        while ready := graph.ready(state):
             state["results"] += ready
     assert len(state["results"]) == len({each["id"] for each in state["plan"]}) == len(state["plan"])
 

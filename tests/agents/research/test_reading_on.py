@@ -2,8 +2,8 @@
 
 import pytest
 
-from doggedly.agents.research import table_queries
-from doggedly.core.ports.sources import Table
+from doggedly.documents.document import Table
+from doggedly.research import table_queries
 from tests.support.research import BRIDGE, findings, judging, plan, prompts, research, said, scripted, step
 from tests.support.sites import Page, Site
 

@@ -2,7 +2,7 @@ from lxml import html
 from markdown_it import MarkdownIt
 from playwright.async_api import async_playwright
 
-from doggedly.agents.research.render import page
+from doggedly.research.render import page
 from tests.support.needs import need
 from tests.support.research import findings, judging, plan, research, said, scripted, step
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import doggedly
-from doggedly.core.errors import ProviderError
+from doggedly.base.errors import ProviderError
 from tests.support.research import (
     BRIDGE,
     VOSS,

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.agents.solve import examples
-from doggedly.proof import new_code
+from doggedly.coding import new_code
+from doggedly.coding.solve import examples
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from doggedly.agents.solve import nodes
+from doggedly.coding.solve import graph
 from doggedly.testing import ScriptedModel
 from tests.agents.solve.test_solve import RIGHT, TASK, TESTS, block, solve
 from tests.support.squad import prompts, squad_client
@@ -85,7 +85,7 @@ async def test_assertions_keep_the_variables_that_they_use(tmp_path):
 
 
 async def test_an_endless_loop_costs_one_attempt(tmp_path, monkeypatch):
-    monkeypatch.setattr(nodes, "_NO_ENDLESS_LOOPS", nodes._NO_ENDLESS_LOOPS.replace("=10", "=3"))
+    monkeypatch.setattr(graph, "_NO_ENDLESS_LOOPS", graph._NO_ENDLESS_LOOPS.replace("=10", "=3"))
     run = await solve(tmp_path, small("def double(x):\n    while True:\n        pass\n", RIGHT), attempts=2)
     assert (run.status, run.output["attempts"]) == ("succeeded", 2)
 

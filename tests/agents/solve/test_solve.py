@@ -1,8 +1,8 @@
 import pytest
 
 from doggedly import DoggedlyError
-from doggedly.client import changes, receipt
-from doggedly.client.internal import InternalClient
+from doggedly.runtime.client import changes, receipt
+from doggedly.runtime.client.internal import InternalClient
 from doggedly.testing import ScriptedModel
 from tests.support.sandbox import sandbox_name
 from tests.support.squad import prompts, squad_client, writes

@@ -8,11 +8,11 @@ import pytest
 from click.testing import CliRunner
 
 import doggedly
-from doggedly.agents.triage import batch
-from doggedly.agents.triage.desk import read_desk
+from doggedly.base.errors import ProviderError
 from doggedly.cli.main import cli
 from doggedly.cli.triage import triage
-from doggedly.core.errors import ProviderError
+from doggedly.desk import batch
+from doggedly.desk.desk import read_desk
 from doggedly.testing import ScriptedModel
 from tests.support.graphs import begin
 from tests.support.servers import ModelServer

@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.agents.triage import claims
+from doggedly.desk import checking
 
 EFFECTS = {"issue_refund": "Pay money back for an order.", "cancel_order": "Cancel an order."}
 SHIPPED = '{"id": 1002, "status": "shipped", "refunded": 0.0}'
@@ -8,7 +8,7 @@ SHIPPED = '{"id": 1002, "status": "shipped", "refunded": 0.0}'
 
 def caught(reply, *succeeded, found=SHIPPED, effects=EFFECTS):
     results = [found] if "find_order" in succeeded else []
-    return bool(claims.unsupported(reply, effects=effects, succeeded=succeeded, results=results))
+    return bool(checking.unsupported(reply, effects=effects, succeeded=succeeded, results=results))
 
 
 @pytest.mark.parametrize(
@@ -80,4 +80,4 @@ def test_a_finding_needs_a_look_up():
     ],
 )
 def test_a_request_for_a_person(message, asks):
-    assert claims.asks_for_a_person(message) == asks
+    assert checking.asks_for_a_person(message) == asks

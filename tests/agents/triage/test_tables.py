@@ -8,10 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from doggedly import Client
-from doggedly.agents.triage import results
-from doggedly.agents.triage.columns import ticket_of
-from doggedly.agents.triage.tables import read_table
-from doggedly.core.errors import DoggedlyError
+from doggedly.base.errors import DoggedlyError
+from doggedly.desk import tables
+from doggedly.desk.tables import read_table, ticket_of
 from tests.support.graphs import agent, begin
 
 TICKETS = ["Où est mon colis, s’il vous plaît ?", 'Two\nlines; "quoted"']
@@ -186,12 +185,12 @@ def test_whatever_a_csv_writer_wrote_is_read_back(read, tickets, delimiter):
 
 @pytest.mark.parametrize("cell", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t1", "\n=1"])
 def test_formulas_are_made_text(cell):
-    assert results.inert(cell) == "'" + cell
+    assert tables.inert(cell) == "'" + cell
 
 
 def test_the_inputs_columns_are_kept(tmp_path):
     table, lines = (
-        results.table_text(tmp_path / name, ["Route", "=n"], [["old", -5]], [DONE], bom=False)
+        tables.table_text(tmp_path / name, ["Route", "=n"], [["old", -5]], [DONE], bom=False)
         for name in ("out.csv", "out.jsonl")
     )
     assert table == "Route,'=n,triage_route,reply,summary,error\r\nold,-5,refund,'@x,,\r\n"
@@ -204,10 +203,10 @@ async def test_results_replace_only_results_that_nobody_has_edited(tmp_path):
 
     async def write_thrice(context):
         out.write_text("Mine.")
-        await results.hand_over(context, out, "One.")
-        await results.hand_over(context, out, "Two.")
+        await tables.hand_over(context, out, "One.")
+        await tables.hand_over(context, out, "Two.")
         out.write_text("Two, edited.")
-        await results.hand_over(context, out, "Three.")
+        await tables.hand_over(context, out, "Three.")
 
     async with Client(agents=[agent(write_thrice)]) as client:
         run = await begin(client)

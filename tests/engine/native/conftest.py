@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from doggedly.core.text import digest
+from doggedly.base.text import digest
 from tests.support.servers import ModelServer, calls
 
 

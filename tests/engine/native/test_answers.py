@@ -48,7 +48,7 @@ SEEDS = int(os.environ.get("ANSWER_SEEDS", 1))
 
 def die_at(moment, place):
     """Kills this process just before or after a payment, or at one of its transactions."""
-    from doggedly.storage.sqlite import SqliteBackend
+    from doggedly.runtime.storage.sqlite import SqliteBackend
 
     owner, name = (payments, "record") if place == "payment" else (SqliteBackend, "_transact")
     original, moments, turn = getattr(owner, name), itertools.count(), threading.Lock()

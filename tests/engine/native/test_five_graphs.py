@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from doggedly.engine.registry import Registry
+from doggedly.runtime.registry import Registry
 from tests.server.serving import TOKEN, serving
 from tests.support.forking import Command
 from tests.support.needs import need

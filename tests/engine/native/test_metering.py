@@ -18,7 +18,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.types import interrupt
 
 from doggedly import Agent, Budget, Client
-from doggedly.core.host import OWNS_PROCESS
+from doggedly.base.host import OWNS_PROCESS
 from doggedly.testing import ScriptedModel
 from tests.cli.test_commands import doggedly
 from tests.engine.native.graphs.payments import line

@@ -65,7 +65,7 @@ async def test_a_rejected_gate_fails_the_run():
 async def test_a_run_that_stopped_at_a_gate_before_it_could_ask_does_not_pass(gate, monkeypatch):
     async with mine(line(check, pay, **gate)) as client:
         with monkeypatch.context() as crash:
-            crash.setattr("doggedly.engine.outcome.paused", lambda *_: open("/"))  # noqa: SIM115
+            crash.setattr("doggedly.runtime.outcome.paused", lambda *_: open("/"))  # noqa: SIM115
             run = await begin(client)
         assert (run.status, run.approvals) == ("interrupted", [])
         run = await client.work(run.id)
@@ -84,7 +84,7 @@ async def test_a_subgraph_that_langgraph_cannot_see_does_not_pass_its_gate_after
 
     async with mine(line(outer)) as client:
         with monkeypatch.context() as crash:
-            crash.setattr("doggedly.engine.outcome.paused", lambda *_: open("/"))  # noqa: SIM115
+            crash.setattr("doggedly.runtime.outcome.paused", lambda *_: open("/"))  # noqa: SIM115
             run = await begin(client)
         assert (run.status, run.approvals) == ("interrupted", [])
         for _ in range(2):

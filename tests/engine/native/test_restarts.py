@@ -27,9 +27,9 @@ from langgraph.types import interrupt
 from pydantic import BaseModel, HttpUrl, PrivateAttr, field_validator
 
 from doggedly import Agent, Budget
-from doggedly.client import exports
-from doggedly.client.internal import InternalClient
-from doggedly.engine.replay.file import read_export
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.exports import replay
+from doggedly.runtime.exports.file import read_export
 from doggedly.testing import ScriptedModel
 from tests.engine.native.graphs import payments
 from tests.engine.native.graphs.payments import line, transfer
@@ -52,8 +52,8 @@ async def to_the_end(client, run):
 
 async def replayed(client, data):
     (file := client.home / "run.json").write_text(json.dumps(data))
-    run = await client.work((await exports.replay(client, read_export(file), file, trust=True)).id)
-    assert await exports.difference(client, read_export(file), run) is None
+    run = await client.work((await replay.replay(client, read_export(file), file, trust=True)).id)
+    assert await replay.difference(client, read_export(file), run) is None
     return run
 
 
@@ -65,11 +65,11 @@ def results(run):
 async def test_a_replay_runs_no_approved_tool_with_or_without_its_result(shape, effects):
     async with mine(getattr(payments, shape)) as client:
         run = await to_the_end(client, await begin(client, input=HELLO))
-        data = await exports.export(client, run.id)
+        data = await replay.export(client, run.id)
         again = await replayed(client, data)
         assert (
             results(again)
-            == results(await replayed(client, await exports.export(client, again.id)))
+            == results(await replayed(client, await replay.export(client, again.id)))
             == results(run)
         )
         answers = [each | {"in_tool": False} for each in data["answers"]]
@@ -105,7 +105,7 @@ async def test_a_replay_skips_what_is_inside_a_tool_and_gives_back_its_masked_re
     embed = ("embed", lambda _: {"said": [len(DeterministicFakeEmbedding(size=2).embed_query("a"))]})
     async with mine(line(("work", work), ("fail", fail), embed)) as client:
         run = await approved(client, await approved(client, await begin(client), note="a"), note="b")
-        data = await exports.export(client, (await approved(client, run)).id)
+        data = await replay.export(client, (await approved(client, run)).id)
         again = await replayed(client, data)
     assert again.output["said"] == ["inside", "a", "[secret]", "b", "outside", "caught", 2]
     assert (ran, key in json.dumps(data)) == ([False, True], False)
@@ -113,7 +113,7 @@ async def test_a_replay_skips_what_is_inside_a_tool_and_gives_back_its_masked_re
 
 async def test_a_replay_calls_nothing_that_a_result_names(effects, tmp_path):
     async with mine(lambda _: {"said": [transfer.invoke({"name": "ann"})]}) as client:
-        data = await exports.export(client, (await begin(client)).id)
+        data = await replay.export(client, (await begin(client)).id)
         data["effects"][0]["outcome"]["result"] = {"__packed__": [1, ["os", "mkdir", [str(tmp_path / "x")]]]}
         await replayed(client, data)
     assert ((tmp_path / "x").exists(), len(effects())) == (False, 1)
@@ -130,7 +130,7 @@ async def test_a_call_whose_arguments_change_runs_once_on_one_approval(effects):
 
     async with mine(work) as client:
         run = await approved(client, await approved(client, await approved(client, await begin(client))))
-        again = await replayed(client, await exports.export(client, run.id))
+        again = await replayed(client, await replay.export(client, run.id))
     assert run.output["said"] == again.output["said"] == effects()
 
 
@@ -222,7 +222,7 @@ async def test_a_stream_that_is_read_further_after_a_question_is_not_cut_short()
 
     async with mine(work) as client:
         run = await approved(client, await begin(client))
-        again = await replayed(client, await exports.export(client, run.id))
+        again = await replayed(client, await replay.export(client, run.id))
     assert (run.output["said"], run.usage.calls, again.status) == (["a", "b", "c"], 2, "succeeded")
 
 
@@ -248,7 +248,7 @@ async def test_equal_parallel_prompts_keep_their_replies(way):
     async with mine(work) as client:
         run = await approved(client, await begin(client))
         passes.append(passes[0])  # so that the replay starts in the other order
-        await replayed(client, await exports.export(client, run.id))
+        await replayed(client, await replay.export(client, run.id))
     assert (passes, run.usage.calls) == ([passes[0]] * 5, 4)
 
 
@@ -306,7 +306,7 @@ async def test_equal_parallel_questions_and_effects_keep_their_results(step, ord
                 await client.answer(run.id, each.id, approve=each.kind != "effect", note=note)
             run = await client.work(run.id)
         assert (run.output["said"], len(effects())) == (["ann", "bob"], len(set(effects())))
-        again = await replayed(client, await exports.export(client, run.id))
+        again = await replayed(client, await replay.export(client, run.id))
     assert again.output["said"] == ["ann", "bob"]
 
 
@@ -353,10 +353,10 @@ async def test_a_reply_drops_a_cancelled_turn_unless_it_has_acted(server, effect
         await client.cancel((await approved(client, await say("Pay ann bob"))).id)
         await client.cancel((await say("Pay cat")).id)
         run = await say("Bye")
-        again = await replayed(client, await exports.export(client, run.id))
+        again = await replayed(client, await replay.export(client, run.id))
         assert (again.status, results(again)) == ("succeeded", results(run))
         await client.cancel((await say("Pay cat")).id)
-        assert (await replayed(client, await exports.export(client, run.id))).status == "cancelled"
+        assert (await replayed(client, await replay.export(client, run.id))).status == "cancelled"
     assert results(run)[4:] == [
         "Pay ann bob",
         "",
@@ -384,8 +384,8 @@ async def test_a_replay_gives_a_cancelled_turn_nothing_of_the_later_ones():
             await client.cancel(run.id)
         await client.reply(run.id, "Again")
         run = await approved(client, await client.work(run.id), note="last")
-        again = await replayed(client, await exports.export(client, run.id))
-        twice = await replayed(client, await exports.export(client, again.id))
+        again = await replayed(client, await replay.export(client, run.id))
+        twice = await replayed(client, await replay.export(client, again.id))
     assert (
         run.output["said"] == again.output.get("said") == twice.output["said"] == ["b", "first", "a", "last"]
     )
@@ -403,7 +403,7 @@ async def test_ask_is_told_of_the_effects_of_a_cancelled_turn(effects):
             await client.reply(run.id, text)
             await client.work(run.id)
     async with InternalClient() as client:
-        again = await replayed(client, await exports.export(client, run.id))
+        again = await replayed(client, await replay.export(client, run.id))
     assert (again.status, again.output.get("answer")) == ("succeeded", "Bye."), again.reason
     *_, told, _, last = model.requests[-1].messages
     assert ("returned: ann: True" in told.text, "bob" in told.text, last.text) == (True, False, "Thanks")

@@ -7,11 +7,11 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.graph import START, StateGraph
 
 import doggedly
-from doggedly.core.errors import ProviderError, ToolError
-from doggedly.core.ports.models import Reply, Tokens
-from doggedly.core.tool import Tool
-from doggedly.loops.act import graph
+from doggedly.base.errors import ProviderError, ToolError
+from doggedly.models.model import Reply, Tokens
 from doggedly.testing import ScriptedModel
+from doggedly.tools.loop import build
+from doggedly.tools.tool import Tool
 from tests.support.graphs import begin
 
 call = ScriptedModel.call
@@ -29,7 +29,7 @@ class Bench:
             self.tool("refund", approve=True, once=True),
             self.tool("finish", ends=True),
         ]
-        loop = graph.build(self.open).compile()
+        loop = build(self.open).compile()
 
         async def work(state, runtime):
             given = {"role": "assistant", "system": "Be useful.", "prompt": "The task.", "kit": {}}

@@ -1,7 +1,7 @@
 import pytest
 from langgraph.graph import END
 
-from doggedly.loops.act import routes
+from doggedly.tools import loop
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from doggedly.loops.act import routes
     ],
 )
 def test_repetition(history, repeating, stuck):
-    assert (routes.repeating(list(history)), routes.stuck(list(history))) == (repeating, stuck)
+    assert (loop.repeating(list(history)), loop.stuck_reason(list(history))) == (repeating, stuck)
 
 
 @pytest.mark.parametrize(
@@ -36,4 +36,4 @@ def test_repetition(history, repeating, stuck):
 )
 def test_next_step(change, expected):
     state = {"outcome": None, "pending": 0, "crowded": False, "recent": [], "steps": 1, "max_steps": 5}
-    assert routes.next_step(state | change) == expected
+    assert loop.next_step(state | change) == expected

@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from doggedly.core.errors import Broken
-from doggedly.loops.fix import graph
+from doggedly.base.errors import Broken
+from doggedly.coding.fix import graph
 
 
 async def test_a_loop_that_ends_with_no_accepted_attempt_is_never_done(monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.loops.fix import graph, nodes, routes
+from doggedly.coding.fix import graph, nodes, routes
 
 
 def state_with(history, *, attempts=9, ask_after=None, candidates=1, **more):

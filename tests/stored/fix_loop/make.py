@@ -13,8 +13,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from doggedly import Client
-from doggedly.client import exports
-from doggedly.client.internal import InternalClient
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.exports import replay
 from doggedly.testing import ScriptedModel
 from tests.stored import archive
 from tests.support.repos import make_repo
@@ -96,7 +96,7 @@ async def store(folder):
             assert run.status == "waiting", run
         assert (run := await carry_on(name, run_id, folder / "home")).status == "succeeded", run
         async with InternalClient(home=folder / "home") as client:
-            exported[name] = await exports.export(client, run_id)
+            exported[name] = await replay.export(client, run_id)
     return exported
 
 

@@ -2,16 +2,52 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from doggedly.agents.ask import replay
-from doggedly.agents.ask.input import AskInput, prepare
-from doggedly.core.agent import Agent
-from doggedly.core.run import Json
-from doggedly.core.text import as_lines
+from pydantic import Field, StringConstraints
+
+from doggedly.base.settings import Strict
+from doggedly.base.text import Json, as_lines
+from doggedly.base.validation import AbsolutePath
+from doggedly.runtime.agent import TOOL_RISKS, Agent, RecordedRun, ReplayStart, risks
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
+
+    from doggedly.runtime.context import Context
+
+
+class AskInput(Strict):
+    question: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400_000)]
+    instructions: str = Field("", max_length=100_000)
+    tools: list[str] = Field([])
+    mcp: list[str] = Field([])
+    approve: list[str] = Field([])
+    read_only: list[str] = Field([])
+    docs: list[AbsolutePath] = Field([], max_length=10_000)
+    folder: AbsolutePath = Field(".", validate_default=True)
+    max_steps: int = Field(20, ge=1, le=10_000)
+
+
+async def prepare(given: Json, context: Context) -> Json:
+    """Opens the tools and the documents once, so that a mistake in them is found before a run exists."""
+    from doggedly.tools.assistant import index_documents, open_toolbox
+
+    start = graph_input(given)
+    await open_toolbox(context, start["kit"])
+    return start | ({"notes": await index_documents(context, given["docs"])} if given["docs"] else {})
+
+
+def graph_input(given: Json) -> Json:
+    kit = {key: given[key] for key in ("approve", "mcp", "read_only", "tools", "folder")}
+    kit |= {"extras": {"docs": given["docs"]}} if given["docs"] else {}
+    return {"kit": kit} | {key: given[key] for key in ("question", "instructions", "max_steps")}
+
+
+async def start(recorded: RecordedRun) -> ReplayStart:
+    request = recorded.request | {"folder": recorded.folder_for(recorded.request["folder"])}
+    found = risks(request, **TOOL_RISKS, docs="read")
+    return ReplayStart(request=request, graph_input=graph_input(request), risks=found)
 
 
 def _build() -> StateGraph[Any, Any, Any, Any]:
@@ -28,7 +64,7 @@ def _present(output: Json) -> str:
 
 
 def _subgraphs() -> dict[str, StateGraph[Any, Any, Any, Any]]:
-    from doggedly.loops.answer import build
+    from doggedly.tools.answer import build
 
     return {"answer": build()}
 
@@ -45,6 +81,6 @@ AGENT = Agent(
     needs_model=True,
     open_inputs=("question", "docs", "instructions", "max_steps"),
     operator_inputs=("tools", "approve"),
-    replay=replay.start,
+    replay=start,
     subgraphs=_subgraphs,
 )

@@ -2,8 +2,7 @@
 
 import re
 
-from doggedly.core.run import Json
-from doggedly.core.text import as_lines, clip, fenced, plural, printable, quoted
+from doggedly.base.text import Json, as_lines, clip, fenced, plural, printable, quoted
 from doggedly.judge import receipt
 
 _EXPLAINED = 3

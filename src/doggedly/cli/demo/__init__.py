@@ -12,17 +12,18 @@ from pathlib import Path
 import click
 
 from doggedly import models
+from doggedly.base.errors import Broken, DoggedlyError
+from doggedly.base.home import private_folder
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json
 from doggedly.cli.driving import drive
 from doggedly.cli.options import Options, run_options
 from doggedly.cli.output import tell
-from doggedly.client.internal import InternalClient
-from doggedly.core.errors import Broken, DoggedlyError
-from doggedly.core.home import private_folder
-from doggedly.core.run import Json, Run
-from doggedly.core.settings import Settings
-from doggedly.engine import config
-from doggedly.sandboxes import open_sandbox
-from doggedly.workspace.git import require_git
+from doggedly.git.command import require_git
+from doggedly.runtime import config
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import Run
+from doggedly.sandbox import open_sandbox
 
 GOAL = 'In durations.py, make parse() accept hours: parse("2h") is 7200.'
 

@@ -7,12 +7,12 @@ from anthropic import DefaultAsyncHttpxClient
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage
 
-from doggedly.core.ports.models import ModelInfo, Request
-from doggedly.core.settings import Settings
+from doggedly.base.settings import Settings
 from doggedly.models.dialects.base import Dialect, Option
 from doggedly.models.dialects.http import NO_KEY, http_client
-from doggedly.models.endpoints import Endpoint
 from doggedly.models.limits import Limits, effort_levels, from_profile
+from doggedly.models.model import ModelInfo, Request
+from doggedly.models.names import Endpoint
 from doggedly.models.probe import compatible_limits
 from doggedly.models.schemas import without_bounds
 

@@ -1,23 +1,35 @@
-"""What the dialects share."""
+"""What the dialects share.
+
+Such a tool has an alias on the wire alone, so that approvals and stored runs keep its real name.
+"""
 
 import asyncio
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeVar, get_args
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import Runnable
 
-from doggedly.core.ports.models import ModelInfo, Request
-from doggedly.core.run import Json
-from doggedly.core.settings import Effort
-from doggedly.models.dialects import history, tool_names
+from doggedly.base.settings import Effort
+from doggedly.base.text import Json, digest
 from doggedly.models.dialects.http import whole_reply
 from doggedly.models.limits import Limits
+from doggedly.models.model import ModelInfo, Request
+from doggedly.models.normalize import AUTHOR
 from doggedly.models.schemas import described, portable_tool
 from doggedly.models.streams import collect
+
+_MISTRAL = re.compile("mistral|mixtral|ministral|magistral|codestral|devstral|pixtral", re.IGNORECASE)
+# OpenAI limits the length, and Claude the characters.
+_PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
+_MISTRAL_ID = re.compile(r"[a-zA-Z0-9]{9}")
+_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
+
+_Message = TypeVar("_Message", bound=BaseMessage)
 
 Option = Literal[
     "schema",
@@ -54,6 +66,107 @@ _LEVELS: tuple[str, ...] = get_args(Effort)
 _LIGHT_ROLES = ("router", "summarizer")
 # From version 4.6 on. An older one refuses adaptive thinking.
 ADAPTIVE_CLAUDE = re.compile(r"claude-(?!3|v2|instant|[a-z]+-4(?![-.][6-9]))")
+
+
+# A conversation in the form that providers demand. Each change depends only on what came before it.
+
+
+def is_mistral(model: str) -> bool:
+    return bool(_MISTRAL.search(model))
+
+
+def portable(messages: Sequence[BaseMessage], *, short_ids: bool) -> list[BaseMessage]:
+    """No reply is empty, and each call has a legal name and an id of its own.
+
+    A model's own ids stay, since some hold its signature. With `short_ids`, all are as Mistral wants them.
+    """
+    sent: list[BaseMessage] = []
+    ids: dict[str, str] = {}
+    used: set[str] = set()
+    for place, message in enumerate(messages):
+        if isinstance(message, ToolMessage):
+            call_id = ids.get(message.tool_call_id, message.tool_call_id)
+            name = message.name and _legal(message.name)
+            message = message.model_copy(update={"tool_call_id": call_id, "name": name})
+        elif isinstance(message, AIMessage) and message.tool_calls:
+            stays = AUTHOR in message.response_metadata and not short_ids
+            for old in (call["id"] or "" for call in message.tool_calls):
+                fits = (_MISTRAL_ID if short_ids else _PORTABLE_ID).fullmatch(old) and old not in used
+                ids[old] = old if stays or fits else digest([place, old])[:9]
+                used.add(ids[old])
+            message = _with_ids(message, ids)
+        elif isinstance(message, AIMessage) and not message.text.strip():
+            message = AIMessage("(nothing)")
+        sent.append(message)
+    return sent
+
+
+def _with_ids(message: AIMessage, ids: dict[str, str]) -> AIMessage:
+    calls = [
+        {**call, "id": ids[call["id"] or ""], "name": _legal(call["name"])} for call in message.tool_calls
+    ]
+    if calls == message.tool_calls:
+        return message
+    content = message.content
+    if isinstance(content, list):  # some clients keep a second copy of each call there
+        content = [part for part in content if isinstance(part, str) or part.get("type") not in _CALL_BLOCKS]
+    return message.model_copy(update={"tool_calls": calls, "content": content})
+
+
+def _legal(name: str) -> str:
+    """A model may call `functions.look`. Sent back like that, it would have every later request refused."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
+
+
+def alternating(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """A person speaks neither straight after a tool nor twice in a row."""
+    sent: list[BaseMessage] = []
+    for message in messages:
+        if isinstance(message, HumanMessage) and sent and isinstance(sent[-1], ToolMessage | HumanMessage):
+            sent.append(AIMessage("Noted."))
+        sent.append(message)
+    return sent
+
+
+def calls_alone(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """For models that take a reply's words or its calls, but not both."""
+    return [
+        AIMessage("", tool_calls=each.tool_calls) if isinstance(each, AIMessage) and each.tool_calls else each
+        for each in messages
+    ]
+
+
+# Gemini refuses a tool whose name starts with a digit or a dash, as those of some MCP servers do.
+
+
+def tool_aliases(request: Request) -> dict[str, str]:
+    """From real name to alias."""
+    names = {tool["function"]["name"] for tool in request.tools}
+    names |= {
+        call["name"] for each in request.messages if isinstance(each, AIMessage) for call in each.tool_calls
+    }
+    # The digest keeps it apart from other tools, also when the name has to be cut.
+    return {
+        name: f"_{name[:58]}_{digest(name)[:4]}" for name in names if name[:1].isdigit() or name[:1] == "-"
+    }
+
+
+def aliased(request: Request, names: Mapping[str, str]) -> Request:
+    functions = [tool["function"] for tool in request.tools]
+    tools = [
+        tool | {"function": function | {"name": names.get(function["name"], function["name"])}}
+        for tool, function in zip(request.tools, functions, strict=True)
+    ]
+    return replace(request, tools=tools, messages=[renamed(each, names) for each in request.messages])
+
+
+def renamed(message: _Message, names: Mapping[str, str]) -> _Message:
+    if isinstance(message, ToolMessage) and message.name and message.name in names:
+        return message.model_copy(update={"name": names[message.name]})
+    if isinstance(message, AIMessage) and names:
+        calls = [{**call, "name": names.get(call["name"], call["name"])} for call in message.tool_calls]
+        return message.model_copy(update={"tool_calls": calls})
+    return message
 
 
 class Dialect(ABC):
@@ -136,18 +249,18 @@ class Dialect(ABC):
         describe: bool = False,
     ) -> AIMessage:
         """Tools are never forced, and JSON is never parsed here: either way a billed reply can be lost."""
-        aliases = tool_names.aliases(request) if "gemini" in info.name else {}
-        request = tool_names.aliased(request, aliases) if aliases else request
+        aliases = tool_aliases(request) if "gemini" in info.name else {}
+        request = aliased(request, aliases) if aliases else request
         messages = list(request.messages)
         if request.schema and (describe or not self.uses("schema", request)):
             messages = described(messages, request.schema)
-        strict = history.is_mistral(info.name) or "any_order" in self.refused
-        messages = history.portable(history.alternating(messages) if strict else messages, short_ids=strict)
+        strict = is_mistral(info.name) or "any_order" in self.refused
+        messages = portable(alternating(messages) if strict else messages, short_ids=strict)
         if "words_with_calls" in self.refused:
-            messages = history.calls_alone(messages)
+            messages = calls_alone(messages)
         bound = self.bind(chat, [portable_tool(tool) for tool in request.tools]) if request.tools else chat
         reply = await self._reply(bound, messages, options, streams=self.uses("streaming", request))
-        return tool_names.renamed(reply, {alias: name for name, alias in aliases.items()})
+        return renamed(reply, {alias: name for name, alias in aliases.items()})
 
     def bind(self, chat: BaseChatModel, tools: list[Json]) -> Runnable[Any, AIMessage]:
         return chat.bind_tools(tools)

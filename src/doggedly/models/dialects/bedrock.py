@@ -8,13 +8,13 @@ from langchain_aws import ChatBedrockConverse
 from langchain_aws.utils import parse_model_provider
 from langchain_core.messages import AIMessage
 
-from doggedly.core.ports.models import ModelInfo, Request
-from doggedly.core.run import Json
-from doggedly.core.settings import Settings
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json
 from doggedly.models.dialects.base import ADAPTIVE_CLAUDE, Dialect, Option
 from doggedly.models.dialects.http import NO_KEY
-from doggedly.models.endpoints import Endpoint
 from doggedly.models.limits import Limits, from_profile
+from doggedly.models.model import ModelInfo, Request
+from doggedly.models.names import Endpoint
 
 _UNKNOWN = {"max_input_tokens": 128_000, "max_output_tokens": 8192}
 

@@ -14,14 +14,14 @@ from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.runnables import Runnable
 from langchain_google_genai import ChatGoogleGenerativeAI
 
-from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import ModelInfo, Request
-from doggedly.core.run import Json
-from doggedly.core.settings import Settings
+from doggedly.base.errors import ProviderError
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json
 from doggedly.models.dialects.base import Dialect
 from doggedly.models.dialects.http import NO_KEY
-from doggedly.models.endpoints import Endpoint
 from doggedly.models.limits import Limits, effort_levels, from_profile
+from doggedly.models.model import ModelInfo, Request
+from doggedly.models.names import Endpoint
 from doggedly.models.schemas import inlined, without_bounds
 
 _WINDOW = 1_000_000

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from doggedly.models.endpoints import Endpoint
+from doggedly.models.names import Endpoint
 
 NO_KEY = "unused"
 """Given no key at all, an SDK looks for the user's own."""

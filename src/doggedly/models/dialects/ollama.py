@@ -11,13 +11,13 @@ import httpx
 from langchain_core.messages import AIMessage
 from langchain_ollama import ChatOllama
 
-from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import ModelInfo, Request
-from doggedly.core.run import Json
-from doggedly.core.settings import Settings
+from doggedly.base.errors import ProviderError
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json
 from doggedly.models.dialects.base import Dialect
-from doggedly.models.endpoints import Endpoint
 from doggedly.models.limits import Limits
+from doggedly.models.model import ModelInfo, Request
+from doggedly.models.names import Endpoint
 from doggedly.models.probe import ollama_limits
 from doggedly.models.schemas import for_grammar, inlined, with_object_root
 

@@ -6,10 +6,10 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
-from doggedly.core.ports.models import ModelInfo, Request
-from doggedly.core.settings import Settings
+from doggedly.base.settings import Settings
 from doggedly.models.dialects.base import Dialect, Option
 from doggedly.models.limits import Limits, from_profile
+from doggedly.models.model import ModelInfo, Request
 from doggedly.models.names import name_of
 from doggedly.models.schemas import for_grammar, named, without_bounds
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from doggedly.core.ports.models import Finish
-from doggedly.core.run import Json
+from doggedly.base.text import Json
+from doggedly.models.model import Finish
 
 _READ_AT_ONCE = 256  # a cancellation waits for one such piece
 _DRAFT = 15

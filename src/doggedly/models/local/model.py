@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage
 
-from doggedly.core.downloads import Log
-from doggedly.core.errors import ProviderError
-from doggedly.core.ports.models import ModelInfo, Reply, Request, Tokens
-from doggedly.core.settings import Settings
-from doggedly.core.text import one_line, storable
-from doggedly.models import prices
+from doggedly.base.downloads import Log
+from doggedly.base.errors import ProviderError
+from doggedly.base.settings import Settings
+from doggedly.base.text import one_line, storable
+from doggedly.models import limits
 from doggedly.models.failures import no_tools
 from doggedly.models.limits import UNKNOWN_WINDOW, Limits, model_info, room_for_reply
 from doggedly.models.local.generation import Network, Writer
+from doggedly.models.model import ModelInfo, Reply, Request, Tokens
 from doggedly.models.names import Name
 from doggedly.models.schemas import described
 
@@ -63,7 +63,7 @@ class LocalModel:
             cancelled.set()
 
     def cost(self, tokens: Tokens) -> float | None:
-        return prices.cost(self._name, tokens, self._settings)
+        return limits.cost(self._name, tokens, self._settings)
 
     async def close(self) -> None:
         """The weights stay loaded for the next run."""

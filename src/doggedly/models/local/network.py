@@ -13,8 +13,8 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, DynamicCache, DynamicLayer
 from transformers.utils.logging import disable_progress_bar
 
-from doggedly.core.downloads import Log, load_from_hub
-from doggedly.core.run import Json
+from doggedly.base.downloads import Log, load_from_hub
+from doggedly.base.text import Json
 from doggedly.models.local.generation import Grammar
 
 _UNKNOWN_WINDOW = 4096

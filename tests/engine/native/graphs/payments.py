@@ -24,7 +24,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
-from doggedly.core.errors import ToolError
+from doggedly.base.errors import ToolError
 
 PAYEES = ("ann", "bob", "cat")
 

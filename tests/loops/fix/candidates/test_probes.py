@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doggedly.loops.fix.candidates import behaviour, probes, ranking, seeds
+from doggedly.coding.fix.candidates import behaviour, probes, ranking, seeds
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text(max_size=8),

@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.loops.fix.small_model.completion import standing_alone
+from doggedly.coding.fix.small_model.completion import standing_alone
 
 HELPER = "def twice(x: List) -> List:\n    return x + x"
 

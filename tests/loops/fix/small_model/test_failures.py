@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.loops.fix.small_model import failures
+from doggedly.coding.fix.small_model import failures
 
 TESTS = """\
 class TestOne:

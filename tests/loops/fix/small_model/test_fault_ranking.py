@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.loops.fix.small_model import fault_ranking, spectrum
+from doggedly.coding.fix.small_model import fault_ranking, spectrum
 
 SOURCE = """\
 RATE = 2

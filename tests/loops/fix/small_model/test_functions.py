@@ -1,7 +1,7 @@
 import inspect
 import textwrap
 
-from doggedly.loops.fix.small_model import functions
+from doggedly.coding.fix.small_model import functions
 
 SOURCE = '''"""Carts."""
 import os

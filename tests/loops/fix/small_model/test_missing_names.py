@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.loops.fix.small_model import missing_names
+from doggedly.coding.fix.small_model import missing_names
 
 FILES = {
     "src/shop/__init__.py": "",

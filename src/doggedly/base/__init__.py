@@ -1,0 +1,1 @@
+"""Errors, text, files, secrets and settings, which every other package uses."""

@@ -1,1 +1,0 @@
-"""The one door for the command line, HTTP and Python."""

@@ -1,0 +1,1 @@
+"""`build`: a planner, a tester, a coder and a reviewer change a git repository."""

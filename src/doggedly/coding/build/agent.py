@@ -1,0 +1,139 @@
+"""The `build` agent: its input, what is checked before a run exists, and what a replay starts from."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from doggedly.base.errors import Conflict, DoggedlyError
+from doggedly.base.settings import MAX_CANDIDATES, Strict
+from doggedly.base.text import Json
+from doggedly.base.validation import Words, parse
+from doggedly.coding.build.receipt import present
+from doggedly.judge.options import CONFIGURABLE, Several, TestOptions
+from doggedly.runtime.agent import TOOL_RISKS, Agent, RecordedRun, ReplayStart, risks
+from doggedly.runtime.run import Approval, branch_of
+
+if TYPE_CHECKING:
+    from doggedly.runtime.context import Context
+
+VERSION = 2
+
+
+class _Goal(Strict):
+    """A base of its own, to come first: lists of runs show the first text of the input."""
+
+    goal: Words
+
+
+class BuildInput(TestOptions, _Goal):
+    jobs: int | None = Field(None, ge=1, le=8)
+    attempts: int | None = Field(None, ge=1, le=50)
+    candidates: int = Field(1, ge=1, le=MAX_CANDIDATES)
+    ask_after: int | None = Field(None, ge=1)
+    plan: bool = True
+    review: bool = True
+    lint: bool = True
+    approve_result: bool = False
+    mcp: Several
+
+
+async def prepare(request: Json, context: Context) -> Json:
+    """Pins the commit now, so that a run that waits in a queue builds on what its user saw."""
+    repository = await context.services.repository(request["repo"])
+    if await repository.has_branch(branch := branch_of(context.run_id)):
+        raise Conflict(f"The branch {branch} exists already. Choose another --id, or delete the branch.")
+    if request["base"] and request["uncommitted"]:
+        raise DoggedlyError("Uncommitted work lies on top of HEAD. Leave out either --base or --uncommitted.")
+    if request["base"]:
+        base = await repository.resolve(request["base"])
+    else:
+        base = await repository.base(uncommitted=request["uncommitted"])
+    return {
+        "request": request | {"goal": await repository.github_text(request["goal"]) or request["goal"]},
+        "repo": str(repository.path),
+        "base": base,
+        "base_branch": request["base"] or await repository.current_branch(),
+        "started": int(time.time()),
+        "notes": await repository.warnings(base),
+        "version": VERSION,
+    }
+
+
+async def start(recorded: RecordedRun) -> ReplayStart:
+    base, branch = recorded.graph_input["base"], branch_of(recorded.run_id)
+    repository = await recorded.repository_with(base, uncommitted=recorded.request["uncommitted"])
+    if await repository.has_branch(branch):
+        raise Conflict(f"The branch {branch} exists already. Choose another --id.")
+    request = recorded.request | {"repo": str(repository.path)}
+    goal = str(recorded.graph_input["request"]["goal"])  # an issue's text, where the input has its address
+    started = max(0, min(int(recorded.graph_input["started"]), 2**32))
+    return ReplayStart(
+        request=request,
+        graph_input={
+            "request": request | {"goal": goal},
+            "repo": request["repo"],
+            "notes": [],
+            "base": base,
+            "started": started,
+            "replay": True,
+            "version": recorded.agent_version,
+            "skip_to_coder": _tests_from_goal(recorded),
+        },
+        risks=[*recorded.sandbox_risks(), *risks(request, **TOOL_RISKS)],
+        sandboxed=True,
+    )
+
+
+def _tests_from_goal(recorded: RecordedRun) -> list[str]:
+    """For a weak model, 0.1.0 found failing tests in the goal's words, and then called only the coder."""
+    if recorded.agent_version > 1 or recorded.request["must_pass"] or recorded.roles & {"planner", "tester"}:
+        return []
+    return [str(test) for task in recorded.output.get("tasks", ()) for test in task["red_to_green"]]
+
+
+def _build() -> Any:
+    from doggedly.coding.build.graph import build
+
+    return build()
+
+
+def _subgraphs() -> dict[str, Any]:
+    from doggedly.coding.fix.graph import build
+
+    return {"work": build()}
+
+
+def _check_edit(_state: Json, approval: Approval, value: Any) -> None:
+    from doggedly.coding.build.plan import Plan
+
+    if approval.kind in ("plan", "edit"):
+        parse(Plan, value, "The plan")
+
+
+AGENT = Agent(
+    name="build",
+    description="Change a git repository, and prove it with tests.",
+    build=_build,
+    input=BuildInput,
+    prepare=prepare,
+    reads_files=True,
+    present=present,
+    needs_model=True,
+    version=VERSION,
+    resumes=(1,),
+    reply=lambda text: {"follow_up": text},
+    steerable=True,
+    check_edit=_check_edit,
+    configurable=(*CONFIGURABLE, "attempts", "candidates", "jobs", "ask_after"),
+    uses_repository=True,
+    delivers="branch",
+    subgraphs=_subgraphs,
+    open_inputs=(
+        *("goal", "repo", "test", "check", "must_pass", "jobs", "attempts", "plan", "review"),
+        *("uncommitted", "require_proof", "ask_after", "approve_result", "base", "lint", "candidates"),
+    ),
+    replay=start,
+)

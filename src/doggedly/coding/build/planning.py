@@ -1,0 +1,274 @@
+"""The first nodes of a turn: testing the untouched code, planning, and taking up a person's reply."""
+
+from typing import cast
+
+from langgraph.runtime import Runtime
+from pydantic import ValidationError
+
+from doggedly.base.errors import Broken, Failed
+from doggedly.base.text import Json, clip, plural
+from doggedly.base.validation import explain
+from doggedly.coding import repo_map
+from doggedly.coding.build import routes
+from doggedly.coding.build.agent import VERSION
+from doggedly.coding.build.plan import MAX_TASKS, Plan
+from doggedly.coding.build.state import BuildState, PlannedTask, Progress
+from doggedly.coding.consult import can_look, consult
+from doggedly.coding.fix import strategies
+from doggedly.coding.fix.state import FixOutput
+from doggedly.coding.fix.tooling import linting
+from doggedly.coding.fix.tooling.linters import Linter
+from doggedly.judge import baseline as baselines
+from doggedly.judge import change
+from doggedly.judge.change import safe_diff
+from doggedly.judge.checks import failed_check
+from doggedly.judge.suite_runner import SuiteRunner
+from doggedly.runtime.context import Context
+from doggedly.runtime.prompts import Prompts
+from doggedly.runtime.run import branch_of
+from doggedly.testrun import diagnosis, reports
+
+PROMPTS = Prompts("doggedly.coding.build")
+
+_RULES_CHARS = 24_000
+_MAP_CHARS = 24_000
+_MAP_CHARS_WITH_TOOLS = 3000
+_DIFF_CHARS = 12_000
+_DEFAULT_JOBS = 4
+
+
+# The first node: find the tests and run them on the untouched code.
+
+
+async def baseline(state: BuildState, runtime: Runtime[Context]) -> BuildState:
+    for note in state["notes"]:
+        await runtime.context.emit("notice", note)
+    hint = [state["follow_up"]] if state.get("follow_up") else []
+    return await test_base(state, runtime.context) | {"plan": [], "objection": None, "later_goals": hint}
+
+
+async def test_base(state: BuildState, context: Context) -> BuildState:
+    """Whatever keeps the tests from running stops the run here, before any model is paid."""
+    request, base = state["request"], state["base"]
+    repository = await context.services.repository(state["repo"])
+    linters: list[Linter] = []
+    hooks: list[str] = []
+    if request.get("lint") and state.get("version", 1) > 1:
+        linters, hooks = await linting.find(repository, base, baselines.project_folder(repository, request))
+    # Named as checks, so that the sandbox gets the programs that the user's shell has.
+    programs = [linter["command"] for linter in linters]
+    suite = await baselines.find_suite(
+        context, repository, base, request | {"check": [*request["check"], *programs]}
+    )
+    update = BuildState(
+        tested_by=suite, base_tested_by=suite, head=base, baseline=None, report=None, must_pass=[]
+    )
+    if suite is None:
+        if request["require_proof"] or request["must_pass"]:
+            raise Failed("No tests were found, so nothing can be proven. Name the test command with --test.")
+        await context.emit(
+            "notice", "No tests were found, so nothing will be proven. --test names a command."
+        )
+        return update
+    runner = SuiteRunner(context=context, repository=repository, suite=suite, name="baseline")
+    report = await baselines.baseline(runner, base)
+    if (report["problem"] or not request["must_pass"]) and (
+        why := diagnosis.cannot_run(report, goal=request["goal"])
+    ):
+        raise Broken(why)
+    if blocked := diagnosis.partly_blocked(report):
+        await context.emit("notice", blocked)
+    await failed_check(context, repository, runner.name, base, request["check"], suite["environment"])
+    key = await runner.announce(f"Baseline, {suite['command']}", report, always=True)
+    found = await linting.installed(context, repository, base, linters, suite["environment"])
+    update |= {
+        "linters": found,
+        "not_linted": [*(each["name"] for each in linters if each not in found), *hooks],
+    }
+    return update | {
+        "baseline": key,
+        "report": key,
+        "must_pass": baselines.named_tests(request["must_pass"], report),
+    }
+
+
+# Planning, and the plan's approval.
+
+
+async def plan(state: BuildState, runtime: Runtime[Context]) -> BuildState:
+    """Tests that a person named take the place of a planner and a tester that are left out or weak."""
+    context, request = runtime.context, state["request"]
+    approach = await strategies.choose(context)
+    must_pass = state["must_pass"] or state.get("skip_to_coder", [])
+    alone = not request["plan"] or not (approach.trust_tester or state["objection"])
+    update = BuildState(
+        jobs=request["jobs"] or (_DEFAULT_JOBS if approach.parallel else 1),
+        small=approach.sample,
+        must_pass=must_pass,
+        tests_given=bool(must_pass) and alone and not state.get("past"),
+    )
+    if request["plan"] and not update["tests_given"]:
+        return update | await _ask_planner(state, context)
+    description = state["later_goals"][-1] if state.get("past") else routes.goal(state)
+    whole = PlannedTask(id="task", description=description, kind="behaviour", files=[], depends_on=[])
+    return update | {"plan": _with_new_ids([whole], state)}
+
+
+async def _ask_planner(state: BuildState, context: Context) -> BuildState:
+    await context.emit("task", "The planner reads the repository.", role="planner")
+    repository, head, goal = (
+        await context.services.repository(state["repo"]),
+        state["head"],
+        routes.goal(state),
+    )
+    report = await context.services.records.get(state["report"]) if state["report"] else None
+    room = (await context.services.gateway.info("planner")).prompt_chars
+    tools = await can_look(context, "planner") and state.get("version", 1) > 1
+    prompt = PROMPTS(
+        "plan",
+        goal=goal,
+        rules=await repo_map.guidance(repository, head, [], min(room // 8, _RULES_CHARS)),
+        layout=await repo_map.overview(
+            repository, head, goal, min(room // 8, _MAP_CHARS_WITH_TOOLS if tools else _MAP_CHARS)
+        ),
+        failing=reports.with_status(report, "failed")[:10] if report else [],
+        done=clip(await safe_diff(repository, state["base"], head), min(room // 8, _DIFF_CHARS)),
+        earlier=state["plan"],
+        objection=state["objection"],
+    )
+    system = PROMPTS("plan_system", most=MAX_TASKS, tools=tools)
+    if not tools:
+        return {
+            "plan": _with_new_ids(
+                _tasks(await context.structured("planner", prompt, Plan, system=system)), state
+            )
+        }
+    kit: Json = {"repo": state["repo"], "tree": "plan", "commit": head, "environment": {}}
+    made, kit = await consult(context, "planner", prompt, Plan, system=system, kit=kit)
+    return {"plan": _with_new_ids(_tasks(made), state), "read": kit.get("read", [])}
+
+
+def _tasks(made: Plan) -> list[PlannedTask]:
+    return [
+        cast(PlannedTask, task.model_dump(exclude=None if task.findings else {"findings"}))
+        for task in made.tasks
+    ]
+
+
+def _with_new_ids(tasks: list[PlannedTask], state: BuildState) -> list[PlannedTask]:
+    """A follow-up may not use the id of an earlier task."""
+
+    def new(name: str) -> str:
+        return f"{name}-{state.get('turn', 0) + 1}" if name in state.get("progress", {}) else name
+
+    return [
+        task | {"id": new(task["id"]), "depends_on": list(map(new, task["depends_on"]))} for task in tasks
+    ]
+
+
+async def approve(state: BuildState, runtime: Runtime[Context]) -> BuildState:
+    """An edited plan that cannot be carried out is put to the person again, as they wrote it."""
+    context, tasks = runtime.context, state["plan"]
+    value, problem = {"tasks": tasks}, ""
+    while state["request"]["plan"]:
+        answer = await context.ask(
+            f"Your edit cannot be used: {problem} Edit it again, or reject the plan."
+            if problem
+            else f"Carry out this plan of {plural(len(tasks), 'task')}?",
+            kind="edit" if problem else "plan",
+            detail=PROMPTS(
+                "approval",
+                tasks=tasks,
+                suite=state["tested_by"],
+                request=state["request"],
+                linters=state.get("linters"),
+                not_linted=state.get("not_linted"),
+            ),
+            value=value,
+            schema=Plan.model_json_schema(),
+        )
+        if not answer.approved:
+            failure = None if answer.note else "The plan was rejected."
+            return {"approved": False, "objection": answer.note or None, "failure": failure}
+        try:
+            tasks = _with_new_ids(_tasks(Plan.model_validate(value := answer.value)), state)
+        except ValidationError as error:
+            problem = explain(error, Plan)
+        else:
+            for task in tasks if answer.note else ():
+                task["description"] += f"\n\nA person adds: {answer.note}"
+            break
+    await context.emit(
+        "plan", f"Starting on {plural(len(tasks), 'task')}.", tasks=[task["id"] for task in tasks]
+    )
+    return {"approved": True, "plan": tasks}
+
+
+# A person's reply to a run that has ended: another try, more work, or a move onto newer code.
+
+
+async def follow_up(state: BuildState, runtime: Runtime[Context]) -> BuildState:
+    """With an empty `plan`, the planner comes next."""
+    context = runtime.context
+    repository = await context.services.repository(state["repo"])
+    text = await repository.github_text(state["follow_up"]) or state["follow_up"]
+    update = BuildState(version=VERSION, failure=None, objection=None, verdict=None, approved=True, read=[])
+    if (before := state.get("moved_from")) and not routes.at_stage(state, "done"):
+        # A move that did not land starts again from the accepted work, which is still on the branch.
+        update |= cast(BuildState, before) | {"plan": [], "onto": state.get("onto") or state["base_branch"]}
+        state = state | update
+    update |= await _take_in_commits(state, context)
+    unfinished = [task for task in state["plan"] if routes.stage(state, task["id"]) != "done"]
+    tried = [task for task in unfinished if routes.stage(state, task["id"])]
+    if tried and (state.get("failure") or len(unfinished) == len(state["plan"])) and not state.get("onto"):
+        return update | {"progress": {task["id"]: _to_retry(state, task, text) for task in tried}}
+    past = [*state.get("past", ()), *(task for task in state["plan"] if routes.stage(state, task["id"]))]
+    update |= {"past": past, "plan": [], "moved_from": None, "turn": state.get("turn", 0) + 1}
+    update["later_goals"] = [*state.get("later_goals", ()), text]
+    return update | await _move(state | update, context, text) if state.get("onto") else update
+
+
+def _to_retry(state: BuildState, task: PlannedTask, hint: str) -> Progress:
+    progress = state["progress"][task["id"]]
+    return progress | Progress(stage="to_retry", hints=[*progress.get("hints", ()), hint])
+
+
+async def _take_in_commits(state: BuildState, context: Context) -> BuildState:
+    repository, branch = await context.services.repository(state["repo"]), branch_of(context.run_id)
+    if not await repository.has_branch(branch):
+        return {}
+    tip = await repository.take_in(branch)
+    if await repository.merge_base(tip, state["head"]) == tip:
+        return {}
+    update = BuildState(head=tip)
+    if await repository.tree_id(tip) != await repository.tree_id(state["head"]):
+        theirs = await repository.log(tip, since=state["head"], limit=100)
+        update["notes"] = [
+            *state["notes"],
+            f"It took in {plural(len(theirs), 'commit')} that you made on the branch.",
+        ]
+        if suite := state["tested_by"]:
+            runner = SuiteRunner(context=context, repository=repository, suite=suite, name="baseline")
+            update["report"] = await runner.announce("With your commits", await runner.run(tip))
+    return update
+
+
+async def _move(state: BuildState, context: Context, text: str) -> BuildState:
+    """All the work so far becomes one task, which clashes with the new base and is reworked on it."""
+    repository, onto = await context.services.repository(state["repo"]), state["onto"] or ""
+    split = await change.split(repository, state["base"], state["head"], known=(), command="")
+    tests = await change.new_tests_on_old_code(repository, split)
+    task = PlannedTask(
+        id=f"update-{state['turn']}",
+        description=f"{state['request']['goal']}\n\nThis is done, and must be moved onto {onto}. {text}",
+        kind="other",
+        files=[],
+        depends_on=[],
+    )
+    done = FixOutput(tests=tests, commit=state["head"], attempts=[], authored=False, summary="", notes=[])
+    progress = Progress(stage="to_rework", base=state["base"], result=done)
+    moved = BuildState(base=await repository.resolve(onto), base_branch=onto)
+    moved["moved_from"] = {"base": state["base"], "head": state["head"]}
+    return (
+        moved | await test_base(state | moved, context) | {"plan": [task], "progress": {task["id"]: progress}}
+    )

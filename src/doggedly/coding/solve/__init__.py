@@ -1,0 +1,1 @@
+"""`solve`: plan, write, test and fix new code, with no repository."""

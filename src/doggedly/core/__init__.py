@@ -1,1 +1,0 @@
-"""The types and Protocols that every other layer shares."""

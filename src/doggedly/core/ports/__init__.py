@@ -1,1 +1,0 @@
-"""What graphs need from the world, as Protocols. The adapters implement them."""

@@ -1,0 +1,1 @@
+"""Delivering a run's branch: `apply`, `pr`, and the user's git hooks."""

@@ -1,0 +1,1 @@
+"""`triage`: route a support ticket and answer it, all from a desk file."""

@@ -1,0 +1,155 @@
+"""Cutting a document into passages, each a slice of its text under one heading and on one page."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from doggedly.base.text import one_line
+from doggedly.documents import extract
+from doggedly.documents.document import Document, Passage, Table
+
+_ROWS = re.compile(r"(?:(?:^|(?<=\f)) ?\|[^\n\f]*\|[ \t]*(?:\n|(?=\f)|\Z))+", re.MULTILINE)
+_BARE_ROWS = re.compile(r"^[^|\n]+\|.*\n[ :]*-+[ :]*\|[-|: ]+\n(?:.*\|.*(?:\n|\Z))+", re.MULTILINE)
+_RULE = re.compile(r"[-|: \t]*-[-|: \t]*")
+_FIGURE = re.compile(r"(?!(?:19|20)\d\d$)\W*\d[\d\W]*")
+_BAR = re.compile(r"(?<!\\)\|")
+_DELIMITERS = "\t;,|"
+_SAMPLE_LINES = 50
+_MARGINS = 400
+"""Characters that a page's footer and the next one's header may put between two parts of a table."""
+
+SIZE = 1200
+
+_SECTION = re.compile(
+    r"^(?P<fence>`{3,}|~{3,})|^#{1,6} +(?P<hashes>\S.*)|^(?P<underlined>\w.{0,200}+)\n[=\-~^*]{4,}$|\f",
+    re.MULTILINE,
+)
+# A line of a table of contents: leader dots and a page, or a Markdown link.
+_CONTENTS = re.compile(r"(?:\. ?){5}\s*\w+\W*$|^\s*(?:[-*+]|\d+\.)? ?\[[^\]]+\]\([^)]+\)$")
+_ASIDES = ("note", "tip", "warning", "caution", "important", "see also")
+_CUTS = ("\n\n", "|\n", ".\n", ". ", "。", "\n", " ")
+
+
+def find_tables(document: Document) -> list[Table]:
+    text = document.text
+    if extract.suffix_of(document.location.partition("?")[0]) in extract.DELIMITED:
+        return _delimited(text)
+    tables: list[Table] = []
+    blocks = [*_ROWS.finditer(text), *_BARE_ROWS.finditer(text)] if "|" in text else []
+    for block in sorted(blocks, key=lambda block: block.start()):
+        lines = block[0].strip().split("\n")
+        headed = len(lines) > 1 and _RULE.fullmatch(lines[1])
+        rows = [_cells(line) for line in lines if not _RULE.fullmatch(line)]
+        last = tables[-1] if tables else None
+        between = text[last.end : block.start()] if last else ""
+        if last and rows and "\f" in between and len(between) < _MARGINS and _goes_on(last, rows[0], headed):
+            tables[-1] = replace(last, end=block.end(), rows=last.rows + rows[bool(headed) :])
+        elif headed and rows:
+            tables.append(_table(block, lines, rows))
+    return tables
+
+
+def _table(block: re.Match[str], lines: list[str], rows: list[list[str]]) -> Table:
+    """Under a first row with gaps, a fuller one without figures is the header's second line."""
+    header, columns, body = lines[0], rows[0], rows[1:]
+    below = body[0] if len(body) > 1 and len(body[0]) == len(columns) else []
+    fuller = not all(columns[1:]) and sum(map(bool, below)) > sum(map(bool, columns))
+    if fuller and not any(map(_FIGURE.fullmatch, below)):
+        header, body = "\n".join(lines[:3]), body[1:]
+        columns = [lower or upper for upper, lower in zip(columns, below, strict=True)]
+    return Table(start=block.start(), end=block.end(), header=header, columns=columns, rows=body)
+
+
+def _goes_on(table: Table, first: list[str], headed: object) -> bool:
+    return first == table.columns if headed else len(first) == len(table.columns)
+
+
+def _cells(line: str) -> list[str]:
+    inside = line.strip().removeprefix("|").removesuffix("|")
+    return [cell.strip().replace("\\|", "|") for cell in _BAR.split(inside)]
+
+
+def _delimited(text: str) -> list[Table]:
+    """The header is the first full row: exports put titles and dates above it."""
+    lines = [f"{line}\n" for line in text.split("\n")]
+    try:
+        delimiter = max(_DELIMITERS, key=lambda each: _regularity(lines[:_SAMPLE_LINES], each))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
+        rows, starts = [], [0]
+        for row in reader:
+            rows.append([cell.strip() for cell in row])
+            starts.append(reader.line_num)
+    except csv.Error:
+        return []
+    filled = [sum(map(bool, row)) for row in rows[:_SAMPLE_LINES]]
+    if not any(filled):
+        return []
+    usual = max(Counter(filter(None, filled)).most_common(), key=lambda each: each[::-1])[0]
+    first = next(number for number, count in enumerate(filled) if count >= max(min(2, usual), usual - 1))
+    start = sum(map(len, lines[: starts[first]]))
+    header = "".join(lines[starts[first] : starts[first + 1]]).strip()
+    body = [row for row in rows[first + 1 :] if any(row) and row != rows[first]]
+    return [Table(start=start, end=len(text), header=header, columns=rows[first], rows=body)]
+
+
+def _regularity(lines: list[str], delimiter: str) -> int:
+    """How many rows have the commonest width, if that is more than one cell."""
+    widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1)
+    return max(widths.values(), default=0)
+
+
+def split(document: Document) -> Iterator[Passage]:
+    tables = iter(find_tables(document))
+    table = next(tables, None)
+    for heading, start, end in _sections(document.text):
+        while start < end:
+            while table and table.end <= start:
+                table = next(tables, None)
+            cut = _cut(document.text, start, end, table)
+            text = document.text[start:cut]
+            if text.strip():
+                yield Passage(
+                    location=document.location,
+                    title=document.title,
+                    heading="" if heading == document.title else heading,
+                    start=start + len(text) - len(text.lstrip()),
+                    text=text.strip(),
+                    context=table.header[:SIZE] if table and table.start < start else "",
+                    navigation=_only_points(text, document.pointers),
+                )
+            start = cut
+
+
+def _sections(text: str) -> Iterator[tuple[str, int, int]]:
+    """A heading with nothing under it stays with the next section, so that no text is lost."""
+    heading, start, body, fenced = "", 0, 0, ""
+    for mark in _SECTION.finditer(text):
+        name = mark["hashes"] or mark["underlined"] or heading
+        if fence := mark["fence"]:
+            fenced = fence if not fenced else "" if fence.startswith(fenced) else fenced
+        elif mark[0] == "\f" or not (fenced or name.lower() in _ASIDES):
+            if text[body : mark.start()].strip():
+                yield heading, start, mark.start()
+                start = mark.start()
+            heading, body = one_line(name, 120), mark.end()
+    yield heading, start, len(text)
+
+
+def _cut(text: str, start: int, end: int, table: Table | None) -> int:
+    if end - start <= SIZE * 1.25:
+        return end
+    in_rows = table and table.start < start + SIZE // 3 and start + SIZE < table.end
+    for mark in ("\n", *_CUTS) if in_rows else _CUTS:
+        if (found := text.rfind(mark, start + SIZE // 3, start + SIZE)) >= 0:
+            return found + len(mark)
+    return start + SIZE
+
+
+def _only_points(text: str, pointers: frozenset[str]) -> bool:
+    if not pointers and "](" not in text and "....." not in text and ". . . ." not in text:
+        return False
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
+    pointing = [line for line in lines if line in pointers or _CONTENTS.search(line)]
+    return len(pointing) >= 3 and sum(map(len, pointing)) > 0.7 * sum(map(len, lines))

@@ -1,0 +1,1 @@
+"""What the languages' folders are built from."""

@@ -1,0 +1,208 @@
+"""Collecting what a suite's commands may see of the host."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.secrets import is_secret_file, is_secret_variable
+from doggedly.sandbox import private_files
+from doggedly.sandbox.environment import Environment, PrivateFiles, in_folder
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc/alternatives")
+_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+_INSTALLED = (".venv", "venv", "env", ".tox", ".nox", "node_modules", "vendor/autoload.php")
+
+
+def peek(path: Path) -> str:
+    """The start of a small settings file, or ""."""
+    try:
+        if not path.is_file():
+            return ""
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(1 << 16)
+    except OSError:
+        return ""
+
+
+@dataclass(kw_only=True)
+class Provision:
+    checkout: Path | None
+    origin: Path | None
+    """Where trees are mounted: the checkout, or the folder in which a set-up command ran."""
+    main: Path | None = None
+    """The main checkout, if `checkout` is a linked worktree."""
+    folder: str = ""
+    """The project's, in the repository."""
+    tracked: Collection[str]
+    git: Path | None = None
+    downloads: Path | None = None
+    """Where a set-up command keeps the packages that it fetches."""
+    python: Path | None = None
+    """The environment to use, once it is settled."""
+    readable: list[str] = field(default_factory=list)
+    disposable: list[str] = field(default_factory=list)
+    private: PrivateFiles = field(default_factory=dict)
+    path: list[str] = field(default_factory=list)
+    """The project's own programs."""
+    shell_path: dict[str, int] = field(default_factory=dict)
+    """Folders of other programs, each with its place on the user's PATH."""
+    services: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    inherit: list[str] = field(default_factory=list)
+    given: dict[str, str] = field(default_factory=dict)
+    """The user's variables, which are stronger than ours."""
+    watched: list[Path] = field(default_factory=list)
+    """Files and folders that change when something is installed."""
+
+    @property
+    def tops(self) -> list[Path]:
+        """The folders that hold a copy of the repository."""
+        return list(dict.fromkeys(filter(None, [self.origin, self.checkout, self.main])))
+
+    @property
+    def folders(self) -> list[str]:
+        """The project's folder and those above it, ending with the top, which is ""."""
+        start = PurePosixPath(self.folder)
+        return [str(each) if each.name else "" for each in (start, *start.parents)]
+
+    @property
+    def working_folder(self) -> Path:
+        return (self.origin or Path("/")) / self.folder
+
+    def nearest(self, *names: str) -> str | None:
+        """The first of `folders` in which the commit has one of these files."""
+        found = (top for top in self.folders if any(f"{top}/{n}".lstrip("/") in self.tracked for n in names))
+        return next(found, None)
+
+    def in_folder(self, command: str) -> str:
+        return in_folder(command, {"folder": self.folder})
+
+    def store(self, name: str, users: Path) -> Path:
+        """The folder of one tool's downloaded packages."""
+        return self.downloads / name if self.downloads else users
+
+    def fall_back_to_main(self) -> None:
+        """A new worktree has nothing installed. What the main checkout has works only at its own path."""
+
+        def is_installed(top: Path) -> bool:
+            return any(self.is_untracked(top / each / name) for each in self.folders for name in _INSTALLED)
+
+        if not self.main or not self.checkout or is_installed(self.checkout) or not is_installed(self.main):
+            return
+        if not any(Path(path).is_relative_to(self.checkout) for path in self.readable):
+            self.origin = self.main
+            self.notes.append(f"This worktree has nothing installed, so tests use what {self.main} has.")
+
+    def share(self, path: Path) -> None:
+        system = any(path.is_relative_to(top) for top in _SYSTEM)
+        if path.exists() and not system and not self._too_wide(path) and str(path) not in self.readable:
+            self.readable.append(str(path))
+
+    def mask(self, paths: Iterable[Path]) -> None:
+        """Commands get these with masks in place of their secrets, unless the user has named them."""
+        for path in paths:
+            self.private.setdefault(str(path), "masked")
+
+    def share_installation(self, prefix: Path) -> None:
+        """A prefix such as ~/.local also holds other programs' data."""
+        if self._too_wide(prefix) or prefix == Path.home() / ".local":
+            self.share(prefix / "bin")
+            self.share(prefix / "lib")
+            self.share(prefix / "pyvenv.cfg")
+        else:
+            self.share(prefix)
+
+    def relative(self, path: Path) -> Path | None:
+        """In the innermost copy of the repository, since a worktree may lie inside the main checkout."""
+        names = [path.relative_to(top) for top in self.tops if path.is_relative_to(top)]
+        return min(names, key=lambda name: len(name.parts), default=None)
+
+    def is_untracked(self, path: Path) -> bool:
+        """Something in the checkout that the commit lacks. No committed link may lead to it."""
+        name = self.relative(path)
+        if name is None or ".." in name.parts or not name.parts or not path.exists():
+            return False
+        if any(str(part) in self.tracked for part in (name, *name.parents)):
+            return False
+        return not (path.is_dir() and any(file.startswith(f"{name}/") for file in self.tracked))
+
+    def share_untracked(self, path: Path, *, disposable: bool = False) -> bool:
+        if not self.is_untracked(path) or is_secret_file(str(self.relative(path))):
+            return False
+        self.share(path)
+        self.watched.append(path)
+        if disposable:
+            self.disposable.append(str(path))
+        return True
+
+    def add_users(self, readable: Sequence[str], variables: Sequence[str]) -> None:
+        for given in readable:
+            path = Path(os.path.abspath((self.origin or Path.cwd()) / os.path.expanduser(given)))
+            if not os.path.exists(path):
+                raise DoggedlyError(f"The read-only path {given} does not exist. Correct it or leave it out.")
+            if self._too_wide(path):
+                raise DoggedlyError(
+                    f"The read-only path {given} holds your whole home folder or checkout. "
+                    "Name only the folder that the tests need."
+                )
+            self.readable.append(str(path))
+            self.watched.append(path)
+            self.private |= private_files.in_given(path)
+        for variable in variables:
+            self._add_variable(variable)
+
+    def environment(self) -> Environment:
+        variables = {**self.variables, **self.given}
+        if "PYTHONPATH" in self.given and self.variables.get("PYTHONPATH"):
+            variables["PYTHONPATH"] += ":" + self.variables["PYTHONPATH"]
+        environment = Environment(
+            readable=list(dict.fromkeys(self.readable)),
+            path=list(dict.fromkeys([*self.path, *self._shell_folders()])),
+            variables={name: value for name, value in variables.items() if name not in self.inherit},
+            inherit=self.inherit,
+        )
+        if self.origin:
+            environment["origin"] = str(self.origin)
+        if self.folder:
+            environment["folder"] = self.folder
+        if self.disposable:
+            environment["disposable"] = list(dict.fromkeys(self.disposable))
+        if self.private:
+            environment["private"] = dict(self.private)
+        if self.git:
+            environment["git"] = str(self.git)
+        if self.services:
+            environment["services"] = self.services
+        return environment
+
+    def state(self) -> list[object]:
+        """For the fingerprint. Not even a digest of a secret is kept: a weak one could be guessed from it."""
+        values = [(name, os.environ.get(name, "")) for name in self.inherit]
+        times = [(str(path), path.stat().st_mtime_ns) for path in self.watched if path.exists()]
+        return [times, [pair for pair in values if not is_secret_variable(*pair)]]
+
+    def _shell_folders(self) -> list[str]:
+        """In the shell's order. The system's come last anyway, unless the shell has them before another."""
+        folders = sorted(self.shell_path, key=self.shell_path.__getitem__)
+        while folders and folders[-1] in _SYSTEM_PATH:
+            folders.pop()
+        return folders
+
+    def _add_variable(self, variable: str) -> None:
+        name, has_value, value = variable.partition("=")
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in value:
+            raise DoggedlyError(
+                f"{name!r} is not a usable variable. Write NAME=value, or NAME to pass on yours."
+            )
+        if not has_value:
+            self.inherit.append(name)
+        else:
+            self.given[name] = value
+
+    def _too_wide(self, path: Path) -> bool:
+        tops = [Path.home(), *self.tops]
+        return any(top.resolve().is_relative_to(path.resolve()) for top in tops)

@@ -1,0 +1,233 @@
+"""JavaScript's runners. `inside/preload.cjs` gets into every node process, and attaches to those it knows."""
+
+import asyncio
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from doggedly.base.text import one_line
+from doggedly.ecosystems.common import events, junit, runner, tap
+from doggedly.ecosystems.common.events import string
+from doggedly.ecosystems.common.exit_code import ExitCode
+from doggedly.ecosystems.common.report import Result
+from doggedly.ecosystems.common.runner import BadReport, Findings, Job, Results, Status, calls, read_folder
+from doggedly.ecosystems.javascript import coverage
+from doggedly.sandbox.environment import Completed
+
+_HEADLINE = re.compile(r"\s*(?:\w*Error\b[^:]{0,40}:|Cannot find module)")
+_FOREIGN_FRAME = re.compile(r"\s*at .*(?:node:|node_modules|<anonymous>\)|index \d+\))|Node\.js v")
+_SYNTAX = re.compile(r"SyntaxError|Failed to parse|Transform failed|Parse failure|RollupError")
+_MISSING_EXPORT = re.compile(r"does not provide an export|Named export .* not found")
+_PLACE = re.compile(r"[^\s(]{1,500}?\.[cm]?[jt]sx?(?=:)")
+# Many assertion libraries throw a plain Error, so its words and the place that threw it must tell.
+_ASSERTION = re.compile(
+    r"(?:\w*(?:Assert(?:ion)?|Expectation)Error\b|(?:Error: )?(?:expect[.(]|assert[.(]|[Ee]xpected "
+    r"|Snapshot |promise (?:resolved|rejected) ))"
+)
+_LIBRARY = re.compile(
+    r"node_modules/(?:@vitest/(?:expect|snapshot)|@testing-library|chai|expect|sinon|supertest)\b"
+)
+
+_STATUS: dict[str, Status] = {"passed": "passed", "failed": "failed"}
+
+_NODE_TEST = re.compile(r"\b(?:node|tsx)\b[^;&|\n]{0,500} --test(?![\w-])")
+# No tool may answer from a cache that could be stale, or stop at the first failure.
+_VARIABLES = {
+    "BABEL_DISABLE_CACHE": "1",
+    "TURBO_FORCE": "true",
+    "NX_SKIP_NX_CACHE": "true",
+    "NX_DAEMON": "false",
+    "TAP_BAIL": "0",
+}
+# What the report did to an id, so that a runner would not know it.
+_ALTERED = re.compile(r"…\w{8}$| at 0x|\\n|\ufffd|\(unnamed\)")
+
+
+# Reading the errors of JavaScript tests.
+
+
+def explain(result: Result) -> None:
+    """Lead with the error and its values, drop the runner's own frames, and tell whose fault it is."""
+    if "message" not in result:
+        return
+    lines = [
+        line for line in result["message"].splitlines() if line.strip() and not _FOREIGN_FRAME.match(line)
+    ]
+    start = next((index for index, line in enumerate(lines) if _HEADLINE.match(line)), 0)
+    end = next(
+        (i for i in range(start + 1, len(lines)) if re.match(r"\s*(?:at |>? *\d+ \|)", lines[i])), None
+    )
+    headline = one_line(" ".join(lines[start:end][:12]), 300) or "Failed"
+    trace = lines[:start] + (lines[end:] if end else lines[start + 12 :])
+    place = _PLACE.search("\n".join(line for line in lines if "node_modules" not in line))
+    own = place is not None and place[0] == result["file"]
+    syntax = result.get("unloaded") and _SYNTAX.search(headline) and not _MISSING_EXPORT.search(headline)
+    undefined = re.search(r"\S+ is not defined", headline)
+    if own and (syntax or undefined):
+        result["broken"] = True
+    if not _is_assertion(headline, result):
+        result["crashed"] = True
+    result["message"] = "\n".join([headline, *trace[:12]])
+
+
+def _is_assertion(headline: str, result: Result) -> bool:
+    if _ASSERTION.match(headline):
+        return True
+    # A plain Error that the test itself throws is an assertion written by hand.
+    thrower = re.search(r"(?m)^\s+at .*", result["message"])
+    by_hand = thrower and (_LIBRARY.search(thrower[0]) or f"{result['file']}:" in thrower[0])
+    deliberate = headline.startswith("Error: ") and not re.search("(?i)time(?:d )?out", headline)
+    return bool(by_hand and deliberate and not result.get("unloaded"))
+
+
+# The JSON report of Jest, which Vitest shares.
+
+
+def parse(texts: Sequence[str], root: str) -> Findings:
+    results = Results(root)
+    problem = None
+    for text in texts:
+        try:
+            report = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise BadReport("The test report is not valid JSON.") from error
+        if not isinstance(report, dict) or "testResults" not in report:
+            problem = "The test process died before it had finished."
+        for suite in sorted(_items(report, "testResults", dict), key=lambda suite: string(suite, "name")):
+            _add_file(results, suite)
+    return Findings(results=results.by_id, problem=problem)
+
+
+def _add_file(results: Results, suite: dict[str, Any]) -> None:
+    file = string(suite, "name")
+    tests = _items(suite, "assertionResults", dict)
+    for test in tests:
+        name = " > ".join([file, *filter(None, _items(test, "ancestorTitles", str)), string(test, "title")])
+        status = _STATUS.get(string(test, "status"), "skipped")
+        expected_to_fail = status == "passed" and test.get("failing") is True
+        message = "\n".join(_items(test, "failureMessages", str))
+        results.add(name, "skipped" if expected_to_fail else status, file, message)
+    if suite.get("status") == "failed" and not any(test.get("status") == "failed" for test in tests):
+        # Jest puts a page of general advice before a syntax error.
+        message = string(suite, "message").split("    Details:\n", 1)[-1]
+        results.add(file, "failed", file, message, unloaded=not tests)
+
+
+def _items(holder: Any, key: str, kind: type) -> list[Any]:
+    value = holder.get(key) if isinstance(holder, dict) else None
+    return [item for item in value if isinstance(item, kind)] if isinstance(value, list) else []
+
+
+@dataclass(frozen=True, eq=False)
+class JavaScript:
+    name: str
+    pattern: re.Pattern[str]
+    install: str = "Install the project's packages in the checkout, as with `npm install`"
+    measure = staticmethod(coverage.measure)
+
+    async def execute(self, job: Job) -> Completed:
+        await asyncio.to_thread(self._prepare, job)
+        reporter = _reporter_options(job)
+        known = _NODE_TEST.search(job.script) is not None
+        ours = shlex.quote(f"--require {_quoted(job, 'preload.cjs')} {reporter if known else ''}")
+        extend = (
+            f'case "$NODE_OPTIONS" in *_doggedly*) ;; *) export NODE_OPTIONS={ours}" $NODE_OPTIONS";; esac'
+        )
+        unforeseen = (
+            f'case " $* $NODE_OPTIONS" in *node_reporter.cjs*) ;; *" --test "*) '
+            f'[ -n "$DOGGEDLY_CLAIMED" ] || NODE_OPTIONS="$NODE_OPTIONS "{shlex.quote(reporter)};; esac'
+        )
+        # The shim puts NODE_OPTIONS back when a package's script has replaced it.
+        job.shim("node", f'{extend}\n{unforeseen}\nexec "$real" "$@"')
+        variables = {
+            **_VARIABLES,
+            "JUNIT_XML": str(job.exchange / junit.REPORT),
+            **job.environment.get("variables", {}),
+        }
+        if re.search(r"\bpnpm\b.* (?:-r|--recursive|--filter|-F)\b", job.script):
+            variables["npm_config_bail"] = "false"
+        return await job.execute(job.recorded(job.command), variables=variables, prelude=extend)
+
+    def read(self, job: Job, completed: Completed) -> Findings | None:
+        reports, streams = read_folder(job.exchange, "reports"), read_folder(job.exchange, "tap")
+        parts = [
+            events.read(job),
+            parse(reports, job.root()) if reports else None,
+        ]
+        for result in (result for part in filter(None, parts) for result in part.results.values()):
+            explain(result)
+        parts.append(tap.parse_node_tap(streams, job.root()) if streams else None)
+        if not any(parts):
+            return ExitCode().read(job, completed)
+        findings = Findings()
+        for part in filter(None, parts):
+            findings.results |= part.results
+            findings.running += part.running
+            findings.problem = findings.problem or part.problem
+        _point_at_sources(job, findings)
+        if job.select:
+            # A filter by name reports the other tests as skipped.
+            kept = {*job.select, *(test for test, r in findings.results.items() if r["status"] != "skipped")}
+            findings.results = {test: result for test, result in findings.results.items() if test in kept}
+        return findings
+
+    def _prepare(self, job: Job) -> None:
+        events.install(job, self.name, only=job.test_files(), names=_names(job), cover=coverage.asked(job))
+        junit.backdate(job)
+
+
+def _point_at_sources(job: Job, findings: Findings) -> None:
+    """A test that ran as a compiled file belongs to the TypeScript file of that name."""
+    built = {result["file"] for result in findings.results.values()}.difference(job.files)
+    names = {file: re.sub(r"js$", "ts", posixpath.basename(file)) for file in built if file.endswith("js")}
+    sources = {file: runner.only_file(job.files, name) for file, name in names.items()}
+    for result in findings.results.values():
+        result["file"] = sources.get(result["file"]) or result["file"]
+
+
+def _word(program: str) -> str:
+    return rf"(?<![\w.@-]){program}(?![\w./=:-])"
+
+
+RUNNERS = [
+    JavaScript("node", _NODE_TEST, "Install node 20 or later"),
+    JavaScript("vitest", re.compile(_word(r"vitest(?:\.mjs)?"))),
+    JavaScript("jest", re.compile(_word(r"jest(?:\.js)?") + "|react-scripts test")),
+    JavaScript("mocha", re.compile(_word(r"_?mocha(?:\.js)?"))),
+    JavaScript("ava", calls("ava")),
+    JavaScript("tape", calls("tape")),
+    JavaScript("node-tap", calls("tap")),
+]
+ANY = JavaScript("javascript", re.compile(_word("(?:node|npm|npx|pnpm|yarn|turbo|nx|lerna|nyc|c8|borp)")))
+"""For a wrapper whose runner shows only when it runs."""
+
+
+def _quoted(job: Job, script: str) -> str:
+    """One of our scripts, as NODE_OPTIONS wants it."""
+    return json.dumps(str(job.exchange / "_doggedly" / script), ensure_ascii=False)
+
+
+def _reporter_options(job: Job) -> str:
+    """Node wants a destination for each reporter as soon as there are two."""
+    options = f"--test-reporter={_quoted(job, 'node_reporter.cjs')} --test-reporter-destination=stdout"
+    if "--test-reporter" not in job.script:
+        options += " --test-reporter=spec"
+    if "--test-reporter-destination" not in job.script:
+        options += " --test-reporter-destination=stdout"
+    return options
+
+
+def _names(job: Job) -> str:
+    """A regular expression for the full names of the selected tests, or "" for all in their files."""
+    titles = [re.sub(r" #\d+$", "", test).split(" > ")[1:] for test in job.select]
+    if not job.select or not all(titles) or any(map(_ALTERED.search, job.select)):
+        return ""
+    names = [
+        "(?: > | +)".join(re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", part) for part in each)
+        for each in titles
+    ]
+    return f"(?:^| )(?:{'|'.join(dict.fromkeys(names))})(?: #\\d+)?$"

@@ -1,0 +1,1 @@
+"""Languages whose tests doggedly can run, and whose source it cannot read."""

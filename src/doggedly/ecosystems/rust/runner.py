@@ -1,0 +1,237 @@
+"""`cargo test`. Stable Rust has no machine-readable test report, so this reads what it prints."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from doggedly.base.text import printable
+from doggedly.ecosystems.common.events import objects, string
+from doggedly.ecosystems.common.report import Result
+from doggedly.ecosystems.common.runner import BadReport, Findings, Job, Results, Status, read_text
+from doggedly.ecosystems.rust import coverage
+from doggedly.sandbox.environment import Completed
+
+_INTEGRATION_TEST = re.compile(r"(?:^|/)tests/([\w-]+)(?:\.rs|/.+)$")
+_PLACE = re.compile(r"\nat (.+\.rs):(\d{1,9}):(\d{1,9})$")
+_MACRO = re.compile(r"[\w:]+!")
+
+_ARGUMENTS = """case $1 in test|t) shift;; *) exec "$real" "$@";; esac
+dashes=-- cov=
+for word; do
+  shift
+  case $word in
+    -q|--quiet|--no-fail-fast|--nocapture|--no-capture|--show-output) continue;;
+    --all-targets|--tests) [ -z "$targets" ] || continue;;
+    --exact) [ -z "$names" ] || continue;;
+    --lib|--bins|--doc|--test|--bin) targets=;;
+    --) dashes=;;
+  esac
+  set -- "$@" "$word"
+done
+[ -z "$names" ] || set -- "$@" $dashes --exact $names"""
+_RUN = '"$real" test --no-fail-fast --message-format=json $targets "$@" >>"$here/report" 2>&1; status=$?'
+_MAX_BUILDS = 5
+_STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+_BINARY = re.compile(r"\s+Running (?:unittests )?(\S+) \((\S+)\)$|\s+Doc-tests (\S+)$")
+_ASSERTION = re.compile(
+    r"(?m)^(?:(?:snapshot )?assertion |note: (?:test did not panic|panic did not contain)|Test compiled succ)"
+    r"|panicked at '(?:snapshot )?assertion "
+)
+_TEST = re.compile(r"test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)?")
+
+
+# How the ids of Cargo's tests relate to its targets and to the files of the tree.
+
+
+def options(job: Job) -> str:
+    """Cargo's options for building only what the job needs, or "" when that takes everything."""
+    if job.select:
+        wanted = [_target(test) for test in job.select]
+    else:
+        # A source file may hold both unit tests and documentation tests, which no options select together.
+        wanted = [_integration_test(file) for file in job.only]
+    mixed = "--doc" in wanted and len(set(wanted)) > 1
+    return "" if "" in wanted or mixed else " ".join(sorted(set(wanted)))
+
+
+def names(job: Job) -> str:
+    """The exact names to give the test programs, or "" for all tests."""
+    found = [re.fullmatch(r".+?\.rs::([\w:#]+)", test) for test in job.select]
+    return " ".join(sorted({name[1] for name in found if name})) if all(found) else ""
+
+
+def _target(test: str) -> str:
+    if " - " in test:
+        return "--doc"
+    root = test.partition("::")[0]
+    if found := _integration_test(root):
+        return found
+    if f"/{root}".endswith("/lib.rs"):
+        return "--lib"
+    return "--bins" if re.search(r"(?:^|/)src/(?:main\.rs|bin/)", root) else ""
+
+
+def _integration_test(file: str) -> str:
+    found = _INTEGRATION_TEST.search(file)
+    return f"--test={found[1]}" if found and "/src/tests/" not in f"/{file}" else ""
+
+
+def locate(job: Job, results: Mapping[str, Result]) -> None:
+    """Give each test the file of its module, and see which panics came from a check in test code."""
+    files = frozenset(job.files)
+    for test, result in results.items():
+        root, *modules = test.split("::")
+        if root == result["file"]:
+            result["file"] = _module_file(root, modules[:-1], files)
+        result["file"] = _in_tree(job, result["file"], files)
+        place = _PLACE.search(result.get("message", "")) if result.get("crashed") else None
+        if place and _is_check(job, _in_tree(job, place[1], files), int(place[2]), int(place[3])):
+            del result["crashed"]
+
+
+def _module_file(root: str, modules: list[str], files: Collection[str]) -> str:
+    stems = [posixpath.join(posixpath.dirname(root), *modules[:n]) for n in range(len(modules), 0, -1)]
+    return next((stem + end for stem in stems for end in (".rs", "/mod.rs") if stem + end in files), root)
+
+
+def _in_tree(job: Job, file: str, files: Collection[str]) -> str:
+    """Cargo's own paths start at the workspace, which is the command's folder or one above it."""
+    parts = job.folder.split("/")
+    paths = (posixpath.join(*parts[:n], file) for n in range(len(parts), 0, -1))
+    return next((path for path in paths if path in files), file)
+
+
+def _is_check(job: Job, file: str, line: int, column: int) -> bool:
+    """An assertion with a message of its own reads like any panic, so the source must tell."""
+    lines = (read_text(job.tree, file) or "").split("\n")
+    macro = _MACRO.match(lines[line - 1], column - 1) if 0 < line <= len(lines) else None
+    in_tests = re.search(r"(?:^|/)tests?(?:/|\.rs$)", file) or any("#[test]" in each for each in lines[:line])
+    return macro is not None and ("assert" in macro[0] or bool(in_tests))
+
+
+class CargoTest:
+    name = "cargo"
+    pattern = re.compile(r"(?<![\w./-])cargo t(?:est)?\b")
+    install = "Install Rust"
+    measure = staticmethod(coverage.measure)
+
+    async def execute(self, job: Job) -> Completed:
+        """Cargo runs nothing if one test file does not compile, so that file is emptied and it runs again."""
+        before, after = coverage.prepare(job)
+        variables = {"CARGO_TERM_COLOR": "never", "CARGO_TERM_QUIET": "false"}
+        # A manifest may name its targets otherwise than their files suggest. Cargo then refuses at once.
+        for targets in dict.fromkeys([options(job), ""]):
+            settings = f"targets={shlex.quote(targets)} names={shlex.quote(names(job))}"
+            job.shim("cargo", "\n".join([settings, _ARGUMENTS, before, _RUN, after, "exit $status"]))
+            (job.exchange / "report").unlink(missing_ok=True)
+            first = completed = await job.execute(variables=variables)
+            if completed.timed_out or '"reason":' in _report_so_far(job):
+                break
+        emptied: set[str] = set()
+        for _ in range(_MAX_BUILDS - 1):
+            failing = _failing_test_files(job) - emptied
+            if not failing or completed.timed_out:
+                break
+            emptied |= failing
+            for path in filter(None, map(job.regular, failing)):
+                path.unlink()
+                path.write_text("fn main() {}\n")
+            completed = await job.execute(variables=variables)
+        return Completed(exit_code=first.exit_code, output=completed.output, timed_out=completed.timed_out)
+
+    def read(self, job: Job, completed: Completed) -> Findings | None:
+        text = read_text(job.exchange, "report")
+        if text is None:
+            return None
+        findings = parse(text, job.root())
+        locate(job, findings.results)
+        if completed.exit_code and not findings.results and not findings.problem:
+            findings.problem = f"cargo test could not run: {findings.output.strip()[-400:]}"
+        return findings
+
+
+def _report_so_far(job: Job) -> str:
+    try:
+        return read_text(job.exchange, "report") or ""
+    except BadReport:
+        return ""
+
+
+def _failing_test_files(job: Job) -> set[str]:
+    text = _report_so_far(job)
+    results = Results(job.root())
+    targets = [_part(event, "target") for event in objects(text) if _is_error(event)]
+    files = {
+        results.relative(string(t, "src_path")) for t in targets if t.get("kind") in (["test"], ["example"])
+    }
+    return files & set(job.files)
+
+
+def _part(event: dict[str, Any], key: str) -> dict[str, Any]:
+    value = event.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _is_error(event: dict[str, Any]) -> bool:
+    return event.get("reason") == "compiler-message" and _part(event, "message").get("level") == "error"
+
+
+def parse(text: str, root: str) -> Findings:
+    results = Results(root)
+    sources: dict[str, str] = {}
+    errors: dict[str, list[dict[str, Any]]] = {}
+    lines = []
+    for line in text.split("\n"):
+        event = next(objects(line), {})
+        source = results.relative(string(_part(event, "target"), "src_path"))
+        if "reason" not in event:
+            lines.append(printable(line))
+        elif _is_error(event):
+            errors.setdefault(source, []).append(_part(event, "message"))
+            lines.append(printable(string(errors[source][-1], "rendered")))
+        elif event.get("executable"):
+            sources[posixpath.basename(string(event, "executable"))] = source
+    for file, messages in errors.items():
+        # The parser's errors have no code. Nor has a missing macro, which is properly red.
+        unparsed = not messages[0].get("code") and "cannot find" not in string(messages[0], "message")
+        broken = unparsed and "/tests/" in f"/{file}"
+        rendered = "".join(string(message, "rendered") for message in messages[:3])
+        results.add(file, "failed", file, rendered, broken=broken, unloaded=True, crashed=True)
+    findings = Findings(results=results.by_id, output=results.relative("\n".join(lines)))
+    starts = [(index, found) for index, line in enumerate(lines) if (found := _BINARY.match(line))]
+    for (start, found), end in zip(starts, [*(index for index, _ in starts[1:]), len(lines)], strict=False):
+        file = sources.get(posixpath.basename(found[2]), found[1]) if found[1] else ""
+        _add_binary(results, findings, file, lines[start + 1 : end])
+    return findings
+
+
+def _add_binary(results: Results, findings: Findings, file: str, lines: list[str]) -> None:
+    """The output of one test binary, or without `file` of one crate's documentation tests."""
+    listed, _, rest = "\n".join(lines).partition("\nfailures:\n")
+    parts = re.split(r"(?m)^---- (.+) stdout ----$", rest.partition("\nfailures:\n")[0])
+    printed = dict(zip(parts[1::2], parts[2::2], strict=True))
+    for found in filter(None, map(_TEST.match, listed.split("\n"))):
+        # A documentation test's line number changes with every edit above it.
+        name = f"{file}::{found[1]}" if file else re.sub(r" \(line \d+\)", "", found[1])
+        if found[2]:
+            output = printed.get(found[1], "")
+            source = file or name.partition(" - ")[0]
+            crashed = not _ASSERTION.search(output)
+            results.add(name, _STATUS[found[2]], source, _why(output), crashed=crashed)
+        else:
+            findings.running.append(results.name(name))
+    findings.running += re.findall(r"(?m)^test (\S+) has been running for over", listed)
+    if re.search(r"(?m)^running \d+ test", listed) and not any(
+        line.startswith("test result:") for line in lines
+    ):
+        findings.problem = f"The test process of {results.name(file or 'the documentation')} died."
+
+
+def _why(printed: str) -> str:
+    found = re.search(r"(?m)^thread .{0,500} panicked at (.*):\n", printed)
+    if found is None:
+        return printed
+    reason = printed[found.end() :].partition("\nnote: run with")[0]
+    return f"{' '.join(reason.split())[:500]}\nat {found[1]}"

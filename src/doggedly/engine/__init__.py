@@ -1,1 +1,0 @@
-"""Drives graphs: the registry, settings, the gateway and the wiring of Context."""

@@ -1,1 +1,0 @@
-"""A run as one file, and running that file again."""

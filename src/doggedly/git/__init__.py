@@ -1,0 +1,1 @@
+"""Commits and work trees, in a private store beside the user's repository."""

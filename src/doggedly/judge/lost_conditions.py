@@ -1,0 +1,38 @@
+"""Conditions that a change drops. No line is left to measure or to mutate, so a reader must be told."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from doggedly.base.text import one_line
+from doggedly.ecosystems.common.language import Function, Language
+from doggedly.judge.change import SourceFile
+
+_JOINS = ("and", "or", "&&", "||")
+
+
+def lost_conditions(files: Sequence[SourceFile]) -> list[str]:
+    """One line for each changed function that has fewer than before, unless its file's new ones took them."""
+    found = []
+    for file in files:
+        before = {function.name: function for function in file.old_functions}
+        now = {each.name: _conditions(file.language, file.source, each) for each in file.functions}
+        moved = {text for name, texts in now.items() if name not in before for text in texts}
+        for function in (each for each in file.functions if each.name in before):
+            old = _conditions(file.language, file.old_source, before[function.name])
+            gone = [text for text in old - now[function.name] if text not in moved]
+            if gone and old.total() > now[function.name].total():
+                line = min(file.lines & function.body, default=function.line)
+                had = f"It had `{one_line(gone[0], 120)}`"
+                found.append(f"{file.path}:{line}: `{function.name}` has fewer conditions. {had}")
+    return found
+
+
+def _conditions(language: Language, source: str, function: Function) -> Counter[str]:
+    """Their lines, each counted once for its test and once for each further part of that."""
+    lines = source.split("\n")
+    places = {
+        (mutant.line, mutant.kind, mutant.start * (mutant.kind == "operator"))
+        for mutant in language.mutants(source, function.body)
+        if mutant.kind == "condition" or source[mutant.start : mutant.end].strip() in _JOINS
+    }
+    return Counter(lines[line - 1].strip() for line, *_ in sorted(places))

@@ -1,0 +1,120 @@
+"""The old and the new source of a test, found from its id."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from doggedly.base.encoding import decode, is_binary
+from doggedly.base.text import one_line
+from doggedly.ecosystems import language_of
+from doggedly.git.changes import FileChange
+from doggedly.testrun.case_ids import function_of
+
+_ALIKE = 0.75
+_SHOWN = 160
+
+
+@dataclass(frozen=True)
+class Version:
+    line: int
+    text: str
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Without the first line, which holds the name."""
+        return re.findall(r"\w+", self.text.partition("\n")[2] or self.text)
+
+
+class TestVersions:
+    """The tests in the files that a change touches."""
+
+    def __init__(self, changes: Sequence[FileChange]) -> None:
+        self._changes = {change.path: change for change in changes}
+        self._found: dict[tuple[str, bool], Mapping[str, Version]] = {}
+
+    def touches(self, file: str) -> bool:
+        return file in self._changes
+
+    def old(self, test: str, file: str) -> Version | None:
+        return self._find(test, file, new=False)
+
+    def new(self, test: str, file: str) -> Version | None:
+        return self._find(test, file, new=True)
+
+    def same(self, test: str, file: str) -> bool:
+        """Whether the test's own source is known to be as it was."""
+        if not self.touches(file):
+            return bool(file)
+        old, new = self.old(test, file), self.new(test, file)
+        return bool(old and new and old.text.split() == new.text.split())
+
+    def edited(self, test: str, file: str) -> bool:
+        """Whether the test's own source is known to be new or to have changed."""
+        return self.new(test, file) is not None and not self.same(test, file)
+
+    def successor(self, old: Version, candidates: Mapping[str, str], names: Collection[str]) -> str | None:
+        """Among new tests with their files, the old one under another name.
+
+        It reads nearly the same, or it uses all that the old one used of the changed `names`.
+        """
+        subjects = set(old.words).intersection(names)
+        scores = {}
+        for test, file in candidates.items():
+            if new := self.new(test, file):
+                score = SequenceMatcher(None, old.words[:2000], new.words[:2000], autojunk=False).ratio()
+                if score >= _ALIKE or (subjects and subjects.issubset(new.words)):
+                    scores[test] = score
+        return max(scores, key=scores.__getitem__, default=None)
+
+    def expectations(
+        self, old: Version | None, new: Version | None, file: str, others: Sequence[str]
+    ) -> tuple[str, str]:
+        """The lines that differ: in the test, or else in its file, or else in the `others`."""
+        texts = [(old.text, new.text)] if old and new else []
+        mentions = old.text if old else ""
+        likely = sorted(others, key=lambda path: path.rpartition("/")[2].partition(".")[0] not in mentions)
+        for change in filter(None, map(self._changes.get, [file, *likely])):
+            if change.old is not None and not is_binary(change.old):
+                texts.append((decode(change.old), decode(change.new or b"")))
+        for before, after in texts:
+            gone, come = _differing(before, after)
+            if gone or (come and old and before == old.text):
+                return one_line(" ".join(gone), _SHOWN), one_line(" ".join(come), _SHOWN)
+        return "", ""
+
+    def _find(self, test: str, file: str, *, new: bool) -> Version | None:
+        """Runners put files, classes and groups before a test's name, so the longest ending is meant."""
+        versions, name = self._in_file(file, new=new), function_of(test)
+        ending = [
+            each for each in versions if re.search(rf"(?<!\w){re.escape(each)}$", name[-len(each) - 1 :])
+        ]
+        return versions[max(ending, key=len)] if ending else None
+
+    def _in_file(self, file: str, *, new: bool) -> Mapping[str, Version]:
+        if (file, new) not in self._found:
+            change, language = self._changes.get(file), language_of(file)
+            source = decode((change.new if new else change.old) or b"") if change else ""
+            lines, found = source.split("\n"), dict[str, Version]()
+            for case in language.tests(source) if language else []:
+                text = "\n".join(lines[case.line - 1 : case.last_line])
+                # Tests of one name in several classes count as one.
+                first = found.get(case.name)
+                found[case.name] = (
+                    Version(first.line, f"{first.text}\n{text}") if first else Version(case.line, text)
+                )
+            self._found[file, new] = found
+        return self._found[file, new]
+
+
+def _differing(before: str, after: str) -> tuple[list[str], list[str]]:
+    old, new = ([line.strip() for line in text.split("\n") if line.strip()] for text in (before, after))
+    kept = set(old) & set(new)
+    return [line for line in old if line not in kept], [line for line in new if line not in kept]
+
+
+def first_changed_line(change: FileChange) -> int:
+    old, new = ((data or b"").split(b"\n") for data in (change.old, change.new))
+    differing = (row for row, (one, other) in enumerate(zip(old, new, strict=False), 1) if one != other)
+    return next(differing, min(len(old), len(new)))

@@ -1,1 +1,0 @@
-"""Pure rules about evidence: test results, protected files, edits and quotes."""

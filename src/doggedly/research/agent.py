@@ -1,0 +1,67 @@
+"""Research: a report in which every claim has a quote that code has found in its source."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from doggedly.base.text import Json, map_text, without_controls
+from doggedly.research.input import VERSION, ResearchInput, is_current, prepare
+from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, risks
+from doggedly.runtime.run import Approval
+
+if TYPE_CHECKING:
+    from langgraph.graph import StateGraph
+
+
+async def start(recorded: RecordedRun) -> ReplayStart:
+    request = recorded.request
+    found = risks(request, docs="read", urls="fetch", search="search with", allow_hosts="reach the host")
+    found += ["reach private addresses"] if request["allow_private"] else []
+    version = {"version": VERSION} if is_current(recorded.graph_input["request"]) else {}
+    return ReplayStart(request=request, graph_input={"request": request | version}, risks=found)
+
+
+def _build() -> StateGraph[Any, Any, Any, Any]:
+    from doggedly.research.graph import build
+
+    return build()
+
+
+def _check_edit(state: Any, approval: Approval, value: Any) -> None:
+    from doggedly.research.planning import edited
+
+    if approval.kind == "plan":
+        edited(value, state)
+
+
+def _render(output: Json, suffix: str) -> str:
+    from doggedly.research.render import page
+
+    if suffix in (".html", ".htm"):
+        return page(output)
+    if suffix == ".json":
+        return json.dumps(map_text(without_controls, output), indent=2, ensure_ascii=False) + "\n"
+    return str(output["report"])
+
+
+AGENT = Agent(
+    name="research",
+    description="A report with checked quotes, from your documents and the web.",
+    build=_build,
+    version=VERSION,
+    resumes=(1,),
+    input=ResearchInput,
+    prepare=prepare,
+    reads_files=True,
+    reply=lambda text: {"follow_up": text},
+    present=lambda output: str(output.get("report") or ""),
+    needs_model=True,
+    check_edit=_check_edit,
+    render=_render,
+    open_inputs=(
+        *("question", "docs", "urls", "search", "max_steps", "rounds", "passages", "jobs", "planner"),
+        *("approve_plan", "on_error", "step_retries", "step_timeout"),
+    ),
+    replay=start,
+)

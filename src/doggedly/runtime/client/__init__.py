@@ -1,0 +1,1 @@
+"""The entry point that the command line, the HTTP server and Python programs share."""

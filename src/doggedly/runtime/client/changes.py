@@ -1,0 +1,91 @@
+"""The change to code that a run made."""
+
+import os
+from pathlib import Path
+
+from doggedly.base.errors import DoggedlyError
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json
+from doggedly.base.validation import unknown
+from doggedly.git.command import Sink
+from doggedly.git.repository import Repository, open_repository
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.registry import Registry
+from doggedly.runtime.run import Run
+
+
+async def diff(client: InternalClient, run: Run, task: str | None = None, *, repo: str | None = None) -> str:
+    """The accepted work, also of a run that has not ended. With `task`, that task's, accepted or not."""
+    found = await _span(client, run, task, repo)
+    return await found[0].diff(*found[1:]) if found else ""
+
+
+async def write_patch(
+    client: InternalClient, run: Run, task: str | None, write: Sink, *, repo: str | None = None
+) -> bool:
+    """Write the same with every byte, for `git apply`. Returns whether there was anything to compare."""
+    if found := await _span(client, run, task, repo):
+        await found[0].write_patch(*found[1:], write)
+    return bool(found)
+
+
+async def _span(
+    client: InternalClient, run: Run, task: str | None, repo: str | None
+) -> tuple[Repository, str, str] | None:
+    if not delivers(run):
+        raise DoggedlyError(
+            f"`{run.id}` is a run of {run.agent}, which changes no code. Try `doggedly show`."
+        )
+    made = run.as_accepted().output or await so_far(client, run)
+    span = made
+    if task is not None:
+        tasks = {each["id"]: each for each in [*made.get("tasks", ()), *run.output.get("tasks", ())]}
+        if task not in tasks:
+            raise DoggedlyError(unknown("finished task", task, list(tasks) or ["none yet"]))
+        span = tasks[task]
+    if not span.get("commit"):
+        return None
+    settings = Settings.model_validate(await client.settings_of(run.id))
+    recorded = made.get("repo")
+    place = located(run, Path(recorded), repo) if recorded and (repo or not settings.remote) else None
+    repository = await open_repository(client.home, run.id, recorded, settings, moved_to=place)
+    return (repository, span["base"], span["commit"]) if span["base"] != span["commit"] else None
+
+
+def located(run: Run, recorded: Path, given: str | None) -> Path:
+    """Where the run's repository is now."""
+    if given is not None:
+        return Path(os.path.expanduser(given)).resolve()
+    if not os.path.lexists(recorded / ".git"):
+        raise DoggedlyError(
+            f"The repository of `{run.id}` is no longer at {recorded}. Say where it is with --repo DIR."
+        )
+    return recorded
+
+
+def delivers(run: Run) -> str | None:
+    agent = Registry().installed(run.agent)
+    return agent.delivers if agent else None
+
+
+async def so_far(client: InternalClient, run: Run) -> Json:
+    state = await _state(client, run)
+    return {key: state.get(key) for key in ("repo", "base", "base_branch")} | {"commit": state.get("head")}
+
+
+async def since_accepted(client: InternalClient, run: Run) -> dict[str, str]:
+    """Map each commit that a follow-up added without succeeding to the revision that came before it."""
+    if run.accepted is None:
+        return {}
+    state, accepted = await _state(client, run), {task.get("commit") for task in run.accepted["tasks"]}
+    moved = state["base"] != run.accepted["base"]
+    return {
+        task["commit"]: run.accepted["commit"] if moved else f"{task['commit']}^"
+        for task in state["progress"].values()
+        if task["stage"] == "done" and task["commit"] not in accepted
+    }
+
+
+async def _state(client: InternalClient, run: Run) -> Json:
+    latest = await (await client.backend.saver()).aget({"configurable": {"thread_id": run.id}})
+    return latest["channel_values"] if latest else {}

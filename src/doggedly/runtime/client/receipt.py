@@ -1,0 +1,79 @@
+"""A run in words: how it ended, what it made and what it cost. It reads as plain text and as Markdown."""
+
+import json
+from collections.abc import Sequence
+
+from doggedly.base.text import Json, as_lines, hanging, plural
+from doggedly.runtime.built_in import BUILT_IN
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.run import Run, Spend, Usage
+
+_STATES = {
+    "finished": "",
+    "abandoned": "abandoned, and counted at the most that it could cost: ",
+    "pending": "never answered, and counted against the budget on top of the total: at most ",
+}
+
+
+async def result(client: InternalClient, run: Run) -> str:
+    """Describe the latest turn's output, after the accepted one if the latest has not succeeded."""
+    latest = latest_result(client, run)
+    if run.accepted is None:
+        return latest
+    accepted = latest_result(client, run.as_accepted())
+    parts = [f"The follow-up has not succeeded ({run.status}), so this earlier result stands.", accepted]
+    return "\n\n".join([*parts, *(["The follow-up came to this:", latest] if latest else [])])
+
+
+def latest_result(client: InternalClient, run: Run) -> str:
+    if not run.output:
+        return ""
+    if (agent := client.registry.installed(run.agent)) and agent.present:
+        return agent.present(run.output)
+    rest = {key: value for key, value in run.output.items() if key != "messages"}
+    if answer := last_answer(run.output):
+        return f"{answer}\n\n{json.dumps(rest, indent=2, ensure_ascii=False)}" if rest else answer
+    return json.dumps(run.output, indent=2, ensure_ascii=False)
+
+
+def last_answer(output: Json) -> str:
+    """What the model of a graph with `messages` said last, if that is how they end."""
+    match output:
+        case {
+            "messages": [*_, {"type": "ai", "content": content} | {"role": "assistant", "content": content}]
+        }:
+            blocks = content if isinstance(content, list) else [content]
+            return "".join(str(each.get("text", "") if isinstance(each, dict) else each) for each in blocks)
+    return ""
+
+
+async def receipt(client: InternalClient, run: Run) -> str:
+    parts = [headline(run), await result(client, run), spend(run, await client.spend(run.id))]
+    return "\n\n".join(filter(None, parts))
+
+
+def headline(run: Run) -> str:
+    return hanging(f"{run.id}: {run.status}" + (f". {run.reason}" if run.reason else ""))
+
+
+def usage(spent: Usage) -> str:
+    if not spent.calls:
+        return "no model calls"
+    cached = f" ({spent.cached_tokens:,} cached)" if spent.cached_tokens else ""
+    cost = "price unknown" if spent.cost_usd is None else f"${spent.cost_usd:,.4f}"
+    tokens = f"{spent.input_tokens:,} tokens in{cached}, {spent.output_tokens:,} out"
+    return f"{plural(spent.calls, 'call')}, {tokens}, {cost}"
+
+
+def spend(run: Run, parts: Sequence[Spend]) -> str:
+    models = list(dict.fromkeys(part.model for part in parts))
+    by = f", by {models[0]}" if len(models) == 1 else ""
+    total = "no finished model calls" if parts and not run.usage.calls else usage(run.usage)
+    if not parts and run.agent not in BUILT_IN:
+        total = "nothing metered (no call to a model was seen)"
+    lines = [f"Spent: {total}, {run.seconds:,.0f} s{by}"]
+    for part in parts:
+        task = f", {part.task}" if part.task else ""
+        model = "" if by else f" ({part.model})"
+        lines.append(f"- {part.role}{task}{model}: {_STATES[part.state]}{usage(part.usage)}")
+    return as_lines(lines)

@@ -1,0 +1,1 @@
+"""A run as one file: writing it, and replaying it."""

@@ -1,0 +1,202 @@
+"""Turns an exported file into a new run, or refuses it before any run exists."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from doggedly.base.errors import Conflict, DoggedlyError
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json, one_line
+from doggedly.base.validation import parse
+from doggedly.git.repository import Repository
+from doggedly.runtime import config, intake
+from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart
+from doggedly.runtime.built_in import BUILT_IN
+from doggedly.runtime.client.internal import InternalClient
+from doggedly.runtime.exports import file
+from doggedly.runtime.exports.file import KEPT_SETTINGS, Export
+from doggedly.runtime.registry import Registry
+from doggedly.runtime.run import ENDED, Run, branch_of
+from doggedly.runtime.storage import events, records, runs
+from doggedly.runtime.storage.backend import Database, Sql
+
+_LISTED = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayOptions:
+    """What the user asked for."""
+
+    file: Path
+    run_id: str
+    folder: Path | None
+    trust: bool
+    given: Json
+
+
+async def admit(
+    export: Export, options: ReplayOptions, registry: Registry, home: Path, database: Database
+) -> None:
+    name = export.run.agent
+    agent, origin = _agent(export, options, registry)
+    resolved = config.resolve(agent, options.given, None)
+    try:
+        start = await _start(agent, export, options, home, resolved.options)
+        replies = [_reply(agent, turn) if agent.replay else turn for turn in export.turns[1:]]
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        raise DoggedlyError(f"The `turns` of {options.file} are damaged. Export the run again.") from None
+    unconfined = start.sandboxed and resolved.settings.sandbox == "none" and "sandbox" not in options.given
+    _require_trust([*start.risks, *(["run its commands with no sandbox"] if unconfined else [])], options)
+    settings = _settings(resolved.settings, export, options)
+    effects = [effect.model_dump() for effect in export.effects if not effect.in_tool]
+    kept = ("role", "task", "prompt", "branch", "in_tool")
+    calls = [{key: call.get(key) for key in kept} for call in export.calls]
+
+    def create(sql: Sql) -> None:
+        for value in export.records.values():
+            records.put(sql, value)
+        recording = {
+            "answers": records.put(sql, _answers(export, options.run_id)),
+            "effects": records.put(sql, [each for each in effects if not each["call"]]),
+            "graph": records.put(sql, {"tools": [each for each in effects if each["call"]], "calls": calls}),
+            "replies": records.put(sql, replies),
+            "cancelled": {place: turn.model_dump() for place, turn in export.cancelled.items()},
+            "max_calls": settings.max_calls,
+        }
+        columns = {"id": options.run_id, "agent": name, "version": export.agent_version, "request": ""}
+        inputs = {"input": start.request, "turn_input": start.graph_input, "settings": settings.model_dump()}
+        if not runs.create(sql, **columns, **inputs, origin=origin | {"replay": recording}):
+            raise Conflict(f"There is already a run `{options.run_id}`. Give the replay another id.")
+        events.add(sql, options.run_id, "notice", f"Replaying {one_line(export.run.id)} from {options.file}.")
+
+    await database.write(create)
+
+
+def _agent(export: Export, options: ReplayOptions, registry: Registry) -> tuple[Agent, Json]:
+    """With the run's `origin`."""
+    name, folder = export.run.agent, None
+    if name not in BUILT_IN or not registry.get(name).replay:
+        _require_trust([f"run the agent {one_line(name)}"], options)
+    if ":" in name:
+        still_there = export.folder and Path(export.folder).is_dir()
+        folder = options.folder or (Path(str(export.folder)) if still_there else Path.cwd())
+    agent = registry.get(name, folder)
+    if export.agent_version not in (agent.version, *agent.resumes):
+        raise Conflict(
+            f"{options.file} was made by version {export.agent_version} of `{name}`; this is version "
+            f"{agent.version}. Replay it with that version."
+        )
+    origin = {"folder": folder and str(folder), "context": export.context}
+    return agent, {key: value for key, value in origin.items() if value}
+
+
+async def _start(
+    agent: Agent, export: Export, options: ReplayOptions, home: Path, configured: Json
+) -> ReplayStart:
+    request = export.run.input
+    if agent.replay is None:
+        return ReplayStart(request=request, graph_input=export.turns[0])
+    if agent.input:
+        request = request | ({"out": None} if "out" in agent.input.model_fields else {})
+        request = parse(agent.input, request, f"The input in {options.file}").model_dump(mode="json")
+
+    async def repository(path: str) -> Repository:
+        from doggedly.git.repository import open_repository
+
+        return await open_repository(home, options.run_id, path, Settings.model_validate({}))
+
+    return await agent.replay(
+        RecordedRun(
+            agent_version=export.agent_version,
+            request=request,
+            graph_input=export.turns[0],
+            records=export.records,
+            output=export.run.output,
+            roles=frozenset(call["role"] for call in export.calls),
+            run_id=options.run_id,
+            out=home / "out" / options.run_id,
+            folder=options.folder,
+            configured=configured,
+            open_repository=repository,
+        )
+    )
+
+
+def _require_trust(risks: list[str], options: ReplayOptions) -> None:
+    if risks and not options.trust:
+        more = [f"and {len(risks) - _LISTED:,} more"] if len(risks) > _LISTED else []
+        lines = "".join(f"\n  {risk}" for risk in [*risks[:_LISTED], *more])
+        raise DoggedlyError(f"Replaying {options.file} would:{lines}\nIf you trust the file, add --trust.")
+
+
+def _reply(agent: Agent, turn: Json) -> Json:
+    """Only the text is taken, so that a later turn cannot bring in what the first may not."""
+    if agent.helpdesk and "staff" in turn:
+        return agent.helpdesk.answer(str(turn["staff"]), turn["row"] and int(turn["row"]))
+    if turn.get("onto"):
+        raise DoggedlyError("This run was moved with `reply --onto`, which a replay cannot repeat.")
+    (text,) = (value for key, value in turn.items() if key != "onto")
+    if agent.reply is None:
+        raise ValueError("it holds no conversation")
+    return agent.reply(str(text))
+
+
+def _answers(export: Export, run_id: str) -> list[Json]:
+    old, new = f"{branch_of(export.run.id)}?", f"{branch_of(run_id)}?"
+    return [
+        answer.model_dump() | {"question": answer.question.replace(old, new)}
+        for answer in export.answers
+        if answer.kind != "budget" and not answer.in_tool
+    ]
+
+
+def _settings(own: Settings, export: Export, options: ReplayOptions) -> Settings:
+    """The user's sandbox and time limit. The file bounds the calls, and they cost nothing."""
+    recorded = {key: export.settings[key] for key in KEPT_SETTINGS if key in export.settings}
+    recorded |= {"model": f"replay:{options.file}", "edit_format": export.edit_format}
+    free = {"max_calls": len(export.calls) + 1, "max_tokens": 2**53}
+    kept = ("sandbox", "image", "command_timeout", "memory_mb", "max_time")
+    chosen = {key: getattr(own, key) for key in kept} | recorded | free
+    return parse(Settings, chosen, f"The settings in {options.file}")
+
+
+# Runs as files.
+
+
+async def export(client: InternalClient, run_id: str) -> Json:
+    stored = await client.backend.database.read(lambda sql: runs.get(sql, run_id))
+    return await file.export(client.backend, client.home, stored)
+
+
+async def replay(
+    client: InternalClient,
+    exported: Export,
+    file: Path,
+    *,
+    id: str | None = None,
+    folder: Path | None = None,
+    trust: bool = False,
+    settings: Json | None = None,
+) -> Run:
+    """Store a new run that does what `exported`, read from `file`, did. `work` drives it."""
+    options = ReplayOptions(
+        file=file.absolute(),
+        run_id=intake.run_id(id, "replay"),
+        folder=folder and folder.absolute(),
+        trust=trust,
+        given=settings or {},
+    )
+    await admit(exported, options, client.registry, client.home, client.backend.database)
+    return await client.get(options.run_id)
+
+
+async def difference(client: InternalClient, exported: Export, run: Run) -> str | None:
+    """How an ended replay differs from its recording."""
+    if run.status not in ENDED:
+        return None
+    if exported.run.status in ("succeeded", "failed") and run.status != exported.run.status:
+        return f"it has {run.status}, and the recorded run had {exported.run.status}"
+    if exported.tree and await file.tree_of(run, client.home) != exported.tree:
+        return "it ended on other files"
+    if run.usage.calls != (calls := sum(not call.get("in_tool") for call in exported.calls)):
+        return f"it made {run.usage.calls:,} of the {calls:,} recorded calls"
+    return None

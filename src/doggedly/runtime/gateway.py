@@ -1,0 +1,221 @@
+"""Every model call: the ledger first, then the budget, then the provider, with the only retries there are."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
+
+from doggedly.base.errors import Broken, ProviderError, WindowOverflow
+from doggedly.base.settings import Settings, role_of
+from doggedly.base.text import CHARS_PER_TOKEN, Json
+from doggedly.models.model import Model, ModelInfo, Reply, Request, RoleProfile
+from doggedly.models.normalize import normalized
+from doggedly.runtime.budget import Accounts, BudgetTracker, OverBudget, Reservation
+from doggedly.runtime.idempotency import IdempotencyKeys, checkpoint
+from doggedly.runtime.journal import pause
+from doggedly.runtime.masking import HintedRecords
+from doggedly.runtime.native.hooks import counted
+from doggedly.runtime.role_models import RoleModels, profile_of
+from doggedly.runtime.storage import events, ledger
+from doggedly.runtime.storage.backend import Database
+from doggedly.runtime.storage.records import Conversation
+
+LONGEST_WAIT = 300
+"""Told to wait longer than this, the run waits for a person instead of holding a process."""
+_BACK_OFF = wait_exponential(0.5, max=60) + wait_random(0, 0.5)
+# An overload or a rate limit lasts minutes. Five retries wait 2, 7, 25, 86 and 120 seconds.
+_BACK_OFF_WHEN_BUSY = wait_exponential(2, exp_base=3.5, max=120) + wait_random(0, 1)
+
+# With less room than this for a reply, a call is not worth making. Thinking comes out of the same room.
+_LEAST_OUTPUT = 256
+_LEAST_OUTPUT_WHEN_THINKING = 16_000
+
+
+# When a failed request to a model is sent again, and after how long.
+
+
+def retrying(
+    retries: int, seconds_left: Callable[[], float], report: Callable[[str], Awaitable[None]]
+) -> AsyncRetrying:
+    def wait(state: RetryCallState) -> float:
+        error = _error(state)
+        back_off = _BACK_OFF_WHEN_BUSY if error.busy else _BACK_OFF
+        return min(back_off(state) if error.retry_after is None else error.retry_after, seconds_left())
+
+    async def before_sleep(state: RetryCallState) -> None:
+        await report(f"{_error(state)} Trying again in {state.upcoming_sleep:.1f} s.")
+
+    return AsyncRetrying(
+        retry=retry_if_exception(_is_transient),
+        stop=stop_after_attempt(retries + 1),
+        wait=wait,
+        before_sleep=before_sleep,
+        reraise=True,
+    )
+
+
+def _is_transient(error: BaseException) -> bool:
+    return (
+        isinstance(error, ProviderError)
+        and error.action == "retry"
+        and (error.retry_after or 0) <= LONGEST_WAIT
+    )
+
+
+def _error(state: RetryCallState) -> ProviderError:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, ProviderError)
+    return error
+
+
+class Gateway:
+    def __init__(
+        self,
+        *,
+        database: Database,
+        run_id: str,
+        role_models: RoleModels,
+        budget_tracker: BudgetTracker,
+        accounts: Accounts,
+        keys: IdempotencyKeys,
+        records: HintedRecords,
+        settings: Settings,
+    ) -> None:
+        self._database = database
+        self._run_id = run_id
+        self._role_models = role_models
+        self._budget_tracker = budget_tracker
+        self._accounts = accounts
+        self._keys = keys
+        self._records = records
+        self._settings = settings
+        self._made: Counter[tuple[Any, ...]] | None = None
+        self._in_flight: set[asyncio.Task[Reply]] = set()
+
+    async def info(self, role: str) -> RoleProfile:
+        return profile_of(role, await self._model_info(role), self._settings)
+
+    async def _model_info(self, role: str) -> ModelInfo:
+        try:
+            return await self._retrying(None)(self._role_models.for_role(role).info)
+        except ProviderError as error:
+            raise Broken(str(error)) from None
+
+    async def call(
+        self,
+        role: str,
+        conversation: Conversation,
+        *,
+        task: str | None,
+        tools: Sequence[Json],
+        schema: Json | None,
+        max_output: int | None,
+        temperature: float | None,
+        stop: Sequence[str] = (),
+    ) -> Reply:
+        conversation = await self._records.with_hint(conversation)
+        key = self._keys.next("call", role, conversation.head, tools, schema)
+        if stored := await self._accounts.find(key):
+            return stored
+        info = await self._model_info(role)
+        self._role_models.check_price(self._settings.model_for(role) or "")
+        request = Request(
+            role=role_of(role),
+            seat="" if role == role_of(role) else role,
+            task=task,
+            messages=conversation.messages,
+            prompt=conversation.head,
+            tools=tools,
+            schema=schema,
+            max_output=min(max_output or info.max_output, info.max_output),
+            temperature=temperature,
+            stop=stop,
+            effort=self._settings.effort_for(role),
+            index=await self.next_index(role_of(role), task),
+        )
+        size = (conversation.chars + len(json.dumps([tools, schema]))) // CHARS_PER_TOKEN
+        try:
+            reply: Reply = await self._retrying(task)(self._attempt, key, request, info, size)
+        except OverBudget as over:
+            pause(over.question.approval.question, over.question)
+        except ProviderError as error:
+            if error.action == "shrink":
+                raise WindowOverflow(f"The {role}'s prompt does not fit its model: {error}") from None
+            if error.action == "wait_for_quota" or (error.retry_after or 0) > LONGEST_WAIT:
+                pause(str(error))
+            raise Broken(str(error)) from None
+        return reply
+
+    async def next_index(self, role: str, task: str | None) -> int:
+        if self._made is None:
+            made = await self._database.read(lambda sql: ledger.tally(sql, self._run_id, "role", "task"))
+            self._made = made if self._made is None else self._made
+        self._made[role, task] += 1
+        return self._made[role, task] - 1
+
+    async def _attempt(self, key: str, request: Request, info: ModelInfo, size: int) -> Reply:
+        """Each try needs room in the budget, because the last one may have been billed."""
+        model = self._role_models.for_role(request.seat or request.role)
+        thinks = info.thinks and request.effort != "none"
+        least = _LEAST_OUTPUT_WHEN_THINKING if thinks else _LEAST_OUTPUT
+        held = await self._budget_tracker.reserve(size, request.max_output, model.cost, least_output=least)
+        reply = await self._send(model, key, request, held, info)
+        if _cut_by_budget(reply, request, held):
+            held = await self._budget_tracker.reserve(size, request.max_output, model.cost)
+            reply = await self._send(model, key, request, held, info)
+        return reply
+
+    async def _send(
+        self, model: Model, key: str, request: Request, held: Reservation, info: ModelInfo
+    ) -> Reply:
+        """Shielded: when another branch fails, this reply is still paid for, so it must reach the ledger."""
+        sending = self._send_and_record(model, key, request, held, info, checkpoint())
+        with counted():
+            task = asyncio.create_task(sending)
+        self._in_flight.add(task)
+        task.add_done_callback(self._in_flight.discard)
+        # If its node has gone, as after a takeover, asyncio would print an unread error.
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        task.add_done_callback(lambda _: self._budget_tracker.release(held))
+        return await asyncio.shield(task)
+
+    async def _send_and_record(
+        self, model: Model, key: str, request: Request, held: Reservation, info: ModelInfo, place: str
+    ) -> Reply:
+        pending = await self._accounts.begin(request, info, held, place)
+        try:
+            async with self._budget_tracker.deadline():
+                reply = normalized(await model.send(replace(request, max_output=held.output)), request)
+        except Exception as error:
+            billed = isinstance(error, OverBudget) or (isinstance(error, ProviderError) and error.billed)
+            await (self._accounts.abandon if billed else self._accounts.discard)(pending)
+            raise
+        if _cut_by_budget(reply, request, held):
+            key = f"{key}:cut:{pending.key}"
+        return await self._accounts.finish(pending, key, reply, model.cost(reply.tokens))
+
+    def _retrying(self, task: str | None) -> AsyncRetrying:
+        async def report(message: str) -> None:
+            await self._database.write(lambda sql: events.add(sql, self._run_id, "retry", message, task=task))
+
+        return retrying(self._settings.retries, self._budget_tracker.seconds_left, report)
+
+    async def finish_calls(self, *, abandon: bool) -> None:
+        for task in self._in_flight if abandon else ():
+            task.cancel()
+        await asyncio.gather(*self._in_flight, return_exceptions=True)
+
+
+def _cut_by_budget(reply: Reply, request: Request, held: Reservation) -> bool:
+    return reply.finish == "length" and held.output < request.max_output

@@ -1,0 +1,38 @@
+"""Checking a JSON value against a JSON Schema, with findings in words."""
+
+from collections.abc import Collection
+from typing import Any
+
+from doggedly.base.text import Json, one_line
+
+_LISTED = 5
+
+
+def mistakes(value: Any, schema: Json, *, skip: Collection[str] = ()) -> str:
+    """Empty for a value that fits. What is wrong inside the keys in `skip` is passed over."""
+    from jsonschema import Draft202012Validator, SchemaError
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        Draft202012Validator.check_schema(schema)
+        # The empty registry keeps a `$ref` from being fetched.
+        errors = list(Draft202012Validator(_closed(schema), registry=Registry()).iter_errors(value))
+    except (SchemaError, Unresolvable):
+        return ""  # a tool's own schema may be faulty, and the tool still checks its arguments
+    found = []
+    for error in errors:
+        if not error.path or error.path[0] not in skip:
+            place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error.path)
+            message = one_line(error.message, 300)
+            found.append(f"`{place}`: {message}." if place else f"{message}.")
+    return " ".join(found[:_LISTED])
+
+
+def _closed(schema: Json) -> Json:
+    """A key that the schema does not name is misspelt, unless it says that there may be others."""
+
+    def close(node: Json) -> Json:
+        return {"additionalProperties": False} | node if node.get("properties") else node
+
+    return close(schema) | {"$defs": {name: close(node) for name, node in schema.get("$defs", {}).items()}}

@@ -1,0 +1,58 @@
+"""LangGraph's SQLite saver, with atomic writes and the same clear errors as our own tables."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+import aiosqlite
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+from doggedly.runtime.storage.serializer import Serializer, kept_checkpoint, kept_writes
+
+
+class _AllOrNothing(sqlite3.Cursor):
+    def executemany(self, *args: Any) -> Self:
+        """A node's writes are several rows. With only some, LangGraph would take it for the last node."""
+        with self.connection:
+            self.execute("BEGIN IMMEDIATE")
+            return super().executemany(*args)
+
+
+class SaverConnection(sqlite3.Connection):
+    """For autocommit. A transaction begins and ends in one call, so a cancelled task cannot leave it open."""
+
+    def cursor(self, factory: Any = _AllOrNothing) -> Any:
+        return super().cursor(factory)
+
+
+class ExplainedSaver(AsyncSqliteSaver):
+    """Explained here, an error of ours cannot be confused with one from a database of the user's."""
+
+    def __init__(
+        self, connection: aiosqlite.Connection, explained: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        super().__init__(connection, serde=Serializer())
+        self._explained = explained
+
+    async def aget_tuple(self, *args: Any, **kwargs: Any) -> CheckpointTuple | None:
+        with self._explained():
+            return await super().aget_tuple(*args, **kwargs)
+
+    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
+        with self._explained():
+            async for point in super().alist(*args, **kwargs):
+                yield point
+
+    async def aput(self, config: Any, checkpoint: Any, *args: Any, **kwargs: Any) -> Any:
+        with self._explained():
+            return await super().aput(config, kept_checkpoint(self.serde, checkpoint), *args, **kwargs)
+
+    async def aput_writes(self, config: Any, writes: Any, *args: Any, **kwargs: Any) -> None:
+        with self._explained():
+            await super().aput_writes(config, kept_writes(self.serde, writes), *args, **kwargs)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        with self._explained():
+            await super().adelete_thread(thread_id)

@@ -1,0 +1,236 @@
+"""Markdown, patches and conversations as plain data, so that the page never handles markup."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+from pygments import token
+from pygments.lexers import get_lexer_for_filename
+from pygments.util import ClassNotFound
+
+from doggedly.base.text import Json
+from doggedly.runtime.agent import Agent
+from doggedly.runtime.client.receipt import last_answer
+from doggedly.runtime.storage import runs, turns
+from doggedly.runtime.storage.backend import Sql
+from doggedly.runtime.storage.turns import Turn
+
+MAX_CHARS = 100_000
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_SAFE_LINKS = ("http://", "https://", "mailto:")
+
+Node = str | list[Any]
+"""Text, or a list of a tag, its attributes and its children."""
+
+MAX_LINES = 10_000
+_MAX_LINE = 2000
+# Lexers are regular expressions, and some take quadratic time.
+_MAX_MARKED_CHARS = 200_000
+_MAX_MARKED_LINE = 400
+_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+_NOTES = ("new file", "deleted file", "old mode", "new mode", "rename from", "Binary files")
+_MARKS = {
+    token.Comment: "comment",
+    token.String: "string",
+    token.Number: "number",
+    token.Keyword: "keyword",
+    token.Operator.Word: "keyword",
+    token.Name.Function: "name",
+    token.Name.Class: "name",
+    token.Name.Decorator: "name",
+    token.Name.Tag: "name",
+}
+
+
+# Markdown as a tree of plain elements, so that the page never handles markup.
+
+
+def tree(text: str) -> list[Node]:
+    """HTML stays text. An image becomes a link, since loading it would tell its host what was read."""
+    if len(text) > MAX_CHARS:
+        return [["pre", {}, text]]
+    try:
+        return _children(SyntaxTreeNode(_PARSER.parse(text)))
+    except RecursionError:
+        return [["pre", {}, text]]
+
+
+def _children(parent: SyntaxTreeNode) -> list[Node]:
+    return [node for child in parent.children for node in _nodes(child)]
+
+
+def _nodes(node: SyntaxTreeNode) -> list[Node]:
+    match node.type:
+        case "text":
+            return [node.content]
+        case "softbreak" | "hardbreak":
+            return [["br", {}]]
+        case "code_inline":
+            return [["code", {}, node.content]]
+        case "fence" | "code_block":
+            return [["pre", {"tabindex": 0}, node.content]]
+        case "link" | "image":
+            return _link(str(node.attrs.get("href") or node.attrs.get("src") or ""), _children(node))
+        case "heading":
+            return [["h3", {}, *_children(node)]]  # below the page's own headings
+        case "inline":
+            return _children(node)
+    start = {"start": node.attrs["start"]} if "start" in node.attrs else {}
+    return _children(node) if node.hidden else [[node.tag, start, *_children(node)]]
+
+
+def _link(address: str, label: list[Node]) -> list[Node]:
+    if not address.lower().startswith(_SAFE_LINKS):
+        return [*label, f" ({address})"] if address else label
+    attributes = {"href": address, "title": address, "rel": "noreferrer", "target": "_blank"}
+    return [["a", attributes, *(label or [address])]]
+
+
+# A patch as files, lines and marked pieces of text, so that the page never handles markup.
+
+
+@dataclass
+class Line:
+    kind: Literal["added", "removed", "same", "note"]
+    pieces: list[tuple[str, str]]
+    """Each is a mark, or "", and its text."""
+    old: int | None = None
+    new: int | None = None
+
+
+@dataclass
+class File:
+    path: str
+    added: int = 0
+    removed: int = 0
+    lines: list[Line] = field(default_factory=list)
+    left_out: int = 0
+    """Lines past the limit."""
+
+
+def files(patch: str) -> list[File]:
+    found, lines, chars = [], MAX_LINES, _MAX_MARKED_CHARS
+    for section in re.split("^diff --git ", patch, flags=re.MULTILINE)[1:]:
+        file = _file(section.removesuffix("\n").split("\n"))
+        file.left_out, file.lines = max(len(file.lines) - lines, 0), file.lines[:lines]
+        lines -= len(file.lines)
+        if len(section) <= chars:
+            chars -= len(section)
+            _mark(file)
+        found.append(file)
+    return found
+
+
+def _file(rows: list[str]) -> File:
+    start = next((number for number, row in enumerate(rows) if _HUNK.match(row)), len(rows))
+    file = File(_path(rows[:start] or [""]))
+    file.lines = [Line("note", [("", row)]) for row in rows[1:start] if row.startswith(_NOTES)]
+    old = new = 0
+    for row in rows[start:]:
+        text = row[1:].removesuffix("\r")
+        pieces = [("", text if len(text) <= _MAX_LINE else text[:_MAX_LINE] + " …")]
+        if hunk := _HUNK.match(row):
+            old, new = int(hunk[1]), int(hunk[2])
+        if row.startswith("+"):
+            file.lines.append(Line("added", pieces, None, new))
+            file.added, new = file.added + 1, new + 1
+        elif row.startswith("-"):
+            file.lines.append(Line("removed", pieces, old, None))
+            file.removed, old = file.removed + 1, old + 1
+        elif row.startswith(" "):
+            file.lines.append(Line("same", pieces, old, new))
+            old, new = old + 1, new + 1
+        else:
+            file.lines.append(Line("note", [("", row[:_MAX_LINE])]))
+    return file
+
+
+def _path(header: list[str]) -> str:
+    """The first row is `a/NAME b/NAME`, perhaps quoted. Only a rename makes its halves differ."""
+    renamed = [row.removeprefix("rename to ") for row in header if row.startswith("rename to ")]
+    name = renamed[0] if renamed else header[0][len(header[0]) // 2 + 1 :].replace("b/", "", 1)
+    if name.startswith('"'):
+        escaped = name[1:-1].encode().decode("unicode_escape", "replace")
+        return escaped.encode("latin-1", "replace").decode(errors="replace")
+    return name
+
+
+def _mark(file: File) -> None:
+    """Each side of each hunk is read as one text, so that a string of several lines is seen as one."""
+    try:
+        lexer = get_lexer_for_filename(file.path)
+    except ClassNotFound:
+        return
+    hunks: list[list[Line]] = [[]]
+    for line in file.lines:
+        if line.kind == "note" or len(line.pieces[0][1]) > _MAX_MARKED_LINE:
+            hunks.append([])
+        else:
+            hunks[-1].append(line)
+    for hunk in hunks:
+        for other in ("added", "removed"):
+            _mark_lines([line for line in hunk if line.kind != other], lexer)
+
+
+def _mark_lines(lines: list[Line], lexer: Any) -> None:
+    texts = ["".join(text for _, text in line.pieces) for line in lines]
+    marked: list[list[tuple[str, str]]] = [[]]
+    for _, kind, value in lexer.get_tokens_unprocessed("\n".join(texts) + "\n"):
+        mark = next((name for family, name in _MARKS.items() if kind in family), "")
+        for number, part in enumerate(value.split("\n")):
+            if number:
+                marked.append([])
+            if marked[-1] and marked[-1][-1][0] == mark:
+                part = marked[-1].pop()[1] + part
+            marked[-1].append((mark, part))
+    for line, text, pieces in zip(lines, texts, marked, strict=False):
+        # What a person reviews must be the patch, whatever a lexer dropped or added.
+        if "".join(part for _, part in pieces) == text:
+            line.pieces = pieces
+
+
+# A run's turns, each with what a person said and what came of it.
+
+
+def stored_turns(sql: Sql, run_id: str) -> list[Turn]:
+    """A fork shares its parent's turns up to the one in which it starts."""
+    stored = runs.get(sql, run_id)
+    run = stored.run
+    last = Turn(
+        number=stored.turn, input=stored.turn_input, status=run.status, reason=run.reason, output=run.output
+    )
+    first, *later = own = [*turns.earlier(sql, run_id), last]
+    if not (parent := stored.origin.get("parent")):
+        return own
+    shared = {turn.number: turn for turn in stored_turns(sql, parent)}
+    if not first.input and first.number in shared:
+        first = replace(first, input=shared[first.number].input)
+    return [*(turn for number, turn in shared.items() if number < first.number), first, *later]
+
+
+def shown(turn: Turn, agent: Agent, run_input: Json) -> Json:
+    """`answer` is Markdown as a tree, for an agent that speaks."""
+    by_staff = agent.helpdesk is not None and "staff" in turn.input
+    main = next(iter(agent.open_inputs or run_input), "")
+    said = _words(turn.input if turn.number else turn.input.get(main) or run_input.get(main))
+    answer = turn.output.get(agent.message) if agent.message else last_answer(turn.output)
+    return {
+        "number": turn.number,
+        "said": said,
+        "by_staff": by_staff,
+        "status": turn.status,
+        "reason": turn.reason,
+        "answer": tree(str(answer)) if answer and not by_staff else None,
+        "output": turn.output if agent.message else {},
+    }
+
+
+def _words(given: Any) -> str:
+    """The first text in an input, or the last of a list of messages."""
+    if isinstance(given, dict):
+        return _words(given.get("content")) or next(filter(None, map(_words, given.values())), "")
+    if isinstance(given, list):
+        return _words(given[-1]) if given else ""
+    return given if isinstance(given, str) else ""

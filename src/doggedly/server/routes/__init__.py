@@ -1,1 +1,0 @@
-"""The routes, by what a caller wants to do."""

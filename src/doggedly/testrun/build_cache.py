@@ -1,0 +1,111 @@
+"""Build caches that the code under test cannot poison.
+
+Only a run on the base commit writes to one. A new base starts from the cache of one of its ancestors, so
+whatever wrote to a cache is in the history of the commit that it serves. Other commands get a layer
+over it, which is thrown away.
+"""
+
+import asyncio
+import os
+import posixpath
+import re
+import time
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from pathlib import Path
+
+from doggedly.base import locks
+from doggedly.base.disk import copy_folder, remove
+from doggedly.base.errors import Broken
+from doggedly.base.home import private_folder
+from doggedly.base.text import digest
+from doggedly.ecosystems.common.provision import Provision
+from doggedly.ecosystems.common.report import Report
+from doggedly.sandbox.environment import BuildCache
+
+CMAKE_BUILD = "$TMPDIR/build"
+KEPT = 3
+"""Caches for each project. Older ones go once no command can still be reading them."""
+IDLE_SECONDS = 6 * 3600
+_MAX_TARGETS = 8
+
+
+def plan(provision: Provision, script: str) -> BuildCache | None:
+    """What to keep for the tools that the script calls. The caller names the folder."""
+    cache = BuildCache(folder="", places={}, dated=False, settings=[])
+    for name, variable, calls in [
+        ("go", "GOCACHE", r"go|gotestsum|ginkgo"),
+        ("gradle", "GRADLE_USER_HOME", r"gradlew?"),
+    ]:
+        if re.search(rf"(?<![\w.-])(?:{calls}) ", script):
+            cache["places"][name] = provision.variables[variable] = f"{{tmp}}/{name}-cache"
+    if re.search(r"\bcargo ", script):
+        for top in _cargo_workspaces(provision.tracked, provision.folder):
+            cache["places"][f"cargo-{digest(top)[:8]}"] = posixpath.join("{tree}", top, "target")
+            cache["dated"] = True
+    if CMAKE_BUILD in script:
+        cache["places"]["cmake"] = CMAKE_BUILD.replace("$TMPDIR", "{tmp}")
+        # CMake remembers an option's first default for ever.
+        cache["settings"] += ["*CMakeLists.txt", "*.cmake"]
+        cache["dated"] = True
+    return cache if cache["places"] else None
+
+
+def _cargo_workspaces(files: Collection[str], folder: str) -> list[str]:
+    """The outermost folders with a manifest, and the project's own, which may be a workspace apart."""
+    tops = {posixpath.dirname(file) for file in files if posixpath.basename(file) == "Cargo.toml"}
+    outermost = [top for top in sorted(tops) if not any(str(p).strip(".") in tops for p in Path(top).parents)]
+    return list(dict.fromkeys([*tops & {folder}, *outermost]))[:_MAX_TARGETS]
+
+
+def location(home: Path, project: object, fingerprint: str, base: str) -> Path:
+    return home / "caches" / digest(project) / f"{fingerprint}-{base}"
+
+
+async def fill(
+    cache: BuildCache,
+    ancestors: Callable[[], Awaitable[Sequence[str]]],
+    run: Callable[[BuildCache], Awaitable[Report]],
+) -> Report | None:
+    """Run the base commit's tests to make the cache, and return their report. None if it was there."""
+    folder = Path(cache["folder"])
+    draft = folder.with_name("draft")
+    try:
+        private_folder(folder.parent)
+        if folder.exists():
+            os.utime(folder)  # eviction and `gc` go by the last use
+            return None
+        async with locks.hold(folder.with_name("lock")):
+            if folder.exists():
+                return None
+            fingerprint = folder.name.partition("-")[0]
+            earlier = [folder.with_name(f"{fingerprint}-{commit}") for commit in await ancestors()]
+            await asyncio.to_thread(_start, draft, next(filter(Path.exists, earlier), None))
+            report = await run(cache | {"folder": str(draft), "fill": True})
+            await asyncio.to_thread(_finish, draft, folder, report)
+            return report
+    except OSError as error:
+        raise Broken(
+            f"Cannot keep a build cache in {folder.parent}: {error}. Free some space with `doggedly gc`, "
+            "or mend the permissions, and resume."
+        ) from None
+
+
+def _start(draft: Path, earlier: Path | None) -> None:
+    remove(draft)
+    draft.mkdir()
+    if earlier:
+        os.utime(earlier)
+        copy_folder(earlier, draft)
+
+
+def _finish(draft: Path, folder: Path, report: Report) -> None:
+    """A run in which nothing compiled may lack a package, and the next one may do better."""
+    unloaded = [result.get("unloaded") for result in report["results"].values()]
+    if not report["problem"] and not (unloaded and all(unloaded)):
+        draft.rename(folder)
+        os.utime(folder)
+    remove(draft)
+    by_age = sorted(folder.parent.glob("*-*"), key=lambda path: path.stat().st_mtime, reverse=True)
+    for old in by_age[KEPT:]:
+        if old.stat().st_mtime < time.time() - IDLE_SECONDS:
+            remove(old.rename(draft))  # moved first, so that a kill cannot leave half of it in use

@@ -1,0 +1,148 @@
+"""Running the user's set-up command once, with the network, and offering what it made.
+
+A virtual environment cannot be moved, and an editable install names the folder that it was made in. So the
+set-up folder becomes the environment's `origin`: trees are mounted in its place, with what it made on top.
+"""
+
+import asyncio
+import copy
+import json
+import os
+import re
+import shutil
+from collections.abc import Awaitable, Callable, Collection
+from pathlib import Path, PurePosixPath
+
+from doggedly.base import locks
+from doggedly.base.disk import remove
+from doggedly.base.errors import Broken
+from doggedly.base.home import private_folder
+from doggedly.base.secrets import is_secret_variable, without_logins
+from doggedly.base.text import clip, printable
+from doggedly.ecosystems.common.provision import Provision
+from doggedly.sandbox import private_files
+from doggedly.sandbox.environment import Environment, Sandbox
+from doggedly.testrun import detection
+
+MAX_CREATED = 500
+
+# Built from the old code: tests that found these would not be testing the change.
+_STALE = {"build", "dist", "out", "target", "__pycache__", ".pytest_cache", ".git"}
+_OFFLINE = (
+    *("GOPROXY", "CARGO_NET_OFFLINE", "UV_NO_SYNC", "VIRTUAL_ENV", "PYTHONPATH"),
+    *("COREPACK_ENABLE_NETWORK", "npm_config_fetch_retries"),
+)
+# Tests have no network, so whoever passes one of these on means it for the set-up command.
+_FOR_INSTALLERS = re.compile(
+    r"(?i)(?:pip|uv|poetry|pdm|npm_config|yarn|corepack|cargo|bundle|composer)_\w+|\w+_proxy|\w+_CA_(?:BUNDLE|CERTS)"
+    r"|SSL_CERT_\w+|GO(?:PROXY|PRIVATE|FLAGS|(?:NO)?SUMDB|NOPROXY)"
+)
+_THE_SANDBOXS_OWN = ("PATH", "HOME", "TMPDIR", "PWD", "OLDPWD", "SHELL", "PYTHONPATH", "VIRTUAL_ENV")
+
+
+async def prepare(
+    command: str, provision: Provision, folder: Path, sandbox: Sandbox, export: Callable[[], Awaitable[Path]]
+) -> None:
+    """`created.json` is written last, so a set-up that was killed starts again from nothing."""
+    tree, caches, done = folder / "tree", folder / "caches", folder / "created.json"
+    provision.origin, provision.downloads = tree, caches
+    provision.variables |= {"GOMODCACHE": str(caches / "go"), "CARGO_HOME": str(caches / "cargo")}
+    private_folder(folder)
+    os.utime(folder)  # `gc` goes by the last use
+    async with locks.hold(folder / "lock"):
+        if not done.exists():
+            for leftover in (tree, caches):
+                await asyncio.to_thread(remove, leftover)
+            await asyncio.to_thread(shutil.copytree, await export(), tree, symlinks=True)
+            caches.mkdir()
+            environment = _online(provision, command, sandbox, caches)
+            completed = await sandbox.run(
+                provision.in_folder(_with_venv(command)), tree, environment, network=True, exchange=caches
+            )
+            if completed.exit_code or completed.timed_out:
+                raise Broken(_failure(command, completed.output, completed.timed_out))
+            done.with_suffix(".new").write_text(json.dumps(_created(tree, provision.tracked)))
+            done.with_suffix(".new").replace(done)
+    provision.share(caches)
+    for name in json.loads(done.read_text()):
+        provision.share(tree / name)
+        provision.mask(private_files.with_secrets([tree / name], "generated"))
+        if (tree / name / "pyvenv.cfg").is_file():
+            provision.path.append(str(tree / name / "bin"))
+
+
+def _with_venv(command: str) -> str:
+    """A plain `pip install` gets an environment of its own, which `_online` has put first on PATH."""
+    bare = re.search(r"\bpip3?\b", command) and not re.search(r"(?<![\w./-])(?:venv|virtualenv)\s", command)
+    return f"(python3 -m venv .venv) || exit; {command}" if bare else command
+
+
+def _online(provision: Provision, command: str, sandbox: Sandbox, caches: Path) -> Environment:
+    tools = copy.deepcopy(provision)
+    _withhold(tools, command)
+    tools.path.append(str(provision.working_folder / ".venv" / "bin"))
+    if sandbox.name != "container":
+        detection.provide(tools, command, command, None)
+    for name in _OFFLINE:
+        tools.variables.pop(name, None)
+    # Without a sandbox nothing else keeps pip out of the user's own Python.
+    tools.variables |= {"PIP_REQUIRE_VIRTUALENV": "1", "UV_PYTHON_INSTALL_DIR": str(caches / "python")}
+    tools.variables |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "GRADLE_USER_HOME": str(caches / "gradle")}
+    tools.variables["HUSKY"] = "0"  # it would write hooks into .git, which is read-only
+    return tools.environment()
+
+
+def _withhold(tools: Provision, command: str) -> None:
+    """The change's own install scripts run here with the network, so they get only what is meant for them."""
+    named = {*re.findall(r"\$\{?(\w+)", command)}
+    values = {name: os.environ.get(name, "") for name in tools.inherit} | tools.given
+    installing = {name for name in values if _FOR_INSTALLERS.fullmatch(name)}
+    for name in sorted(installing - named):
+        if not is_secret_variable(name, values[name]):
+            named.add(name)
+        elif without_logins(values[name]) != values[name]:
+            # Without its private index, an installer would take a stranger's package of the same name.
+            raise Broken(
+                f"{name} holds a password, which the change's own install scripts could read. To allow that, "
+                f"name it in the set-up command: --setup '{name}=${name} …'."
+            )
+    tools.given = {name: value for name, value in tools.given.items() if name in named}
+    own = {*tools.given, *tools.variables, *_THE_SANDBOXS_OWN}
+    tools.inherit = sorted(named.intersection(os.environ) - (own - {*tools.inherit}))
+    words = "\n".join([command, *tools.given.values(), *(os.environ.get(name, "") for name in tools.inherit)])
+    for path, treatment in tools.private.items():
+        if treatment == "given" and Path(path).name not in words:
+            tools.private[path] = "masked"
+
+
+def _failure(command: str, output: str, timed_out: bool) -> str:
+    return (
+        f"The set-up command `{printable(command)}` {'timed out' if timed_out else 'failed'}:\n"
+        f"{clip(printable(output).strip(), 1500)}\n"
+        "Correct it. It can write only inside its copy of the repository, and has none of your variables "
+        "unless it names them, as in `NPM_TOKEN=$NPM_TOKEN npm ci`. Pass an index, a proxy or "
+        "certificates with --env, as in `--env PIP_CERT`. Of this machine's servers, it reaches only those "
+        "whose address it is given."
+    )
+
+
+def _created(tree: Path, tracked: Collection[str]) -> list[str]:
+    """The topmost new files and folders. A new link is removed: mounting it would expose its target."""
+    known = {*tracked, *(str(parent) for file in tracked for parent in PurePosixPath(file).parents)}
+    created = []
+    for parent, subfolders, files in os.walk(tree):
+        for entry in sorted(subfolders + files):
+            path = Path(parent, entry)
+            name = str(path.relative_to(tree))
+            if path.is_symlink():
+                if name not in tracked:
+                    path.unlink()
+            elif name not in known and entry not in _STALE and (path.is_dir() or path.is_file()):
+                created.append(name)
+        subfolders[:] = [n for n in subfolders if os.path.relpath(os.path.join(parent, n), tree) in known]
+    if len(created) > MAX_CREATED:
+        raise Broken(
+            f"The set-up command made {len(created):,} separate files, and at most {MAX_CREATED} can be "
+            "offered to the tests. Have it write into one folder, or move the build into the test command."
+        )
+    return created

@@ -1,0 +1,236 @@
+"""The Tests port: finding a suite and its environment."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from doggedly.base.errors import Broken, DoggedlyError
+from doggedly.base.text import digest
+from doggedly.ecosystems.common.provision import Provision, peek
+from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.ecosystems.python import environment
+from doggedly.git.repository import Repository
+from doggedly.sandbox.environment import BuildCache, Environment, in_folder
+from doggedly.testrun import (
+    build_cache,
+    commands,
+    default_commands,
+    detection,
+    generated,
+    hook_tools,
+    setup_command,
+)
+from doggedly.testrun.execution import Execution
+
+MAX_COMMAND = 10_000
+MAX_SERVICES = 10
+_ANCESTORS = 1000
+
+
+class Suites(Execution):
+    async def detect(
+        self,
+        repository: Repository,
+        commit: str,
+        *,
+        command: str | None = None,
+        setup: str | None = None,
+        readable: Sequence[str] = (),
+        variables: Sequence[str] = (),
+        services: Sequence[str] = (),
+        checks: Sequence[str] = (),
+        folder: str = "",
+    ) -> Suite | None:
+        """Find the suite and its environment, running `setup` once, with the network. None if there is none.
+
+        A variable is `NAME=value`, or `NAME` to pass on the host's. Raises Broken with the fix.
+        `services` start before each command. The programs that `checks` call are provided too. `folder` is
+        where in the repository the user pointed.
+        """
+        _check([command, setup, *services], len(services))
+        provision = await self._provision(repository, commit, folder, setup, readable, variables)
+        texts = await default_commands.read_manifests(repository, commit, provision)
+        on_host = self._sandbox.name != "container"
+        chosen = command or (default_commands.PYTEST if repository.path is None else None)
+        chosen = chosen or default_commands.default_command(provision, texts, on_host=on_host)
+        if chosen is None:
+            return None
+        if on_host:
+            chosen = detection.without_task_runner(chosen, provision, texts, given=bool(command))
+            chosen = default_commands.without_wrapper(chosen, provision)
+        chosen = commands.without_launcher(chosen)
+        provision.services = [provision.in_folder(service) for service in services]
+        whole = [provision.in_folder(each) for each in (chosen, *checks, *services)]
+        script, *others = [
+            await commands.expand(each, repository, commit, provision.tracked) for each in whole
+        ]
+        if not on_host:
+            detection.provide_for_image(provision)
+        elif repository.path is None and not command and not setup:
+            environment.provide_own_python(provision)
+        else:
+            lender, needs = None if command else self._home, "\n".join([script, *others])
+            chosen = await asyncio.to_thread(detection.provide, provision, chosen, needs, lender)
+        runner = commands.recognise("\n".join([script, *(v for v in variables if "{junit}" in v)]))
+        return self._suite(runner.name, chosen, provision, build_cache.plan(provision, script), commit)
+
+    async def run(
+        self,
+        suite: Suite,
+        repository: Repository,
+        commit: str,
+        *,
+        name: str,
+        only: Sequence[str] = (),
+        select: Sequence[str] = (),
+        cover: Mapping[str, Sequence[int]] | None = None,
+        timeout: float | None = None,
+    ) -> Report:
+        """Run on a clean export called `name`, with a canary: a test that must be reported as failing.
+
+        `only` names test files, and `select` tests in them. A runner that cannot narrow to them runs more.
+        `cover` names lines of source files, and adds their `coverage` to the report.
+
+        Whatever has gone since `detect`, or is not on this machine, is made again first.
+        """
+        environment = suite["environment"]
+        if "git" in environment and Path(environment["git"]).is_dir():
+            os.utime(environment["git"])  # `gc` goes by the last use
+        elif "git" in environment:
+            environment = environment | {"git": str(await repository.history(environment["base"]))}
+            suite = suite | {"environment": environment}
+        if "cache" in environment:
+            is_plain = commit == environment["base"] and not (only or select or cover or timeout)
+            if (report := await self._fill_cache(suite, repository, name)) and is_plain:
+                return report
+        return await super().run(
+            suite, repository, commit, name=name, only=only, select=select, cover=cover, timeout=timeout
+        )
+
+    async def for_hooks(
+        self,
+        repository: Repository,
+        folder: Path,
+        files: Sequence[Path],
+        *,
+        readable: Sequence[str],
+        variables: Sequence[str],
+    ) -> tuple[Environment, str]:
+        """What the git hooks in `folder` get, and shell code to run first. `files` are scripts and settings.
+
+        Only the user's own checkout is read, so a change cannot choose what is shared.
+        """
+        commit = await repository.base()
+        provision = await self._provision(repository, commit, "", None, readable, variables)
+        text = "\n".join(map(peek, files))
+        script = await commands.expand(text, repository, commit, provision.tracked)
+        for path in (folder, *(file.resolve() for file in files)):
+            if provision.relative(path) is None:
+                provision.share(path)
+        prelude = ""
+        if self._sandbox.name == "container":
+            detection.provide_for_image(provision)
+        else:
+            prelude = await asyncio.to_thread(hook_tools.provide, provision, script)
+        return provision.environment(), prelude
+
+    @cached_property
+    def _unfillable(self) -> set[str]:
+        """Caches whose base did not build. Trying before every run would double the cost."""
+        return set()
+
+    async def _fill_cache(self, suite: Suite, repository: Repository, name: str) -> Report | None:
+        environment = suite["environment"]
+        base, folder = environment["base"], environment["cache"]["folder"]
+        if folder in self._unfillable or not Path(folder).is_relative_to(self._home / "caches"):
+            return None
+
+        async def ancestors() -> list[str]:
+            return [entry.id for entry in await repository.log(base, limit=_ANCESTORS)]
+
+        async def run(draft: BuildCache) -> Report:
+            filling = suite | {"environment": environment | {"cache": draft}}
+            return await Execution.run(self, filling, repository, base, name=name)
+
+        report = await build_cache.fill(environment["cache"], ancestors, run)
+        if not Path(folder).exists():
+            self._unfillable.add(folder)
+        return report
+
+    async def _provision(
+        self,
+        repository: Repository,
+        commit: str,
+        folder: str,
+        setup: str | None,
+        readable: Sequence[str],
+        variables: Sequence[str],
+    ) -> Provision:
+        """All that does not depend on the test command."""
+        files = frozenset(await repository.files(commit))
+        checkouts = await repository.checkouts()
+        provision = Provision(
+            checkout=repository.path,
+            origin=repository.path,
+            main=next((top for top in checkouts if top != repository.path), None),
+            folder=default_commands.project_folder(files, folder),
+            tracked=files,
+        )
+        try:
+            provision.git = await repository.history(commit)
+        except Broken as error:  # most tests never ask git
+            provision.notes.append(f"Tests get no git history and no build cache. {error}")
+        provision.add_users(readable, variables)
+        if not setup:
+            provision.fall_back_to_main()
+        if not setup and self._sandbox.name == "container" and sys.platform != "linux":
+            if setup := detection.install_for_image(provision):
+                provision.notes.append(
+                    f"Your node_modules are not for Linux, so `{setup}` runs once in the container, with "
+                    "the network. --setup names another command."
+                )
+        if setup:
+            await self._set_up(setup, provision, repository, commit)
+        elif provision.origin in checkouts:
+            await generated.provide(provision, checkouts[provision.origin], repository, commit)
+        return provision
+
+    async def _set_up(self, command: str, provision: Provision, repository: Repository, commit: str) -> None:
+        key = digest([command, commit, provision.environment(), self._sandbox.name, self._settings.image])
+        await setup_command.prepare(
+            command,
+            provision,
+            self._home / "setups" / key,
+            self._sandbox,
+            lambda: repository.export("setup", commit),
+        )
+
+    def _suite(
+        self, runner: str, chosen: str, provision: Provision, cache: BuildCache | None, base: str
+    ) -> Suite:
+        environment = provision.environment()
+        command = in_folder(chosen, environment)
+        place = [self._sandbox.name, self._settings.image]
+        # The same for every commit, so that a cache can pass from one base to the next.
+        fingerprint = digest([command, environment | {"git": ""}, provision.state(), place])
+        if provision.git:
+            environment["base"] = base
+        if provision.git and cache:
+            project = [str(provision.checkout), provision.folder]
+            cache["folder"] = str(build_cache.location(self._home, project, fingerprint, base))
+            environment["cache"] = cache
+        suite = Suite(runner=runner, command=command, environment=environment, fingerprint=fingerprint)
+        return suite | {"notes": provision.notes} if provision.notes else suite
+
+
+def _check(commands: Sequence[str | None], services: int) -> None:
+    for given in commands:
+        if given is not None and (not given.strip() or "\0" in given or len(given) > MAX_COMMAND):
+            raise DoggedlyError(
+                f"A test, set-up or service command must be 1 to {MAX_COMMAND:,} characters of text."
+            )
+    if services > MAX_SERVICES:
+        raise DoggedlyError(f"At most {MAX_SERVICES} services can be started. Start several from one script.")
