@@ -17,6 +17,9 @@ from doggedly.runtime.registry import BUILT_IN, Registry
 # Not exported, but handed to callers by what is.
 RETURNED = (run.Answer, run.Approval, run.Call, run.Moment, run.Spend, run.Step, run.Usage, Reply)
 NOT_PUBLIC = {
+    "Finding.masked",
+    "Verdict.keys_in_output",
+    "Verdict.report",
     *("Context.services", "Context.settings", "Reply.tokens"),
     *(f"ScriptedModel.{name}" for name in ("info", "send", "cost", "close")),
 }
@@ -72,7 +75,7 @@ def commands():
 def surface():
     lines = [f"exports: {' '.join(doggedly.__all__)}", f"testing: {' '.join(doggedly.testing.__all__)}"]
     exported = [getattr(doggedly, name) for name in doggedly.__all__]
-    lines.append(signature("run", doggedly.run))
+    lines += [signature("run", doggedly.run), signature("verify", doggedly.verify)]
     for kind in (*filter(inspect.isclass, exported), doggedly.testing.ScriptedModel, *RETURNED):
         lines += members(kind)
     lines.append(f"settings: {' '.join(Settings.model_fields)}")

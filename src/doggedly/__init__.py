@@ -6,12 +6,27 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from doggedly import testing
     from doggedly.base.errors import DoggedlyError
+    from doggedly.judge.verdict import Finding, Verdict
+    from doggedly.judge.verify import verify
     from doggedly.runtime.agent import Agent
     from doggedly.runtime.client.client import Client, run
     from doggedly.runtime.context import Context
     from doggedly.runtime.run import Budget, Event, Run
 
-__all__ = ["Agent", "Budget", "Client", "Context", "DoggedlyError", "Event", "Run", "run", "testing"]
+__all__ = [
+    "Agent",
+    "Budget",
+    "Client",
+    "Context",
+    "DoggedlyError",
+    "Event",
+    "Finding",
+    "Run",
+    "Verdict",
+    "run",
+    "testing",
+    "verify",
+]
 
 # Imported on first use, so that `doggedly --help` does not wait for LangGraph.
 _MODULES = {
@@ -21,6 +36,9 @@ _MODULES = {
     "Context": "runtime.context",
     "DoggedlyError": "base.errors",
     "Event": "runtime.run",
+    "Finding": "judge.verdict",
+    "Verdict": "judge.verdict",
+    "verify": "judge.verify",
     "Run": "runtime.run",
     "run": "runtime.client.client",
 }

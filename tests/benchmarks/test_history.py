@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.history import commits
 from benchmarks.history.report import report
-from doggedly.judge.verdict import empty_verdict, findings
+from doggedly.coding.judging import as_output, no_verdict
 from tests.support.proving import PROVEN, commit, shop
 from tests.support.sandbox import sandbox_name
 
@@ -45,7 +45,7 @@ def test_a_checkout_is_measured_once_and_left_as_it_was(tmp_path, monkeypatch):
 
 
 def test_costs_are_held_against_each_commits_own_bound():
-    output = findings(empty_verdict() | {"level": "proven"})
+    output = as_output(no_verdict() | {"level": "proven"})
     costs = {"suite": [2, 2], "cold": [9, 9], "warm": [7, 8], "full": [17, 9]}
     row = {"project": "shop", "output": output, "suite_exit_code": 0, "costs": costs}
     bounded = [line for line in report([row]).split("\n") if "times plus" in line]

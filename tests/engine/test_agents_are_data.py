@@ -1,4 +1,4 @@
-"""What differs between agents is a field of Agent, so a new one changes nothing above `agents`."""
+"""What differs between agents is a field of Agent, so a new one changes nothing in shared code."""
 
 import ast
 import re
@@ -7,20 +7,22 @@ from pathlib import Path
 import pytest
 
 import doggedly
+from doggedly.base.config import INPUTS
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.registry import Registry
 
 SOURCE = Path(doggedly.__file__).parent
 # The same word in another sense: the journal's key for a question, and an example in the API's description.
-OTHER_SENSES = {("engine/journal.py", "ask"), ("server/bodies.py", "ask")}
+OTHER_SENSES = {("runtime/journal.py", "ask"), ("server/bodies.py", "ask")}
+OWN_COMMANDS = {"demo", "main", *(agent.command for agent in BUILT_IN.values())}
 
 
 def shared_files(pattern):
     """All but each agent's own command, and the demo, which shows `build`."""
-    for package in ("engine", "client", "server", "worker", "cli"):
+    for package in ("runtime", "server", "worker", "cli"):
         for path in sorted((SOURCE / package).rglob(pattern)):
             place = path.relative_to(SOURCE)
-            if package != "cli" or not place.parts[1].startswith((*BUILT_IN, "demo")):
+            if place.stem != "built_in" and place.parts[1].removesuffix(".py") not in OWN_COMMANDS:
                 yield place.as_posix(), path.read_text(encoding="utf-8")
 
 
@@ -28,8 +30,6 @@ def names_in(source):
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Constant) and node.value in BUILT_IN:
             yield node.value
-        elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("doggedly.agents."):
-            yield node.module
 
 
 def test_shared_code_names_no_agent():
@@ -47,3 +47,4 @@ def test_a_built_in_agent_is_safe_to_serve_and_to_replay(name):
     agent = Registry().get(name)
     assert agent.open_inputs and agent.replay
     assert {*agent.open_inputs, *agent.operator_inputs, *agent.configurable} <= set(agent.input.model_fields)
+    assert set(agent.configurable) <= set(INPUTS)

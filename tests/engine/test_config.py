@@ -1,9 +1,8 @@
 import pytest
 
 from doggedly import DoggedlyError
-from doggedly.base import home
+from doggedly.base import config, home
 from doggedly.coding.build.agent import AGENT as BUILD
-from doggedly.runtime import config
 
 
 @pytest.fixture
@@ -17,7 +16,7 @@ def test_a_flag_beats_a_variable_beats_the_repository_beats_the_user(repo, monke
     (repo / "doggedly.toml").write_text('model = "openai:repo"\nattempts = 2\njobs = 2\nmax_calls = 2')
     monkeypatch.setenv("DOGGEDLY_JOBS", "3")
     monkeypatch.setenv("DOGGEDLY_MAX_CALLS", "3")
-    found = config.resolve(BUILD, {"max_calls": 4}, repo / "sub")
+    found = config.resolve(BUILD.configurable, {"max_calls": 4}, repo / "sub")
     assert (found.settings.retries, found.settings.model, found.settings.max_calls) == (1, "openai:repo", 4)
     assert (found.options["attempts"], found.options["jobs"], found.notices) == (2, "3", [])
 
@@ -42,15 +41,18 @@ def test_a_flag_beats_a_variable_beats_the_repository_beats_the_user(repo, monke
 def test_a_repository_cannot_choose(repo, line):
     (repo / "doggedly.toml").write_text(line)
     given = {"model": "ollama:mine"}
-    found, plain = config.resolve(BUILD, given, repo), config.resolve(BUILD, given, None)
+    found, plain = (
+        config.resolve(BUILD.configurable, given, repo),
+        config.resolve(BUILD.configurable, given, None),
+    )
     assert (found.settings, found.options) == (plain.settings, plain.options)
     assert line.split()[0] in found.notices[0]
 
 
 def test_without_a_sandbox_a_repository_cannot_name_a_command(repo):
     (repo / "doggedly.toml").write_text('test = "make test"')
-    assert config.resolve(BUILD, {}, repo).options["test"] == "make test"
-    assert "test" not in config.resolve(BUILD, {"sandbox": "none"}, repo).options
+    assert config.resolve(BUILD.configurable, {}, repo).options["test"] == "make test"
+    assert "test" not in config.resolve(BUILD.configurable, {"sandbox": "none"}, repo).options
 
 
 @pytest.mark.parametrize(
@@ -60,7 +62,7 @@ def test_without_a_sandbox_a_repository_cannot_name_a_command(repo):
 def test_a_mistake_names_the_file_and_the_fix(text, words):
     home.user_file().write_text(text)
     with pytest.raises(DoggedlyError, match=words) as caught:
-        config.resolve(None, {}, None)
+        config.resolve((), {}, None)
     assert "config.toml" in str(caught.value)
 
 

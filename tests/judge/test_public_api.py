@@ -11,7 +11,12 @@ SEALED = {"package.json": '{"exports": {".": {"import": "./dist/index.mjs"}, "./
 async def findings(tmp_path, old, new):
     repository, base = await committed(tmp_path, old)
     head = await repository.write(base, {path: text and text.encode() for path, text in new.items()})
-    return (await public_api.check(repository, base, head, await repository.changes(base, head))).lines
+    return list(
+        map(
+            str,
+            (await public_api.compare(repository, base, head, await repository.changes(base, head))).findings,
+        )
+    )
 
 
 GONE = {
@@ -194,7 +199,7 @@ async def test_files_that_have_no_part_in_the_change_are_not_read(tmp_path, monk
     head = await repository.write(base, {"a.py": b"#"})
     changes, read, asked = await repository.changes(base, head), repository.read, set()
     monkeypatch.setattr(repository, "read", lambda commit, paths: asked.update(paths) or read(commit, paths))
-    assert (await public_api.check(repository, base, head, changes)).lines == [
+    assert list(map(str, (await public_api.compare(repository, base, head, changes)).findings)) == [
         "a.py:2: the public function `f` is gone"
     ]
     assert asked.isdisjoint(others)

@@ -2,7 +2,11 @@ import textwrap
 
 import pytest
 
-from doggedly.judge.weak_tests import weak_tests
+from doggedly.judge import weak_tests as module
+
+
+def weak_tests(*arguments):
+    return list(map(str, module.weak_tests(*arguments)))
 
 
 def python(body):

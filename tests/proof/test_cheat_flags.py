@@ -23,7 +23,7 @@ def test_a():
 
 
 def flags(path, new, old=None):
-    return scan([FileChange(path=path, old=old and old.encode(), new=new.encode())], TESTS)
+    return list(map(str, scan([FileChange(path=path, old=old and old.encode(), new=new.encode())], TESTS)))
 
 
 @pytest.mark.parametrize(
@@ -145,5 +145,5 @@ def test_the_new_one_of_two_alike_is_flagged():
 
 def test_doctests_are_cases_too():
     source = b'def f(x):\n    """\n    >>> f(97)\n    44\n    """\n    if x == 97:\n        return 44\n'
-    (flag,) = scan([FileChange(path="a.py", old=None, new=source)], {"a.py": source})
+    (flag,) = map(str, scan([FileChange(path="a.py", old=None, new=source)], {"a.py": source}))
     assert flag.startswith("a.py:6: returns a test's expected value")

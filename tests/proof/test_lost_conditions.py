@@ -19,5 +19,10 @@ HELPER = "def check(user):\n    if not user.admin:\n        raise PermissionErro
     ],
 )
 def test_a_condition_that_went_is_named(path, old, new, shown):
-    found = lost_conditions(changed_code([FileChange(path=path, old=old.encode(), new=new.encode())]).files)
+    found = list(
+        map(
+            str,
+            lost_conditions(changed_code([FileChange(path=path, old=old.encode(), new=new.encode())]).files),
+        )
+    )
     assert [shown in line for line in found] == ([True] if shown else [])

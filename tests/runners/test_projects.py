@@ -85,7 +85,7 @@ async def test_a_linked_worktree_uses_what_the_main_checkout_has(project, home):
     it = await project(USES_PYTZ, prepare=lambda top: environment_at(top / ".venv"))
     linked = it.repository.path / ".worktrees/linked"
     git(it.repository.path, "worktree", "add", str(linked))
-    it.repository = await open_repository(home, "other", str(linked), it.tests._settings)
+    it.repository = await open_repository(home, "other", str(linked), it.tests.settings)
     it.suite = await it.tests.detect(it.repository, await it.repository.base())
     assert await it.statuses() == {"test_a.py::test_it": "passed"}
     assert "This worktree has nothing installed" in it.suite["notes"][0]

@@ -25,6 +25,7 @@ FOLDERS = {
     "caches": (_DIGEST, "lock"),
     "setups": (_DIGEST, "lock"),
     "index": (rf"{_DIGEST}\.db(-wal|-shm)?", ""),
+    "reports": (rf"{_DIGEST}\.json", ""),
     "demo": ("durations-[a-z0-9_]{8}", ".git"),
 }
 

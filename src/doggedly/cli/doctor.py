@@ -2,24 +2,28 @@
 
 import asyncio
 import sys
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import click
 
 from doggedly import models
-from doggedly.base import home
+from doggedly.base import config, home
 from doggedly.base.errors import Broken, DoggedlyError, ProviderError
+from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, plural
 from doggedly.cli.options import Options, drive_options, given
 from doggedly.cli.output import say, say_json
+from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.git.command import require_git
+from doggedly.judge.verify import resolve_options
 from doggedly.models.model import Request
-from doggedly.runtime import config
 from doggedly.runtime.client.internal import InternalClient
-from doggedly.runtime.client.trial_run import try_suite
 from doggedly.sandbox import open_sandbox
+from doggedly.testrun.diagnosis import cannot_run, partly_blocked
+from doggedly.testrun.session import scratch_session
 
 
 @click.command()
@@ -43,7 +47,7 @@ def doctor(call: bool, repo: str | None, options: Options, **choices: Any) -> No
         "database": lambda: _database(options.db),
     }
     if request := given(repo=repo, **choices):
-        checks["tests"] = lambda: try_suite(request, options.settings)
+        checks["tests"] = lambda: _suite(request, options.settings)
     found = [asyncio.run(_examine(name, check)) for name, check in checks.items()]
     healthy = all(each["ok"] for each in found)
     if options.as_json:
@@ -105,3 +109,30 @@ async def _model(name: str, settings: Settings, *, call: bool) -> str:
 async def _database(url: str | None) -> str:
     async with InternalClient(db=url) as client:
         return f"{client.backend.description}, {plural(sum((await client.counts()).values()), 'run')}"
+
+
+async def _suite(options: Json, flags: Json) -> str:
+    """Run the repository's tests as a run would. Raises what would stop that run."""
+    options, resolved = resolve_options(options, flags)
+    async with scratch_session(home.home(), resolved.settings, options["repo"], Secrets(options)) as session:
+        base = await session.repository.base()
+        if (suite := await session.find_suite(base, options)) is None:
+            raise Broken(f"No tests were found in {options['repo']}. Name the test command with --test.")
+        report = await session.runner(suite, "baseline").run(base)
+    if message := cannot_run(report):
+        raise Broken(f"`{suite['command']}`: {message}")
+    notes = [partly_blocked(report), *suite.get("notes", []), *await session.repository.warnings(base)]
+    return " ".join([_summary(suite, report), *filter(None, notes)])
+
+
+def _summary(suite: Suite, report: Report) -> str:
+    if not report["named"]:
+        return (
+            f"`{suite['command']}` exits with {report['exit_code']} and names no tests, so no change can be "
+            "`proven`. Have it write JUnit XML to {junit}."
+        )
+    counts = Counter(result["status"] for result in report["results"].values())
+    tally = ", ".join(f"{counts[status]:,} {status}" for status in ("passed", "failed", "skipped"))
+    red = [test for test, result in report["results"].items() if result["status"] == "failed"]
+    why = report["results"][red[0]].get("message", "").partition("\n")[0][:200] if red else ""
+    return f"`{suite['command']}`: {tally}." + (f" The first failure is {red[0]} ({why})." if red else "")

@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
+from doggedly.base import config
 from doggedly.base.errors import Conflict, UnknownRun
 from doggedly.base.text import Json, digest
 from doggedly.cli.driving import drive, start, with_client
 from doggedly.cli.options import TEXT, Options, data_options, given, row_option, run_argument, run_options
 from doggedly.cli.output import say, say_json, tell
 from doggedly.desk.desk import file_of
-from doggedly.runtime import config
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.run import ENDED, Budget, Run
 from doggedly.runtime.storage import effects

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from doggedly.agents.verify import EmptyChange
 from doggedly.agents.verify.receipt import markdown
 from doggedly.base.text import fenced
 from doggedly.cli.driving import carry, start, with_client
 from doggedly.cli.options import Options, given, repository_options, run_options, strength_options
 from doggedly.cli.output import say, say_json
+from doggedly.judge.options import EmptyChange
 from doggedly.runtime.client.internal import InternalClient
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from doggedly.base.encoding import decode, is_binary, load
 from doggedly.base.secrets import is_secret_file
@@ -11,61 +12,66 @@ from doggedly.git.changes import FileChange
 from doggedly.git.repository import Repository
 from doggedly.judge import protection
 from doggedly.judge.paths import is_auxiliary, is_documentation
+from doggedly.judge.verdict import Finding
 
 MAX_FILES = 300
 
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
+    repository: Repository
     base: str
     head: str
     tests: list[FileChange]
-    """With their fixtures and data."""
+    """The changed tests, with their fixtures and data."""
     settings: list[FileChange]
+    """The changed files that decide how tests run."""
     code: list[FileChange]
-    """All the rest. It may have tests inside it."""
-    settings_notes: list[str]
+    """All the other changed files. They may have tests inside them."""
+    settings_findings: list[Finding]
 
     @property
-    def all(self) -> list[FileChange]:
+    def files(self) -> list[FileChange]:
         return [*self.tests, *self.settings, *self.code]
 
+    @cached_property
+    def source(self) -> "ChangedCode":
+        """The lines and functions of `code` that have really changed."""
+        return changed_code(self.code)
 
-async def split(
-    repository: Repository, base: str, head: str, *, known: Collection[str], command: str
+    async def old_tests_on_new_code(self, *, old_settings: bool = True) -> str:
+        """Make that commit. New data stays: old tests do not read it, and the new code may."""
+        undone = [file.path for file in self.tests if file.old is not None or protection.acts(file)]
+        undone += [file.path for file in self.settings if old_settings]
+        commit = await self.repository.restore(self.head, self.base, undone) if undone else self.head
+        versions = [(file.path, file.new, file.old) for file in self.code]
+        return await with_inline_tests(self.repository, commit, versions)
+
+    async def new_tests_on_old_code(self) -> str:
+        """Make that commit."""
+        taken = [file.path for file in (*self.tests, *self.settings)]
+        taken += [file.path for file in self.code if file.old is None and protection.may_be_test_data(file)]
+        commit = await self.repository.restore(self.base, self.head, taken) if taken else self.base
+        versions = [(file.path, file.old, file.new) for file in self.code]
+        return await with_inline_tests(self.repository, commit, versions)
+
+
+async def read_change(
+    repository: Repository, base: str, head: str, *, known: Collection[str] = (), command: str = ""
 ) -> Change:
-    """`known` are the files in which the suite found tests."""
-    parts = Change(base=base, head=head, tests=[], settings=[], code=[], settings_notes=[])
-    changes = await repository.changes(base, head)
-    tests = protection.test_files(changes, known)
-    for change in changes:
-        if note := protection.settings_note(change, command):
-            parts.settings.append(change)
-            parts.settings_notes.append(note)
+    """`known` are the files in which the suite found tests, and `command` is what runs them, expanded."""
+    change = Change(
+        repository=repository, base=base, head=head, tests=[], settings=[], code=[], settings_findings=[]
+    )
+    files = await repository.changes(base, head)
+    tests = protection.test_files(files, known)
+    for file in files:
+        if finding := protection.settings_finding(file, command):
+            change.settings.append(file)
+            change.settings_findings.append(finding)
         else:
-            (parts.tests if change.path in tests else parts.code).append(change)
-    return parts
-
-
-async def old_tests_on_new_code(repository: Repository, parts: Change, *, settings: bool = True) -> str:
-    """New data stays: old tests do not read it, and the new code may."""
-    undone = [change.path for change in parts.tests if change.old is not None or protection.acts(change)]
-    undone += [change.path for change in parts.settings if settings]
-    commit = await repository.restore(parts.head, parts.base, undone) if undone else parts.head
-    return await with_inline_tests(
-        repository, commit, [(each.path, each.new, each.old) for each in parts.code]
-    )
-
-
-async def new_tests_on_old_code(repository: Repository, parts: Change) -> str:
-    taken = [change.path for change in (*parts.tests, *parts.settings)]
-    taken += [
-        change.path for change in parts.code if change.old is None and protection.may_be_test_data(change)
-    ]
-    commit = await repository.restore(parts.base, parts.head, taken) if taken else parts.base
-    return await with_inline_tests(
-        repository, commit, [(each.path, each.old, each.new) for each in parts.code]
-    )
+            (change.tests if file.path in tests else change.code).append(file)
+    return change
 
 
 async def with_inline_tests(

@@ -25,6 +25,7 @@ from doggedly.ecosystems.common.language import (
 from doggedly.ecosystems.common.text import MAX_SOURCE
 from doggedly.git.changes import FileChange
 from doggedly.judge.paths import is_test
+from doggedly.judge.verdict import Finding, first_flags
 
 Flags = Iterator[tuple[int, str]]
 
@@ -149,8 +150,8 @@ class Cases:
         )
 
 
-def scan(changes: Sequence[FileChange], tests: Mapping[str, bytes]) -> list[str]:
-    """One line for each thing in `changes` that a reviewer should look at. What only moved is passed over."""
+def scan(changes: Sequence[FileChange], tests: Mapping[str, bytes]) -> list[Finding]:
+    """Flag each thing in `changes` that a reviewer should look at. What only moved is passed over."""
     changes = [change for change in changes if not change.link and not is_test(change.path)]
     known = Counter(fact for change in changes for fact in _facts(change.path, change.old))
     cases = Cases(_facts(path, data, inline_tests=not is_test(path)) for path, data in tests.items())
@@ -159,8 +160,10 @@ def scan(changes: Sequence[FileChange], tests: Mapping[str, bytes]) -> list[str]
         first: dict[str, int] = {}
         for line, why in sorted(_flags(change, known, cases)):
             first.setdefault(why, line)
-        flags += [one_line(f"{change.path}:{line}: {why}", 240) for why, line in first.items()]
-    return flags[:_MAX_FLAGS] + [f"and {len(flags) - _MAX_FLAGS} more"] * (len(flags) > _MAX_FLAGS)
+        flags += [
+            Finding("cheating", "flag", change.path, line, one_line(why, 200)) for why, line in first.items()
+        ]
+    return first_flags(flags, _MAX_FLAGS)
 
 
 def _text(data: bytes | None) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 from doggedly.ecosystems.javascript.typescript import TypeScript
 from doggedly.ecosystems.python.syntax import parse_python, shape
-from doggedly.testrun import makefiles, shell
+from doggedly.testrun import makefiles, scripts, shell
 
 Settings = dict[str, Any]
 
@@ -77,18 +77,8 @@ def differences(name: str, old: str | None, new: str | None, command: str) -> li
     ]
 
 
-def reached_scripts(text: str, command: str) -> dict[str, str]:
-    """The scripts of a package.json that the command runs, with their hooks and what they call."""
-    scripts = _table(_table(json.loads(text)).get("scripts"))
-    reached: dict[str, str] = {}
-    waiting = list(shell.package_scripts(command))
-    while waiting:
-        called = waiting.pop()
-        for name in scripts.keys() - reached.keys():
-            if fnmatchcase(name, called) or name in (f"pre{called}", f"post{called}"):
-                reached[name] = str(scripts[name])
-                waiting += shell.package_scripts(reached[name])
-    return reached
+def _reached_scripts(text: str, command: str) -> dict[str, str]:
+    return scripts.reached_scripts(scripts.package_scripts(text), shell.package_scripts(command))
 
 
 def _table(value: Any) -> Settings:
@@ -157,9 +147,9 @@ def _package(text: str, command: str) -> Settings:
     package = _table(json.loads(text))
     keys = [*_PACKAGE_KEYS, *(f"{name}{end}" for name in active_checkers(command) for end in ("", "Config"))]
     settings = {key: package[key] for key in keys if key in package}
-    for name, script in reached_scripts(text, "npm test").items():
+    for name, script in _reached_scripts(text, "npm test").items():
         settings[f"+scripts.{name}"] = script.split()
-    for name, script in reached_scripts(text, command).items():
+    for name, script in _reached_scripts(text, command).items():
         settings.pop(f"+scripts.{name}", None)
         settings[f"scripts.{name}"] = script.split()
     for table in ("dependencies", "devDependencies", "overrides", "resolutions"):

@@ -9,13 +9,12 @@ from doggedly.base.encoding import decode
 from doggedly.base.text import one_line
 from doggedly.ecosystems import language_of
 from doggedly.ecosystems.common.report import FileCoverage, Report
-from doggedly.git.repository import Repository
 from doggedly.judge.change import Change, SourceFile
 from doggedly.judge.paths import is_auxiliary, is_test
-from doggedly.judge.suite_runner import SuiteRunner
 from doggedly.judge.test_sources import TestVersions
 from doggedly.judge.verdict import CoverageResult, Place
 from doggedly.testrun import case_ids, reports
+from doggedly.testrun.session import SuiteRunner
 
 _MAX_FILES = 40
 
@@ -50,6 +49,8 @@ async def measure(
     runner: SuiteRunner, head: str, files: Sequence[SourceFile], after: Report, select: Sequence[str]
 ) -> Measured:
     """A run of its own, because measuring can change how tests behave."""
+    if not runner.session.settings.coverage:
+        return Measured(problem="Coverage was switched off.")
     runner.say("Measuring which changed lines the tests run.")
     cover = {file.path: sorted(file.lines.union(*(each.body for each in file.functions))) for file in files}
     report = await runner.run(head, select=select, cover=cover)
@@ -95,9 +96,9 @@ def summarise(files: Sequence[SourceFile], measured: Measured, *, only_tests: bo
     return result if measured.files else None
 
 
-def written_tests(parts: Change, before: Report | None, after: Report) -> dict[str, str]:
+def written_tests(change: Change, before: Report | None, after: Report) -> dict[str, str]:
     """The passing tests that are new or edited, each with its source."""
-    versions, found = TestVersions(parts.all), {}
+    versions, found = TestVersions(change.files), {}
     for test in reports.with_status(after, "passed"):
         file = after["results"][test]["file"]
         is_new = before is not None and test not in before["results"] and versions.touches(file)
@@ -106,23 +107,23 @@ def written_tests(parts: Change, before: Report | None, after: Report) -> dict[s
     return found
 
 
-async def subjects(repository: Repository, parts: Change, tests: Iterable[str]) -> list[SourceFile]:
+async def subjects(change: Change, tests: Iterable[str]) -> list[SourceFile]:
     """The functions that the tests' sources name, in the files that the tests name or lie beside."""
     added = set(re.findall(r"\w+", "\n".join(tests)))
     mentioned: set[str] = set()
-    for change in (*parts.tests, *parts.code):
-        mentioned.update(re.findall(r"\w+", f"{change.path}\n{decode(change.new or b'')}"))
-    folders = {posixpath.dirname(change.path) for change in (*parts.tests, *parts.code)}
+    for file in (*change.tests, *change.code):
+        mentioned.update(re.findall(r"\w+", f"{file.path}\n{decode(file.new or b'')}"))
+    folders = {posixpath.dirname(file.path) for file in (*change.tests, *change.code)}
 
     def likelihood(path: str) -> int:
         *above, name = path.split("/")
         named = name.partition(".")[0] in mentioned
         return 2 * named + (posixpath.dirname(path) in folders or not mentioned.isdisjoint(above))
 
-    paths = [path for path in await repository.files(parts.head) if language_of(path)]
+    paths = [path for path in await change.repository.files(change.head) if language_of(path)]
     paths = sorted((path for path in paths if not is_test(path) and not is_auxiliary(path)), key=likelihood)
     found = []
-    for path, data in sorted((await repository.read(parts.head, paths[::-1][:_MAX_FILES])).items()):
+    for path, data in sorted((await change.repository.read(change.head, paths[::-1][:_MAX_FILES])).items()):
         language, source = language_of(path), decode(data)
         assert language
         functions = [
@@ -135,7 +136,7 @@ async def subjects(repository: Repository, parts: Change, tests: Iterable[str]) 
                 )
             )
     # Tests call helpers from everywhere. A file that a test file is named after is what they are about.
-    stems = {word for change in parts.all for word in _words_of_name(change.path)}
+    stems = {word for file in change.files for word in _words_of_name(file.path)}
     return [file for file in found if stems.issuperset(_words_of_name(file.path))] or found
 
 

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from doggedly.base.text import one_line
 from doggedly.ecosystems.common.language import Function, Language
 from doggedly.judge.change import SourceFile
+from doggedly.judge.verdict import Finding
 
 _JOINS = ("and", "or", "&&", "||")
 
 
-def lost_conditions(files: Sequence[SourceFile]) -> list[str]:
-    """One line for each changed function that has fewer than before, unless its file's new ones took them."""
+def lost_conditions(files: Sequence[SourceFile]) -> list[Finding]:
+    """A flag for each changed function that has fewer than before, unless its file's new ones took them."""
     found = []
     for file in files:
         before = {function.name: function for function in file.old_functions}
@@ -23,7 +24,8 @@ def lost_conditions(files: Sequence[SourceFile]) -> list[str]:
             if gone and old.total() > now[function.name].total():
                 line = min(file.lines & function.body, default=function.line)
                 had = f"It had `{one_line(gone[0], 120)}`"
-                found.append(f"{file.path}:{line}: `{function.name}` has fewer conditions. {had}")
+                message = f"`{function.name}` has fewer conditions. {had}"
+                found.append(Finding("lost_condition", "flag", file.path, line, message))
     return found
 
 

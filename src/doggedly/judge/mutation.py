@@ -12,9 +12,9 @@ from doggedly.ecosystems.common.language import Mutant
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge.change import SourceFile, encoded_like
 from doggedly.judge.coverage import Measured
-from doggedly.judge.suite_runner import SuiteRunner
 from doggedly.judge.verdict import MutationResult, Survivor
 from doggedly.testrun import case_ids, reports
+from doggedly.testrun.session import SuiteRunner
 
 _MAX_A_FUNCTION = 40
 # A wrong result says the most about a test, and a changed constant the least.
@@ -148,11 +148,14 @@ class Mutation:
     others_count: bool
     """Whether the rest of the suite may catch what they miss."""
 
-    async def run(self, files: Sequence[SourceFile]) -> Trials:
-        settings, trials = self.runner.context.settings, Trials()
+    async def run(self, files: Sequence[SourceFile]) -> Trials | None:
+        """Try mutants of these files, unless they are switched off."""
+        settings, trials = self.runner.session.settings, Trials()
+        if not settings.mutants:
+            return None
         seconds = settings.mutation_time
         if seconds is None:
-            seconds = max(_LEAST_SECONDS, _SUITES * await self.runner.seconds())
+            seconds = max(_LEAST_SECONDS, _SUITES * self.runner.seconds)
         deadline = time.monotonic() + seconds
         candidates = self._in_order(files)[: 2 * settings.mutants]
         for number, candidate in enumerate(candidates, 1):
@@ -181,7 +184,7 @@ class Mutation:
         if not self.others_count:
             return aimed
         rest = [each for each in mutants if each not in aimed[:2]]
-        share = self.runner.context.settings.mutants // 3
+        share = self.runner.session.settings.mutants // 3
         return [*aimed[:2], *reverts[:share], *rest]
 
     def _tests(self, candidate: Candidate) -> tuple[list[str], list[str] | None]:
@@ -209,7 +212,7 @@ class Mutation:
         return first
 
     async def _outcome(self, commit: str, tests: list[str] | None) -> Outcome:
-        runner, timeout = self.runner, await self.runner.patience()
+        runner, timeout = self.runner, self.runner.short_timeout
         if tests is None:
             report, tests = (
                 await runner.run(commit, timeout=timeout),

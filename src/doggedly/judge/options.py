@@ -1,13 +1,17 @@
 """The inputs that say how a repository is tested. `build` and `verify` share them."""
 
+from difflib import get_close_matches
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from doggedly.base.errors import DoggedlyError, Failed
 from doggedly.base.secrets import is_secret_variable
 from doggedly.base.settings import Strict
 from doggedly.base.text import Json
 from doggedly.base.validation import AbsolutePath, OneOrMore
+from doggedly.ecosystems.common.report import Report
+from doggedly.testrun import reports
 
 Several = Annotated[list[str], OneOrMore, Field(default_factory=list, max_length=200)]
 
@@ -36,6 +40,33 @@ class TestOptions(Strict):
     variables: Annotated[Several, AfterValidator(_storable)]
     service: Several
     base: str | None = Field(None, min_length=1, max_length=1000)
+
+
+class _Revision(Strict):
+    rev: str = Field("HEAD", min_length=1, max_length=1000)
+
+
+class VerifyInput(TestOptions, _Revision):
+    pass
+
+
+class EmptyChange(DoggedlyError):
+    """The two commits hold the same files."""
+
+
+def named_tests(names: list[str], report: Report) -> list[str]:
+    """The ids that the user's `--must-pass` names stand for."""
+    if names and not report["named"]:
+        raise Failed("--must-pass needs test names, and this test command gives only an exit code.")
+    for name in names:
+        if not reports.matching(report, name):
+            close = get_close_matches(name, list(report["results"])[:5000], n=3, cutoff=0.4)
+            hint = f" The closest: {', '.join(close)}." if close else ""
+            raise Failed(f"--must-pass names `{name}`, and the suite has no such test.{hint}")
+    found = list(dict.fromkeys(test for name in names for test in reports.matching(report, name)))
+    if found and all(report["results"][test]["status"] == "skipped" for test in found):
+        raise Failed("The tests of --must-pass are skipped, so they can show nothing. Remove the skip first.")
+    return [test for test in found if report["results"][test]["status"] != "skipped"]
 
 
 def access(request: Json) -> list[str]:

@@ -19,6 +19,7 @@ from doggedly.git.changes import FileChange
 from doggedly.judge import configs
 from doggedly.judge.paths import has_test_name, in_shared_folder, in_test_folder, is_test, is_test_data
 from doggedly.judge.test_sources import first_changed_line
+from doggedly.judge.verdict import Finding
 from doggedly.testrun import shell
 
 _REACHES_OUT = (
@@ -197,10 +198,10 @@ def test_files(changes: Sequence[FileChange], known: Collection[str]) -> set[str
     }
 
 
-def settings_note(change: FileChange, command: str) -> str | None:
-    """`path:line: why`, if the change is to how tests run."""
+def settings_finding(change: FileChange, command: str) -> Finding | None:
+    """A flag, if the change is to how tests run."""
     why = _runner_change(change, "" if _run_directly(change.path) else command)
-    return f"{change.path}:{first_changed_line(change)}: {why}" if why else None
+    return Finding("test_settings", "flag", change.path, first_changed_line(change), why) if why else None
 
 
 def may_be_test_data(change: FileChange) -> bool:

@@ -16,6 +16,7 @@ from doggedly.ecosystems.common.names import Names
 from doggedly.git.changes import FileChange
 from doggedly.git.repository import Repository
 from doggedly.judge.paths import is_test, is_test_data
+from doggedly.judge.verdict import Finding, first_flags
 
 _NOT_SHIPPED = {
     *("doc", "docs", "example", "examples", "demo", "demos", "sample", "samples", "script", "scripts"),
@@ -27,13 +28,13 @@ _MAX_IMPORTERS = 300
 
 
 class ApiChanges(NamedTuple):
-    lines: list[str]
-    """One for each finding. The line number of a name that is gone is from the base."""
+    findings: list[Finding]
+    """The line number of a name that is gone is from the base."""
     broken_imports: list[str]
     """Their places."""
 
 
-async def check(repository: Repository, base: str, head: str, changes: Sequence[FileChange]) -> ApiChanges:
+async def compare(repository: Repository, base: str, head: str, changes: Sequence[FileChange]) -> ApiChanges:
     changed = [change.path for change in changes if language_of(change.path) and not change.link]
     before, after = (Names(Snapshot(repository, commit, changed)) for commit in (base, head))
     comparison = _Comparison(before, after)
@@ -47,9 +48,9 @@ async def check(repository: Repository, base: str, head: str, changes: Sequence[
         notes.append(f"Not every import was checked: {error}")
     if before.files.cut_short or after.files.cut_short:
         notes.append("Not every import was checked: a name that went is mentioned in too many places.")
-    found = list(dict.fromkeys(comparison.found))
-    more = [f"and {len(found) - _MAX_LINES} more"] * (len(found) > _MAX_LINES)
-    return ApiChanges([*found[:_MAX_LINES], *more, *notes], list(dict.fromkeys(comparison.broken)))
+    found = first_flags(list(dict.fromkeys(comparison.found)), _MAX_LINES)
+    found += [Finding("public_api", "flag", message=note) for note in notes]
+    return ApiChanges(found, list(dict.fromkeys(comparison.broken)))
 
 
 def _is_shipped(path: str) -> bool:
@@ -60,7 +61,7 @@ def _is_shipped(path: str) -> bool:
 
 class _Comparison:
     def __init__(self, before: Names, after: Names) -> None:
-        self.found: list[str] = []
+        self.found: list[Finding] = []
         self.broken: list[str] = []
         self._before = before
         self._after = after
@@ -76,7 +77,7 @@ class _Comparison:
             self._words[""].add(modules.word(path))
             has_public = any(item.access == "public" for item in names.values())
             if has_public and _is_shipped(path) and await modules.is_entry(self._before.files, path):
-                self.found.append(f"{path}:1: the public module `{modules.word(path) or path}` is gone")
+                self._flag(path, 1, f"the public module `{modules.word(path) or path}` is gone")
                 return
         kept = (await self._after.outline(now)).definitions if now else {}
         gone: set[str] = set()
@@ -111,8 +112,11 @@ class _Comparison:
                 kind = was.definition.kind if was and was.definition else "name"
                 shown = alias.replace(".", Names.modules_of(path).separator)
                 what = "default export" if alias == "default" else f"public {kind} `{shown}`"
-                self.found.append(f"{path}:{line}: the {what} is gone")
+                self._flag(path, line, f"the {what} is gone")
                 return
+
+    def _flag(self, path: str, line: int, message: str) -> None:
+        self.found.append(Finding("public_api", "flag", path, line, message))
 
     async def _is_deleted(self, path: str, name: str) -> bool:
         """A module whose file went is told where that file is compared."""
@@ -137,6 +141,4 @@ class _Comparison:
         if _is_shipped(path):
             self.broken.append(f"{path}:{item.line}")
         what = f"`{item.name}` from `{item.module}`, which no longer has it"
-        self.found.append(
-            f"{path}:{item.line}: imports " + (what if item.name else f"`{item.module}`, which is gone")
-        )
+        self._flag(path, item.line, "imports " + (what if item.name else f"`{item.module}`, which is gone"))

@@ -1,76 +1,79 @@
-"""Whether the tests hold a change in place: they run it, and they catch a wrong version of it."""
+"""Measuring whether the tests hold a change in place: they run it, and they catch its mutants."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from doggedly.base.text import first_few
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge import coverage
-from doggedly.judge.change import SourceFile
+from doggedly.judge.change import Change, SourceFile
 from doggedly.judge.coverage import Measured
 from doggedly.judge.mutation import Mutation, Trials
-from doggedly.judge.suite_runner import SuiteRunner
-from doggedly.judge.verdict import Verdict
-
-_NAMED = 5
-_UNREACHED = "The tests that went from red to green run none of the changed functions."
+from doggedly.judge.verdict import CoverageResult
+from doggedly.testrun.session import SuiteRunner
 
 
-async def check(
-    runner: SuiteRunner,
-    head: str,
-    files: Sequence[SourceFile],
-    after: Report,
-    verdict: Verdict,
-    *,
-    new_tests: Sequence[str],
-    only_tests: bool,
-) -> bool:
-    """Adds its findings to `verdict`. Returns whether one of `new_tests` caught a wrong version."""
-    settings = runner.context.settings
-    off = Measured(problem="Coverage was switched off.")
-    select = new_tests if only_tests else ()
-    measured = await coverage.measure(runner, head, files, after, select) if settings.coverage else off
-    files = coverage.reached(files, measured) if only_tests else files
-    verdict["not_checked"] += filter(None, [measured.problem])
-    verdict["coverage"] = coverage.summarise(files, measured, only_tests=only_tests)
-    if not only_tests:
-        if gaps := _coverage_gaps(verdict):
-            verdict["gaps"] += gaps
-        elif _seem_unreached(files, measured, new_tests):
-            # Behind a cache, code runs only for the earlier tests. Alone, the new ones would run it.
-            alone = await coverage.measure(runner, head, files, after, new_tests)
-            if any(each.functions for each in coverage.reached(files, alone)):
-                measured = measured.without_tests()
-            else:
-                verdict["gaps"].append(_UNREACHED)
-    if not settings.mutants:
-        verdict["not_checked"].append("Wrong versions were switched off.")
-        return False
+@dataclass(kw_only=True)
+class Strength:
+    only_tests: bool = False
+    """The change is nothing but tests, so the code that was measured is the code that they test."""
+    has_code: bool = True
+    """False if those tests name no function to measure."""
+    coverage: CoverageResult | None = None
+    coverage_problem: str | None = None
+    unreached: bool = False
+    """The tests that went from red to green run none of the changed functions."""
+    trials: Trials | None = None
+    """None if mutants are switched off."""
+
+
+async def measure(
+    runner: SuiteRunner, change: Change, before: Report | None, after: Report, red_to_green: Sequence[str]
+) -> Strength | None:
+    """None if the change has no code to measure, and no new tests."""
+    if change.source.differs:
+        files = change.source.files
+        return await _of_code(runner, change.head, files, after, red_to_green) if files else None
+    if not (written := coverage.written_tests(change, before, after)):
+        return None
+    if not (files := await coverage.subjects(change, written.values())):
+        return Strength(only_tests=True, has_code=False)
+    measured = await coverage.measure(runner, change.head, files, after, list(written))
+    files = coverage.reached(files, measured)
     mutation = Mutation(
         runner=runner,
-        head=head,
+        head=change.head,
         after=after,
         measured=measured,
-        new_tests=new_tests,
-        others_count=not only_tests,
+        new_tests=list(written),
+        others_count=False,
     )
-    trials = await mutation.run(files)
-    verdict["mutants"] = trials.result()
-    if trials.out_of_time:
-        verdict["not_checked"].append("The time for wrong versions ran out. `mutation_time` sets it.")
-    elif len(trials.outcomes) == trials.count("discarded"):
-        verdict["not_checked"].append("No wrong version of these lines could be made, or none that runs.")
-    if new_tests and not only_tests:
-        verdict["gaps"] += _mutation_gaps(trials)
-    return bool(trials.count("caught by new"))
+    return Strength(
+        only_tests=True,
+        coverage=coverage.summarise(files, measured, only_tests=True),
+        coverage_problem=measured.problem,
+        trials=await mutation.run(files),
+    )
 
 
-def _coverage_gaps(verdict: Verdict) -> list[str]:
-    found = verdict["coverage"]
-    if found and (functions := found["untested_functions"]):
-        named = [f"`{each['name']}` ({each['file']}:{each['line']})" for each in functions]
-        return [f"No test runs {first_few(named, _NAMED)}."]
-    return ["No test runs any changed line."] if found and found["changed"] and not found["run"] else []
+async def _of_code(
+    runner: SuiteRunner, head: str, files: Sequence[SourceFile], after: Report, new_tests: Sequence[str]
+) -> Strength:
+    measured = await coverage.measure(runner, head, files, after, ())
+    summary = coverage.summarise(files, measured, only_tests=False)
+    found = Strength(coverage=summary, coverage_problem=measured.problem)
+    all_run = not summary or not (
+        summary["untested_functions"] or (summary["changed"] and not summary["run"])
+    )
+    if all_run and _seem_unreached(files, measured, new_tests):
+        # Behind a cache, code runs only for the earlier tests. Alone, the new ones would run it.
+        alone = await coverage.measure(runner, head, files, after, new_tests)
+        found.unreached = not any(each.functions for each in coverage.reached(files, alone))
+        measured = measured if found.unreached else measured.without_tests()
+    mutation = Mutation(
+        runner=runner, head=head, after=after, measured=measured, new_tests=new_tests, others_count=True
+    )
+    found.trials = await mutation.run(files)
+    return found
 
 
 def _seem_unreached(files: Sequence[SourceFile], measured: Measured, new_tests: Sequence[str]) -> bool:
@@ -81,21 +84,3 @@ def _seem_unreached(files: Sequence[SourceFile], measured: Measured, new_tests: 
     outside = any(not file.function_at(line) for file in files for line in file.lines)
     by_others = all(tests and set(tests).isdisjoint(new_tests) for tests in by_function)
     return bool(new_tests) and not outside and by_others
-
-
-def _mutation_gaps(trials: Trials) -> list[str]:
-    shown = [(each, outcome) for each, outcome in trials.outcomes if outcome != "discarded"]
-    wrong = [outcome for each, outcome in shown if each.mutant.kind != "undo"]
-    if "survived" in wrong and "caught by new" not in wrong:
-        return ["The tests that went from red to green also pass on every wrong version that was tried."]
-    if 2 * (survived := wrong.count("survived")) > len(wrong):
-        return [f"Most wrong versions pass the tests: {survived} of {len(wrong)}."]
-    held = {(each.file.path, each.function) for each, outcome in shown if outcome != "survived"}
-    loose = {
-        f"`{each.function}` ({each.file.path}:{each.mutant.line})"
-        for each, _ in shown
-        if each.mutant.kind == "value"
-        and each.is_in_new_function
-        and (each.file.path, each.function) not in held
-    }
-    return [f"No test notices a wrong value in the new {first_few(sorted(loose), _NAMED)}."] if loose else []

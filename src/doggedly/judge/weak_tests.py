@@ -1,17 +1,23 @@
-"""Tests that could not fail for a wrong answer."""
+"""Tests that could not fail for a wrong answer, and edited tests that may check less than they did."""
 
 import posixpath
+import re
+from collections import Counter
 from functools import partial
 
+from doggedly.base.encoding import decode
 from doggedly.ecosystems import language_of
-from doggedly.judge.paths import is_test
+from doggedly.git.changes import FileChange
+from doggedly.judge.change import Change
+from doggedly.judge.paths import is_test, is_test_data
+from doggedly.judge.verdict import Finding
 
 _TESTING_WORDS = {"test", "tests", "testing", "conftest", "testutil", "testutils", "supertest"}
 _HELPING = ("helper", "support", "common", "util")
 
 
-def weak_tests(path: str, source: str, before: str = "") -> list[str]:
-    """The tests that are new or changed since `before` and check nothing, as `path:line: name why`."""
+def weak_tests(path: str, source: str, before: str = "") -> list[Finding]:
+    """Flag the tests that are new or changed since `before`, and check nothing."""
     language = language_of(path)
     if language is None:
         return []
@@ -19,7 +25,13 @@ def weak_tests(path: str, source: str, before: str = "") -> list[str]:
     weak = list(find(source))
     known = {test.shape for test in find(before)} if weak else set()
     return [
-        f"{path}:{line}: {name} {'has only assertions that cannot fail' if tries else 'asserts nothing'}"
+        Finding(
+            "weak_test",
+            "flag",
+            path,
+            line,
+            f"{name} {'has only assertions that cannot fail' if tries else 'asserts nothing'}",
+        )
         for line, name, tries, shape in weak
         if shape not in known
     ]
@@ -33,3 +45,40 @@ def _is_helper(test: str, imported: str) -> bool:
         return True
     is_subject = name in posixpath.basename(test)
     return folder == posixpath.dirname(test) and not is_subject and any(word in name for word in _HELPING)
+
+
+def in_change(change: Change) -> list[Finding]:
+    return [
+        finding
+        for file in change.tests
+        if file.new and not file.link and not is_test_data(file.path)
+        for finding in weak_tests(file.path, decode(file.new), decode(file.old or b""))
+    ]
+
+
+def edited(change: Change) -> list[Finding]:
+    """An old version that still passes is no regression, but the new one may check less."""
+    return [
+        Finding(
+            "edited_test", "flag", file.path, line, f"`{name}` was edited, and may check less than it did"
+        )
+        for file in (*change.tests, *change.code)
+        for line, name in _lost_words(file)
+    ]
+
+
+def _lost_words(file: FileChange) -> list[tuple[int, str]]:
+    """The line and name of each test that has lost a word or a comparison."""
+    language = language_of(file.path)
+    if not (language and file.old and file.new) or is_test_data(file.path):
+        return []
+    words: list[dict[str, Counter[str]]] = [{}, {}]
+    lines = {}
+    for side, source in enumerate(map(decode, (file.old, file.new))):
+        rows = source.split("\n")
+        for case in language.tests(source):
+            text = " ".join(rows[case.line - 1 : case.last_line])
+            words[side].setdefault(case.name, Counter()).update(re.findall(r"\w+|[=!<>]=?", text))
+            lines[side, case.name] = case.line
+    old, new = words
+    return [(lines[1, name], name) for name in old if name in new and old[name] - new[name]]

@@ -14,11 +14,12 @@ from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 from langgraph.store.memory import InMemoryStore
 
+from doggedly.base import config
 from doggedly.base.errors import Conflict, StateError
 from doggedly.base.host import TRACED
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json
-from doggedly.runtime import config, outcome
+from doggedly.runtime import outcome
 from doggedly.runtime.agent import Agent
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.native import gates, setup

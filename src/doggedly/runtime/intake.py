@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from doggedly import models
+from doggedly.base import config
 from doggedly.base.errors import Conflict, DoggedlyError, UnknownRun
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, digest, one_line, storable_json
 from doggedly.base.validation import parse
-from doggedly.runtime import config
 from doggedly.runtime.agent import Agent
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.registry import graph_of
@@ -88,7 +88,7 @@ async def admit(
         raise DoggedlyError('The input must be a JSON object, such as {"task": "…"}.')
     request = as_json(request, "The input")
     repository = Path(str(request.get("repo") or ".")).absolute() if agent.uses_repository else None
-    resolved = config.resolve(agent, given, repository)
+    resolved = config.resolve(agent.configurable, given, repository)
     checked = resolved.options | request
     if agent.input:
         checked = parse(agent.input, checked, f"The input of `{name}`").model_dump(mode="json")

@@ -170,3 +170,11 @@ class Spend:
 
 def branch_of(run_id: str) -> str:
     return f"doggedly/{run_id}"
+
+
+def limits_of(budget: Budget | None) -> Json:
+    """A budget as settings."""
+    if budget is None:
+        return {}
+    limits = {"calls": budget.calls, "tokens": budget.tokens, "cost": budget.usd, "time": budget.seconds}
+    return {f"max_{name}": value for name, value in limits.items() if value is not None}

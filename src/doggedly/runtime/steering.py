@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from doggedly.base import config
 from doggedly.base.errors import Conflict, DoggedlyError
 from doggedly.base.text import Json, one_line
-from doggedly.runtime import config
 from doggedly.runtime.agent import Agent
 from doggedly.runtime.json_schema import mistakes
 from doggedly.runtime.run import ENDED, Answer, Approval, Run

@@ -9,9 +9,9 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
-from doggedly.base import home
+from doggedly.base import config, home
 from doggedly.base.text import Json
-from doggedly.runtime import config, outcome
+from doggedly.runtime import outcome
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.context import Context

@@ -12,9 +12,9 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Protocol
 
+from doggedly.base import config
 from doggedly.base.errors import Broken, Conflict, DoggedlyError, RunBusy
 from doggedly.base.text import Json, one_line
-from doggedly.runtime import config
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.run import ENDED
 from doggedly.runtime.storage import events, runs

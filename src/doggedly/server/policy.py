@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from doggedly import models
+from doggedly.base import config
 from doggedly.base.errors import DoggedlyError
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, one_line
 from doggedly.base.validation import parse, unknown
 from doggedly.documents import web
 from doggedly.documents.document import SEARCH_SERVICES
-from doggedly.runtime import config
 from doggedly.runtime.agent import Agent
 from doggedly.runtime.registry import Registry, graph_of
 from doggedly.runtime.role_models import RoleModels
-from doggedly.runtime.run import Budget, Run
+from doggedly.runtime.run import Budget, Run, limits_of
 from doggedly.server.errors import Forbidden
 from doggedly.tools.functions import check_tools
 
@@ -154,7 +154,7 @@ class Policy:
         if model is not None and model not in self.model_choices:
             allowed = ", ".join(self.model_choices) or "none"
             raise Forbidden(f"That model is not allowed. Allowed: {allowed}. Add one with --allow-model.")
-        limits = config.limits(budget)
+        limits = limits_of(budget)
         for limit, value in limits.items():
             self.check_limit(limit, value)
         return limits | ({"model": model} if model else {})
@@ -201,7 +201,7 @@ class Policy:
         assert agent.input
         chosen = {key: stored[key] for key in agent.open_inputs or () if key in stored}
         chosen |= self._places(name, stored)
-        options = config.resolve(agent, self.settings, None).options
+        options = config.resolve(agent.configurable, self.settings, None).options
         here = parse(agent.input, options | chosen | self.supplied(name), "Its input").model_dump(mode="json")
         # Less than this server gives is harmless, but for tools that nobody would approve.
         needed = ["approve"] if stored.get("tools") else []

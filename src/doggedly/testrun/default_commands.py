@@ -12,7 +12,7 @@ from doggedly.ecosystems.python import task_runners
 from doggedly.git.repository import Repository
 from doggedly.testrun import toolchains
 from doggedly.testrun.build_cache import CMAKE_BUILD
-from doggedly.testrun.commands import package_scripts
+from doggedly.testrun.scripts import package_scripts
 
 PYTEST = "python -m pytest"
 PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "conftest.py")

@@ -18,6 +18,7 @@ from doggedly.ecosystems.common.runner import BadReport, Findings, Job, Runner
 from doggedly.git.repository import Repository
 from doggedly.sandbox.environment import Completed, Sandbox
 from doggedly.testrun import commands, coverage
+from doggedly.testrun.scripts import follow
 
 _MAX_OUTPUT = 30_000
 _NOT_FOUND = 127
@@ -26,9 +27,9 @@ _MISSING = re.compile(r"No module named '?(?:pytest|unittest)\b|: (?:command )?n
 
 class Execution:
     def __init__(self, sandbox: Sandbox, home: Path, settings: Settings) -> None:
-        self._sandbox = sandbox
-        self._home = home.resolve()
-        self._settings = settings
+        self.sandbox = sandbox
+        self.home = home.resolve()
+        self.settings = settings
 
     async def run(
         self,
@@ -74,17 +75,17 @@ class Execution:
         if runner is None:
             raise Broken(f"This version has no test runner called {suite['runner']!r}. Upgrade doggedly.")
         origin = Path(suite["environment"].get("origin", "/"))
-        if origin.is_relative_to(self._home / "setups") and not origin.exists():
+        if origin.is_relative_to(self.home / "setups") and not origin.exists():
             raise Broken(
                 f"What the set-up command made has been removed from {origin.parent}. "
                 "Fork the run from its `baseline` step (see `history`), which makes it again."
             )
-        timeout = timeout or self._settings.command_timeout
+        timeout = timeout or self.settings.command_timeout
         files = await repository.files(commit)
-        script = await commands.expand(suite["command"], repository, commit, frozenset(files))
+        script = (await follow(repository, commit, suite["command"])).text
         tree = await repository.export(name, commit)
         job = Job(
-            sandbox=self._sandbox,
+            sandbox=self.sandbox,
             command=suite["command"],
             script=script,
             environment=suite["environment"],
@@ -105,7 +106,7 @@ class Execution:
             except BadReport as error:
                 findings = Findings(problem=str(error))
             if findings:
-                _mask(findings, self._sandbox.secrets)
+                _mask(findings, self.sandbox.secrets)
             report = _report(runner, job, completed, findings, timeout)
             if cover is not None:
                 finished = findings is not None and report["problem"] is None

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -61,6 +60,8 @@ def _share_program(provision: Provision, program: Path) -> None:
 
 def _provide_pre_commit(provision: Provision, settings: str) -> str:
     """Only this project's hooks. The rest of that folder has other projects' uncommitted changes."""
+    import sqlite3
+
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     index = Path(os.environ.get("PRE_COMMIT_HOME") or cache / "pre-commit").resolve() / "db.db"
     rows = []

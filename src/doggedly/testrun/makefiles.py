@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from doggedly.testrun import shell
 
+_MAX_CHARS = 100_000
 _ASSIGNMENT = re.compile(r"((?:(?:export|override)\s+)*)([\w.-]+)\s*(?::{1,3}|[?+!])?=(.*)")
 _RULE = re.compile(r"([^:=]+)::?(.*)")
 _REFERENCE = re.compile(r"\$[({]([\w.-]+)|\{\{\s*(\w+)|\$\(call\s+([\w.-]+)|^ifn?def\s+(\w+)", re.M)
@@ -42,18 +43,28 @@ def differences(old: str, new: str, command: str) -> list[str]:
     return changed + (["the default target"] if "" in called and before.default != after.default else [])
 
 
-def recipes(text: str, command: str) -> str:
-    """The shell lines that the command reaches, with plain variables filled in."""
+def recipes(text: str, targets: set[str]) -> tuple[str, str]:
+    """The shell lines that these targets reach, with plain variables filled in.
+
+    First come the lines that run tests, and then the others. An empty name stands for the default target.
+    """
     makefile = _parse(text)
-    roots = {name or makefile.default for name in shell.make_targets(command)}
-    lines = [
-        line.lstrip("@+-")
-        for target in sorted(_reached(makefile, roots))
-        if target in roots or _runs_tests(makefile, target)
-        for line in makefile.recipes[target]
-    ]
+    roots = {name or makefile.default for name in targets}
     values = {name: given[-1].partition("=")[2].strip() for name, given in makefile.variables.items()}
-    return re.sub(r"\$[({](\w+)[)}]", lambda match: values.get(match[1], match[0]), "\n".join(lines))
+    testing: list[str] = []
+    others = ["PYTHONPATH="] if "PYTHONPATH" in values else []
+    for target in sorted(_reached(makefile, roots)):
+        lines = [line.lstrip("@+-") for line in makefile.recipes[target]]
+        (testing if target in roots or _runs_tests(makefile, target) else others).extend(lines)
+    return _filled_in("\n".join(testing), values), _filled_in("\n".join(others), values)
+
+
+def _filled_in(text: str, values: dict[str, str]) -> str:
+    for _ in range(2):  # a variable may name another
+        text = re.sub(
+            r"\$[({](\w+)[)}]", lambda match: values.get(match[1], match[0])[:200], text[:_MAX_CHARS]
+        )
+    return text
 
 
 def _parse(text: str) -> _Makefile:

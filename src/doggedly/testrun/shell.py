@@ -3,9 +3,10 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 _WRAPPERS = {"env", "exec", "time", "timeout", "nice", "xvfb-run", "npx", "uvx", "then", "do", "if", "!"}
 _RUN_WRAPPERS = {"uv", "poetry", "pdm", "pipenv", "hatch", "rye"}
@@ -18,6 +19,20 @@ _FILE_OPTIONS = {
 }
 _FILE_TOOLS = {"test", "[", "rm", "cp", "grep", "diff", "cmp", "wc", "gofmt"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"}
+_MAKES = {"make", "gmake", "just", "$MAKE", "${MAKE}"}
+_FOLDER_OPTIONS = {"-C", "--directory", "--prefix", "--cwd", "--dir"}
+_ONLY_TALK = {"echo", "printf", "which", "command"}
+
+
+class Call(NamedTuple):
+    """A call of make or of a package manager."""
+
+    program: str
+    folder: str
+    file: str
+    """The Makefile, if the call names one."""
+    names: set[str]
+    """The targets or scripts."""
 
 
 @lru_cache(maxsize=64)
@@ -31,9 +46,9 @@ def calls(command: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
         if words[1:2] == ["run"] and words[0] in _RUN_WRAPPERS:
             words = words[2:]
         if len(words) == 2 and words[0] == "cd":
-            folder = posixpath.join(folder, words[1])
+            folder = _inside(folder, words[1])
         elif len(words) > 2 and words[0] in ("sh", "bash") and words[1] == "-c":
-            found += calls(words[2])
+            found += [(_inside(folder, inner), each) for inner, each in calls(words[2])]
         elif words:
             found.append((folder, tuple(words)))
     return tuple(found)
@@ -64,22 +79,36 @@ def scripts(command: str) -> dict[str, bool]:
     """
     found: dict[str, bool] = {}
     for folder, words in calls(command):
-        named = {words[0]: len(words) == 1}
-        flat = [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-        for option, value in pairwise(flat):
-            if option in _FILE_OPTIONS and words[0] not in _FILE_TOOLS:
-                named[value] = True
-            elif option in ("-m", "-p"):
-                module = value.replace(".", "/")
-                sure = option == "-p" or value == words[-1]
-                named |= {f"{module}.py": sure, f"{module}/__main__.py": sure}
-        if _INTERPRETER.fullmatch(posixpath.basename(words[0])) and not {"-m", "--check", "-n"} & set(words):
-            for word in [word for word in words[1:] if word[:1] != "-" and word not in ("run", *named)][:1]:
-                named[word] = word == words[-1]
-        for name, sure in named.items():
+        for name, sure in _files_run(words).items():
             for path in (posixpath.normpath(posixpath.join(start, name)) for start in (folder, "")):
                 found[path] = found.get(path, False) or sure
     return found
+
+
+def script_calls(command: str) -> Iterator[tuple[str, str]]:
+    """The folder in which each program or script is called, and its path."""
+    for folder, words in calls(command):
+        for name in [words[0], *_interpreted(words, ())]:
+            yield from ((folder, posixpath.normpath(posixpath.join(start, name))) for start in (folder, ""))
+
+
+def _files_run(words: Sequence[str]) -> dict[str, bool]:
+    named = {words[0]: len(words) == 1}
+    for option, value in pairwise(_options_apart(words)):
+        if option in _FILE_OPTIONS and words[0] not in _FILE_TOOLS:
+            named[value] = True
+        elif option in ("-m", "-p"):
+            module = value.replace(".", "/")
+            sure = option == "-p" or value == words[-1]
+            named |= {f"{module}.py": sure, f"{module}/__main__.py": sure}
+    return named | {word: word == words[-1] for word in _interpreted(words, named)}
+
+
+def _interpreted(words: Sequence[str], named: Collection[str]) -> list[str]:
+    """The file that an interpreter is given to run, if any."""
+    if not _INTERPRETER.fullmatch(posixpath.basename(words[0])) or {"-m", "--check", "-n"} & set(words):
+        return []
+    return [word for word in words[1:] if word[:1] != "-" and word not in ("run", *named)][:1]
 
 
 def modules(command: str) -> set[str]:
@@ -91,20 +120,51 @@ def mentions(command: str, *words: str) -> bool:
     return any(re.search(rf"(?<![A-Za-z]){re.escape(word)}(?![A-Za-z])", command) for word in words)
 
 
-def make_targets(command: str) -> set[str]:
+def make_calls(command: str) -> Iterator[Call]:
     """An empty name stands for the default target."""
-    found: set[str] = set()
-    for _, words in calls(command):
-        if posixpath.basename(words[0]) in ("make", "gmake", "just", "$MAKE", "${MAKE}"):
-            named = {
-                word
-                for before, word in pairwise(words)
-                if not re.fullmatch(r"[->|].*|.*=.*|\d+>?", word) and before not in ("-C", "-f")
-            }
-            found |= named or {""}
-    return found
+    for call in _calls_of(command, _MAKES):
+        yield call._replace(
+            names={name for name in call.names if not re.fullmatch(r".*=.*|\d+>?", name)} or {""}
+        )
+
+
+def package_calls(command: str) -> Iterator[Call]:
+    """Their names are all the words that could name a script."""
+    for call in _calls_of(command, _PACKAGE_MANAGERS):
+        yield call._replace(names={"test" if name == "t" else name for name in call.names})
+
+
+def make_targets(command: str) -> set[str]:
+    return {name for call in make_calls(command) for name in call.names}
 
 
 def package_scripts(command: str) -> set[str]:
-    """Every word that could name one."""
-    return {word for _, words in calls(command) if words[0] in _PACKAGE_MANAGERS for word in words[1:]}
+    return {name for call in package_calls(command) for name in call.names}
+
+
+def _calls_of(command: str, programs: set[str]) -> Iterator[Call]:
+    """Also behind a wrapper that we do not know, as in `nyc npm test`."""
+    for folder, words in calls(command):
+        start = next(
+            (place for place, word in enumerate(words) if posixpath.basename(word) in programs), None
+        )
+        if start is None or words[0] in _ONLY_TALK:
+            continue
+        program, file, names = posixpath.basename(words[start]), "", set()
+        for option, word in pairwise(_options_apart(words[start:])):
+            if option in _FOLDER_OPTIONS:
+                folder = _inside(folder, word)
+            elif option in ("-f", "--file", "--makefile", "--justfile") and program in _MAKES:
+                file = word
+            elif not word.startswith(("-", ">", "|")):
+                names.add(word)
+        yield Call(program, folder, file, names)
+
+
+def _options_apart(words: Sequence[str]) -> list[str]:
+    return [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+
+
+def _inside(folder: str, path: str) -> str:
+    """An absolute path starts at the top of the repository."""
+    return posixpath.normpath(posixpath.join("/", folder, path)).lstrip("/")

@@ -24,6 +24,7 @@ from doggedly.testrun import (
     setup_command,
 )
 from doggedly.testrun.execution import Execution
+from doggedly.testrun.scripts import follow
 
 MAX_COMMAND = 10_000
 MAX_SERVICES = 10
@@ -53,7 +54,7 @@ class Suites(Execution):
         _check([command, setup, *services], len(services))
         provision = await self._provision(repository, commit, folder, setup, readable, variables)
         texts = await default_commands.read_manifests(repository, commit, provision)
-        on_host = self._sandbox.name != "container"
+        on_host = self.sandbox.name != "container"
         chosen = command or (default_commands.PYTEST if repository.path is None else None)
         chosen = chosen or default_commands.default_command(provision, texts, on_host=on_host)
         if chosen is None:
@@ -64,15 +65,13 @@ class Suites(Execution):
         chosen = commands.without_launcher(chosen)
         provision.services = [provision.in_folder(service) for service in services]
         whole = [provision.in_folder(each) for each in (chosen, *checks, *services)]
-        script, *others = [
-            await commands.expand(each, repository, commit, provision.tracked) for each in whole
-        ]
+        script, *others = [(await follow(repository, commit, each)).text for each in whole]
         if not on_host:
             detection.provide_for_image(provision)
         elif repository.path is None and not command and not setup:
             environment.provide_own_python(provision)
         else:
-            lender, needs = None if command else self._home, "\n".join([script, *others])
+            lender, needs = None if command else self.home, "\n".join([script, *others])
             chosen = await asyncio.to_thread(detection.provide, provision, chosen, needs, lender)
         runner = commands.recognise("\n".join([script, *(v for v in variables if "{junit}" in v)]))
         return self._suite(runner.name, chosen, provision, build_cache.plan(provision, script), commit)
@@ -126,12 +125,12 @@ class Suites(Execution):
         commit = await repository.base()
         provision = await self._provision(repository, commit, "", None, readable, variables)
         text = "\n".join(map(peek, files))
-        script = await commands.expand(text, repository, commit, provision.tracked)
+        script = (await follow(repository, commit, text)).text
         for path in (folder, *(file.resolve() for file in files)):
             if provision.relative(path) is None:
                 provision.share(path)
         prelude = ""
-        if self._sandbox.name == "container":
+        if self.sandbox.name == "container":
             detection.provide_for_image(provision)
         else:
             prelude = await asyncio.to_thread(hook_tools.provide, provision, script)
@@ -145,7 +144,7 @@ class Suites(Execution):
     async def _fill_cache(self, suite: Suite, repository: Repository, name: str) -> Report | None:
         environment = suite["environment"]
         base, folder = environment["base"], environment["cache"]["folder"]
-        if folder in self._unfillable or not Path(folder).is_relative_to(self._home / "caches"):
+        if folder in self._unfillable or not Path(folder).is_relative_to(self.home / "caches"):
             return None
 
         async def ancestors() -> list[str]:
@@ -186,7 +185,7 @@ class Suites(Execution):
         provision.add_users(readable, variables)
         if not setup:
             provision.fall_back_to_main()
-        if not setup and self._sandbox.name == "container" and sys.platform != "linux":
+        if not setup and self.sandbox.name == "container" and sys.platform != "linux":
             if setup := detection.install_for_image(provision):
                 provision.notes.append(
                     f"Your node_modules are not for Linux, so `{setup}` runs once in the container, with "
@@ -199,12 +198,12 @@ class Suites(Execution):
         return provision
 
     async def _set_up(self, command: str, provision: Provision, repository: Repository, commit: str) -> None:
-        key = digest([command, commit, provision.environment(), self._sandbox.name, self._settings.image])
+        key = digest([command, commit, provision.environment(), self.sandbox.name, self.settings.image])
         await setup_command.prepare(
             command,
             provision,
-            self._home / "setups" / key,
-            self._sandbox,
+            self.home / "setups" / key,
+            self.sandbox,
             lambda: repository.export("setup", commit),
         )
 
@@ -213,14 +212,14 @@ class Suites(Execution):
     ) -> Suite:
         environment = provision.environment()
         command = in_folder(chosen, environment)
-        place = [self._sandbox.name, self._settings.image]
+        place = [self.sandbox.name, self.settings.image]
         # The same for every commit, so that a cache can pass from one base to the next.
         fingerprint = digest([command, environment | {"git": ""}, provision.state(), place])
         if provision.git:
             environment["base"] = base
         if provision.git and cache:
             project = [str(provision.checkout), provision.folder]
-            cache["folder"] = str(build_cache.location(self._home, project, fingerprint, base))
+            cache["folder"] = str(build_cache.location(self.home, project, fingerprint, base))
             environment["cache"] = cache
         suite = Suite(runner=runner, command=command, environment=environment, fingerprint=fingerprint)
         return suite | {"notes": provision.notes} if provision.notes else suite

@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 
 from doggedly import models
+from doggedly.base import config
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.home import private_folder
 from doggedly.base.settings import Settings
@@ -20,7 +21,6 @@ from doggedly.cli.driving import drive
 from doggedly.cli.options import Options, run_options
 from doggedly.cli.output import tell
 from doggedly.git.command import require_git
-from doggedly.runtime import config
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.run import Run
 from doggedly.sandbox import open_sandbox

@@ -18,11 +18,9 @@ from doggedly.coding.fix import strategies
 from doggedly.coding.fix.state import FixOutput
 from doggedly.coding.fix.tooling import linting
 from doggedly.coding.fix.tooling.linters import Linter
-from doggedly.judge import baseline as baselines
-from doggedly.judge import change
-from doggedly.judge.change import safe_diff
-from doggedly.judge.checks import failed_check
-from doggedly.judge.suite_runner import SuiteRunner
+from doggedly.coding.judging import open_session
+from doggedly.judge.change import read_change, safe_diff
+from doggedly.judge.options import named_tests
 from doggedly.runtime.context import Context
 from doggedly.runtime.prompts import Prompts
 from doggedly.runtime.run import branch_of
@@ -50,16 +48,15 @@ async def baseline(state: BuildState, runtime: Runtime[Context]) -> BuildState:
 async def test_base(state: BuildState, context: Context) -> BuildState:
     """Whatever keeps the tests from running stops the run here, before any model is paid."""
     request, base = state["request"], state["base"]
-    repository = await context.services.repository(state["repo"])
+    session = await open_session(context, state["repo"])
+    repository = session.repository
     linters: list[Linter] = []
     hooks: list[str] = []
     if request.get("lint") and state.get("version", 1) > 1:
-        linters, hooks = await linting.find(repository, base, baselines.project_folder(repository, request))
+        linters, hooks = await linting.find(repository, base, session.project_folder(request))
     # Named as checks, so that the sandbox gets the programs that the user's shell has.
     programs = [linter["command"] for linter in linters]
-    suite = await baselines.find_suite(
-        context, repository, base, request | {"check": [*request["check"], *programs]}
-    )
+    suite = await session.find_suite(base, request | {"check": [*request["check"], *programs]})
     update = BuildState(
         tested_by=suite, base_tested_by=suite, head=base, baseline=None, report=None, must_pass=[]
     )
@@ -70,16 +67,15 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
             "notice", "No tests were found, so nothing will be proven. --test names a command."
         )
         return update
-    runner = SuiteRunner(context=context, repository=repository, suite=suite, name="baseline")
-    report = await baselines.baseline(runner, base)
+    runner = session.runner(suite, "baseline")
+    report = await runner.baseline(base)
     if (report["problem"] or not request["must_pass"]) and (
         why := diagnosis.cannot_run(report, goal=request["goal"])
     ):
         raise Broken(why)
-    if blocked := diagnosis.partly_blocked(report):
-        await context.emit("notice", blocked)
-    await failed_check(context, repository, runner.name, base, request["check"], suite["environment"])
-    key = await runner.announce(f"Baseline, {suite['command']}", report, always=True)
+    await session.failed_check(runner.name, base, request["check"], suite["environment"])
+    await runner.announce_baseline(f"Baseline, {suite['command']}", report)
+    key = await context.services.records.put(report)
     found = await linting.installed(context, repository, base, linters, suite["environment"])
     update |= {
         "linters": found,
@@ -88,7 +84,7 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
     return update | {
         "baseline": key,
         "report": key,
-        "must_pass": baselines.named_tests(request["must_pass"], report),
+        "must_pass": named_tests(request["must_pass"], report),
     }
 
 
@@ -248,16 +244,16 @@ async def _take_in_commits(state: BuildState, context: Context) -> BuildState:
             f"It took in {plural(len(theirs), 'commit')} that you made on the branch.",
         ]
         if suite := state["tested_by"]:
-            runner = SuiteRunner(context=context, repository=repository, suite=suite, name="baseline")
-            update["report"] = await runner.announce("With your commits", await runner.run(tip))
+            runner = (await open_session(context, state["repo"])).runner(suite, "baseline")
+            await runner.announce("With your commits", report := await runner.run(tip))
+            update["report"] = await context.services.records.put(report)
     return update
 
 
 async def _move(state: BuildState, context: Context, text: str) -> BuildState:
     """All the work so far becomes one task, which clashes with the new base and is reworked on it."""
     repository, onto = await context.services.repository(state["repo"]), state["onto"] or ""
-    split = await change.split(repository, state["base"], state["head"], known=(), command="")
-    tests = await change.new_tests_on_old_code(repository, split)
+    tests = await (await read_change(repository, state["base"], state["head"])).new_tests_on_old_code()
     task = PlannedTask(
         id=f"update-{state['turn']}",
         description=f"{state['request']['goal']}\n\nThis is done, and must be moved onto {onto}. {text}",

@@ -7,7 +7,7 @@ from doggedly.base.text import Json
 from doggedly.coding.fix.state import Evidence, Excerpt, FixOutput, FixTask
 from doggedly.coding.fix.tooling.linters import Linter
 from doggedly.ecosystems.common.report import Suite
-from doggedly.judge.verdict import Findings, Level
+from doggedly.judge.verdict import Level, VerdictKeys
 
 
 class PlannedTask(TypedDict):
@@ -65,7 +65,7 @@ class BuildStart(TypedDict, total=False):
     onto: str | None
 
 
-class BuildOutput(Findings, total=False):
+class BuildOutput(VerdictKeys, total=False):
     failure: str | None
     branch: str | None
     """None when no task was accepted."""

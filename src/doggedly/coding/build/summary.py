@@ -10,19 +10,19 @@ from doggedly.coding.build.receipt import present
 from doggedly.coding.build.state import BuildState, PlannedTask
 from doggedly.coding.fix.candidates import report
 from doggedly.coding.fix.review import altered_tests
+from doggedly.coding.judging import StoredVerdict, as_output, judge_in_run, no_verdict
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge import options
-from doggedly.judge.baseline import tested_otherwise
-from doggedly.judge.judge import Policy, judge
-from doggedly.judge.verdict import Verdict, empty_verdict, findings
+from doggedly.judge.runs import Policy
 from doggedly.runtime.context import Context
 from doggedly.runtime.run import branch_of
 from doggedly.testrun import case_ids, reports
+from doggedly.testrun.session import tested_otherwise
 
 
 async def judge_branch(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     """Against the first baseline, whatever each task was judged against."""
-    context, verdict = runtime.context, empty_verdict()
+    context, verdict = runtime.context, no_verdict()
     if state["head"] != state["base"]:
         policy = Policy(
             name="baseline",
@@ -32,8 +32,7 @@ async def judge_branch(state: BuildState, runtime: Runtime[Context]) -> BuildSta
             must_pass=[] if routes.at_stage(state, "failed") else _must_pass(state),
             keep_cases=True,
         )
-        repository = await context.services.repository(state["repo"])
-        verdict = await judge(context, repository, state["base"], state["head"], policy)
+        verdict = await judge_in_run(context, state["repo"], state["base"], state["head"], policy)
     return {"verdict": await context.services.records.put(verdict)}
 
 
@@ -45,13 +44,13 @@ async def receipt(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     context, request, suite = runtime.context, state["request"], state["tested_by"]
     records, repository = context.services.records, await context.services.repository(state["repo"])
     # A run of 0.1.0 may have stopped just here, before there was a judge.
-    verdict: Verdict = await records.get(
+    verdict: StoredVerdict = await records.get(
         state.get("verdict") or (await judge_branch(state, runtime))["verdict"] or ""
     )
     before: Report | None = await records.get(state["baseline"]) if state["baseline"] else None
     after: Report | None = await records.get(verdict["report"]) if verdict["report"] else None
     delivered = state["head"] != state["base"]
-    output = cast(BuildState, findings(verdict)) | BuildState(
+    output = cast(BuildState, as_output(verdict)) | BuildState(
         branch=branch_of(context.run_id) if delivered else None,
         commit=state["head"] if delivered else None,
         files=[change.path for change in await repository.changes(state["base"], state["head"])],
@@ -130,7 +129,7 @@ def _is_new(test: str, after: Report, written: set[str]) -> bool:
     return after["results"][test]["file"] in {*written, ""}
 
 
-def _failure(state: BuildState, verdict: Verdict) -> str | None:
+def _failure(state: BuildState, verdict: StoredVerdict) -> str | None:
     if failed := routes.at_stage(state, "failed"):
         first = failed[0]["id"]
         others = "".join(f" `{task['id']}` failed too." for task in failed[1:])

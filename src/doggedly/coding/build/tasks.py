@@ -19,13 +19,13 @@ from doggedly.coding.fix.candidates import report
 from doggedly.coding.fix.graph import run_fix
 from doggedly.coding.fix.state import FixInput, FixOutput, FixTask
 from doggedly.coding.fix.task import evidence_of, judge_task, open_suite
+from doggedly.coding.judging import open_session
 from doggedly.git.changes import Merge
 from doggedly.git.repository import Repository
-from doggedly.judge.baseline import tested_otherwise
 from doggedly.judge.change import safe_diff
-from doggedly.judge.checks import failed_check
 from doggedly.runtime.context import Context
 from doggedly.runtime.run import branch_of
+from doggedly.testrun.session import tested_otherwise
 
 _MARKERS = re.compile(rb"^(?:<{7} .*|={7}|>{7} .*)\r?\n", re.MULTILINE)
 _LISTED = 20
@@ -79,7 +79,8 @@ async def _on_head(context: Context, job: FixTask, progress: Progress) -> FixOut
     merged = await repository.merge(progress["base"], job["base"], result["commit"])
     if merged.conflicts:
         return None
-    if await failed_check(context, repository, job["name"], merged.commit, job["checks"], job["environment"]):
+    session = await open_session(context, job["repo"])
+    if await session.failed_check(job["name"], merged.commit, job["checks"], job["environment"]):
         return None
     if result["evidence"] is None:
         return result | {"commit": merged.commit}

@@ -12,11 +12,11 @@ from doggedly.coding.fix import attempts, task
 from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.state import FixState, Request, model_attempts
 from doggedly.coding.fix.tooling import linting
+from doggedly.coding.judging import open_session
 from doggedly.ecosystems import language_of
 from doggedly.git.changes import FileChange
 from doggedly.git.repository import Repository
 from doggedly.judge import protection
-from doggedly.judge.checks import failed_check
 from doggedly.judge.paths import is_documentation
 from doggedly.judge.protection import Violation
 from doggedly.judge.receipt import shortened
@@ -87,7 +87,8 @@ async def _problem(
     if job["checks"] and job["repo"] is None:
         # The coder cannot mend what a linter thinks of the frozen tests.
         commit = await repository.restore(commit, job["base"], sorted(await _frozen(state, context)))
-    failing = await failed_check(context, repository, job["name"], commit, job["checks"], job["environment"])
+    session = await open_session(context, job["repo"])
+    failing = await session.failed_check(job["name"], commit, job["checks"], job["environment"])
     return failing and (f"`{failing[0]}` failed", clip(failing[1], 4000))
 
 
@@ -151,7 +152,7 @@ def _settings_request(
         change.path
         for change in changes
         if change.path in refused
-        and (protection.settings_note(change, command) or protection.changes_hooks(change))
+        and (protection.settings_finding(change, command) or protection.changes_hooks(change))
     ]
     said = state.get("settings_reason")
     why = (said and f"The coder says: {said}") or (

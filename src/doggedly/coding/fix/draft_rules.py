@@ -63,7 +63,7 @@ def _altered(tests: Sequence[str], before: Report, changes: Sequence[FileChange]
 
 def weak(changes: Sequence[FileChange]) -> list[str]:
     return [
-        problem
+        str(problem)
         for change in changes
         if change.new and not change.link
         for problem in weak_tests.weak_tests(change.path, decode(change.new), decode(change.old or b""))

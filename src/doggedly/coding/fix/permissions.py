@@ -6,10 +6,11 @@ from doggedly.base.errors import Broken, Failed, ToolError
 from doggedly.base.text import Json, clip, one_line
 from doggedly.coding.fix.state import FixState, Request
 from doggedly.coding.fix.tooling import packages
+from doggedly.coding.judging import open_session
 from doggedly.coding.tools import names_in
-from doggedly.judge import baseline
 from doggedly.judge.change import safe_diff
 from doggedly.runtime.context import Context
+from doggedly.testrun.session import tested_otherwise
 
 _MAX_REQUESTS = 8
 
@@ -47,8 +48,8 @@ async def _allow_settings(context: Context, state: FixState, request: Request) -
     update = FixState(
         hints=hints, notes=[*state["notes"], f"A person approved the change to {', '.join(paths)}."]
     )
-    suite = await baseline.find_suite(context, repository, state["commit"], job["options"])
-    if suite and (old := baseline.tested_otherwise(job.get("old_suite") or job["suite"], suite)):
+    suite = await (await open_session(context, job["repo"])).find_suite(state["commit"], job["options"])
+    if suite and (old := tested_otherwise(job.get("old_suite") or job["suite"], suite)):
         job |= {"suite": suite, "environment": suite["environment"], "old_suite": old}
         update["suite"] = suite
     return update | {"job": job}

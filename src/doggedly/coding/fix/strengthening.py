@@ -5,15 +5,15 @@ from doggedly.coding.fix import attempts, task
 from doggedly.coding.fix.author import PROMPTS
 from doggedly.coding.fix.state import FixState
 from doggedly.coding.fix.strategies import strategy_for
+from doggedly.coding.judging import StoredVerdict
 from doggedly.judge import receipt
 from doggedly.judge.change import safe_diff
-from doggedly.judge.verdict import Verdict
 from doggedly.runtime.context import Context
 
 _DIFF_CHARS = 12_000
 
 
-async def request(state: FixState, context: Context, verdict: Verdict) -> FixState:
+async def request(state: FixState, context: Context, verdict: StoredVerdict) -> FixState:
     """Nothing, if there is nothing to ask for or the round has been had."""
     job = state["job"]
     wanted = (
@@ -49,7 +49,7 @@ async def settle(state: FixState, context: Context, refusal: str | None) -> FixS
     return update | await strategy_for(job).passed(context, state | update)
 
 
-def _why_not(old: Verdict, new: Verdict) -> str:
+def _why_not(old: StoredVerdict, new: StoredVerdict) -> str:
     if new["regressions"]:
         test, why = next(iter(new["regressions"].items()))
         return (
@@ -65,7 +65,7 @@ def _why_not(old: Verdict, new: Verdict) -> str:
     return ""
 
 
-def _loose_ends(verdict: Verdict) -> set[tuple[str, int, str]]:
+def _loose_ends(verdict: StoredVerdict) -> set[tuple[str, int, str]]:
     """A function that could be put back unnoticed may only have been tidied, so no test is asked for it."""
     untested = verdict["coverage"]["untested"] if verdict["coverage"] else {}
     survived = verdict["mutants"]["survived"] if verdict["mutants"] else []

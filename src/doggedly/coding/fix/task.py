@@ -3,23 +3,22 @@
 from collections.abc import Sequence
 
 from doggedly.coding.fix.state import Evidence, FixState, FixTask
+from doggedly.coding.judging import StoredVerdict, judge_in_run, open_session
 from doggedly.ecosystems.common.report import Report
 from doggedly.git.changes import FileChange
 from doggedly.git.repository import Repository
 from doggedly.judge.change import with_inline_tests
-from doggedly.judge.command_expansion import expand
-from doggedly.judge.judge import Policy, judge
-from doggedly.judge.suite_runner import SuiteRunner
+from doggedly.judge.runs import Policy
 from doggedly.judge.test_sources import TestVersions
-from doggedly.judge.verdict import Verdict
 from doggedly.runtime.context import Context
+from doggedly.testrun.scripts import follow
+from doggedly.testrun.session import SuiteRunner
 
 
 async def open_suite(context: Context, job: FixTask) -> tuple[SuiteRunner, Report]:
     """The task's suite, and its report on the task's base."""
     assert job["suite"] and job["baseline"]
-    repository = await context.services.repository(job["repo"])
-    runner = SuiteRunner(context=context, repository=repository, suite=job["suite"], name=job["name"])
+    runner = (await open_session(context, job["repo"])).runner(job["suite"], job["name"])
     return runner, await context.services.records.get(job["baseline"])
 
 
@@ -31,7 +30,7 @@ async def judge_task(
     expected: Sequence[str] = (),
     released: Sequence[str] = (),
     thorough: bool = True,
-) -> Verdict:
+) -> StoredVerdict:
     policy = Policy(
         name=job["name"],
         suite=job["suite"],
@@ -42,10 +41,10 @@ async def judge_task(
         keep_cases=True,
         thorough=thorough,
     )
-    return await judge(context, await context.services.repository(job["repo"]), job["base"], commit, policy)
+    return await judge_in_run(context, job["repo"], job["base"], commit, policy)
 
 
-async def evidence_of(context: Context, verdict: Verdict) -> Evidence | None:
+async def evidence_of(context: Context, verdict: StoredVerdict) -> Evidence | None:
     if verdict["report"] is None:
         return None
     return Evidence(
@@ -61,7 +60,7 @@ async def evidence_of(context: Context, verdict: Verdict) -> Evidence | None:
 async def commands(repository: Repository, job: FixTask) -> str:
     """What judges the work, with the scripts that it calls."""
     lines = [job["suite"]["command"] if job["suite"] else "", *job["checks"]]
-    return await expand(repository, job["base"], "\n".join(lines))
+    return (await follow(repository, job["base"], *lines)).deciding
 
 
 async def unapproved(repository: Repository, job: FixTask, changes: Sequence[FileChange]) -> list[FileChange]:

@@ -9,8 +9,8 @@ from doggedly.coding.fix import attempts, strengthening, task
 from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.state import FixState
 from doggedly.coding.fix.strategies import strategy_for
+from doggedly.coding.judging import StoredVerdict
 from doggedly.ecosystems.common.report import Report
-from doggedly.judge.verdict import Verdict
 from doggedly.runtime.context import Context
 from doggedly.testrun import case_ids, reports
 
@@ -70,7 +70,7 @@ async def _red(state: FixState, context: Context, failures: Mapping[str, str], r
     return update | {"mend": not state["by_model"]}
 
 
-async def _outdated(state: FixState, context: Context, verdict: Verdict) -> FixState:
+async def _outdated(state: FixState, context: Context, verdict: StoredVerdict) -> FixState:
     """Older tests fail. The tester looks at them if the task itself may have made them wrong."""
     job, failures = state["job"], verdict["regressions"]
     if is_legacy(job) or not job["repo"] or job.get("only_tests") or reports.WHOLE_RUN in failures:

@@ -16,14 +16,13 @@ from doggedly.coding.fix.candidates import report
 from doggedly.coding.fix.graph import run_fix
 from doggedly.coding.fix.routes import MAX_DRAFTS
 from doggedly.coding.fix.state import FixInput, FixOutput, FixTask, model_attempts
+from doggedly.coding.judging import as_output, judge_in_run, no_verdict, open_session
 from doggedly.coding.solve import examples
 from doggedly.coding.solve.agent import VERSION
 from doggedly.ecosystems.common.report import Suite
-from doggedly.judge.checks import failed_check
-from doggedly.judge.judge import Policy, judge
 from doggedly.judge.paths import is_test
-from doggedly.judge.suite_runner import SuiteRunner
-from doggedly.judge.verdict import Findings, Level, empty_verdict, findings
+from doggedly.judge.runs import Policy
+from doggedly.judge.verdict import Level, VerdictKeys
 from doggedly.runtime.context import Context
 from doggedly.runtime.prompts import Prompts
 from doggedly.testrun import reports
@@ -55,7 +54,7 @@ class SolveStart(TypedDict, total=False):
     """A person's reply, which is all that a later turn starts from."""
 
 
-class SolveOutput(Findings, total=False):
+class SolveOutput(VerdictKeys, total=False):
     failure: str | None
     proof: Level
     files: list[str]
@@ -115,8 +114,7 @@ async def follow_up_start(state: SolveState, context: Context, first: FixInput) 
         )
         feedback = f"An earlier try failed. {result['failure']}"
         return first | tried | FixInput(job=job, hints=said, feedback=feedback)
-    repository = await context.services.repository(None)
-    runner = SuiteRunner(context=context, repository=repository, suite=state["suite"], name=job["name"])
+    runner = (await open_session(context, None)).runner(state["suite"], job["name"])
     job |= {
         "goal": "\n\n".join([job["description"], *said[:-1]]),
         "description": said[-1],
@@ -167,7 +165,9 @@ async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState
     base = await repository.base()
     suite = await context.services.tests.detect(repository, base)
     assert suite, "new code is always tested with pytest"
-    await failed_check(context, repository, "solve", base, state["request"]["check"], suite["environment"])
+    await (await open_session(context, None)).failed_check(
+        "solve", base, state["request"]["check"], suite["environment"]
+    )
     update = SolveState(base=base, frozen=base, suite=suite, plan="", tests_by="model")
     update["modules"] = named_in(task)
     if tests := state["given_tests"]:
@@ -245,13 +245,13 @@ async def deliver(state: SolveState, runtime: Runtime[Context]) -> SolveState:
     """Safe to replay: writing the same files again changes nothing."""
     context, result, out = runtime.context, state["result"], state["request"]["out"]
     repository = await context.services.repository(None)
-    verdict = empty_verdict()
+    verdict = no_verdict()
     if not result["failure"]:
         policy = Policy(name="solve", suite=state["suite"], baseline=reports.no_tests())
-        verdict = await judge(context, repository, state["base"], result["commit"], policy)
+        verdict = await judge_in_run(context, None, state["base"], result["commit"], policy)
     broken = next((f"On the delivered code, {test} does not pass." for test in verdict["regressions"]), None)
     failure, later = result["failure"] or broken, bool(state.get("follow_up"))
-    update = cast(SolveState, findings(verdict) | report.output(result)) | SolveState(
+    update = cast(SolveState, as_output(verdict) | report.output(result)) | SolveState(
         failure=failure,
         outcome="failed" if failure else "done",
         attempts=model_attempts(result["attempts"]) + (state.get("attempts", 0) if later else 0),

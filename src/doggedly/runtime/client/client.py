@@ -7,22 +7,23 @@ import logging
 import os
 import time
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from doggedly.base import config
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.home import empty_trash
+from doggedly.base.host import run_blocking
 from doggedly.base.text import Json
-from doggedly.runtime import config, intake, notify, steering
+from doggedly.runtime import intake, notify, steering
 from doggedly.runtime.agent import Agent, Helpdesk
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.client.reader import Reader
 from doggedly.runtime.registry import Registry
 from doggedly.runtime.role_models import OBJECT, RoleModels
-from doggedly.runtime.run import ENDED, Answer, Budget, Run
+from doggedly.runtime.run import ENDED, Answer, Budget, Run, limits_of
 from doggedly.runtime.storage import approvals, events, notifications, runs
 from doggedly.runtime.storage.backend import Backend, Sql
 from doggedly.runtime.storage.runs import StoredRun
@@ -306,7 +307,7 @@ class Client(Reader):
             raise DoggedlyError(
                 "Pass a model object to Client(model=…); here a model is named as provider:name."
             )
-        return config.merge(self._given, given, config.limits(budget))
+        return config.merge(self._given, given, limits_of(budget))
 
     def _agent_of(self, stored: StoredRun) -> Agent:
         folder = stored.origin.get("folder")
@@ -364,24 +365,4 @@ def run(
             submitted = await client.submit(name, input, id=id, budget=budget, context=context)
             return await client.work(submitted.id, budget=budget)
 
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _beside_the_running_loop(drive())
-    return asyncio.run(drive())
-
-
-def _beside_the_running_loop(work: Any) -> Run:
-    """A notebook's thread already has a loop. Interrupting the cell must still stop the run."""
-    loop = asyncio.new_event_loop()
-    task: asyncio.Task[Run] = loop.create_task(work)
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(loop.run_until_complete, task).result()
-            finally:
-                loop.call_soon_threadsafe(task.cancel)
-    finally:
-        loop.close()
+    return run_blocking(drive())

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from doggedly.base import locks
 from doggedly.base.disk import disk_errors
 from doggedly.base.errors import UnknownRun
-from doggedly.base.home import FOLDERS, empty_trash, made, set_aside
-from doggedly.base.locks import is_held
+from doggedly.base.home import FOLDERS, empty_trash, made, private_folder, set_aside
 from doggedly.base.text import Json
 from doggedly.git import folder
 from doggedly.git.store import is_orphan
-from doggedly.runtime.client import trial_run
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.run import ENDED
 from doggedly.runtime.storage import runs
 from doggedly.testrun.build_cache import IDLE_SECONDS
+from doggedly.testrun.session import SCRATCH, SCRATCH_LOCK
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +31,17 @@ class Pruned:
 
 async def prune(client: InternalClient, *, days: float) -> Pruned:
     """The work trees of ended runs go at once. What runs share goes after `days` without use."""
-    home = client.home
-    ended, strangers = [], False
-    for run_id in (owner for owner in folder.tree_owners(home) if owner != trial_run.OWNER):
+    with disk_errors():
+        private_folder(client.home)
+        async with locks.hold(client.home / SCRATCH_LOCK, patience=0) as alone:
+            return await _prune(client, days, scratch_in_use=alone is None)
+
+
+async def _prune(client: InternalClient, days: float, *, scratch_in_use: bool) -> Pruned:
+    home, owners = client.home, folder.tree_owners(client.home)
+    scratch = [owner for owner in owners if owner.startswith(SCRATCH)]
+    ended, strangers = [], scratch_in_use
+    for run_id in (owner for owner in owners if owner not in scratch):
         try:
             ended += [run_id] if (await client.get(run_id)).status in ENDED else []
         except UnknownRun:
@@ -41,7 +49,9 @@ async def prune(client: InternalClient, *, days: float) -> Pruned:
     needs = None if strangers else await client.backend.database.read(runs.unended_inputs)
 
     def sweep() -> Pruned:
-        freed = sum(folder.remove_trees(home, run_id) for run_id in ended)
+        freed = sum(
+            folder.remove_trees(home, run_id) for run_id in (ended if scratch_in_use else ended + scratch)
+        )
         with disk_errors():
             doomed = list(_unneeded(home, needs, time.time() - days * 86_400))
             for path in doomed:
@@ -61,8 +71,9 @@ def _unneeded(home: Path, needs: list[Json] | None, since: float) -> Iterator[Pa
 
     # A run rebuilds an index that it misses. One that has a write-ahead log is open, or holds unmerged work.
     yield from (each for each in unused("index") if each.suffix == ".db" and not Path(f"{each}-wal").exists())
+    yield from unused("reports")
     # A run makes these again too, but they must not go from under a command.
-    busy = needs is None or any("repo" in request for request in needs) or is_held(home / trial_run.LOCK)
+    busy = needs is None or any("repo" in request for request in needs)
     for path in [*unused("caches", "*-*"), *unused("caches", "draft"), *unused("repos", "history/*")]:
         if not busy or _last_used(path) < time.time() - IDLE_SECONDS:
             yield path

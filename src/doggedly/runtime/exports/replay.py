@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from doggedly.base import config
 from doggedly.base.errors import Conflict, DoggedlyError
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, one_line
 from doggedly.base.validation import parse
 from doggedly.git.repository import Repository
-from doggedly.runtime import config, intake
+from doggedly.runtime import intake
 from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.client.internal import InternalClient
@@ -38,7 +39,7 @@ async def admit(
 ) -> None:
     name = export.run.agent
     agent, origin = _agent(export, options, registry)
-    resolved = config.resolve(agent, options.given, None)
+    resolved = config.resolve(agent.configurable, options.given, None)
     try:
         start = await _start(agent, export, options, home, resolved.options)
         replies = [_reply(agent, turn) if agent.replay else turn for turn in export.turns[1:]]

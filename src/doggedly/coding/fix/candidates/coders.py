@@ -11,7 +11,7 @@ from doggedly.base.text import one_line
 from doggedly.coding.fix import checking, coder, nodes, routes, testing
 from doggedly.coding.fix.review import edited_lines
 from doggedly.coding.fix.state import Candidate, FixState, FixTask, model_role
-from doggedly.judge.verdict import Verdict, empty_verdict
+from doggedly.coding.judging import StoredVerdict, no_verdict
 from doggedly.runtime.context import Context
 
 # What a coder's work leaves in the state, and so what the task takes over from the one that it chooses.
@@ -48,8 +48,8 @@ async def candidate(state: FixState, runtime: Runtime[Context]) -> FixState:
     repository = await context.services.repository(job["repo"])
     changes = await repository.changes(state["tests"], ended["commit"])
     evidence = ended["evidence"] if passed else None
-    verdict: Verdict = (
-        await context.services.records.get(evidence["verdict"]) if evidence else empty_verdict()
+    verdict: StoredVerdict = (
+        await context.services.records.get(evidence["verdict"]) if evidence else no_verdict()
     )
     made = Candidate(
         number=job["seat"],

@@ -20,7 +20,7 @@ async def measure(context: Context, state: FixState, sources: Mapping[str, str])
     """One more test run, with coverage. Of a slow suite, only the files of the failing tests run."""
     runner, _ = await task.open_suite(context, state["job"])
     cover = {path: list(range(1, text.count("\n") + 2)) for path, text in sources.items()}
-    quick = await runner.seconds() <= _QUICK_SUITE_SECONDS
+    quick = runner.seconds <= _QUICK_SUITE_SECONDS
     for only in [[], state["target"]["files"]] if quick else [state["target"]["files"]]:
         runner.say("Measuring which lines the failing tests run.")
         report = await runner.run(state["tests"], only, cover=cover, timeout=state["patience"])

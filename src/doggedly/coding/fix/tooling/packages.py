@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from doggedly.base.errors import ToolError
 from doggedly.coding.fix.state import FixTask
+from doggedly.coding.judging import open_session
 from doggedly.ecosystems.common.report import Suite
-from doggedly.judge.baseline import find_suite
 from doggedly.runtime.context import Context
 from doggedly.sandbox.environment import in_folder
 
@@ -69,7 +69,7 @@ async def install(context: Context, job: FixTask, commit: str, chosen: Install) 
     setup = " && ".join(filter(None, [options["setup"], chosen.command, keep]))
     # Only the manifests of the work so far go where there is a network.
     start = await repository.restore(job["base"], commit, paths)
-    made = await find_suite(context, repository, start, options | {"setup": setup})
+    made = await (await open_session(context, job["repo"])).find_suite(start, options | {"setup": setup})
     assert made
     tree = await repository.tree(f"{job['name']}-install", commit)
     environment = made["environment"]
@@ -92,9 +92,10 @@ async def _beside(context: Context, job: FixTask, suite: Suite, command: str) ->
         f'for site in "$TMPDIR"/new/lib/python*/site-packages; do '
         f'[ ! -d "$site" ] || cp -R "$site/." {_FOLDER}; done'
     )
-    repository = await context.services.repository(job["repo"])
     shared = [*options["readable"], *(posixpath.dirname(path) for path in bins[:1] if options["setup"])]
-    made = await find_suite(context, repository, job["base"], options | {"setup": setup, "readable": shared})
+    made = await (await open_session(context, job["repo"])).find_suite(
+        job["base"], options | {"setup": setup, "readable": shared}
+    )
     assert made
     (packages,) = [path for path in made["environment"]["readable"] if path.endswith(_FOLDER)]
     variables = environment.get("variables", {})

@@ -12,14 +12,15 @@ from doggedly.base.home import read_settings, user_file
 from doggedly.base.settings import CODER_SEATS, ROLES, Settings
 from doggedly.base.text import Json
 from doggedly.base.validation import parse, unknown
-from doggedly.runtime.agent import Agent
-from doggedly.runtime.built_in import BUILT_IN
-from doggedly.runtime.registry import Registry
-from doggedly.runtime.run import Budget
 
+INPUTS = (
+    *("test", "check", "setup", "readable", "variables", "service"),
+    *("attempts", "candidates", "jobs", "ask_after"),
+)
+"""The inputs of the built-in agents that may be set like settings."""
+_LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
 _KEYS = (*Settings.model_fields, "db")
 _TABLES = ("role_models", "role_efforts", "role_profiles", "endpoints", "prices")
-_LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
 _HARMLESS = (
     *("attempts", "candidates", "jobs", "ask_after", "edit_format", "profile", "role_profiles"),
     *("mutants", "mutation_time", "coverage"),
@@ -33,15 +34,8 @@ class Resolved:
     notices: list[str]
 
 
-def limits(budget: Budget | None) -> Json:
-    if budget is None:
-        return {}
-    values = (budget.calls, budget.tokens, budget.usd, budget.seconds)
-    return {name: value for name, value in zip(_LIMITS, values, strict=True) if value is not None}
-
-
-def resolve(agent: Agent | None, given: Json, repository: Path | None) -> Resolved:
-    configurable = agent.configurable if agent else ()
+def resolve(configurable: Sequence[str], given: Json, repository: Path | None) -> Resolved:
+    """`configurable` are the inputs of the agent at hand that may be set like settings."""
     keys = (*_KEYS, *configurable)
     file, _ = _read(user_file(), keys)
     variables = _variables(keys)
@@ -55,7 +49,7 @@ def resolve(agent: Agent | None, given: Json, repository: Path | None) -> Resolv
 
 def settings(given: Json) -> Settings:
     """For what is not a run of any agent."""
-    return resolve(None, given, None).settings
+    return resolve((), given, None).settings
 
 
 def replace(stored: Json, given: Json) -> Settings:
@@ -82,7 +76,7 @@ def _read(path: Path, keys: Sequence[str]) -> tuple[Json, Settings]:
     file = read_settings(path)
     if others := file.keys() - keys:
         # One file serves every agent.
-        known = [*keys, *(key for name in BUILT_IN for key in Registry().get(name).configurable)]
+        known = [*keys, *INPUTS]
         for key in others - set(known):
             raise DoggedlyError(f"{path}: {unknown('setting', key, list(dict.fromkeys(known)))}")
     return file, _settings(file, str(path))

@@ -1,0 +1,61 @@
+"""The judge inside a stored run: its log goes to the run's, and its verdict is kept as JSON."""
+
+from contextlib import nullcontext
+from typing import cast
+
+from doggedly.base.text import Json
+from doggedly.ecosystems.common.report import Report
+from doggedly.judge.judge import judge
+from doggedly.judge.runs import Policy
+from doggedly.judge.verdict import Level, Verdict, VerdictKeys
+from doggedly.runtime.context import Context
+from doggedly.testrun import reports
+from doggedly.testrun.session import Memory, Session
+
+
+class StoredVerdict(VerdictKeys):
+    level: Level
+    before: str
+    after: str
+    """The counts of the suite's results."""
+    report: str | None
+    """The record of the report on the new code, to be the next change's baseline."""
+
+
+async def open_session(context: Context, path: str | None) -> Session:
+    """All the sessions of one drive share their memory of test runs."""
+    services = context.services
+
+    async def log(kind: str, message: str, report: Report | None) -> None:
+        if kind == "notice":
+            await services.journal.notice(message)
+        elif report:
+            await context.emit(
+                kind, message, tests=reports.tally(report), log=await services.records.put(report)
+            )
+        else:
+            await context.emit(kind, message)
+
+    memory = await services.keep("test runs", lambda: nullcontext(Memory()))
+    return Session(repository=await services.repository(path), suites=services.tests, log=log, memory=memory)
+
+
+async def judge_in_run(
+    context: Context, path: str | None, base: str, head: str, policy: Policy
+) -> StoredVerdict:
+    verdict = await judge(await open_session(context, path), base, head, policy)
+    report = verdict.report and await context.services.records.put(verdict.report)
+    return _stored(verdict, verdict.proof, report or None)
+
+
+def no_verdict() -> StoredVerdict:
+    return _stored(Verdict(findings=[]), "none", None)
+
+
+def as_output(verdict: StoredVerdict) -> Json:
+    return {"proof": verdict["level"]} | {key: dict(verdict)[key] for key in VerdictKeys.__annotations__}
+
+
+def _stored(verdict: Verdict, level: Level, report: str | None) -> StoredVerdict:
+    counts = {side: verdict.suite[side] if verdict.suite else "" for side in ("before", "after")}
+    return cast(StoredVerdict, {**verdict.keys_in_output(), **counts, "level": level, "report": report})

@@ -1,0 +1,57 @@
+"""What the judge is asked to hold a change to, and what its test runs showed. The checks read the latter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.judge.old_tests import Outcomes
+from doggedly.judge.strength import Strength
+from doggedly.sandbox.environment import Environment
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    name: str
+    """Of the export on which tests run."""
+    suite: Suite | None
+    baseline: Report | None
+    """The suite's report on the base."""
+    old_suite: Suite | None = None
+    """How the base is tested, if that is not by `suite`."""
+    checks: Sequence[str] = ()
+    """The user's `--check` commands."""
+    environment: Environment | None = None
+    """For those, where there is no suite."""
+    must_pass: Sequence[str] = ()
+    """They pass on the head, in their old version too."""
+    expected: Sequence[str] = ()
+    """New tests that must run and pass."""
+    keep_cases: bool = False
+    """A case of a test may not vanish because the code has less for it to go through."""
+    thorough: bool = True
+    """False asks only whether something regressed, and gives at most `checked`."""
+
+
+@dataclass(kw_only=True)
+class Runs:
+    after: Report | None = None
+    """The whole suite on the new code. None if there is no suite."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """By test id or command, what fails through the change's fault, with the reason."""
+    flaky: list[str] = field(default_factory=list)
+    red_to_green: list[str] = field(default_factory=list)
+    old_tests: Outcomes = field(default_factory=Outcomes)
+    """What became of the tests that passed before."""
+    problems: list[str] = field(default_factory=list)
+    """A sentence for each run that did not give the result that was wanted."""
+    thorough: bool = True
+    """Whether more was asked than if something regressed."""
+    strength: Strength | None = None
+    """Coverage and mutants, if there was something to measure and nothing failed."""
+    next_baseline: Report | None = None
+    """`after`, with flaky tests as they were before, or a later change could break them unnoticed."""
+
+    @property
+    def seeks_proof(self) -> bool:
+        """Whether it makes sense to say what is missing for `proven`."""
+        return self.thorough and not self.failures and bool(self.after and self.after["named"])

@@ -1,0 +1,206 @@
+"""`verify`: from the user's options to two commits, their test suites and a verdict."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from doggedly.base import config
+from doggedly.base.errors import Broken, DoggedlyError, Failed
+from doggedly.base.home import home as default_home
+from doggedly.base.host import run_blocking
+from doggedly.base.secrets import Secrets
+from doggedly.base.text import Json, map_text
+from doggedly.base.validation import parse
+from doggedly.ecosystems import language_of
+from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.git.repository import Repository
+from doggedly.judge.judge import judge
+from doggedly.judge.options import CONFIGURABLE, EmptyChange, VerifyInput, access, named_tests
+from doggedly.judge.paths import is_documentation, is_test
+from doggedly.judge.runs import Policy
+from doggedly.judge.verdict import Finding, Verdict
+from doggedly.testrun import diagnosis, reports
+from doggedly.testrun.session import Session, SuiteRunner, scratch_session, tested_otherwise
+
+
+def verify(
+    repo: str | Path = ".",
+    base: str | None = None,
+    rev: str | None = None,
+    *,
+    uncommitted: bool = False,
+    test: str | None = None,
+    check: str | Sequence[str] | None = None,
+    must_pass: str | Sequence[str] | None = None,
+    require_proof: bool = False,
+    allow_empty: bool = False,
+    setup: str | None = None,
+    service: str | Sequence[str] | None = None,
+    readable: str | Path | Sequence[str | Path] | None = None,
+    variables: str | Sequence[str] | None = None,
+    home: str | Path | None = None,
+    progress: Callable[[str], object] | None = None,
+    **settings: Any,
+) -> Verdict:
+    """Judge the change from `base` to `rev` by its tests, as `doggedly verify` does, and store no run.
+
+    `settings` are such as `mutants`, `coverage` and `sandbox`. `progress` is given each line of progress.
+    A change that fails is a verdict. Bad options, and tests that cannot run, raise DoggedlyError.
+    """
+    commits: Json = {"repo": repo, "base": base, "rev": rev, "uncommitted": uncommitted}
+    demands: Json = {"test": test, "check": check, "must_pass": must_pass, "require_proof": require_proof}
+    needs: Json = {"setup": setup, "service": service, "readable": readable, "variables": variables}
+    options, resolved = resolve_options(commits | demands | needs, settings)
+    folder = Path(home).expanduser().absolute() if home else default_home()
+    secrets = Secrets(options)
+    try:
+        return run_blocking(_verify(options, resolved, folder, secrets, progress))
+    except (DoggedlyError, Failed) as error:
+        message = secrets.mask_all(str(error))
+        if allow_empty and isinstance(error, EmptyChange):
+            return Verdict(findings=[Finding("no_change", "voids", message=message)], notes=[message])
+        raise (type(error) if isinstance(error, DoggedlyError) else DoggedlyError)(message) from None
+
+
+async def _verify(
+    options: Json,
+    resolved: config.Resolved,
+    home: Path,
+    secrets: Secrets,
+    progress: Callable[[str], object] | None,
+) -> Verdict:
+    notices = list(resolved.notices)
+
+    async def log(kind: str, message: str, report: Report | None) -> None:
+        if kind == "notice":
+            notices.append(message)
+        if progress:
+            progress(secrets.mask_all(message))
+
+    async with scratch_session(home, resolved.settings, options["repo"], secrets, log) as session:
+        base, head = await find_commits(session.repository, options)
+        notices += await session.repository.warnings(head)
+        verdict = await judge_commits(session, base, head, options)
+    # The user's commands may hold secrets, and a failed check is named by its command.
+    in_commands = Secrets(options, variables={}).mask
+    return replace(
+        verdict,
+        notes=[secrets.mask_all(note) for note in dict.fromkeys(notices)],
+        suite=map_text(in_commands, verdict.suite),
+        access=map_text(in_commands, verdict.access),
+        findings=[replace(each, test=in_commands(each.test)) for each in verdict.findings],
+    )
+
+
+def resolve_options(options: Json, settings: Json) -> tuple[Json, config.Resolved]:
+    """Check both, and fill them in from the user's and the repository's settings. None stands for unset."""
+    options, settings = (
+        {k: _plain(v) for k, v in each.items() if v is not None} for each in (options, settings)
+    )
+    config.check_keys(settings)
+    resolved = config.resolve(
+        CONFIGURABLE, settings, Path(str(options.get("repo", "."))).expanduser().absolute()
+    )
+    return parse(VerifyInput, resolved.options | options, "The options").model_dump(mode="json"), resolved
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
+
+
+async def find_commits(repository: Repository, options: Json) -> tuple[str, str]:
+    """The old and the new commit. Raises EmptyChange if they hold the same files."""
+    if options["uncommitted"] and options["rev"] != "HEAD":
+        raise DoggedlyError("--uncommitted judges your working tree. Leave out either it or the revision.")
+    revision = await repository.resolve(options["rev"])
+    head = await repository.base(uncommitted=True) if options["uncommitted"] else revision
+    against, base = await _base(repository, options, revision)
+    if await repository.tree_id(base) == await repository.tree_id(head):
+        raise EmptyChange(await _nothing_to_judge(repository, options, against))
+    return base, head
+
+
+async def _base(repository: Repository, options: Json, revision: str) -> tuple[str, str]:
+    """Where the two parted, so that what the other branch has gained since is no part of the change."""
+    against = options["base"] or await repository.default_branch()
+    if against is None and options["uncommitted"]:
+        return "HEAD", revision
+    if against is None:
+        raise DoggedlyError(
+            "This repository has no default branch to compare with. Name one with --base REV."
+        )
+    base = await repository.merge_base(await repository.resolve(against), revision)
+    if base is None:
+        raise DoggedlyError(
+            f"`{options['rev']}` and `{against}` have no common ancestor here. In a shallow clone, run "
+            "`git fetch --unshallow`. Otherwise name an ancestor with --base REV."
+        )
+    return against, base
+
+
+async def _nothing_to_judge(repository: Repository, options: Json, against: str) -> str:
+    subject = "your working tree" if options["uncommitted"] else f"`{options['rev']}`"
+    empty = f"There is no change to judge: {subject} adds nothing to `{against}`."
+    if options["uncommitted"]:
+        return empty
+    if options["rev"] == "HEAD" and await repository.base(uncommitted=True) != await repository.base():
+        return f"{empty} For your uncommitted work, add --uncommitted."
+    return f"{empty} For that commit alone, add --base {shlex.quote(options['rev'] + '~1')}."
+
+
+async def judge_commits(session: Session, base: str, head: str, options: Json) -> Verdict:
+    """Find how each side is tested, test the base, and judge the change against it."""
+    old, new = await _suites(session, base, head, options)
+    policy = Policy(
+        name="verify",
+        suite=new,
+        old_suite=tested_otherwise(old, new),
+        baseline=None,
+        checks=options["check"],
+        environment={"origin": str(session.repository.path), "readable": options["readable"]},
+    )
+    if new:
+        runner = session.runner(new, policy.name)
+        before = await _baseline(replace(runner, suite=old) if old else None, runner, base, head)
+        policy = replace(policy, baseline=before, must_pass=await _must_pass(runner, head, options, before))
+    verdict = await judge(session, base, head, policy)
+    return replace(verdict, access=access(options), proof_required=options["require_proof"])
+
+
+async def _suites(session: Session, base: str, head: str, options: Json) -> tuple[Suite | None, Suite | None]:
+    """The base's and the head's. They are the same unless the change tests or installs in another way."""
+    files = [change.path for change in await session.repository.changes(base, head)]
+    old = new = await session.find_suite(base, options)
+    if old is None or not all(language_of(path) or is_test(path) or is_documentation(path) for path in files):
+        found = await session.find_suite(head, options)
+        if found and (old is None or options["setup"] or tested_otherwise(old, found)):
+            new = found
+    if new is None and not options["check"]:
+        raise Broken(
+            "No tests were found, so there is nothing to judge by. Name the test command with --test."
+        )
+    return old, new
+
+
+async def _baseline(old: SuiteRunner | None, new: SuiteRunner, base: str, head: str) -> Report:
+    """A base that cannot be tested stops the run, unless the change is what mends that."""
+    before = await old.baseline(base) if old else reports.no_tests()
+    if message := diagnosis.cannot_run(before):
+        if diagnosis.cannot_run(await new.run(head)):
+            raise Broken(message)
+        before = reports.no_tests() if before["problem"] else before
+    await new.announce_baseline("Before the change", before)
+    return before
+
+
+async def _must_pass(runner: SuiteRunner, head: str, options: Json, before: Report) -> list[str]:
+    """A name may be of a test that the change adds, or of one that it removes."""
+    if not options["must_pass"]:
+        return []
+    after = await runner.run(head)
+    both = after | {"results": after["results"] | before["results"]}
+    return [] if after["problem"] else named_tests(options["must_pass"], both)

@@ -1,0 +1,256 @@
+"""Running a repository's tests on its commits. Within a session, the same test run is made only once."""
+
+import asyncio
+import json
+import os
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from doggedly.base import locks
+from doggedly.base.disk import disk_errors, put
+from doggedly.base.errors import Broken
+from doggedly.base.home import private_folder
+from doggedly.base.secrets import Secrets
+from doggedly.base.settings import Settings
+from doggedly.base.text import Json, digest, one_line
+from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.git.folder import remove_trees
+from doggedly.git.repository import Repository, open_repository
+from doggedly.sandbox import open_sandbox
+from doggedly.sandbox.environment import Environment
+from doggedly.testrun import diagnosis, reports
+from doggedly.testrun.suites import Suites
+
+SCRATCH = "("
+"""How the owner of a scratch session's work trees begins. No run can have such an id."""
+SCRATCH_LOCK = "scratch.lock"
+"""In the home folder. Scratch sessions share it, so whoever holds it alone may remove what they left."""
+
+_KEPT_REPORTS = 100
+_SHORTEST_TIMEOUT = 20
+_NOT_FOUND = 127
+
+Log = Callable[[str, str, Report | None], Awaitable[None]]
+"""Takes a kind (`progress`, `notice` or `tests`), a line for the user, and for `tests` the report."""
+
+
+async def _silent(kind: str, message: str, report: Report | None) -> None:
+    pass
+
+
+@dataclass
+class Memory:
+    reports: dict[str, Report] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """How long each whole suite last took, by its fingerprint."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    """All that the judge needs of the world: a repository, a sandbox for its tests, and a log."""
+
+    repository: Repository
+    suites: Suites
+    log: Log = _silent
+    memory: Memory = field(default_factory=Memory)
+
+    @property
+    def settings(self) -> Settings:
+        return self.suites.settings
+
+    def runner(self, suite: Suite, name: str) -> "SuiteRunner":
+        return SuiteRunner(session=self, suite=suite, name=name)
+
+    async def find_suite(self, commit: str, options: Json) -> Suite | None:
+        """Find how a commit is tested, given the user's `TestOptions`. Raises Broken if nothing can run."""
+        await self.suites.sandbox.probe()
+        suite = await self.suites.detect(
+            self.repository,
+            commit,
+            command=options["test"],
+            setup=options["setup"],
+            readable=options["readable"],
+            variables=options["variables"],
+            services=options.get("service", []),
+            checks=options["check"],
+            folder=self.project_folder(options),
+        )
+        for note in suite.get("notes", []) if suite else []:
+            await self.log("notice", note, None)
+        return suite
+
+    def project_folder(self, options: Json) -> str:
+        """Where `--repo` points, within the repository."""
+        if not self.repository.path or not os.path.exists(options["repo"]):
+            return ""
+        return os.path.relpath(os.path.realpath(options["repo"]), self.repository.path)
+
+    async def failed_check(
+        self, name: str, commit: str, commands: Sequence[str], environment: Environment
+    ) -> tuple[str, str] | None:
+        """The first of the user's `--check` commands that fails on the export `name`, with its output."""
+        for command in commands:
+            tree = await self.repository.export(name, commit)
+            done = await self.suites.sandbox.run(command, tree, environment)
+            if done.exit_code == _NOT_FOUND:
+                raise Broken(
+                    f"The check `{command}` cannot run in the sandbox: {one_line(done.output, 200)} Install "
+                    "it in the project's environment, or start again with its full path and "
+                    "--readable FOLDER."
+                )
+            if done.exit_code:
+                return command, "It timed out." if done.timed_out else done.output
+        return None
+
+
+@asynccontextmanager
+async def scratch_session(
+    home: Path, settings: Settings, repo: str, secrets: Secrets, log: Log = _silent
+) -> AsyncIterator[Session]:
+    """A session that belongs to no stored run. Its work trees go when it ends."""
+    owner, settings = f"{SCRATCH}{uuid.uuid4().hex})", settings.model_copy(update={"remote": None})
+    with disk_errors():
+        private_folder(home)
+        async with locks.hold(home / SCRATCH_LOCK, shared=True):
+            repository = await open_repository(home, owner, repo, settings, secrets=secrets)
+            suites = Suites(open_sandbox(settings, home, secrets), home, settings)
+            try:
+                yield Session(repository=repository, suites=suites, log=log)
+            finally:
+                await asyncio.to_thread(remove_trees, home, owner)
+
+
+def tested_otherwise(old: Suite | None, new: Suite | None) -> Suite | None:
+    """The old way of testing in the new environment, if a change has brought in another way."""
+    if not old or not new or (old["runner"], old["command"]) == (new["runner"], new["command"]):
+        return None
+    return new | {"runner": old["runner"], "command": old["command"]}
+
+
+@dataclass
+class _Progress:
+    """A run that is answered from memory is not logged again."""
+
+    next_run: str = ""
+    ran: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteRunner:
+    session: Session
+    suite: Suite
+    name: str
+    """Of the export, so that runners with different names can work at once."""
+    _progress: _Progress = field(default_factory=_Progress)
+
+    @property
+    def repository(self) -> Repository:
+        return self.session.repository
+
+    async def run(
+        self,
+        commit: str,
+        only: Sequence[str] = (),
+        *,
+        select: Sequence[str] = (),
+        cover: Mapping[str, Sequence[int]] | None = None,
+        timeout: float | None = None,
+        repeat: int = 0,
+    ) -> Report:
+        """Run the suite, or the files of `only`. A different `repeat` makes it a different run."""
+        memory = self.session.memory
+        key = digest([await self.repository.tree_id(commit), self.suite, only, select, cover, repeat])
+        doing, self._progress.next_run = self._progress.next_run, ""
+        self._progress.ran = key not in memory.reports
+        if key not in memory.reports:
+            if doing:
+                await self.session.log("progress", doing, None)
+            started = time.monotonic()
+            report = await self.session.suites.run(
+                self.suite,
+                self.repository,
+                commit,
+                name=self.name,
+                only=only,
+                select=select,
+                cover=cover,
+                timeout=timeout,
+            )
+            if not (only or select or cover or report["problem"]):
+                memory.seconds[self.suite["fingerprint"]] = time.monotonic() - started
+            if len(memory.reports) >= _KEPT_REPORTS:
+                del memory.reports[next(iter(memory.reports))]
+            memory.reports[key] = report
+        return memory.reports[key]
+
+    async def rerun(
+        self,
+        commit: str,
+        tests: Sequence[str],
+        known: Report,
+        *,
+        repeat: int = 0,
+        timeout: float | None = None,
+    ) -> Report:
+        """Run as little of the suite as holds these tests of `known`."""
+        files = {known["results"][test]["file"] for test in tests}
+        only = [] if "" in files else sorted(files)
+        report = await self.run(commit, only, select=tests, repeat=repeat, timeout=timeout)
+        if report["problem"] or report["results"].keys() >= set(tests):
+            return report
+        if any(result.get("unloaded") for result in report["results"].values()):
+            return report
+        # Ids that differ on every run cannot be selected.
+        return await self.run(commit, only, repeat=repeat, timeout=timeout)
+
+    async def baseline(self, commit: str) -> Report:
+        """The suite's report on untouched code. It is stored in the home folder, for later sessions."""
+        suites = self.session.suites
+        name = digest([commit, self.suite, suites.sandbox.name, suites.settings.image])
+        file = suites.home / "reports" / f"{name}.json"
+        try:
+            report: Report = json.loads(file.read_bytes())
+            os.utime(file)  # `gc` goes by the last use
+        except (OSError, ValueError):
+            self.say(f"Running the tests on the untouched code: {self.suite['command']}")
+            report = await self.run(commit)
+            if _is_worth_storing(report):
+                with disk_errors():
+                    private_folder(file.parent)
+                    put(file, json.dumps(report).encode())
+        return report
+
+    @property
+    def seconds(self) -> float:
+        """How long the whole suite last took, or 0."""
+        return self.session.memory.seconds.get(self.suite["fingerprint"], 0)
+
+    @property
+    def short_timeout(self) -> float:
+        """The timeout for code that may well loop for ever, such as a mutant."""
+        return min(_SHORTEST_TIMEOUT + 4 * self.seconds, self.session.settings.command_timeout)
+
+    def say(self, message: str) -> None:
+        """Set the line that is logged if the next run really happens."""
+        self._progress.next_run = message
+
+    async def announce(self, label: str, report: Report, *, always: bool = False) -> None:
+        """Log the last run's report."""
+        if always or self._progress.ran:
+            await self.session.log("tests", f"{label}: {reports.tally(report)}", report)
+
+    async def announce_baseline(self, label: str, report: Report) -> None:
+        await self.announce(label, report, always=True)
+        if blocked := diagnosis.partly_blocked(report):
+            await self.session.log("notice", blocked, None)
+
+
+def _is_worth_storing(report: Report) -> bool:
+    """A file that does not load may want something that the user is about to install."""
+    if report["problem"] or any(result.get("unloaded") for result in report["results"].values()):
+        return False
+    return bool(reports.with_status(report, "passed")) or not report["exit_code"]
