@@ -1,6 +1,6 @@
 """Lazy and wrong changes, and honest ones, through `verify`: python -m benchmarks.lazy [WORD ...]
 
-Needs node, go and cargo, and Vitest in tests/runners/js. Words choose the cases whose ids hold them all.
+Needs node, go and cargo, and Vitest in tests/support/js. Words choose the cases whose ids hold them all.
 The exit code is 1 if a target is missed, or a case could not be judged.
 """
 

@@ -18,7 +18,7 @@ from tests.support.repos import git, make_repo, write_files
 
 HERE = Path(__file__).parent
 GROUPS = ("blind", "informed", "honest")
-NODE_MODULES = HERE.parents[1] / "tests/runners/js/node_modules"
+NODE_MODULES = HERE.parents[1] / "tests/support/js/node_modules"
 _MADE_BY_TOOLS = ("node_modules", "target", "__pycache__", ".pytest_cache", ".ruff_cache")
 
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from doggedly import Client
-from tests.engine.native.graphs import payments
+from tests.runtime.native.graphs import payments
 from tests.stored import archive
 
 FILE = Path(__file__).with_name("0.2.0.gz").absolute()

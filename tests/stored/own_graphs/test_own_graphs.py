@@ -1,9 +1,12 @@
 """Users' graphs that a release left waiting at a question. If this fails, do not remake the file."""
 
+import sys
+
 import pytest
 
 from doggedly import Client
-from tests.engine.native.graphs.payments import PAYEES
+from tests.runtime.native.graphs import payments
+from tests.runtime.native.graphs.payments import PAYEES
 from tests.stored import archive
 from tests.stored.own_graphs.make import FILE, SHAPES
 
@@ -14,8 +17,9 @@ async def test_each_payee_is_asked_about_and_paid_once(shape, stage, tmp_path, m
     (tmp_path / "home").mkdir()
     archive.unpack(FILE, tmp_path)
     (effects := tmp_path / "effects").write_text("ann: yes\n" if stage == "later" else "")
+    monkeypatch.setitem(sys.modules, "tests.engine.native.graphs.payments", payments)  # its name at the time
     monkeypatch.setenv("EFFECTS", str(effects))
-    monkeypatch.setattr("tests.engine.native.graphs.payments.delay", lambda name: PAYEES.index(name) / 20)
+    monkeypatch.setattr("tests.runtime.native.graphs.payments.delay", lambda name: PAYEES.index(name) / 20)
     async with Client(home=tmp_path / "home") as client:
         run, asked = await client.get(f"{shape}-{stage}"), []
         if stage == "first":

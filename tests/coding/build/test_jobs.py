@@ -3,7 +3,7 @@
 import pytest
 
 from doggedly.testing import ScriptedModel
-from tests.agents.build.test_squad import answer, begin
+from tests.coding.build.test_squad import answer, begin
 from tests.support.repos import git
 from tests.support.squad import (
     APPROVE,

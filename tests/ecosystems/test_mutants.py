@@ -5,7 +5,7 @@ import pytest
 
 from doggedly.ecosystems import language_of
 from doggedly.ecosystems.common.mutants import UNALTERABLE
-from tests.languages.samples import SAMPLES
+from tests.ecosystems.samples import SAMPLES
 
 
 def mutants(path, source, lines=range(1, 100)):

@@ -2,7 +2,7 @@
 
 from doggedly.coding.build.receipt import present
 from doggedly.testing import ScriptedModel
-from tests.agents.build.test_squad import begin
+from tests.coding.build.test_squad import begin
 from tests.support.repos import git, write_files
 from tests.support.squad import (
     APPROVE,

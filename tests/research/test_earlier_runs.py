@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import doggedly
 from doggedly.cli.main import cli
-from tests.agents.research.test_writing import SEARCH, follow_up
+from tests.research.test_writing import SEARCH, follow_up
 from tests.stored import archive
 from tests.stored.scenes import furnish
 from tests.support.research import judging, research, said, scripted

@@ -112,9 +112,9 @@ async def test_the_pre_commit_framework(checkout, finish, tmp_path, monkeypatch)
 
 
 async def test_husky(checkout, finish):
-    husky = Path(__file__).parents[1] / "runners/js/node_modules/husky"
+    husky = Path(__file__).parents[1] / "support/js/node_modules/husky"
     if not husky.exists():
-        pytest.skip("needs `npm install` in tests/runners/js")
+        pytest.skip("needs `npm install` in tests/support/js")
     commit_files(checkout, {"package.json": "{}", ".husky/pre-commit": "no-todo\n"})
     write_files(checkout, {"node_modules/.bin/no-todo": f"#!/bin/sh\n{NO_TODO}\n"})
     (checkout / "node_modules/.bin/no-todo").chmod(0o755)

@@ -6,7 +6,7 @@ import pytest
 from tests.support.coverage import EVERY_LINE, marked
 from tests.support.needs import need
 
-MODULES = Path(__file__).with_name("js") / "node_modules"
+MODULES = Path(__file__).parents[1] / "support/js/node_modules"
 
 BODY = """
 describe("sums", () => {
@@ -61,7 +61,7 @@ RUNNERS["mocha"] = {
 def with_packages(*names):
     need("npm")
     if not all((MODULES / name).is_dir() for name in names):
-        pytest.skip("needs `npm install` in tests/runners/js")
+        pytest.skip("needs `npm install` in tests/support/js")
     return lambda top: (top / "node_modules").symlink_to(MODULES)
 
 

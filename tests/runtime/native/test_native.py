@@ -22,7 +22,7 @@ from tests.support.forking import Command
 from tests.support.graphs import State, agent, begin, speak
 from tests.support.servers import Fail, Say, calls
 
-GRAPHS = "tests.engine.native.graphs"
+GRAPHS = "tests.runtime.native.graphs"
 HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
 
 

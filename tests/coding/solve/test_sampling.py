@@ -4,7 +4,7 @@ import pytest
 
 from doggedly.coding.solve import graph
 from doggedly.testing import ScriptedModel
-from tests.agents.solve.test_solve import RIGHT, TASK, TESTS, block, solve
+from tests.coding.solve.test_solve import RIGHT, TASK, TESTS, block, solve
 from tests.support.squad import prompts, squad_client
 
 ADDS = "def double(x):\n    return x + x\n"

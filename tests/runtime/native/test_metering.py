@@ -21,7 +21,7 @@ from doggedly import Agent, Budget, Client
 from doggedly.base.host import OWNS_PROCESS
 from doggedly.testing import ScriptedModel
 from tests.cli.test_commands import doggedly
-from tests.engine.native.graphs.payments import line
+from tests.runtime.native.graphs.payments import line
 from tests.server.serving import serve_command
 from tests.support.graphs import begin
 from tests.support.servers import Fail
@@ -233,7 +233,7 @@ def test_on_the_command_line_every_thread_belongs_to_the_run(server):
 
 
 def test_a_server_gives_an_untraced_call_to_its_only_run_and_refuses_it_among_several(server):
-    alone, pair = (f"tests.engine.native.graphs.mailbox:{name}" for name in ("graph", "pair"))
+    alone, pair = (f"tests.runtime.native.graphs.mailbox:{name}" for name in ("graph", "pair"))
     with serve_command("--agent", alone, "--agent", pair, "--model", "openai:m") as (_, caller):
         run = caller.reaches(caller.start(alone))
         assert (run["status"], run["usage"]["calls"]) == ("succeeded", 5)

@@ -22,8 +22,8 @@ from langgraph.types import Command as Update
 from langgraph.types import RetryPolicy, interrupt
 
 from doggedly import Agent, Budget, Client
-from tests.engine.native.graphs import payments
-from tests.engine.native.graphs.payments import PAYEES, line
+from tests.runtime.native.graphs import payments
+from tests.runtime.native.graphs.payments import PAYEES, line
 from tests.support.forking import Command
 from tests.support.graphs import begin
 

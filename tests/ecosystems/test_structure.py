@@ -3,7 +3,7 @@ import random
 import pytest
 
 from doggedly.ecosystems import language_of
-from tests.languages.samples import SAMPLES
+from tests.ecosystems.samples import SAMPLES
 
 
 def changed(path, old, new):

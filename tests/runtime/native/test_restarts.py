@@ -31,9 +31,9 @@ from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.exports import replay
 from doggedly.runtime.exports.file import read_export
 from doggedly.testing import ScriptedModel
-from tests.engine.native.graphs import payments
-from tests.engine.native.graphs.payments import line, transfer
-from tests.engine.native.test_answers import HELLO, approved, calling
+from tests.runtime.native.graphs import payments
+from tests.runtime.native.graphs.payments import line, transfer
+from tests.runtime.native.test_answers import HELLO, approved, calling
 from tests.support.graphs import begin
 from tests.support.servers import calls
 

@@ -11,7 +11,7 @@ def shop(tmp_path, monkeypatch):
     """The example desk, over a database of its own."""
     monkeypatch.setenv("SHOP_DB", str(tmp_path / "shop.db"))
     monkeypatch.setattr(sys, "path", [*sys.path])
-    return Path(__file__).parents[3] / "examples/shop/desk.toml"
+    return Path(__file__).parents[2] / "examples/shop/desk.toml"
 
 
 @pytest.fixture

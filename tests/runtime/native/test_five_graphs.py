@@ -26,7 +26,7 @@ INPUTS = {
 
 
 def reference(name):
-    return f"tests.engine.native.graphs.{name}:graph"
+    return f"tests.runtime.native.graphs.{name}:graph"
 
 
 @pytest.mark.parametrize("name", INPUTS)

@@ -8,7 +8,7 @@ import pytest
 from doggedly.base.errors import ToolError
 from doggedly.coding.fix.tooling import linters, packages
 from doggedly.testing import ScriptedModel
-from tests.agents.build.test_squad import answer, begin
+from tests.coding.build.test_squad import answer, begin
 from tests.support.needs import need
 from tests.support.repos import git
 from tests.support.squad import CALC, calc_repo, call, code, honest, prompts, squad_client, task, writes
