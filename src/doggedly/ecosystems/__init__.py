@@ -3,11 +3,10 @@
 import posixpath
 
 from doggedly.ecosystems.common.language import Language
-from doggedly.ecosystems.go import Go
-from doggedly.ecosystems.javascript import JavaScript
-from doggedly.ecosystems.javascript.typescript import Tsx, TypeScript
-from doggedly.ecosystems.python import Python
-from doggedly.ecosystems.rust import Rust
+from doggedly.ecosystems.go.language import Go
+from doggedly.ecosystems.javascript.language import JavaScript, Tsx, TypeScript
+from doggedly.ecosystems.python.language import Python
+from doggedly.ecosystems.rust.language import Rust
 
 _BY_SUFFIX: dict[str, Language] = {
     ".py": Python(),

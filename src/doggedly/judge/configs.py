@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from doggedly.ecosystems.javascript.typescript import TypeScript
+from doggedly.ecosystems.javascript.language import TypeScript
 from doggedly.ecosystems.python.syntax import parse_python, shape
 from doggedly.testrun import makefiles, scripts, shell
 

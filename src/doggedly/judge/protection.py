@@ -11,10 +11,11 @@ from fnmatch import fnmatchcase
 from doggedly.base.encoding import decode
 from doggedly.ecosystems import language_of
 from doggedly.ecosystems.common.language import Sign, Step
-from doggedly.ecosystems.python import Python
 from doggedly.ecosystems.python.doctests import called_names, examples, rebound_names
+from doggedly.ecosystems.python.language import Python
 from doggedly.ecosystems.python.syntax import parse_python, shape
-from doggedly.ecosystems.rust import Rust, inline_tests
+from doggedly.ecosystems.rust import inline_tests
+from doggedly.ecosystems.rust.language import Rust
 from doggedly.git.changes import FileChange
 from doggedly.judge import configs
 from doggedly.judge.paths import has_test_name, in_shared_folder, in_test_folder, is_test, is_test_data

@@ -1,0 +1,106 @@
+"""The source of JavaScript, with JSX, and of TypeScript, whose types are gone by the time it runs."""
+
+from collections.abc import Collection, Iterator
+
+from doggedly.ecosystems.common.tree import Node, dotted
+from doggedly.ecosystems.common.tree_language import TreeLanguage
+from doggedly.ecosystems.javascript import nodes
+from doggedly.ecosystems.javascript.inspector import JavaScriptInspector
+from doggedly.ecosystems.javascript.modules import JavaScriptModules
+from doggedly.ecosystems.javascript.mutants import WRONG_VALUE, JavaScriptMutator
+
+_TYPES = {
+    *(
+        "type_annotation",
+        "type_arguments",
+        "type_parameters",
+        "type_predicate_annotation",
+        "asserts_annotation",
+    ),
+    *("interface_declaration", "type_alias_declaration", "ambient_declaration", "implements_clause"),
+    *("function_signature", "method_signature", "abstract_method_signature", "index_signature"),
+    *("accessibility_modifier", "override_modifier", "readonly", "import_alias"),
+}
+_CASTS = ("as_expression", "satisfies_expression", "non_null_expression")
+
+
+class JavaScript(TreeLanguage):
+    name = "JavaScript"
+    grammar = "tree_sitter_javascript:language"
+    mutator = JavaScriptMutator
+    blocks = frozenset({"program", "statement_block", "class_body", "switch_body"})
+    wrappers = frozenset({"parenthesized_expression", "formal_parameters", "else_clause"})
+
+    @property
+    def modules(self) -> JavaScriptModules:
+        return JavaScriptModules(self.root)
+
+    @property
+    def inspector(self) -> JavaScriptInspector:
+        return JavaScriptInspector(self)
+
+    def is_inert(self, node: Node) -> bool:
+        match node.type:
+            case "import_statement":
+                return True
+            case "export_statement":
+                return not (node["declaration"] or node["value"]) or self.is_inert(node["declaration"])
+            case "lexical_declaration" | "variable_declaration":
+                return all(nodes.required(part["value"]["object"] or part["value"]) for part in node.parts)
+            case "expression_statement":
+                return node.first.type == "string"  # "use strict"
+            case "if_statement":
+                return node["condition"].bare.text == "import.meta.vitest"
+        return False
+
+    def named_function(self, node: Node) -> tuple[str, Node] | None:
+        if node.type not in nodes.FUNCTIONS or not (name := nodes.name_of(node)):
+            return None
+        owners = [nodes.name_of(above) for above in node.ancestors() if above.type in nodes.SCOPES]
+        return ".".join([*filter(None, reversed(owners)), name]), nodes.definition_of(node)
+
+    def test_nodes(self, root: Node) -> Iterator[tuple[str, Node]]:
+        for call in root.find("call_expression"):
+            first, *rest = dotted(call).split(".")
+            title = call["arguments"].first
+            declares = first in ("it", "test", "xit", "fit", "specify") or [first, *rest] == ["t", "test"]
+            groups = {"describe", "step", "each", "for"}.intersection(rest[-1:]) and not call["function"][
+                "function"
+            ]
+            if declares and not groups and title.type in ("string", "template_string"):
+                yield title.text[1:-1], call
+
+    def token(self, node: Node) -> str:
+        return " ".join(node.text.split()) if node.type == "jsx_text" else super().token(node)
+
+    def properties(self, source: str, names: Collection[str]) -> Iterator[tuple[str, str]]:
+        """The name and shape of each property of an object that has one of these names."""
+        for node in self.root(source).find("pair", "shorthand_property_identifier", "assignment_expression"):
+            name = nodes.key_text(node["key"] or node["left"]["property"] or node)
+            if name in names:
+                yield name, self.fingerprint(node["value"] or node)
+
+
+class TypeScriptMutator(JavaScriptMutator):
+    never = "!![].length"
+    wrapper = WRONG_VALUE.replace("$generic", "<T>").replace("$given", ": T").replace("$any", ": any")
+
+
+class TypeScript(JavaScript):
+    name = "TypeScript"
+    grammar = "tree_sitter_typescript:language_typescript"
+    mutator = TypeScriptMutator
+    wrappers = JavaScript.wrappers | {*_CASTS, "type_assertion", "required_parameter", "optional_parameter"}
+
+    def is_inert(self, node: Node) -> bool:
+        if node.parent.type in _CASTS:
+            return node is not node.parent.first
+        if node.type == "public_field_definition":
+            return not node["value"] and not node["decorator"]
+        if node.type == "?":
+            return node.parent.type != "ternary_expression"
+        return node.type in _TYPES or super().is_inert(node)
+
+
+class Tsx(TypeScript):
+    grammar = "tree_sitter_typescript:language_tsx"
