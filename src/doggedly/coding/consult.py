@@ -6,11 +6,10 @@ from typing import Any, TypeVar
 from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
-from doggedly.base.errors import UnusableReply
 from doggedly.base.text import Json
 from doggedly.coding.tools import open_coding
 from doggedly.models import structured
-from doggedly.models.model import Reply, Tokens
+from doggedly.models.model import Finish, Reply, Tokens
 from doggedly.runtime.context import Context
 from doggedly.tools import loop
 from doggedly.tools.loop import ActInput
@@ -18,7 +17,6 @@ from doggedly.tools.loop import ActInput
 M = TypeVar("M", bound=BaseModel)
 
 _MAX_STEPS = 40
-_TRIES = 3
 
 
 async def can_look(context: Context, role: str) -> bool:
@@ -33,24 +31,15 @@ async def consult(
     start = ActInput(
         role=role, system=system, prompt=prompt, kit=kit | {"role": role}, max_steps=_MAX_STEPS, heard=heard
     )
-    for _ in range(_TRIES):
+
+    async def send(correction: str | None) -> Reply:
+        start["prompt"] = correction or prompt
         done = await _act().ainvoke(start, context=context)
-        if done["outcome"] == "refused":
-            raise UnusableReply(f"The {role}'s model refused. Reword the request or use another model.")
-        try:
-            return structured.read(
-                Reply(message=AIMessage(done["answer"]), finish="stop", tokens=Tokens()), schema
-            ), done["kit"]
-        except ValueError as error:
-            problem = str(error)
-        again = f"That cannot be used: {problem}\nReply again, with only the JSON object."
-        start |= {
-            "prompt": again,
-            "conversation": done["conversation"],
-            "kit": done["kit"],
-            "heard": done["heard"],
-        }
-    raise UnusableReply(f"The {role} gave no usable answer in {_TRIES} tries: {problem}")
+        start["conversation"], start["kit"], start["heard"] = done["conversation"], done["kit"], done["heard"]
+        finish: Finish = "refusal" if done["outcome"] == "refused" else "stop"
+        return Reply(message=AIMessage(done["answer"]), finish=finish, tokens=Tokens())
+
+    return await structured.until_valid(role, schema, send), start["kit"]
 
 
 @cache

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +19,12 @@ from doggedly.base.text import Json, clip, digest, map_text, one_line, plural, s
 from doggedly.desk.desk import MAX_FIELD, MAX_TICKET, SENDER, label, read_bytes
 from doggedly.desk.markup import as_text, is_document, words
 from doggedly.desk.state import Column, Layout, Row, Ticket
+from doggedly.documents import delimited
+from doggedly.documents.delimited import Record, filled
 from doggedly.runtime.context import Context
 
 MAX_ROWS = 100_000
-_HEADER_WITHIN = 50
-_DELIMITERS = ",\t;|"
-_NO_DELIMITER = "\x1f"
 
-Record = tuple[list[str], str]
-"""A row's cells, and what is wrong with it."""
 Found = tuple[list[str], list[Row], list[str]]
 """The header, the rows, and notes on what is in neither."""
 
@@ -67,39 +64,16 @@ _NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*")
 
 
 def from_text(text: str, wanted: Collection[str]) -> Found:
-    """The separator is the one that gives the fullest header with a wanted column in it."""
-    csv.field_size_limit(2**31 - 1)
-    # newline="" splits on CR and LF only; str.splitlines would also split inside a cell.
-    lines = io.StringIO(text, newline="").readlines()
-    headers = {each: find_header(_records(lines, each), wanted) for each in _DELIMITERS}
-    delimiter = max(headers, key=lambda each: (names_any(headers[each], wanted), len(headers[each])))
-    header = headers[delimiter]
-    # With one column nothing separates, so a bare comma is part of the text.
-    delimiter = delimiter if len(header) > 1 else _NO_DELIMITER
-    return under(header, _records(lines, delimiter), delimiter)
-
-
-def find_header(records: Iterable[Record], wanted: Collection[str]) -> list[str]:
-    """The first row that names a wanted column, unless it is a one-word title above a real header."""
-    top = [cells for cells, _ in islice(records, _HEADER_WITHIN)]
-    named = [place for place, cells in enumerate(top) if names_any(cells, wanted)]
-    if not named:
-        return max(top, key=filled, default=[])
-    first = top[named[0]]
-    if filled(first) == 1 and first[0].strip():
-        for place in named[1:]:
-            below = top[place + 1 :]
-            fitting = sum(len(cells) == len(top[place]) and filled(cells) > 1 for cells in below)
-            if filled(top[place]) > 1 and 2 * fitting > len(below):
-                return top[place]
-    return first
+    lines = delimited.split_lines(text)
+    delimiter, header = delimited.find_layout(lines, partial(names_any, wanted=wanted))
+    return under(header.cells, delimited.read_records(lines, delimiter), delimiter)
 
 
 def under(header: list[str], records: Iterable[Record], delimiter: str) -> Found:
     rows: list[Row] = []
     above: list[str] = []
     headers = 0
-    for cells, error in records:
+    for cells, error, _ in records:
         if cells == header:
             headers += 1
         elif not headers:
@@ -118,31 +92,6 @@ def under(header: list[str], records: Iterable[Record], delimiter: str) -> Found
 
 def names_any(cells: Sequence[str], wanted: Collection[str]) -> bool:
     return any(label(cell[:100]) in wanted for cell in cells)
-
-
-def filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _records(lines: Sequence[str], delimiter: str) -> Iterator[Record]:
-    """Rows that are not empty. A stray quote spoils only its own line."""
-    dialect: Json = {"delimiter": delimiter, "skipinitialspace": True}
-    start = 0
-    while start < len(lines):
-        reader = csv.reader((lines[n] for n in range(start, len(lines))), strict=True, **dialect)
-        try:
-            cells, error, used = next(reader), "", reader.line_num
-        except csv.Error:
-            (cells, error), used = _loosely(lines[start].rstrip("\r\n"), start + 1, dialect), 1
-        if filled(cells):
-            yield cells, error
-        start += used
-
-
-def _loosely(line: str, number: int, dialect: Json) -> Record:
-    if line.count('"') % 2 == 0:
-        return next(csv.reader([line], **dialect)), ""
-    return line.split(dialect["delimiter"]), f"Line {number} opens a quote that it does not close."
 
 
 def _row(cells: list[str], error: str, width: int, delimiter: str) -> Row:
@@ -331,8 +280,12 @@ def _workbook(data: bytes, wanted_sheet: str | None, wanted: Collection[str]) ->
         cause = one_line(str(error)).rstrip(".")
         raise ValueError(f"it is no workbook that can be read ({cause}). Save it as CSV or .xlsx") from None
     texts = {name: ([_shown(cell) for cell in row] for row in grid) for name, grid in grids.items()}
-    sheets = {name: [(row, "") for row in rows if filled(row)] for name, rows in texts.items()}
-    headers = {name: find_header(records, wanted) for name, records in sheets.items() if records}
+    sheets = {name: [Record(row) for row in rows if filled(row)] for name, rows in texts.items()}
+    headers = {
+        name: delimited.find_header(records, partial(names_any, wanted=wanted)).cells
+        for name, records in sheets.items()
+        if records
+    }
     if wanted_sheet and wanted_sheet not in headers:
         raise ValueError(
             f"it has no sheet `{wanted_sheet}` with rows. Give --sheet one of: {', '.join(headers)}"

@@ -1,13 +1,11 @@
 """Cutting a document into passages, each a slice of its text under one heading and on one page."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from doggedly.base.text import one_line
-from doggedly.documents import extract
+from doggedly.documents import delimited, extract
 from doggedly.documents.document import Document, Passage, Table
 
 _ROWS = re.compile(r"(?:(?:^|(?<=\f)) ?\|[^\n\f]*\|[ \t]*(?:\n|(?=\f)|\Z))+", re.MULTILINE)
@@ -15,8 +13,6 @@ _BARE_ROWS = re.compile(r"^[^|\n]+\|.*\n[ :]*-+[ :]*\|[-|: ]+\n(?:.*\|.*(?:\n|\Z
 _RULE = re.compile(r"[-|: \t]*-[-|: \t]*")
 _FIGURE = re.compile(r"(?!(?:19|20)\d\d$)\W*\d[\d\W]*")
 _BAR = re.compile(r"(?<!\\)\|")
-_DELIMITERS = "\t;,|"
-_SAMPLE_LINES = 50
 _MARGINS = 400
 """Characters that a page's footer and the next one's header may put between two parts of a table."""
 
@@ -72,32 +68,23 @@ def _cells(line: str) -> list[str]:
 
 
 def _delimited(text: str) -> list[Table]:
-    """The header is the first full row: exports put titles and dates above it."""
-    lines = [f"{line}\n" for line in text.split("\n")]
-    try:
-        delimiter = max(_DELIMITERS, key=lambda each: _regularity(lines[:_SAMPLE_LINES], each))
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
-        rows, starts = [], [0]
-        for row in reader:
-            rows.append([cell.strip() for cell in row])
-            starts.append(reader.line_num)
-    except csv.Error:
+    lines = delimited.split_lines(text)
+    delimiter, header = delimited.find_layout(lines)
+    if not (columns := [cell.strip() for cell in header.cells]):
         return []
-    filled = [sum(map(bool, row)) for row in rows[:_SAMPLE_LINES]]
-    if not any(filled):
-        return []
-    usual = max(Counter(filter(None, filled)).most_common(), key=lambda each: each[::-1])[0]
-    first = next(number for number, count in enumerate(filled) if count >= max(min(2, usual), usual - 1))
-    start = sum(map(len, lines[: starts[first]]))
-    header = "".join(lines[starts[first] : starts[first + 1]]).strip()
-    body = [row for row in rows[first + 1 :] if any(row) and row != rows[first]]
-    return [Table(start=start, end=len(text), header=header, columns=rows[first], rows=body)]
-
-
-def _regularity(lines: list[str], delimiter: str) -> int:
-    """How many rows have the commonest width, if that is more than one cell."""
-    widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1)
-    return max(widths.values(), default=0)
+    rows = (
+        [cell.strip() for cell in each.cells]
+        for each in delimited.read_records(lines[header.lines.stop :], delimiter)
+    )
+    return [
+        Table(
+            start=sum(map(len, lines[: header.lines.start])),
+            end=len(text),
+            header="".join(lines[number] for number in header.lines).strip(),
+            columns=columns,
+            rows=[row for row in rows if row != columns],
+        )
+    ]
 
 
 def split(document: Document) -> Iterator[Passage]:

@@ -1,11 +1,13 @@
 """Structured output: a schema that every provider takes, and a strict reading of the reply."""
 
 import json
+from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from doggedly.base.errors import UnusableReply
 from doggedly.base.text import Json
 from doggedly.base.validation import explain
 from doggedly.models.model import Reply
@@ -43,6 +45,32 @@ def _flatten(node: Json, definitions: Json, depth: int) -> Json:
     if "anyOf" in flat:
         flat["anyOf"] = [inner(child) for child in flat["anyOf"]]
     return flat
+
+
+async def until_valid(
+    role: str,
+    schema: type[M],
+    ask: Callable[[str | None], Awaitable[Reply]],
+    *,
+    check: Callable[[M], object] | None = None,
+    tries: int = 3,
+) -> M:
+    """Ask until a reply fits `schema` and `check`. After the first time, `ask` gets a correction to send."""
+    problem, correction = "it was never asked", None
+    for _ in range(tries):
+        reply = await ask(correction)
+        if reply.finish == "refusal":
+            raise UnusableReply(f"The {role}'s model refused. Reword the request or use another model.")
+        try:
+            value = read(reply, schema)
+            if check:
+                check(value)
+        except ValueError as error:
+            problem = str(error)
+        else:
+            return value
+        correction = f"That cannot be used: {problem}\nReply again, with only the JSON object."
+    raise UnusableReply(f"The {role} gave no usable answer in {tries} tries: {problem}")
 
 
 def read(reply: Reply, model: type[M]) -> M:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from pydantic import BaseModel
 
-from doggedly.base.errors import UnusableReply
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, clip
 from doggedly.models import structured
@@ -79,8 +78,13 @@ class Context:
         Describe the fields in the prompt too: some servers use the schema only to constrain sampling.
         """
         conversation = await self._conversation(prompt, system)
-        problem = "it was never asked"
-        for attempt in range(tries):
+        said = ""
+
+        async def send(correction: str | None) -> Reply:
+            nonlocal conversation, said
+            if correction:
+                more = [AIMessage(clip(said, 2000).strip() or "(nothing)"), HumanMessage(correction)]
+                conversation = await self.services.records.extend(conversation.head, more)
             reply = await self.services.gateway.call(
                 role,
                 conversation,
@@ -88,22 +92,12 @@ class Context:
                 tools=(),
                 schema=structured.portable_schema(schema),
                 max_output=max_output,
-                temperature=None if attempt else 0,
+                temperature=None if correction else 0,
             )
-            if reply.finish == "refusal":
-                raise UnusableReply(f"The {role}'s model refused. Reword the request or use another model.")
-            try:
-                value = structured.read(reply, schema)
-                if check:
-                    check(value)
-            except ValueError as error:
-                problem = str(error)
-            else:
-                return value
-            again = HumanMessage(f"That cannot be used: {problem}\nReply again, with only the JSON object.")
-            said = AIMessage(clip(reply.text, 2000).strip() or "(nothing)")
-            conversation = await self.services.records.extend(conversation.head, [said, again])
-        raise UnusableReply(f"The {role} gave no usable answer in {tries} tries: {problem}")
+            said = reply.text
+            return reply
+
+        return await structured.until_valid(role, schema, send, check=check, tries=tries)
 
     async def ask(
         self,
