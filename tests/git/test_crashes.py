@@ -14,8 +14,8 @@ from tests.support.repos import git, write_files
 
 WORKER = """
 import asyncio, pathlib, sys
-from doggedly.core.settings import Settings
-from doggedly.workspace import open_repository
+from doggedly.base.settings import Settings
+from doggedly.git.repository import open_repository
 
 async def main(home, path, run, rounds):
     print("ready", flush=True)

@@ -72,7 +72,7 @@ def test_a_providers_endpoint_is_stronger_than_base_url():
 
 def test_checking_a_name_loads_no_client():
     code = (
-        "import sys, doggedly.models as m; from doggedly.core.settings import Settings\n"
+        "import sys, doggedly.models as m; from doggedly.base.settings import Settings\n"
         "m.check_name('openai:x', Settings(base_url='http://localhost'))\n"
         "print({'openai', 'anthropic', 'ollama', 'genai_prices', 'torch'} & set(sys.modules))"
     )

@@ -137,8 +137,8 @@ async def test_nothing_outlives_cancellation(run, tree, nap):
 
 DRIVER = """
 import asyncio, pathlib, sys
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox
+from doggedly.base.settings import Settings
+from doggedly.sandbox import open_sandbox
 settings, command, tree, origin = sys.argv[1:]
 environment = {"origin": origin, "readable": [origin + "/deps"]}
 sandbox = open_sandbox(Settings.model_validate_json(settings))

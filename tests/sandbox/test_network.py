@@ -94,8 +94,8 @@ async def test_only_the_network_needs_pasta(tmp_path, monkeypatch, cause):
 
 RESOLVER = r"""
 import asyncio, pathlib, socket, sys, threading
-from doggedly.core.settings import Settings
-from doggedly.sandboxes import open_sandbox
+from doggedly.base.settings import Settings
+from doggedly.sandbox import open_sandbox
 
 server = socket.socket(socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET, socket.SOCK_DGRAM)
 server.bind((sys.argv[1], 53))

@@ -20,12 +20,12 @@ def _take(descriptor: int, mode: int) -> bool:
 
 
 @asynccontextmanager
-async def hold(path: Path, *, patience: float = math.inf, shared: bool = False) -> AsyncIterator[int | None]:
-    """Yields the locked descriptor, or None if the lock did not come free within `patience` seconds."""
+async def hold(path: Path, *, timeout: float = math.inf, shared: bool = False) -> AsyncIterator[int | None]:
+    """Yields the locked descriptor, or None if the lock did not come free within `timeout` seconds."""
     descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
     try:
-        while not (taken := _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) and patience > 0:
-            patience -= _PAUSE
+        while not (taken := _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) and timeout > 0:
+            timeout -= _PAUSE
             await asyncio.sleep(_PAUSE)
         yield descriptor if taken else None
     finally:

@@ -45,7 +45,7 @@ class _Drive:
     over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Shift:
+class ActiveRuns:
     """Lives on the client's event loop. Temporal's thread reaches it through `call`."""
 
     def __init__(self, client: InternalClient, grace: float) -> None:
@@ -131,14 +131,14 @@ class Shift:
 
 
 class Activities:
-    def __init__(self, shift: Shift) -> None:
-        self._shift = shift
+    def __init__(self, active: ActiveRuns) -> None:
+        self.active = active
 
     @activity.defn(name=DRIVE)
     async def drive(self, run_id: str) -> bool:
         """Returns whether another worker should go on with it at once."""
         await _confirm_ours()
-        driving = self._shift.call(self._shift.drive(run_id))
+        driving = self.active.call(self.active.drive(run_id))
         try:
             while not (await asyncio.wait([driving], timeout=HEARTBEAT.total_seconds()))[0]:
                 activity.heartbeat()
@@ -146,8 +146,8 @@ class Activities:
             # Either a person cancelled the workflow, or Temporal gave up on us and tries elsewhere.
             why = activity.cancellation_details()
             wanted = bool(why and why.cancel_requested)
-            stop = self._shift.cancel if wanted else self._shift.let_go
-            await asyncio.gather(self._shift.call(stop(run_id)), driving, return_exceptions=True)
+            stop = self.active.cancel if wanted else self.active.let_go
+            await asyncio.gather(self.active.call(stop(run_id)), driving, return_exceptions=True)
             if wanted:
                 raise
             raise _stale() from None
@@ -191,11 +191,11 @@ async def serve(
     # The slow part of starting comes before we take a run that a ready worker could have had.
     importlib.import_module("doggedly.runtime.driver")
     await client.backend.saver()
-    shift = Shift(client, grace)
+    active = ActiveRuns(client, grace)
     stopping = threading.Event()
     # On a loop of its own, so that a slow import or a blocking node cannot hold up the heartbeats.
     polling = asyncio.create_task(
-        asyncio.to_thread(lambda: asyncio.run(_poll(address, shift, jobs, grace, stopping)))
+        asyncio.to_thread(lambda: asyncio.run(_poll(address, active, jobs, grace, stopping)))
     )
     waiting, upkeep = asyncio.create_task(stop.wait()), asyncio.create_task(client.keep_up())
     try:
@@ -204,17 +204,17 @@ async def serve(
         waiting.cancel()
         upkeep.cancel()
         stopping.set()
-        shift.end()
+        active.end()
         await asyncio.wait([upkeep])
         await polling
 
 
-async def _poll(address: str, shift: Shift, jobs: int, grace: float, stopping: threading.Event) -> None:
+async def _poll(address: str, active: ActiveRuns, jobs: int, grace: float, stopping: threading.Event) -> None:
     async with Worker(
         await connect(address),
         task_queue=QUEUE,
         workflows=[RunWorkflow],
-        activities=[Activities(shift).drive],
+        activities=[Activities(active).drive],
         max_concurrent_activities=jobs,
         # A frozen worker's open polls still receive tasks, and each such task must time out.
         activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),

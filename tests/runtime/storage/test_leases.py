@@ -8,7 +8,7 @@ from tests.support.processes import eventually
 
 HOLDER = """
 import asyncio, pathlib, sys
-from doggedly.storage import open_backend
+from doggedly.runtime.storage import open_backend
 
 async def main():
     backend = await open_backend(pathlib.Path(sys.argv[1]), sys.argv[2])

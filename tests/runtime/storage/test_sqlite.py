@@ -8,13 +8,13 @@ from doggedly.runtime.storage import open_backend
 
 WRITER = """
 import asyncio, pathlib, sys
-from doggedly.storage import open_backend
-from doggedly.storage.records import StoredRecords
+from doggedly.runtime.storage import open_backend
+from doggedly.runtime.storage.records import Records
 
 async def main():
     sys.stdin.read()
     backend = await open_backend(pathlib.Path(sys.argv[1]), None)
-    records = StoredRecords(backend.database)
+    records = Records(backend.database)
     for number in range(30):
         assert await records.get(await records.put([sys.argv[2], number])) == [sys.argv[2], number]
     await backend.close()

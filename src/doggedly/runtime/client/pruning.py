@@ -33,7 +33,7 @@ async def prune(client: InternalClient, *, days: float) -> Pruned:
     """The work trees of ended runs go at once. What runs share goes after `days` without use."""
     with disk_errors():
         private_folder(client.home)
-        async with locks.hold(client.home / SCRATCH_LOCK, patience=0) as alone:
+        async with locks.hold(client.home / SCRATCH_LOCK, timeout=0) as alone:
             return await _prune(client, days, scratch_in_use=alone is None)
 
 

@@ -42,7 +42,7 @@ class SqliteBackend:
             # Private: it holds prompts, and so the user's code.
             private_folder(backend._locks)
             # Switching a new file to WAL does not wait for other processes, so they take turns.
-            async with locks.hold(backend._locks / ".setup", patience=_BUSY_SECONDS):
+            async with locks.hold(backend._locks / ".setup", timeout=_BUSY_SECONDS):
                 private_database(backend._file)
                 await backend.write(migrate)
         except OSError as error:
@@ -106,13 +106,13 @@ class SqliteBackend:
         )
         self._saver = ExplainedSaver(connection, self._explained)
         await connection.execute("PRAGMA synchronous=NORMAL")
-        async with locks.hold(self._locks / ".setup", patience=_BUSY_SECONDS):
+        async with locks.hold(self._locks / ".setup", timeout=_BUSY_SECONDS):
             await self._saver.setup()
 
     @asynccontextmanager
     async def lease(self, run_id: str, *, take_over: bool = False) -> AsyncIterator[Lease]:
         # Patient, because `driven` holds the lock for an instant.
-        async with locks.hold(self._locks / run_id, patience=1) as lock:
+        async with locks.hold(self._locks / run_id, timeout=1) as lock:
             if lock is None:
                 raise RunBusy(run_id)
             yield Lease(database=self, saver=await self.saver())
