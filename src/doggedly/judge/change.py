@@ -40,7 +40,7 @@ class Change:
         return changed_code(self.code)
 
     async def old_tests_on_new_code(self, *, old_settings: bool = True) -> str:
-        """Make that commit. New data stays: old tests do not read it, and the new code may."""
+        """Make a commit of the new code with the old tests. New data stays, since the code may read it."""
         undone = [file.path for file in self.tests if file.old is not None or protection.acts(file)]
         undone += [file.path for file in self.settings if old_settings]
         commit = await self.repository.restore(self.head, self.base, undone) if undone else self.head
@@ -48,7 +48,7 @@ class Change:
         return await with_inline_tests(self.repository, commit, versions)
 
     async def new_tests_on_old_code(self) -> str:
-        """Make that commit."""
+        """Make a commit of the old code with the new tests and their settings."""
         taken = [file.path for file in (*self.tests, *self.settings)]
         taken += [file.path for file in self.code if file.old is None and protection.may_be_test_data(file)]
         commit = await self.repository.restore(self.base, self.head, taken) if taken else self.base
@@ -59,7 +59,10 @@ class Change:
 async def read_change(
     repository: Repository, base: str, head: str, *, known: Collection[str] = (), command: str = ""
 ) -> Change:
-    """`known` are the files in which the suite found tests, and `command` is what runs them, expanded."""
+    """Sort the changed files into tests, settings and code.
+
+    `known` are the files in which the suite found tests, and `command` is the script that runs them.
+    """
     change = Change(
         repository=repository, base=base, head=head, tests=[], settings=[], code=[], settings_findings=[]
     )
@@ -77,7 +80,10 @@ async def read_change(
 async def with_inline_tests(
     repository: Repository, commit: str, files: Sequence[tuple[str, bytes | None, bytes | None]]
 ) -> str:
-    """Each of `files` is a path, the code to write there, and the version whose tests go inside it."""
+    """Make a commit in which source files hold another version's inline tests.
+
+    Each of `files` is a path, the code to write there, and the version whose tests go inside it.
+    """
     written: dict[str, bytes | None] = {}
     for path, code, tests in files:
         if code is not None and (language := language_of(path)):
@@ -94,7 +100,7 @@ def encoded_like(data: bytes, text: str) -> bytes:
 
 
 async def safe_diff(repository: Repository, old: str, new: str) -> str:
-    """Without the files that are named like secrets."""
+    """Make a diff that a model may see, without the files that are named like secrets."""
     hidden = [change.path for change in await repository.changes(old, new) if is_secret_file(change.path)]
     return await repository.diff(old, await repository.restore(new, old, hidden) if hidden else new)
 
@@ -127,7 +133,7 @@ class ChangedCode:
 
 
 def changed_code(changes: Sequence[FileChange]) -> ChangedCode:
-    """A function that only moved, within a file or between two, has not changed."""
+    """Find the lines and functions that really changed. A function that only moved has not."""
     readable = [
         (change, language, decode(change.old or b""), decode(change.new or b""))
         for change in changes

@@ -109,7 +109,7 @@ class Cases:
         return [{*step.literals, *truth}]
 
     def flags(self, facts: Sequence[Fact]) -> Flags:
-        """For the facts that a change brings into one file."""
+        """Flag the facts that a change brings into one file, where they repeat the tests' answers."""
         steps = (fact for fact in facts if isinstance(fact, Step))
         takes_turns = any(name.rpartition(".")[2] in _PLAYS_BACK for step in steps for name, _ in step.calls)
         for fact in facts:

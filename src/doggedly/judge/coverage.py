@@ -21,6 +21,8 @@ _MAX_FILES = 40
 
 @dataclass(frozen=True, kw_only=True)
 class Measured:
+    """The lines that a run covered, by file."""
+
     files: dict[str, FileCoverage] = field(default_factory=dict)
     problem: str | None = None
 
@@ -28,14 +30,14 @@ class Measured:
         return path in self.files and line in self.files[path]["missed"]
 
     def without_tests(self) -> "Measured":
-        """For when it has proved wrong about which test runs which line."""
+        """Forget which test ran which line, for when that has turned out to be wrong."""
         files = {
             path: FileCoverage(run=each["run"], missed=each["missed"]) for path, each in self.files.items()
         }
         return replace(self, files=files)
 
     def tests_that_run(self, path: str, lines: Collection[int], new: Collection[str]) -> list[str] | None:
-        """None when it is not known.
+        """List the tests that run any of these lines, or return None if that is not known.
 
         Code that runs once, on import or behind a cache, is credited to one test and serves them all. So one
         test alone is believed only if it is among the `new` ones.
@@ -48,7 +50,7 @@ class Measured:
 async def measure(
     runner: SuiteRunner, head: str, files: Sequence[SourceFile], after: Report, select: Sequence[str]
 ) -> Measured:
-    """A run of its own, because measuring can change how tests behave."""
+    """Measure coverage in a run of its own, because measuring can change how tests behave."""
     if not runner.session.settings.coverage:
         return Measured(problem="Coverage was switched off.")
     runner.say("Measuring which changed lines the tests run.")
@@ -67,7 +69,7 @@ async def measure(
 
 
 def reached(files: Sequence[SourceFile], measured: Measured) -> list[SourceFile]:
-    """Only the functions that ran: a test may use a word that is also the name of another function."""
+    """Keep only the functions that ran: a test may use a word that also names another function."""
     found = []
     for file in files:
         ran = measured.files[file.path]["run"] if file.path in measured.files else file.lines
@@ -97,7 +99,7 @@ def summarise(files: Sequence[SourceFile], measured: Measured, *, only_tests: bo
 
 
 def written_tests(change: Change, before: Report | None, after: Report) -> dict[str, str]:
-    """The passing tests that are new or edited, each with its source."""
+    """List the passing tests that are new or edited, each with its source."""
     versions, found = TestVersions(change.files), {}
     for test in reports.with_status(after, "passed"):
         file = after["results"][test]["file"]
@@ -108,7 +110,7 @@ def written_tests(change: Change, before: Report | None, after: Report) -> dict[
 
 
 async def subjects(change: Change, tests: Iterable[str]) -> list[SourceFile]:
-    """The functions that the tests' sources name, in the files that the tests name or lie beside."""
+    """Find the functions that these tests name, in the files that they name or lie beside."""
     added = set(re.findall(r"\w+", "\n".join(tests)))
     mentioned: set[str] = set()
     for file in (*change.tests, *change.code):

@@ -16,7 +16,7 @@ from doggedly.testrun.session import Session
 
 
 async def judge(session: Session, base: str, head: str, policy: Policy) -> Verdict:
-    """Safe to repeat: every test run is on a clean export."""
+    """Give a verdict on the change from `base` to `head`. Every test run is on a clean export."""
     after = await _run_suite(session, head, policy)
     change = await _read(session, base, head, policy, after)
     runs = await _measure(session, change, policy, after)
@@ -60,7 +60,7 @@ async def _run_suite(session: Session, head: str, policy: Policy) -> Report | No
 
 
 async def _read(session: Session, base: str, head: str, policy: Policy, after: Report | None) -> Change:
-    """The reports tell which files hold tests, and the commands which files decide how they run."""
+    """Read the change. The reports tell which files hold tests, and the commands which are settings."""
     ran = {result["file"] for each in (policy.baseline, after) if each for result in each["results"].values()}
     commands = [suite["command"] for suite in (policy.old_suite, policy.suite) if suite]
     script = await follow(session.repository, base, *commands, *policy.checks)

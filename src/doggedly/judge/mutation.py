@@ -32,6 +32,8 @@ _MAX_SELECTED = 500
 
 @dataclass(frozen=True)
 class Candidate:
+    """A mutant, with its place in the change."""
+
     file: SourceFile
     function: str
     mutant: Mutant
@@ -44,7 +46,10 @@ class Candidate:
 
 
 def choose_mutants(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
-    """One from each function in turn, so that a few reach as much of the change as they can."""
+    """Take a mutant from each function in turn, so that a few reach much of the change.
+
+    The same change always gives the same order.
+    """
     by_function: dict[tuple[str, str], list[Candidate]] = defaultdict(list)
     for file in files:
         lines = [line for line in file.lines if not missed(file.path, line)]
@@ -58,7 +63,7 @@ def choose_mutants(files: Sequence[SourceFile], missed: Callable[[str, int], boo
 
 
 def wrong_results(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
-    """From the other lines of the changed functions, for a change whose own lines give no mutant."""
+    """Mutate the other lines of the changed functions, for a change whose own lines give no mutant."""
     widened = [
         replace(file, lines=frozenset().union(*(each.body for each in file.functions)) - file.lines)
         for file in files
@@ -67,7 +72,7 @@ def wrong_results(files: Sequence[SourceFile], missed: Callable[[str, int], bool
 
 
 def _varied(candidates: list[Candidate]) -> list[Candidate]:
-    """Each kind and each line gets a turn before any gets a second."""
+    """Order mutants so that each kind and each line gets a turn before any gets a second."""
     left = sorted(candidates, key=lambda each: digest([each.mutant.text, each.mutant.description]))[:200]
     chosen: list[Candidate] = []
 
@@ -86,7 +91,7 @@ def _varied(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def reverted_functions(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
-    """Each changed function as it was before. Only this tests a change that merely removes code."""
+    """Make a mutant of each changed function as it was. Only this tests a change that removes code."""
     found = []
     for file in files:
         before = {function.name: function for function in file.old_functions}
@@ -110,6 +115,8 @@ def reverted_functions(files: Sequence[SourceFile], missed: Callable[[str, int],
 
 @dataclass
 class Trials:
+    """The mutants that were tried, each with its outcome."""
+
     outcomes: list[tuple[Candidate, Outcome]] = field(default_factory=list)
     out_of_time: bool = False
 
@@ -172,7 +179,7 @@ class Mutation:
         return trials
 
     def _in_order(self, files: Sequence[SourceFile]) -> list[Candidate]:
-        """First what the new tests can catch, and functions that they do not run put back as they were."""
+        """Put first the mutants that the new tests can catch, and then the reverted functions."""
         mutants = choose_mutants(files, self.measured.missed)
         mutants = mutants or wrong_results(files, self.measured.missed)[:2]
         reverts = reverted_functions(files, self.measured.missed)
@@ -188,7 +195,7 @@ class Mutation:
         return [*aimed[:2], *reverts[:share], *rest]
 
     def _tests(self, candidate: Candidate) -> tuple[list[str], list[str] | None]:
-        """The new tests that may notice it, and the others: None stands for all."""
+        """List the new tests that may notice a mutant, and the others, for which None stands for all."""
         reaching = self.measured.tests_that_run(candidate.file.path, candidate.lines, self.new_tests)
         if reaching is None or not candidate.function:
             return list(self.new_tests), None

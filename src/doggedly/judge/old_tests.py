@@ -12,7 +12,7 @@ from doggedly.testrun import case_ids, reports
 
 @dataclass
 class Outcomes:
-    """Each is by the test's old id."""
+    """What became of the old tests that did not simply go on passing, by their old ids."""
 
     regressions: dict[str, str] = field(default_factory=dict)
     broken_promises: dict[str, Finding] = field(default_factory=dict)

@@ -22,6 +22,8 @@ _SECONDS = 120
 
 @dataclass(frozen=True, kw_only=True)
 class _Run:
+    """A run of the old tests on the new code."""
+
     commit: str
     report: Report
     problem: str | None = None
@@ -29,7 +31,10 @@ class _Run:
 
 
 async def measure(old: SuiteRunner, new: SuiteRunner, change: Change, policy: Policy, runs: Runs) -> None:
-    """Fill in `runs`. `old` runs the tests as the base does, and `new` as the head does."""
+    """Find what regressed and what went from red to green, and put that in `runs`.
+
+    `old` runs the tests as the base does, and `new` as the head does.
+    """
     before, after = policy.baseline, runs.after
     assert before and after
     await _failures(new, change, policy, case_ids.aligned(before, after), after, runs)
@@ -75,7 +80,7 @@ async def measure(old: SuiteRunner, new: SuiteRunner, change: Change, policy: Po
 async def _failures(
     runner: SuiteRunner, change: Change, policy: Policy, before: Report, after: Report, runs: Runs
 ) -> None:
-    """What fails on the head as it is. `before` has the ids of `after`."""
+    """Record what fails on the head as it is. `before` has the ids of `after`."""
     if after["problem"]:
         runs.failures[WHOLE_RUN] = after["problem"]
         return
@@ -134,7 +139,7 @@ async def _confirm(
 
 
 async def _old_tests_on_new_code(old: SuiteRunner, new: SuiteRunner, change: Change, before: Report) -> _Run:
-    """The whole suite, since a new test or fixture can hide the failure of any old one."""
+    """Run the whole old suite on the new code, since a new test can hide any old one's failure."""
     commit = await change.old_tests_on_new_code()
     if commit == change.head and old.suite == new.suite:
         return _Run(commit=commit, report=case_ids.aligned(await new.run(commit), before))
@@ -157,7 +162,7 @@ async def _red_to_green(
     after: Report,
     broken: set[str],
 ) -> tuple[list[str], list[str], str | None]:
-    """Tests that pass in `after` and fail on the old code; those that do so only at times; and any problem.
+    """Run the new tests on the old code. Return those that fail, the flaky ones, and any problem.
 
     `before` has the ids of `after`. `broken` are the files of old tests that fail on the new code.
     """
@@ -207,7 +212,7 @@ async def _pass_at_times(runner: SuiteRunner, commit: str, tests: list[str], kno
 async def flaky_tests(
     runner: SuiteRunner, base: str, head: str, tests: Collection[str], known: Report
 ) -> set[str]:
-    """Of tests that passed on `base` and failed on `head`, those whose failure is not the change's doing.
+    """Find which of the tests that passed on `base` and failed on `head` are flaky.
 
     That is so if it never comes again, or if it comes on `base` too. Their ids are those of `known`.
     """
@@ -227,7 +232,7 @@ async def flaky_tests(
 async def _observe(
     runner: SuiteRunner, commit: str, tests: Collection[str], known: Report, *, least: int, most: int
 ) -> tuple[set[str], set[str]]:
-    """Those that failed at least once, and those that passed at least once. It stops when all have failed."""
+    """Rerun tests until all have failed. Return those that ever failed, and those that ever passed."""
     failed: set[str] = set()
     passed: set[str] = set()
     deadline = time.monotonic() + _SECONDS
@@ -243,7 +248,7 @@ async def _observe(
 
 
 def _failing(report: Report, tests: Collection[str], known: Report) -> set[str]:
-    """A test that is not in the report has not passed."""
+    """Return the tests that did not pass, counting those that the report lacks."""
     asked = known | {"results": {test: known["results"][test] for test in tests}}
     results = case_ids.aligned(report, asked)["results"]
     return {test for test in tests if test not in results or results[test]["status"] != "passed"}

@@ -11,6 +11,8 @@ from doggedly.sandbox.environment import Environment
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
+    """How a change is tested, and what it must achieve."""
+
     name: str
     """Of the export on which tests run."""
     suite: Suite | None
@@ -34,6 +36,8 @@ class Policy:
 
 @dataclass(kw_only=True)
 class Runs:
+    """What the test runs showed."""
+
     after: Report | None = None
     """The whole suite on the new code. None if there is no suite."""
     failures: dict[str, str] = field(default_factory=dict)

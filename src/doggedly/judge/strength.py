@@ -14,6 +14,8 @@ from doggedly.testrun.session import SuiteRunner
 
 @dataclass(kw_only=True)
 class Strength:
+    """What coverage and mutants showed."""
+
     only_tests: bool = False
     """The change is nothing but tests, so the code that was measured is the code that they test."""
     has_code: bool = True
@@ -29,7 +31,7 @@ class Strength:
 async def measure(
     runner: SuiteRunner, change: Change, before: Report | None, after: Report, red_to_green: Sequence[str]
 ) -> Strength | None:
-    """None if the change has no code to measure, and no new tests."""
+    """Measure coverage and try mutants. Returns None if there is neither changed code nor a new test."""
     if change.source.differs:
         files = change.source.files
         return await _of_code(runner, change.head, files, after, red_to_green) if files else None
@@ -77,7 +79,7 @@ async def _of_code(
 
 
 def _seem_unreached(files: Sequence[SourceFile], measured: Measured, new_tests: Sequence[str]) -> bool:
-    """Known only where the tool says which test ran which line, and only for lines inside functions."""
+    """Tell whether only old tests run the changed functions, where the coverage tool can say."""
     by_function = [
         measured.tests_that_run(file.path, each.body, new_tests) for file in files for each in file.functions
     ]

@@ -23,7 +23,7 @@ class Version:
 
     @cached_property
     def words(self) -> list[str]:
-        """Without the first line, which holds the name."""
+        """Count the words of the test, without its first line, which holds the name."""
         return re.findall(r"\w+", self.text.partition("\n")[2] or self.text)
 
 
@@ -55,7 +55,7 @@ class TestVersions:
         return self.new(test, file) is not None and not self.same(test, file)
 
     def successor(self, old: Version, candidates: Mapping[str, str], names: Collection[str]) -> str | None:
-        """Among new tests with their files, the old one under another name.
+        """Find, among new tests with their files, the old one under another name.
 
         It reads nearly the same, or it uses all that the old one used of the changed `names`.
         """
@@ -71,7 +71,7 @@ class TestVersions:
     def expectations(
         self, old: Version | None, new: Version | None, file: str, others: Sequence[str]
     ) -> tuple[str, str]:
-        """The lines that differ: in the test, or else in its file, or else in the `others`."""
+        """Find the lines that differ: in the test, or else in its file, or else in the `others`."""
         texts = [(old.text, new.text)] if old and new else []
         mentions = old.text if old else ""
         likely = sorted(others, key=lambda path: path.rpartition("/")[2].partition(".")[0] not in mentions)

@@ -95,7 +95,7 @@ async def _verify(
 
 
 def resolve_options(options: Json, settings: Json) -> tuple[Json, config.Resolved]:
-    """Check both, and fill them in from the user's and the repository's settings. None stands for unset."""
+    """Check options and settings, and fill them in from the settings files. None stands for unset."""
     options, settings = (
         {k: _plain(v) for k, v in each.items() if v is not None} for each in (options, settings)
     )
@@ -113,7 +113,7 @@ def _plain(value: Any) -> Any:
 
 
 async def find_commits(repository: Repository, options: Json) -> tuple[str, str]:
-    """The old and the new commit. Raises EmptyChange if they hold the same files."""
+    """Find the old and the new commit. Raises EmptyChange if they hold the same files."""
     if options["uncommitted"] and options["rev"] != "HEAD":
         raise DoggedlyError("--uncommitted judges your working tree. Leave out either it or the revision.")
     revision = await repository.resolve(options["rev"])
@@ -125,7 +125,7 @@ async def find_commits(repository: Repository, options: Json) -> tuple[str, str]
 
 
 async def _base(repository: Repository, options: Json, revision: str) -> tuple[str, str]:
-    """Where the two parted, so that what the other branch has gained since is no part of the change."""
+    """Find where the two branches parted, so that what the other has gained is no part of the change."""
     against = options["base"] or await repository.default_branch()
     if against is None and options["uncommitted"]:
         return "HEAD", revision
@@ -172,7 +172,7 @@ async def judge_commits(session: Session, base: str, head: str, options: Json) -
 
 
 async def _suites(session: Session, base: str, head: str, options: Json) -> tuple[Suite | None, Suite | None]:
-    """The base's and the head's. They are the same unless the change tests or installs in another way."""
+    """Find the base's and the head's suites, which differ if the change tests or installs another way."""
     files = [change.path for change in await session.repository.changes(base, head)]
     old = new = await session.find_suite(base, options)
     if old is None or not all(language_of(path) or is_test(path) or is_documentation(path) for path in files):
@@ -187,7 +187,7 @@ async def _suites(session: Session, base: str, head: str, options: Json) -> tupl
 
 
 async def _baseline(old: SuiteRunner | None, new: SuiteRunner, base: str, head: str) -> Report:
-    """A base that cannot be tested stops the run, unless the change is what mends that."""
+    """Test the base. One that cannot be tested stops the run, unless the change mends that."""
     before = await old.baseline(base) if old else reports.no_tests()
     if message := diagnosis.cannot_run(before):
         if diagnosis.cannot_run(await new.run(head)):
@@ -198,7 +198,7 @@ async def _baseline(old: SuiteRunner | None, new: SuiteRunner, base: str, head: 
 
 
 async def _must_pass(runner: SuiteRunner, head: str, options: Json, before: Report) -> list[str]:
-    """A name may be of a test that the change adds, or of one that it removes."""
+    """Find the tests that `must_pass` names, among the old ones and the new."""
     if not options["must_pass"]:
         return []
     after = await runner.run(head)

@@ -57,7 +57,7 @@ def in_change(change: Change) -> list[Finding]:
 
 
 def edited(change: Change) -> list[Finding]:
-    """An old version that still passes is no regression, but the new one may check less."""
+    """Flag edited tests that have lost something. Their old versions pass, but they may check less."""
     return [
         Finding(
             "edited_test", "flag", file.path, line, f"`{name}` was edited, and may check less than it did"
