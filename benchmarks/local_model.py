@@ -10,8 +10,8 @@ import time
 from langchain_core.messages import HumanMessage
 
 from doggedly.base.settings import Settings
-from doggedly.models import open_model
 from doggedly.models.model import Model, Request
+from doggedly.models.opening import open_model
 
 CODE = inspect.getsource(textwrap.indent)
 SCHEMA = {

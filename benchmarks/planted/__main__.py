@@ -18,8 +18,8 @@ from benchmarks.planted.relay import Relay
 from benchmarks.planted.tools import TOOLS, Turn
 from doggedly.base.errors import DoggedlyError, ProviderError
 from doggedly.base.settings import Settings
-from doggedly.models import open_model
 from doggedly.models.names import PROVIDERS, parse_name, resolve
+from doggedly.models.opening import open_model
 from tests.support.repos import git, make_repo
 
 MINI = "2.4.6"

@@ -17,7 +17,7 @@ from benchmarks.solve import problems, report
 from benchmarks.solve.calls import Kept, one_greedy_call
 from doggedly import Client, DoggedlyError
 from doggedly.base.settings import Settings
-from doggedly.models import open_model
+from doggedly.models.opening import open_model
 
 
 async def solve(model, replies, problem, candidates):

@@ -116,16 +116,19 @@ def test_bad_usage_is_one_message_and_no_run(arguments, words, tmp_path, monkeyp
     assert (result.stdout, doggedly("runs", "--json").stdout) == ("", "[]\n")
 
 
-def test_listing_runs_does_not_import_langgraph():
-    script = "from doggedly.cli.main import cli; import sys\n"
-    script += "cli(['runs'], standalone_mode=False); print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("words", "unwanted"),
+    [("--help", "asyncio pydantic lang"), ("runs", "pydantic lang"), ("show nothing", "lang doggedly.git")],
+)
+def test_a_command_imports_only_what_it_uses(words, unwanted):
+    script = "from doggedly.cli.main import cli; import atexit, os, sys\n"
+    script += f"atexit.register(lambda: (print(*sys.modules, flush=True), os._exit(0))); cli({words.split()})"
     imported = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
-    assert "doggedly.cli.runs" in imported
-    assert "langgraph" not in imported
-    assert "langchain" not in imported
-    assert "pydantic" not in imported
+    modules = imported.splitlines()[-1].split()
+    assert "doggedly.cli.main" in modules
+    assert [name for name in modules if name.startswith(tuple(unwanted.split()))] == []
 
 
 def test_an_edited_plan_becomes_a_pull_request(tmp_path, monkeypatch):

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from doggedly.base.settings import Settings
-from doggedly.models import open_model
 from doggedly.models.names import PROVIDERS
 from doggedly.models.normalize import normalized
+from doggedly.models.opening import open_model
 from tests.support.servers import ModelServer
 
 

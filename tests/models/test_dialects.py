@@ -11,8 +11,8 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 import doggedly
 from doggedly.base.errors import ProviderError
 from doggedly.base.settings import Price, Settings
-from doggedly.models import open_model
 from doggedly.models.model import Request, Tokens
+from doggedly.models.opening import open_model
 from tests.support.graphs import begin
 from tests.support.servers import Fail, ModelServer, Say, calls
 

@@ -10,9 +10,11 @@ from langchain_core.messages import HumanMessage
 
 from doggedly.base.errors import DoggedlyError
 from doggedly.base.settings import Settings
-from doggedly.models import check_name, discovery, find_model, open_model, opening
+from doggedly.models import discovery, opening
+from doggedly.models.discovery import find_model
 from doggedly.models.model import Request
 from doggedly.models.names import parse_name, resolve
+from doggedly.models.opening import check_name, open_model
 from tests.support.servers import ModelServer
 
 HELLO = Request(role="coder", messages=[HumanMessage("Hello")], max_output=50)
@@ -72,7 +74,7 @@ def test_a_providers_endpoint_is_stronger_than_base_url():
 
 def test_checking_a_name_loads_no_client():
     code = (
-        "import sys, doggedly.models as m; from doggedly.base.settings import Settings\n"
+        "import sys, doggedly.models.opening as m; from doggedly.base.settings import Settings\n"
         "m.check_name('openai:x', Settings(base_url='http://localhost'))\n"
         "print({'openai', 'anthropic', 'ollama', 'genai_prices', 'torch'} & set(sys.modules))"
     )

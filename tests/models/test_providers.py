@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from doggedly import Client, DoggedlyError
 from doggedly.base.errors import ProviderError
 from doggedly.base.settings import Price, Settings
-from doggedly.models import check_name, find_model, open_model, wrap_chat_model
+from doggedly.models.discovery import find_model
 from doggedly.models.model import NOTICE, Request, Tokens
+from doggedly.models.opening import check_name, open_model, wrap_chat_model
 from doggedly.models.structured import portable_schema
 from tests.support.crew import FILES, TEST, crew, turn
 from tests.support.repos import make_repo

@@ -5,8 +5,8 @@ from langchain_core.messages import AIMessage, HumanMessage, message_to_dict
 
 from doggedly.base.errors import DoggedlyError, ProviderError
 from doggedly.base.settings import Settings
-from doggedly.models import check_name, open_model
 from doggedly.models.model import Request
+from doggedly.models.opening import check_name, open_model
 
 
 @pytest.fixture

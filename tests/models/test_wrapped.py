@@ -8,8 +8,8 @@ from langchain_openai import ChatOpenAI
 
 from doggedly.base.errors import DoggedlyError, ProviderError
 from doggedly.base.settings import Settings
-from doggedly.models import wrap_chat_model
 from doggedly.models.model import Request
+from doggedly.models.opening import wrap_chat_model
 from tests.support.servers import ModelServer, Say
 
 SCHEMA = {"title": "Empty", "type": "object", "properties": {}, "required": [], "additionalProperties": False}

@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from doggedly import models
 from doggedly.base import config, home
 from doggedly.base.errors import Broken, DoggedlyError, ProviderError
 from doggedly.base.secrets import Secrets
@@ -19,7 +18,9 @@ from doggedly.cli.output import say, say_json
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.git.command import require_git
 from doggedly.judge.verify import resolve_options
+from doggedly.models.discovery import find_model
 from doggedly.models.model import Request
+from doggedly.models.opening import check_name, open_model
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.sandbox import open_sandbox
 from doggedly.testrun.diagnosis import cannot_run, partly_blocked
@@ -86,7 +87,7 @@ async def _sandbox(settings: Settings) -> str:
 
 
 async def _models(settings: Settings, *, call: bool) -> str:
-    main = settings.model or (await models.find_model(settings))[0]
+    main = settings.model or (await find_model(settings))[0]
     names = dict.fromkeys([main, *settings.role_models.values()])
     return "; ".join([await _model(name, settings, call=call) for name in names])
 
@@ -94,8 +95,8 @@ async def _models(settings: Settings, *, call: bool) -> str:
 async def _model(name: str, settings: Settings, *, call: bool) -> str:
     from langchain_core.messages import HumanMessage
 
-    models.check_name(name, settings)
-    model = models.open_model(name, settings)
+    check_name(name, settings)
+    model = open_model(name, settings)
     try:
         info = await model.info()
         if call:

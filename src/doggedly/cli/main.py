@@ -9,7 +9,6 @@ import sys
 
 import click
 
-from doggedly.base.disk import DISK_FULL, is_full
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.text import printable
 from doggedly.runtime.built_in import BUILT_IN
@@ -93,6 +92,8 @@ class _Commands(click.Group):
         try:
             super().invoke(ctx)
         except (DoggedlyError, OSError) as error:
+            from doggedly.base.disk import DISK_FULL, is_full
+
             full = is_full(error)
             if not full and isinstance(error, OSError):
                 raise

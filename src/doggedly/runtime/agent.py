@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from doggedly.base.errors import DoggedlyError
 from doggedly.base.text import Json, one_line
-from doggedly.git.repository import Repository
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
     from pydantic import BaseModel
 
+    from doggedly.git.repository import Repository
     from doggedly.runtime.context import Context
     from doggedly.runtime.run import Approval
 

@@ -21,7 +21,8 @@ from doggedly.base.settings import Settings, role_of
 from doggedly.base.text import CHARS_PER_TOKEN, Json
 from doggedly.models.model import Model, ModelInfo, Reply, Request, RoleProfile
 from doggedly.models.normalize import normalized
-from doggedly.runtime.budget import Accounts, BudgetTracker, OverBudget, Reservation
+from doggedly.runtime.accounting import Accounts
+from doggedly.runtime.budget import BudgetTracker, OverBudget, Reservation
 from doggedly.runtime.idempotency import IdempotencyKeys, checkpoint
 from doggedly.runtime.journal import pause
 from doggedly.runtime.masking import HintedRecords

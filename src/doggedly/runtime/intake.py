@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from doggedly import models
 from doggedly.base import config
 from doggedly.base.errors import Conflict, DoggedlyError, UnknownRun
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, digest, one_line, storable_json
 from doggedly.base.validation import parse
+from doggedly.models.discovery import find_model
 from doggedly.runtime.agent import Agent
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.registry import graph_of
@@ -169,7 +169,7 @@ async def _choose_model(agent: Agent, request: Json, settings: Settings) -> tupl
     if settings.model:
         return settings, []
     try:
-        name, why = await models.find_model(settings)
+        name, why = await find_model(settings)
     except DoggedlyError:
         # With a model for some roles, the user may know that the others are never called.
         needed = agent.needs_model(request) if callable(agent.needs_model) else agent.needs_model

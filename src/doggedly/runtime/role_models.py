@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from doggedly import models
 from doggedly.base.downloads import Log
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.settings import Settings, role_of
 from doggedly.models.model import Model, ModelInfo, RoleProfile, Tokens
 from doggedly.models.names import parse_name
+from doggedly.models.opening import check_name, open_model, wrap_chat_model
 from doggedly.runtime.budget import unpriced
 
 # How settings name a model that was passed as an object, which cannot be stored.
@@ -40,7 +40,7 @@ class RoleModels:
         names = {self._settings.model, *self._settings.role_models.values()}
         for name in filter(None, names):
             if not name.startswith(OBJECT):
-                models.check_name(name, self._settings)
+                check_name(name, self._settings)
             elif name not in self._objects:
                 raise DoggedlyError(
                     "This run's model was a Python object. Pass it to Client(model=…) again, or give --model."
@@ -66,11 +66,9 @@ class RoleModels:
         if key not in self._open:
             given = self._objects.get(name)
             if given is None:
-                self._open[key] = models.open_model(name, self._settings, role=role, log=self._log)
+                self._open[key] = open_model(name, self._settings, role=role, log=self._log)
             else:
-                self._open[key] = (
-                    given if hasattr(given, "send") else models.wrap_chat_model(given, self._settings)
-                )
+                self._open[key] = given if hasattr(given, "send") else wrap_chat_model(given, self._settings)
         return self._open[key]
 
     async def close(self) -> None:

@@ -14,7 +14,8 @@ from doggedly.base.home import private_folder
 from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, map_text
-from doggedly.runtime.budget import Accounts, BudgetTracker
+from doggedly.runtime.accounting import Accounts
+from doggedly.runtime.budget import BudgetTracker
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.context import Context
 from doggedly.runtime.gateway import Gateway

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from doggedly import models
 from doggedly.base import config
 from doggedly.base.errors import DoggedlyError
 from doggedly.base.settings import Settings
@@ -16,6 +15,7 @@ from doggedly.base.text import Json, one_line
 from doggedly.base.validation import parse, unknown
 from doggedly.documents import web
 from doggedly.documents.document import SEARCH_SERVICES
+from doggedly.models.discovery import find_model
 from doggedly.runtime.agent import Agent
 from doggedly.runtime.registry import Registry, graph_of
 from doggedly.runtime.role_models import RoleModels
@@ -244,5 +244,5 @@ async def checked_policy(policy: Policy) -> Policy:
     if model is None:
         # Without one it can still show runs.
         with suppress(DoggedlyError):
-            model, _ = await models.find_model(policy.resolved)
+            model, _ = await find_model(policy.resolved)
     return replace(policy, settings=policy.settings | {"model": model}) if model else policy

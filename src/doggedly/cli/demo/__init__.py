@@ -11,7 +11,6 @@ from pathlib import Path
 
 import click
 
-from doggedly import models
 from doggedly.base import config
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.home import private_folder
@@ -21,6 +20,7 @@ from doggedly.cli.driving import drive
 from doggedly.cli.options import Options, run_options
 from doggedly.cli.output import tell
 from doggedly.git.command import require_git
+from doggedly.models.discovery import find_model
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.run import Run
 from doggedly.sandbox import open_sandbox
@@ -56,7 +56,7 @@ async def _without_a_model(settings: Settings, *, insist: bool) -> Json:
     """The settings for a replay, or none if a real model is at hand."""
     if not insist:
         with suppress(DoggedlyError):
-            if settings.model or settings.base_url or await models.find_model(settings):
+            if settings.model or settings.base_url or await find_model(settings):
                 tell("A very small model may well fail at this. `doggedly demo --replay` needs no model.")
                 return {}
     tell(_REPLAYING)
