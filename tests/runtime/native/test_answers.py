@@ -42,7 +42,7 @@ SHAPES = [
     "subgraphs",
 ]
 # The node's own code is not kept from running again after a kill, so these are only answered.
-UNKILLED = ["plain_threads", "plain_gather", "plain_tasks"]
+UNKILLED = ["plain_threads", "plain_queued", "plain_gather", "plain_tasks"]
 SEEDS = int(os.environ.get("ANSWER_SEEDS", 1))
 
 

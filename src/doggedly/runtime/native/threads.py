@@ -69,6 +69,10 @@ def _submit(original: Any, pool: Any, work: Any, /, *args: Any, **options: Any) 
     future = Context().run(original, pool, job, *args, **options)
     if isinstance(future, Future):
         scope.has_started(future)
+        # `map` cancels the other jobs when one pauses. Their questions would then come one restart later,
+        # and the jobs that were answered by then would run a second time.
+        cancel = future.cancel
+        vars(future)["cancel"] = lambda: not scope.node.pauses and cancel()
     return future
 
 

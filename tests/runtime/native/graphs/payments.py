@@ -143,9 +143,9 @@ def gathering(branch, gathered=True):
     return line(("all", node))
 
 
-def in_threads(work):
+def in_threads(work, threads=None):
     def node(state):
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor(threads) as pool:
             return {"said": list(pool.map(work, PAYEES))}
 
     return line(("all", node))
@@ -172,6 +172,7 @@ gather = gathering(lambda name: asyncio.to_thread(ask, name))
 tasks = gathering(ask_in_task)
 subgraphs = gathering(delegate.coroutine)
 plain_threads = in_threads(lambda name: settle(name, interrupt(f"Pay {name}?")))
+plain_queued = in_threads(lambda name: time.sleep(0.05) or settle(name, interrupt(f"Pay {name}?")), threads=1)
 plain_gather = gathering(lambda name: asyncio.to_thread(pay.func, name))
 plain_tasks = gathering(lambda name: asyncio.to_thread(pay.func, name), gathered=False)
 unapproved = line(("pay", lambda _: {"said": [transfer.invoke({"name": name}) for name in PAYEES]}))
