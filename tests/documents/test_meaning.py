@@ -48,7 +48,7 @@ async def test_without_the_model_it_says_so_and_searches_by_words(sources, docs,
 async def test_a_search_does_not_wait_for_a_large_corpus(embeddings, home, sources, docs, monkeypatch):
     monkeypatch.setattr(library, "_WORTH_WAITING", 0)
     with monkeypatch.context() as stalled:
-        stalled.setattr(library.vectors, "fill", lambda file, model, stop, turn: None)
+        stalled.setattr(library.index, "fill_vectors", lambda file, model, stop, turn: None)
         assert await names(sources, docs, "annual leave") == ["a.md"]
         assert "All 2 passages were searched by words, and 1 were" in await coverage(sources, docs)
         await sources.close()

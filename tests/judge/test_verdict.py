@@ -36,6 +36,7 @@ def test_only_evidence_raises_the_level(effects, added):
 
 
 def test_a_new_kind_of_finding_is_listed_by_its_effect():
-    output = verdict("fails", "fails", "unproven", "flag", "unmeasured").to_json()
-    assert output["regressions"] == {"shop.py:3": "Look.\nLook."} and output["failure"] == "shop.py:3: Look."
+    found = verdict("fails", "fails", "unproven", "flag", "unmeasured")
+    output = found.to_json()
+    assert output["regressions"] == {"shop.py:3": "Look.\nLook."} and found.failure == "shop.py:3: Look."
     assert output["gaps"] == output["flags"] == output["not_checked"] == ["shop.py:3: Look."]

@@ -191,7 +191,7 @@ class Verdict:
 
     def to_json(self) -> Json:
         """The `output` of `doggedly verify --json`."""
-        about = ("failure", "proof", "repo", "base", "commit", "files", "suite", "sandbox", "access", "notes")
+        about = ("proof", "repo", "base", "commit", "files", "suite", "sandbox", "access", "notes")
         return {**self.keys_in_output(), **{key: getattr(self, key) for key in about}}
 
     def keys_in_output(self) -> VerdictKeys:

@@ -55,7 +55,7 @@ PROVIDERS = {
         price_list="openai",
     ),
     "deepseek": Provider(
-        dialect="deepseek:DeepSeek",
+        dialect="hosted:DeepSeek",
         suggested="deepseek-v4-pro",
         url="https://api.deepseek.com/v1",
         key_variables=("DEEPSEEK_API_KEY",),

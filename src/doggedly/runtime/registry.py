@@ -51,7 +51,7 @@ class Registry:
 def _entry_points() -> dict[str, str]:
     from importlib.metadata import entry_points
 
-    return {point.name: point.value for point in entry_points(group="doggedly.runtime.built_in")}
+    return {point.name: point.value for point in entry_points(group="doggedly.agents")}
 
 
 def _as_agent(found: Any, name: str) -> Agent:

@@ -52,4 +52,4 @@ async def judge_change(state: VerifyState, runtime: Runtime[Context]) -> Json:
         await runtime.context.emit("notice", note)
     session = await open_session(runtime.context, state["repo"])
     verdict = await judge_commits(session, state["base"], state["commit"], state["request"])
-    return replace(verdict, repo=state["repo"], notes=state["notes"]).to_json()
+    return replace(verdict, repo=state["repo"], notes=state["notes"]).to_json() | {"failure": verdict.failure}
