@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.testrun.commands import recognise, without_launcher
+from doggedly.testrun.detection import recognise
 
 
 @pytest.mark.parametrize(
@@ -31,9 +31,15 @@ def test_recognise(command, runner):
     assert recognise(command).name == runner
 
 
-def test_launchers_are_dropped():
-    assert without_launcher("A=1 uv run --extra test --frozen pytest -q") == "A=1 pytest -q"
-    assert without_launcher("poetry run python -m pytest") == "python -m pytest"
+@pytest.mark.parametrize(
+    ("given", "command"),
+    [
+        ("A=1 uv run --extra test --frozen pytest -q", "A=1 pytest -q"),
+        ("poetry run python -m pytest", "python -m pytest"),
+    ],
+)
+async def test_launchers_are_dropped(project, given, command):
+    assert (await project({"test_a.py": ""}, command=given)).suite["command"] == command
 
 
 @pytest.mark.parametrize(

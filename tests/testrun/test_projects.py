@@ -13,7 +13,7 @@ import pytest
 from doggedly.base.errors import Broken
 from doggedly.ecosystems.python import task_runners
 from doggedly.git.repository import open_repository
-from doggedly.testrun.default_commands import project_folder
+from doggedly.testrun.detection import project_folder
 from tests.support.needs import need
 from tests.support.repos import git, write_files
 

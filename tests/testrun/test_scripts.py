@@ -1,7 +1,7 @@
 import pytest
 
+from doggedly.ecosystems.common.shell import scripts
 from doggedly.testrun.scripts import follow
-from doggedly.testrun.shell import scripts
 from tests.support.workbench import committed
 
 

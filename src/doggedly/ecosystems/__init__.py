@@ -1,22 +1,21 @@
 """What doggedly knows of each programming language. Each language is one folder."""
 
 import posixpath
+from collections.abc import Iterable
 
+from doggedly.ecosystems import go, javascript, others, python, rust
 from doggedly.ecosystems.common.language import Language
-from doggedly.ecosystems.go.language import Go
-from doggedly.ecosystems.javascript.language import JavaScript, Tsx, TypeScript
-from doggedly.ecosystems.python.language import Python
-from doggedly.ecosystems.rust.language import Rust
 
-_BY_SUFFIX: dict[str, Language] = {
-    ".py": Python(),
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), JavaScript()),
-    **dict.fromkeys((".ts", ".mts", ".cts"), TypeScript()),
-    ".tsx": Tsx(),
-    ".go": Go(),
-    ".rs": Rust(),
-}
+ECOSYSTEMS = [folder.ECOSYSTEM for folder in (python, javascript, go, rust, others)]
+"""The earlier one wins a tie. The order is also part of a suite's fingerprint."""
+
+_BY_SUFFIX = {suffix: language for each in ECOSYSTEMS for suffix, language in each.languages.items()}
 
 
 def language_of(path: str) -> Language | None:
     return _BY_SUFFIX.get(posixpath.splitext(path)[1])
+
+
+def any_of(patterns: Iterable[str]) -> str:
+    """Join the regular expressions of the ecosystems that have one."""
+    return f"(?:{'|'.join(filter(None, patterns))})"

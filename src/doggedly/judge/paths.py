@@ -2,11 +2,10 @@
 
 import re
 
-_SCRIPT = r"\.[cm]?[jt]sx?"
+from doggedly.ecosystems import ECOSYSTEMS, any_of
+
 _TEST_NAME = re.compile(
-    r"test_.*\.(?:py|c|cc|cpp|sh|rb|lua)|.*_tests?\.(?:py|go|rs|c|cc|cpp|sh|rb|exs|dart)|tests\.(?:py|rs)"
-    rf"|conftest\.py|.*[._-](?:test|spec|test-d){_SCRIPT}|test-.*{_SCRIPT}|tests?{_SCRIPT}"
-    r"|.*_spec\.(?:rb|lua)|.*Tests?\.(?:java|kt|cs|php|swift|scala)|.*\.(?:bats|snap|snapshot|ambr|golden)"
+    any_of(each.test_files for each in ECOSYSTEMS) + r"|.*\.(?:snap|snapshot|ambr|golden)"
 )
 _DATA_FOLDERS = {"testdata", "test_data", "test-data", "__fixtures__", "__snapshots__", "test-fixtures"}
 _TEST_FOLDERS = {"tests", "__tests__", "__test__", "__mocks__", "unittests", "unit_tests", *_DATA_FOLDERS}

@@ -1,6 +1,7 @@
 """Who may change what. Decided on the diff, so it holds for the shell as much as for the edit tools."""
 
 import ast
+import configparser
 import posixpath
 import re
 from collections import Counter
@@ -9,7 +10,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from doggedly.base.encoding import decode
-from doggedly.ecosystems import language_of
+from doggedly.ecosystems import ECOSYSTEMS, any_of, language_of
+from doggedly.ecosystems.common import shell
 from doggedly.ecosystems.common.language import Sign, Step
 from doggedly.ecosystems.python.doctests import called_names, examples, rebound_names
 from doggedly.ecosystems.python.language import Python
@@ -17,11 +19,10 @@ from doggedly.ecosystems.python.syntax import parse_python, shape
 from doggedly.ecosystems.rust import inline_tests
 from doggedly.ecosystems.rust.language import Rust
 from doggedly.git.changes import FileChange
-from doggedly.judge import configs
 from doggedly.judge.paths import has_test_name, in_shared_folder, in_test_folder, is_test, is_test_data
 from doggedly.judge.test_sources import first_changed_line
 from doggedly.judge.verdict import Finding
-from doggedly.testrun import shell
+from doggedly.testrun import makefiles
 
 _REACHES_OUT = (
     Sign("patches", targets="TestMain pytest_* load_tests"),
@@ -31,18 +32,15 @@ _REACHES_OUT = (
 _RUST = Rust()
 
 _RUNNER_FILES = (
-    *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "unittest.cfg", "nose2.cfg"),
-    *("sitecustomize.*", "usercustomize.*", "*.pyc", "pyvenv.cfg", "doggedly.toml", ".rspec", "phpunit.xml*"),
-    *("jest.config.*", "jest.*.config.*", "jest[.-]setup.*", "setupTests.*", "jest-preset.*", ".mocharc*"),
-    *("vitest.config.*", "vitest.*.config.*", "vitest.workspace.*", "vitest[.-]setup.*", "mocha.opts"),
-    *("babel.config.*", ".babelrc*", ".swcrc", "ava.config.*", ".taprc", "karma.conf.*", "jasmine.json"),
-    *("playwright.config.*", "cypress.config.*", "node.config.json", ".pnp.*js", "bunfig.toml"),
-    *("nextest.toml", "runtests", "runtests.*", "run[-_]tests", "run[-_]tests.*", "test.sh"),
+    *("doggedly.toml", "runtests", "runtests.*", "run[-_]tests", "run[-_]tests.*", "test.sh"),
+    *(name for each in ECOSYSTEMS for name in each.settings_files),
 )
 _RUNNER_PATHS = re.compile(
-    r"(?:^|/)(?:\.cargo/config(?:\.toml)?$|node_modules/|site-packages/|\.?venv/bin/|(?:scripts?|bin)/test$"
-    r"|vendor/.*(?:testify|go-cmp|gomega)/)"
+    rf"(?:^|/)(?:(?:scripts?|bin)/test$|{any_of(each.settings_paths for each in ECOSYSTEMS)})"
 )
+_READERS = {name: read for each in ECOSYSTEMS for name, read in each.settings_readers.items()}
+_CHECKERS = {name: files for each in ECOSYSTEMS for name, files in each.checkers.items()}
+_CHECKERS |= {"pre-commit": [".pre-commit-config.yaml"], "task": ["Taskfile.y*ml"]}
 # The runners, and what they import before any test: a file of the same name would be loaded in their place.
 _RUNNER_MODULES = {
     *("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "unittest", "doctest"),
@@ -133,10 +131,6 @@ def rust_source_changed(old: str, new: str) -> bool:
 def rust_doc_tests_changed(old: str, new: str) -> bool:
     before, after = (Counter(inline_tests.doc_tests(_RUST.tree(side).comments)) for side in (old, new))
     return bool(before - after)
-
-
-def doctests(text: str) -> list[str]:
-    return examples(text)
 
 
 def doctests_changed(old: str, new: str) -> bool:
@@ -234,7 +228,7 @@ def _runner_change(change: FileChange, command: str) -> str | None:
         return why
     if is_test_data(path) or (name.endswith(".pyc") and change.new is None):
         return None
-    checkers = [pattern for tool in configs.active_checkers(command) for pattern in configs.CHECKERS[tool]]
+    checkers = [pattern for tool in _active_checkers(command) for pattern in _CHECKERS[tool]]
     if any(fnmatchcase(name, pattern) for pattern in (*_RUNNER_FILES, *checkers)) or _RUNNER_PATHS.search(
         path
     ):
@@ -246,7 +240,7 @@ def _runner_change(change: FileChange, command: str) -> str | None:
     if change.old is None and path in ("GNUmakefile", "makefile") and shell.make_targets(command):
         return "would be read in place of the Makefile"
     old, new = _texts(change)
-    changed = configs.differences(name, old, new, command)
+    changed = _changed_settings(name, old, new, command)
     if changed:
         return f"changes how tests run: {', '.join(changed[:5])}"
     sure = shell.scripts(command).get(path) if changed is None and change.old is not None else None
@@ -255,13 +249,40 @@ def _runner_change(change: FileChange, command: str) -> str | None:
     return None
 
 
+def _active_checkers(command: str) -> list[str]:
+    return [name for name in _CHECKERS if shell.mentions(command.replace("--cov", "coverage "), name)]
+
+
+def _changed_settings(name: str, old: str | None, new: str | None, command: str) -> list[str] | None:
+    """List the test settings whose meaning differs, or return None if a file of this name holds none."""
+    if name in ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile") or name.endswith(".mk"):
+        return makefiles.differences(old or "", new or "", command)
+    read = next((read for pattern, read in _READERS.items() if fnmatchcase(name, pattern)), None)
+    if read is None:
+        return None
+    try:
+        before = read(old, command, _active_checkers(command)) if old else {}
+    except (ValueError, configparser.Error, RecursionError):
+        before = {}
+    try:
+        after = read(new, command, _active_checkers(command)) if new else {}
+    except (ValueError, configparser.Error, RecursionError):
+        return ["syntax, which is no longer valid"]
+    return [
+        f"`{key.lstrip('+')}`"
+        for key in sorted(before.keys() | after.keys())
+        # A key that starts with "+" may be added, but not changed or removed.
+        if before.get(key) != after.get(key) and not (key.startswith("+") and key not in before)
+    ]
+
+
 def _link(change: FileChange, command: str) -> str | None:
     target = posixpath.normpath(posixpath.join(posixpath.dirname(change.path), _texts(change)[1]))
     if target.startswith(("/", "../")) or target == ".." or ".git" in target.split("/"):
         return "is a link that leads out of the repository"
     if any(is_test(path) or is_test(f"{path}/x") for path in (change.path, target)):
         return "is a link to or among the tests"
-    if configs.differences(posixpath.basename(change.path), None, None, command) is not None:
+    if _changed_settings(posixpath.basename(change.path), None, None, command) is not None:
         return "is a link in the place of a file with test settings"
     return None
 
@@ -270,7 +291,7 @@ def _shadowed(path: str, command: str) -> str | None:
     module = re.fullmatch(
         r"(?:(?:src|lib|tests?)/)?(\w+)(?:/__(?:init|main)__)?(?:\.py|(?:\..*)?\.so|)", path
     )
-    tools = shell.modules(command) & {*configs.CHECKERS, "tox", "nose2", "pyflakes", "compileall"}
+    tools = shell.modules(command) & {*_CHECKERS, "tox", "nose2", "pyflakes", "compileall"}
     return module[1] if module and module[1] in _RUNNER_MODULES | tools else None
 
 
@@ -285,7 +306,7 @@ def _is_test_file(change: FileChange, frozen: bool) -> bool:
         # Source is frozen only as far as the tests inside it go.
         if language := language_of(path):
             return not path.endswith(".rs") and bool(language.tests(old) or language.tests(new))
-        return not doctests(old)
+        return not examples(old)
     if is_test(path) and path.endswith(".py") and "/" in path and not frozen:
         # A package's own `test_client.py` or `tests.py` may be source.
         text = old if change.old is not None else new
@@ -327,8 +348,8 @@ def _tester_change(change: FileChange) -> str | None:
     if not _is_test_file(change, frozen=False) and not (is_test(path) and change.old is None):
         if path.endswith(".rs") and not rust_source_changed(old, new):
             return None
-        examples = doctests(old) != doctests(new)
-        if examples and (path.endswith((".md", ".rst", ".txt")) or only_docstrings_changed(old, new)):
+        has_new_examples = examples(old) != examples(new)
+        if has_new_examples and (path.endswith((".md", ".rst", ".txt")) or only_docstrings_changed(old, new)):
             return None
         return "is not a test, and the tester writes only tests"
     if posixpath.basename(path) == "conftest.py" and (hooks := _hooks(old) ^ _hooks(new)):

@@ -18,11 +18,11 @@ from doggedly.base.disk import copy_folder, remove
 from doggedly.base.errors import Broken
 from doggedly.base.home import private_folder
 from doggedly.base.text import digest
+from doggedly.ecosystems import ECOSYSTEMS
 from doggedly.ecosystems.common.provision import Provision
 from doggedly.ecosystems.common.report import Report
 from doggedly.sandbox.environment import BuildCache
 
-CMAKE_BUILD = "$TMPDIR/build"
 KEPT = 3
 """Caches for each project. Older ones go once no command can still be reading them."""
 IDLE_SECONDS = 6 * 3600
@@ -30,29 +30,24 @@ _MAX_TARGETS = 8
 
 
 def plan(provision: Provision, script: str) -> BuildCache | None:
-    """What to keep for the tools that the script calls. The caller names the folder."""
+    """Choose what to keep for the tools that the script calls. The caller names the folder."""
     cache = BuildCache(folder="", places={}, dated=False, settings=[])
-    for name, variable, calls in [
-        ("go", "GOCACHE", r"go|gotestsum|ginkgo"),
-        ("gradle", "GRADLE_USER_HOME", r"gradlew?"),
-    ]:
-        if re.search(rf"(?<![\w.-])(?:{calls}) ", script):
-            cache["places"][name] = provision.variables[variable] = f"{{tmp}}/{name}-cache"
-    if re.search(r"\bcargo ", script):
-        for top in _cargo_workspaces(provision.tracked, provision.folder):
-            cache["places"][f"cargo-{digest(top)[:8]}"] = posixpath.join("{tree}", top, "target")
-            cache["dated"] = True
-    if CMAKE_BUILD in script:
-        cache["places"]["cmake"] = CMAKE_BUILD.replace("$TMPDIR", "{tmp}")
-        # CMake remembers an option's first default for ever.
-        cache["settings"] += ["*CMakeLists.txt", "*.cmake"]
-        cache["dated"] = True
+    for tool in (tool for each in ECOSYSTEMS for tool in each.caches if re.search(tool.calls, script)):
+        places = {tool.name: tool.place}
+        if tool.beside:
+            tops = _workspaces(provision.tracked, provision.folder, tool.beside)
+            places = {f"{tool.name}-{digest(t)[:8]}": posixpath.join("{tree}", t, tool.place) for t in tops}
+        if tool.variable:
+            provision.variables[tool.variable] = tool.place
+        cache["places"] |= places
+        cache["dated"] |= tool.dated and bool(places)
+        cache["settings"] += tool.settings
     return cache if cache["places"] else None
 
 
-def _cargo_workspaces(files: Collection[str], folder: str) -> list[str]:
-    """The outermost folders with a manifest, and the project's own, which may be a workspace apart."""
-    tops = {posixpath.dirname(file) for file in files if posixpath.basename(file) == "Cargo.toml"}
+def _workspaces(files: Collection[str], folder: str, manifest: str) -> list[str]:
+    """List the outermost folders with the manifest, and the project's own, which may be a workspace apart."""
+    tops = {posixpath.dirname(file) for file in files if posixpath.basename(file) == manifest}
     outermost = [top for top in sorted(tops) if not any(str(p).strip(".") in tops for p in Path(top).parents)]
     return list(dict.fromkeys([*tops & {folder}, *outermost]))[:_MAX_TARGETS]
 

@@ -1,112 +1,98 @@
-"""Working out what a test command needs of the host."""
+"""Finding a project's folder, its test command, the runner that it calls, and what that needs of the host."""
 
+import fnmatch
 import re
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection
+from pathlib import PurePosixPath
 
-from doggedly.base.errors import Broken
-from doggedly.base.secrets import is_secret_variable
+from doggedly.base.encoding import encoding_of
+from doggedly.ecosystems import ECOSYSTEMS, any_of, python
 from doggedly.ecosystems.common import programs
-from doggedly.ecosystems.common.provision import Provision
-from doggedly.ecosystems.python import environment, task_runners
-from doggedly.testrun import toolchains
-from doggedly.testrun.default_commands import PYTEST, PYTHON_PROJECT
+from doggedly.ecosystems.common.ecosystem import Evidence
+from doggedly.ecosystems.common.junit import ExitCode, JUnit
+from doggedly.ecosystems.common.provision import Provision, files_below
+from doggedly.ecosystems.common.runner import Runner
+from doggedly.git.repository import Repository
 
-_INSTALLS = {
-    "pnpm-lock.yaml": "corepack pnpm install --frozen-lockfile",
-    "yarn.lock": "yarn install --frozen-lockfile",
-    "package-lock.json": "npm ci",
-    "package.json": "npm install",
-}
+_KNOWN = [runner for each in ECOSYSTEMS for runner in each.runners]
+GUESSED: list[Runner] = [*(runner for each in ECOSYSTEMS for runner in each.guessed_runners), ExitCode()]
+"""These runners may well leave no report."""
+RUNNERS: dict[str, Runner] = {runner.name: runner for runner in [*_KNOWN, *GUESSED, JUnit()]}
+OWN_PROGRAMS = any_of(each.own_programs for each in ECOSYSTEMS)
+
+_PROJECT_FILES = {name for each in ECOSYSTEMS for name in each.project_files}
+_NOT_A_CALL = re.compile(r"(?:^|\s)#.*|(?<![\w-])(?:echo|printf|pip3? install|import)\b[^;&|\n]*")
+_ANY_TEST = re.compile(r"(?i)test|spec|\.rs$")
+_MAX_MATCHES = 200
 
 
-def provide(provision: Provision, command: str, script: str, lender: Path | None) -> str:
-    """Add the host's toolchains that the script or the files call for, and return the command to run.
+def project_folder(files: Collection[str], pointed_at: str) -> str:
+    """Find the nearest project with tests at or above the folder that the user named. "" is the top."""
+    start = PurePosixPath(pointed_at)
+    for folder in (str(each) for each in (start, *start.parents) if each.name not in ("", "..")):
+        own = files_below(files, folder)
+        above = [f"{parent}/".removeprefix("./") for parent in PurePosixPath(folder).parents]
+        # These two are found in every subfolder of one project.
+        built = any(
+            n in own and not any(top + n in files for top in above) for n in ("CMakeLists.txt", "Makefile")
+        )
+        modules = [file for file in own if file.endswith(".py") and not _ANY_TEST.search(file)]
+        scripts = modules and "__init__.py" not in own and any(re.search(python.TEST_MODULE, f) for f in own)
+        is_project = own & _PROJECT_FILES or built or (scripts and not _ANY_TEST.search(folder))
+        if is_project and any(map(_ANY_TEST.search, own)):
+            return folder
+    return ""
 
-    With `lender`, a folder of ours, an environment that lacks pytest gets ours.
-    """
 
-    def calls(names: str) -> bool:
-        return re.search(rf"(?<![\w.-])(?:{names})(?![\w./-])", script) is not None
+async def read_texts(repository: Repository, commit: str, provision: Provision) -> None:
+    """Fill in `provision.texts`. Where a glob matches very many files, the shortest paths are read."""
+    globs = [glob for each in ECOSYSTEMS for glob in each.files_to_read]
+    names = {
+        n for glob in globs for n in sorted(fnmatch.filter(provision.files, glob), key=len)[:_MAX_MATCHES]
+    }
+    prefix = f"{provision.folder}/" if provision.folder else ""
+    for path, data in (await repository.read(commit, [prefix + name for name in names])).items():
+        provision.texts[path.removeprefix(prefix)] = data.decode(encoding_of(data) or "utf-8", "replace")
 
-    if re.search(r"python|pytest|\bpip", script) or provision.nearest(*PYTHON_PROJECT) is not None:
-        wants_pytest = "pytest" in script
-        prefix = environment.provide_python(provision, script, pytest=wants_pytest)
-        if lender and wants_pytest and not environment.has_package(prefix, "pytest"):
-            environment.lend_pytest(provision, prefix, lender)
-        if not (prefix / "bin" / "python").exists():
-            command = re.sub(r"^python ", "python3 ", command)
-    names = {file.rpartition("/")[2] for file in provision.tracked}
-    if (node := calls("node|npm|npx|pnpm|yarn|corepack")) or "package.json" in names:
-        toolchains.provide_node(provision, needed=node)
-        toolchains.provide_node_modules(provision)
-    if "go.mod" in names:
-        toolchains.provide_go(provision, needed=calls("go"))
-    if "Cargo.toml" in names:
-        toolchains.provide_rust(provision)
-    if calls("mvnw?|gradlew?|java"):
-        toolchains.provide_java(provision, script)
-    if calls("ruby|rspec|rake|bundle|rails"):
-        toolchains.provide_ruby(provision)
-    if calls("php|phpunit|composer|pest"):
-        toolchains.provide_php(provision)
-    if calls("cmake|make|meson"):
-        toolchains.provide_compilers(provision)
-    if calls("uv"):
-        provision.variables["UV_NO_SYNC"] = "1"
-    programs.provide_called(provision, script)
-    return command
+
+def default_command(provision: Provision) -> str | None:
+    """Choose the test command that has the strongest evidence, to be run in the project's folder."""
+    choices = [each.default_commands.get(evidence) for evidence in Evidence for each in ECOSYSTEMS]
+    return next(filter(None, (choose(provision) for choose in choices if choose)), None)
+
+
+def recognise(script: str) -> Runner:
+    """A command with runners of several kinds is known only by its exit code, since no report covers it."""
+    if JUnit.pattern.search(script):
+        return RUNNERS[JUnit.name]
+    found = called_runners(script) or called_runners(script, GUESSED)
+    return found[0] if len({type(runner) for runner in found}) == 1 else RUNNERS[ExitCode.name]
+
+
+def called_runners(script: str, among: Collection[Runner] = _KNOWN) -> list[Runner]:
+    calls = _NOT_A_CALL.sub("", script)
+    return [runner for runner in among if runner.pattern.search(calls)]
+
+
+def provide(provision: Provision, script: str) -> None:
+    """Add the host's toolchains, packages and programs that the script or the project's files call for."""
+    for provide_toolchain in filter(None, (each.provide for each in ECOSYSTEMS)):
+        provide_toolchain(provision, script)
+    programs.provide_called(provision, script, skip=OWN_PROGRAMS)
 
 
 def provide_for_image(provision: Provision) -> None:
     """The image has the toolchain. The host's programs and compiled packages may not even run there."""
-    environment.provide_import_path(provision)
-    toolchains.provide_node_modules(provision)
-    toolchains.provide_vendor(provision)
+    for provide_packages in filter(None, (each.provide_for_image for each in ECOSYSTEMS)):
+        provide_packages(provision)
 
 
-def install_for_image(provision: Provision) -> str | None:
-    """The command that makes the checkout's node_modules again, for a host whose own would not run there."""
-    if not any(
-        provision.working_folder.joinpath(*[".."] * up, "node_modules").is_dir()
-        for up in range(len(provision.folders))
-    ):
-        return None
-    for lock, command in _INSTALLS.items():
-        if (top := provision.nearest(lock)) is not None:
-            return "cd .. && " * provision.folders.index(top) + command
+def install_for_image(provision: Provision) -> tuple[str, str] | None:
+    """Find a folder of packages that a container must make again, and the command that does so."""
+    tops = [provision.working_folder.joinpath(*[".."] * up) for up in range(len(provision.folders))]
+    for each in ECOSYSTEMS:
+        folders = [name for name in each.installed for top in tops if (top / name).is_dir()]
+        for manager in each.package_managers:
+            if folders and manager.reinstall and (found := provision.nearest(manager.file)) is not None:
+                return folders[0], "cd .. && " * provision.folders.index(found) + manager.reinstall
     return None
-
-
-def without_task_runner(command: str, provision: Provision, texts: Mapping[str, str], *, given: bool) -> str:
-    """A call of tox or nox becomes the command that it would run, in the environment that it has made.
-
-    So does our own choice of pytest, if the project's environment is one of theirs.
-    """
-    call = task_runners.called(command)
-    if call:
-        provision.python = environment.made_by(provision, *call)
-        if provision.python is None:
-            install = (
-                f"tox -e {call[1] or 'py'} --notest" if call[0] == "tox" else f"{command} --install-only"
-            )
-            raise Broken(
-                f"{call[0]} has made no such environment here, and tests have no network. "
-                f"Run `{install}` once and resume, or start again with --setup '{install}'."
-            )
-    prefix = provision.python or (environment.chosen(provision) if command == PYTEST and not given else None)
-    if prefix is None or prefix.parent.name not in (".tox", ".nox"):
-        return command
-    tool = prefix.parent.name[1:]
-    task = task_runners.task(tool, prefix.name, texts)
-    provision.python = prefix
-    provision.variables |= {
-        n: v for n, v in (task.variables if task else {}).items() if not is_secret_variable(n, v)
-    }
-    how = (
-        f"as {tool}'s settings say" if task else f"with pytest, since {tool}'s settings name no plain command"
-    )
-    provision.notes.append(
-        f"Tests run in .{tool}/{prefix.name}, {how}. No other of its environments is tried."
-    )
-    return task.command if task else PYTEST

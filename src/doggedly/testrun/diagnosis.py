@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from doggedly.base.text import clip, one_line, plural, printable
+from doggedly.ecosystems import ECOSYSTEMS, any_of
 from doggedly.ecosystems.common.report import Report
 from doggedly.sandbox.environment import SERVICE_FAILED
 
@@ -31,8 +32,7 @@ _CAUSES = [
             "`pnpm install` in the checkout, which downloads it, or name another command with --test.",
         ),
         (
-            r"module lookup disabled by GOPROXY=off|in offline mode|you're using offline mode"
-            r"|--offline was specified|No cached version|toolchain not available|Network access disabled",
+            any_of(each.offline_errors for each in ECOSYSTEMS),
             "the project's dependencies are not all on this machine, and tests have no network. Run the "
             "tests once yourself, which downloads them, or give the command that does with --setup COMMAND.",
         ),

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,15 +13,16 @@ from doggedly.base.disk import remove
 from doggedly.base.errors import Broken
 from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
-from doggedly.base.text import clip, one_line, printable
-from doggedly.ecosystems.common.report import Coverage, Report, Suite
+from doggedly.base.text import clip, first_few, one_line, printable
+from doggedly.ecosystems.common.report import Coverage, FileCoverage, Report, Suite
 from doggedly.ecosystems.common.runner import BadReport, Findings, Job, Runner
 from doggedly.git.repository import Repository
 from doggedly.sandbox.environment import Completed, Sandbox
-from doggedly.testrun import commands, coverage
+from doggedly.testrun import detection
 from doggedly.testrun.scripts import follow
 
 _MAX_OUTPUT = 30_000
+_MAX_NAMED = 3
 _NOT_FOUND = 127
 _MISSING = re.compile(r"No module named '?(?:pytest|unittest)\b|: (?:command )?not found$", re.MULTILINE)
 
@@ -45,7 +47,7 @@ class Execution:
     ) -> Report:
         run = partial(self._run, suite, repository, commit, name=name, timeout=timeout)
         report, timed_out = await run(only=only, select=select, cover=cover)
-        if not cover or timed_out or commands.RUNNERS[suite["runner"]].measure is None:
+        if not cover or timed_out or detection.RUNNERS[suite["runner"]].measure is None:
             return report
         # Measuring changes how code is built and loaded, and must never be the cause of a failure.
         unloaded = _unloaded(report)
@@ -71,7 +73,7 @@ class Execution:
         cover: Mapping[str, Sequence[int]] | None = None,
     ) -> tuple[Report, bool]:
         """The report, and whether the run timed out."""
-        runner = commands.RUNNERS.get(suite["runner"])
+        runner = detection.RUNNERS.get(suite["runner"])
         if runner is None:
             raise Broken(f"This version has no test runner called {suite['runner']!r}. Upgrade doggedly.")
         origin = Path(suite["environment"].get("origin", "/"))
@@ -110,7 +112,7 @@ class Execution:
             report = _report(runner, job, completed, findings, timeout)
             if cover is not None:
                 finished = findings is not None and report["problem"] is None
-                report["coverage"] = await asyncio.to_thread(coverage.collect, runner, job, finished=finished)
+                report["coverage"] = await asyncio.to_thread(_coverage, runner, job, finished=finished)
         finally:
             with suppress(OSError):  # a leftover must not cost the findings
                 remove(job.exchange)
@@ -133,7 +135,7 @@ def _report(
     runner: Runner, job: Job, completed: Completed, findings: Findings | None, timeout: float
 ) -> Report:
     """A wrapper that was only guessed to call the runner may turn out to give just an exit code."""
-    promised = runner not in commands.GUESSES and runner.pattern.search(job.command) is not None
+    promised = runner not in detection.GUESSED and runner.pattern.search(job.command) is not None
     problem = findings.problem if findings else None
     if completed.timed_out:
         where = f" in {', '.join(findings.running[-3:])}" if findings and findings.running else ""
@@ -171,3 +173,30 @@ def _telling_line(output: str) -> str:
         ),
         lines[-1],
     )
+
+
+def _coverage(runner: Runner, job: Job, *, finished: bool) -> Coverage:
+    """Read which of the asked lines ran. A file that cannot be measured is left out, with the reason."""
+    found: Mapping[str, FileCoverage | str] = {}
+    otherwise = f"the {runner.name} runner does not measure such a file"
+    if runner.measure is None:
+        otherwise = "this test command gives no coverage"
+    elif not finished:
+        otherwise = "the test run did not finish"
+    else:
+        try:
+            found = runner.measure(job)
+        except BadReport:
+            otherwise = "the coverage data is too large or malformed"
+    files = {}
+    reasons: defaultdict[str, list[str]] = defaultdict(list)
+    for file in job.cover:
+        entry = found.get(file, otherwise)
+        if isinstance(entry, str):
+            reasons[entry].append(one_line(printable(file), 200))
+        else:
+            files[file] = entry
+    sentences = [
+        f"Coverage of {first_few(names, _MAX_NAMED)} is unknown: {why}." for why, names in reasons.items()
+    ]
+    return Coverage(files=files, unmeasured=" ".join(sentences) or None)

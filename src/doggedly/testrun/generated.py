@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from doggedly.base.secrets import is_private_settings, is_secret_file
 from doggedly.base.text import first_few
+from doggedly.ecosystems import ECOSYSTEMS, language_of
 from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.git.repository import Repository
 from doggedly.sandbox import private_files
@@ -19,7 +20,7 @@ MAX_SHARED = 200
 _MAX_CANDIDATES = 2000
 _MAX_FILES = 5000
 
-_LOCK_FILES = ("Cargo.lock", "Gemfile.lock", "composer.lock", "go.work", "go.work.sum")
+_LOCK_FILES = {name for each in ECOSYSTEMS for name in each.lock_files}
 _PRODUCT = re.compile(r"_{0,2}version_{0,2}\.py|.*\.(?:so|dylib)|.*_pb2(?:_grpc)?\.py")
 _SOURCE = re.compile(r".*\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|php|java|kt|[ch](?:pp)?|cc)")
 _MODULE = re.compile(r".*\.(?:py|[cm]?[jt]sx?)")
@@ -73,6 +74,10 @@ async def provide(provision: Provision, ignored: Sequence[str], repository: Repo
         provision.notes.append(f"Only {MAX_SHARED} generated files are shared. Name more with --readable.")
 
 
+def _is_source(name: str) -> bool:
+    return bool(language_of(name) or _SOURCE.fullmatch(name))
+
+
 def _may_be_code(name: str) -> bool:
     return not is_secret_file(name) and not _NEVER.fullmatch(name.rpartition("/")[2])
 
@@ -86,7 +91,7 @@ def _kind(path: Path) -> str:
         return ""
     if path.is_file() and (_PRODUCT.fullmatch(path.name) or path.suffix == ".mo"):
         return "generated"
-    sources = [file for file in files if _SOURCE.fullmatch(file.name) and not file.is_symlink()]
+    sources = [file for file in files if _is_source(file.name) and not file.is_symlink()]
     if not sources or is_private_settings(path.name):
         return ""
     texts = [peek(file) for file in sources[:50]]
@@ -111,7 +116,7 @@ async def _imported(names: list[str], repository: Repository, commit: str) -> li
     pattern = rf"^\s*(?:from|import|#include|require\w*)\b.*\b(?:{'|'.join(sorted(words))})\b"
     pattern += rf"""|(?:from |require\(|import\()["'][^"']*\b(?:{"|".join(sorted(words))})\b"""
     hits = await repository.search(commit, pattern, limit=5000)
-    seen = {word for file, _, line in hits if _SOURCE.fullmatch(file) for word in re.findall(r"[\w-]+", line)}
+    seen = {word for file, _, line in hits if _is_source(file) for word in re.findall(r"[\w-]+", line)}
     return [name for name, stem in stems.items() if stem in seen & words]
 
 

@@ -21,10 +21,10 @@ def provide(provision: Provision, script: str) -> str:
     """`script` is the text of the hooks and of their settings. Returns shell code to run before a hook."""
     script = re.sub(r"(?m)^\s*#(?!!).*", "", script)
     relative = _ABSOLUTE.sub("", script)
-    detection.provide(provision, "", relative, None)
+    detection.provide(provision, relative)
     # A hook that finds no `gitleaks` may skip it in silence, so any word that names a program counts.
     words = dict.fromkeys(["git", *re.findall(r"\w[\w.+-]*", relative)])
-    programs.provide_called(provision, "\n".join(filter(find_program, words)))
+    programs.provide_called(provision, "\n".join(filter(find_program, words)), skip=detection.OWN_PROGRAMS)
     for program in filter(_is_program, map(Path, _ABSOLUTE.findall(script))):
         _share_program(provision, program)
     # A hook's own environment must not import the project's modules in place of its own.

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from doggedly.testrun import shell
+from doggedly.ecosystems.common import shell
 
 _MAX_CHARS = 100_000
 _ASSIGNMENT = re.compile(r"((?:(?:export|override)\s+)*)([\w.-]+)\s*(?::{1,3}|[?+!])?=(.*)")

@@ -1,17 +1,16 @@
 """Following a command into the Makefiles, package scripts and script files that it runs."""
 
-import json
 import posixpath
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import Any
 
 from doggedly.base.encoding import decode, is_binary
+from doggedly.ecosystems.common import shell
+from doggedly.ecosystems.javascript import package_scripts, reached_scripts
 from doggedly.git.repository import Repository
-from doggedly.testrun import makefiles, shell
-from doggedly.testrun.commands import calls_a_runner
+from doggedly.testrun import makefiles
+from doggedly.testrun.detection import called_runners
 
 _MAX_DEPTH = 4
 _MAX_STEPS = 100
@@ -87,32 +86,10 @@ def _behind(step: Step, texts: Mapping[str, str]) -> Iterator[Step]:
             Step(call.folder, text, step.decides) for text in reached_scripts(scripts, call.names).values()
         )
     # Beside a known runner, a script in another language is more likely what is tested.
-    others_count = not calls_a_runner(step.text)
+    others_count = not called_runners(step.text)
     for folder, path in shell.script_calls(step.in_folder):
         first = (text := texts.get(path, "")).partition("\n")[0]
         if path.endswith(".sh") or (first.startswith("#!") and "sh" in first):
             yield Step(folder, text, step.decides)
         elif others_count:
             yield Step(folder, text, decides=False)
-
-
-def package_scripts(text: str) -> dict[str, str]:
-    """The scripts of a package.json."""
-    try:
-        scripts: Any = json.loads(text)["scripts"]
-        return {name: body for name, body in scripts.items() if isinstance(body, str)}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return {}
-
-
-def reached_scripts(scripts: Mapping[str, str], names: set[str]) -> dict[str, str]:
-    """The package scripts of these names, with their hooks and the scripts that they call."""
-    reached: dict[str, str] = {}
-    waiting = sorted(names)
-    while waiting:
-        called = waiting.pop(0)
-        for name in (name for name in scripts if name not in reached):
-            if fnmatchcase(name, called) or name in (f"pre{called}", f"post{called}"):
-                reached[name] = scripts[name]
-                waiting += sorted(shell.package_scripts(reached[name]))
-    return reached

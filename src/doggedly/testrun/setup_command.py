@@ -19,6 +19,7 @@ from doggedly.base.errors import Broken
 from doggedly.base.home import private_folder
 from doggedly.base.secrets import is_secret_variable, without_logins
 from doggedly.base.text import clip, printable
+from doggedly.ecosystems import ECOSYSTEMS, any_of
 from doggedly.ecosystems.common.provision import Provision
 from doggedly.sandbox import private_files
 from doggedly.sandbox.environment import Environment, Sandbox
@@ -28,16 +29,11 @@ MAX_CREATED = 500
 
 # Built from the old code: tests that found these would not be testing the change.
 _STALE = {"build", "dist", "out", "target", "__pycache__", ".pytest_cache", ".git"}
-_OFFLINE = (
-    *("GOPROXY", "CARGO_NET_OFFLINE", "UV_NO_SYNC", "VIRTUAL_ENV", "PYTHONPATH"),
-    *("COREPACK_ENABLE_NETWORK", "npm_config_fetch_retries"),
-)
 # Tests have no network, so whoever passes one of these on means it for the set-up command.
 _FOR_INSTALLERS = re.compile(
-    r"(?i)(?:pip|uv|poetry|pdm|npm_config|yarn|corepack|cargo|bundle|composer)_\w+|\w+_proxy|\w+_CA_(?:BUNDLE|CERTS)"
-    r"|SSL_CERT_\w+|GO(?:PROXY|PRIVATE|FLAGS|(?:NO)?SUMDB|NOPROXY)"
+    r"(?i)\w+_proxy|\w+_CA_(?:BUNDLE|CERTS)|SSL_CERT_\w+|" + any_of(e.installer_variables for e in ECOSYSTEMS)
 )
-_THE_SANDBOXS_OWN = ("PATH", "HOME", "TMPDIR", "PWD", "OLDPWD", "SHELL", "PYTHONPATH", "VIRTUAL_ENV")
+_SET_BY_SANDBOX = ("PATH", "HOME", "TMPDIR", "PWD", "OLDPWD", "SHELL", "PYTHONPATH", "VIRTUAL_ENV")
 
 
 async def prepare(
@@ -46,7 +42,8 @@ async def prepare(
     """`created.json` is written last, so a set-up that was killed starts again from nothing."""
     tree, caches, done = folder / "tree", folder / "caches", folder / "created.json"
     provision.origin, provision.downloads = tree, caches
-    provision.variables |= {"GOMODCACHE": str(caches / "go"), "CARGO_HOME": str(caches / "cargo")}
+    for each in ECOSYSTEMS:
+        provision.variables |= {name: value.format(caches) for name, value in each.download_variables.items()}
     private_folder(folder)
     os.utime(folder)  # `gc` goes by the last use
     async with locks.hold(folder / "lock"):
@@ -55,7 +52,7 @@ async def prepare(
                 await asyncio.to_thread(remove, leftover)
             await asyncio.to_thread(shutil.copytree, await export(), tree, symlinks=True)
             caches.mkdir()
-            environment = _online(provision, command, sandbox, caches)
+            environment = _online(provision, command, caches)
             completed = await sandbox.run(
                 provision.in_folder(_with_venv(command)), tree, environment, network=True, exchange=caches
             )
@@ -77,18 +74,17 @@ def _with_venv(command: str) -> str:
     return f"(python3 -m venv .venv) || exit; {command}" if bare else command
 
 
-def _online(provision: Provision, command: str, sandbox: Sandbox, caches: Path) -> Environment:
+def _online(provision: Provision, command: str, caches: Path) -> Environment:
     tools = copy.deepcopy(provision)
     _withhold(tools, command)
     tools.path.append(str(provision.working_folder / ".venv" / "bin"))
-    if sandbox.name != "container":
-        detection.provide(tools, command, command, None)
-    for name in _OFFLINE:
-        tools.variables.pop(name, None)
-    # Without a sandbox nothing else keeps pip out of the user's own Python.
-    tools.variables |= {"PIP_REQUIRE_VIRTUALENV": "1", "UV_PYTHON_INSTALL_DIR": str(caches / "python")}
-    tools.variables |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "GRADLE_USER_HOME": str(caches / "gradle")}
-    tools.variables["HUSKY"] = "0"  # it would write hooks into .git, which is read-only
+    if tools.on_host:
+        detection.provide(tools, command)
+    for name, value in (pair for each in ECOSYSTEMS for pair in each.online_variables.items()):
+        if value is None:
+            tools.variables.pop(name, None)
+        else:
+            tools.variables[name] = value.format(caches)
     return tools.environment()
 
 
@@ -107,7 +103,7 @@ def _withhold(tools: Provision, command: str) -> None:
                 f"name it in the set-up command: --setup '{name}=${name} …'."
             )
     tools.given = {name: value for name, value in tools.given.items() if name in named}
-    own = {*tools.given, *tools.variables, *_THE_SANDBOXS_OWN}
+    own = {*tools.given, *tools.variables, *_SET_BY_SANDBOX}
     tools.inherit = sorted(named.intersection(os.environ) - (own - {*tools.inherit}))
     words = "\n".join([command, *tools.given.values(), *(os.environ.get(name, "") for name in tools.inherit)])
     for path, treatment in tools.private.items():

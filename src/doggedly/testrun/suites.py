@@ -1,4 +1,4 @@
-"""The Tests port: finding a suite and its environment."""
+"""Detecting a test suite with its environment, and keeping what its runs need."""
 
 import asyncio
 import os
@@ -9,20 +9,13 @@ from pathlib import Path
 
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.text import digest
+from doggedly.ecosystems import ECOSYSTEMS
 from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.ecosystems.python import environment
 from doggedly.git.repository import Repository
-from doggedly.sandbox.environment import BuildCache, Environment, in_folder
-from doggedly.testrun import (
-    build_cache,
-    commands,
-    default_commands,
-    detection,
-    generated,
-    hook_tools,
-    setup_command,
-)
+from doggedly.sandbox.environment import BuildCache, Environment
+from doggedly.testrun import build_cache, detection, generated, hook_tools, setup_command
 from doggedly.testrun.execution import Execution
 from doggedly.testrun.scripts import follow
 
@@ -53,28 +46,24 @@ class Suites(Execution):
         """
         _check([command, setup, *services], len(services))
         provision = await self._provision(repository, commit, folder, setup, readable, variables)
-        texts = await default_commands.read_manifests(repository, commit, provision)
-        on_host = self.sandbox.name != "container"
-        chosen = command or (default_commands.PYTEST if repository.path is None else None)
-        chosen = chosen or default_commands.default_command(provision, texts, on_host=on_host)
+        await detection.read_texts(repository, commit, provision)
+        chosen = command or (detection.default_command(provision) if repository.path else environment.PYTEST)
         if chosen is None:
             return None
-        if on_host:
-            chosen = detection.without_task_runner(chosen, provision, texts, given=bool(command))
-            chosen = default_commands.without_wrapper(chosen, provision)
-        chosen = commands.without_launcher(chosen)
+        provision.command, provision.lender = chosen, None if command else self.home
+        for adapt in filter(None, (each.adapt_command for each in ECOSYSTEMS)):
+            adapt(provision)
         provision.services = [provision.in_folder(service) for service in services]
-        whole = [provision.in_folder(each) for each in (chosen, *checks, *services)]
+        whole = [provision.in_folder(each) for each in (provision.command, *checks, *services)]
         script, *others = [(await follow(repository, commit, each)).text for each in whole]
-        if not on_host:
+        if not provision.on_host:
             detection.provide_for_image(provision)
         elif repository.path is None and not command and not setup:
             environment.provide_own_python(provision)
         else:
-            lender, needs = None if command else self.home, "\n".join([script, *others])
-            chosen = await asyncio.to_thread(detection.provide, provision, chosen, needs, lender)
-        runner = commands.recognise("\n".join([script, *(v for v in variables if "{junit}" in v)]))
-        return self._suite(runner.name, chosen, provision, build_cache.plan(provision, script), commit)
+            await asyncio.to_thread(detection.provide, provision, "\n".join([script, *others]))
+        runner = detection.recognise("\n".join([script, *(v for v in variables if "{junit}" in v)]))
+        return self._suite(runner.name, provision, build_cache.plan(provision, script), commit)
 
     async def run(
         self,
@@ -130,7 +119,7 @@ class Suites(Execution):
             if provision.relative(path) is None:
                 provision.share(path)
         prelude = ""
-        if self.sandbox.name == "container":
+        if not provision.on_host:
             detection.provide_for_image(provision)
         else:
             prelude = await asyncio.to_thread(hook_tools.provide, provision, script)
@@ -175,22 +164,24 @@ class Suites(Execution):
             checkout=repository.path,
             origin=repository.path,
             main=next((top for top in checkouts if top != repository.path), None),
-            folder=default_commands.project_folder(files, folder),
+            folder=detection.project_folder(files, folder),
             tracked=files,
+            on_host=self.sandbox.name != "container",
         )
         try:
             provision.git = await repository.history(commit)
         except Broken as error:  # most tests never ask git
             provision.notes.append(f"Tests get no git history and no build cache. {error}")
-        provision.add_users(readable, variables)
+        provision.add_user_options(readable, variables)
         if not setup:
-            provision.fall_back_to_main()
-        if not setup and self.sandbox.name == "container" and sys.platform != "linux":
-            if setup := detection.install_for_image(provision):
-                provision.notes.append(
-                    f"Your node_modules are not for Linux, so `{setup}` runs once in the container, with "
-                    "the network. --setup names another command."
-                )
+            provision.fall_back_to_main([name for each in ECOSYSTEMS for name in each.installed])
+        is_foreign = not provision.on_host and sys.platform != "linux"
+        if not setup and is_foreign and (install := detection.install_for_image(provision)):
+            packages, setup = install
+            provision.notes.append(
+                f"Your {packages} are not for Linux, so `{setup}` runs once in the container, with "
+                "the network. --setup names another command."
+            )
         if setup:
             await self._set_up(setup, provision, repository, commit)
         elif provision.origin in checkouts:
@@ -207,11 +198,9 @@ class Suites(Execution):
             lambda: repository.export("setup", commit),
         )
 
-    def _suite(
-        self, runner: str, chosen: str, provision: Provision, cache: BuildCache | None, base: str
-    ) -> Suite:
+    def _suite(self, runner: str, provision: Provision, cache: BuildCache | None, base: str) -> Suite:
         environment = provision.environment()
-        command = in_folder(chosen, environment)
+        command = provision.in_folder(provision.command)
         place = [self.sandbox.name, self.settings.image]
         # The same for every commit, so that a cache can pass from one base to the next.
         fingerprint = digest([command, environment | {"git": ""}, provision.state(), place])

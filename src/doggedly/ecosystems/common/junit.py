@@ -5,10 +5,12 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from doggedly.base.text import one_line, printable
+from doggedly.ecosystems.common import tap
 from doggedly.ecosystems.common.provision import peek
 from doggedly.ecosystems.common.runner import (
     MAX_REPORT_BYTES,
@@ -126,3 +128,15 @@ def _add(results: Results, case: "Element", suite: str, file: str) -> None:
         results.add(test, "skipped", file)
     else:
         results.add(test, "passed", file)
+
+
+class ExitCode(JUnit):
+    """Any other command still gets named results if it leaves a new JUnit file, or prints TAP."""
+
+    name = "exit-code"
+
+    def read(self, job: Job, completed: Completed) -> Findings | None:
+        findings = super().read(job, completed)
+        with suppress(BadReport):  # a command may print as much as it likes
+            findings = findings or tap.parse(read_text(job.exchange, "printed") or "", job.root())
+        return findings

@@ -1,6 +1,7 @@
 """Giving commands the programs that the user's shell would run, and no more of the host than those need.
 
-Asking the manager would run it on the host, with settings that the repository may have written.
+A version manager's shim is resolved by reading files. Asking the manager would run it on the host,
+with settings that the repository may have written.
 """
 
 import os
@@ -24,8 +25,6 @@ _CALL = re.compile(
     r"(?m)(?:^|[;&|(`]|\b(?:exec|then|do|else|time|env|xargs) )[ \t]*(?:\w+=\S* +){0,9}"
     r"([\w/][\w./+-]*)(?=[\s;&|)`]|$)"
 )
-# These have rules of their own, in python_environment.py and toolchains.py.
-_FOUND_ELSEWHERE = re.compile(r"python[\d.]*|pip3?|py\.?test|cargo|rustc|rustdoc")
 # A prefix may also hold settings with credentials, and data.
 _PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share", "boot", "jmods", "release", "ssl")
 _MORE_PARTS = ("pyvenv.cfg", "*-conda-*", "conf/*")
@@ -90,9 +89,9 @@ def _choices(tool: str, root: Path, start: Path) -> Iterator[list[str]]:
         yield [version.removeprefix("v") for version in re.findall(_VERSION, re.sub("#.*", "", peek(file)))]
 
 
-def provide_called(provision: Provision, script: str) -> None:
-    """Whatever the script calls, and the project's own environment lacks."""
-    names = [name for name in dict.fromkeys(_CALL.findall(script)) if not _FOUND_ELSEWHERE.fullmatch(name)]
+def provide_called(provision: Provision, script: str, *, skip: str) -> None:
+    """Provide each program that the script calls and the project's own environment lacks."""
+    names = [name for name in dict.fromkeys(_CALL.findall(script)) if not re.fullmatch(skip, name)]
     for name in names[:_MAX_PROGRAMS]:
         if "/" not in name and not shutil.which(name, path=os.pathsep.join(provision.path)):
             provide(provision, name)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from doggedly.base.errors import DoggedlyError
@@ -13,7 +14,6 @@ from doggedly.sandbox.environment import Environment, PrivateFiles, in_folder
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc/alternatives")
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
-_INSTALLED = (".venv", "venv", "env", ".tox", ".nox", "node_modules", "vendor/autoload.php")
 
 
 def peek(path: Path) -> str:
@@ -27,8 +27,19 @@ def peek(path: Path) -> str:
         return ""
 
 
+def user_folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default)
+
+
+def files_below(files: Collection[str], folder: str) -> set[str]:
+    prefix = f"{folder}/" if folder else ""
+    return {file.removeprefix(prefix) for file in files if file.startswith(prefix)}
+
+
 @dataclass(kw_only=True)
 class Provision:
+    """A project at one commit, and the paths and variables of the host that its commands get."""
+
     checkout: Path | None
     origin: Path | None
     """Where trees are mounted: the checkout, or the folder in which a set-up command ran."""
@@ -37,6 +48,13 @@ class Provision:
     folder: str = ""
     """The project's, in the repository."""
     tracked: Collection[str]
+    texts: dict[str, str] = field(default_factory=dict)
+    """The ecosystems' `files_to_read`, by their paths in the project's folder."""
+    on_host: bool = True
+    """False when a container's image supplies the programs."""
+    command: str = ""
+    lender: Path | None = None
+    """Our home, from which a missing runner may be lent. None if the user named the command."""
     git: Path | None = None
     downloads: Path | None = None
     """Where a set-up command keeps the packages that it fetches."""
@@ -73,6 +91,17 @@ class Provision:
     def working_folder(self) -> Path:
         return (self.origin or Path("/")) / self.folder
 
+    @cached_property
+    def files(self) -> set[str]:
+        """The commit's files, by their paths in the project's folder."""
+        return files_below(self.tracked, self.folder)
+
+    def has(self, pattern: str) -> bool:
+        return any(map(re.compile(pattern).search, self.files))
+
+    def has_anywhere(self, name: str) -> bool:
+        return any(file.rpartition("/")[2] == name for file in self.tracked)
+
     def nearest(self, *names: str) -> str | None:
         """The first of `folders` in which the commit has one of these files."""
         found = (top for top in self.folders if any(f"{top}/{n}".lstrip("/") in self.tracked for n in names))
@@ -81,15 +110,15 @@ class Provision:
     def in_folder(self, command: str) -> str:
         return in_folder(command, {"folder": self.folder})
 
-    def store(self, name: str, users: Path) -> Path:
+    def store(self, name: str, default: Path) -> Path:
         """The folder of one tool's downloaded packages."""
-        return self.downloads / name if self.downloads else users
+        return self.downloads / name if self.downloads else default
 
-    def fall_back_to_main(self) -> None:
+    def fall_back_to_main(self, installed: Sequence[str]) -> None:
         """A new worktree has nothing installed. What the main checkout has works only at its own path."""
 
         def is_installed(top: Path) -> bool:
-            return any(self.is_untracked(top / each / name) for each in self.folders for name in _INSTALLED)
+            return any(self.is_untracked(top / each / name) for each in self.folders for name in installed)
 
         if not self.main or not self.checkout or is_installed(self.checkout) or not is_installed(self.main):
             return
@@ -139,7 +168,7 @@ class Provision:
             self.disposable.append(str(path))
         return True
 
-    def add_users(self, readable: Sequence[str], variables: Sequence[str]) -> None:
+    def add_user_options(self, readable: Sequence[str], variables: Sequence[str]) -> None:
         for given in readable:
             path = Path(os.path.abspath((self.origin or Path.cwd()) / os.path.expanduser(given)))
             if not os.path.exists(path):

@@ -6,7 +6,6 @@ import re
 import shlex
 import stat
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Literal, Protocol
 from urllib.parse import quote
 
 from doggedly.base.text import clip, digest, printable, storable
+from doggedly.ecosystems.common import shell
 from doggedly.ecosystems.common.report import FileCoverage, Result
 from doggedly.sandbox.environment import Completed, Environment, Sandbox
 
@@ -25,19 +25,6 @@ MAX_MESSAGE = 2000
 Status = Literal["passed", "failed", "skipped"]
 
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}")
-
-_ERRORS = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?P<file>.+?\.\w+):\d+(?::\d+)?: (?:fatal )?error: (?P<why>.*)",  # gcc, clang, javac
-        r"(?:\S*ld: )?(?P<file>[^:]+\.\w+):(?:\d+|\(\S+\)):(?:\(\S+\):)? (?P<why>undefined reference.*)",
-        r"\[ERROR\] (?P<file>.+?\.\w+):\[\d+,\d+\] (?P<why>.*)",  # Maven
-        r"(?:\[ERROR\]|e:) (?:file://)?(?P<file>.+?\.kt):(?:\d+:\d+| \(\d+, \d+\):?) (?P<why>.*)",
-        r"(?:PHP )?(?:Parse|Fatal) error: +(?P<why>.*) in (?P<file>.+?\.php)(?: on line |:)\d+",
-    )
-]
-_SYNTAX = re.compile(r"\bexpected\b(?! ')|^expected |illegal start|reached end of file|syntax error")
-_MAX_LINE = 2000
 
 
 # Reading what untrusted code wrote, and keeping it bounded.
@@ -206,7 +193,7 @@ class Job:
     @property
     def folder(self) -> str:
         """Where in the tree the command runs, if it starts with `cd`."""
-        return folder_of(self.command)
+        return shell.first_folder(self.command)
 
     def test_files(self) -> list[str]:
         """The files to run, or none for all, where ids have the form `file > test`."""
@@ -232,22 +219,14 @@ def calls(program: str) -> re.Pattern[str]:
     return re.compile(rf"{start}{program}(?![\w./=:-])")
 
 
-def folder_of(command: str) -> str:
-    found = re.match(r"""\s*cd +('[^']*'|"[^"$`\\]*"|[\w./@+,=:%-]+) *(?:&&|;)""", command)
-    return "" if found is None or found[1] == "." else posixpath.normpath(found[1].strip("'\""))
-
-
 class Runner(Protocol):
-    @property
-    def name(self) -> str: ...
+    """A test runner. Stored suites hold its `name`, so that must never change."""
 
-    @property
-    def pattern(self) -> re.Pattern[str]:
-        """Finds a call of this runner in a command or script."""
-
-    @property
-    def install(self) -> str:
-        """What to do when it is missing."""
+    name: str
+    pattern: re.Pattern[str]
+    """Finds a call of this runner in a command or script."""
+    install: str
+    """Tells the user what to do when it is missing."""
 
     @property
     def measure(self) -> Callable[[Job], Mapping[str, FileCoverage | str]] | None:
@@ -258,26 +237,6 @@ class Runner(Protocol):
 
     def read(self, job: Job, completed: Completed) -> Findings | None:
         """None when the runner left no report."""
-
-
-# A build that fails before any test runs: each file that the compiler blames becomes a failed result.
-
-
-def read(job: Job) -> Findings | None:
-    root = job.root()
-    results = Results(root)
-    errors: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for line in printable(read_text(job.exchange, "printed") or "").split("\n"):
-        found = next(filter(None, (error.match(line[:_MAX_LINE]) for error in _ERRORS)), None)
-        if found:
-            # Gradle may print a task's name straight before the path.
-            errors[found["file"].strip().split(root + "/")[-1]][found["why"]] = None
-    for name, reasons in errors.items():
-        if file := only_file(job.files, name):
-            broken = "test" in file.lower() and _SYNTAX.search(next(iter(reasons))) is not None
-            message = "\n".join([*reasons][:10])
-            results.add(file, "failed", file, message, broken=broken, unloaded=True, crashed=True)
-    return Findings(results=results.by_id) if results.by_id else None
 
 
 def only_file(files: Iterable[str], name: str) -> str:

@@ -12,7 +12,6 @@ from typing import Any
 from doggedly.base.text import one_line
 from doggedly.ecosystems.common import events, junit, runner, tap
 from doggedly.ecosystems.common.events import string
-from doggedly.ecosystems.common.exit_code import ExitCode
 from doggedly.ecosystems.common.report import Result
 from doggedly.ecosystems.common.runner import BadReport, Findings, Job, Results, Status, calls, read_folder
 from doggedly.ecosystems.javascript import coverage
@@ -122,8 +121,8 @@ def _items(holder: Any, key: str, kind: type) -> list[Any]:
     return [item for item in value if isinstance(item, kind)] if isinstance(value, list) else []
 
 
-@dataclass(frozen=True, eq=False)
-class JavaScript:
+@dataclass(eq=False)
+class NodeRunner:
     name: str
     pattern: re.Pattern[str]
     install: str = "Install the project's packages in the checkout, as with `npm install`"
@@ -162,7 +161,7 @@ class JavaScript:
             explain(result)
         parts.append(tap.parse_node_tap(streams, job.root()) if streams else None)
         if not any(parts):
-            return ExitCode().read(job, completed)
+            return junit.ExitCode().read(job, completed)
         findings = Findings()
         for part in filter(None, parts):
             findings.results |= part.results
@@ -194,15 +193,15 @@ def _word(program: str) -> str:
 
 
 RUNNERS = [
-    JavaScript("node", _NODE_TEST, "Install node 20 or later"),
-    JavaScript("vitest", re.compile(_word(r"vitest(?:\.mjs)?"))),
-    JavaScript("jest", re.compile(_word(r"jest(?:\.js)?") + "|react-scripts test")),
-    JavaScript("mocha", re.compile(_word(r"_?mocha(?:\.js)?"))),
-    JavaScript("ava", calls("ava")),
-    JavaScript("tape", calls("tape")),
-    JavaScript("node-tap", calls("tap")),
+    NodeRunner("node", _NODE_TEST, "Install node 20 or later"),
+    NodeRunner("vitest", re.compile(_word(r"vitest(?:\.mjs)?"))),
+    NodeRunner("jest", re.compile(_word(r"jest(?:\.js)?") + "|react-scripts test")),
+    NodeRunner("mocha", re.compile(_word(r"_?mocha(?:\.js)?"))),
+    NodeRunner("ava", calls("ava")),
+    NodeRunner("tape", calls("tape")),
+    NodeRunner("node-tap", calls("tap")),
 ]
-ANY = JavaScript("javascript", re.compile(_word("(?:node|npm|npx|pnpm|yarn|turbo|nx|lerna|nyc|c8|borp)")))
+ANY = NodeRunner("javascript", re.compile(_word("(?:node|npm|npx|pnpm|yarn|turbo|nx|lerna|nyc|c8|borp)")))
 """For a wrapper whose runner shows only when it runs."""
 
 

@@ -1,16 +1,23 @@
 """CTest, through the lines that it prints: only they say how a test failed, and every version has them."""
 
+import os
 import posixpath
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from doggedly.base.text import printable
-from doggedly.ecosystems.common import runner
+from doggedly.ecosystems.common import programs
+from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.ecosystems.common.runner import Findings, Job, Results, Status, calls, read_text
+from doggedly.ecosystems.others import compile_errors
 from doggedly.sandbox.environment import Completed
 
+BUILD_FOLDER = "$TMPDIR/build"
+
+_CTEST = re.compile(r"(?im)^[^#\n]*\b(?:enable_testing *\(|include *\( *CTest\b|add_test *\()")
 # A file's name only suggests its test's, so the run is narrowed only if CTest knows every name.
 _SHIM = """for word; do
   shift
@@ -43,7 +50,7 @@ class CTest:
 
     def read(self, job: Job, completed: Completed) -> Findings | None:
         findings = parse(read_text(job.exchange, "printed") or "", job.root(), _files(job.files))
-        return findings or (runner.read(job) if completed.exit_code else None)
+        return findings or (compile_errors.read(job) if completed.exit_code else None)
 
 
 def _stem(file: str) -> str:
@@ -89,3 +96,40 @@ def parse(text: str, root: str, files: Mapping[str, str]) -> Findings | None:
         )
     names = [results.name(name) for name in running.values()]
     return Findings(results=results.by_id, problem=None if ended else "CTest did not finish.", running=names)
+
+
+def default_command(provision: Provision) -> str | None:
+    """Build and test with the switches for tests, and the downloads, of the user's own build folder."""
+    texts = [text for name, text in provision.texts.items() if "CMake" in name]
+    if "CMakeLists.txt" not in provision.files or not any(map(_CTEST.search, texts)):
+        return None
+    options = []
+    builds = sorted(provision.working_folder.glob("*/CMakeCache.txt"))
+    for build in [path for path in builds if provision.is_untracked(path.parent)][:1]:
+        options += [
+            f"-D{name}=ON" for name in re.findall(r"(?im)^(\w*test\w*):BOOL=(?:ON|1|TRUE)$", peek(build))
+        ]
+        for source in sorted(build.parent.glob("_deps/*-src")):
+            if not source.is_symlink() and provision.share_untracked(source):
+                inside = shlex.quote(str(source.relative_to(provision.working_folder)))
+                options.append(
+                    f'-DFETCHCONTENT_SOURCE_DIR_{shlex.quote(source.name[:-4].upper())}="$PWD"/{inside}'
+                )
+    build_folder = f'"{BUILD_FOLDER}"'
+    return (
+        f"{' '.join(['cmake -S . -B', build_folder, *options])} && cmake --build {build_folder} -j 4 && "
+        f"ctest --test-dir {build_folder} --output-on-failure"
+    )
+
+
+def provide_compilers(provision: Provision) -> None:
+    for variable, default in (("CC", "cc"), ("CXX", "c++")):
+        chosen = os.environ.get(variable, "")
+        if os.path.isabs(chosen) and os.path.isfile(chosen):
+            programs.share(provision, Path(chosen))
+        elif "/" in chosen or not programs.provide(provision, chosen or default):
+            continue
+        if chosen:
+            provision.variables[variable] = chosen
+    for tool in ("make", "ninja"):
+        programs.provide(provision, tool)

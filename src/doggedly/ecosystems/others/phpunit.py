@@ -4,9 +4,10 @@ import posixpath
 import re
 import shlex
 
-from doggedly.ecosystems.common import runner
 from doggedly.ecosystems.common.junit import REPORT, JUnit
+from doggedly.ecosystems.common.provision import Provision
 from doggedly.ecosystems.common.runner import Findings, Job
+from doggedly.ecosystems.others import compile_errors
 from doggedly.sandbox.environment import Completed
 
 _KEPT = 'for word; do shift; case $word in --stop-on-*) ;; *) set -- "$@" "$word";; esac; done'
@@ -29,7 +30,7 @@ class PhpUnit(JUnit):
         return await self.run(job, job.command)
 
     def read(self, job: Job, completed: Completed) -> Findings | None:
-        return super().read(job, completed) or (runner.read(job) if completed.exit_code else None)
+        return super().read(job, completed) or (compile_errors.read(job) if completed.exit_code else None)
 
 
 def _filter(job: Job) -> str:
@@ -41,3 +42,15 @@ def _filter(job: Job) -> str:
         stems = [posixpath.basename(file).removesuffix(".php") for file in job.only if file.endswith(".php")]
         names = [f"{re.escape(stem)}::" for stem in stems]
     return rf"/\b(?:{'|'.join(sorted(set(names)))})/" if names else ""
+
+
+def default_command(provision: Provision) -> str | None:
+    if provision.files.isdisjoint(["phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"]):
+        return None
+    return "vendor/bin/phpunit" if (provision.working_folder / "vendor/bin/phpunit").exists() else "phpunit"
+
+
+def provide_vendor(provision: Provision) -> None:
+    """Share Composer's packages."""
+    if provision.origin and (top := provision.nearest("composer.json")) is not None:
+        provision.share_untracked(provision.origin / top / "vendor")

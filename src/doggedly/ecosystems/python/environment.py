@@ -15,20 +15,19 @@ import platformdirs
 
 from doggedly.base.home import private_folder
 from doggedly.base.text import digest
-from doggedly.ecosystems.common import programs
+from doggedly.ecosystems.common import programs, shell
 from doggedly.ecosystems.common.provision import Provision, peek
 
-_FOR_TESTS = re.compile(r"py\d|py$|\d|test|unit")
+PYTEST = "python -m pytest"
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "conftest.py")
 
+_FOR_TESTS = re.compile(r"py\d|py$|\d|test|unit")
 _PYTEST_NEEDS = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py")
 _MANIFEST = re.compile(r"(?:[^/]*\.(?:toml|cfg|ini)|setup\.py|requirements.*\.txt)$")
 
 
-# Where Python's environment managers keep a project's environments.
-
-
-def outside(project: Path) -> list[Path]:
-    """Those of Poetry, Hatch and Pipenv, newest first. The first two name them by a hash of this path."""
+def _managed_environments(project: Path) -> list[Path]:
+    """List what Poetry, Hatch and Pipenv made, newest first. The first two use a hash of the path."""
     mark = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
     cache = Path(os.environ.get("POETRY_CACHE_DIR") or platformdirs.user_cache_path("pypoetry"))
     poetry = Path(os.environ.get("POETRY_VIRTUALENVS_PATH") or cache / "virtualenvs")
@@ -39,8 +38,8 @@ def outside(project: Path) -> list[Path]:
     return sorted(found, key=lambda prefix: -prefix.lstat().st_mtime)
 
 
-def of_task_runner(project: Path, tool: str, name: str = "") -> list[Path]:
-    """Those of "tox" or "nox", newest first. Without `name`, the ones whose names suggest tests."""
+def _task_environments(project: Path, tool: str, name: str = "") -> list[Path]:
+    """List what "tox" or "nox" made, newest first. Without `name`, take those whose names suggest tests."""
     found = [file.parent for file in (project / f".{tool}").glob("[!.]*/pyvenv.cfg")]
     if name:
         folder = re.sub(r"\W", "-", name) if tool == "nox" else name
@@ -56,12 +55,17 @@ def provide_own_python(provision: Provision) -> None:
     provide_import_path(provision)
 
 
-def provide_python(provision: Provision, command: str, *, pytest: bool) -> Path:
-    """Mount the interpreter and return its prefix. With `pytest`, one merely found on PATH must have it."""
-    prefix = provision.python or _named(command, provision) or chosen(provision)
+def provide(provision: Provision, script: str) -> None:
+    """Mount the project's interpreter. One merely found on PATH must have pytest, if that is called."""
+    if shell.names_program(script, "uv"):
+        provision.variables["UV_NO_SYNC"] = "1"
+    if not re.search(r"python|pytest|\bpip", script) and provision.nearest(*PROJECT_FILES) is None:
+        return
+    pytest = "pytest" in script
+    prefix = provision.python or _named(script, provision) or project_environment(provision)
     if prefix is None:
         found = [_on_path(name, provision) for name in ("python", "python3", "pytest")]
-        prefix = next((p for p in found if p and (not pytest or has_package(p, "pytest"))), Path(sys.prefix))
+        prefix = next((p for p in found if p and (not pytest or _has_package(p, "pytest"))), Path(sys.prefix))
     _mount(provision, prefix, editable=prefix != Path(sys.prefix))
     if prefix == Path(sys.prefix) and not _uses_langsmith(provision):
         # It came with us, not with the project, and adds seconds to every test run.
@@ -70,7 +74,10 @@ def provide_python(provision: Provision, command: str, *, pytest: bool) -> Path:
     for top in provision.tops[:1]:
         for metadata in (path for root in roots for path in (top / root).glob("*.egg-info")):
             provision.share_untracked(metadata)
-    return prefix
+    if provision.lender and pytest and not _has_package(prefix, "pytest"):
+        _lend_pytest(provision, prefix, provision.lender)
+    if not (prefix / "bin" / "python").exists():
+        provision.command = re.sub(r"^python ", "python3 ", provision.command)
 
 
 def _uses_langsmith(provision: Provision) -> bool:
@@ -94,13 +101,13 @@ def provide_import_path(provision: Provision, sites: Collection[Path] = ()) -> l
     return roots
 
 
-def has_package(prefix: Path, name: str) -> bool:
+def _has_package(prefix: Path, name: str) -> bool:
     return any((site / name).is_dir() or (site / f"{name}.py").is_file() for site in _site_folders(prefix))
 
 
-def lend_pytest(provision: Provision, prefix: Path, home: Path) -> None:
-    """Our own pytest, for an environment that has none and that we must not alter."""
-    specs = [importlib.util.find_spec(name) for name in _PYTEST_NEEDS if not has_package(prefix, name)]
+def _lend_pytest(provision: Provision, prefix: Path, home: Path) -> None:
+    """Share our own pytest with an environment that has none and that we must not alter."""
+    specs = [importlib.util.find_spec(name) for name in _PYTEST_NEEDS if not _has_package(prefix, name)]
     origins = [Path(spec.origin) for spec in specs if spec and spec.origin]
     sources = [path.parent if path.name == "__init__.py" else path for path in origins]
     sources += [info for source in sources for info in source.parent.glob(f"{source.name}-*.dist-info")]
@@ -117,7 +124,7 @@ def lend_pytest(provision: Provision, prefix: Path, home: Path) -> None:
 
 
 def _named(command: str, provision: Provision) -> Path | None:
-    """The environment of `/some/venv/bin/python`, `.venv/bin/pytest` or `python3.12`."""
+    """Find the environment of `/some/venv/bin/python`, `.venv/bin/pytest` or `python3.12`."""
     origin = provision.origin
     if found := re.search(
         r"""(?<![^\s"'=;&|])([^\s"'=;&|]{1,1000})/bin/(?:python[\d.]*|pytest|activate)\b""", command
@@ -126,31 +133,31 @@ def _named(command: str, provision: Provision) -> Path | None:
         inside = origin is not None and prefix.is_relative_to(origin)
         return prefix if _is_python(prefix) and (not inside or provision.share_untracked(prefix)) else None
     found = re.search(r"(?<![\w/])python3\.\d+", command)
-    if not found or ((usual := chosen(provision)) and (usual / "bin" / found[0]).exists()):
+    if not found or ((usual := project_environment(provision)) and (usual / "bin" / found[0]).exists()):
         return None
     return _on_path(found[0], provision)
 
 
-def chosen(provision: Provision) -> Path | None:
-    """The project's own environment, or else the active one. Of its own, one with pytest comes first."""
+def project_environment(provision: Provision) -> Path | None:
+    """Choose the project's own environment, preferring one with pytest, or else the active one."""
     projects = [top / folder for top in provision.tops for folder in provision.folders]
     names = [os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv"), ".venv", "venv", "env"]
     local = [project / name for project in projects for name in names if (project / name / "bin").is_dir()]
     local = [p for p in local if (p / "pyvenv.cfg").is_file() or (p / "conda-meta").is_dir()]
-    managed = [prefix for project in projects for prefix in outside(project)]
-    for_tasks = [p for each in projects for t in ("tox", "nox") for p in of_task_runner(each, t)]
+    managed = [prefix for project in projects for prefix in _managed_environments(project)]
+    for_tasks = [p for each in projects for t in ("tox", "nox") for p in _task_environments(each, t)]
     active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
     # An environment that the user activated for this project is a better guess than one of many.
     meant = [p for p in active if any(map(provision.relative, _installed_from(_site_folders(p))))]
     own = [prefix for prefix in [*local, *meant, *managed, *for_tasks] if _is_usable(prefix, provision)]
-    own.sort(key=lambda prefix: not has_package(prefix, "pytest"))
+    own.sort(key=lambda prefix: not _has_package(prefix, "pytest"))
     return next(iter(own), None) or next(filter(_is_python, active), None)
 
 
 def made_by(provision: Provision, tool: str, name: str) -> Path | None:
-    """An environment of tox or nox."""
+    """Find an environment that tox or nox has made."""
     projects = [top / provision.folder for top in provision.tops]
-    found = [prefix for project in projects for prefix in of_task_runner(project, tool, name)]
+    found = [prefix for project in projects for prefix in _task_environments(project, tool, name)]
     return next((prefix for prefix in found if _is_usable(prefix, provision)), None)
 
 
@@ -180,7 +187,7 @@ def _configuration(prefix: Path) -> dict[str, str]:
 
 
 def _bases(prefix: Path) -> list[Path]:
-    """The installation behind a virtual environment, under each name that its links use."""
+    """Find the installation behind a virtual environment, under each name that its links use."""
     programs = [
         prefix / "bin" / "python3",
         Path(_configuration(prefix).get("home", prefix / "bin"), "python3"),
@@ -222,7 +229,7 @@ def _mount(provision: Provision, prefix: Path, *, editable: bool) -> None:
 
 
 def _installed_from(sites: Collection[Path]) -> list[Path]:
-    """The source folders of packages that were installed from a folder, editable or not."""
+    """Find the source folders of packages that were installed from a folder, editable or not."""
     roots: list[Path] = []
     for site in sites:
         for file in sorted(site.glob("*.pth")):

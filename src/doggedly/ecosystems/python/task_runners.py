@@ -1,4 +1,4 @@
-"""What tox or nox would run. They themselves would build and install the project, which takes the network."""
+"""Running what tox, nox or `uv run` would run. They would first install packages, which needs the network."""
 
 import ast
 import configparser
@@ -9,8 +9,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-FILES = ("tox.ini", "tox.toml", "pyproject.toml", "noxfile.py")
+from doggedly.base.errors import Broken
+from doggedly.base.secrets import is_secret_variable
+from doggedly.ecosystems.common.provision import Provision
+from doggedly.ecosystems.python import environment
+from doggedly.ecosystems.python.environment import PYTEST
 
+_LAUNCHER = re.compile(
+    r"(?<![\w/-])(?:uv|poetry|pdm|pipenv|hatch|rye) run"
+    r"(?: +(?:--(?:extra|group|with|python|package) +\S+|--?[\w=.-]*))* +(?=py)"
+)
 _CALL = re.compile(
     r"(?:uvx? (?:run )?|poetry run |python3? -m )?(tox|nox)(?: r| run)?(?: -[rRq])*"
     r"(?: (?:-e|-s|--session)[ =]?([\w.-]+))?(?: -[rRq])*"
@@ -36,16 +44,51 @@ class Task:
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def called(command: str) -> tuple[str, str] | None:
-    """The tool and the environment that it names, or "", if the command is a plain call of one."""
-    found = _CALL.fullmatch(" ".join(command.split()))
-    return (found[1], found[2] or "") if found else None
+def bypass(provision: Provision) -> None:
+    """A launcher such as `uv run` is dropped, as the environment is read-only and already on PATH."""
+    command = _without_task_runner(provision.command, provision) if provision.on_host else provision.command
+    provision.command = _LAUNCHER.sub("", command)
 
 
-def task(tool: str, environment: str, files: Mapping[str, str]) -> Task | None:
-    """The first command that runs tests. None if the settings cannot be read without running them."""
+def _without_task_runner(command: str, provision: Provision) -> str:
+    """A call of tox or nox becomes the command that it would run, in the environment that it has made.
+
+    So does our own choice of pytest, if the project's environment is one of theirs.
+    """
+    if call := _CALL.fullmatch(" ".join(command.split())):
+        tool, name = call.groups("")
+        provision.python = environment.made_by(provision, tool, name)
+        if provision.python is None:
+            install = f"tox -e {name or 'py'} --notest" if tool == "tox" else f"{command} --install-only"
+            raise Broken(
+                f"{tool} has made no such environment here, and tests have no network. "
+                f"Run `{install}` once and resume, or start again with --setup '{install}'."
+            )
+    is_default = command == PYTEST and provision.lender
+    prefix = provision.python or (environment.project_environment(provision) if is_default else None)
+    if prefix is None or prefix.parent.name not in (".tox", ".nox"):
+        return command
+    tool = prefix.parent.name[1:]
+    found = task(tool, prefix.name, provision.texts)
+    provision.python = prefix
+    provision.variables |= {
+        n: v for n, v in (found.variables if found else {}).items() if not is_secret_variable(n, v)
+    }
+    how = (
+        f"as {tool}'s settings say"
+        if found
+        else f"with pytest, since {tool}'s settings name no plain command"
+    )
+    provision.notes.append(
+        f"Tests run in .{tool}/{prefix.name}, {how}. No other of its environments is tried."
+    )
+    return found.command if found else PYTEST
+
+
+def task(tool: str, name: str, files: Mapping[str, str]) -> Task | None:
+    """Find the first command that runs tests, unless the settings would have to be run to read it."""
     try:
-        found = _nox(files.get("noxfile.py", ""), environment) if tool == "nox" else _tox(files, environment)
+        found = _nox(files.get("noxfile.py", ""), name) if tool == "nox" else _tox(files, name)
         for words, variables in found:
             if _RUNS_TESTS.search(" ".join(words)) and (command := _plain(words)):
                 return Task(command, variables)
@@ -72,7 +115,7 @@ def _tox(files: Mapping[str, str], name: str) -> Iterator[tuple[list[str], dict[
 
 
 def _for_environment(text: str, name: str) -> Iterator[str]:
-    """The lines of a setting, without those whose `factor:` is for other environments."""
+    """Yield the lines of a setting, without those whose `factor:` is for other environments."""
     factors = set(name.split("-"))
     for line in filter(None, map(str.strip, re.sub(r"\\\n", " ", text).splitlines())):
         condition = re.match(r"([\w!,.-]+): +", line)
@@ -103,9 +146,9 @@ def _filled(text: str) -> str:
     return text
 
 
-def _nox(source: str, environment: str) -> Iterator[tuple[list[str], dict[str, str]]]:
+def _nox(source: str, name: str) -> Iterator[tuple[list[str], dict[str, str]]]:
     sessions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
-    for session in (each for each in sessions if each.name == environment.partition("-")[0]):
+    for session in (each for each in sessions if each.name == name.partition("-")[0]):
         for call in (node for node in ast.walk(session) if isinstance(node, ast.Call)):
             words = [word for word in call.args if "posargs" not in ast.unparse(word)]
             if isinstance(call.func, ast.Attribute) and call.func.attr == "run":
@@ -113,7 +156,7 @@ def _nox(source: str, environment: str) -> Iterator[tuple[list[str], dict[str, s
 
 
 def _plain(words: list[str]) -> str | None:
-    """Without coverage and reports. None if a word is still unknown."""
+    """Drop the options for coverage and reports. Return None if a placeholder is left."""
     if "coverage" in words[:3] and "run" in words:
         rest = words[words.index("run") + 1 :]
         starts = (at for at, word in enumerate(rest) if word == "-m" or word.endswith(".py"))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from doggedly.base.errors import ToolError
 from doggedly.coding.fix.state import FixTask
 from doggedly.coding.judging import open_session
+from doggedly.ecosystems import ECOSYSTEMS
 from doggedly.ecosystems.common.report import Suite
 from doggedly.runtime.context import Context
 from doggedly.sandbox.environment import in_folder
@@ -18,21 +19,7 @@ _MAX_PACKAGES = 20
 _PACKAGE = re.compile(r"@?[A-Za-z0-9][\w./-]{0,200}(?:\[[\w,-]+\])?(?:(?:@|[<>=!~]=?)[\w.*^~<>=!,+-]{1,80})?")
 _ARCHIVE = ".doggedly-manifests.tar"
 _FOLDER = ".doggedly-packages"
-
-# By the file that shows it: the command, its flag for a development dependency, and the files that it writes.
-_PYTHON = {
-    "uv.lock": ("uv add", "--dev", "pyproject.toml uv.lock"),
-    "poetry.lock": ("poetry install && poetry add", "--group dev", "pyproject.toml poetry.lock"),
-    "pdm.lock": ("pdm install && pdm add", "--dev", "pyproject.toml pdm.lock"),
-}
-_OTHERS = {
-    "pnpm-lock.yaml": ("pnpm add --ignore-workspace-root-check", "--save-dev", "package.json pnpm-lock.yaml"),
-    "yarn.lock": ("yarn add", "--dev", "package.json yarn.lock"),
-    "package-lock.json": ("npm install --no-audit", "--save-dev", "package.json package-lock.json"),
-    "package.json": ("npm install --no-audit --no-package-lock", "--save-dev", "package.json"),
-    "go.mod": ("go mod download && go get", "", "go.mod go.sum"),
-    "Cargo.toml": ("cargo add", "--dev", "Cargo.toml Cargo.lock"),
-}
+_MANAGERS = [manager for each in ECOSYSTEMS for manager in each.package_managers]
 
 
 class Install(NamedTuple):
@@ -43,17 +30,15 @@ class Install(NamedTuple):
 
 
 def plan(suite: Suite, files: Collection[str], packages: Sequence[str], *, dev: bool) -> Install:
-    """Raises ToolError, for the model."""
+    """Choose the command that adds the packages. A mistake raises ToolError, for the model."""
     if not 0 < len(packages) <= _MAX_PACKAGES or not all(map(_PACKAGE.fullmatch, packages)):
         raise ToolError(f"Give 1 to {_MAX_PACKAGES} package names, each with at most a version.")
     folder, names = suite["environment"].get("folder", ""), " ".join(map(shlex.quote, packages))
-    python = suite["runner"] in ("pytest", "unittest")
-    for sign, (command, flag, manifests) in (_PYTHON if python else _OTHERS).items():
-        if posixpath.join(folder, sign) in files:
-            fetch = " && cargo fetch" * (sign == "Cargo.toml")
-            return Install(f"{command}{f' {flag}' if dev and flag else ''} {names}{fetch}", manifests.split())
-    if python:
-        return Install(f"pip install {names}", [])
+    own = [manager for manager in _MANAGERS if suite["runner"] in manager.runners]
+    for manager in own or [manager for manager in _MANAGERS if not manager.runners]:
+        if not manager.file or posixpath.join(folder, manager.file) in files:
+            arguments = f"{manager.dev_flag if dev else ''} {names}".lstrip()
+            return Install(manager.add.format(arguments), manager.writes.split())
     raise ToolError("No package manager that can be run here was found for this project.")
 
 
@@ -80,7 +65,7 @@ async def install(context: Context, job: FixTask, commit: str, chosen: Install) 
 
 
 async def _beside(context: Context, job: FixTask, suite: Suite, command: str) -> Suite:
-    """In a folder on the import path. pip sees what the project has, and fetches only what it lacks."""
+    """Install into a folder on the import path. pip fetches only what the project lacks."""
     environment, options = suite["environment"], job["options"]
     bins = [path for path in environment.get("path", ()) if "node_modules" not in path]
     python = shlex.quote(f"{bins[0]}/python3") if bins else "python3"

@@ -120,6 +120,18 @@ def mentions(command: str, *words: str) -> bool:
     return any(re.search(rf"(?<![A-Za-z]){re.escape(word)}(?![A-Za-z])", command) for word in words)
 
 
+def names_program(script: str, programs: str) -> bool:
+    return re.search(rf"(?<![\w.-])(?:{programs})(?![\w./-])", script) is not None
+
+
+def first_folder(command: str) -> str:
+    """Return the folder of the `cd` that starts a command, unless the shell would expand its name."""
+    match next(_split(command.lstrip()), None):
+        case ["cd", folder] if shlex.quote(folder) in command or not re.search(r"[$`~*?]", folder):
+            return "" if folder == "." else posixpath.normpath(folder)
+    return ""
+
+
 def make_calls(command: str) -> Iterator[Call]:
     """An empty name stands for the default target."""
     for call in _calls_of(command, _MAKES):
