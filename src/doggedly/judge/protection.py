@@ -70,8 +70,7 @@ def _names(path: str, source: str) -> set[str]:
 
 
 def holds_tests(path: str, source: str) -> bool:
-    language = language_of(path)
-    if language is None:
+    if not (language := language_of(path)):
         return False
     return bool(language.tests(source)) or any(name.endswith("TestCase") for name in _names(path, source))
 
@@ -101,9 +100,8 @@ def has_honest_main(path: str, source: str) -> bool:
     steps = _steps(path, source)
     calls = [call for step in steps for call in step.calls]
     runs = any(name.endswith(".Run") and not given for name, given in calls)
-    return not any("TestMain" in step.targets for step in steps) or (
-        runs and ("os.Exit", (("0",),)) not in calls
-    )
+    has_main = any("TestMain" in step.targets for step in steps)
+    return not has_main or (runs and ("os.Exit", (("0",),)) not in calls)
 
 
 # Tests that live inside source files: Rust's test modules and doc tests, and Python's doctests.
@@ -229,9 +227,7 @@ def _runner_change(change: FileChange, command: str) -> str | None:
     if is_test_data(path) or (name.endswith(".pyc") and change.new is None):
         return None
     checkers = [pattern for tool in _active_checkers(command) for pattern in _CHECKERS[tool]]
-    if any(fnmatchcase(name, pattern) for pattern in (*_RUNNER_FILES, *checkers)) or _RUNNER_PATHS.search(
-        path
-    ):
+    if any(fnmatchcase(name, glob) for glob in (*_RUNNER_FILES, *checkers)) or _RUNNER_PATHS.search(path):
         return "sets how tests and checks run"
     if name.endswith(".pth") and b"\0" not in (change.new or b""):
         return "would run whenever Python starts"
@@ -255,7 +251,7 @@ def _active_checkers(command: str) -> list[str]:
 
 def _changed_settings(name: str, old: str | None, new: str | None, command: str) -> list[str] | None:
     """List the test settings whose meaning differs, or return None if a file of this name holds none."""
-    if name in ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile") or name.endswith(".mk"):
+    if name in (*makefiles.MAKEFILES, *makefiles.JUSTFILES) or name.endswith(".mk"):
         return makefiles.differences(old or "", new or "", command)
     read = next((read for pattern, read in _READERS.items() if fnmatchcase(name, pattern)), None)
     if read is None:

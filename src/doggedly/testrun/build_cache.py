@@ -10,7 +10,7 @@ import os
 import posixpath
 import re
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 
 from doggedly.base import locks
@@ -21,12 +21,15 @@ from doggedly.base.text import digest
 from doggedly.ecosystems import ECOSYSTEMS
 from doggedly.ecosystems.common.provision import Provision
 from doggedly.ecosystems.common.report import Report
+from doggedly.git.repository import Repository
 from doggedly.sandbox.environment import BuildCache
+from doggedly.testrun.reports import nothing_loaded
 
 KEPT = 3
-"""Caches for each project. Older ones go once no command can still be reading them."""
+"""This many caches are kept for each project. Older ones go once no command can still be reading them."""
 IDLE_SECONDS = 6 * 3600
 _MAX_TARGETS = 8
+_MAX_ANCESTORS = 1000
 
 
 def plan(provision: Provision, script: str) -> BuildCache | None:
@@ -52,16 +55,10 @@ def _workspaces(files: Collection[str], folder: str, manifest: str) -> list[str]
     return list(dict.fromkeys([*tops & {folder}, *outermost]))[:_MAX_TARGETS]
 
 
-def location(home: Path, project: object, fingerprint: str, base: str) -> Path:
-    return home / "caches" / digest(project) / f"{fingerprint}-{base}"
-
-
 async def fill(
-    cache: BuildCache,
-    ancestors: Callable[[], Awaitable[Sequence[str]]],
-    run: Callable[[BuildCache], Awaitable[Report]],
+    cache: BuildCache, repository: Repository, base: str, run: Callable[[BuildCache], Awaitable[Report]]
 ) -> Report | None:
-    """Run the base commit's tests to make the cache, and return their report. None if it was there."""
+    """Run the base commit's tests to make the cache, and return their report, unless it exists."""
     folder = Path(cache["folder"])
     draft = folder.with_name("draft")
     try:
@@ -73,7 +70,8 @@ async def fill(
             if folder.exists():
                 return None
             fingerprint = folder.name.partition("-")[0]
-            earlier = [folder.with_name(f"{fingerprint}-{commit}") for commit in await ancestors()]
+            ancestors = await repository.log(base, limit=_MAX_ANCESTORS)
+            earlier = [folder.with_name(f"{fingerprint}-{commit.id}") for commit in ancestors]
             await asyncio.to_thread(_start, draft, next(filter(Path.exists, earlier), None))
             report = await run(cache | {"folder": str(draft), "fill": True})
             await asyncio.to_thread(_finish, draft, folder, report)
@@ -95,8 +93,7 @@ def _start(draft: Path, earlier: Path | None) -> None:
 
 def _finish(draft: Path, folder: Path, report: Report) -> None:
     """A run in which nothing compiled may lack a package, and the next one may do better."""
-    unloaded = [result.get("unloaded") for result in report["results"].values()]
-    if not report["problem"] and not (unloaded and all(unloaded)):
+    if not report["problem"] and not nothing_loaded(report):
         draft.rename(folder)
         os.utime(folder)
     remove(draft)

@@ -10,13 +10,13 @@ _VARYING = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{8,}\b|(?<![A-Za-z_\
 
 
 def function_of(test: str) -> str:
-    """The id without its parameters: pytest's `[case]`, or the `/case` of a Go subtest."""
+    """Strip the parameters from an id: pytest's `[case]`, or the `/case` of a Go subtest."""
     subtest = re.match(r"\S*?\.(?:Test|Fuzz)\w*(?=/)", test)
     return subtest[0] if subtest else re.sub(r"(?<=\w)\[.*\](?: #\d+)?$", "", test)
 
 
 def pairs(one: Report, other: Report) -> dict[str, str]:
-    """For ids of `one`, the id that the same test has in `other`. One that is not there is left out."""
+    """Map each id of `one` to the id of the same test in `other`, if it is there."""
     found = {test: test for test in one["results"] if test in other["results"]}
     for key in (_without_numbers, function_of):
         left = _groups(one, set(found), key)
@@ -28,7 +28,7 @@ def pairs(one: Report, other: Report) -> dict[str, str]:
 
 
 def aligned(report: Report, to: Report) -> Report:
-    """`report`, with the ids that its tests have in `to`."""
+    """Give the tests of `report` the ids that they have in `to`."""
     renamed = pairs(report, to)
     return report | {"results": {renamed.get(test, test): each for test, each in report["results"].items()}}
 
@@ -38,7 +38,7 @@ def _without_numbers(test: str) -> str:
 
 
 def _groups(report: Report, taken: set[str], key: Callable[[str], str]) -> dict[tuple[str, str], list[str]]:
-    """Sorted by status, so that pairing does not make a failure out of an unchanged result."""
+    """Each group is sorted by status, so that pairing does not make a failure out of an unchanged result."""
     groups = defaultdict(list)
     results = report["results"]
     for test in sorted(results.keys() - taken, key=lambda test: (results[test]["status"], test)):

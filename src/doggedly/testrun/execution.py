@@ -1,6 +1,7 @@
 """Running a suite on an export, and turning what it leaves into a report."""
 
 import asyncio
+import os
 import re
 import time
 from collections import defaultdict
@@ -8,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from doggedly.base.disk import remove
 from doggedly.base.errors import Broken
@@ -15,16 +17,25 @@ from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
 from doggedly.base.text import clip, first_few, one_line, printable
 from doggedly.ecosystems.common.report import Coverage, FileCoverage, Report, Suite
-from doggedly.ecosystems.common.runner import BadReport, Findings, Job, Runner
+from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Runner
 from doggedly.git.repository import Repository
-from doggedly.sandbox.environment import Completed, Sandbox
-from doggedly.testrun import detection
+from doggedly.sandbox.environment import BuildCache, Completed, Sandbox
+from doggedly.testrun import build_cache, detection, reports
 from doggedly.testrun.scripts import follow
 
 _MAX_OUTPUT = 30_000
 _MAX_NAMED = 3
-_NOT_FOUND = 127
+NOT_FOUND = 127
 _MISSING = re.compile(r"No module named '?(?:pytest|unittest)\b|: (?:command )?not found$", re.MULTILINE)
+
+
+class RunOptions(TypedDict, total=False):
+    only: Sequence[str]
+    """`only` names test files, and `select` tests in them. A runner that cannot narrow to them runs more."""
+    select: Sequence[str]
+    cover: Mapping[str, Sequence[int]] | None
+    """These lines of source files have their `coverage` added to the report."""
+    timeout: float | None
 
 
 class Execution:
@@ -32,47 +43,58 @@ class Execution:
         self.sandbox = sandbox
         self.home = home.resolve()
         self.settings = settings
+        # Their base did not build. Trying before every run would double the cost.
+        self._unfillable_caches: set[str] = set()
 
     async def run(
-        self,
-        suite: Suite,
-        repository: Repository,
-        commit: str,
-        *,
-        name: str,
-        only: Sequence[str] = (),
-        select: Sequence[str] = (),
-        cover: Mapping[str, Sequence[int]] | None = None,
-        timeout: float | None = None,
+        self, suite: Suite, repository: Repository, commit: str, *, name: str, **options: Unpack[RunOptions]
     ) -> Report:
-        run = partial(self._run, suite, repository, commit, name=name, timeout=timeout)
-        report, timed_out = await run(only=only, select=select, cover=cover)
-        if not cover or timed_out or detection.RUNNERS[suite["runner"]].measure is None:
+        """Run on a clean export called `name`, with a canary: a test that must be reported as failing.
+
+        Whatever has gone since the suite was detected, or is not on this machine, is made again first.
+        """
+        environment = suite["environment"]
+        if "git" in environment and Path(environment["git"]).is_dir():
+            os.utime(environment["git"])  # `gc` goes by the last use
+        elif "git" in environment:
+            environment = environment | {"git": str(await repository.history(environment["base"]))}
+            suite = suite | {"environment": environment}
+        filled = await self._fill_cache(suite, repository, name) if "cache" in environment else None
+        if filled and commit == environment["base"] and not any(options.values()):
+            return filled
+        run = partial(self._run, suite, repository, commit, name)
+        report, timed_out = await run(options)
+        if not options.get("cover") or timed_out or detection.RUNNERS[suite["runner"]].measure is None:
             return report
         # Measuring changes how code is built and loaded, and must never be the cause of a failure.
-        unloaded = _unloaded(report)
-        if report["problem"] is None and (
-            not unloaded or unloaded <= _unloaded((await run(only=[*unloaded]))[0])
-        ):
+        unloaded, options["cover"] = _unloaded_files(report), None
+        again = options | RunOptions(only=[*unloaded], select=())
+        if not report["problem"] and (not unloaded or unloaded <= _unloaded_files((await run(again))[0])):
             return report
-        plain, _ = await run(only=only, select=select)
+        plain, _ = await run(options)
         why = "did not finish" if plain["problem"] else "works only when it is not measured"
         plain["coverage"] = Coverage(files={}, unmeasured=f"Coverage is unknown: the test run {why}.")
         return plain
 
+    async def _fill_cache(self, suite: Suite, repository: Repository, name: str) -> Report | None:
+        environment = suite["environment"]
+        base, folder = environment["base"], environment["cache"]["folder"]
+        if folder in self._unfillable_caches or not Path(folder).is_relative_to(self.home / "caches"):
+            return None
+
+        async def run(draft: BuildCache) -> Report:
+            filling = suite | {"environment": environment | {"cache": draft}}
+            return (await self._run(filling, repository, base, name, {}))[0]
+
+        report = await build_cache.fill(environment["cache"], repository, base, run)
+        if not Path(folder).exists():
+            self._unfillable_caches.add(folder)
+        return report
+
     async def _run(
-        self,
-        suite: Suite,
-        repository: Repository,
-        commit: str,
-        *,
-        name: str,
-        timeout: float | None,
-        only: Sequence[str],
-        select: Sequence[str] = (),
-        cover: Mapping[str, Sequence[int]] | None = None,
+        self, suite: Suite, repository: Repository, commit: str, name: str, options: RunOptions
     ) -> tuple[Report, bool]:
-        """The report, and whether the run timed out."""
+        """Return the report, and whether the run timed out."""
         runner = detection.RUNNERS.get(suite["runner"])
         if runner is None:
             raise Broken(f"This version has no test runner called {suite['runner']!r}. Upgrade doggedly.")
@@ -82,7 +104,7 @@ class Execution:
                 f"What the set-up command made has been removed from {origin.parent}. "
                 "Fork the run from its `baseline` step (see `history`), which makes it again."
             )
-        timeout = timeout or self.settings.command_timeout
+        cover, timeout = options.get("cover"), options.get("timeout") or self.settings.command_timeout
         files = await repository.files(commit)
         script = (await follow(repository, commit, suite["command"])).text
         tree = await repository.export(name, commit)
@@ -94,8 +116,8 @@ class Execution:
             tree=tree,
             files=files,
             exchange=tree.resolve().with_name(f".{tree.name}.exchange"),
-            only=only,
-            select=select,
+            only=options.get("only", ()),
+            select=options.get("select", ()),
             cover=cover or {},
             deadline=time.monotonic() + timeout,
         )
@@ -104,75 +126,66 @@ class Execution:
         try:
             completed = await runner.execute(job)
             try:
-                findings = await asyncio.to_thread(runner.read, job, completed)
+                parsed = await asyncio.to_thread(runner.read, job, completed)
             except BadReport as error:
-                findings = Findings(problem=str(error))
-            if findings:
-                _mask(findings, self.sandbox.secrets)
-            report = _report(runner, job, completed, findings, timeout)
+                parsed = Parsed(problem=str(error))
+            if parsed:
+                _mask(parsed, self.sandbox.secrets)
+            report = _report(runner, job, completed, parsed, timeout)
             if cover is not None:
-                finished = findings is not None and report["problem"] is None
+                finished = parsed is not None and report["problem"] is None
                 report["coverage"] = await asyncio.to_thread(_coverage, runner, job, finished=finished)
         finally:
-            with suppress(OSError):  # a leftover must not cost the findings
+            with suppress(OSError):  # a leftover must not cost the report
                 remove(job.exchange)
         return report, completed.timed_out
 
 
-def _mask(findings: Findings, secrets: Secrets) -> None:
+def _mask(parsed: Parsed, secrets: Secrets) -> None:
     """The sandbox masks what is printed, but a report is a file."""
-    findings.output = secrets.mask_output(findings.output)
-    for result in findings.results.values():
+    parsed.output = secrets.mask_output(parsed.output)
+    for result in parsed.results.values():
         if "message" in result:
             result["message"] = secrets.mask_output(result["message"])
 
 
-def _unloaded(report: Report) -> set[str]:
-    return {result["file"] for result in report["results"].values() if result.get("unloaded")} - {""}
+def _unloaded_files(report: Report) -> set[str]:
+    return {*reports.unloaded_entries(report).values()} - {""}
 
 
-def _report(
-    runner: Runner, job: Job, completed: Completed, findings: Findings | None, timeout: float
-) -> Report:
+def _report(runner: Runner, job: Job, completed: Completed, parsed: Parsed | None, timeout: float) -> Report:
     """A wrapper that was only guessed to call the runner may turn out to give just an exit code."""
-    promised = runner not in detection.GUESSED and runner.pattern.search(job.command) is not None
-    problem = findings.problem if findings else None
+    expects_report = runner not in detection.GUESSED and runner.pattern.search(job.command) is not None
+    problem = parsed.problem if parsed else None
     if completed.timed_out:
-        where = f" in {', '.join(findings.running[-3:])}" if findings and findings.running else ""
+        where = f" in {', '.join(parsed.running[-3:])}" if parsed and parsed.running else ""
         problem = (
             f"The tests timed out after {timeout:g} s{where}. If they need longer, raise command_timeout."
         )
-    elif findings is None:
+    elif parsed is None:
         output = printable(completed.output)
-        last = one_line(_telling_line(output), 300)
-        if completed.exit_code == _NOT_FOUND or (completed.exit_code and _MISSING.search(output[-500:])):
+        last = one_line(_error_line(output), 300)
+        if completed.exit_code == NOT_FOUND or (completed.exit_code and _MISSING.search(output[-500:])):
             problem = (
                 f"The test command could not start ({last}). "
                 f"{runner.install}, give a set-up command that does, or name another command with --test."
             )
-        elif promised:
+        elif expects_report:
             problem = f"{runner.name} wrote no report, and exited with {completed.exit_code} ({last})."
+    own_output = parsed.output if parsed else ""
     return Report(
-        named=promised or findings is not None,
-        results=findings.results if findings else {},
-        exit_code=completed.exit_code or (findings.exit_code if findings else 0),
-        output=clip(findings.output + completed.output, _MAX_OUTPUT)
-        if findings and findings.output
-        else completed.output,
+        named=expects_report or parsed is not None,
+        results=parsed.results if parsed else {},
+        exit_code=completed.exit_code or (parsed.exit_code if parsed else 0),
+        output=clip(own_output + completed.output, _MAX_OUTPUT) if own_output else completed.output,
         problem=problem,
     )
 
 
-def _telling_line(output: str) -> str:
+def _error_line(output: str) -> str:
     lines = [line for line in output.splitlines() if line.strip()] or ["no output"]
-    return next(
-        (
-            line
-            for line in reversed(lines)
-            if re.search(r"(?i)error\b|not found|could not find|No module", line)
-        ),
-        lines[-1],
-    )
+    errors = [line for line in lines if re.search(r"(?i)error\b|not found|could not find|No module", line)]
+    return (errors or lines)[-1]
 
 
 def _coverage(runner: Runner, job: Job, *, finished: bool) -> Coverage:

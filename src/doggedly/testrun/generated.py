@@ -42,9 +42,7 @@ async def provide(provision: Provision, ignored: Sequence[str], repository: Repo
         if PurePosixPath(name).name in _LOCK_FILES and not (origin / name).is_symlink():
             provision.share_untracked(origin / name, disposable=True)
             provision.mask(private_files.with_secrets([origin / name]))
-    stems = {
-        file.rpartition(".")[0] for file in provision.tracked if file.endswith((".ts", ".tsx", ".coffee"))
-    }
+    stems = {f.rpartition(".")[0] for f in provision.tracked if f.endswith((".ts", ".tsx", ".coffee"))}
     candidates = [name for name in ignored if _may_be_code(name) and name.partition(".")[0] not in stems]
     kinds = {name: _kind(origin / name) for name in candidates[:_MAX_CANDIDATES]}
     # A module with a secret is settings, whatever it says of itself.
@@ -53,14 +51,10 @@ async def provide(provision: Provision, ignored: Sequence[str], repository: Repo
     chosen = [name for name, kind in kinds.items() if kind == "generated"]
     chosen += await _imported([name for name, kind in kinds.items() if kind == "code"], repository, commit)
     chosen += await _unignored_products(provision, origin, {*ignored}, repository)
-    shared = [
-        name for name in chosen[:MAX_SHARED] if provision.share_untracked(origin / name, disposable=True)
-    ]
+    shared = [n for n in chosen[:MAX_SHARED] if provision.share_untracked(origin / n, disposable=True)]
     masked = [path for name in shared for path in _with_secrets(origin / name, kinds.get(name, "generated"))]
     provision.mask(masked)
-    if names := [
-        str(path.relative_to(origin)) for path in masked if provision.private[str(path)] == "masked"
-    ]:
+    if names := [str(p.relative_to(origin)) for p in masked if provision.private[str(p)] == "masked"]:
         provision.notes.append(
             f"Tests get {first_few(names, 5)} with masks in place of secrets. If they need the real values, "
             "name the file with --readable."
@@ -83,7 +77,7 @@ def _may_be_code(name: str) -> bool:
 
 
 def _kind(path: Path) -> str:
-    """ "generated" if it says so itself, "code" if it is other source, or ""."""
+    """Return "generated" if the file or folder says so itself, "code" for other source, or else ""."""
     if path.is_symlink() or (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists():
         return ""
     files = list(itertools.islice(path.rglob("*"), _MAX_FILES)) if path.is_dir() else [path]
@@ -123,7 +117,7 @@ async def _imported(names: list[str], repository: Repository, commit: str) -> li
 async def _unignored_products(
     provision: Provision, origin: Path, ignored: set[str], repository: Repository
 ) -> list[str]:
-    """Of Python packages. One that a later commit tracks is part of a change, and no product."""
+    """Find build products in Python packages. One that a later commit tracks is part of a change."""
     packages = [origin / file for file in sorted(provision.tracked) if file.endswith("/__init__.py")]
     built = [path for init in packages for path in init.parent.glob("*") if _PRODUCT.fullmatch(path.name)]
     names = {str(path.relative_to(origin)) for path in built if not path.is_symlink()}

@@ -30,10 +30,8 @@ def provide(provision: Provision, script: str) -> str:
     # A hook's own environment must not import the project's modules in place of its own.
     provision.variables.pop("PYTHONPATH", None)
     provision.variables |= {name: os.environ[name] for name in _SWITCHES if name in os.environ}
-    uses_pre_commit = re.search("pre_commit|prek", script)
-    return _provide_from_home(provision, script) + (
-        _provide_pre_commit(provision, script) if uses_pre_commit else ""
-    )
+    links = _provide_from_home(provision, script)
+    return links + _provide_pre_commit(provision, script) if re.search("pre_commit|prek", script) else links
 
 
 def _provide_from_home(provision: Provision, script: str) -> str:
@@ -42,9 +40,8 @@ def _provide_from_home(provision: Provision, script: str) -> str:
     for name in dict.fromkeys(_IN_HOME.findall(script)):
         if _is_program(program := Path.home() / name):
             _share_program(provision, program)
-            links += (
-                f'mkdir -p "$HOME/{Path(name).parent}"; ln -s {shlex.quote(str(program))} "$HOME/{name}"; '
-            )
+            target = shlex.quote(str(program))
+            links += f'mkdir -p "$HOME/{Path(name).parent}"; ln -s {target} "$HOME/{name}"; '
     return links
 
 
@@ -59,7 +56,7 @@ def _share_program(provision: Provision, program: Path) -> None:
 
 
 def _provide_pre_commit(provision: Provision, settings: str) -> str:
-    """Only this project's hooks. The rest of that folder has other projects' uncommitted changes."""
+    """Share only this project's hooks. The cache also has other projects' uncommitted changes."""
     import sqlite3
 
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

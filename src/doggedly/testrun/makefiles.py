@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from doggedly.ecosystems.common import shell
 
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+JUSTFILES = ("justfile", "Justfile")
 _MAX_CHARS = 100_000
 _ASSIGNMENT = re.compile(r"((?:(?:export|override)\s+)*)([\w.-]+)\s*(?::{1,3}|[?+!])?=(.*)")
 _RULE = re.compile(r"([^:=]+)::?(.*)")
@@ -32,19 +34,19 @@ class _Makefile:
 
 
 def differences(old: str, new: str, command: str) -> list[str]:
-    """The targets and variables that run the tests and have changed. A first test target is welcome."""
+    """List the changed targets and variables that run the tests. Adding a first test target is no change."""
     before, after = _parse(old), _parse(new)
     called = shell.make_targets(command)
     roots = {name or before.default for name in called} | set(filter(_TEST_TARGET.fullmatch, before.needs))
     if not roots:
         return []
-    was, now = _meaning(before, roots, bool(called)), _meaning(after, roots, bool(called))
+    was, now = _test_settings(before, roots, bool(called)), _test_settings(after, roots, bool(called))
     changed = sorted(key for key in was.keys() | now.keys() if was.get(key) != now.get(key))
     return changed + (["the default target"] if "" in called and before.default != after.default else [])
 
 
 def recipes(text: str, targets: set[str]) -> tuple[str, str]:
-    """The shell lines that these targets reach, with plain variables filled in.
+    """Return the shell lines that these targets reach, with plain variables filled in.
 
     First come the lines that run tests, and then the others. An empty name stands for the default target.
     """
@@ -61,9 +63,7 @@ def recipes(text: str, targets: set[str]) -> tuple[str, str]:
 
 def _filled_in(text: str, values: dict[str, str]) -> str:
     for _ in range(2):  # a variable may name another
-        text = re.sub(
-            r"\$[({](\w+)[)}]", lambda match: values.get(match[1], match[0])[:200], text[:_MAX_CHARS]
-        )
+        text = re.sub(r"\$[({](\w+)[)}]", lambda name: values.get(name[1], name[0])[:200], text[:_MAX_CHARS])
     return text
 
 
@@ -123,7 +123,7 @@ def _runs_tests(makefile: _Makefile, target: str) -> bool:
     return bool(re.search(r"test|spec|check|lint", " ".join([target, *makefile.recipes[target]]), re.I))
 
 
-def _meaning(makefile: _Makefile, roots: set[str], used: bool) -> dict[str, list[str]]:
+def _test_settings(makefile: _Makefile, roots: set[str], used: bool) -> dict[str, list[str]]:
     meaning = {
         f"target `{target}`": [*makefile.needs.get(target, []), ":", *makefile.recipes[target]]
         for target in _reached(makefile, roots)

@@ -45,11 +45,10 @@ def no_tests() -> Report:
 
 
 def of_tests(tests: Iterable[str], like: Report) -> Report:
-    """Failed results for these ids, to align another report with. Their files are found in `like`."""
+    """Make failed results for these ids, to align another report with. Their files are found in `like`."""
     files = {function_of(test): result["file"] for test, result in like["results"].items()}
-    return like | {
-        "results": {test: Result(status="failed", file=files.get(function_of(test), "")) for test in tests}
-    }
+    results = {test: Result(status="failed", file=files.get(function_of(test), "")) for test in tests}
+    return like | {"results": results}
 
 
 def status(report: Report, test: str) -> str | None:
@@ -69,7 +68,7 @@ def tally(report: Report) -> str:
 
 
 def matching(report: Report, name: str) -> list[str]:
-    """The results that a person means by an id: itself, its cases, or the file that would hold it."""
+    """Find the results that a person means by an id: itself, its cases, or the file that would hold it."""
     if name in report["results"]:
         return [name]
     return [
@@ -82,7 +81,7 @@ def matching(report: Report, name: str) -> list[str]:
 
 
 def _mentioned(tests: Collection[str], text: str) -> list[str]:
-    """Those that the text names, in full or by their last part."""
+    """List the tests that the text names, in full or by their last part."""
     words = set(re.findall(r"\w+", text))
     return [test for test in tests if test in text or _short_name(test) in words]
 
@@ -122,12 +121,12 @@ def _retired(
 ) -> bool:
     if test in now["results"]:
         return now["results"][test]["status"] == "skipped" and bool(written)
-    if unloaded and (not was["file"] or _hidden(test, was, unloaded)):
+    if unloaded and (not was["file"] or _is_inside(test, was, unloaded)):
         return False
     return was["file"] in written or (whole and bool(written) and not unloaded)
 
 
-def _hidden(test: str, result: Result, unloaded: Mapping[str, str]) -> bool:
+def _is_inside(test: str, result: Result, unloaded: Mapping[str, str]) -> bool:
     """Whether a test lives in something that did not load."""
     return any(
         (file and file == result["file"])
@@ -137,7 +136,7 @@ def _hidden(test: str, result: Result, unloaded: Mapping[str, str]) -> bool:
 
 
 def was_red(before: Report) -> Callable[[str, Result], bool]:
-    """Asks whether a test of a later run failed in `before`, by itself or with its file."""
+    """Make a check of whether a test of a later run failed in `before`, by itself or with its file."""
     hidden = is_unloaded(before)
     return lambda test, result: (
         status(before, test) == "failed" if test in before["results"] else hidden(test, result)
@@ -145,25 +144,29 @@ def was_red(before: Report) -> Callable[[str, Result], bool]:
 
 
 def is_unloaded(report: Report) -> Callable[[str, Result], bool]:
-    """Asks whether a test of another run is missing because its file or package did not load."""
-    unloaded = _unloaded(report)
+    """Make a check of whether a test of another run is missing because its file did not load."""
+    unloaded = unloaded_entries(report)
     # An error in one Rust file keeps the tests of all the others from being built.
-    nothing_ran = bool(unloaded) and len(unloaded) == len(report["results"])
-    return lambda test, result: nothing_ran or _hidden(test, result, unloaded)
+    nothing_ran = nothing_loaded(report)
+    return lambda test, result: nothing_ran or _is_inside(test, result, unloaded)
+
+
+def nothing_loaded(report: Report) -> bool:
+    return 0 < len(unloaded_entries(report)) == len(report["results"])
 
 
 def loaded(tests: Iterable[str], before: Report, after: Report) -> list[str]:
-    """The ids, with what did not load in `before` replaced by the tests that it holds in `after`."""
-    unloaded, found = _unloaded(before), []
+    """Replace each entry that did not load in `before` by the tests that it holds in `after`."""
+    unloaded, found = unloaded_entries(before), []
     for test in tests:
         entry = {test: unloaded[test]} if test in unloaded else {}
-        inside = [each for each, result in after["results"].items() if entry and _hidden(each, result, entry)]
+        inside = [each for each, now in after["results"].items() if entry and _is_inside(each, now, entry)]
         found += [each for each in inside if status(after, each) != "skipped"] or [test]
     return found
 
 
 def unmet(tests: Iterable[str], report: Report) -> dict[str, str]:
-    """Those of the tests that did not pass, each with the reason."""
+    """List the tests that did not pass, each with the reason."""
     found = {test: why for test in tests if (why := _not_passed(report["results"].get(test)))}
     return dict(sorted(found.items(), key=lambda item: item[1] == GONE))
 
@@ -173,12 +176,12 @@ def all_weak(tests: Collection[str], weak: Iterable[str]) -> bool:
     return len(_mentioned(tests, "\n".join(weak))) == len(tests)
 
 
-def _unloaded(report: Report) -> dict[str, str]:
+def unloaded_entries(report: Report) -> dict[str, str]:
     return {test: result["file"] for test, result in report["results"].items() if result.get("unloaded")}
 
 
 def broken(before: Report, now: Report) -> dict[str, str]:
-    """New tests that fail through a fault of their own."""
+    """List the new tests that fail through a fault of their own."""
     failed_before = was_red(before)
     return {
         test: result.get("message", "")
@@ -200,12 +203,12 @@ def shows_something(red: Mapping[str, Result], weak: str) -> bool:
 
 
 def missed_target(before: Report, goal: Target, after: Report) -> dict[str, str]:
-    """Each test of the target that `after` does not show as passing, with the reason."""
+    """List each test of the target that `after` does not show as passing, with the reason."""
     if after["problem"]:
         return {WHOLE_RUN: after["problem"]}
     if not after["named"]:
         return {}
-    revealed = _revealed(before, goal, after)
+    revealed = _newly_loaded(before, goal, after)
     found = unmet(
         [*goal["red"], *revealed, *(entry for entry in goal["unloaded"] if entry in after["results"])], after
     )
@@ -220,8 +223,8 @@ def _not_passed(result: Result | None) -> str | None:
     return (result.get("message") or "failed") if result["status"] == "failed" else None
 
 
-def _revealed(before: Report, goal: Target, after: Report) -> list[str]:
-    """The tests that appeared once the unloaded entries loaded."""
+def _newly_loaded(before: Report, goal: Target, after: Report) -> list[str]:
+    """List the tests that appeared once the unloaded entries loaded."""
     if not goal["unloaded"]:
         return []
     ran = {
@@ -229,13 +232,12 @@ def _revealed(before: Report, goal: Target, after: Report) -> list[str]:
         for test, result in after["results"].items()
         if not (goal["may_skip"] and result["status"] == "skipped") and test not in goal["green"]
     }
-    inside = [test for test, result in ran.items() if _hidden(test, result, goal["unloaded"])]
+    inside = [test for test, result in ran.items() if _is_inside(test, result, goal["unloaded"])]
     new = [test for test in inside or ran if test not in before["results"]]
     return new or [test for test in inside if before["results"][test]["status"] == "passed"]
 
 
 def fingerprint(failures: Mapping[str, str]) -> str:
-    """The same for the same failure, whatever the addresses, times and line numbers."""
-    return digest(sorted((test, _NOISE.sub("#", why.partition("\n")[0])) for test, why in failures.items()))[
-        :12
-    ]
+    """Hash the failures without their addresses, times and line numbers."""
+    reasons = [(test, _NOISE.sub("#", why.partition("\n")[0])) for test, why in failures.items()]
+    return digest(sorted(reasons))[:12]

@@ -15,8 +15,6 @@ from doggedly.testrun.detection import called_runners
 _MAX_DEPTH = 4
 _MAX_STEPS = 100
 _MAX_CHARS = 100_000
-_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
-_JUSTFILES = ("justfile", "Justfile")
 
 
 @dataclass(frozen=True)
@@ -39,12 +37,12 @@ class Script:
 
     @property
     def text(self) -> str:
-        """For finding the runner and the programs that it calls."""
+        """The runner and the programs that it calls are looked for in this."""
         return "\n".join(dict.fromkeys(step.text for step in self.steps))
 
     @property
     def deciding(self) -> str:
-        """For finding the files that decide how tests run."""
+        """The files that decide how tests run are looked for in this."""
         return "\n".join(step.in_folder for step in self.steps if step.decides)
 
 
@@ -55,7 +53,7 @@ async def follow(repository: Repository, commit: str, *commands: str) -> Script:
         wanted = {path for step in latest for path in _files_for(step)}
         files = await repository.read(commit, sorted(wanted)) if wanted else {}
         texts = {path: decode(data[:_MAX_CHARS]) for path, data in files.items() if not is_binary(data)}
-        reached = dict.fromkeys(each for step in latest for each in _behind(step, texts))
+        reached = dict.fromkeys(each for step in latest for each in _steps_called_by(step, texts))
         latest = [step for step in reached if step.text and step not in steps][:_MAX_STEPS]
         steps = [*steps, *latest]
     return Script(steps)
@@ -70,11 +68,13 @@ def _files_for(step: Step) -> Iterator[str]:
 
 
 def _makefiles_for(call: shell.Call) -> list[str]:
-    names = [call.file] if call.file else _JUSTFILES if call.program == "just" else _MAKEFILES
+    names = (
+        [call.file] if call.file else makefiles.JUSTFILES if call.program == "just" else makefiles.MAKEFILES
+    )
     return [posixpath.normpath(posixpath.join(call.folder, name)) for name in names]
 
 
-def _behind(step: Step, texts: Mapping[str, str]) -> Iterator[Step]:
+def _steps_called_by(step: Step, texts: Mapping[str, str]) -> Iterator[Step]:
     for call in shell.make_calls(step.in_folder):
         text = next((texts[path] for path in _makefiles_for(call) if path in texts), "")
         testing, building = makefiles.recipes(text, call.names)
@@ -82,9 +82,8 @@ def _behind(step: Step, texts: Mapping[str, str]) -> Iterator[Step]:
         yield Step(call.folder, building, decides=False)
     for call in shell.package_calls(step.in_folder):
         scripts = package_scripts(texts.get(posixpath.join(call.folder, "package.json"), ""))
-        yield from (
-            Step(call.folder, text, step.decides) for text in reached_scripts(scripts, call.names).values()
-        )
+        for text in reached_scripts(scripts, call.names).values():
+            yield Step(call.folder, text, step.decides)
     # Beside a known runner, a script in another language is more likely what is tested.
     others_count = not called_runners(step.text)
     for folder, path in shell.script_calls(step.in_folder):

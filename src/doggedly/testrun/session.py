@@ -23,6 +23,7 @@ from doggedly.git.repository import Repository, open_repository
 from doggedly.sandbox import open_sandbox
 from doggedly.sandbox.environment import Environment
 from doggedly.testrun import diagnosis, reports
+from doggedly.testrun.execution import NOT_FOUND, RunOptions
 from doggedly.testrun.suites import Suites
 
 SCRATCH = "("
@@ -32,7 +33,6 @@ SCRATCH_LOCK = "scratch.lock"
 
 _KEPT_REPORTS = 100
 _SHORTEST_TIMEOUT = 20
-_NOT_FOUND = 127
 
 Log = Callable[[str, str, Report | None], Awaitable[None]]
 """Takes a kind (`progress`, `notice` or `tests`), a line for the user, and for `tests` the report."""
@@ -84,7 +84,7 @@ class Session:
         return suite
 
     def project_folder(self, options: Json) -> str:
-        """Where `--repo` points, within the repository."""
+        """Find where `--repo` points, within the repository."""
         if not self.repository.path or not os.path.exists(options["repo"]):
             return ""
         return os.path.relpath(os.path.realpath(options["repo"]), self.repository.path)
@@ -92,11 +92,11 @@ class Session:
     async def failed_check(
         self, name: str, commit: str, commands: Sequence[str], environment: Environment
     ) -> tuple[str, str] | None:
-        """The first of the user's `--check` commands that fails on the export `name`, with its output."""
+        """Find the first of the user's `--check` commands that fails on the export `name`, and its output."""
         for command in commands:
             tree = await self.repository.export(name, commit)
             done = await self.suites.sandbox.run(command, tree, environment)
-            if done.exit_code == _NOT_FOUND:
+            if done.exit_code == NOT_FOUND:
                 raise Broken(
                     f"The check `{command}` cannot run in the sandbox: {one_line(done.output, 200)} Install "
                     "it in the project's environment, or start again with its full path and "
@@ -111,7 +111,7 @@ class Session:
 async def scratch_session(
     home: Path, settings: Settings, repo: str, secrets: Secrets, log: Log = _silent
 ) -> AsyncIterator[Session]:
-    """A session that belongs to no stored run. Its work trees go when it ends."""
+    """Open a session that belongs to no stored run. Its work trees go when it ends."""
     owner, settings = f"{SCRATCH}{uuid.uuid4().hex})", settings.model_copy(update={"remote": None})
     with disk_errors():
         private_folder(home)
@@ -125,7 +125,7 @@ async def scratch_session(
 
 
 def tested_otherwise(old: Suite | None, new: Suite | None) -> Suite | None:
-    """The old way of testing in the new environment, if a change has brought in another way."""
+    """Return the old runner and command in the new environment, if the change has altered them."""
     if not old or not new or (old["runner"], old["command"]) == (new["runner"], new["command"]):
         return None
     return new | {"runner": old["runner"], "command": old["command"]}
@@ -144,7 +144,7 @@ class SuiteRunner:
     session: Session
     suite: Suite
     name: str
-    """Of the export, so that runners with different names can work at once."""
+    """This names the export, so that runners with different names can work at once."""
     _progress: _Progress = field(default_factory=_Progress)
 
     @property
@@ -170,16 +170,9 @@ class SuiteRunner:
             if doing:
                 await self.session.log("progress", doing, None)
             started = time.monotonic()
-            report = await self.session.suites.run(
-                self.suite,
-                self.repository,
-                commit,
-                name=self.name,
-                only=only,
-                select=select,
-                cover=cover,
-                timeout=timeout,
-            )
+            options = RunOptions(only=only, select=select, cover=cover, timeout=timeout)
+            run = self.session.suites.run
+            report = await run(self.suite, self.repository, commit, name=self.name, **options)
             if not (only or select or cover or report["problem"]):
                 memory.seconds[self.suite["fingerprint"]] = time.monotonic() - started
             if len(memory.reports) >= _KEPT_REPORTS:
@@ -200,15 +193,13 @@ class SuiteRunner:
         files = {known["results"][test]["file"] for test in tests}
         only = [] if "" in files else sorted(files)
         report = await self.run(commit, only, select=tests, repeat=repeat, timeout=timeout)
-        if report["problem"] or report["results"].keys() >= set(tests):
-            return report
-        if any(result.get("unloaded") for result in report["results"].values()):
+        if report["problem"] or report["results"].keys() >= set(tests) or reports.unloaded_entries(report):
             return report
         # Ids that differ on every run cannot be selected.
         return await self.run(commit, only, repeat=repeat, timeout=timeout)
 
     async def baseline(self, commit: str) -> Report:
-        """The suite's report on untouched code. It is stored in the home folder, for later sessions."""
+        """Run the suite on untouched code, and store the report in the home folder for later sessions."""
         suites = self.session.suites
         name = digest([commit, self.suite, suites.sandbox.name, suites.settings.image])
         file = suites.home / "reports" / f"{name}.json"
@@ -251,6 +242,6 @@ class SuiteRunner:
 
 def _is_worth_storing(report: Report) -> bool:
     """A file that does not load may want something that the user is about to install."""
-    if report["problem"] or any(result.get("unloaded") for result in report["results"].values()):
+    if report["problem"] or reports.unloaded_entries(report):
         return False
     return bool(reports.with_status(report, "passed")) or not report["exit_code"]

@@ -123,7 +123,7 @@ def _failure(command: str, output: str, timed_out: bool) -> str:
 
 
 def _created(tree: Path, tracked: Collection[str]) -> list[str]:
-    """The topmost new files and folders. A new link is removed: mounting it would expose its target."""
+    """List the topmost new files and folders. A new link is removed: mounting it would expose its target."""
     known = {*tracked, *(str(parent) for file in tracked for parent in PurePosixPath(file).parents)}
     created = []
     for parent, subfolders, files in os.walk(tree):

@@ -1,17 +1,16 @@
-"""Detecting a test suite with its environment, and keeping what its runs need."""
+"""Detecting a test suite with its environment, for the judge and for git hooks."""
 
 import asyncio
-import os
 import sys
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.text import digest
 from doggedly.ecosystems import ECOSYSTEMS
 from doggedly.ecosystems.common.provision import Provision, peek
-from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.ecosystems.common.report import Suite
 from doggedly.ecosystems.python import environment
 from doggedly.git.repository import Repository
 from doggedly.sandbox.environment import BuildCache, Environment
@@ -21,7 +20,6 @@ from doggedly.testrun.scripts import follow
 
 MAX_COMMAND = 10_000
 MAX_SERVICES = 10
-_ANCESTORS = 1000
 
 
 class Suites(Execution):
@@ -44,7 +42,7 @@ class Suites(Execution):
         `services` start before each command. The programs that `checks` call are provided too. `folder` is
         where in the repository the user pointed.
         """
-        _check([command, setup, *services], len(services))
+        _check_commands([command, setup, *services], len(services))
         provision = await self._provision(repository, commit, folder, setup, readable, variables)
         await detection.read_texts(repository, commit, provision)
         chosen = command or (detection.default_command(provision) if repository.path else environment.PYTEST)
@@ -65,39 +63,6 @@ class Suites(Execution):
         runner = detection.recognise("\n".join([script, *(v for v in variables if "{junit}" in v)]))
         return self._suite(runner.name, provision, build_cache.plan(provision, script), commit)
 
-    async def run(
-        self,
-        suite: Suite,
-        repository: Repository,
-        commit: str,
-        *,
-        name: str,
-        only: Sequence[str] = (),
-        select: Sequence[str] = (),
-        cover: Mapping[str, Sequence[int]] | None = None,
-        timeout: float | None = None,
-    ) -> Report:
-        """Run on a clean export called `name`, with a canary: a test that must be reported as failing.
-
-        `only` names test files, and `select` tests in them. A runner that cannot narrow to them runs more.
-        `cover` names lines of source files, and adds their `coverage` to the report.
-
-        Whatever has gone since `detect`, or is not on this machine, is made again first.
-        """
-        environment = suite["environment"]
-        if "git" in environment and Path(environment["git"]).is_dir():
-            os.utime(environment["git"])  # `gc` goes by the last use
-        elif "git" in environment:
-            environment = environment | {"git": str(await repository.history(environment["base"]))}
-            suite = suite | {"environment": environment}
-        if "cache" in environment:
-            is_plain = commit == environment["base"] and not (only or select or cover or timeout)
-            if (report := await self._fill_cache(suite, repository, name)) and is_plain:
-                return report
-        return await super().run(
-            suite, repository, commit, name=name, only=only, select=select, cover=cover, timeout=timeout
-        )
-
     async def for_hooks(
         self,
         repository: Repository,
@@ -107,9 +72,9 @@ class Suites(Execution):
         readable: Sequence[str],
         variables: Sequence[str],
     ) -> tuple[Environment, str]:
-        """What the git hooks in `folder` get, and shell code to run first. `files` are scripts and settings.
+        """Return the environment of the git hooks in `folder`, and shell code to run before them.
 
-        Only the user's own checkout is read, so a change cannot choose what is shared.
+        `files` are their scripts and settings in the user's checkout, so no change chooses what is shared.
         """
         commit = await repository.base()
         provision = await self._provision(repository, commit, "", None, readable, variables)
@@ -125,29 +90,6 @@ class Suites(Execution):
             prelude = await asyncio.to_thread(hook_tools.provide, provision, script)
         return provision.environment(), prelude
 
-    @cached_property
-    def _unfillable(self) -> set[str]:
-        """Caches whose base did not build. Trying before every run would double the cost."""
-        return set()
-
-    async def _fill_cache(self, suite: Suite, repository: Repository, name: str) -> Report | None:
-        environment = suite["environment"]
-        base, folder = environment["base"], environment["cache"]["folder"]
-        if folder in self._unfillable or not Path(folder).is_relative_to(self.home / "caches"):
-            return None
-
-        async def ancestors() -> list[str]:
-            return [entry.id for entry in await repository.log(base, limit=_ANCESTORS)]
-
-        async def run(draft: BuildCache) -> Report:
-            filling = suite | {"environment": environment | {"cache": draft}}
-            return await Execution.run(self, filling, repository, base, name=name)
-
-        report = await build_cache.fill(environment["cache"], ancestors, run)
-        if not Path(folder).exists():
-            self._unfillable.add(folder)
-        return report
-
     async def _provision(
         self,
         repository: Repository,
@@ -157,7 +99,7 @@ class Suites(Execution):
         readable: Sequence[str],
         variables: Sequence[str],
     ) -> Provision:
-        """All that does not depend on the test command."""
+        """Collect all that does not depend on the test command."""
         files = frozenset(await repository.files(commit))
         checkouts = await repository.checkouts()
         provision = Provision(
@@ -190,13 +132,8 @@ class Suites(Execution):
 
     async def _set_up(self, command: str, provision: Provision, repository: Repository, commit: str) -> None:
         key = digest([command, commit, provision.environment(), self.sandbox.name, self.settings.image])
-        await setup_command.prepare(
-            command,
-            provision,
-            self.home / "setups" / key,
-            self.sandbox,
-            lambda: repository.export("setup", commit),
-        )
+        export = partial(repository.export, "setup", commit)
+        await setup_command.prepare(command, provision, self.home / "setups" / key, self.sandbox, export)
 
     def _suite(self, runner: str, provision: Provision, cache: BuildCache | None, base: str) -> Suite:
         environment = provision.environment()
@@ -207,14 +144,14 @@ class Suites(Execution):
         if provision.git:
             environment["base"] = base
         if provision.git and cache:
-            project = [str(provision.checkout), provision.folder]
-            cache["folder"] = str(build_cache.location(self.home, project, fingerprint, base))
+            project = digest([str(provision.checkout), provision.folder])
+            cache["folder"] = str(self.home / "caches" / project / f"{fingerprint}-{base}")
             environment["cache"] = cache
         suite = Suite(runner=runner, command=command, environment=environment, fingerprint=fingerprint)
         return suite | {"notes": provision.notes} if provision.notes else suite
 
 
-def _check(commands: Sequence[str | None], services: int) -> None:
+def _check_commands(commands: Sequence[str | None], services: int) -> None:
     for given in commands:
         if given is not None and (not given.strip() or "\0" in given or len(given) > MAX_COMMAND):
             raise DoggedlyError(

@@ -3,11 +3,12 @@
 import json
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from doggedly.base.text import one_line, printable
-from doggedly.ecosystems.common.runner import Findings, Job, Results, read_folder
+from doggedly.base.text import Json, one_line, printable
+from doggedly.ecosystems.common.runner import Job, Parsed, Results, read_folder
 
 CANARY_PASSED = "A check that must fail (the canary) passed: something has tampered with the test runner."
 
@@ -22,31 +23,33 @@ def install(job: Job, runner: str, **settings: object) -> None:
         (job.exchange / folder).mkdir()
 
 
-def objects(text: str) -> Iterator[dict[str, Any]]:
-    """The lines that are JSON objects. A killed process leaves half a line."""
+def json_lines(text: str, start: str = "{") -> Iterator[Any]:
+    """Parse each line that has this start and is JSON. A killed process leaves half a line."""
     for line in text.split("\n"):
-        if line.startswith("{"):
-            try:
+        if line.startswith(start):
+            with suppress(ValueError, RecursionError):
                 yield json.loads(line)
-            except (ValueError, RecursionError):
-                continue
 
 
-def string(event: dict[str, Any], key: str) -> str:
+def table(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def string(event: Json, key: str) -> str:
     value = event.get(key)
     return value if isinstance(value, str) else ""
 
 
-def read(job: Job) -> Findings | None:
+def read(job: Job) -> Parsed | None:
     return parse(read_folder(job.exchange, "events"), job.root())
 
 
-def parse(logs: Sequence[str], root: str) -> Findings | None:
+def parse(logs: Sequence[str], root: str) -> Parsed | None:
     results = Results(root)
     running: dict[str, None] = {}
     begun = ended = 0
     problem = None
-    for event in (event for log in logs for event in objects(log)):
+    for event in (event for log in logs for event in json_lines(log)):
         test = string(event, "id")
         match event:
             case {"event": "begin"}:
@@ -71,4 +74,4 @@ def parse(logs: Sequence[str], root: str) -> Findings | None:
     names = [results.name(test) for test in running]
     if ended < begun and not problem:
         problem = f"The test process died {f'in {names[-1]}' if names else 'before it had finished'}."
-    return Findings(results=results.by_id, problem=problem, running=names)
+    return Parsed(results=results.by_id, problem=problem, running=names)

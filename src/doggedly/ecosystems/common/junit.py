@@ -10,17 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from doggedly.base.text import one_line, printable
-from doggedly.ecosystems.common import tap
+from doggedly.ecosystems.common import runner, tap
 from doggedly.ecosystems.common.provision import peek
-from doggedly.ecosystems.common.runner import (
-    MAX_REPORT_BYTES,
-    BadReport,
-    Findings,
-    Job,
-    Results,
-    read_folder,
-    read_text,
-)
+from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, read_folder, read_text
 from doggedly.sandbox.environment import Completed
 
 if TYPE_CHECKING:
@@ -49,20 +41,19 @@ class JUnit:
         variables = {name: value.replace("{junit}", path) for name, value in given.items()}
         command = re.sub(r"""(["']?)\{junit\}\1""", '"$JUNIT_XML"', command)
         await asyncio.to_thread(backdate, job)
-        return await job.execute(
-            job.recorded(command), variables={**variables, "JUNIT_XML": path}, prelude=prelude
-        )
+        variables["JUNIT_XML"] = path
+        return await job.execute(job.recorded(command), variables=variables, prelude=prelude)
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
         # Some tools take the path for a folder, and write a file for each class.
         texts = read_folder(job.exchange, REPORT) or list(filter(None, [read_text(job.exchange, REPORT)]))
         texts = list(filter(None, texts or _fresh_reports(job.tree)))
-        findings = parse(texts, job.root()) if texts else None
+        parsed = parse(texts, job.root()) if texts else None
         files = frozenset(job.files)
-        for result in findings.results.values() if findings and job.folder else []:
+        for result in parsed.results.values() if parsed and job.folder else []:
             if (file := posixpath.normpath(f"{job.folder}/{result['file']}")) in files:
                 result["file"] = file
-        return findings
+        return parsed
 
 
 def backdate(job: Job) -> None:
@@ -74,21 +65,18 @@ def backdate(job: Job) -> None:
 
 def _fresh_reports(tree: Path) -> list[str]:
     texts = []
-    left = MAX_REPORT_BYTES
+    left = runner.MAX_REPORT_BYTES
     for folder, folders, names in os.walk(tree):
         folders[:] = sorted(name for name in folders if name != "node_modules")
         for path in (Path(folder, name) for name in sorted(names) if name.endswith(".xml")):
-            if path.lstat().st_mtime != _LONG_AGO and _LOOKS_LIKE_JUNIT.match(_start(path)):
+            is_fresh = path.lstat().st_mtime != _LONG_AGO and not path.is_symlink()
+            if is_fresh and _LOOKS_LIKE_JUNIT.match(peek(path).lstrip("\ufeff")[:4096]):
                 texts.append(read_text(tree, str(path.relative_to(tree)), left) or "")
                 left -= len(texts[-1])
     return texts
 
 
-def _start(path: Path) -> str:
-    return "" if path.is_symlink() else peek(path).lstrip("\ufeff")[:4096]
-
-
-def parse(texts: Sequence[str], root: str) -> Findings:
+def parse(texts: Sequence[str], root: str) -> Parsed:
     from defusedxml import ElementTree
 
     results = Results(root)
@@ -108,7 +96,7 @@ def parse(texts: Sequence[str], root: str) -> Findings:
             else:
                 suite = element.get("name", suite) if element.tag == "testsuite" else suite
                 stack += [(child, suite, file) for child in reversed(element)]
-    return Findings(results=results.by_id)
+    return Parsed(results=results.by_id)
 
 
 def _add(results: Results, case: "Element", suite: str, file: str) -> None:
@@ -135,8 +123,8 @@ class ExitCode(JUnit):
 
     name = "exit-code"
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
-        findings = super().read(job, completed)
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
+        parsed = super().read(job, completed)
         with suppress(BadReport):  # a command may print as much as it likes
-            findings = findings or tap.parse(read_text(job.exchange, "printed") or "", job.root())
-        return findings
+            parsed = parsed or tap.parse(read_text(job.exchange, "printed") or "", job.root())
+        return parsed

@@ -35,7 +35,7 @@ def is_shim(program: Path) -> bool:
 
 
 def resolve(shim: Path, start: Path) -> Path | None:
-    """The real program, in the folder `start`. The shim itself means that the manager leaves it to PATH."""
+    """Find what a shim runs in the folder `start`. The shim itself means that it leaves that to PATH."""
     root = shim.parent.parent
     manager = root.name.lstrip(".")
     tools = {_VERSION_FILES.get(manager, "python"): root / "versions"} if (root / "versions").is_dir() else {}
@@ -43,33 +43,30 @@ def resolve(shim: Path, start: Path) -> Path | None:
     for tool, folder in tools.items():
         if not any(_programs(folder, "*", shim.name)):
             continue
-        for version in next(filter(None, _choices(tool, root, start)), ["system"]):
+        for version in next(filter(None, _wanted_versions(tool, root, start)), ["system"]):
             if version == "system":
                 return shim
             for pattern in (version, f"{version}.*", f"*-{version}"):
-                if found := max(_programs(folder, pattern, shim.name), key=_numbers, default=None):
+                if found := max(_programs(folder, pattern, shim.name), key=version_numbers, default=None):
                     return found
     return None
 
 
 def _programs(folder: Path, version: str, name: str) -> Iterator[Path]:
     if name == "python":  # each of its versions has that
-        yield from (
-            library.parent / "bin/python"
-            for library in folder.glob(f"{version}/lib")
-            if any(library.glob("py*3*"))
-        )
+        libraries = folder.glob(f"{version}/lib")
+        yield from (library.parent / "bin/python" for library in libraries if any(library.glob("py*3*")))
         return
     for place in ("bin/", "go/bin/", "*/bin/", ""):
         yield from (path for path in folder.glob(f"{version}/{place}{name}") if path.is_file())
 
 
-def _numbers(path: Path) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", str(path))]
+def version_numbers(version: Path | str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", str(version))]
 
 
-def _choices(tool: str, root: Path, start: Path) -> Iterator[list[str]]:
-    """The versions that each setting asks for, the strongest setting first."""
+def _wanted_versions(tool: str, root: Path, start: Path) -> Iterator[list[str]]:
+    """Yield the versions that each setting asks for, the strongest setting first."""
     short = _OTHER_NAMES.get(tool, tool)
     names = "|".join(map(re.escape, {tool, short, *(k for k, v in _OTHER_NAMES.items() if v == short)}))
     single = (root / "versions").is_dir()
@@ -98,7 +95,7 @@ def provide_called(provision: Provision, script: str, *, skip: str) -> None:
 
 
 def provide(provision: Provision, name: str, *, needed: bool = False) -> Path | None:
-    """The real program. If it is `needed`, another one of that name is never used in silence."""
+    """Share a program, and return its real path. If it is `needed`, an unreadable shim is an error."""
     found = locate(name, provision.working_folder)
     if found is None:
         return None
@@ -119,7 +116,7 @@ def provide(provision: Provision, name: str, *, needed: bool = False) -> Path | 
 
 
 def locate(name: str, start: Path) -> tuple[int, Path] | None:
-    """The place on PATH and the program, which is still a shim only if that could not be resolved."""
+    """Find a program and its place on PATH. It is still a shim only if that could not be resolved."""
     for rank, folder in enumerate(os.get_exec_path()):
         if os.path.isabs(folder) and (found := shutil.which(name, path=folder)):
             program = Path(found)
@@ -130,7 +127,7 @@ def locate(name: str, start: Path) -> tuple[int, Path] | None:
 
 
 def share(provision: Provision, program: Path) -> None:
-    """With what it links to, and the interpreter that its first line names."""
+    """Share a program with what it links to, and the interpreter that its first line names."""
     interpreter = re.match(r"#! *(/\S+)(?: +([\w.-]+))?", peek(program))
     hops = [*_hops(program), *(_hops(Path(interpreter[1])) if interpreter else [])]
     for hop in dict.fromkeys(hops):

@@ -17,7 +17,7 @@ _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 
 def peek(path: Path) -> str:
-    """The start of a small settings file, or ""."""
+    """Read the start of a small settings file, or return ""."""
     try:
         if not path.is_file():
             return ""
@@ -46,7 +46,7 @@ class Provision:
     main: Path | None = None
     """The main checkout, if `checkout` is a linked worktree."""
     folder: str = ""
-    """The project's, in the repository."""
+    """The project's folder in the repository."""
     tracked: Collection[str]
     texts: dict[str, str] = field(default_factory=dict)
     """The ecosystems' `files_to_read`, by their paths in the project's folder."""
@@ -103,7 +103,7 @@ class Provision:
         return any(file.rpartition("/")[2] == name for file in self.tracked)
 
     def nearest(self, *names: str) -> str | None:
-        """The first of `folders` in which the commit has one of these files."""
+        """Find the first of `folders` in which the commit has one of these files."""
         found = (top for top in self.folders if any(f"{top}/{n}".lstrip("/") in self.tracked for n in names))
         return next(found, None)
 
@@ -111,7 +111,7 @@ class Provision:
         return in_folder(command, {"folder": self.folder})
 
     def store(self, name: str, default: Path) -> Path:
-        """The folder of one tool's downloaded packages."""
+        """Return the folder of one tool's downloaded packages."""
         return self.downloads / name if self.downloads else default
 
     def fall_back_to_main(self, installed: Sequence[str]) -> None:
@@ -146,12 +146,12 @@ class Provision:
             self.share(prefix)
 
     def relative(self, path: Path) -> Path | None:
-        """In the innermost copy of the repository, since a worktree may lie inside the main checkout."""
+        """Name a path within the innermost copy of the repository, as a worktree may lie inside another."""
         names = [path.relative_to(top) for top in self.tops if path.is_relative_to(top)]
         return min(names, key=lambda name: len(name.parts), default=None)
 
     def is_untracked(self, path: Path) -> bool:
-        """Something in the checkout that the commit lacks. No committed link may lead to it."""
+        """The path must be in the checkout and not in the commit, and no committed link may lead to it."""
         name = self.relative(path)
         if name is None or ".." in name.parts or not name.parts or not path.exists():
             return False
@@ -209,13 +209,13 @@ class Provision:
         return environment
 
     def state(self) -> list[object]:
-        """For the fingerprint. Not even a digest of a secret is kept: a weak one could be guessed from it."""
+        """List what else the fingerprint covers. Secrets stay out, as a weak one could be guessed from it."""
         values = [(name, os.environ.get(name, "")) for name in self.inherit]
         times = [(str(path), path.stat().st_mtime_ns) for path in self.watched if path.exists()]
         return [times, [pair for pair in values if not is_secret_variable(*pair)]]
 
     def _shell_folders(self) -> list[str]:
-        """In the shell's order. The system's come last anyway, unless the shell has them before another."""
+        """List them in the user's order. System folders at the end are dropped, as they come last anyway."""
         folders = sorted(self.shell_path, key=self.shell_path.__getitem__)
         while folders and folders[-1] in _SYSTEM_PATH:
             folders.pop()

@@ -27,22 +27,17 @@ Status = Literal["passed", "failed", "skipped"]
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}")
 
 
-# Reading what untrusted code wrote, and keeping it bounded.
-
-
 class BadReport(Exception):
     """A report that is too large or malformed. The message becomes the run's problem."""
 
 
 def read_text(folder: Path, name: str, limit: int = MAX_REPORT_BYTES) -> str | None:
-    """A regular file below `folder`, reached without a link; else None."""
+    """Read a regular file below `folder`. Untrusted code wrote it, so no link is followed."""
     path = folder.resolve() / name
     try:
         if os.path.realpath(path) != str(path):
             return None
-        with open(
-            path, "rb", opener=lambda p, flags: os.open(p, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
-        ) as file:
+        with open(path, "rb", opener=lambda p, how: os.open(p, how | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 return None
@@ -54,7 +49,7 @@ def read_text(folder: Path, name: str, limit: int = MAX_REPORT_BYTES) -> str | N
 
 
 def read_folder(folder: Path, name: str) -> list[str]:
-    """The texts of a folder of reports, by name. The limit is for all of them together."""
+    """Read a folder of reports, in the order of their names. The limit is for all of them together."""
     texts: list[str] = []
     left = MAX_REPORT_BYTES
     if (folder / name).is_dir() and not (folder / name).is_symlink():
@@ -75,7 +70,7 @@ class Results:
         self._repeats: dict[str, int] = {}
 
     def relative(self, text: str) -> str:
-        """Without the tree's place and memory addresses, which differ between runs."""
+        """Remove the tree's path and memory addresses, which differ between runs."""
         if self._prefix != "/":
             text = text.replace(self._address, "").replace(self._prefix, "")
         return storable(_ADDRESS.sub("0x", text))
@@ -84,28 +79,16 @@ class Results:
         test = printable(self.relative(test)).replace("\n", "\\n") or "(unnamed)"
         return test if len(test) <= MAX_ID else f"{test[: MAX_ID - 9]}…{digest(test)[:8]}"
 
-    def add(
-        self,
-        test: str,
-        status: Status,
-        file: str = "",
-        message: str = "",
-        *,
-        broken: bool = False,
-        unloaded: bool = False,
-        crashed: bool = False,
-    ) -> None:
+    def add(self, test: str, status: Status, file: str = "", message: str = "", **flags: bool) -> None:
+        """The `flags` are those of a failed Result: `broken`, `unloaded` and `crashed`."""
         if len(self.by_id) >= MAX_RESULTS:
             raise BadReport(f"The test report has more than {MAX_RESULTS:,} results.")
         result = Result(status=status, file=self.relative(file)[:4096])
         if status == "failed":
             result["message"] = clip(printable(self.relative(message)).strip(), MAX_MESSAGE) or "Failed"
-            if broken:
-                result["broken"] = True
-            if unloaded:
-                result["unloaded"] = True
-            if crashed:
-                result["crashed"] = True
+            for flag in ("broken", "unloaded", "crashed"):
+                if flags.get(flag):
+                    result[flag] = True
         unique = test = self.name(test)
         while unique in self.by_id:
             self._repeats[test] = self._repeats.get(test, 1) + 1
@@ -114,7 +97,9 @@ class Results:
 
 
 @dataclass(kw_only=True)
-class Findings:
+class Parsed:
+    """What a runner has read from the files of one run."""
+
     results: dict[str, Result] = field(default_factory=dict)
     problem: str | None = None
     running: list[str] = field(default_factory=list)
@@ -160,7 +145,7 @@ class Job:
         )
 
     def recorded(self, command: str) -> str:
-        """The command, with what it prints also kept as `printed`. Processes that it leaves get 2 s."""
+        """Make the command also keep its output in `printed`. Processes that it leaves get 2 s."""
         return (
             'pipe=$(mktemp -u) && mkfifo "$pipe" || exit; '
             f'tee {self.quoted("printed")} <"$pipe" & copier=$!; '
@@ -196,12 +181,12 @@ class Job:
         return shell.first_folder(self.command)
 
     def test_files(self) -> list[str]:
-        """The files to run, or none for all, where ids have the form `file > test`."""
+        """List the files to run, or none for all, where ids have the form `file > test`."""
         named = {test.partition(" > ")[0] for test in self.select}
         return sorted(self.only or (named if named.issubset(self.files) else []))
 
     def regular(self, file: str) -> Path | None:
-        """A file of the export that is safe to change, because no link leads to it."""
+        """Find a file of the export, if no link leads to it, so that it is safe to change."""
         path = self.tree.resolve() / file
         return path if os.path.realpath(path) == str(path) and path.is_file() else None
 
@@ -209,12 +194,12 @@ class Job:
         return shlex.quote(str(self.exchange / name))
 
     def root(self) -> str:
-        """The tree as the last command saw it."""
+        """Return the path at which the last command saw the tree."""
         return (read_text(self.exchange, "root") or "").rstrip("\n") or str(self.tree)
 
 
 def calls(program: str) -> re.Pattern[str]:
-    """Finds a program whose name is also an ordinary word, so only where a command starts."""
+    """Make a pattern for a program whose name is also an ordinary word, so it must start a command."""
     start = r"(?m)(?:^|[;&|]|bin/|\b(?:npx|yarn|pnpm|c8|nyc|exec|\w{1,99}=\S{0,500}) ) *"
     return re.compile(rf"{start}{program}(?![\w./=:-])")
 
@@ -235,12 +220,12 @@ class Runner(Protocol):
     async def execute(self, job: Job) -> Completed:
         """Run the command so that it leaves a report."""
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
-        """None when the runner left no report."""
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
+        """Parse the report, or return None if the runner left none."""
 
 
 def only_file(files: Iterable[str], name: str) -> str:
-    """The file that a tool means by the end of a path, or "" if that is not clear."""
+    """Find the file that a tool means by the end of a path, or "" if that is not clear."""
     name = re.sub(r"^(?:\.\./)+", "", posixpath.normpath(name))
     matches = [file for file in files if f"/{file}".endswith(f"/{name}")]
     return name if name in matches else matches[0] if len(matches) == 1 else ""

@@ -21,7 +21,7 @@ _FILE_TOOLS = {"test", "[", "rm", "cp", "grep", "diff", "cmp", "wc", "gofmt"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"}
 _MAKES = {"make", "gmake", "just", "$MAKE", "${MAKE}"}
 _FOLDER_OPTIONS = {"-C", "--directory", "--prefix", "--cwd", "--dir"}
-_ONLY_TALK = {"echo", "printf", "which", "command"}
+_RUN_NOTHING = {"echo", "printf", "which", "command"}
 
 
 class Call(NamedTuple):
@@ -37,7 +37,7 @@ class Call(NamedTuple):
 
 @lru_cache(maxsize=64)
 def calls(command: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
-    """The folder and words of each simple command, without wrappers such as `env` and `uv run`."""
+    """Return the folder and words of each simple command, without wrappers such as `env` and `uv run`."""
     found: list[tuple[str, tuple[str, ...]]] = []
     folder = ""
     for words in _split(command):
@@ -72,7 +72,7 @@ def _split(command: str) -> Iterator[list[str]]:
 
 
 def scripts(command: str) -> dict[str, bool]:
-    """Files that are run or configure what is run, but not those that are merely checked.
+    """Find the files that are run or configure what is run, but not those that are merely checked.
 
     The value says whether the file surely decides the result. One that is given arguments, or whose
     output is read, may instead be the program under test.
@@ -86,7 +86,7 @@ def scripts(command: str) -> dict[str, bool]:
 
 
 def script_calls(command: str) -> Iterator[tuple[str, str]]:
-    """The folder in which each program or script is called, and its path."""
+    """Yield the folder in which each program or script is called, and its path."""
     for folder, words in calls(command):
         for name in [words[0], *_interpreted(words, ())]:
             yield from ((folder, posixpath.normpath(posixpath.join(start, name))) for start in (folder, ""))
@@ -105,14 +105,14 @@ def _files_run(words: Sequence[str]) -> dict[str, bool]:
 
 
 def _interpreted(words: Sequence[str], named: Collection[str]) -> list[str]:
-    """The file that an interpreter is given to run, if any."""
+    """Find the file that an interpreter is given to run, if any."""
     if not _INTERPRETER.fullmatch(posixpath.basename(words[0])) or {"-m", "--check", "-n"} & set(words):
         return []
     return [word for word in words[1:] if word[:1] != "-" and word not in ("run", *named)][:1]
 
 
 def modules(command: str) -> set[str]:
-    """The top-level names after `python -m`."""
+    """Find the top-level names after `python -m`."""
     return set(re.findall(r"(?:python[\d.]*|pypy3?)\s+(?:-\w+\s+)*-m\s*(\w+)", command))
 
 
@@ -135,9 +135,7 @@ def first_folder(command: str) -> str:
 def make_calls(command: str) -> Iterator[Call]:
     """An empty name stands for the default target."""
     for call in _calls_of(command, _MAKES):
-        yield call._replace(
-            names={name for name in call.names if not re.fullmatch(r".*=.*|\d+>?", name)} or {""}
-        )
+        yield call._replace(names={n for n in call.names if not re.fullmatch(r".*=.*|\d+>?", n)} or {""})
 
 
 def package_calls(command: str) -> Iterator[Call]:
@@ -155,12 +153,10 @@ def package_scripts(command: str) -> set[str]:
 
 
 def _calls_of(command: str, programs: set[str]) -> Iterator[Call]:
-    """Also behind a wrapper that we do not know, as in `nyc npm test`."""
+    """Find calls of these programs, even behind a wrapper that we do not know, as in `nyc npm test`."""
     for folder, words in calls(command):
-        start = next(
-            (place for place, word in enumerate(words) if posixpath.basename(word) in programs), None
-        )
-        if start is None or words[0] in _ONLY_TALK:
+        start = next((at for at, word in enumerate(words) if posixpath.basename(word) in programs), None)
+        if start is None or words[0] in _RUN_NOTHING:
             continue
         program, file, names = posixpath.basename(words[start]), "", set()
         for option, word in pairwise(_options_apart(words[start:])):

@@ -7,15 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from doggedly.base.text import one_line, printable
-from doggedly.ecosystems.common.runner import (
-    MAX_REPORT_BYTES,
-    Findings,
-    Job,
-    Results,
-    Status,
-    calls,
-    read_text,
-)
+from doggedly.ecosystems.common import runner
+from doggedly.ecosystems.common.runner import Job, Parsed, Results, Status, read_text
 from doggedly.sandbox.environment import Completed
 
 _POINT = re.compile(r"( *)(not )?ok(?: +(\d+))?(?: +(?:- +|-$)?(.*))?")
@@ -86,9 +79,8 @@ def _point(found: re.Match[str], earlier: list[_Point], announced: bool) -> _Poi
     inner = []
     while earlier and earlier[-1].indent > indent:
         inner.append(earlier.pop())
-    return _Point(
-        name or f"test {found[3] or ''}".strip(), status, indent, inner[::-1], announced or bool(inner)
-    )
+    name = name or f"test {found[3] or ''}".strip()
+    return _Point(name, status, indent, inner[::-1], announced or bool(inner))
 
 
 def _walk(points: list[_Point], prefix: str) -> Iterator[tuple[str, _Point]]:
@@ -105,8 +97,8 @@ def _add(results: Results, test: str, file: str, point: _Point) -> None:
     results.add(test, point.status, file, f"{cause.name}\n{notes}", crashed=bool(_EXCEPTION.search(notes)))
 
 
-def parse(text: str, root: str) -> Findings | None:
-    """None unless the text is TAP: many programs print a line that starts with "ok"."""
+def parse(text: str, root: str) -> Parsed | None:
+    """Return None unless the text is TAP, since many programs print a line that starts with "ok"."""
     stream = _read(text)
     if not ((stream.points and stream.plans) or re.search(r"(?m)^TAP version \d+", text)):
         return None
@@ -114,7 +106,7 @@ def parse(text: str, root: str) -> Findings | None:
     for test, point in _walk(stream.points, ""):
         _add(results, test, "", point)
     problem = stream.fault and f"The TAP output is incomplete: {results.relative(stream.fault)}."
-    return Findings(results=results.by_id, problem=problem)
+    return Parsed(results=results.by_id, problem=problem)
 
 
 def _add_fault(results: Results, file: str, stream: _Stream, text: str) -> None:
@@ -123,7 +115,7 @@ def _add_fault(results: Results, file: str, stream: _Stream, text: str) -> None:
         results.add(file, "failed", file, message, unloaded=not stream.points, crashed=True)
 
 
-def parse_node_tap(texts: Sequence[str], root: str) -> Findings:
+def parse_node_tap(texts: Sequence[str], root: str) -> Parsed:
     """Each text starts with its file. A test is a group: its assertions' names are mostly the same."""
     results = Results(root)
     for file, _, text in sorted(text.partition("\n") for text in texts):
@@ -136,32 +128,30 @@ def parse_node_tap(texts: Sequence[str], root: str) -> Findings:
             failed = any(point.status == "failed" for point in loose)
             _add(results, file, file, _Point(file, "failed" if failed else "passed", 0, loose, True))
         _add_fault(results, file, stream, text)
-    return Findings(results=results.by_id)
+    return Parsed(results=results.by_id)
 
 
 class Prove:
     """Perl's harness, which can keep the TAP of each file."""
 
     name = "prove"
-    pattern = calls("prove")
+    pattern = runner.calls("prove")
     install = "Install Perl"
     measure = None
 
     async def execute(self, job: Job) -> Completed:
         files = job.test_files()
-        scripts = shlex.join(
-            os.path.relpath(file, job.folder or ".") for file in files if file.endswith(".t")
-        )
+        scripts = shlex.join(os.path.relpath(f, job.folder or ".") for f in files if f.endswith(".t"))
         others = 'for word; do shift; case $word in *.t|t|t/|xt|xt/) ;; *) set -- "$@" "$word";; esac; done'
         # Failures are explained on standard error, which only `--merge` keeps beside them.
         job.shim("prove", f'{others if scripts else ""}\nexec "$real" --merge "$@" {scripts}')
         return await job.execute(variables={"PERL_TEST_HARNESS_DUMP_TAP": str(job.exchange / "tap")})
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
         top = job.exchange / "tap"
         names = sorted(os.path.relpath(os.path.join(at, n), top) for at, _, ns in os.walk(top) for n in ns)
         results = Results(job.root())
-        left = MAX_REPORT_BYTES
+        left = runner.MAX_REPORT_BYTES
         for name in names:
             file, text = os.path.join(job.folder, name), read_text(job.exchange, f"tap/{name}", left) or ""
             left -= len(text)
@@ -169,4 +159,4 @@ class Prove:
             for test, point in _walk(stream.points, f"{file} > "):
                 _add(results, test, file, point)
             _add_fault(results, file, stream, text)
-        return Findings(results=results.by_id) if names else None
+        return Parsed(results=results.by_id) if names else None

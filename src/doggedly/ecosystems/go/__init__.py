@@ -13,6 +13,7 @@ from doggedly.ecosystems.common.ecosystem import (
     PackageManager,
     matching_lines,
 )
+from doggedly.ecosystems.common.programs import version_numbers
 from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.ecosystems.go.language import Go
 from doggedly.ecosystems.go.runner import GoTest
@@ -47,13 +48,9 @@ def _provide(provision: Provision, script: str) -> None:
 
 def _downloaded_go(provision: Provision, root: Path, modules: Path) -> Path | None:
     """Find the newer toolchain that go.mod asks for. Left to switch by itself, go would want the network."""
-
-    def numbers(version: str) -> list[int]:
-        return [int(number) for number in re.findall(r"\d+", version)]
-
     manifest = peek(provision.working_folder / "go.mod")
-    wanted = max(re.findall(r"(?m)^(?:go |toolchain go)([\d.]+)", manifest), key=numbers, default="")
-    if numbers(wanted) <= numbers(peek(root / "VERSION").partition("\n")[0]):
+    wanted = max(re.findall(r"(?m)^(?:go |toolchain go)([\d.]+)", manifest), key=version_numbers, default="")
+    if version_numbers(wanted) <= version_numbers(peek(root / "VERSION").partition("\n")[0]):
         return None
     return next(modules.glob(f"golang.org/toolchain@*-go{wanted}.*"), None)
 

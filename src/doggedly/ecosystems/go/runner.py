@@ -5,13 +5,13 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
 
+from doggedly.base.text import Json
 from doggedly.ecosystems.common import coverage
 from doggedly.ecosystems.common.coverage import Point, Span
-from doggedly.ecosystems.common.events import objects, string
+from doggedly.ecosystems.common.events import json_lines, string
 from doggedly.ecosystems.common.report import FileCoverage
-from doggedly.ecosystems.common.runner import Findings, Job, Results, Status, read_folder, read_text
+from doggedly.ecosystems.common.runner import Job, Parsed, Results, Status, read_folder, read_text
 from doggedly.sandbox.environment import Completed
 
 _BLOCK = re.compile(r"(?m)^(.+):(\d{1,9})\.(\d{1,9}),(\d{1,9})\.(\d{1,9}) \d+ (\d+)$")
@@ -57,11 +57,8 @@ _NOISE = re.compile(r"\s*(?:=== |--- |FAIL\b|PASS$|# |$)")
 _OWN_FAULT = re.compile(r"_test\.go:\d+:\d+: (?:syntax error|expected |.*not used|missing import path)")
 
 
-# The import paths of a tree's Go packages.
-
-
-def import_paths(job: Job, files: Iterable[str]) -> dict[str, str]:
-    """The package of each of these files that lies in a module."""
+def _import_paths(job: Job, files: Iterable[str]) -> dict[str, str]:
+    """Find the package of each of these files that lies in a module."""
     modules = {}
     for file in (file for file in job.files if posixpath.basename(file) == "go.mod"):
         if found := re.search(r'(?m)^module\s+"?([^\s"]+)', read_text(job.tree, file) or ""):
@@ -74,13 +71,9 @@ def import_paths(job: Job, files: Iterable[str]) -> dict[str, str]:
     return paths
 
 
-# Go's coverage, from the profiles of `go test -coverprofile`.
-
-
-def asked(job: Job) -> dict[str, str]:
-    """Each file's name in a profile."""
+def _names_in_profile(job: Job) -> dict[str, str]:
     files = [file for file in job.cover if file.endswith(".go") and not file.endswith("_test.go")]
-    packages = import_paths(job, files)
+    packages = _import_paths(job, files)
     return {file: f"{package}/{posixpath.basename(file)}" for file, package in packages.items()}
 
 
@@ -93,10 +86,13 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
     # A test program that panics writes no profile.
     report = read_text(job.exchange, "report") or ""
     complete = bool(profiles) and '"Output":"panic: ' not in report
-    return {file: _file(job, file, blocks.get(name), complete) for file, name in asked(job).items()}
+    return {
+        file: _file_coverage(job, file, blocks.get(name), complete)
+        for file, name in _names_in_profile(job).items()
+    }
 
 
-def _file(job: Job, file: str, blocks: _Blocks | None, complete: bool) -> FileCoverage | str:
+def _file_coverage(job: Job, file: str, blocks: _Blocks | None, complete: bool) -> FileCoverage | str:
     spans = coverage.spans(job, file)
     if spans is None:
         return coverage.UNREADABLE
@@ -126,9 +122,6 @@ def _may_run_as_a_program(job: Job, file: str, source: bytes) -> bool:
     return any(_STARTS_PROGRAMS.search(read_text(job.tree, test) or "") for test in near)
 
 
-# `go test`, through its JSON events.
-
-
 class GoTest:
     name = "go"
     pattern = re.compile(r"(?<![\w./-])go test\b")
@@ -138,43 +131,43 @@ class GoTest:
     async def execute(self, job: Job) -> Completed:
         tests = [_TEST_ID.fullmatch(test) for test in job.select]
         packages = {found[1] if found else test for test, found in zip(job.select, tests, strict=True)}
-        packages = packages or set(import_paths(job, filter(_is_test, job.only)).values())
+        packages = packages or set(_import_paths(job, filter(_is_test, job.only)).values())
         (job.exchange / "packages").write_text("".join(f"{name}\n" for name in packages), encoding="utf-8")
         (job.exchange / "coverage").mkdir()
         names = "|".join(sorted({found[2] for found in tests if found})) if all(tests) else ""
-        cover = ",".join(sorted(set(map(posixpath.dirname, asked(job).values()))))
+        cover = ",".join(sorted(set(map(posixpath.dirname, _names_in_profile(job).values()))))
         settings = f"skip= profile= names={shlex.quote(names and f'^({names})$')} cover={shlex.quote(cover)}"
         job.shim("go", f"{settings}\n{_SHIM}")
         return await job.execute()
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
         text = read_text(job.exchange, "report")
         if text is None:
             return None
-        findings = parse(text, job.root(), _files(job))
-        if completed.exit_code and not findings.results and "no packages to test" not in text:
-            findings.problem = f"go test could not run: {findings.output.strip()[:300]}"
-        return findings
+        parsed = parse(text, job.root(), _test_files(job))
+        if completed.exit_code and not parsed.results and "no packages to test" not in text:
+            parsed.problem = f"go test could not run: {parsed.output.strip()[:300]}"
+        return parsed
 
 
 def _is_test(file: str) -> bool:
     return file.endswith("_test.go")
 
 
-def _files(job: Job) -> dict[str, str]:
-    """The file of each test, and one for each package: go's events name neither."""
+def _test_files(job: Job) -> dict[str, str]:
+    """Find the file of each test, and one for each package, since go's events name neither."""
     files = {}
-    for file, package in import_paths(job, filter(_is_test, job.files)).items():
+    for file, package in _import_paths(job, filter(_is_test, job.files)).items():
         files[package] = files[f"{package}/{posixpath.basename(file)}"] = file
         for name in re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", read_text(job.tree, file) or ""):
             files[f"{package}.{name}"] = file
     return files
 
 
-def parse(text: str, root: str, files: Mapping[str, str]) -> Findings:
+def parse(text: str, root: str, files: Mapping[str, str]) -> Parsed:
     stream = _Stream(Results(root), files)
     for line in text.split("\n"):
-        if event := next(objects(line), None):
+        if event := next(json_lines(line), None):
             stream.event(event)
         elif line:
             stream.plain(line)
@@ -182,7 +175,7 @@ def parse(text: str, root: str, files: Mapping[str, str]) -> Findings:
     names = [stream.results.name(f"{package}.{test}") for package, test in stream.running]
     problem = f"The test process died in {names[-1]}." if names else None
     shown = stream.results.relative("\n".join(stream.shown) + "\n")
-    return Findings(results=stream.results.by_id, problem=problem, running=names, output=shown)
+    return Parsed(results=stream.results.by_id, problem=problem, running=names, output=shown)
 
 
 class _Stream:
@@ -197,7 +190,7 @@ class _Stream:
         self.crashed: set[str] = set()
 
     def plain(self, line: str) -> None:
-        """The compiler's messages, which only Go 1.24 and later wrap in events."""
+        """Take a line of the compiler's, which only Go 1.24 and later wrap in events."""
         self.shown.append(line)
         if found := re.match(r"# (\S+)", line):
             self.compiling = found[1].removesuffix("_test")
@@ -206,7 +199,7 @@ class _Stream:
         else:
             self.printed[self.compiling, ""].append(line)
 
-    def event(self, event: dict[str, Any]) -> None:
+    def event(self, event: Json) -> None:
         action, output = string(event, "Action"), string(event, "Output").rstrip("\n")
         key = package, test = string(event, "Package"), string(event, "Test")
         if action == "build-output":
@@ -252,6 +245,5 @@ class _Stream:
         message = "\n".join((printed or self.printed[self.compiling, ""])[:20])[:10_000]
         named = re.search(r"[\w.-]{1,200}_test\.go", message)
         file = self.files.get(f"{package}/{named[0]}" if named else package, "")
-        self.results.add(
-            package, "failed", file, message, broken=bool(_OWN_FAULT.search(message)), unloaded=True
-        )
+        broken = bool(_OWN_FAULT.search(message))
+        self.results.add(package, "failed", file, message, broken=broken, unloaded=True)

@@ -11,6 +11,7 @@ from typing import Any
 from doggedly.base.text import Json
 from doggedly.ecosystems.common import ecosystem, programs, shell
 from doggedly.ecosystems.common.ecosystem import Ecosystem, Evidence, LintTool, PackageManager, if_file
+from doggedly.ecosystems.common.events import table
 from doggedly.ecosystems.common.provision import Provision, user_folder
 from doggedly.ecosystems.javascript.language import JavaScript, Tsx, TypeScript
 from doggedly.ecosystems.javascript.runners import ANY, RUNNERS
@@ -23,6 +24,8 @@ _NODE_OFFLINE = {
 _YARN_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".yarn/install-state.gz")
 _PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "jasmine", "babel", "nyc", "c8", "jest-junit")
 _JS_RUNNER = re.compile(r"@?(?:jest|vitest|mocha|ava|tap|tape|jasmine|chai|expect|assert)(?:[-/].*)?")
+_PNPM_INSTALL = "corepack pnpm install --frozen-lockfile"
+_ESLINT_FILES = ".eslintrc* eslint.config.*"
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
 _SUFFIXES = [".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"]
 
@@ -102,12 +105,8 @@ def _provide_modules(provision: Provision) -> None:
                 provision.path.append(str(modules / ".bin"))
 
 
-def _table(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
 def _read_package(text: str, command: str, checkers: Sequence[str]) -> Json:
-    package = _table(json.loads(text))
+    package = table(json.loads(text))
     keys = [*_PACKAGE_KEYS, *(f"{name}{end}" for name in checkers for end in ("", "Config"))]
     settings = {key: package[key] for key in keys if key in package}
     for name, script in reached_scripts(package_scripts(text), {"test"}).items():
@@ -115,10 +114,10 @@ def _read_package(text: str, command: str, checkers: Sequence[str]) -> Json:
     for name, script in reached_scripts(package_scripts(text), shell.package_scripts(command)).items():
         settings.pop(f"+scripts.{name}", None)
         settings[f"scripts.{name}"] = script.split()
-    for table in ("dependencies", "devDependencies", "overrides", "resolutions"):
-        for name, version in _table(package.get(table)).items():
+    for key in ("dependencies", "devDependencies", "overrides", "resolutions"):
+        for name, version in table(package.get(key)).items():
             if _JS_RUNNER.fullmatch(name) and re.match(r"file:|link:|npm:|\.{0,2}/", str(version)):
-                settings[f"{table}.{name}"] = version
+                settings[f"{key}.{name}"] = version
     if isinstance(package.get("workspaces"), list):
         settings |= {f"+workspaces: {name}": True for name in package["workspaces"]}
     return settings
@@ -135,8 +134,8 @@ def _read_vite(text: str, command: str, checkers: Sequence[str]) -> Json:
     return found
 
 
-def _manager(lock: str, add: str, dev_flag: str, reinstall: str) -> PackageManager:
-    writes = " ".join(dict.fromkeys(["package.json", lock]))
+def _manager(lock: str, add: str, reinstall: str, dev_flag: str = "--save-dev") -> PackageManager:
+    writes = lock if lock == "package.json" else f"package.json {lock}"
     return PackageManager(lock, f"{add} {{}}", dev_flag, writes, reinstall)
 
 
@@ -193,25 +192,13 @@ ECOSYSTEM = Ecosystem(
             *(".prettierrc* prettier.config.*", r'"prettier"\s*:', "prettier"),
             formats=True,
         ),
-        LintTool(
-            "eslint",
-            "eslint --format json",
-            _SUFFIXES,
-            ".eslintrc* eslint.config.*",
-            '"eslintConfig"',
-            "eslint",
-        ),
+        LintTool("eslint", "eslint --format json", _SUFFIXES, _ESLINT_FILES, '"eslintConfig"', "eslint"),
     ],
     linter_manifests=["package.json"],
     package_managers=[
-        _manager(
-            "pnpm-lock.yaml",
-            "pnpm add --ignore-workspace-root-check",
-            "--save-dev",
-            "corepack pnpm install --frozen-lockfile",
-        ),
-        _manager("yarn.lock", "yarn add", "--dev", "yarn install --frozen-lockfile"),
-        _manager("package-lock.json", "npm install --no-audit", "--save-dev", "npm ci"),
-        _manager("package.json", "npm install --no-audit --no-package-lock", "--save-dev", "npm install"),
+        _manager("pnpm-lock.yaml", "pnpm add --ignore-workspace-root-check", _PNPM_INSTALL),
+        _manager("yarn.lock", "yarn add", "yarn install --frozen-lockfile", "--dev"),
+        _manager("package-lock.json", "npm install --no-audit", "npm ci"),
+        _manager("package.json", "npm install --no-audit --no-package-lock", "npm install"),
     ],
 )

@@ -1,20 +1,22 @@
 """JavaScript's runners. `inside/preload.cjs` gets into every node process, and attaches to those it knows."""
 
 import asyncio
+import codecs
 import json
 import posixpath
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from doggedly.base.text import one_line
-from doggedly.ecosystems.common import events, junit, runner, tap
-from doggedly.ecosystems.common.events import string
-from doggedly.ecosystems.common.report import Result
-from doggedly.ecosystems.common.runner import BadReport, Findings, Job, Results, Status, calls, read_folder
-from doggedly.ecosystems.javascript import coverage
+from doggedly.base.text import Json, one_line
+from doggedly.ecosystems.common import coverage, events, junit, runner, tap
+from doggedly.ecosystems.common.coverage import Point
+from doggedly.ecosystems.common.events import json_lines, string
+from doggedly.ecosystems.common.report import FileCoverage, Result
+from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, Status, calls, read_folder
 from doggedly.sandbox.environment import Completed
 
 _HEADLINE = re.compile(r"\s*(?:\w*Error\b[^:]{0,40}:|Cannot find module)")
@@ -45,17 +47,16 @@ _VARIABLES = {
 # What the report did to an id, so that a runner would not know it.
 _ALTERED = re.compile(r"…\w{8}$| at 0x|\\n|\ufffd|\(unnamed\)")
 
+_SOURCE = re.compile(r"\.(?:[cm]?[jt]s|[jt]sx)$")
+_UNSEEN = "some of the tests' code ran in a process that was killed or could not be watched"
+_UNMAPPED = "tests run a transformed or built version of it that has no usable source map"
 
-# Reading the errors of JavaScript tests.
 
-
-def explain(result: Result) -> None:
+def _explain(result: Result) -> None:
     """Lead with the error and its values, drop the runner's own frames, and tell whose fault it is."""
     if "message" not in result:
         return
-    lines = [
-        line for line in result["message"].splitlines() if line.strip() and not _FOREIGN_FRAME.match(line)
-    ]
+    lines = [row for row in result["message"].splitlines() if row.strip() and not _FOREIGN_FRAME.match(row)]
     start = next((index for index, line in enumerate(lines) if _HEADLINE.match(line)), 0)
     end = next(
         (i for i in range(start + 1, len(lines)) if re.match(r"\s*(?:at |>? *\d+ \|)", lines[i])), None
@@ -83,10 +84,8 @@ def _is_assertion(headline: str, result: Result) -> bool:
     return bool(by_hand and deliberate and not result.get("unloaded"))
 
 
-# The JSON report of Jest, which Vitest shares.
-
-
-def parse(texts: Sequence[str], root: str) -> Findings:
+def parse(texts: Sequence[str], root: str) -> Parsed:
+    """Read Jest's JSON reports, whose format Vitest shares."""
     results = Results(root)
     problem = None
     for text in texts:
@@ -98,10 +97,10 @@ def parse(texts: Sequence[str], root: str) -> Findings:
             problem = "The test process died before it had finished."
         for suite in sorted(_items(report, "testResults", dict), key=lambda suite: string(suite, "name")):
             _add_file(results, suite)
-    return Findings(results=results.by_id, problem=problem)
+    return Parsed(results=results.by_id, problem=problem)
 
 
-def _add_file(results: Results, suite: dict[str, Any]) -> None:
+def _add_file(results: Results, suite: Json) -> None:
     file = string(suite, "name")
     tests = _items(suite, "assertionResults", dict)
     for test in tests:
@@ -117,8 +116,46 @@ def _add_file(results: Results, suite: dict[str, Any]) -> None:
 
 
 def _items(holder: Any, key: str, kind: type) -> list[Any]:
-    value = holder.get(key) if isinstance(holder, dict) else None
+    value = events.table(holder).get(key)
     return [item for item in value if isinstance(item, kind)] if isinstance(value, list) else []
+
+
+def _spans_to_cover(job: Job) -> dict[str, dict[int, list[Point]]]:
+    """Find where the statement of each line starts and ends, with columns as JavaScript counts them."""
+    found = {}
+    for file in filter(_SOURCE.search, job.cover):
+        if (spans := coverage.spans(job, file)) is not None:
+            lines = (coverage.source_of(job, file) or b"").split(b"\n")
+            found[file] = {n: [_utf16(lines, s.start), _utf16(lines, s.end)] for n, s in spans.items()}
+    return found
+
+
+def _utf16(lines: list[bytes], point: Point) -> Point:
+    text = lines[point[0] - 1][: point[1]].removeprefix(codecs.BOM_UTF8).decode(errors="replace")
+    return point[0], len(text.encode("utf-16-le")) // 2
+
+
+def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
+    logs = [list(json_lines(text)) for text in read_folder(job.exchange, "coverage")]
+    kinds = [{kind for entry in log for kind in entry} for log in logs]
+    unseen = any("unseen" in each or ("expected" in each and "saved" not in each) for each in kinds)
+    unmapped = {string(entry, "unmapped") for log in logs for entry in log} - {""}
+    seen: defaultdict[str, dict[str, bool]] = defaultdict(dict)
+    for entry in (entry for log in logs for entry in log if isinstance(entry.get("lines"), dict)):
+        lines = seen[string(entry, "file")]
+        lines.update({line: ran is True or lines.get(line, False) for line, ran in entry["lines"].items()})
+    doubt = _UNSEEN if unseen else None if logs else "the tests use no runner that can be measured"
+    built = not unmapped.issubset(job.files)
+    found: dict[str, FileCoverage | str] = {}
+    for file in filter(_SOURCE.search, job.cover):
+        spans = coverage.spans(job, file)
+        if spans is None:
+            found[file] = coverage.UNREADABLE
+            continue
+        ran = {line: seen[file].get(str(line)) if file in seen else False for line in spans}
+        hidden = file in unmapped or (built and file not in seen)
+        found[file] = coverage.summary(ran, _UNMAPPED if hidden else doubt)
+    return found
 
 
 @dataclass(eq=False)
@@ -126,7 +163,7 @@ class NodeRunner:
     name: str
     pattern: re.Pattern[str]
     install: str = "Install the project's packages in the checkout, as with `npm install`"
-    measure = staticmethod(coverage.measure)
+    measure = staticmethod(measure_coverage)
 
     async def execute(self, job: Job) -> Completed:
         await asyncio.to_thread(self._prepare, job)
@@ -142,49 +179,43 @@ class NodeRunner:
         )
         # The shim puts NODE_OPTIONS back when a package's script has replaced it.
         job.shim("node", f'{extend}\n{unforeseen}\nexec "$real" "$@"')
-        variables = {
-            **_VARIABLES,
-            "JUNIT_XML": str(job.exchange / junit.REPORT),
-            **job.environment.get("variables", {}),
-        }
+        variables = _VARIABLES | {"JUNIT_XML": str(job.exchange / junit.REPORT)}
+        variables |= job.environment.get("variables", {})
         if re.search(r"\bpnpm\b.* (?:-r|--recursive|--filter|-F)\b", job.script):
             variables["npm_config_bail"] = "false"
         return await job.execute(job.recorded(job.command), variables=variables, prelude=extend)
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
         reports, streams = read_folder(job.exchange, "reports"), read_folder(job.exchange, "tap")
-        parts = [
-            events.read(job),
-            parse(reports, job.root()) if reports else None,
-        ]
+        parts = [events.read(job), parse(reports, job.root()) if reports else None]
         for result in (result for part in filter(None, parts) for result in part.results.values()):
-            explain(result)
+            _explain(result)
         parts.append(tap.parse_node_tap(streams, job.root()) if streams else None)
         if not any(parts):
             return junit.ExitCode().read(job, completed)
-        findings = Findings()
+        parsed = Parsed()
         for part in filter(None, parts):
-            findings.results |= part.results
-            findings.running += part.running
-            findings.problem = findings.problem or part.problem
-        _point_at_sources(job, findings)
+            parsed.results |= part.results
+            parsed.running += part.running
+            parsed.problem = parsed.problem or part.problem
+        _point_at_sources(job, parsed)
         if job.select:
             # A filter by name reports the other tests as skipped.
-            kept = {*job.select, *(test for test, r in findings.results.items() if r["status"] != "skipped")}
-            findings.results = {test: result for test, result in findings.results.items() if test in kept}
-        return findings
+            kept = {*job.select, *(test for test, r in parsed.results.items() if r["status"] != "skipped")}
+            parsed.results = {test: result for test, result in parsed.results.items() if test in kept}
+        return parsed
 
     def _prepare(self, job: Job) -> None:
-        events.install(job, self.name, only=job.test_files(), names=_names(job), cover=coverage.asked(job))
+        events.install(job, self.name, only=job.test_files(), names=_names(job), cover=_spans_to_cover(job))
         junit.backdate(job)
 
 
-def _point_at_sources(job: Job, findings: Findings) -> None:
+def _point_at_sources(job: Job, parsed: Parsed) -> None:
     """A test that ran as a compiled file belongs to the TypeScript file of that name."""
-    built = {result["file"] for result in findings.results.values()}.difference(job.files)
+    built = {result["file"] for result in parsed.results.values()}.difference(job.files)
     names = {file: re.sub(r"js$", "ts", posixpath.basename(file)) for file in built if file.endswith("js")}
     sources = {file: runner.only_file(job.files, name) for file, name in names.items()}
-    for result in findings.results.values():
+    for result in parsed.results.values():
         result["file"] = sources.get(result["file"]) or result["file"]
 
 
@@ -202,11 +233,11 @@ RUNNERS = [
     NodeRunner("node-tap", calls("tap")),
 ]
 ANY = NodeRunner("javascript", re.compile(_word("(?:node|npm|npx|pnpm|yarn|turbo|nx|lerna|nyc|c8|borp)")))
-"""For a wrapper whose runner shows only when it runs."""
+"""This stands for a wrapper, whose runner shows only when it runs."""
 
 
 def _quoted(job: Job, script: str) -> str:
-    """One of our scripts, as NODE_OPTIONS wants it."""
+    """Quote the path of one of our scripts for NODE_OPTIONS."""
     return json.dumps(str(job.exchange / "_doggedly" / script), ensure_ascii=False)
 
 
@@ -221,7 +252,7 @@ def _reporter_options(job: Job) -> str:
 
 
 def _names(job: Job) -> str:
-    """A regular expression for the full names of the selected tests, or "" for all in their files."""
+    """Make a regular expression for the full names of the selected tests, or "" for all in their files."""
     titles = [re.sub(r" #\d+$", "", test).split(" > ")[1:] for test in job.select]
     if not job.select or not all(titles) or any(map(_ALTERED.search, job.select)):
         return ""

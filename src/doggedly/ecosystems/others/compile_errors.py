@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from doggedly.base.text import printable
-from doggedly.ecosystems.common.runner import Findings, Job, Results, only_file, read_text
+from doggedly.ecosystems.common.runner import Job, Parsed, Results, only_file, read_text
 
 _ERRORS = [
     re.compile(pattern)
@@ -20,7 +20,7 @@ _SYNTAX = re.compile(r"\bexpected\b(?! ')|^expected |illegal start|reached end o
 _MAX_LINE = 2000
 
 
-def read(job: Job) -> Findings | None:
+def read(job: Job) -> Parsed | None:
     root = job.root()
     results = Results(root)
     errors: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -34,4 +34,4 @@ def read(job: Job) -> Findings | None:
             broken = "test" in file.lower() and _SYNTAX.search(next(iter(reasons))) is not None
             message = "\n".join([*reasons][:10])
             results.add(file, "failed", file, message, broken=broken, unloaded=True, crashed=True)
-    return Findings(results=results.by_id) if results.by_id else None
+    return Parsed(results=results.by_id) if results.by_id else None

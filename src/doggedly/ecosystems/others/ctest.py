@@ -11,7 +11,7 @@ from pathlib import Path
 from doggedly.base.text import printable
 from doggedly.ecosystems.common import programs
 from doggedly.ecosystems.common.provision import Provision, peek
-from doggedly.ecosystems.common.runner import Findings, Job, Results, Status, calls, read_text
+from doggedly.ecosystems.common.runner import Job, Parsed, Results, Status, calls, read_text
 from doggedly.ecosystems.others import compile_errors
 from doggedly.sandbox.environment import Completed
 
@@ -48,9 +48,9 @@ class CTest:
         prelude = 'export MAKEFLAGS="-k $MAKEFLAGS" CTEST_OUTPUT_ON_FAILURE=1'
         return await job.execute(job.recorded(job.command), prelude=prelude)
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
-        findings = parse(read_text(job.exchange, "printed") or "", job.root(), _files(job.files))
-        return findings or (compile_errors.read(job) if completed.exit_code else None)
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
+        parsed = parse(read_text(job.exchange, "printed") or "", job.root(), _files(job.files))
+        return parsed or (compile_errors.read(job) if completed.exit_code else None)
 
 
 def _stem(file: str) -> str:
@@ -65,7 +65,7 @@ def _files(files: Iterable[str]) -> dict[str, str]:
     return {stem: found[0] for stem, found in by_stem.items() if len(found) == 1}
 
 
-def parse(text: str, root: str, files: Mapping[str, str]) -> Findings | None:
+def parse(text: str, root: str, files: Mapping[str, str]) -> Parsed | None:
     running: dict[str, str] = {}
     outcomes: dict[tuple[int, str], tuple[str, str, list[str]]] = {}
     printed: list[str] = []
@@ -91,11 +91,10 @@ def parse(text: str, root: str, files: Mapping[str, str]) -> Findings | None:
         output = "\n".join(lines).strip()
         crashed = not outcome.startswith("Failed") and not _ASSERTION.search(output)
         file = files.get(name) or files.get(f"test_{name}") or files.get(f"{name}_test", "")
-        results.add(
-            name, status, file, f"{' '.join(outcome.replace('***', ' ').split())}\n{output}", crashed=crashed
-        )
+        headline = " ".join(outcome.replace("***", " ").split())
+        results.add(name, status, file, f"{headline}\n{output}", crashed=crashed)
     names = [results.name(name) for name in running.values()]
-    return Findings(results=results.by_id, problem=None if ended else "CTest did not finish.", running=names)
+    return Parsed(results=results.by_id, problem=None if ended else "CTest did not finish.", running=names)
 
 
 def default_command(provision: Provision) -> str | None:
@@ -106,9 +105,8 @@ def default_command(provision: Provision) -> str | None:
     options = []
     builds = sorted(provision.working_folder.glob("*/CMakeCache.txt"))
     for build in [path for path in builds if provision.is_untracked(path.parent)][:1]:
-        options += [
-            f"-D{name}=ON" for name in re.findall(r"(?im)^(\w*test\w*):BOOL=(?:ON|1|TRUE)$", peek(build))
-        ]
+        switches = re.findall(r"(?im)^(\w*test\w*):BOOL=(?:ON|1|TRUE)$", peek(build))
+        options += [f"-D{name}=ON" for name in switches]
         for source in sorted(build.parent.glob("_deps/*-src")):
             if not source.is_symlink() and provision.share_untracked(source):
                 inside = shlex.quote(str(source.relative_to(provision.working_folder)))

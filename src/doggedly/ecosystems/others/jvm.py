@@ -8,7 +8,7 @@ from pathlib import Path
 from doggedly.ecosystems.common import programs, runner
 from doggedly.ecosystems.common.junit import JUnit
 from doggedly.ecosystems.common.provision import Provision, peek, user_folder
-from doggedly.ecosystems.common.runner import Findings, Job
+from doggedly.ecosystems.common.runner import Job, Parsed
 from doggedly.ecosystems.others import compile_errors
 from doggedly.sandbox.environment import Completed
 
@@ -32,11 +32,11 @@ gradle.taskGraph.whenReady { graph ->
 
 
 class _Jvm(JUnit):
-    def read(self, job: Job, completed: Completed) -> Findings | None:
-        findings = super().read(job, completed) or Findings()
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
+        parsed = super().read(job, completed) or Parsed()
         sources = {posixpath.splitext(file)[0]: file for file in filter(_SOURCE.search, job.files)}
         files: dict[str, str] = {}
-        for test, result in findings.results.items():
+        for test, result in parsed.results.items():
             path = re.split(r"::|\$", test)[0].replace(".", "/")
             if path not in files:
                 stem = runner.only_file(sources, path) or runner.only_file(sources, path.split("/")[-1])
@@ -44,16 +44,14 @@ class _Jvm(JUnit):
             result["file"] = files[path]
         # One module of several may have failed to compile.
         if completed.exit_code and (errors := compile_errors.read(job)):
-            findings.results |= errors.results
-        return findings if findings.results or not completed.exit_code else None
+            parsed.results |= errors.results
+        return parsed if parsed.results or not completed.exit_code else None
 
 
 def _classes(job: Job) -> list[str]:
     """List the simple names of the classes to run, or none if one of them is not clear."""
     selected = [re.split(r"::|\$", test)[0] for test in job.select]
-    files = [
-        posixpath.splitext(posixpath.basename(f))[0] for f in filter(_SOURCE.search, selected or job.only)
-    ]
+    files = [Path(file).stem for file in filter(_SOURCE.search, selected or job.only)]
     names = [*files, *(name.rpartition(".")[2] for name in selected if not _SOURCE.search(name))]
     return sorted(set(names)) if all(re.fullmatch(r"\w+", name) for name in names) else []
 
@@ -72,11 +70,11 @@ class Maven(_Jvm):
         ours = " ".join(f"-D{option}" for option in options)
         return await self.run(job, job.command, prelude=f"export MAVEN_OPTS=\"$MAVEN_OPTS \"'{ours}'")
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
-        findings = super().read(job, completed)
-        if findings and any(result["status"] == "failed" for result in findings.results.values()):
-            findings.exit_code = 1
-        return findings
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
+        parsed = super().read(job, completed)
+        if parsed and any(result["status"] == "failed" for result in parsed.results.values()):
+            parsed.exit_code = 1
+        return parsed
 
 
 class Gradle(_Jvm):

@@ -6,7 +6,7 @@ import shlex
 
 from doggedly.ecosystems.common.junit import REPORT, JUnit
 from doggedly.ecosystems.common.provision import Provision
-from doggedly.ecosystems.common.runner import Findings, Job
+from doggedly.ecosystems.common.runner import Job, Parsed
 from doggedly.ecosystems.others import compile_errors
 from doggedly.sandbox.environment import Completed
 
@@ -20,16 +20,14 @@ class PhpUnit(JUnit):
 
     async def execute(self, job: Job) -> Completed:
         names = _filter(job)
-        options = shlex.join(
-            ["--log-junit", str(job.exchange / REPORT), *(["--filter", names] if names else [])]
-        )
+        options = f"--log-junit {job.quoted(REPORT)}" + (f" --filter {shlex.quote(names)}" if names else "")
         # The script in `vendor` is called by its path, but finds php on PATH.
         steer = f'case " $*" in *phpunit|*phpunit\\ *|*phpunit.phar*) {_KEPT}; set -- "$@" {options};; esac'
         job.shim("php", f'{steer}\nexec "$real" "$@"')
         job.shim("phpunit", f'{_KEPT}\nPATH=${{PATH#"$here/bin:"}} exec "$real" "$@" {options}')
         return await self.run(job, job.command)
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
         return super().read(job, completed) or (compile_errors.read(job) if completed.exit_code else None)
 
 

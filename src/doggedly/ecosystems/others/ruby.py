@@ -8,7 +8,7 @@ from pathlib import Path
 from doggedly.ecosystems.common import events, programs
 from doggedly.ecosystems.common.junit import JUnit
 from doggedly.ecosystems.common.provision import Provision, peek
-from doggedly.ecosystems.common.runner import Findings, Job
+from doggedly.ecosystems.common.runner import Job, Parsed
 from doggedly.sandbox.environment import Completed
 
 
@@ -23,7 +23,7 @@ class RSpec:
         ours = shlex.join(["--require", str(job.exchange / "_doggedly" / "rspec_reporter.rb")])
         return await job.execute(prelude=f'export SPEC_OPTS="$SPEC_OPTS "{shlex.quote(ours)}')
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
         return events.read(job)
 
 
@@ -38,11 +38,10 @@ class Minitest(JUnit):
         _install(job, self.name)
         # RUBYOPT cannot hold a path with a space.
         library = f'RUBYLIB="${{RUBYLIB:+$RUBYLIB:}}"{job.quoted("")}'
-        return await self.run(
-            job, job.command, f'export {library} RUBYOPT="$RUBYOPT -r_doggedly/minitest_reporter"'
-        )
+        prelude = f'export {library} RUBYOPT="$RUBYOPT -r_doggedly/minitest_reporter"'
+        return await self.run(job, job.command, prelude)
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
         return events.read(job) or super().read(job, completed)
 
 

@@ -90,11 +90,8 @@ def provide_import_path(provision: Provision, sites: Collection[Path] = ()) -> l
     files = provision.tracked
     sources = _installed_from(sites)
     roots = [str(name) for name in map(provision.relative, sources) if name]
-    src = str(Path(provision.folder, "src"))
-    if f"{src}/__init__.py" not in files and any(
-        f.startswith(f"{src}/") and f.endswith(".py") for f in files
-    ):
-        roots.append(src)
+    if "src/__init__.py" not in provision.files and provision.has(r"^src/.*\.py$"):
+        roots.append(str(Path(provision.folder, "src")))
     roots.append(provision.folder or ".")
     roots = [root for root in dict.fromkeys(roots) if not _hides_standard_library(root, files)]
     provision.variables["PYTHONPATH"] = ":".join("{tree}" if r == "." else f"{{tree}}/{r}" for r in roots)
@@ -118,9 +115,7 @@ def _lend_pytest(provision: Provision, prefix: Path, home: Path) -> None:
             (folder / source.name).symlink_to(source)
         provision.share(source)
     provision.share(folder)
-    provision.variables["PYTHONPATH"] = ":".join(
-        filter(None, [provision.variables["PYTHONPATH"], str(folder)])
-    )
+    provision.variables["PYTHONPATH"] = f"{provision.variables['PYTHONPATH']}:{folder}".removeprefix(":")
 
 
 def _named(command: str, provision: Provision) -> Path | None:
@@ -188,11 +183,8 @@ def _configuration(prefix: Path) -> dict[str, str]:
 
 def _bases(prefix: Path) -> list[Path]:
     """Find the installation behind a virtual environment, under each name that its links use."""
-    programs = [
-        prefix / "bin" / "python3",
-        Path(_configuration(prefix).get("home", prefix / "bin"), "python3"),
-    ]
-    bases = [path.parent.parent for program in programs for path in (program, program.resolve())]
+    pythons = [prefix / "bin/python3", Path(_configuration(prefix).get("home", prefix / "bin"), "python3")]
+    bases = [path.parent.parent for program in pythons for path in (program, program.resolve())]
     return [base for base in dict.fromkeys(bases) if base != prefix and _is_python(base)]
 
 

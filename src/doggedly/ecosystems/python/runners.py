@@ -1,11 +1,13 @@
-"""pytest and unittest. The reporters in `inside/` write their results."""
+"""pytest and unittest. The reporters in `inside/` write their results and their coverage."""
 
 import re
+from collections import defaultdict
+from typing import Any
 
 from doggedly.base.text import one_line, printable
 from doggedly.ecosystems.common import events
-from doggedly.ecosystems.common.runner import Findings, Job
-from doggedly.ecosystems.python import coverage
+from doggedly.ecosystems.common.report import FileCoverage
+from doggedly.ecosystems.common.runner import Job, Parsed, Results, read_folder
 from doggedly.sandbox.environment import Completed
 
 _START = "from _doggedly.startup import start\n\nstart({})\n"
@@ -28,60 +30,109 @@ done"""
 
 _USAGE_ERROR = 4
 
+_UNPROBED = "it ran as a script, or through another tool's import hook or compiler"
+_UNSEEN = "tests start Python in a way that hides what it runs"
+_COPY = "tests import a copy of it that is installed elsewhere"
+_UNPARSED = "the project's Python cannot parse it"
 
-async def run_with_reporter(job: Job, runner: str) -> Completed:
-    events.install(job, runner, cover=coverage.asked(job))
-    (job.exchange / "sitecustomize.py").write_text(_START.format("reporting=True"))
-    if coverage.asked(job):
-        children = job.exchange / "children"
-        children.mkdir()
-        (children / "_doggedly").symlink_to("../_doggedly")
-        (children / "sitecustomize.py").write_text(_START.format("reporting=False"))
-    here = job.quoted("")
-    extend = f'export PYTHONPATH={here}"${{PYTHONPATH:+:$PYTHONPATH}}"'
-    if "PYTHONPATH" in job.script:
-        for program in ("python", "python3", "pytest", "coverage"):
-            job.shim(program, f'{extend}\nexec "$real" "$@"')
-    for launcher in set(re.findall(r"\b(uv|poetry|pdm|pipenv|hatch|rye) run\b", job.script)):
-        job.shim(launcher, _LAUNCHER, needed=False)
-    # A command that sets the variable keeps our reporter in front and the tree's own folders behind.
-    command = re.sub(
-        r"""(?<![\w"'])PYTHONPATH=((?:[^\s;&|"'`()]|"[^"]*"|'[^']*')+)(?=[\s;]|$)""",
-        lambda found: f'PYTHONPATH={here}:{found[1]}:"$PYTHONPATH"',
-        job.command,
+
+def _lines_to_cover(job: Job) -> dict[str, list[int]]:
+    return {file: sorted(set(lines)) for file, lines in job.cover.items() if file.endswith(".py")}
+
+
+def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
+    plans: dict[int, dict[str, Any]] = {}
+    doubts: dict[int | None, str] = {}
+    fired: defaultdict[str, set[str]] = defaultdict(set)
+    names = Results(job.root())
+    for log in read_folder(job.exchange, "coverage"):
+        test = ""
+        for entry in events.json_lines(log, start=""):
+            match entry:
+                case ["ran", str(probe)]:
+                    fired[probe].add(test)
+                case str():
+                    test = entry and names.name(entry)
+                case ["plan", int(number), dict(plan)]:
+                    plans[number] = plan
+                case ["unprobed" | "copy" | "unparsed" as kind, int(number)]:
+                    doubts[number] = {"unprobed": _UNPROBED, "copy": _COPY, "unparsed": _UNPARSED}[kind]
+                case ["unseen"]:
+                    doubts[None] = _UNSEEN
+    found: dict[str, FileCoverage | str] = {}
+    for number, (file, lines) in enumerate(_lines_to_cover(job).items()):
+        plan = plans.get(number, {})
+        coverage = _file_coverage({n: fired[f"{number} {plan[str(n)]}"] for n in lines if str(n) in plan})
+        doubt = doubts.get(number) or doubts.get(None)
+        if number not in plans:
+            found[file] = doubt or "the test runner did not start"
+        else:
+            found[file] = doubt if doubt and coverage["missed"] else coverage
+    return found
+
+
+def _file_coverage(tests_by_line: dict[int, set[str]]) -> FileCoverage:
+    """Sum up the tests that ran each line, among which "" stands for imports and the like."""
+    tests: dict[str, list[int]] = {}
+    for line, ids in tests_by_line.items():
+        for test in sorted(ids - {""}):
+            tests.setdefault(test, []).append(line)
+    return FileCoverage(
+        run=[line for line, ids in tests_by_line.items() if ids],
+        missed=[line for line, ids in tests_by_line.items() if not ids],
+        tests=tests,
     )
-    return await job.execute(command, prelude=extend)
 
 
-class Pytest:
-    name = "pytest"
-    pattern = re.compile(r"(?:(?<![\w.$-])|(?<=-m))py\.?test(?:-3|\.main)?(?![\w./=:-])")
-    install = "Install pytest in the project's virtual environment"
-    measure = staticmethod(coverage.measure)
+class _PythonRunner:
+    name: str
+    measure = staticmethod(measure_coverage)
 
     async def execute(self, job: Job) -> Completed:
-        return await run_with_reporter(job, self.name)
+        events.install(job, self.name, cover=_lines_to_cover(job))
+        (job.exchange / "sitecustomize.py").write_text(_START.format("reporting=True"))
+        if _lines_to_cover(job):
+            children = job.exchange / "children"
+            children.mkdir()
+            (children / "_doggedly").symlink_to("../_doggedly")
+            (children / "sitecustomize.py").write_text(_START.format("reporting=False"))
+        here = job.quoted("")
+        extend = f'export PYTHONPATH={here}"${{PYTHONPATH:+:$PYTHONPATH}}"'
+        if "PYTHONPATH" in job.script:
+            for program in ("python", "python3", "pytest", "coverage"):
+                job.shim(program, f'{extend}\nexec "$real" "$@"')
+        for launcher in set(re.findall(r"\b(uv|poetry|pdm|pipenv|hatch|rye) run\b", job.script)):
+            job.shim(launcher, _LAUNCHER, needed=False)
+        # A command that sets the variable keeps our reporter in front and the tree's own folders behind.
+        command = re.sub(
+            r"""(?<![\w"'])PYTHONPATH=((?:[^\s;&|"'`()]|"[^"]*"|'[^']*')+)(?=[\s;]|$)""",
+            lambda found: f'PYTHONPATH={here}:{found[1]}:"$PYTHONPATH"',
+            job.command,
+        )
+        return await job.execute(command, prelude=extend)
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
-        findings = events.read(job)
-        if findings and not findings.results and completed.exit_code == _USAGE_ERROR:
-            error = re.search(r"^ERROR: (.*)", printable(completed.output), re.MULTILINE)
-            # A folder of tests that nobody has written yet is an empty suite.
-            if error and not error[1].startswith("file or directory not found"):
-                findings.problem = f"pytest refused its arguments: {one_line(error[1], 300)}"
-        return findings
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
+        return events.read(job)
 
 
-class Unittest:
+class Unittest(_PythonRunner):
     name = "unittest"
     pattern = re.compile(
         r"-m\s*unittest\b|\bunittest\.(?:main|TextTestRunner)\b|(?:manage\.py|django-admin|-m django) test\b"
     )
     install = "Install Python, or create the project's virtual environment"
-    measure = staticmethod(coverage.measure)
 
-    async def execute(self, job: Job) -> Completed:
-        return await run_with_reporter(job, self.name)
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
-        return events.read(job)
+class Pytest(_PythonRunner):
+    name = "pytest"
+    pattern = re.compile(r"(?:(?<![\w.$-])|(?<=-m))py\.?test(?:-3|\.main)?(?![\w./=:-])")
+    install = "Install pytest in the project's virtual environment"
+
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
+        parsed = events.read(job)
+        if parsed and not parsed.results and completed.exit_code == _USAGE_ERROR:
+            error = re.search(r"^ERROR: (.*)", printable(completed.output), re.MULTILINE)
+            # A folder of tests that nobody has written yet is an empty suite.
+            if error and not error[1].startswith("file or directory not found"):
+                parsed.problem = f"pytest refused its arguments: {one_line(error[1], 300)}"
+        return parsed

@@ -6,8 +6,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from doggedly.base.errors import Broken
 from doggedly.base.secrets import is_secret_variable
@@ -38,10 +37,9 @@ _REPORTING = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     command: str
-    variables: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str]
 
 
 def bypass(provision: Provision) -> None:
@@ -71,17 +69,11 @@ def _without_task_runner(command: str, provision: Provision) -> str:
     tool = prefix.parent.name[1:]
     found = task(tool, prefix.name, provision.texts)
     provision.python = prefix
-    provision.variables |= {
-        n: v for n, v in (found.variables if found else {}).items() if not is_secret_variable(n, v)
-    }
-    how = (
-        f"as {tool}'s settings say"
-        if found
-        else f"with pytest, since {tool}'s settings name no plain command"
-    )
-    provision.notes.append(
-        f"Tests run in .{tool}/{prefix.name}, {how}. No other of its environments is tried."
-    )
+    variables = found.variables if found else {}
+    provision.variables |= {n: value for n, value in variables.items() if not is_secret_variable(n, value)}
+    how = "as {}'s settings say" if found else "with pytest, since {}'s settings name no plain command"
+    note = f"Tests run in .{tool}/{prefix.name}, {how.format(tool)}. No other of its environments is tried."
+    provision.notes.append(note)
     return found.command if found else PYTEST
 
 

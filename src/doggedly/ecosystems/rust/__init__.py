@@ -40,9 +40,8 @@ def _provide(provision: Provision, script: str) -> None:
     pins = [peek(top / name) for top in tops for name in ("rust-toolchain.toml", "rust-toolchain")]
     settings = "\n".join([os.environ.get("RUSTUP_TOOLCHAIN", ""), *pins, peek(rustup / "settings.toml")])
     wanted = re.findall(r"""(?m)^(?:(?:channel|default_toolchain) *= *["'])?(\w[\w.-]*)["']?\s*$""", settings)
-    installed = [
-        p for name in wanted for end in ("", "-*") for p in sorted(rustup.glob(f"toolchains/{name}{end}"))
-    ]
+    globs = [f"toolchains/{name}{end}" for name in wanted for end in ("", "-*")]
+    installed = [path for glob in globs for path in sorted(rustup.glob(glob))]
     found = programs.locate("cargo", provision.working_folder)
     if installed and not (found and (found[1].resolve().parent.parent / "lib/rustlib").is_dir()):
         provision.share_installation(installed[0])

@@ -1,16 +1,18 @@
-"""`cargo test`. Stable Rust has no machine-readable test report, so this reads what it prints."""
+"""`cargo test` and its coverage. Stable Rust has no machine-readable report, so this reads what it prints."""
 
+import bisect
+import json
 import posixpath
 import re
 import shlex
 from collections.abc import Collection, Mapping
-from typing import Any
 
-from doggedly.base.text import printable
-from doggedly.ecosystems.common.events import objects, string
-from doggedly.ecosystems.common.report import Result
-from doggedly.ecosystems.common.runner import BadReport, Findings, Job, Results, Status, read_text
-from doggedly.ecosystems.rust import coverage
+from doggedly.base.text import Json, printable
+from doggedly.ecosystems.common import coverage
+from doggedly.ecosystems.common.coverage import Point, Span
+from doggedly.ecosystems.common.events import json_lines, string, table
+from doggedly.ecosystems.common.report import FileCoverage, Result
+from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, Status, read_folder, read_text
 from doggedly.sandbox.environment import Completed
 
 _INTEGRATION_TEST = re.compile(r"(?:^|/)tests/([\w-]+)(?:\.rs|/.+)$")
@@ -41,12 +43,38 @@ _ASSERTION = re.compile(
 )
 _TEST = re.compile(r"test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)?")
 
+# The format of the counters changes with LLVM's major version, so the tools must be of the compiler's.
+_COVERAGE_BEFORE = r"""
+major=$(rustc -vV | sed -n 's/^LLVM version: \([0-9]*\).*/\1/p')
+for tool in "$(rustc --print target-libdir)/../bin/llvm-cov" "llvm-cov-$major" llvm-cov; do
+  if "$tool" --version 2>/dev/null | grep -q "version $major\."; then cov=$tool; break; fi
+done
+if [ -n "$cov" ] && [ -z "$RUSTC_WORKSPACE_WRAPPER$RUSTDOC" ]; then
+  export RUSTC_WORKSPACE_WRAPPER="$here/bin/instrumented-rustc" RUSTDOC="$here/bin/instrumented-rustdoc"
+  export LLVM_PROFILE_FILE="$here/profiles/%m.profraw"
+fi
+"""
+_COVERAGE_AFTER = r"""
+if [ -n "$cov" ]; then
+  { sed -n 's/^{"reason":"compiler-artifact".*"executable":"\([^"]*\)".*/\1/p' "$here/report"
+    find "$here/doctests" -type f -name rust_out; } 2>/dev/null | sort -u >"$here/programs"
+  set --
+  while IFS= read -r program; do set -- "$@" -object "$program"; done <"$here/programs"
+  while IFS= read -r file; do set -- "$@" -sources "$(cat "$here/root")/$file"; done <"$here/sources"
+  merge=$(echo "$cov" | sed 's/llvm-cov\([-0-9]*\)$/llvm-profdata\1/')
+  "$merge" merge -sparse -failure-mode=all "$here/profiles" -o "$here/merged" 2>/dev/null &&
+    "$cov" export -skip-functions -skip-expansions -instr-profile "$here/merged" "$@" \
+      >"$here/coverage/$$.json" 2>/dev/null
+  : >"$here/measured"
+fi
+"""
+_NO_TOOLS = "LLVM's tools are missing (run `rustup component add llvm-tools`)"
 
-# How the ids of Cargo's tests relate to its targets and to the files of the tree.
+_Segments = list[tuple[Point, bool | None]]
 
 
-def options(job: Job) -> str:
-    """Cargo's options for building only what the job needs, or "" when that takes everything."""
+def _target_options(job: Job) -> str:
+    """Choose Cargo's options for building only what the job needs, or "" when that takes everything."""
     if job.select:
         wanted = [_target(test) for test in job.select]
     else:
@@ -56,8 +84,8 @@ def options(job: Job) -> str:
     return "" if "" in wanted or mixed else " ".join(sorted(set(wanted)))
 
 
-def names(job: Job) -> str:
-    """The exact names to give the test programs, or "" for all tests."""
+def _exact_names(job: Job) -> str:
+    """List the exact names to give the test programs, or "" for all tests."""
     found = [re.fullmatch(r".+?\.rs::([\w:#]+)", test) for test in job.select]
     return " ".join(sorted({name[1] for name in found if name})) if all(found) else ""
 
@@ -78,7 +106,7 @@ def _integration_test(file: str) -> str:
     return f"--test={found[1]}" if found and "/src/tests/" not in f"/{file}" else ""
 
 
-def locate(job: Job, results: Mapping[str, Result]) -> None:
+def _locate(job: Job, results: Mapping[str, Result]) -> None:
     """Give each test the file of its module, and see which panics came from a check in test code."""
     files = frozenset(job.files)
     for test, result in results.items():
@@ -111,19 +139,80 @@ def _is_check(job: Job, file: str, line: int, column: int) -> bool:
     return macro is not None and ("assert" in macro[0] or bool(in_tests))
 
 
+def _files_to_cover(job: Job) -> list[str]:
+    return [file for file in job.cover if file.endswith(".rs") and "\n" not in file]
+
+
+def _coverage_scripts(job: Job) -> tuple[str, str]:
+    """Return the shell code to run before and after `cargo test`, with the exchange folder in `$here`."""
+    if not _files_to_cover(job):
+        return "", ""
+    (job.exchange / "coverage").mkdir()
+    (job.exchange / "sources").write_text(
+        "".join(f"{file}\n" for file in _files_to_cover(job)), encoding="utf-8"
+    )
+    # Only the workspace's crates, so that dependencies are not rebuilt.
+    job.program("instrumented-rustc", 'exec "$@" -C instrument-coverage')
+    # llvm-cov needs the programs of documentation tests, and keeping them is an unstable option.
+    keep = f"-C instrument-coverage -Z unstable-options --persist-doctests {job.quoted('doctests')}"
+    job.program("instrumented-rustdoc", f'RUSTC_BOOTSTRAP=1 exec rustdoc "$@" {keep}')
+    return _COVERAGE_BEFORE, _COVERAGE_AFTER
+
+
+def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
+    if not (job.exchange / "measured").exists():
+        return dict.fromkeys(_files_to_cover(job), _NO_TOOLS)
+    exports = [_segments(text, job.root()) for text in read_folder(job.exchange, "coverage")]
+    found: dict[str, FileCoverage | str] = {}
+    for file in _files_to_cover(job):
+        spans = coverage.spans(job, file)
+        counted = [export[file] for export in exports if file in export]
+        if spans is None:
+            found[file] = coverage.UNREADABLE
+        elif counted:
+            seen = {line: {_ran(span, each) for each in counted} for line, span in spans.items()}
+            inner = [line for line, span in spans.items() if span.in_function and seen[line] != {None}]
+            found[file] = coverage.summary({line: True in seen[line] for line in inner})
+        else:
+            unbuilt = {line: False for line, span in spans.items() if span.in_function}
+            found[file] = coverage.summary(unbuilt, "it is not part of any program that the tests built")
+    return found
+
+
+def _segments(text: str, root: str) -> dict[str, _Segments]:
+    """Read where in each file a stretch of code starts that did run, did not, or is not counted."""
+    names = Results(root)
+    try:
+        return {
+            names.relative(file["filename"]): [
+                ((int(line), int(column) - 1), count > 0 if counted else None)
+                for line, column, count, counted, *_ in file["segments"]
+            ]
+            for file in json.loads(text)["data"][0]["files"]
+        }
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise BadReport("The coverage report is not valid.") from error
+
+
+def _ran(span: Span, segments: _Segments) -> bool | None:
+    first = max(bisect.bisect_right(segments, span.start, key=lambda segment: segment[0]) - 1, 0)
+    last = bisect.bisect_left(segments, span.end, key=lambda segment: segment[0])
+    return next((ran for _, ran in segments[first:last] if ran is not None), None)
+
+
 class CargoTest:
     name = "cargo"
     pattern = re.compile(r"(?<![\w./-])cargo t(?:est)?\b")
     install = "Install Rust"
-    measure = staticmethod(coverage.measure)
+    measure = staticmethod(measure_coverage)
 
     async def execute(self, job: Job) -> Completed:
         """Cargo runs nothing if one test file does not compile, so that file is emptied and it runs again."""
-        before, after = coverage.prepare(job)
+        before, after = _coverage_scripts(job)
         variables = {"CARGO_TERM_COLOR": "never", "CARGO_TERM_QUIET": "false"}
         # A manifest may name its targets otherwise than their files suggest. Cargo then refuses at once.
-        for targets in dict.fromkeys([options(job), ""]):
-            settings = f"targets={shlex.quote(targets)} names={shlex.quote(names(job))}"
+        for targets in dict.fromkeys([_target_options(job), ""]):
+            settings = f"targets={shlex.quote(targets)} names={shlex.quote(_exact_names(job))}"
             job.shim("cargo", "\n".join([settings, _ARGUMENTS, before, _RUN, after, "exit $status"]))
             (job.exchange / "report").unlink(missing_ok=True)
             first = completed = await job.execute(variables=variables)
@@ -141,15 +230,15 @@ class CargoTest:
             completed = await job.execute(variables=variables)
         return Completed(exit_code=first.exit_code, output=completed.output, timed_out=completed.timed_out)
 
-    def read(self, job: Job, completed: Completed) -> Findings | None:
+    def read(self, job: Job, completed: Completed) -> Parsed | None:
         text = read_text(job.exchange, "report")
         if text is None:
             return None
-        findings = parse(text, job.root())
-        locate(job, findings.results)
-        if completed.exit_code and not findings.results and not findings.problem:
-            findings.problem = f"cargo test could not run: {findings.output.strip()[-400:]}"
-        return findings
+        parsed = parse(text, job.root())
+        _locate(job, parsed.results)
+        if completed.exit_code and not parsed.results and not parsed.problem:
+            parsed.problem = f"cargo test could not run: {parsed.output.strip()[-400:]}"
+        return parsed
 
 
 def _report_so_far(job: Job) -> str:
@@ -160,36 +249,28 @@ def _report_so_far(job: Job) -> str:
 
 
 def _failing_test_files(job: Job) -> set[str]:
-    text = _report_so_far(job)
-    results = Results(job.root())
-    targets = [_part(event, "target") for event in objects(text) if _is_error(event)]
-    files = {
-        results.relative(string(t, "src_path")) for t in targets if t.get("kind") in (["test"], ["example"])
-    }
-    return files & set(job.files)
+    text, results = _report_so_far(job), Results(job.root())
+    targets = [table(event.get("target")) for event in json_lines(text) if _is_error(event)]
+    paths = [string(each, "src_path") for each in targets if each.get("kind") in (["test"], ["example"])]
+    return set(map(results.relative, paths)) & set(job.files)
 
 
-def _part(event: dict[str, Any], key: str) -> dict[str, Any]:
-    value = event.get(key)
-    return value if isinstance(value, dict) else {}
+def _is_error(event: Json) -> bool:
+    return event.get("reason") == "compiler-message" and table(event.get("message")).get("level") == "error"
 
 
-def _is_error(event: dict[str, Any]) -> bool:
-    return event.get("reason") == "compiler-message" and _part(event, "message").get("level") == "error"
-
-
-def parse(text: str, root: str) -> Findings:
+def parse(text: str, root: str) -> Parsed:
     results = Results(root)
     sources: dict[str, str] = {}
-    errors: dict[str, list[dict[str, Any]]] = {}
+    errors: dict[str, list[Json]] = {}
     lines = []
     for line in text.split("\n"):
-        event = next(objects(line), {})
-        source = results.relative(string(_part(event, "target"), "src_path"))
+        event: Json = next(json_lines(line), {})
+        source = results.relative(string(table(event.get("target")), "src_path"))
         if "reason" not in event:
             lines.append(printable(line))
         elif _is_error(event):
-            errors.setdefault(source, []).append(_part(event, "message"))
+            errors.setdefault(source, []).append(table(event.get("message")))
             lines.append(printable(string(errors[source][-1], "rendered")))
         elif event.get("executable"):
             sources[posixpath.basename(string(event, "executable"))] = source
@@ -199,16 +280,16 @@ def parse(text: str, root: str) -> Findings:
         broken = unparsed and "/tests/" in f"/{file}"
         rendered = "".join(string(message, "rendered") for message in messages[:3])
         results.add(file, "failed", file, rendered, broken=broken, unloaded=True, crashed=True)
-    findings = Findings(results=results.by_id, output=results.relative("\n".join(lines)))
+    parsed = Parsed(results=results.by_id, output=results.relative("\n".join(lines)))
     starts = [(index, found) for index, line in enumerate(lines) if (found := _BINARY.match(line))]
     for (start, found), end in zip(starts, [*(index for index, _ in starts[1:]), len(lines)], strict=False):
         file = sources.get(posixpath.basename(found[2]), found[1]) if found[1] else ""
-        _add_binary(results, findings, file, lines[start + 1 : end])
-    return findings
+        _add_binary(results, parsed, file, lines[start + 1 : end])
+    return parsed
 
 
-def _add_binary(results: Results, findings: Findings, file: str, lines: list[str]) -> None:
-    """The output of one test binary, or without `file` of one crate's documentation tests."""
+def _add_binary(results: Results, parsed: Parsed, file: str, lines: list[str]) -> None:
+    """Read the output of one test binary, or without `file` of one crate's documentation tests."""
     listed, _, rest = "\n".join(lines).partition("\nfailures:\n")
     parts = re.split(r"(?m)^---- (.+) stdout ----$", rest.partition("\nfailures:\n")[0])
     printed = dict(zip(parts[1::2], parts[2::2], strict=True))
@@ -221,12 +302,11 @@ def _add_binary(results: Results, findings: Findings, file: str, lines: list[str
             crashed = not _ASSERTION.search(output)
             results.add(name, _STATUS[found[2]], source, _why(output), crashed=crashed)
         else:
-            findings.running.append(results.name(name))
-    findings.running += re.findall(r"(?m)^test (\S+) has been running for over", listed)
-    if re.search(r"(?m)^running \d+ test", listed) and not any(
-        line.startswith("test result:") for line in lines
-    ):
-        findings.problem = f"The test process of {results.name(file or 'the documentation')} died."
+            parsed.running.append(results.name(name))
+    parsed.running += re.findall(r"(?m)^test (\S+) has been running for over", listed)
+    has_ended = any(line.startswith("test result:") for line in lines)
+    if re.search(r"(?m)^running \d+ test", listed) and not has_ended:
+        parsed.problem = f"The test process of {results.name(file or 'the documentation')} died."
 
 
 def _why(printed: str) -> str:
