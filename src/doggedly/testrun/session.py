@@ -26,8 +26,8 @@ from doggedly.testrun import diagnosis, reports
 from doggedly.testrun.execution import NOT_FOUND, RunOptions
 from doggedly.testrun.suites import Suites
 
-SCRATCH = "("
-"""How the owner of a scratch session's work trees begins. No run can have such an id."""
+SCRATCH = ("_", "(")
+"""An owner of work trees that begins with one of these is no run."""
 SCRATCH_LOCK = "scratch.lock"
 """In the home folder. Scratch sessions share it, so whoever holds it alone may remove what they left."""
 
@@ -112,7 +112,8 @@ async def scratch_session(
     home: Path, settings: Settings, repo: str, secrets: Secrets, log: Log = _silent
 ) -> AsyncIterator[Session]:
     """Open a session that belongs to no stored run. Its work trees go when it ends."""
-    owner, settings = f"{SCRATCH}{uuid.uuid4().hex})", settings.model_copy(update={"remote": None})
+    # A "(" would put "%28" in the path, which node reads as part of a URL, and LLVM as a pattern.
+    owner, settings = f"_{uuid.uuid4().hex}", settings.model_copy(update={"remote": None})
     with disk_errors():
         private_folder(home)
         async with locks.hold(home / SCRATCH_LOCK, shared=True):
