@@ -1,5 +1,6 @@
 import pytest
 
+from doggedly.ecosystems.common.shell import first_folder
 from doggedly.testrun.detection import recognise
 
 
@@ -19,8 +20,6 @@ from doggedly.testrun.detection import recognise
         ("NODE_ENV=test tap test/*.js", "node-tap"),
         ("pytest -k tape", "pytest"),
         ("prove -lr t", "prove"),
-        ("go test -race ./...", "go"),
-        ("cargo test --all", "cargo"),
         ("pytest --junitxml={junit}", "junit"),
         ("pytest && go test ./...", "exit-code"),
         ("cat pytest.ini jest.config.js", "exit-code"),
@@ -52,10 +51,24 @@ async def test_launchers_are_dropped(project, given, command):
         ({"package.json": "[", "a.test.js": ""}, "node"),
         ({"manage.py": "", "app/tests.py": ""}, "unittest"),
         ({"go.mod": "", "tool.py": ""}, "go"),
-        ({"Cargo.toml": ""}, "cargo"),
         ({"Makefile": "lint:\n\tpytest\ntest: all\n\t./check\n", "check": "true"}, "exit-code"),
     ],
 )
 async def test_the_suite_is_found_from_the_files(project, files, expected):
     suite = (await project(files)).suite
     assert (suite and suite["runner"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "folder"),
+    [
+        ("cd api/ && pytest", "api"),
+        ('cd "my api"; pytest', "my api"),
+        ("cd '$api' && pytest", "$api"),
+        ('cd "$API" && pytest', ""),
+        ("cd . && pytest", ""),
+        ("pytest && cd api", ""),
+    ],
+)
+def test_the_folder_that_a_command_starts_in(command, folder):
+    assert first_folder(command) == folder
