@@ -23,6 +23,7 @@ OWN_PROGRAMS = any_of(each.own_programs for each in ECOSYSTEMS)
 _PROJECT_FILES = {name for each in ECOSYSTEMS for name in each.project_files}
 _NOT_A_CALL = re.compile(r"(?:^|\s)#.*|(?<![\w-])(?:echo|printf|pip3? install|import)\b[^;&|\n]*")
 _ANY_TEST = re.compile(r"(?i)test|spec|\.rs$")
+_TEST_FILE = re.compile(rf"(?:^|/){any_of(each.test_files for each in ECOSYSTEMS)}$")
 _MAX_MATCHES = 200
 
 
@@ -39,7 +40,7 @@ def project_folder(files: Collection[str], pointed_at: str) -> str:
         modules = [file for file in own if file.endswith(".py") and not _ANY_TEST.search(file)]
         scripts = modules and "__init__.py" not in own and any(re.search(python.TEST_MODULE, f) for f in own)
         is_project = own & _PROJECT_FILES or built or (scripts and not _ANY_TEST.search(folder))
-        if is_project and any(map(_ANY_TEST.search, own)):
+        if is_project and any(_ANY_TEST.search(file) or _TEST_FILE.search(file) for file in own):
             return folder
     return ""
 
