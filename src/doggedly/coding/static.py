@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from doggedly.base.encoding import decode
-from doggedly.ecosystems.common.text import MAX_SOURCE
+from doggedly.ecosystems.common.tree import MAX_SOURCE
+from doggedly.ecosystems.python.language import Python
 from doggedly.ecosystems.python.lint import syntax_error, undefined_names
+from doggedly.ecosystems.python.syntax import parse_python
 from doggedly.git.changes import FileChange
 from doggedly.judge.paths import is_test_data
 
@@ -14,7 +16,7 @@ _MAX_A_FILE = 20
 def problems(changes: Sequence[FileChange], *, syntax: bool = True) -> list[str]:
     """Syntax errors and undefined names that the changes brought in, as `path:line: message`.
 
-    Without `syntax`, files that do not parse are passed over: they may be for a newer Python.
+    Syntax that only a newer Python knows is no error. Without `syntax`, every error is left to the tests.
     """
     found = []
     for change in changes:
@@ -24,7 +26,7 @@ def problems(changes: Sequence[FileChange], *, syntax: bool = True) -> list[str]
             continue
         old = change.old or b""
         if error := syntax_error(change.new):
-            if syntax and not syntax_error(old):
+            if syntax and not syntax_error(old) and not _is_newer(decode(change.new)):
                 found.append(f"{change.path}:{error}")
             continue
         now = undefined_names(change.path, decode(change.new))
@@ -32,3 +34,7 @@ def problems(changes: Sequence[FileChange], *, syntax: bool = True) -> list[str]
         # A name that was already undefined is provided in some way that we cannot see.
         found += [f"{change.path}:{line}: {text}" for line, text in now if text not in known][:_MAX_A_FILE]
     return found
+
+
+def _is_newer(source: str) -> bool:
+    return parse_python(source) is None and Python().parses(source)

@@ -22,7 +22,7 @@ from doggedly.ecosystems.common.language import (
     Suspicion,
     Value,
 )
-from doggedly.ecosystems.common.text import MAX_SOURCE
+from doggedly.ecosystems.common.tree import MAX_SOURCE
 from doggedly.git.changes import FileChange
 from doggedly.judge.paths import is_test
 from doggedly.judge.verdict import Finding, first_flags

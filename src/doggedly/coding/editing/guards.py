@@ -14,7 +14,7 @@ from doggedly.base.errors import ToolError
 from doggedly.base.secrets import is_secret_file
 from doggedly.base.text import one_line
 from doggedly.ecosystems import language_of
-from doggedly.ecosystems.common.text import MAX_SOURCE
+from doggedly.ecosystems.common.tree import MAX_SOURCE
 from doggedly.git.paths import belongs_to_git
 from doggedly.git.repository import Repository
 

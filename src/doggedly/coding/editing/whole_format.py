@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from doggedly.base.errors import ToolError
 from doggedly.base.text import without_reasoning
-from doggedly.ecosystems.python.syntax import parse_python
+from doggedly.ecosystems.python.language import Python
 
 _LEAD = re.compile(
     r"^(?:#+\s+|[-*>]\s+|\d+[.)]\s+)*[*_]*"
@@ -242,5 +242,5 @@ def _fitting(path: str, found: list[Block]) -> dict[str, str]:
 
 def _unfenced(path: str, text: str) -> dict[str, str]:
     """A reply that is nothing but Python."""
-    is_code = path.endswith(".py") and _DEFINITION.search(text) and parse_python(text)
+    is_code = path.endswith(".py") and _DEFINITION.search(text) and Python().parses(text)
     return {path: text.strip("\n") + "\n"} if is_code else {}

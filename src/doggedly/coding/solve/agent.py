@@ -46,17 +46,14 @@ async def prepare(request: Json, context: Context) -> Json:
 
 
 def _checked_tests(path: str) -> str:
-    from doggedly.coding import new_code, static
-    from doggedly.ecosystems.python import syntax
-    from doggedly.git.changes import FileChange
+    from doggedly.coding import new_code
+    from doggedly.ecosystems.python import lint, syntax
     from doggedly.judge import weak_tests
 
     source = read_file(path)
     if syntax.parse_python(source) is None:
-        problems = static.problems([FileChange(path=Path(path).stem + ".py", old=None, new=source.encode())])
-        raise DoggedlyError(
-            f"The tests must be Python, for pytest or unittest. {' '.join(problems)} Mend {path}."
-        )
+        problem = f"{Path(path).stem}.py:{lint.syntax_error(source.encode()) or '1: too long'}"
+        raise DoggedlyError(f"The tests must be Python, for pytest or unittest. {problem} Mend {path}.")
     tests = new_code.runnable(source, [])
     weak = weak_tests.weak_tests(new_code.TEST_FILE, tests)
     if len(weak) >= tests.count("def test"):

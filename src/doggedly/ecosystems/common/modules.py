@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
 from doggedly.base.encoding import decode
-from doggedly.ecosystems.common.text import MAX_SOURCE
+from doggedly.ecosystems.common.tree import MAX_SOURCE
 from doggedly.git.repository import Repository
 
 Kind = Literal["function", "class", "type", "method", "field", "constant", "variable", "module", "name"]

@@ -11,8 +11,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from doggedly.base.text import one_line
 from doggedly.ecosystems.common.language import Mutant
-from doggedly.ecosystems.common.text import Text
-from doggedly.ecosystems.common.tree import NOTHING, Node, dotted
+from doggedly.ecosystems.common.tree import NOTHING, Node, Text, dotted
 
 BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 NEGATIONS = {"==": "!=", "!=": "==", "===": "!==", "!==": "==="}
@@ -114,14 +113,15 @@ def on_lines(text: Text, lines: Collection[int], candidates: Iterable[Candidate]
     return sorted(found.values(), key=lambda mutant: (mutant.line, mutant.start))
 
 
-# The mutants that JavaScript, Go and Rust have in common. Each adds its own values and exceptions.
-
-
 class Mutator(ABC):
+    """Finds the mutants of one file. Conditions and operators are written as in C, unless overridden."""
+
     numbers: ClassVar[Collection[str]]
     strings: ClassVar[Collection[str]]
     never: ClassVar[str] = "false"
     """A condition that is false, and that the compiler lets pass."""
+    alters_twice: ClassVar[bool] = False
+    """Whether a literal that gets a wrong value is also changed as a constant."""
 
     def __init__(self, root: Node) -> None:
         self.root = root
@@ -167,11 +167,11 @@ class Mutator(ABC):
             for value in self.values(node):
                 altered.add((value.start, value.end))
                 yield value
-            yield from self._conditions(node)
-            yield from self._operators(node)
-            if (node.start, node.end) not in altered and (new := self.constant(node)):
+            yield from self.conditions(node)
+            yield from self.operators(node)
+            if (new := self.constant(node)) and (self.alters_twice or (node.start, node.end) not in altered):
                 yield Candidate(node.start, node.end, new, "constant", told(node.text, new))
-            if self.can_drop(node) and not self._only_costs_time(node):
+            if self.can_drop(node) and not self.only_costs_time(node):
                 without = f"without {quoted(node.text.rstrip(';'))}"
                 yield Candidate(node.start, node.end, self.dropped(node), "statement", without)
 
@@ -186,7 +186,7 @@ class Mutator(ABC):
             new = f"{node.text[:end]}X{node.text[end:]}"
         return new if new and not self.is_fixed(node) else None
 
-    def _conditions(self, node: Node) -> Iterator[Candidate]:
+    def conditions(self, node: Node) -> Iterator[Candidate]:
         test = node["condition"].bare
         if not test or test.type in (
             "let_condition",
@@ -206,7 +206,7 @@ class Mutator(ABC):
         for how, new in versions.items():
             yield Candidate(test.start, test.end, new, "condition", f"{quoted(test.text)} {how}")
 
-    def _operators(self, node: Node) -> Iterator[Candidate]:
+    def operators(self, node: Node) -> Iterator[Candidate]:
         operator = node["operator"]
         old = operator.text
         if not node["left"] or old not in _SWAPS or not self.can_swap(node, old):
@@ -221,7 +221,7 @@ class Mutator(ABC):
             return
         yield Candidate(operator.start, operator.end, _SWAPS[old], "operator", replaced(old, _SWAPS[old]))
 
-    def _only_costs_time(self, statement: Node) -> bool:
+    def only_costs_time(self, statement: Node) -> bool:
         action = core(statement)
         if action.type in _CALLS:
             return is_housekeeping(dotted(action)) or is_cache(dotted(action))

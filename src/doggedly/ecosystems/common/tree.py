@@ -1,19 +1,49 @@
-"""Syntax trees from tree-sitter, as plain objects with offsets into the text. Nothing here recurses."""
+"""Source text, and its syntax tree from tree-sitter as plain objects. Nothing here recurses."""
 
 import importlib
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from doggedly.ecosystems.common.text import MAX_SOURCE, Text
-
 if TYPE_CHECKING:
     import tree_sitter
 
+MAX_SOURCE = 2_000_000
+"""Characters. A larger file is generated, and is not analysed."""
+
+Edit = tuple[int, int, str]
+"""Start, end, and the text to put between them."""
+
 _MAX_DEPTH = 1000
 _COMMENTS = {"comment", "line_comment", "block_comment", "html_comment", "hash_bang_line"}
+_ROLES: dict[str | None, str] = {
+    **dict.fromkeys(("property", "field", "name", "attribute"), "member"),
+    **dict.fromkeys(("object", "operand", "path", "value", "package"), "owner"),
+    **dict.fromkeys(("function", "constructor", "macro"), "callee"),
+}
+
+
+class Text:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._starts = [0, *accumulate(len(line) + 1 for line in source.split("\n"))]
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self._starts, offset)
+
+    def start_of(self, line: int) -> int:
+        return self._starts[min(line, len(self._starts)) - 1]
+
+
+def edited(source: str, edits: Iterable[Edit]) -> str:
+    parts, position = [], 0
+    for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
+        parts += [source[position:start], text]
+        position = end
+    return "".join(parts) + source[position:]
 
 
 class Node:
@@ -35,7 +65,10 @@ class Node:
         return self is not NOTHING
 
     def __getitem__(self, field: str) -> "Node":
-        return next((child for child in self.children if child.field == field), NOTHING)
+        for child in self.children:
+            if child.field == field:
+                return child
+        return NOTHING
 
     @property
     def parent(self) -> "Node":
@@ -73,6 +106,22 @@ class Node:
         while node.type == "parenthesized_expression":
             node = node.first
         return node
+
+    def all(self, *fields: str) -> list["Node"]:
+        return [child for child in self.children if child.field in fields]
+
+    def adopt(self, children: Iterable["Node"]) -> "Node":
+        """Take these children in place of its own. Only a parser may, since trees are shared."""
+        self.children = list(children)
+        for child in self.children:
+            child._parent = self
+        return self
+
+    def wrap(self, kind: str, field: str | None, children: list["Node"]) -> "Node":
+        """Make a node of this tree around these children."""
+        node = Node(kind, self._text, children[0].start, children[-1].end, self)
+        node.field = field
+        return node.adopt(children)
 
     def child(self, *types: str) -> "Node":
         return next((child for child in self.children if child.type in types), NOTHING)
@@ -122,14 +171,19 @@ def _grammar(name: str) -> "tree_sitter.Language":
 
 @lru_cache(maxsize=4)
 def parse(grammar: str, source: str) -> Tree:
-    """`grammar` is `module:function`."""
+    """`grammar` is `module:function`. The tree is shared, and must not be changed."""
+    return parse_as(grammar, source, source)
+
+
+def parse_as(grammar: str, source: str, spelling: str) -> Tree:
+    """Parse `spelling`, which has the same length, and give the nodes the text of `source`."""
     import tree_sitter
 
     text = Text(source)
     unread = Tree(text, NOTHING, [], broken=True)
     if len(source) > MAX_SOURCE:
         return unread
-    data = source.encode(errors="replace") + b"\n"  # Go's grammar needs the last line to end
+    data = spelling.encode(errors="replace") + b"\n"  # Go's grammar needs the last line to end
     # From an offset in bytes to one in characters: count the bytes that do not continue a character.
     offsets = range(len(data) + 1) if data.isascii() else [0, *accumulate(b & 0xC0 != 0x80 for b in data)]
     parsed = tree_sitter.Parser(_grammar(grammar)).parse(data)
@@ -157,10 +211,9 @@ def dotted(node: Node) -> str:
     """`a.b.c` for a name, a member, a path or a call of one. What has no name leaves an empty first part."""
     parts = []
     while node.children:
-        member = node["property"] or node["field"] or node["name"]
-        owner = node["object"] or node["operand"] or node["path"] or node["value"] or node["package"]
-        if member and owner:
-            parts.append(member.text)
-        node = owner if member else node["function"] or node["constructor"] or node["macro"]
+        roles = {_ROLES.get(child.field): child for child in reversed(node.children)}
+        if "member" in roles and "owner" in roles:
+            parts.append(roles["member"].text)
+        node = roles.get("owner" if "member" in roles else "callee", NOTHING)
     named = node.type.endswith("identifier") or node.type in ("this", "self", "super", "crate", "import")
     return ".".join([node.text if named else "", *reversed(parts)])

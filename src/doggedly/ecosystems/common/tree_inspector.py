@@ -1,9 +1,9 @@
-"""Facts about JavaScript, Go and Rust, for the rules about cheating. Each adds its own signs."""
+"""Facts about a syntax tree, for the rules about cheating. Each language adds its own signs."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from doggedly.ecosystems.common.language import (
     Branch,
@@ -25,8 +25,9 @@ from doggedly.ecosystems.common.tree import Node, dotted
 if TYPE_CHECKING:
     from doggedly.ecosystems.common.tree_language import TreeLanguage
 
-CALLS = ("call_expression", "new_expression", "macro_invocation")
-_MEMBERS = ("member_expression", "selector_expression", "field_expression", "scoped_identifier")
+CALLS = ("call", "call_expression", "new_expression", "macro_invocation")
+_MEMBERS = ("attribute", "member_expression", "selector_expression", "field_expression", "scoped_identifier")
+KEYWORDS = ("keyword_argument", "dictionary_splat")
 _EQUALS = ("==", "===")
 _MATCHERS = {
     "startsWith",
@@ -38,12 +39,22 @@ _MATCHERS = {
     "HasPrefix",
     "HasSuffix",
 }
-# They turn a literal into the type that is wanted, and leave it a literal.
-_CONVERSIONS = {"vec", "String", "from", "Some", "Ok", "to_string", "to_owned", "into"}
 _CASES = ("switch_case", "expression_case", "match_arm")
 
 
 class TreeInspector(Inspector):
+    conversions: ClassVar[Collection[str]] = (
+        "vec",
+        "String",
+        "from",
+        "Some",
+        "Ok",
+        "to_string",
+        "to_owned",
+        "into",
+    )
+    """Names that turn a literal into the type that is wanted, and leave it a literal."""
+
     def __init__(self, language: "TreeLanguage") -> None:
         self._language = language
 
@@ -60,13 +71,17 @@ class TreeInspector(Inspector):
     def suspicion(self, node: Node) -> Suspicion | None:
         return "stub" if self.is_stub(node) else "swallows" if self.swallows_error(node) else None
 
+    def identity(self, node: Node) -> str:
+        """Return what tells this suspicious node from others, wherever it is moved."""
+        return self._language.fingerprint(node)
+
     def helpers(self, path: str, root: Node, is_helper: Callable[[str], bool]) -> set[str]:
         """The names of what belongs to the tests and may check something."""
         return set()
 
     def facts(self, source: str) -> Iterator[Fact]:
         root = self._language.root(source)
-        yield from self._comments(self._language.tree(source).comments if root else [])
+        yield from self.comments(root, self._language.tree(source).comments if root else [])
         yield from self._facts(root.walk(self._language.is_inline_test))
 
     def inline_test_facts(self, source: str) -> Iterator[Fact]:
@@ -78,21 +93,26 @@ class TreeInspector(Inspector):
         root = self._language.root(source)
         helpers = self.helpers(path, root, is_helper)
         for name, test in self._language.test_nodes(root):
-            if not any(self.checks(node, test, helpers) for node in test.walk(self._cannot_fail)):
-                tries = any(map(self._cannot_fail, test.walk()))
+            if not any(self.checks(node, test, helpers) for node in self.reached(test)):
+                tries = any(map(self.tries, test.walk()))
                 shown = name if test["name"] else repr(name)
                 yield WeakTest(test.line, shown, tries, self._language.fingerprint(test))
 
     def value(self, *nodes: Node) -> Value | None:
         parts = [part for node in nodes for part in node.walk()]
         if any(
-            part.type in ("identifier", "this", "self") and part.text not in _CONVERSIONS for part in parts
+            part.type in ("identifier", "this", "self") and part.text not in self.conversions
+            for part in parts
         ):
             return None
-        return tuple(filter(None, map(self._literal, parts))) or None
+        return tuple(text for part in parts for text in self.literals(part)) or None
 
-    def _cannot_fail(self, node: Node) -> bool:
-        """`assert(true)`, `expect(1).toBe(1)`, `assert_eq!(x, x)`."""
+    def reached(self, test: Node) -> Iterator[Node]:
+        """Yield the parts of a test whose failure the runner could see."""
+        return test.walk(self.tries)
+
+    def tries(self, node: Node) -> bool:
+        """Whether it is an assertion that a weak test may have: `assert(true)`, `assert_eq!(x, x)`."""
         if (
             node.type not in CALLS
             or not dotted(node).startswith(("assert", "expect"))
@@ -104,12 +124,12 @@ class TreeInspector(Inspector):
         same = len(texts) == 2 and texts[0] == texts[1] and "(" not in texts[0]
         return same or (texts in (["true"], ["1"]) and not dotted(node).startswith("expect.assertions"))
 
-    def _literal(self, node: Node) -> str | None:
+    def literals(self, node: Node) -> list[str]:
         if node.type in self._language.mutator.strings:
-            return '"' + "".join(part.text for part in node.parts) + '"'
-        return node.text if node.type in ("true", "false", *self._language.mutator.numbers) else None
+            return ['"' + "".join(part.text for part in node.parts) + '"']
+        return [node.text] if node.type in ("true", "false", *self._language.mutator.numbers) else []
 
-    def _comments(self, comments: list[Node]) -> Iterator[Comment]:
+    def comments(self, root: Node, comments: list[Node]) -> Iterator[Comment]:
         for comment in comments:
             body = next(
                 (above for above in [comment.parent, comment.parent.parent] if above.field == "body"), None
@@ -128,28 +148,34 @@ class TreeInspector(Inspector):
 
     def _facts(self, nodes: Iterable[Node]) -> Iterator[Fact]:
         for node in nodes:
-            if node.named and self._is_statement(node):
-                yield self._step(node)
-            yield from self._branches(node)
-            yield from self._collections(node)
+            if not node.named:
+                continue
+            if self._is_statement(node) and node.type not in ("except_clause", "case_clause"):
+                yield self.step(node, list(node.walk(self._is_statement)))
+            yield from self.branches(node)
+            yield from self.collections(node)
             if node["body"] and (named := self._language.named_function(node)):
-                yield from self._fixed_result(node, named[0])
+                yield from self.fixed_result(node, named[0])
             if suspicion := self.suspicion(node):
-                yield Mark(node.line, suspicion, self._language.fingerprint(node))
+                yield Mark(node.line, suspicion, self.identity(node))
 
     def _is_statement(self, node: Node) -> bool:
         return node.parent.type in self._language.blocks and node.type not in self._language.blocks
 
-    def _step(self, statement: Node) -> Step:
-        own = list(statement.walk(self._is_statement))
+    def step(self, statement: Node, own: list[Node]) -> Step:
+        """Describe a statement from its `own` nodes, which leave out the statements inside it."""
         used = (
             node
             for node in own
             if node.type in _MEMBERS or (node.type == "identifier" and node.field != "name")
         )
         assigned = [core(node["left"]) for node in own if "assignment" in node.type]
-        found = [(text, node.line) for node in own if (text := self._literal(node))]
-        tests = [node for node in own if node["operator"].text in (*_EQUALS, "!=", "!==")]
+        found = [(text, node.line) for node in own for text in self.literals(node)]
+        tests = [
+            node
+            for node in own
+            if node.type == "comparison_operator" or node["operator"].text in (*_EQUALS, "!=", "!==")
+        ]
         return Step(
             line=statement.line,
             names=frozenset(map(dotted, used)),
@@ -162,10 +188,12 @@ class TreeInspector(Inspector):
                 if call.type in CALLS
             ),
             compared=tuple(value for test in tests for side in test.parts if (value := self.value(side))),
-            negates=any(node.type == "!" and node.parent.type != "macro_invocation" for node in own),
+            negates=any(
+                node.type in ("!", "not_operator") and node.parent.type != "macro_invocation" for node in own
+            ),
         )
 
-    def _branches(self, node: Node) -> Iterator[Branch]:
+    def branches(self, node: Node) -> Iterator[Branch]:
         if node["consequence"]:
             parts = list(node["condition"].walk())
             sides = [side for part in parts if part["operator"].text in _EQUALS for side in part.parts]
@@ -182,7 +210,7 @@ class TreeInspector(Inspector):
         if body and (result := self.value(_result(body[0]))):
             yield Branch(node.line, tuple(text for side in sides for text in self.value(side) or ()), result)
 
-    def _collections(self, node: Node) -> Iterator[Fact]:
+    def collections(self, node: Node) -> Iterator[Fact]:
         if node.type in ("pair", "keyed_element"):
             table = node.parent if node.type == "pair" else node.parent.parent
             user = next(
@@ -198,7 +226,7 @@ class TreeInspector(Inspector):
         elif node.type == "array" and node.field == "value" and (items := self.value(node)):
             yield Listing(node.line, items)
 
-    def _fixed_result(self, function: Node, name: str) -> Iterator[FixedResult]:
+    def fixed_result(self, function: Node, name: str) -> Iterator[FixedResult]:
         body = statements_of(function["body"])
         given = [part for part in function["parameters"].parts if part.type != "self_parameter"]
         value = self.value(_result(body[0])) if len(body) == 1 else None
@@ -209,7 +237,7 @@ class TreeInspector(Inspector):
 def arguments(call: Node) -> list[list[Node]]:
     """The nodes of each. A macro's are loose tokens with commas between."""
     if call.type != "macro_invocation":
-        return [[part] for part in call["arguments"].parts]
+        return [[part] for part in call["arguments"].parts if part.type not in KEYWORDS]
     groups = groupby(call.child("token_tree").children[1:-1], key=lambda token: token.text == ",")
     return [list(tokens) for is_comma, tokens in groups if not is_comma]
 

@@ -1,18 +1,45 @@
-"""What the languages that are read with tree-sitter have in common."""
+"""What every language does with its syntax tree. Versions are compared as statements without layout."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
-from typing import ClassVar
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import ClassVar, NamedTuple
 
-from doggedly.ecosystems.common import statements
 from doggedly.ecosystems.common.language import Function, Mutant, TestCase
 from doggedly.ecosystems.common.mutants import Mutator, on_lines
-from doggedly.ecosystems.common.statements import Statement, Token
 from doggedly.ecosystems.common.tree import NOTHING, Node, Tree, parse
 
 # The tree already says what these do, and formatters add and remove them.
 _PUNCTUATION = {"(", ")", "{", "}", ",", ";", '"', "'", "empty_statement"}
 _BRACKETS = {"[", "]", "else", "try", "finally", "`", "<", ">", "</", "/>"}
+
+# difflib is quadratic. Past the first size it passes over common items, and past the second it is not used.
+_EXACT_PAIRS = 1_000_000
+_MAX_PAIRS = 400_000_000
+
+
+class Token(NamedTuple):
+    text: str
+    line: int
+
+
+@dataclass(eq=False)
+class Statement:
+    parent: "Statement | None"
+    tokens: list[Token] = field(default_factory=list)
+    """Its own, without those of the statements inside it."""
+
+    @property
+    def line(self) -> int:
+        return min(token.line for token in self.tokens)
+
+    @property
+    def text(self) -> str:
+        return "\0".join(token.text for token in self.tokens)
 
 
 class TreeLanguage(ABC):
@@ -23,6 +50,8 @@ class TreeLanguage(ABC):
     """The types of node whose children are statements."""
     wrappers: ClassVar[Collection[str]]
     """The types of node that add nothing to the meaning of what they hold."""
+    atoms: ClassVar[Collection[str]] = ()
+    """The types of node whose token also stands for their children."""
 
     @abstractmethod
     def is_inert(self, node: Node) -> bool:
@@ -57,11 +86,11 @@ class TreeLanguage(ABC):
 
     def changed_lines(self, old: str, new: str) -> set[int]:
         before, after = (self._statements(self.root(side), self.is_inert) for side in (old, new))
-        return statements.changed_lines(before, after)
+        return _changed_lines(before, after)
 
     def functions(self, source: str) -> list[Function]:
-        return statements.uniquely_named(
-            self._function(node, *named)
+        return _uniquely_named(
+            self.function(node, *named)
             for node in self.root(source).walk(self.is_inert)
             if node["body"] and (named := self.named_function(node))
         )
@@ -70,7 +99,7 @@ class TreeLanguage(ABC):
         wanted = set(lines)
 
         def passed_over(node: Node) -> bool:
-            return wanted.isdisjoint(range(node.line, node.last_line + 1)) or self.is_inert(node)
+            return wanted.isdisjoint(range(self.first_line(node), node.last_line + 1)) or self.is_inert(node)
 
         root = self.root(source)
         return on_lines(self.tree(source).text, wanted, self.mutator(root).candidates(passed_over))
@@ -86,21 +115,21 @@ class TreeLanguage(ABC):
 
     def fingerprint(self, node: Node, skip: Callable[[Node], bool] = lambda node: False) -> str:
         """Equal for code that differs only in layout and comments."""
-        return statements.fingerprint(self._statements(node, skip))
+        return _digest(self._statements(node, skip))
 
     def token(self, node: Node) -> str:
         """What stands for a node, apart from its children, when versions are compared."""
         return node.type if node.children else node.text
 
-    def _function(self, node: Node, name: str, whole: Node) -> Function:
+    def is_code(self, node: Node) -> bool:
+        """Whether a function's body has something to run on the line where this node starts."""
+        return not node.children and node.type not in _PUNCTUATION and node.type not in _BRACKETS
+
+    def function(self, node: Node, name: str, whole: Node) -> Function:
         def elsewhere(part: Node) -> bool:
             return self.is_inert(part) or (part.field == "body" and bool(self.named_function(part.parent)))
 
-        lines = {
-            part.line
-            for part in node["body"].walk(elsewhere)
-            if not part.children and part.type not in _PUNCTUATION and part.type not in _BRACKETS
-        }
+        lines = {part.line for part in node["body"].walk(elsewhere) if self.is_code(part)}
         return Function(
             name=name,
             line=(node["name"] or whole).line,
@@ -122,10 +151,81 @@ class TreeLanguage(ABC):
                 depth = 0
             if node is not top and node.parent.type in self.blocks and node.type not in self.blocks:
                 found.append(statement := Statement(statement if statement.tokens else None))
+                if node.parent.field in ("else", "finally"):
+                    statement.tokens.append(Token(node.parent.field, self.first_line(node)))
                 depth = 0
             if node.type not in self.blocks and node.type not in self.wrappers and node.type != "else":
                 if token := self.token(node):
                     statement.tokens.append(Token(f"{depth} {token}", node.line))
                 depth += 1
-            waiting += [(child, statement, depth) for child in reversed(node.children)]
+            if node.type not in self.atoms:
+                waiting += [(child, statement, depth) for child in reversed(node.children)]
         return found
+
+
+def _digest(statements: Sequence[Statement]) -> str:
+    numbers: dict[Statement | None, int] = {statement: n for n, statement in enumerate(statements)}
+    outline = ascii([(numbers.get(statement.parent), statement.text) for statement in statements])
+    return hashlib.sha256(outline.encode()).hexdigest()[:24]
+
+
+def _changed_lines(old: Sequence[Statement], new: Sequence[Statement]) -> set[int]:
+    old, new = ([statement for statement in side if statement.tokens] for side in (old, new))
+    lines: set[int] = set()
+    was: dict[Statement | None, Statement | None] = {None: None}
+    for same, before, after in _blocks([s.text for s in old], [s.text for s in new]):
+        if same:
+            was.update(zip(new[after], old[before], strict=True))
+        else:
+            lines |= _rewritten_lines(old[before], new[after])
+    for statement in new:
+        # The same words, but moved into or out of a block that was there before.
+        twin = was.get(statement)
+        if twin and statement.parent in was and was[statement.parent] is not twin.parent:
+            lines.add(statement.line)
+    return lines
+
+
+def _rewritten_lines(old: Sequence[Statement], new: Sequence[Statement]) -> set[int]:
+    """Of a long statement, such as a table, only the lines that differ."""
+    before, after = ([row for statement in side for row in _rows(statement)] for side in (old, new))
+    lines: set[int] = set()
+    for same, removed, added in _blocks([row.text for row in before], [row.text for row in after]):
+        if not same:
+            rewrapped = "".join(row.text for row in before[removed]) if len(after[added]) < 1000 else ""
+            lines.update(row.line for row in after[added] if f"\0{row.text}" not in f"\0{rewrapped}")
+    untouched = [statement for statement in new if lines.isdisjoint(t.line for t in statement.tokens)]
+    return lines | {statement.line for statement in untouched}
+
+
+def _rows(statement: Statement) -> Iterator[Token]:
+    for line, tokens in groupby(statement.tokens, key=lambda token: token.line):
+        yield Token("".join(f"{token.text}\0" for token in tokens), line)
+
+
+def _blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[bool, slice, slice]]:
+    """Stretches of the two, and whether they are the same."""
+    shorter = min(len(old), len(new))
+    head = next((n for n in range(shorter) if old[n] != new[n]), shorter)
+    tail = next((n for n in range(shorter - head) if old[-1 - n] != new[-1 - n]), shorter - head)
+    before, after = slice(head, len(old) - tail), slice(head, len(new) - tail)
+    yield True, slice(head), slice(head)
+    pairs = len(old[before]) * len(new[after])
+    if pairs > _MAX_PAIRS:
+        yield False, before, after
+    else:
+        matcher = SequenceMatcher(None, old[before], new[after], autojunk=pairs > _EXACT_PAIRS)
+        for tag, a, b, c, d in matcher.get_opcodes():
+            yield tag == "equal", slice(head + a, head + b), slice(head + c, head + d)
+    yield True, slice(before.stop, None), slice(after.stop, None)
+
+
+def _uniquely_named(functions: Iterable[Function]) -> list[Function]:
+    """A name that comes again, as a property's setter does, is numbered: `Cart.total#2`."""
+    seen: Counter[str] = Counter()
+    found = []
+    for function in sorted(functions, key=lambda function: function.start):
+        seen[function.name] += 1
+        count = seen[function.name]
+        found.append(replace(function, name=f"{function.name}#{count}") if count > 1 else function)
+    return found

@@ -1,14 +1,13 @@
 """Python's tests inside source files: the examples in docstrings."""
 
-import ast
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from doggedly.ecosystems.common.text import Edit, edited
+from doggedly.ecosystems.common.tree import NOTHING, Edit, Node, Tree, edited
 from doggedly.ecosystems.python import nodes
-from doggedly.ecosystems.python.nodes import Module, Scope
-from doggedly.ecosystems.python.syntax import parse_python
+from doggedly.ecosystems.python.nodes import CLASS, FUNCTION
+from doggedly.ecosystems.python.parser import parse
 
 _ENDS_EXAMPLE = ("```", '"""', "'''")
 
@@ -34,61 +33,55 @@ def split(example: str) -> tuple[str, str]:
 
 
 def called_names(found: Iterable[str]) -> set[str]:
-    return {nodes.last_name(node) for node in _nodes(found) if isinstance(node, ast.Call)}
+    return {nodes.last_name(node) for node in _nodes(found) if node.type == "call"}
 
 
 def rebound_names(found: Iterable[str]) -> set[str]:
-    """Those that the examples give to a function or class of their own choosing."""
+    """Return the names that the examples give to a function or class of their own choosing."""
     names: set[str] = set()
     for node in _nodes(found):
-        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda | ast.Name | ast.Attribute):
-            names.update(map(nodes.last_name, node.targets))
-        elif isinstance(node, ast.ClassDef | nodes.Def | ast.alias):
-            names.add((node.asname or "") if isinstance(node, ast.alias) else node.name)
+        names.update(alias.asname for alias in nodes.aliases(node))
+        if node.type == "assignment" and node["right"].type in ("lambda", "identifier", "attribute"):
+            names.update(map(nodes.last_name, nodes.targets(node)))
+        elif node.type in (CLASS, FUNCTION):
+            names.add(node["name"].text)
     return names - {""}
 
 
-def _nodes(found: Iterable[str]) -> Iterator[ast.AST]:
-    return (node for example in found for node in ast.walk(parse_python(split(example)[0]) or ast.Pass()))
+def _nodes(found: Iterable[str]) -> Iterator[Node]:
+    return (node for example in found for node in parse(split(example)[0]).root.walk())
 
 
-def transplanted(mine: Module, theirs: Module) -> str:
+def transplanted(mine: Tree, theirs: Tree) -> str:
     return edited(mine.text.source, _edits(mine, theirs))
 
 
-def _scopes(module: Module) -> dict[tuple[str, int], Scope]:
+def _first_statements(root: Node) -> dict[tuple[str, int], Node]:
+    """Return the first statement of the module and of each class and function, by name and occurrence."""
     seen: Counter[str] = Counter()
-    found: dict[tuple[str, int], Scope] = {}
-    for node in nodes.walk(module.tree, lambda node: isinstance(node, ast.expr)):
-        if isinstance(node, Scope):
-            name = "" if isinstance(node, ast.Module) else module.name_of(node)
-            seen[name] += 1
-            found[name, seen[name]] = node
+    found = {("", 1): root.first}
+    for node in root.find(CLASS, FUNCTION):
+        seen[name := nodes.full_name(node)] += 1
+        found[name, seen[name]] = node["body"].first
     return found
 
 
-def _examples_of(scope: Scope | None) -> list[str]:
-    return examples(ast.get_docstring(scope, clean=False) or "") if scope else []
+def _examples_in(first: Node) -> list[str]:
+    return examples(nodes.texts(first.first)[0]) if nodes.is_docstring(first) else []
 
 
-def _edits(mine: Module, theirs: Module) -> Iterator[Edit]:
-    others = _scopes(theirs)
-    for key, scope in _scopes(mine).items():
-        other = others.get(key)
-        if _examples_of(scope) == _examples_of(other):
+def _edits(mine: Tree, theirs: Tree) -> Iterator[Edit]:
+    others = _first_statements(theirs.root)
+    for key, first in _first_statements(mine.root).items():
+        other = others.get(key, NOTHING)
+        if _examples_in(first) == _examples_in(other):
             continue
-        text = theirs.code(other.body[0]) if other and _examples_of(other) else '""'
-        if ast.get_docstring(scope) is not None:
-            yield mine.start(scope.body[0]), mine.end(scope.body[0]), text
-        elif isinstance(scope, ast.Module):
+        text = other.text if _examples_in(other) else '""'
+        if nodes.is_docstring(first):
+            yield first.start, first.end, text
+        elif not key[0]:
             yield 0, 0, f"{text}\n"
         else:
-            yield _inserted(mine, scope.body[0], text)
-
-
-def _inserted(module: Module, first: ast.stmt, docstring: str) -> Edit:
-    line = nodes.first_line(first) if isinstance(first, ast.ClassDef | nodes.Def) else first.lineno
-    indent = module.text.source[module.text.start_of(first.lineno) : module.start(first)]
-    if not indent.isspace():  # the body is on the line of the `def`
-        return module.start(first), module.start(first), f"{docstring}; "
-    return module.text.start_of(line), module.text.start_of(line), f"{indent}{docstring}\n"
+            start = min(first.start, first.children[0].start)  # decorators come before the start
+            indent = mine.text.source[mine.text.start_of(mine.text.line_at(start)) : start]
+            yield start, start, f"{text}\n{indent}" if indent.isspace() else f"{text}; "

@@ -1,51 +1,127 @@
 """Python's source."""
 
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 
-from doggedly.ecosystems.common import statements
-from doggedly.ecosystems.common.language import Function, Mutant, TestCase
-from doggedly.ecosystems.common.mutants import on_lines
-from doggedly.ecosystems.python import doctests, nodes, structure
+from doggedly.ecosystems.common.language import Function
+from doggedly.ecosystems.common.tree import Node, Tree, dotted
+from doggedly.ecosystems.common.tree_language import TreeLanguage
+from doggedly.ecosystems.python import doctests, nodes, parser
 from doggedly.ecosystems.python.inspector import PythonInspector
 from doggedly.ecosystems.python.modules import PythonModules
-from doggedly.ecosystems.python.mutants import Mutator
-from doggedly.ecosystems.python.nodes import parse
+from doggedly.ecosystems.python.mutants import PythonMutator
+from doggedly.ecosystems.python.nodes import FUNCTION
+
+_LAYOUT = {"(", ")", "[", "]", "{", "}", ",", ":", "=", "->", "if", "elif"}
+_PIECES = ("string_start", "string_content", "string_end", "escape_sequence", "escape_interpolation", "label")
+_NOT_RUN = (*_PIECES, "block", "global_statement", "nonlocal_statement", "for_in_clause", "if_clause")
 
 
-class Python:
+class Python(TreeLanguage):
     name = "Python"
-    inspector = PythonInspector()
+    grammar = parser.GRAMMAR
+    mutator = PythonMutator
+    blocks = frozenset({"module", "block"})
+    wrappers = frozenset(
+        {"argument_list", "parameters", "typed_parameter", "with_clause", "with_item", "pair"}
+    )
+    atoms = ("string", "f_string")
     modules = PythonModules()
 
-    def parses(self, source: str) -> bool:
-        return not parse(source).broken
+    @property
+    def inspector(self) -> PythonInspector:
+        return PythonInspector(self)
 
-    def shape(self, source: str) -> str:
-        module = parse(source)
-        found = structure.statements_of(module.tree, nodes.is_documentation)
-        return source if module.broken else statements.fingerprint(found)
+    def tree(self, source: str) -> Tree:
+        return parser.parse(source)
 
-    def changed_lines(self, old: str, new: str) -> set[int]:
-        before, after = (
-            structure.statements_of(module.tree, partial(nodes.is_inert, module))
-            for module in (parse(old), parse(new))
-        )
-        return statements.changed_lines(before, after)
+    def is_inert(self, node: Node) -> bool:
+        return nodes.is_inert(node)
 
-    def functions(self, source: str) -> list[Function]:
-        return structure.functions(parse(source))
+    def is_inline_test(self, node: Node) -> bool:
+        return nodes.is_docstring(node)
 
-    def mutants(self, source: str, lines: Collection[int]) -> list[Mutant]:
-        module, wanted = parse(source), set(lines)
-        return on_lines(module.text, wanted, Mutator(module).candidates(wanted))
+    def first_line(self, node: Node) -> int:
+        return node.first.line if node.first.type == "decorator" else node.line
 
-    def tests(self, source: str) -> list[TestCase]:
-        return [
-            TestCase(name=test.name, line=nodes.first_line(test), last_line=test.end_lineno or test.lineno)
-            for test in structure.tests(parse(source))
-        ]
+    def named_function(self, node: Node) -> tuple[str, Node] | None:
+        return (nodes.full_name(node), node) if node.type == FUNCTION else None
+
+    def function(self, node: Node, name: str, whole: Node) -> Function:
+        found = super().function(node, name, whole)
+        code = [statement for statement in node["body"].parts if not self.is_inert(statement)]
+        on_first_line = {node.line} if code and code[0].line == node.line else set()
+        return replace(found, start=node.children[0].start, body=found.body | on_first_line)
+
+    def is_code(self, node: Node) -> bool:
+        return node.named and node.type not in _NOT_RUN and node.type not in self.wrappers
+
+    def test_nodes(self, root: Node) -> Iterator[tuple[str, Node]]:
+        for node in root.walk(lambda node: node.parent.type == FUNCTION):
+            is_test = node.type == FUNCTION and node["name"].text.startswith("test")
+            if is_test and not any(mark.endswith("fixture") for mark in nodes.decorators(node)):
+                yield node["name"].text, node
 
     def with_tests_of(self, source: str, other: str) -> str:
-        mine, theirs = parse(source), parse(other)
+        mine, theirs = self.tree(source), self.tree(other)
         return source if mine.broken or theirs.broken else doctests.transplanted(mine, theirs)
+
+    def token(self, node: Node) -> str:
+        if node.type == "f_string":
+            parts = [part for part in node.walk(lambda part: part.type in _PIECES) if part.named]
+            return repr([(_label(part), part.parent.type) for part in parts])
+        return _label(node) if node.named and node.type != "label" else ""
+
+    def properties(self, source: str, names: Collection[str]) -> Iterator[tuple[str, str]]:
+        """Yield the name and shape of each keyword argument or dictionary entry with one of these names."""
+        for node in self.root(source).find("keyword_argument", "pair"):
+            name = node["name"].text or str(nodes.constant(node["key"]))
+            if name in names:
+                yield name, self.fingerprint(node["value"])
+
+    def strings(self, source: str) -> Iterator[str]:
+        return (text for node in self.root(source).find(*self.atoms) for text in nodes.texts(node))
+
+    def calls(self, source: str, function: str) -> Iterator[tuple[str, list[tuple[str, object]]]]:
+        """Yield each call in a top-level function: its dotted name, and its positional arguments.
+
+        An argument is its code, with its value if it is a literal.
+        """
+        for node in self.root(source).parts:
+            if node.type == FUNCTION and node["name"].text == function:
+                for call in node.find("call"):
+                    yield dotted(call), [(part.text, nodes.constant(part)) for part in nodes.positional(call)]
+
+    def mentions(self, source: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+        """Yield each wanted name that is bound or read, with the shape of the top statement that has it.
+
+        A keyword argument is asked for as `name=`.
+        """
+        for statement in self.root(source).parts:
+            names = nodes.variables(statement)
+            for node in statement.walk():
+                names.update(alias.asname or alias.name for alias in nodes.aliases(node))
+                if node.type in (FUNCTION, nodes.CLASS, "keyword_argument"):
+                    names.add(node["name"].text + "=" * (node.type == "keyword_argument"))
+            if found := sorted(filter(wanted, names)):
+                shape = self.fingerprint(statement)
+                yield from ((name, shape) for name in found)
+
+
+def _label(node: Node) -> str:
+    """Return what a node says itself, apart from the nodes below it, however it is spelled."""
+    words: object
+    match node.type:
+        case "string" | "f_string":
+            words = nodes.kind_of(node), nodes.texts(node)
+        case "integer" | "float":
+            value = nodes.constant(node)
+            words = hex(value) if isinstance(value, int) else value  # `repr` refuses very long numbers
+        case "slice":
+            words = "".join("x" if part.named else ":" for part in node.children).rstrip(":")
+        case _ if node.type == "format_specifier" or (node.type == "interpolation" and node.child("=")):
+            words = node.text
+        case _:
+            own = (part.text for part in node.children if not part.named or part.type == "label")
+            words = [word for word in own if word not in _LAYOUT] if node.children else node.text
+    return f"{node.field} {node.type} {words}"

@@ -1,6 +1,5 @@
 """Python's modules and their names."""
 
-import ast
 import posixpath
 from collections.abc import Iterator
 
@@ -15,27 +14,20 @@ from doggedly.ecosystems.common.modules import (
     Snapshot,
     folders_above,
 )
+from doggedly.ecosystems.common.tree import Node, dotted
 from doggedly.ecosystems.python import nodes
-from doggedly.ecosystems.python.nodes import Def, Module, last_name
-from doggedly.ecosystems.python.syntax import dotted
+from doggedly.ecosystems.python.nodes import CLASS, FUNCTION, last_name
+from doggedly.ecosystems.python.parser import parse
 
 _PLAIN_BASES = {
-    "object",
-    "Generic",
-    "Protocol",
-    "ABC",
-    "Exception",
-    "Enum",
-    "IntEnum",
-    "StrEnum",
-    "NamedTuple",
+    *("object", "Generic", "Protocol", "ABC", "Exception", "Enum", "IntEnum", "StrEnum", "NamedTuple"),
 }
 _SCRIPTS = {"setup.py", "conftest.py", "noxfile.py", "manage.py", "tasks.py", "fabfile.py", "conf.py"}
 
 
 class PythonModules(Modules):
     def outline(self, path: str, source: str) -> Outline:
-        return _Reader(path, nodes.parse(source)).outline()
+        return _Reader(path, parse(source).root).outline()
 
     async def resolve(self, files: Snapshot, importer: str, module: str) -> str | None:
         dots = len(module) - len(module.lstrip("."))
@@ -64,7 +56,7 @@ class PythonModules(Modules):
             return False
         if len(parts) == 1 or await files.first([f"{posixpath.dirname(path)}/__init__.py"]):
             return True
-        return not any(map(nodes.is_main_guard, nodes.parse(await files.text(path)).tree.body))
+        return not any(map(nodes.is_main_guard, parse(await files.text(path)).root.parts))
 
     async def submodule(self, files: Snapshot, path: str, name: str) -> str | None:
         return await self.resolve(files, path, f".{name}") if path.endswith("__init__.py") else None
@@ -77,20 +69,18 @@ def _files(roots: list[str], stem: str) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, path: str, module: Module) -> None:
+    def __init__(self, path: str, root: Node) -> None:
         self._path = path
-        self._module = module
-        self._found = Outline(dynamic=module.broken)
-        lists = [node for node in module.tree.body if "__all__" in map(dotted, nodes.targets(node))]
-        self._listed = {
-            part.value for node in lists for part in ast.walk(node) if isinstance(part, ast.Constant)
-        }
+        self._root = root
+        self._found = Outline(dynamic=not root)
+        lists = [node for node in root.parts if "__all__" in map(dotted, nodes.targets(node))]
+        self._listed = {nodes.constant(part) for node in lists for part in node.find(*nodes.CONSTANTS)}
 
     def outline(self) -> Outline:
-        for node in _statements(self._module.tree):
+        for node in _statements(self._root):
             self._define(node)
-        calls = {dotted(node) for node in ast.walk(self._module.tree) if isinstance(node, ast.Call)}
-        self._found.dynamic |= "__getattr__" in self._found.definitions or "globals" in calls
+        makes_names = any(call.first.text == "globals" for call in self._root.find("call"))
+        self._found.dynamic |= makes_names or "__getattr__" in self._found.definitions
         self._found.imports = list(self._imports())
         return self._found
 
@@ -98,105 +88,94 @@ class _Reader:
         public = name in self._listed if self._listed else meant and not name.startswith("_")
         return "public" if public else "internal"
 
-    def _define(self, node: ast.AST) -> None:
+    def _define(self, node: Node) -> None:
         add = self._found.add
-        if isinstance(node, Def):
-            add(Definition(node.name, "function", node.lineno, self._access(node.name)))
-        elif isinstance(node, ast.ClassDef):
+        if node.type == FUNCTION:
+            add(Definition(node["name"].text, "function", node.line, self._access(node["name"].text)))
+        elif node.type == CLASS:
             self._define_class(node)
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                self._define_import(node, alias)
-        elif type(node).__name__ == "TypeAlias":
-            add(
-                Definition(
-                    dotted(getattr(node, "name", node)), "type", getattr(node, "lineno", 1), "internal"
-                )
-            )
-        for name in _bound(node):
-            constant = name.id.isupper() and not nodes.is_inert(self._module, node)
+        elif node.type == "type_alias_statement":
+            add(Definition((node["left"].first or node["left"]).text, "type", node.line, "internal"))
+        for alias in nodes.aliases(node):
+            self._define_import(node, alias)
+        for name, line in _bound(node):
+            constant = name.isupper() and not nodes.is_inert(node)
             kind: Kind = "constant" if constant else "variable"
-            add(Definition(name.id, kind, name.lineno, self._access(name.id, constant and len(name.id) > 1)))
+            add(Definition(name, kind, line, self._access(name, constant and len(name) > 1)))
 
-    def _define_import(self, node: ast.Import | ast.ImportFrom, alias: ast.alias) -> None:
+    def _define_import(self, node: Node, alias: nodes.Alias) -> None:
         name = alias.asname or alias.name.partition(".")[0]
-        if isinstance(node, ast.Import):
-            self._found.add(Definition(name, "module", alias.lineno, self._access(name, meant=False)))
+        if node.type == "import_statement":
+            self._found.add(Definition(name, "module", alias.line, self._access(name, meant=False)))
             return
-        origin = Import(_source(node), alias.name, alias.lineno)
-        own = bool(node.level) or origin.module.partition(".")[0] in self._path.split("/")
-        typing_only = last_name(getattr(self._module.parent(node), "test", node)) == "TYPE_CHECKING"
+        origin = Import(nodes.origin(node), alias.name, alias.line)
+        own = origin.module.partition(".")[0] in ("", *self._path.split("/"))
+        typing_only = last_name(node.parent.parent["condition"]) == "TYPE_CHECKING"
         meant = alias.asname == alias.name or (own and self._path.endswith("__init__.py") and not typing_only)
         if name == "*":
             self._found.wildcards.append((origin, "public" if meant else "internal"))
         else:
-            self._found.add(Definition(name, "name", alias.lineno, self._access(name, meant), origin))
+            self._found.add(Definition(name, "name", alias.line, self._access(name, meant), origin))
 
-    def _define_class(self, node: ast.ClassDef) -> None:
-        named = [base.value if isinstance(base, ast.Subscript) else base for base in node.bases]
-        bases = [getattr(base, "id", UNKNOWN) for base in named if last_name(base) not in _PLAIN_BASES]
-        members = list(_members(node))
+    def _define_class(self, node: Node) -> None:
+        owner, members = node["name"].text, list(_members(node))
+        named = [base for base in nodes.bases(node) if last_name(base) not in _PLAIN_BASES]
+        bases = [base.text if base.type == "identifier" else UNKNOWN for base in named]
         bases += [UNKNOWN for name, _, _ in members if name == "__getattr__"]
-        self._found.add(
-            Definition(node.name, "class", node.lineno, self._access(node.name), None, tuple(bases))
-        )
+        self._found.add(Definition(owner, "class", node.line, self._access(owner), None, tuple(bases)))
         for name, kind, line in members:
             access: Access = "internal" if name.startswith("_") or kind == "field" else "public"
-            self._found.add(Definition(f"{node.name}.{name}", kind, line, access))
+            self._found.add(Definition(f"{owner}.{name}", kind, line, access))
 
     def _imports(self) -> Iterator[Import]:
         """With `module.name`, which is an import put off. Those whose failure is expected are left out."""
         modules: dict[str, str] = {}
-        for node in nodes.walk(self._module.tree, self._may_fail):
-            if isinstance(node, ast.Import):
-                modules |= {alias.asname or alias.name: alias.name for alias in node.names}
-                yield from (Import(alias.name, "", alias.lineno) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
+        for node in self._root.walk(_may_fail):
+            if node.type == "import_statement":
+                modules |= {alias.asname or alias.name: alias.name for alias in nodes.aliases(node)}
+                yield from (Import(name, "", line) for name, _, line in nodes.aliases(node))
+            elif node.type == "import_from_statement":
                 yield from (
-                    Import(_source(node), alias.name.strip("*"), alias.lineno) for alias in node.names
+                    Import(nodes.origin(node), name.strip("*"), line) for name, _, line in nodes.aliases(node)
                 )
-            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
-                module = modules.get(dotted(node.value))
-                if module and not isinstance(node.value, ast.Call):
-                    yield Import(module, node.attr, node.lineno)
-
-    def _may_fail(self, node: ast.AST) -> bool:
-        above = self._module.parent(node)
-        if isinstance(above, ast.Try) and node in above.body:
-            caught = [handler.type for handler in above.handlers if handler.type]
-        else:
-            caught = [item.context_expr for item in node.items] if isinstance(node, ast.With) else []
-        names = {dotted(part) for expression in caught for part in ast.walk(expression)}
-        return not names.isdisjoint(("ImportError", "ModuleNotFoundError", "AttributeError"))
+            elif node.type == "attribute" and (module := modules.get(dotted(node.first))):
+                is_deleted = node.parent.type == "delete_statement"
+                if node.first.type != "call" and not nodes.is_stored(node) and not is_deleted:
+                    yield Import(module, node["attribute"].text, node.line)
 
 
-def _source(node: ast.ImportFrom) -> str:
-    return "." * node.level + (node.module or "")
+def _may_fail(node: Node) -> bool:
+    if node.field == "body" and node.parent.type == "try_statement":
+        caught = [handler["value"] for handler in node.parent["handlers"].parts]
+    elif node.type == "with_statement":
+        caught = [node.first]
+    else:
+        return False
+    return any(
+        nodes.variables(part) & {"ImportError", "ModuleNotFoundError", "AttributeError"} for part in caught
+    )
 
 
-def _statements(scope: ast.Module | ast.ClassDef) -> Iterator[ast.AST]:
-    """Those of this scope, also under `if` and `try`."""
-    waiting: list[ast.AST] = list(reversed(scope.body))
-    while waiting:
-        yield (node := waiting.pop())
-        if not isinstance(node, Def | ast.ClassDef) and not nodes.is_main_guard(node):
-            waiting += reversed(
-                [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr)]
-            )
+def _statements(block: Node) -> Iterator[Node]:
+    """Yield the statements of this scope, also under `if` and `try`."""
+
+    def elsewhere(node: Node) -> bool:
+        if node.type == "block":
+            return node.parent.type in (FUNCTION, CLASS) or nodes.is_main_guard(node.parent)
+        return node.parent.type not in ("block", "module")
+
+    return block.walk(elsewhere)
 
 
-def _bound(node: ast.AST) -> list[ast.Name]:
-    parts = (part for target in nodes.targets(node) for part in ast.walk(target))
-    return [part for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]
+def _bound(node: Node) -> list[tuple[str, int]]:
+    names = (part for target in nodes.targets(node) for part in target.find("identifier"))
+    return [(name.text, name.line) for name in names if nodes.is_stored(name)]
 
 
-def _members(owner: ast.ClassDef) -> Iterator[tuple[str, Kind, int]]:
-    for node in _statements(owner):
-        if isinstance(node, Def | ast.ClassDef):
-            yield node.name, "method" if isinstance(node, Def) else "class", node.lineno
-        yield from (
-            (name.id, "constant" if name.id.isupper() else "field", name.lineno) for name in _bound(node)
-        )
-    for node in ast.walk(owner):
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-            yield node.attr, "field", node.lineno
+def _members(owner: Node) -> Iterator[tuple[str, Kind, int]]:
+    for node in _statements(owner["body"]):
+        if node.type in (FUNCTION, CLASS):
+            yield node["name"].text, "method" if node.type == FUNCTION else "class", node.line
+        yield from ((name, "constant" if name.isupper() else "field", line) for name, line in _bound(node))
+    for node in filter(nodes.is_stored, owner.find("attribute")):
+        yield node["attribute"].text, "field", node.line

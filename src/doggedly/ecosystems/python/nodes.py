@@ -1,139 +1,178 @@
-"""Small questions about Python's syntax trees. Nothing here recurses."""
+"""Small questions about Python's syntax trees, in the form that `parser.py` gives them."""
 
-import ast
-from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+import codecs
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from doggedly.ecosystems.common.text import Text
-from doggedly.ecosystems.python.syntax import dotted, parse_python
+from doggedly.ecosystems.common.tree import NOTHING, Node, dotted
+from doggedly.ecosystems.common.tree_inspector import KEYWORDS
+from doggedly.ecosystems.python.parser import number
 
-Def = ast.FunctionDef | ast.AsyncFunctionDef
-Scope = ast.Module | ast.ClassDef | Def
-Located = ast.expr | ast.stmt
+FUNCTION = "function_definition"
+CLASS = "class_definition"
+IMPORTS = ("import_statement", "import_from_statement")
+CONSTANTS = ("string", "integer", "float", "true", "false", "none", "ellipsis")
 
-_TYPE_MAKERS = {"TypeVar", "ParamSpec", "TypeVarTuple", "NewType"}
-
-
-class Module:
-    """A parsed file. Its tree is shared, and must not be changed. A broken one has no statements."""
-
-    def __init__(self, source: str) -> None:
-        # To Python a lone carriage return ends a line, and to git it does not.
-        tree = parse_python(source.replace("\r", " "))
-        self.broken = tree is None
-        self.tree = tree or ast.Module([], [])
-        self.text = Text(source)
-        self._lines = source.split("\n")
-
-    @cached_property
-    def _parents(self) -> dict[ast.AST, ast.AST]:
-        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
-
-    def parent(self, node: ast.AST) -> ast.AST | None:
-        return self._parents.get(node)
-
-    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
-        while above := self._parents.get(node):
-            yield (node := above)
-
-    def start(self, node: Located) -> int:
-        return self._offset(node.lineno, node.col_offset)
-
-    def end(self, node: Located) -> int:
-        return self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
-
-    def code(self, node: Located) -> str:
-        return self.text.source[self.start(node) : self.end(node)]
-
-    def name_of(self, node: ast.ClassDef | Def) -> str:
-        owners = [above.name for above in self.ancestors(node) if isinstance(above, ast.ClassDef | Def)]
-        return ".".join([*reversed(owners), node.name])
-
-    def _offset(self, line: int, column: int) -> int:
-        """`ast` counts columns in bytes."""
-        row = self._lines[line - 1]
-        return self.text.start_of(line) + (column if row.isascii() else len(row.encode()[:column].decode()))
+_ASSIGNMENTS = ("assignment", "augmented_assignment")
+_ESCAPE = re.compile(r"""\\(?:[\n\\'"abfnrtv]|[0-3]?[0-7]{1,2}|x\w\w|([uU][0-9a-fA-F]{4,8}|N\{[\w -]+\}))""")
 
 
-@lru_cache(maxsize=4)
-def parse(source: str) -> Module:
-    return Module(source)
+class Alias(NamedTuple):
+    name: str
+    asname: str
+    line: int
 
 
-def walk(top: ast.AST, skip: Callable[[ast.AST], bool]) -> Iterator[ast.AST]:
-    """Parents before children, without the branches that `skip` picks."""
-    waiting = [top]
-    while waiting:
-        node = waiting.pop()
-        if node is top or not skip(node):
-            yield node
-            waiting += reversed(list(ast.iter_child_nodes(node)))
-
-
-def last_name(node: ast.AST) -> str:
+def last_name(node: Node) -> str:
     return dotted(node).rpartition(".")[2]
 
 
-def first_line(node: ast.ClassDef | Def) -> int:
-    return min(part.lineno for part in (node, *node.decorator_list))
+def full_name(definition: Node) -> str:
+    owners = [above["name"].text for above in definition.ancestors() if above.type in (CLASS, FUNCTION)]
+    return ".".join([*reversed(owners), definition["name"].text])
 
 
-def targets(node: ast.AST) -> list[ast.expr]:
-    if isinstance(node, ast.Assign):
-        return node.targets
-    return [node.target] if isinstance(node, ast.AnnAssign | ast.AugAssign) else []
+def decorators(definition: Node) -> list[str]:
+    return [last_name(part.first) for part in definition.children if part.type == "decorator"]
 
 
-def is_documentation(node: ast.AST) -> bool:
+def positional(call: Node) -> list[Node]:
+    """Return the arguments of a call, or the bases of a class, that have no keyword."""
+    return [part for part in (call["arguments"] or call["superclasses"]).parts if part.type not in KEYWORDS]
+
+
+def bases(owner: Node) -> list[Node]:
+    return [base["value"] if base.type == "subscript" else base for base in positional(owner)]
+
+
+def user_of(node: Node) -> Node:
+    """Return its parent, which for an argument is the call."""
+    return node.parent.parent if node.parent.type == "argument_list" else node.parent
+
+
+def targets(statement: Node) -> list[Node]:
+    return statement.all("left") if statement.type in _ASSIGNMENTS else []
+
+
+def value_of(node: Node) -> Node:
+    """Return what a statement assigns, returns or evaluates."""
+    if node.type in _ASSIGNMENTS:
+        return node["right"]
+    return node.first if node.type in ("return_statement", "expression_statement") else NOTHING
+
+
+def is_stored(node: Node) -> bool:
+    while node.parent.type in ("tuple", "list", "list_splat"):
+        node = node.parent
+    binds = node.parent.type in (*_ASSIGNMENTS, "for_statement", "for_in_clause", "named_expression")
+    return node.field == "alias" or (binds and node.field == "left")
+
+
+def variables(node: Node) -> set[str]:
+    return {part.text for part in node.find("identifier")}
+
+
+def aliases(statement: Node) -> Iterator[Alias]:
+    for part in statement.parts if statement.type in IMPORTS else ():
+        if part.field != "module_name":
+            yield Alias("".join((part["name"] or part).text.split()), part["alias"].text, part.line)
+
+
+def origin(statement: Node) -> str:
+    """Return the module after `from`, with its leading dots."""
+    return "".join((statement["module_name"] or statement.child("__future__")).text.split())
+
+
+def texts(string: Node) -> list[str]:
+    """Return what a string says before, between and after its interpolations."""
+    found: list[list[str]] = [[]]
+    prefix = ""
+    for piece in string.children:
+        if piece.type == "string_start":
+            prefix = piece.text.lower()
+        elif piece.type == "interpolation":
+            found.append([])
+        else:  # the grammar gives a raw string's last backslashes to its end
+            end = -len(prefix.lstrip("rbuft")) if piece.type == "string_end" else None
+            found[-1].append(_unescaped(piece.text[:end].replace("\r\n", "\n"), prefix))
+    return ["".join(parts) for parts in found]
+
+
+def _unescaped(text: str, prefix: str) -> str:
+    def character(escape: re.Match[str]) -> str:
+        is_plain = escape[1] and "b" in prefix
+        return escape[0] if is_plain else codecs.decode(escape[0].encode(), "unicode_escape", "replace")
+
+    if "f" in prefix or "t" in prefix:
+        text = text.replace("{{", "{").replace("}}", "}")
+    return text if "r" in prefix else _ESCAPE.sub(character, text)
+
+
+def kind_of(string: Node) -> str:
+    """Return the prefix of strings that can be joined to this one: "b", "t" or none."""
+    return string.first.text.lower().strip("ruf'\"")
+
+
+def constant(node: Node) -> object:
+    """Return the value of a literal. It is None for anything else, and text for bytes."""
+    if node.type in ("integer", "float"):
+        return number(node)
     return (
-        isinstance(node, ast.Expr)
-        and isinstance(node.value, ast.Constant)
-        and isinstance(node.value.value, str)
+        texts(node)[0]
+        if node.type == "string"
+        else {"true": True, "false": False, "ellipsis": ...}.get(node.type)
     )
 
 
-def is_main_guard(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and dotted(getattr(node.test, "left", node.test)) == "__name__"
+def is_docstring(node: Node) -> bool:
+    return node.type == "expression_statement" and node.first.type == "string" and not kind_of(node.first)
 
 
-def code_of(function: Def) -> list[ast.stmt]:
-    return [statement for statement in function.body if not is_documentation(statement)]
+def subject(test: Node) -> str:
+    """Return the name that a condition is about."""
+    return dotted(test.first if test.type == "comparison_operator" else test)
 
 
-def is_placeholder(statement: ast.stmt) -> bool:
-    """`pass`, `...` or `raise NotImplementedError`."""
-    if isinstance(statement, ast.Raise):
-        return statement.exc is not None and last_name(statement.exc) == "NotImplementedError"
-    return isinstance(statement, ast.Pass) or (
-        isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+def is_main_guard(node: Node) -> bool:
+    return node.type == "if_statement" and subject(node["condition"]) == "__name__"
+
+
+def code_of(function: Node) -> list[Node]:
+    return [statement for statement in function["body"].parts if not is_docstring(statement)]
+
+
+def is_idle(statement: Node) -> bool:
+    return statement.type == "pass_statement" or (
+        statement.type == "expression_statement" and statement.first.type in CONSTANTS
     )
 
 
-def is_declaration(module: Module, function: Def) -> bool:
-    """An overload, or an empty method that is abstract or belongs to a protocol."""
-    marks = {last_name(decorator) for decorator in function.decorator_list}
-    owner = module.parent(function)
-    bases = owner.bases if isinstance(owner, ast.ClassDef) else []
-    in_protocol = any(
-        last_name(getattr(base, "value", base) if isinstance(base, ast.Subscript) else base) == "Protocol"
-        for base in bases
-    )
+def is_unfinished(statement: Node) -> bool:
+    return statement.type == "raise_statement" and last_name(statement.first) == "NotImplementedError"
+
+
+def is_declaration(function: Node) -> bool:
+    """Whether it is an overload, or an empty method that is abstract or belongs to a protocol."""
+    marks = decorators(function)
+    in_protocol = "Protocol" in map(last_name, bases(function.parent.parent))
     abstract = in_protocol or any(mark.startswith("abstract") for mark in marks)
-    return "overload" in marks or (abstract and all(map(is_placeholder, code_of(function))))
+    return "overload" in marks or (
+        abstract and all(is_idle(part) or is_unfinished(part) for part in code_of(function))
+    )
 
 
-def is_inert(module: Module, node: ast.AST) -> bool:
+def is_inert(node: Node) -> bool:
     """Whether it is documentation, an import or a type: nothing that decides what the program does."""
-    above = module.parent(node)
-    if node is getattr(above, "annotation", None) or node is getattr(above, "returns", None):
-        return True
-    if isinstance(node, ast.If):
-        return last_name(node.test) == "TYPE_CHECKING" and not node.orelse
-    if isinstance(node, Def):
-        return is_declaration(module, node)
-    if isinstance(node, ast.AnnAssign) and (node.value is None or last_name(node.annotation) == "TypeAlias"):
-        return True
-    if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
-        return dotted(targets(node)[0]) == "__all__" or last_name(node.value) in _TYPE_MAKERS
-    newer_syntax = type(node).__name__ in ("TypeAlias", *_TYPE_MAKERS)
-    return newer_syntax or isinstance(node, ast.Import | ast.ImportFrom) or is_documentation(node)
+    match node.type:
+        case "if_statement":
+            return last_name(node["condition"]) == "TYPE_CHECKING" and not node["else"]
+        case "function_definition":
+            return is_declaration(node)
+        case "assignment" | "augmented_assignment":
+            is_type = last_name(node["right"]) in ("TypeVar", "ParamSpec", "TypeVarTuple", "NewType")
+            declares = not node["right"] or last_name(node["type"]) == "TypeAlias"
+            return is_type or declares or dotted(node["left"]) == "__all__"
+        case "import_statement" | "import_from_statement" | "type_alias_statement":
+            return True
+    return node.field in ("type", "return_type", "type_parameters") or is_docstring(node)

@@ -1,10 +1,10 @@
-"""Reading Python that may be broken, huge or nested without end."""
+"""Read Python with our own interpreter's parser, for the repairs that coding agents make to it."""
 
 import ast
 import builtins
 import warnings
 
-from doggedly.ecosystems.common.text import MAX_SOURCE
+from doggedly.ecosystems.common.tree import MAX_SOURCE
 
 
 def parse_python(source: str) -> ast.Module | None:
@@ -48,13 +48,3 @@ def _field(value: object) -> object:
     if isinstance(value, int):
         return hex(value), isinstance(value, bool)  # repr refuses very long numbers
     return "node" if isinstance(value, ast.AST) else value
-
-
-def dotted(node: ast.AST) -> str:
-    """`a.b.c` for a name, an attribute or a call of one."""
-    parts = []
-    while isinstance(node, ast.Attribute | ast.Call):
-        if isinstance(node, ast.Attribute):
-            parts.append(node.attr)
-        node = node.value if isinstance(node, ast.Attribute) else node.func
-    return ".".join([node.id if isinstance(node, ast.Name) else "", *reversed(parts)])

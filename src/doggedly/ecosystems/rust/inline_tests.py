@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from doggedly.ecosystems.common.text import Edit, edited
-from doggedly.ecosystems.common.tree import Node, Tree
+from doggedly.ecosystems.common.tree import Edit, Node, Tree, edited
 from doggedly.ecosystems.rust import nodes
 
 _RUN_AS_RUST = {"", "rust", "should_panic", "no_run", "compile_fail", "test_harness", "standalone_crate"}
