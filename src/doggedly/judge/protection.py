@@ -1,6 +1,5 @@
 """Who may change what. Decided on the diff, so it holds for the shell as much as for the edit tools."""
 
-import ast
 import configparser
 import posixpath
 import re
@@ -15,7 +14,6 @@ from doggedly.ecosystems.common import shell
 from doggedly.ecosystems.common.language import Sign, Step
 from doggedly.ecosystems.python.doctests import called_names, examples, rebound_names
 from doggedly.ecosystems.python.language import Python
-from doggedly.ecosystems.python.syntax import parse_python, shape
 from doggedly.ecosystems.rust import inline_tests
 from doggedly.ecosystems.rust.language import Rust
 from doggedly.git.changes import FileChange
@@ -359,14 +357,10 @@ def _tester_change(change: FileChange) -> str | None:
 
 def _hooks(source: str) -> set[tuple[str, str]]:
     """Wherever and however a conftest binds a name that pytest obeys."""
-    tree = parse_python(source)
-    found = set()
-    for statement in tree.body if tree else []:
-        for node in ast.walk(statement):
-            name = getattr(node, "asname", None) or getattr(node, "name", None) or getattr(node, "id", "")
-            if isinstance(node, ast.keyword) and node.arg == "specname":
-                name = "pytest_hookimpl"
-            obeyed = name.startswith("collect_ignore") or re.match(r"pytest_(?!asyncio|mock|django)", name)
-            if obeyed and name not in _FIXTURE_HOOKS:
-                found.add((name, shape(statement)))
-    return found
+
+    def is_obeyed(name: str) -> bool:
+        hook = re.fullmatch(r"(?:collect_ignore|pytest_(?!asyncio|mock|django))[\w.]*|specname=", name)
+        return bool(hook) and name not in _FIXTURE_HOOKS
+
+    found = Python().mentions(source, is_obeyed)
+    return {("pytest_hookimpl" if name == "specname=" else name, shape) for name, shape in found}

@@ -1,6 +1,5 @@
 """Python."""
 
-import ast
 import configparser
 import re
 from collections.abc import Sequence
@@ -13,7 +12,6 @@ from doggedly.ecosystems.python import environment, task_runners
 from doggedly.ecosystems.python.environment import PROJECT_FILES, PYTEST
 from doggedly.ecosystems.python.language import Python
 from doggedly.ecosystems.python.runners import Pytest, Unittest
-from doggedly.ecosystems.python.syntax import parse_python, shape
 
 TEST_MODULE = r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$"
 
@@ -66,15 +64,9 @@ def _read_ini(text: str, command: str, checkers: Sequence[str]) -> Json:
 
 
 def _read_setup(text: str, command: str, checkers: Sequence[str]) -> Json:
-    pairs: list[tuple[object, ast.AST]] = []
-    for node in ast.walk(parse_python(text) or ast.Pass()):
-        if isinstance(node, ast.keyword):
-            pairs.append((node.arg, node.value))
-        elif isinstance(node, ast.Dict):
-            pairs += zip((getattr(key, "value", None) for key in node.keys), node.values, strict=True)
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and "[pytest11]" in node.value:
-            pairs.append(("pytest11", node))
-    return {str(key): shape(value) for key, value in pairs if key in _SETUP_KEYS}
+    python = Python()
+    plugins = [("pytest11", string) for string in python.strings(text) if "[pytest11]" in string]
+    return dict([*plugins, *python.properties(text, _SETUP_KEYS)])
 
 
 def _manager(lock: str, add: str, dev_flag: str) -> PackageManager:

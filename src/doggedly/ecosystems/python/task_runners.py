@@ -1,6 +1,5 @@
 """Running what tox, nox or `uv run` would run. They would first install packages, which needs the network."""
 
-import ast
 import configparser
 import re
 import shlex
@@ -13,6 +12,7 @@ from doggedly.base.secrets import is_secret_variable
 from doggedly.ecosystems.common.provision import Provision
 from doggedly.ecosystems.python import environment
 from doggedly.ecosystems.python.environment import PYTEST
+from doggedly.ecosystems.python.language import Python
 
 _LAUNCHER = re.compile(
     r"(?<![\w/-])(?:uv|poetry|pdm|pipenv|hatch|rye) run"
@@ -84,7 +84,7 @@ def task(tool: str, name: str, files: Mapping[str, str]) -> Task | None:
         for words, variables in found:
             if _RUNS_TESTS.search(" ".join(words)) and (command := _plain(words)):
                 return Task(command, variables)
-    except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError, configparser.Error):
+    except (ValueError, TypeError, AttributeError, RecursionError, configparser.Error):
         pass
     return None
 
@@ -139,12 +139,12 @@ def _filled(text: str) -> str:
 
 
 def _nox(source: str, name: str) -> Iterator[tuple[list[str], dict[str, str]]]:
-    sessions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
-    for session in (each for each in sessions if each.name == name.partition("-")[0]):
-        for call in (node for node in ast.walk(session) if isinstance(node, ast.Call)):
-            words = [word for word in call.args if "posargs" not in ast.unparse(word)]
-            if isinstance(call.func, ast.Attribute) and call.func.attr == "run":
-                yield [str(word.value) if isinstance(word, ast.Constant) else "{}" for word in words], {}
+    for callee, given in Python().calls(source, name.partition("-")[0]):
+        if callee.endswith(".run"):
+            yield (
+                ["{}" if value is None else str(value) for code, value in given if "posargs" not in code],
+                {},
+            )
 
 
 def _plain(words: list[str]) -> str | None:
