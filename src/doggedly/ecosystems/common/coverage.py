@@ -1,47 +1,25 @@
 """The statement that answers for each line, in languages whose tools report ranges of text."""
 
-import importlib
-import posixpath
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
+from doggedly.ecosystems.common.mutants import BLOCKS
 from doggedly.ecosystems.common.report import FileCoverage
 from doggedly.ecosystems.common.runner import Job
+from doggedly.ecosystems.common.tree import MAX_SOURCE, NOTHING, Node, Text
+from doggedly.ecosystems.common.tree_language import TreeLanguage
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
+UNREADABLE = "it is too large or too deeply nested, or not a regular file"
 
-MAX_SOURCE_BYTES = 4 << 20
-UNREADABLE = "it is larger than 4 MB, or not a regular file"
-
-_GRAMMARS = {
-    **dict.fromkeys([".js", ".jsx", ".mjs", ".cjs"], ("javascript", "language")),
-    **dict.fromkeys([".ts", ".mts", ".cts"], ("typescript", "language_typescript")),
-    ".tsx": ("typescript", "language_tsx"),
-    ".go": ("go", "language"),
-    ".rs": ("rust", "language"),
-}
-# Node types of all four grammars together.
+# Node types of JavaScript, Go and Rust together.
 _CLAUSES = {
     *("switch_case", "switch_default", "catch_clause", "finally_clause"),
     *("expression_case", "default_case", "type_case", "communication_case", "match_arm"),
-}
-_BLOCKS = {"statement_block", "block", "statement_list"}
-_LISTS = _BLOCKS | {"program", "source_file", "class_body", "declaration_list", "else_clause"}
-_FUNCTIONS = {
-    *("function_declaration", "generator_function_declaration", "method_definition", "method_declaration"),
-    *("function_item", "function_expression", "generator_function", "arrow_function", "func_literal"),
-    "closure_expression",
 }
 _NAMING = {
     *("export_statement", "lexical_declaration", "variable_declaration", "variable_declarator", "pair"),
     *("expression_statement", "assignment_expression", "field_definition", "public_field_definition"),
     *("short_var_declaration", "var_declaration", "var_spec", "expression_list", "let_declaration"),
-}
-_INERT = {
-    *("import_statement", "interface_declaration", "type_alias_declaration", "ambient_declaration"),
-    *("function_signature", "method_signature", "abstract_method_signature", "hash_bang_line"),
-    *("package_clause", "import_declaration", "type_declaration", "const_declaration", "attribute_item"),
 }
 _PUNCTUATION = {"{", "}", ")", "]", ";", ",", "else"}
 
@@ -58,25 +36,30 @@ class Span(NamedTuple):
 
 def source_of(job: Job, file: str) -> bytes | None:
     path = job.regular(file)
-    return path.read_bytes() if path and path.stat().st_size <= MAX_SOURCE_BYTES else None
+    return path.read_bytes() if path and path.stat().st_size <= 4 * MAX_SOURCE else None
 
 
 def spans(job: Job, file: str) -> dict[int, Span] | None:
     """For each asked line that holds something to run. A function's heading counts with its body."""
-    from tree_sitter import Language, Parser
+    from doggedly.ecosystems import language_of  # which imports every runner, and so this module
 
-    source = source_of(job, file)
-    if source is None:
+    language, source = language_of(file), source_of(job, file)
+    if source is None or not isinstance(language, TreeLanguage):
         return None
-    module, name = _GRAMMARS[posixpath.splitext(file)[1]]
-    grammar = Language(getattr(importlib.import_module(f"tree_sitter_{module}"), name)())
-    wanted = set(job.cover[file])
-    owners: dict[int, Node | None] = {}
-    for token in _tokens(Parser(grammar).parse(source).root_node, sorted(wanted)):
-        for line in range(token.start_point[0] + 1, token.end_point[0] + 2):
-            if line in wanted and line not in owners:
-                owners[line] = _owner(token)
-    return {line: _span(node) for line, node in sorted(owners.items()) if node}
+    tree, wanted = language.tree(source.decode(errors="surrogateescape")), set(job.cover[file])
+    owners: dict[int, Node] = {}
+    for token in tree.root.walk(lambda node: wanted.isdisjoint(range(node.line, node.last_line + 1))):
+        if not token.children and token.type not in _PUNCTUATION and token.type.strip():
+            for line in wanted.intersection(range(token.line, token.last_line + 1)).difference(owners):
+                owners[line] = _owner(language, token)
+    found = {
+        line: Span(
+            _point(tree.text, node.start), _point(tree.text, node.end), bool(node.inside(*language.callables))
+        )
+        for line, node in sorted(owners.items())
+        if node
+    }
+    return found if tree.root else None
 
 
 def summary(ran: Mapping[int, bool | None], doubt: str | None = None) -> FileCoverage | str:
@@ -86,66 +69,38 @@ def summary(ran: Mapping[int, bool | None], doubt: str | None = None) -> FileCov
     return doubt if doubt and missed else FileCoverage(run=run, missed=missed)
 
 
-def _tokens(root: "Node", lines: list[int]) -> Iterator["Node"]:
-    stack = [root] if lines else []
-    while stack:
-        node = stack.pop()
-        if node.end_point[0] + 1 < lines[0] or node.start_point[0] + 1 > lines[-1] or "comment" in node.type:
-            continue
-        if node.child_count:
-            stack += reversed(node.children)
-        elif node.type not in _PUNCTUATION and node.type.strip():
-            yield node
+def _owner(language: TreeLanguage, token: Node) -> Node:
+    for node in (token, *token.ancestors()):
+        holder = node.parent.type
+        is_listed = holder in language.blocks or holder == "else_clause"
+        named = node if node.line == token.line else NOTHING
+        while named.type in _NAMING:
+            named = named.last
+        if node.type in _CLAUSES or (node.type in language.callables and (holder in _NAMING or is_listed)):
+            return _entry(language, node)
+        if node.type in _NAMING and named.type in language.callables:
+            return _entry(language, named)
+        declares_in_clause = holder in _CLAUSES and node.type.endswith("_declaration")
+        if is_listed or declares_in_clause or node.type.endswith("_statement"):
+            return node if _runs(language, node) else NOTHING
+    return NOTHING
 
 
-def _owner(token: "Node") -> "Node | None":
-    node = token
-    while (parent := node.parent) is not None:
-        starts_here = node.start_point[0] == token.start_point[0]
-        if node.type in _FUNCTIONS and (parent.type in _NAMING or parent.type in _LISTS):
-            return _entry(node)
-        if starts_here and node.type in _NAMING and (function := _named_function(node)):
-            return _entry(function)
-        if node.type in _CLAUSES:
-            return _entry(node)
-        if parent.type in _LISTS or node.type.endswith("_statement") or _in_body_of_clause(node, parent):
-            inner = node.child_by_field_name("declaration") or node
-            lists_names = any(part.type == "export_clause" for part in node.children)
-            return None if inner.type in _INERT or lists_names else node
-        node = parent
-    return None
+def _runs(language: TreeLanguage, statement: Node) -> bool:
+    return statement.type != "const_declaration" and not language.is_inert(statement)
 
 
-def _in_body_of_clause(node: "Node", parent: "Node") -> bool:
-    return parent.type in _CLAUSES and node.type.endswith("_declaration")
-
-
-def _named_function(node: "Node") -> "Node | None":
-    while node.type in _NAMING and (parts := _parts(node)):
-        node = parts[-1]
-    return node if node.type in _FUNCTIONS else None
-
-
-def _entry(node: "Node") -> "Node | None":
-    """What runs first when a function is called or a clause is chosen."""
-    body = node.child_by_field_name("value" if node.type == "match_arm" else "body")
-    if body is None and node.type not in _FUNCTIONS:
-        body = next((part for part in _parts(node) if part.type in _BLOCKS), None)
-    while body and body.type in _BLOCKS and (parts := [p for p in _parts(body) if p.type not in _INERT]):
+def _entry(language: TreeLanguage, node: Node) -> Node:
+    """Return what runs first when a function is called or a clause is chosen."""
+    body = node["value" if node.type == "match_arm" else "body"] or node.child(*BLOCKS)
+    while body.type in BLOCKS and (parts := [part for part in body.parts if _runs(language, part)]):
         # A function that is defined first thing says nothing of the one around it.
-        if parts[0].type in _FUNCTIONS:
+        if parts[0].type in language.callables:
             break
         body = parts[0]
     return body
 
 
-def _parts(node: "Node") -> list["Node"]:
-    return [child for child in node.named_children if "comment" not in child.type]
-
-
-def _span(node: "Node") -> Span:
-    outer = node.parent
-    while outer is not None and outer.type not in _FUNCTIONS:
-        outer = outer.parent
-    start, end = node.start_point, node.end_point
-    return Span((start[0] + 1, start[1]), (end[0] + 1, end[1]), outer is not None)
+def _point(text: Text, offset: int) -> Point:
+    line = text.line_at(offset)
+    return line, len(text.source[text.start_of(line) : offset].encode(errors="surrogateescape"))

@@ -37,7 +37,7 @@ _MAX_SPAN = 8
 _LOGIC = {"&&": "||", "||": "&&"}
 _SWAPS = BOUNDARIES | NEGATIONS | ARITHMETIC | UPDATES | _LOGIC
 _CALLS = ("call_expression", "new_expression", "macro_invocation")
-_BLOCKS = ("block", "statement_block", "statement_list")
+BLOCKS = ("block", "statement_block", "statement_list")
 _BRANCHES = ("if_statement", "if_expression", "ternary_expression")
 _LOOPS = ("while_statement", "do_statement", "while_expression", "loop_expression", "for_statement")
 _WRAPPED = (
@@ -236,9 +236,9 @@ def core(node: Node) -> Node:
 
 
 def statements_of(block: Node) -> list[Node]:
-    while block.type in _BLOCKS and block.first.type == "statement_list":
+    while block.type in BLOCKS and block.first.type == "statement_list":
         block = block.first
-    return block.parts if block.type in _BLOCKS else [block]
+    return block.parts if block.type in BLOCKS else [block]
 
 
 def wrong_value(node: Node, text: str, what: str = "return value") -> Candidate:

@@ -48,6 +48,8 @@ class TreeLanguage(ABC):
     mutator: ClassVar[type[Mutator]]
     blocks: ClassVar[Collection[str]]
     """The types of node whose children are statements."""
+    callables: ClassVar[Collection[str]]
+    """The types of node that are functions, with or without a name."""
     wrappers: ClassVar[Collection[str]]
     """The types of node that add nothing to the meaning of what they hold."""
     atoms: ClassVar[Collection[str]] = ()

@@ -7,7 +7,7 @@ from doggedly.ecosystems.common.tree_language import TreeLanguage
 from doggedly.ecosystems.go.inspector import GoInspector
 from doggedly.ecosystems.go.modules import GoModules
 from doggedly.ecosystems.go.mutants import GoMutator
-from doggedly.ecosystems.go.nodes import function_name
+from doggedly.ecosystems.go.nodes import FUNCTIONS, function_name
 
 
 class Go(TreeLanguage):
@@ -15,6 +15,7 @@ class Go(TreeLanguage):
     grammar = "tree_sitter_go:language"
     mutator = GoMutator
     blocks = frozenset({"source_file", "block", "statement_list"})
+    callables = FUNCTIONS
     wrappers = frozenset({"parenthesized_expression"})
 
     @property

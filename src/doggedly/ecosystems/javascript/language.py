@@ -29,6 +29,7 @@ class JavaScript(TreeLanguage):
     grammar = "tree_sitter_javascript:language"
     mutator = JavaScriptMutator
     blocks = frozenset({"program", "statement_block", "class_body", "switch_body"})
+    callables = nodes.FUNCTIONS
     wrappers = frozenset({"parenthesized_expression", "formal_parameters", "else_clause"})
 
     @property

@@ -22,6 +22,7 @@ class Python(TreeLanguage):
     grammar = parser.GRAMMAR
     mutator = PythonMutator
     blocks = frozenset({"module", "block"})
+    callables = (FUNCTION, "lambda")
     wrappers = frozenset(
         {"argument_list", "parameters", "typed_parameter", "with_clause", "with_item", "pair"}
     )

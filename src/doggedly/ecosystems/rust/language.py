@@ -21,6 +21,7 @@ class Rust(TreeLanguage):
     grammar = "tree_sitter_rust:language"
     mutator = RustMutator
     blocks = frozenset({"source_file", "block", "declaration_list", "match_block"})
+    callables = ("function_item", "closure_expression")
     wrappers = frozenset({"parenthesized_expression", "else_clause", "expression_statement"})
 
     @property
