@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from doggedly.ecosystems.common.tree_language import TreeLanguage
 
 CALLS = ("call", "call_expression", "new_expression", "macro_invocation")
-_MEMBERS = ("attribute", "member_expression", "selector_expression", "field_expression", "scoped_identifier")
 KEYWORDS = ("keyword_argument", "dictionary_splat")
 _EQUALS = ("==", "===")
 _MATCHERS = {
@@ -43,6 +42,10 @@ _CASES = ("switch_case", "expression_case", "match_arm")
 
 
 class TreeInspector(Inspector):
+    members: ClassVar[Collection[str]] = (
+        *("member_expression", "selector_expression", "field_expression", "scoped_identifier"),
+    )
+    """The types of node that name something inside something else."""
     conversions: ClassVar[Collection[str]] = (
         "vec",
         "String",
@@ -167,7 +170,7 @@ class TreeInspector(Inspector):
         used = (
             node
             for node in own
-            if node.type in _MEMBERS or (node.type == "identifier" and node.field != "name")
+            if node.type in self.members or (node.type == "identifier" and node.field != "name")
         )
         assigned = [core(node["left"]) for node in own if "assignment" in node.type]
         found = [(text, node.line) for node in own for text in self.literals(node)]

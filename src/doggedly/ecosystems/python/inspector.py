@@ -45,6 +45,7 @@ class PythonInspector(TreeInspector):
         *("noqa", "ruff:noqa", "flake8:noqa", "type:ignore", "mypy:ignore-errors", "pyright:ignore", "nosec"),
         *("pylint:skip-file", "pylint:disable=all"),
     )
+    members = ("attribute",)
     conversions = ()
 
     def inline_test_facts(self, source: str) -> Iterator[Fact]:
