@@ -74,7 +74,8 @@ class PythonInspector(TreeInspector):
             f"{module.lstrip('.')}.{name}" if module else name for name, _, _ in nodes.aliases(statement)
         }
         names |= {"assert"} if statement.type == "assert_statement" else set()
-        targets = {*map(dotted, nodes.targets(statement)), statement.child("label").text}
+        targets = {*map(dotted, nodes.targets(statement))}
+        targets |= {statement["name"].text} if statement.type in (FUNCTION, CLASS) else set()
         setters = (node for node in own if node.type == "call" and last_name(node) == "setattr")
         targets |= {f"{dotted(owner)}.?" for call in setters for owner in positional(call)[:1]}
         return replace(step, names=step.names | names, targets=frozenset(targets - {""}))
