@@ -2,14 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 INSTALL = $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint
 
 demo: $(VENV)/.has-doggedly
 	$(VENV)/bin/doggedly demo
 	@echo "To use the doggedly command in this shell: . $(VENV)/bin/activate"
 
 test: $(VENV)/.has-test
-	$(VENV)/bin/python -m pytest -q -n auto
+	$(VENV)/bin/python -m pytest -q -n auto -m "not slow"
+
+test-slow: $(VENV)/.has-test
+	$(VENV)/bin/python -m pytest -q -n auto -m slow
 
 lint: $(VENV)/.has-dev
 	$(VENV)/bin/ruff check .

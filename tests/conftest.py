@@ -52,6 +52,15 @@ def embeddings(home, monkeypatch):
         pytest.skip(str(error))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = set()
+    for item in (item for item in items if item.get_closest_marker("slow_cases")):
+        if item.function in seen:
+            item.add_marker("slow")
+        seen.add(item.function)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
