@@ -75,7 +75,7 @@ async def ranked(desk, tickets, *, by_meaning):
     """Each ticket's leading route and its route with no router, and the CPU seconds for one ticket."""
 
     async def rank(state: dict, runtime):
-        router = Router(read_desk(desk), {"by_meaning": by_meaning})
+        router = Router(read_desk(desk), {"by_meaning": by_meaning, "no_router": False})
         await router.rank(runtime.context, "This one loads the model and embeds the examples.")
         began = time.process_time()
         leaders = [(await router.rank(runtime.context, text))[0] for text, _ in tickets]

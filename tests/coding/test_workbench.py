@@ -188,14 +188,6 @@ async def test_a_whole_file_reply_does_not_cut_a_long_file(coder):
         await apply_whole(coder.repository, coder.kit["commit"], "prices.csv\n```\nsku\n```", expected=[])
 
 
-async def test_a_run_from_before_these_checks_goes_as_it_did(coder):
-    coder.kit["unguarded"] = True
-    for path in ("prices.csv", "fees.json", "x.out"):
-        await coder("write_file", path=path, content="{")
-    assert await coder("run", command="touch out.log") == "Exit code 0."
-    assert await coder.file("out.log") == b""
-
-
 async def test_the_first_line_of_output_keeps_its_indentation(coder):
     assert await coder("run", command="echo; tail -2 shop.py") == "Exit code 0.\n    y = x * 2\n    return y"
 

@@ -30,10 +30,6 @@ def replayed(run_id, home):
     return result
 
 
-def test_an_earlier_release_s_run_replays_without_the_new_steps(stored, home):
-    assert "It went as recorded" in replayed(stored, home).stderr
-
-
 async def test_an_earlier_release_s_run_takes_a_follow_up(stored):
     model = scripted(writer={"answer": said("In Lisbon.", 1)}, critic=judging())
     async with doggedly.Client(model=model) as client:

@@ -6,10 +6,12 @@ import json
 import sqlite3
 import sys
 from contextlib import closing
+from itertools import groupby
 
 import ormsgpack
 
 from doggedly.base.text import digest
+from doggedly.runtime.migrations.schema import MIGRATIONS
 from tests.support.repos import write_files
 
 _KEPT = ("repo/.git", "home/repos")
@@ -20,6 +22,17 @@ def _places(folder):
     """Stand-ins, and what they stand for here. A repository's store is named after its path."""
     store = digest([str(folder / "repo"), "sha1"])
     return {"/@folder": str(folder), "/@python": sys.prefix, "/@base": sys.base_prefix, "@store": store}
+
+
+def without_paths(value, folder):
+    return _moved(value, [(real, name) for name, real in _places(folder).items()])
+
+
+def exported(file, name, folder):
+    """Write one of the exports in this file to the folder, and return its path."""
+    data = _moved(json.loads(gzip.decompress(file.read_bytes()))[name], list(_places(folder).items()))
+    (path := folder / f"{name}.json").write_text(json.dumps(data))
+    return path
 
 
 def pack(folder, file):
@@ -54,6 +67,32 @@ def unpack(file, folder):
             for row in rows:
                 cells = [_moved(_in(cell), pairs) for cell in row]
                 database.execute(f"INSERT INTO {name} VALUES ({', '.join('?' * len(cells))})", cells)
+
+
+def move_to_postgres(folder, url):
+    """Give an empty Postgres database the tables of an unpacked home, at the schema that they have."""
+    import psycopg
+    from langgraph.checkpoint.postgres import PostgresSaver
+    from langgraph.checkpoint.sqlite import SqliteSaver
+
+    file = folder / "home" / "doggedly.db"
+    with closing(sqlite3.connect(file)) as old, psycopg.connect(url, autocommit=True) as new:
+        (version,) = old.execute("SELECT MAX(version) FROM schema_version").fetchone()
+        new.execute(";".join(["CREATE TABLE schema_version (version INTEGER)", *MIGRATIONS[:version]]))
+        for (name,) in new.execute(
+            "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        ).fetchall():
+            for row in old.execute(f"SELECT * FROM {name}"):
+                new.execute(f"INSERT INTO {name} VALUES ({', '.join(['%s'] * len(row))})", row)
+        (saver := PostgresSaver(new)).setup()
+        for point in [*SqliteSaver(old).list(None)]:
+            parent = point.parent_config or {
+                "configurable": {**point.config["configurable"], "checkpoint_id": None}
+            }
+            saver.put(parent, point.checkpoint, point.metadata, point.checkpoint["channel_versions"])
+            for task, writes in groupby(point.pending_writes, lambda write: write[0]):
+                saver.put_writes(point.config, [write[1:] for write in writes], task)
+    file.unlink()
 
 
 def _out(cell):

@@ -1,4 +1,4 @@
-"""`doggedly export` and `doggedly replay`."""
+"""`doggedly export`, `doggedly import` and `doggedly replay`."""
 
 import json
 import sys
@@ -9,6 +9,7 @@ import click
 from doggedly.cli.driving import carry, with_client
 from doggedly.cli.options import Options, data_options, given, image_option, run_argument, sandbox_option
 from doggedly.cli.output import say, say_json, tell
+from doggedly.runtime.client import receipt
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.exports import replay as exports
 from doggedly.runtime.exports.file import read_export
@@ -23,8 +24,11 @@ _PATH = click.Path(path_type=Path)
 @click.option("--out", type=_PATH, metavar="FILE", help="Default: standard output.")
 @data_options
 def export(run_id: str, out: Path | None, options: Options) -> None:
-    """Write a run as one JSON file, for `replay` or --model replay:FILE. It holds your prompts."""
-    text = json.dumps(with_client(options, lambda client: exports.export(client, run_id)), indent=1)
+    """Write a run as one JSON file, for `import`, `replay` or --model replay:FILE. It holds your prompts."""
+    data = with_client(options, lambda client: exports.export(client, run_id))
+    text = json.dumps(data, indent=1)
+    if why := data.get("patch_left_out"):
+        tell(f"A patch is left out. {why}")
     if out is None:
         say(text)
         return
@@ -34,6 +38,21 @@ def export(run_id: str, out: Path | None, options: Options) -> None:
         say_json({"id": run_id, "out": str(out)})
     else:
         tell(f"Wrote {out}")
+
+
+@click.command("import")
+@click.argument("file", type=_PATH)
+@click.option("--id", "new_id", help="A name for the run. Default: its own, if that is free.")
+@data_options
+def import_(file: Path, new_id: str | None, options: Options) -> None:
+    """Open an exported FILE of any release as a run that can be read. Nothing in it is executed."""
+    with_client(options, lambda client: _import(client, file, new_id, options))
+
+
+async def _import(client: InternalClient, file: Path, new_id: str | None, options: Options) -> None:
+    run = await client.import_run(file, id=new_id)
+    say_json(run.to_json()) if options.as_json else say(await receipt.receipt(client, run))
+    tell(f"Imported as {run.id}. Nothing was executed. Read it with `show`, `logs` and `diff`.")
 
 
 @click.command()
@@ -56,9 +75,18 @@ def replay(
         )
 
     async def compare(client: InternalClient) -> int:
-        run, code = await carry(client, options, begin)
+        try:
+            run, code = await carry(client, options, begin)
+        except exports.CannotFollow as why:
+            tell(f"{why} It is imported instead of replayed.")
+            await _import(client, file, new_id, options)
+            return 0
         if differs := await exports.difference(client, exported, run):
             tell(f"The replay differs from the recording: {differs}.")
+        if (differs or run.status == "interrupted") and await exports.is_from_earlier(client, exported, run):
+            kept = await client.import_run(file)
+            tell(f"An earlier version of the agent made the file, so it is also imported, as {kept.id}.")
+        if differs:
             return 1
         if run.status in ENDED:
             tell(f"It went as recorded{f', to the tree {exported.tree[:10]}' if exported.tree else ''}.")

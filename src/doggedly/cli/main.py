@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import io
+import keyword
 import os
 import sys
 
@@ -45,6 +46,7 @@ _COMMANDS = {
         "apply": ("deliver", "Merge a run's branch into your checkout."),
         "pr": ("deliver", "Push a run's branch and open a pull request."),
         "export": ("export", "Write a run as one file."),
+        "import": ("export", "Open an exported file as a run, executing nothing."),
         "replay": ("export", "Run an exported file again, with no model."),
     },
     "The rest": {
@@ -78,9 +80,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"doggedly.cli.{_MODULES[cmd_name]}"), cmd_name
-        )
+        module = importlib.import_module(f"doggedly.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -196,17 +196,13 @@ class Reads:
 
 
 class Workbench:
-    """Besides the commit, the kit comes back with `left_out`, the paths that were kept out of it.
-
-    A kit marked `unguarded` is from a run recorded before edits were checked, which must replay as it went.
-    """
+    """Besides the commit, the kit comes back with `left_out`, the paths that were kept out of it."""
 
     def __init__(self, context: Context, kit: Json) -> None:
         self._commit: str = kit["commit"]
         self._context = context
         self._kit = dict(kit)
         self._environment: Environment = kit.get("environment") or {}
-        self._guarded = not kit.get("unguarded")
         self._reads = Reads(kit.get("partly_read") or {})
 
     @property
@@ -281,7 +277,7 @@ class Workbench:
             await self._context.emit("tool", f"Left {path} as it was", tool="write_file", ok=True)
             return f"{path} already holds that."
         text = decode(data)
-        if self._guarded and (loss := await self._unseen_loss(path, previous, data)):
+        if loss := await self._unseen_loss(path, previous, data):
             raise ToolError(
                 f"Not written: {path} would lose {loss}. Change it with `edit_file`, or read the rest first. "
                 "To replace it on purpose, delete it with `run` first."
@@ -310,13 +306,13 @@ class Workbench:
         tree = await repository.tree(self._kit["tree"], start)
         sandbox = self._context.services.sandbox
         completed = await sandbox.run(command, tree.path, self._environment, timeout=seconds)
-        end = await tree.commit(by_products=not self._guarded)
+        end = await tree.commit()
         if end != start:
             self._commit = await repository.restore(end, before, list(swapped)) if swapped else end
         left_out, undone = tree.left_out, await self._take_out_masks(before)
         if self._commit != end:
             await repository.tree(self._kit["tree"], self._commit)
-        remarks = undone + (await self._remarks(command, before, left_out) if self._guarded else "")
+        remarks = undone + await self._remarks(command, before, left_out)
         output = printable(completed.output)
         room = max(min(_RUN_CHARS, RESULT_CHARS.get() - len(remarks) - 100), 100)
         if len(output) > room:
@@ -400,17 +396,17 @@ class Workbench:
 
     async def _require_new(self, path: str, *, creating: bool) -> None:
         repository = await self._repository()
-        if self._guarded and (await self._loose())[0][0].holds(path):
+        if (await self._loose())[0][0].holds(path):
             raise ToolError(f"{path} is not in git, and cannot be changed. Change what it is made from.")
         if not creating:
             return
         check_new([path], await self._files())
-        if self._guarded and await repository.ignored(self._commit, [path]):
+        if await repository.ignored(self._commit, [path]):
             self._remember("left_out", [path])
             refuse_ignored([path])
 
     async def _write(self, tool: str, path: str, old: bytes | None, new: bytes) -> str:
-        if self._guarded and (fault := stopped_parsing(path, old, new)):
+        if fault := stopped_parsing(path, old, new):
             raise ToolError(
                 f"Nothing was changed: after that, {fault} Make the whole change in one call. "
                 "If its syntax is right and only unknown to this check, make it with `run`."
@@ -421,7 +417,7 @@ class Workbench:
         before = None if old is None else "" if is_binary(old) else decode(old)
         diff = of_change(path, before, decode(new))
         await self._context.emit("tool", diff, tool=tool, ok=True, path=path)
-        return await self._drop_ignored([path]) if self._guarded else ""
+        return await self._drop_ignored([path])
 
     def _path(self, path: str) -> str:
         return open_to_models(path, self._environment.get("origin") or self._kit.get("repo"))

@@ -29,6 +29,7 @@ async def work_of(
     client: InternalClient, run: Run, *, partial: bool, repo: str | None, drive: Drive | None
 ) -> Work:
     """`drive` carries a run of the judge to its end. Without it nothing is tested."""
+    await client.require_own(run.id)
     followed_up, run = run, await on_offer(client, run, partial=partial)
     made = await _delivered(client, run, partial)
     later = {} if run is followed_up else await changes.since_accepted(client, followed_up)

@@ -93,7 +93,7 @@ async def prepare(given: Json, context: Context) -> Json:
         folder=str(path.parent),
         route_only=only_routes(given),
         draft=given["draft"],
-        guarded=True,
+        by_meaning=False,
         no_router=context.settings.model_for("router") is None,
     )
     if setup["no_router"] and desk.ask_router != "never":
@@ -170,7 +170,7 @@ async def start(recorded: RecordedRun) -> ReplayStart:
     graph_input = {
         "ticket": str(recorded.graph_input["ticket"]),
         **{key: request[key] for key in ("subject", "fields", "draft")},
-        **{key: bool(recorded.graph_input.get(key)) for key in ("guarded", "by_meaning", "no_router")},
+        **{key: bool(recorded.graph_input[key]) for key in ("by_meaning", "no_router")},
         "desk": digest(text),
         "folder": folder,
         "route_only": only_routes(request),
@@ -200,7 +200,7 @@ def learn(given: Json, route: str) -> str:
     desk = Path(given["desk"])
     if not (name := read_desk(desk).route_called(route)):
         raise DoggedlyError(unknown("route", route, routes(given)))
-    file = add(desk, [(f"{given.get('subject', '')} {words(given['ticket'])}", name)])
+    file = add(desk, [(f"{given['subject']} {words(given['ticket'])}", name)])
     return f"The ticket is now an example of `{name}`, in {file}."
 
 
@@ -231,7 +231,7 @@ def _batch(output: Json) -> list[str]:
     lines.append(f"{plural(output['rows'], 'row')} written to {output['out']}.{bad}")
     if "would_run" in output:
         lines.append(_DRAFT)
-    elif output.get("handed_over"):
+    elif output["handed_over"]:
         lines.append(f"Handed over to staff: {plural(output['handed_over'], 'row')}.")
     return ["\n".join(lines), "\n".join(scoring.present(output["score"]) if "score" in output else [])]
 
@@ -264,8 +264,7 @@ AGENT = Agent(
     name="triage",
     description="Route a support ticket, or a file of them, and answer it with the route's tools.",
     build=_build,
-    version=2,
-    resumes=(1,),
+    version=3,
     input=TriageInput,
     prepare=prepare,
     reply=lambda text: {"ticket": text},

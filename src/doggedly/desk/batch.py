@@ -9,7 +9,7 @@ import uuid
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, TypedDict, cast
 
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
@@ -17,11 +17,10 @@ from langgraph.runtime import Runtime
 from langgraph.types import Send
 
 from doggedly.base.errors import Failed
-from doggedly.base.text import Json, clip, one_line
+from doggedly.base.text import Json, one_line
 from doggedly.desk import routes, tables, ticket
-from doggedly.desk.desk import MAX_TICKET, PERSON, Desk
-from doggedly.desk.markup import as_text
-from doggedly.desk.state import Batch, Case, Layout, Row, Setup, Ticket, updated
+from doggedly.desk.desk import PERSON, Desk
+from doggedly.desk.state import Batch, Case, Layout, Row, Setup, updated
 from doggedly.desk.tables import ticket_of
 from doggedly.runtime.context import Context
 
@@ -41,8 +40,7 @@ class Part(TypedDict):
     setup: Setup
     id: str
     chunk: str
-    column: NotRequired[int]
-    layout: NotRequired[Layout]
+    layout: Layout
     first: int
     count: int
     rows: int
@@ -112,7 +110,7 @@ def _name(batch_id: str, run_id: str, row: int) -> str:
 
 def _each_chunk(state: Whole) -> list[Send]:
     batch = state["batch"]
-    needed = ("id", "column", "layout", "rows", "jobs")
+    needed = ("id", "layout", "rows", "jobs")
     shared = {"setup": state["setup"], **{key: value for key, value in batch.items() if key in needed}}
     firsts = range(0, batch["rows"], _CHUNK)
     return [
@@ -155,11 +153,7 @@ async def _row(state: Part, runtime: Runtime[Context]) -> None:
 
 async def _handle(context: Context, part: Part, row: Row) -> Json:
     """A row that cannot be handled goes to a person, with the reason."""
-    if "layout" in part:
-        read = ticket_of(row["cells"], part["layout"])
-    else:
-        read = Ticket(ticket=clip(as_text(row["cells"][part["column"]]).strip(), MAX_TICKET), subject="")
-    case, number = cast(Case, {**part["setup"], **read}), part["first"] + 1
+    case, number = cast(Case, {**part["setup"], **ticket_of(row["cells"], part["layout"])}), part["first"] + 1
     error = row["error"] or ("" if case["ticket"] or case["subject"] else "The ticket is empty.")
     try:
         if not error:
@@ -178,7 +172,8 @@ async def _handle(context: Context, part: Part, row: Row) -> Json:
 
 async def _triage(context: Context, case: Case, number: int) -> Case:
     """The path of a single ticket through the graph, without a checkpoint at each node."""
-    case = updated(case, await ticket.route(context, case))
+    if not case.get("handler"):
+        case = updated(case, await ticket.route(context, case))
     step = routes.after_route(case)
     about = f"Row {number:,}: "
     if step == "answer":

@@ -56,7 +56,7 @@ async def deliver(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate
     else:
         turn = [f"Customer: {state['ticket']}", state["reply"] and f"Reply: {state['reply']}"]
     update = TriageUpdate(transcript=_joined(state.get("transcript"), *turn))
-    return update | {"would_run": state.get("would_run", [])} if state.get("draft") else update
+    return update | {"would_run": state.get("would_run", [])} if state["draft"] else update
 
 
 async def work_through(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
@@ -84,12 +84,12 @@ async def report(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
         rows=len(done),
         routes=dict(Counter(result["route"] for result in done).most_common()),
         errors=len(errors),
-        handed_over=sum(bool(result.get("priority")) for result in done),
+        handed_over=sum(bool(result["priority"]) for result in done),
         failure=_failure(state["batch"]["rows"], len(done), errors),
     )
-    if state.get("draft"):
+    if state["draft"]:
         update["would_run"] = [result["would_run"] for result in done if result["would_run"]]
-    if state["batch"].get("known"):
+    if state["batch"]["known"]:
         update["score"] = await _score(runtime.context, state, state["batch"], done)
     return update
 

@@ -44,9 +44,7 @@ class _Answer(BaseModel):
 class Router:
     def __init__(self, desk: Desk, setup: Setup) -> None:
         self.desk = desk
-        self._by_meaning = setup.get("by_meaning", False)
-        # A waiting row of an older batch finds its stored route only if the prompt is the same.
-        self._system = prompts("router", guarded=setup.get("guarded", False))
+        self._by_meaning = setup["by_meaning"]
         self._asks = _asks(desk, setup)
         self.ranking = Ranking(
             {name: (f"{name} {route.description}", route.examples) for name, route in desk.routes.items()}
@@ -131,7 +129,7 @@ class Router:
             "title": "Route",
             "properties": {"route": {"type": "string", "enum": [*dict.fromkeys([*names, PERSON])]}},
         }
-        reply = await ask_for_json(context, "router", prompt, schema, system=self._system)
+        reply = await ask_for_json(context, "router", prompt, schema, system=prompts("router"))
         try:
             said = structured.read(reply, _Answer).route
         except ValueError:
@@ -144,7 +142,7 @@ def relies_on_ranking(desk: Desk, setup: Setup) -> bool:
 
 
 def _asks(desk: Desk, setup: Setup) -> bool:
-    return not setup.get("no_router") and desk.ask_router != "never"
+    return not setup["no_router"] and desk.ask_router != "never"
 
 
 async def ask_for_json(context: Context, role: str, prompt: str, schema: Json, *, system: str = "") -> Reply:

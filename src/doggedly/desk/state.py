@@ -1,7 +1,4 @@
-"""The state of `triage`. It outlives an answer, so that a reply carries the conversation on.
-
-Keys that are not required are missing from the runs of version 1, for which their steps are off.
-"""
+"""The state of `triage`. It outlives an answer, so that a reply carries the conversation on."""
 
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -27,12 +24,10 @@ class Batch(TypedDict):
     id: str
     """Names the rows' results in the records."""
     header: list[str]
-    column: NotRequired[int]
-    """What version 1 has in place of a layout."""
-    layout: NotRequired[Layout]
-    known: NotRequired[Column | None]
+    layout: Layout
+    known: Column | None
     """The column of known routes."""
-    learn: NotRequired[str | None]
+    learn: str | None
     """The desk file whose examples the misrouted rows join."""
     chunks: list[str]
     """The records that hold the rows."""
@@ -47,19 +42,17 @@ class Setup(TypedDict):
     """The record that holds the desk."""
     folder: str
     route_only: bool
-    draft: NotRequired[bool]
-    guarded: NotRequired[bool]
-    """Routes can hand over and reroute, and their replies are checked."""
-    by_meaning: NotRequired[bool]
-    no_router: NotRequired[bool]
+    draft: bool
+    by_meaning: bool
+    no_router: bool
     """There is no model, so the ranking decides."""
 
 
 class Ticket(TypedDict):
     ticket: str
     """The customer's latest message."""
-    subject: NotRequired[str]
-    fields: NotRequired[dict[str, str]]
+    subject: str
+    fields: dict[str, str]
 
 
 class _Notes(TypedDict, total=False):

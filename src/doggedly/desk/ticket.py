@@ -83,7 +83,7 @@ async def router(context: Context, setup: Setup) -> Router:
 async def route(context: Context, case: Case) -> TriageUpdate:
     """A reply to a ticket that no route took is routed together with what came before."""
     text = clip("\n\n".join(filter(None, [case.get("unanswered"), case["ticket"]])), MAX_TICKET)
-    words = f"{case.get('subject', '')}\n{text}".strip()
+    words = f"{case['subject']}\n{text}".strip()
     chooser = await router(context, case)
     choice = await chooser.choose(context, words, _shown(case, text))
     summary = one_line(words, 200) if choice.route == PERSON else ""
@@ -99,19 +99,19 @@ async def answer(context: Context, case: Case, *, about: str = "") -> TriageUpda
     name = case["route"] if case.get("moving") else case.get("handler") or case["route"]
     case = case | {"handler": name, "tried": case.get("tried", []) if case.get("moving") else []}
     room = (await context.services.gateway.info("assistant")).prompt_chars
-    guarded, news = case.get("guarded", False), await _news(context, case)
+    news = await _news(context, case)
     if len(news) > room // 2 or len(case["ticket"]) > MAX_TICKET:
         await context.services.journal.notice(f"{about}The ticket is so long that its middle was left out.")
     work = ActInput(
         role="assistant",
-        system=prompts("assistant", desk=desk, name=name, route=desk.routes[name], guarded=guarded),
+        system=prompts("assistant", desk=desk, name=name, route=desk.routes[name]),
         prompt=clip(news, room // 2),
-        kit=desk.routes[name].kit(case["folder"]) | ({"extras": _extras(desk, case)} if guarded else {}),
+        kit=desk.routes[name].kit(case["folder"]) | {"extras": _extras(desk, case)},
         max_steps=desk.max_steps,
         conversation=case.get("conversation") or None,
         about=about,
     )
-    check = partial(checking.false_claims, context, desk, case) if guarded else None
+    check = partial(checking.false_claims, context, desk, case)
     found = await loop.answer(context, work, said=case.get("transcript", ""), check=check)
     kept = _kept(case, found)
     return kept | await _conclude(context, desk, updated(case, kept), found)
@@ -134,7 +134,7 @@ async def hand_over(context: Context, case: Case) -> TriageUpdate:
 async def queue(context: Context, case: Case, row: int | None = None) -> None:
     """A rehearsal troubles no staff."""
     priority = next((each for each in PRIORITIES if each == case.get("priority")), None)
-    if priority and not (case.get("draft") or case["route_only"]):
+    if priority and not (case["draft"] or case["route_only"]):
         handover = Handover(reason=case["summary"], priority=priority, ticket=brief(case), row=row)
         await context.services.journal.hand_over(handover)
 
@@ -145,7 +145,7 @@ def brief(case: Case) -> str:
 
 def _shown(case: Case, text: str) -> str:
     """The text under the ticket's subject and fields, as in an email."""
-    lines = {"subject": case.get("subject", ""), **case.get("fields", {})}
+    lines = {"subject": case["subject"], **case["fields"]}
     head = [
         f"{name.replace('_', ' ').capitalize()}: {one_line(value, 2000)}"
         for name, value in lines.items()
@@ -167,7 +167,7 @@ async def _news(context: Context, case: Case) -> str:
 
 
 def _extras(desk: Desk, case: Case) -> Extras:
-    name, fields = case["handler"], case.get("fields", {})
+    name, fields = case["handler"], case["fields"]
     others = {key: one_line(each.description or each.examples[0]) for key, each in desk.routes.items()}
     others = {key: description for key, description in others.items() if key not in (name, PERSON)}
     moves = [reroute(others if len(others) < SMALL_DESK else {})] if others else []
@@ -175,7 +175,7 @@ def _extras(desk: Desk, case: Case) -> Extras:
         docs=desk.documents(name, case["folder"]),
         public=True,
         trusted={argument: fields.get(field) for argument, field in desk.trusted.items()},
-        draft=case.get("draft", False),
+        draft=case["draft"],
         endings=[HAND_OVER, *moves],
         results=case.get("results", ""),
     )
@@ -192,14 +192,14 @@ def _kept(case: Case, found: loop.Answered) -> TriageUpdate:
         tried=case["tried"],
         moving=False,
     )
-    if case.get("draft"):
+    if case["draft"]:
         kept["would_run"] = [result["call"] for result in found.results if result["effect"]]
     return kept
 
 
 async def _conclude(context: Context, desk: Desk, case: Case, found: loop.Answered) -> TriageUpdate:
     name, done = case["handler"], found.done
-    effects = [each["call"] for each in found.results if each["effect"] and not case.get("draft")]
+    effects = [each["call"] for each in found.results if each["effect"] and not case["draft"]]
     so_far = f" Done so far: {'; '.join(effects)}." if effects else ""
     if done["outcome"] == "ended" and "reason" in done["arguments"]:
         given = done["arguments"]
@@ -224,7 +224,7 @@ async def _ignores_a_request_for_a_person(
     context: Context, desk: Desk, case: Case, found: loop.Answered
 ) -> bool:
     """In a follow-up, which no router has seen, unless the ticket was passed on or something was done."""
-    if not (case.get("guarded") and case.get("transcript") and checking.asks_for_a_person(case["ticket"])):
+    if not (case.get("transcript") and checking.asks_for_a_person(case["ticket"])):
         return False
     return not case["tried"] and (await checking.effects_of(context, desk, case)).keys().isdisjoint(
         found.succeeded

@@ -28,7 +28,6 @@ async def find(
     limit: int,
     *,
     leave_out: Collection[str] = (),
-    by_meaning: bool = True,
 ) -> list[Passage]:
     """What completes an answer often shares a name with the best hit, and little with the query.
 
@@ -37,11 +36,8 @@ async def find(
     words = terms(query) or query.split()
     hits = await sources.search_docs(paths, words, max(_POOL, limit))
     near: list[Passage] = []
-    if by_meaning:
-        with suppress(NoEmbeddings):
-            near = await sources.search_meaning(
-                paths, query, max(_POOL, limit), include=hits[:_EMBEDDED_AT_ONCE]
-            )
+    with suppress(NoEmbeddings):
+        near = await sources.search_meaning(paths, query, max(_POOL, limit), include=hits[:_EMBEDDED_AT_ONCE])
     passages = {_key(hit): hit for hit in [*near, *hits] if hit.location not in leave_out}
     direct = _fused(*([hit for hit in found if _key(hit) in passages] for found in (hits, near)))
     scores = {key: (direct[key] + 0.5 * _is_named(passages[key], query)) for key in direct}

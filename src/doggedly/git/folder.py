@@ -118,16 +118,16 @@ class Folder:
             await self._fill_submodules(listing, exact)
             put(self._records / "head", commit.encode())
 
-    async def commit(self, paths: Sequence[str] | None = None, *, by_products: bool = False) -> str:
+    async def commit(self, paths: Sequence[str] | None = None) -> str:
         """Record the folder and return the commit, which is the old one if nothing changed.
 
         With `paths`, only those are looked at. Without, the folder is scanned, leaving out ignored files,
-        tool caches, nested repositories and, unless they are asked for, by-products such as logs.
+        tool caches, nested repositories and by-products such as logs.
         """
         self._just_committed = ""
         async with self._turn() as git:
             head = self._require_head()
-            changed = await self._work(git, head, by_products) if paths is None else paths
+            changed = await self._work(git, head) if paths is None else paths
             commit = await edits.record(self._store, head, self.path, changed)
             put(self._records / "head", commit.encode())  # also if unchanged: its time shows later edits
         self._just_committed = await self._share(commit)
@@ -212,12 +212,12 @@ class Folder:
             self._indexed = head
         return split(await git("ls-files", "-z", "--modified", "--others", "--exclude-standard"))
 
-    async def _work(self, git: Git, head: str, everything: bool) -> list[str]:
+    async def _work(self, git: Git, head: str) -> list[str]:
         """The changed paths that belong in a commit. The others become `left_out`."""
         changed = await self._scan(git, head)
         # A nested repository is listed with a final slash, which is not valid.
         valid = [path for path in changed if is_valid(path)]
-        spared = [] if everything else await among(self._store, head, self.path, valid)
+        spared = await among(self._store, head, self.path, valid)
         patterns = "".join(f"/{_SPECIAL.sub('?', path)}\n" for path in spared)
         if os.fsencode(patterns) != get(self._records / "spared"):
             put(self._records / "spared", os.fsencode(patterns))

@@ -8,7 +8,7 @@ from doggedly.base.text import first_line, one_line, plural
 from doggedly.testrun.case_ids import function_of
 
 Found = Mapping[str, Any]
-"""A run's output, which holds the keys of a Verdict. Runs of 0.1.0 lack most of them."""
+"""A run's output, which holds the keys of a Verdict."""
 
 WEAKNESSES = ("Not run", "Survived")
 
@@ -22,7 +22,7 @@ _SUMMARIES = {
 
 
 def headline(found: Found) -> str:
-    if regressions := found.get("regressions"):
+    if regressions := found["regressions"]:
         return f"FAILED. The change has {plural(len(regressions), 'failure')} that the base did not have."
     return f"Proof: {found['proof']}. {_SUMMARIES[found['proof']]}"
 
@@ -38,29 +38,29 @@ def conditions(found: Found) -> list[tuple[str, str]]:
     unconfined = " (commands ran unconfined, with a scrubbed environment)" * (found["sandbox"] == "none")
     return [
         ("Sandbox", found["sandbox"] + unconfined),
-        *(("Allowed", item) for item in found.get("access", ())),
+        *(("Allowed", item) for item in found["access"]),
         *(("Note", note) for note in found["notes"]),
     ]
 
 
 def findings(found: Found, *, red_to_green: bool = True) -> list[tuple[str, str]]:
     """A label and a line for each, the gravest first."""
-    promises, changed = found.get("broken_promises", ()), found.get("changed_behaviour", ())
+    promises, changed = found["broken_promises"], found["changed_behaviour"]
     groups = {
-        "Fails": [f"{test}: {first_line(why)}" for test, why in found.get("regressions", {}).items()],
+        "Fails": [f"{test}: {first_line(why)}" for test, why in found["regressions"].items()],
         "No longer holds": by_function((each["test"], _at(each), f" {each['why']}") for each in promises),
-        "Not proven": found.get("gaps", []),
+        "Not proven": found["gaps"],
         "Behaviour changed": by_function((each["test"], _at(each), _expectations(each)) for each in changed),
-        "Red to green": by_function((test, "", "") for test in found.get("red_to_green", ()) if red_to_green),
+        "Red to green": by_function((test, "", "") for test in found["red_to_green"] if red_to_green),
         "Evidence": list(filter(None, [strength(found)])),
         "Not run": [f"{path}:{_ranges(lines)}" for path, lines in _untested(found).items()],
         "Survived": [f"{_at(each)[:-2]}, {each['description']}" for each in _survivors(found)],
-        "Look at": found.get("flags", []),
+        "Look at": found["flags"],
         "Still passes": by_function(
-            (each["test"], _at(each), f" {each['why']}") for each in found.get("removed_tests", ())
+            (each["test"], _at(each), f" {each['why']}") for each in found["removed_tests"]
         ),
-        "Flaky": found.get("flaky", []),
-        "Not checked": found.get("not_checked", []),
+        "Flaky": found["flaky"],
+        "Not checked": found["not_checked"],
     }
     return [
         (label, one_line(line, _WIDTH))
@@ -74,7 +74,7 @@ def lines(found: Found, *, red_to_green: bool = True) -> list[str]:
 
 
 def strength(found: Found) -> str:
-    coverage, mutants = found.get("coverage"), found.get("mutants")
+    coverage, mutants = found["coverage"], found["mutants"]
     parts = []
     if coverage and coverage["changed"]:
         noun = "line" if coverage["of_tested_code"] else "changed line"
@@ -90,11 +90,11 @@ def shortened(items: list[str]) -> list[str]:
 
 
 def _untested(found: Found) -> Mapping[str, list[int]]:
-    return found["coverage"]["untested"] if found.get("coverage") else {}
+    return found["coverage"]["untested"] if found["coverage"] else {}
 
 
 def _survivors(found: Found) -> list[Found]:
-    return found["mutants"]["survived"] if found.get("mutants") else []
+    return found["mutants"]["survived"] if found["mutants"] else []
 
 
 def _at(each: Found) -> str:

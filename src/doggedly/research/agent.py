@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from doggedly.base.text import Json, map_text, without_controls
-from doggedly.research.input import VERSION, ResearchInput, is_current, prepare
+from doggedly.research.input import ResearchInput, prepare
 from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, risks
 from doggedly.runtime.run import Approval
 
@@ -18,8 +18,7 @@ async def start(recorded: RecordedRun) -> ReplayStart:
     request = recorded.request
     found = risks(request, docs="read", urls="fetch", search="search with", allow_hosts="reach the host")
     found += ["reach private addresses"] if request["allow_private"] else []
-    version = {"version": VERSION} if is_current(recorded.graph_input["request"]) else {}
-    return ReplayStart(request=request, graph_input={"request": request | version}, risks=found)
+    return ReplayStart(request=request, graph_input={"request": request}, risks=found)
 
 
 def _build() -> StateGraph[Any, Any, Any, Any]:
@@ -49,8 +48,7 @@ AGENT = Agent(
     name="research",
     description="A report with checked quotes, from your documents and the web.",
     build=_build,
-    version=VERSION,
-    resumes=(1,),
+    version=3,
     input=ResearchInput,
     prepare=prepare,
     reads_files=True,

@@ -11,7 +11,7 @@ from doggedly.documents.figures import Calculation, account
 from doggedly.documents.quotes import has_words, numbers, quoted
 from doggedly.documents.ranking import names, sentences, stems, terms
 from doggedly.research.prompt_budget import in_parts, is_small, prompts, room
-from doggedly.research.state import Claim, Evidence, Excerpt, Source
+from doggedly.research.state import Claim, Evidence, Excerpt
 from doggedly.runtime.context import Context
 
 _REFERENCE = re.compile(r"(?:https?://|www\.|doi:)[^\s)\]>\"']*[\w/]|\bet al\b", re.IGNORECASE)
@@ -126,7 +126,7 @@ async def make(context: Context, question: str, text: str, excerpt: Excerpt, spa
     if source["paged"]:
         whole: str = await context.services.records.get(source["record"])
         claim["page"] = whole.count("\f", 0, excerpt["start"] + start) + 1
-    tables = [t for t in excerpt.get("tables", ()) if t["start"] <= excerpt["start"] + end - 1 < t["end"]]
+    tables = [t for t in excerpt["tables"] if t["start"] <= excerpt["start"] + end - 1 < t["end"]]
     rows = passage[passage.rfind("\n", 0, start) + 1 : end] + passage[end:].partition("\n")[0]
     if tables:
         claim["header"], claim["lines"] = tables[0]["header"], rows
@@ -147,11 +147,7 @@ def shown(claim: Claim) -> str:
 
 
 def label(item: Excerpt | Claim) -> str:
-    return f"{item['source']['title']} {item['heading']} {item['source'].get('name', '')}"
-
-
-def name(source: Source) -> str:
-    return source.get("name", source["location"])
+    return f"{item['source']['title']} {item['heading']} {item['source']['name']}"
 
 
 def _spaced(text: str) -> str:

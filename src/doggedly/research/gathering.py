@@ -183,7 +183,6 @@ async def search_docs(state: StepState, context: Context) -> tuple[Evidence, str
         state["query"],
         request["passages"],
         leave_out=[request["out"]],  # An earlier run may have left its report there, and that is no evidence.
-        by_meaning=input.is_current(request),
     )
     found: dict[Passage, Excerpt] = {}
     for place in dict.fromkeys(passage.location for passage in passages):

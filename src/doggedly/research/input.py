@@ -19,15 +19,8 @@ from doggedly.research.state import ResearchState
 if TYPE_CHECKING:
     from doggedly.runtime.context import Context
 
-VERSION = 2
-
 SIGNATURE = "Code found each quote in its source."
 """Every report has these words, in every format and from every release."""
-
-
-def is_current(request: Json) -> bool:
-    """A run that version 1 began takes no step that was added since, so that it replays as recorded."""
-    return bool(request.get("version") == VERSION)
 
 
 def asked(request: Json) -> str:
@@ -50,7 +43,6 @@ def followed_up(state: ResearchState) -> Json:
     request = state["request"]
     each = request.get("each_turn") or {key: request[key] for key in ("max_steps", "rounds")}
     return request | {
-        "version": VERSION,
         "follow_ups": [*request.get("follow_ups", ()), state["follow_up"]],
         "each_turn": each,
         "earlier_results": len(state["results"]),
@@ -168,4 +160,4 @@ def _is_a_report(path: Path) -> bool:
 async def prepare(request: Json, context: Context) -> Json:
     fetches = bool(request["urls"] or request["allow_hosts"])
     context.services.sources.check(service=request["search"], fetches=fetches)
-    return {"request": request | {"version": VERSION}}
+    return {"request": request}

@@ -248,14 +248,13 @@ async def index(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpda
     if not (indexed.documents or request["urls"] or request["search"]):
         why = "; ".join(indexed.problems[:3]) or f"no file is in {paths[0]}"
         return update | {"failure": f"There is no document to read: {why}"}
-    if input.is_current(request):
-        if note := await coverage(sources, paths, wait=request.get("embed_all", False)):
-            await context.emit("index", note)
-            update["notes"].append(note)
-        overview = await gathering.documents_overview(
-            sources, paths, input.asked(request), leave_out=request["out"]
-        )
-        update["catalog"] = await records.put(overview)
+    if note := await coverage(sources, paths, wait=request["embed_all"]):
+        await context.emit("index", note)
+        update["notes"].append(note)
+    overview = await gathering.documents_overview(
+        sources, paths, input.asked(request), leave_out=request["out"]
+    )
+    update["catalog"] = await records.put(overview)
     return update
 
 

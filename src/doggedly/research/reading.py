@@ -44,7 +44,7 @@ async def read(
     """What the unread excerpts add, and a note if a part stayed so. Raises UnusableReply if all did."""
     excerpts = gathered["excerpts"][gathered.get("read", 0) :]
     links: Sequence[Link] = [] if last else gathered.get("links", [])
-    tabular = {e["source"]["record"]: e["source"] for e in excerpts if e.get("tables")}
+    tabular = {e["source"]["record"]: e["source"] for e in excerpts if e["tables"]}
     documents = {key: await stored_document(context, source) for key, source in tabular.items()}
     system = prompts("reader", last=last, links=bool(links), tables=bool(tabular))
 
@@ -100,7 +100,7 @@ def _places(quote: str, excerpts: Sequence[Excerpt]) -> list[tuple[Excerpt, tupl
     for excerpt in excerpts:
         if span := locate(quote, excerpt["text"]):
             return [(excerpt, span)]
-    for excerpt in (each for each in excerpts if each.get("tables")):
+    for excerpt in (each for each in excerpts if each["tables"]):
         headers = [line.strip() for table in excerpt["tables"] for line in table["header"].splitlines()]
         rows = [row for row in quote.splitlines() if row.strip("-|: ") and row.strip() not in headers]
         if all(spans := [locate(row, excerpt["text"]) for row in rows]) and rows:
@@ -116,9 +116,7 @@ def _computed(
         raise ValueError(f"ask for at most {_MAX_QUERIES} calculations.")
     made = []
     for query in reply.tables:
-        if not 0 < query.passage <= len(excerpts) or not (excerpt := excerpts[query.passage - 1]).get(
-            "tables"
-        ):
+        if not 0 < query.passage <= len(excerpts) or not (excerpt := excerpts[query.passage - 1])["tables"]:
             raise ValueError(f"passage {query.passage} has no table.")
         source, starts = excerpt["source"], [table["start"] for table in excerpt["tables"]]
         document = documents[source["record"]]

@@ -23,21 +23,12 @@ _LABELS = {
     "notes": "Notes",
     "sources": "Sources",
 }
-# What the output of an earlier release lacks.
-_DEFAULTS: Json = {
-    "title": "",
-    "language": "",
-    "labels": {},
-    "follow_ups": [],
-    "calculations": [],
-    "removed": [],
-}
 _MARKUP = re.compile(r"[\\`*\[\]<|]|~(?=~)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#>+=~-]")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
 def markdown(output: Output) -> str:
-    return "\n\n".join(filter(None, _blocks(_DEFAULTS | dict(output)))) + "\n"
+    return "\n\n".join(filter(None, _blocks(output))) + "\n"
 
 
 def page(output: Output) -> str:
@@ -50,10 +41,9 @@ def page(output: Output) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    whole = _DEFAULTS | dict(output)
     return templates.get_template("report.html").render(
-        whole,
-        labels=_LABELS | whole["labels"],
+        output,
+        labels=_LABELS | output["labels"],
         problems=_problems(output),
         caveat=CAVEAT,
         unverified=UNVERIFIED,
@@ -69,7 +59,7 @@ def page(output: Output) -> str:
 def plain(output: Output) -> str:
     """The prose without its citations, for a writer that revises it."""
     blocks = [
-        output.get("title"),
+        output["title"],
         *(block for section in output["body"] for block in _section(section, None)),
     ]
     return "\n\n".join(filter(None, [*blocks, *_listed("Open questions", output["open_questions"])]))

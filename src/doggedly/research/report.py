@@ -9,7 +9,7 @@ from langgraph.runtime import Runtime
 
 from doggedly.base.text import Json, one_line, plural
 from doggedly.research import input, render, small_model, writing
-from doggedly.research.claims import clashes, examine, label, name, shown
+from doggedly.research.claims import clashes, examine, label, shown
 from doggedly.research.planning import REFERENCE, SEARCHES
 from doggedly.research.prompt_budget import is_small
 from doggedly.research.state import Claim, Draft, Evidence, Part, ResearchState, ResearchUpdate
@@ -128,8 +128,6 @@ def assemble_output(
     unread: list[Json],
 ) -> ResearchUpdate:
     output, answer = _record(state, found, claims), prose.answer
-    if not answer and not input.is_current(state["request"]):
-        answer = {"text": claims[0]["text"], "claims": [1], "unverified": False}
     disagreements, explained = _disagreements(found, claims, prose)
     output["notes"] += [f"{names} differ in places, and the text cites both." for names in explained]
     opening = [{"heading": prose.labels.get("answer", "Answer"), "sentences": [answer]}] if answer else []
@@ -203,7 +201,7 @@ def _record(state: ResearchState, found: Mapping[str, Evidence], claims: Sequenc
                 "location": source["location"],
                 "time": datetime.fromtimestamp(source["time"], UTC).isoformat(timespec="seconds"),
                 "sha256": source["sha256"],
-                "name": name(source),
+                "name": source["name"],
             }
             for key, source in sources.items()
         ],
@@ -256,7 +254,7 @@ def _disagreements(
     compared = [(ids[a], ids[b]) for evidence in found.values() for a, b in evidence.get("disagreements", ())]
     alike = [(a + 1, b + 1) for a, b in clashes(claims)]
     # A sentence that cites both sides has explained how two documents relate, as two years' terms do.
-    places = {(a, b): " and ".join(sorted(name(claims[n - 1]["source"]) for n in (a, b))) for a, b in alike}
+    places = {(a, b): " and ".join(sorted(claims[n - 1]["source"]["name"] for n in (a, b))) for a, b in alike}
     settled = {places[pair] for pair in alike if any({*pair} <= {*cited} for cited in prose.weighed)}
     pairs = [*prose.disagreements, *compared, *(pair for pair in alike if places[pair] not in settled)]
     ordered = sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
@@ -282,14 +280,10 @@ async def write(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpda
 
 
 async def check_draft(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
-    context, question, current = (
-        runtime.context,
-        input.asked(state["request"]),
-        input.is_current(state["request"]),
-    )
+    context, question = runtime.context, input.asked(state["request"])
     draft: Draft = await context.services.records.get(state["draft"])
     claims = (await _gathered(state, context))[1]
-    in_prose = current and not await is_small(context, "writer")
+    in_prose = not await is_small(context, "writer")
     # A run that names a model for each role may have none for the critic.
     role = "critic" if context.settings.model_for("critic") else "researcher"
     critic = role if in_prose and not await is_small(context, role) else ""

@@ -91,7 +91,10 @@ async def short_answer(
     found = answered[0] if answered else Evidence(claims=[], unanswered=True)
     if len(answered) > 1:
         excerpts = [
-            Excerpt(source=c["source"], heading=c["heading"], start=0, text=c["quote"]) for c in claims
+            Excerpt(
+                source=c["source"], heading=c["heading"], start=0, text=c["quote"], tables=[], whole=False
+            )
+            for c in claims
         ]
         found = (await choose(context, "writer", question, excerpts))[0] or found
     if found.get("unanswered"):

@@ -18,7 +18,7 @@ class Step(TypedDict):
 
 class Source(TypedDict):
     location: str
-    name: NotRequired[str]
+    name: str
     """Its address, or its path from the user's folder."""
     title: str
     time: float
@@ -50,8 +50,8 @@ class Excerpt(TypedDict):
     heading: str
     start: int
     text: str
-    tables: NotRequired[list[TablePart]]
-    whole: NotRequired[bool]
+    tables: list[TablePart]
+    whole: bool
 
 
 class Claim(TypedDict):
@@ -124,6 +124,7 @@ class Result(TypedDict):
     ended: float
     evidence: str
     query: NotRequired[str]
+    """A step that was skipped has none."""
 
 
 class ResearchStart(TypedDict, total=False):

@@ -100,18 +100,12 @@ class ReplayStart:
 
 @dataclass(frozen=True, kw_only=True)
 class RecordedRun:
-    agent_version: int
-    """The version that made the recording. Steps that were added since must stay off."""
     request: Json
     """The recorded input, checked as a new one would be."""
     graph_input: Json
     """What the graph was given at the start, unchecked."""
     records: Json
     """The stored values that `graph_input` names."""
-    output: Json
-    """What the recorded run came to, unchecked."""
-    roles: frozenset[str]
-    """Those that made calls."""
     run_id: str
     """Of the new run."""
     out: Path

@@ -22,6 +22,7 @@ from doggedly.base.text import Json
 from doggedly.runtime import outcome
 from doggedly.runtime.agent import Agent
 from doggedly.runtime.built_in import BUILT_IN
+from doggedly.runtime.migrations import interrupts, upgrades
 from doggedly.runtime.native import gates, setup
 from doggedly.runtime.native.scope import SCOPE
 from doggedly.runtime.outcome import Outcome
@@ -93,7 +94,11 @@ class Driver:
                 return
             if self.agent.calls_models:
                 RoleModels(config.replace(stored.settings, given), self.model_objects).check()
+            if self._built_in and stored.version < self.agent.version:
+                await upgrades.upgrade(self.lease, stored)
+                stored = replace(stored, version=self.agent.version)
             position = self._position(graph, stored)
+            await interrupts.convert(self.lease, saver, stored)
             entry = await position.entry()
             if started := await self.lease.database.write(partial(self._start, given=given)):
                 again = await self._pass(replace(position, stored=started), entry)
@@ -119,7 +124,7 @@ class Driver:
             )
         settings: RunnableConfig = {
             "configurable": {"thread_id": self.run_id},
-            "metadata": {"turn": stored.turn},
+            "metadata": {"turn": stored.turn, "agent_version": self.agent.version},
             "recursion_limit": (graph.config or {}).get("recursion_limit", _MAX_STEPS),
             "run_name": self.agent.name,
         }

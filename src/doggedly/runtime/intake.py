@@ -20,7 +20,6 @@ from doggedly.runtime.role_models import RoleModels
 from doggedly.runtime.run import ENDED, Run
 from doggedly.runtime.storage import checkpoints, events, runs
 from doggedly.runtime.storage.backend import Database, Lease, Sql
-from doggedly.runtime.storage.runs import StoredRun
 
 MAX_INPUT_BYTES = 5_000_000
 MAX_INPUT_DEPTH = 50
@@ -28,11 +27,15 @@ MAX_INPUT_DEPTH = 50
 _ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
+def is_id(text: object) -> bool:
+    return isinstance(text, str) and bool(_ID.fullmatch(text))
+
+
 def run_id(wanted: str | None, agent: str) -> str:
     if wanted is None:
         stem = re.sub("[^a-z0-9]", "", agent.rpartition(":")[2].lower())[:20] or "run"
         return f"{stem}-{secrets.token_hex(4)}"
-    if not isinstance(wanted, str) or not _ID.fullmatch(wanted):
+    if not is_id(wanted):
         raise DoggedlyError(
             f"`{one_line(str(wanted))}` cannot be a run's id. Use up to 100 letters, digits, dots, dashes "
             "and underscores, starting with a letter or digit, as in a git branch's name."
@@ -93,7 +96,7 @@ async def admit(
     if agent.input:
         checked = parse(agent.input, checked, f"The input of `{name}`").model_dump(mode="json")
     fingerprint = _fingerprint(name, checked, context)
-    if wanted_id and (earlier := await database.read(lambda sql: _earlier(sql, new.id, fingerprint, agent))):
+    if wanted_id and (earlier := await database.read(lambda sql: _earlier(sql, new.id, fingerprint))):
         return earlier
     settings, notices = await _choose_model(agent, checked, resolved.settings)
     if name not in BUILT_IN:
@@ -118,7 +121,7 @@ async def admit(
                 events.add(sql, new.id, "notice", notice)
             for line in downloads:
                 events.add(sql, new.id, "download", line)
-        return _earlier(sql, new.id, fingerprint, agent) or new
+        return _earlier(sql, new.id, fingerprint) or new
 
     return await database.write(create)
 
@@ -139,23 +142,14 @@ def _fingerprint(name: str, checked: Json, context: Json | None) -> str:
     return digest([name, checked, context] if context else [name, checked])
 
 
-def _fingerprint_today(stored: StoredRun, agent: Agent) -> str | None:
-    """With the defaults of the inputs that the agent has gained since. A fork or a replay has none."""
-    if not (stored.request and agent.input):
-        return None
-    try:
-        checked = parse(agent.input, stored.run.input, "Its input").model_dump(mode="json")
-    except DoggedlyError:
-        return None
-    return _fingerprint(stored.run.agent, checked, stored.origin.get("context"))
-
-
-def _earlier(sql: Sql, wanted: str, fingerprint: str, agent: Agent) -> Run | None:
+def _earlier(sql: Sql, wanted: str, fingerprint: str) -> Run | None:
     try:
         stored = runs.get(sql, wanted)
     except UnknownRun:
         return None
-    if stored.request != fingerprint and _fingerprint_today(stored, agent) != fingerprint:
+    # `amend` and migrations change a run's input. A fork, a replay or an import was never submitted.
+    present = _fingerprint(stored.run.agent, stored.run.input, stored.origin.get("context"))
+    if not stored.request or fingerprint not in (stored.request, present):
         raise Conflict(
             f"The id `{wanted}` belongs to a run with another input. Choose another id, "
             f"or look at that run with `doggedly show {wanted}`."

@@ -109,7 +109,7 @@ class Journal:
         return answer
 
     async def earlier_answer(self, question: str) -> Answer | None:
-        """The answer to a question with this text that the present step asked, whatever its detail was."""
+        """The answer to the present step's question with this text, whose detail may vary by machine."""
         wanted = (checkpoint(), question)
         answered = await self._database.read(lambda sql: approvals.answered(sql, self._run_id))
         return next(

@@ -10,7 +10,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from doggedly.base.errors import Conflict, DoggedlyError
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json
+from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.journal import plain
+from doggedly.runtime.migrations.upgrades import version_of
 from doggedly.runtime.native import deltas
 from doggedly.runtime.registry import Registry
 from doggedly.runtime.run import Call, Moment, Run, Step, Usage
@@ -66,7 +68,7 @@ async def fork(
                 sql,
                 id=run_id,
                 agent=parent.run.agent,
-                version=parent.version,
+                version=min(map(version_of, points)) if parent.run.agent in BUILT_IN else parent.version,
                 origin=origin,
                 request="",
                 input=_own_input(parent.run, run_id),

@@ -84,7 +84,7 @@ async def _try(
     found = Answered(
         done=done,
         results=await results_of(context, extras.get("results")),
-        succeeded=sorted({*done.get("succeeded", ()), *(earlier.succeeded if earlier else ())}),
+        succeeded=sorted({*done["succeeded"], *(earlier.succeeded if earlier else ())}),
         steps=done["steps"] + (earlier.steps if earlier else 0),
     )
     if done["outcome"] != "answered":

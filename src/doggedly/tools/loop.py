@@ -395,7 +395,7 @@ async def use_tools(state: ActState, runtime: Runtime[Context], *, open_toolbox:
         "pending": state["pending"] - len(results),
         "slipped": state["slipped"] or not all(result.ok for result in results),
         "recent": recent,
-        "succeeded": sorted({*state.get("succeeded", ()), *(each.call.name for each in results if each.ok)}),
+        "succeeded": sorted({*state["succeeded"], *(each.call.name for each in results if each.ok)}),
     }
     if hints:
         update["heard"] = state["heard"] + len(hints)

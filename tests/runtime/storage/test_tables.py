@@ -7,8 +7,9 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from doggedly.base.errors import DoggedlyError, UnknownRun
+from doggedly.runtime.migrations import schema
 from doggedly.runtime.run import Answer, Approval, Handover, Usage
-from doggedly.runtime.storage import approvals, effects, events, handovers, ledger, runs, schema, turns
+from doggedly.runtime.storage import approvals, effects, events, handovers, ledger, runs, turns
 from doggedly.runtime.storage.approvals import Question
 from doggedly.runtime.storage.records import Records
 

@@ -1,14 +1,10 @@
-"""`build` runs that 0.1.0 left waiting inside the fix loop, and files that it exported."""
+"""`build` runs that 0.1.0 left waiting inside the fix loop."""
 
-import gzip
-import json
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from doggedly import Client
-from doggedly.cli.main import cli
 from doggedly.testing import ScriptedModel
 from tests.stored import archive
 from tests.stored.fix_loop.make import FILES, SCENES, carry_on
@@ -31,7 +27,7 @@ def questions(run):
 
 
 @pytest.mark.parametrize("name", SCENES)
-async def test_a_waiting_run_ends_with_the_calls_that_it_would_have_made(folder, name):
+async def test_a_waiting_run_ends_and_pays_for_nothing_twice(folder, name):
     async with Client() as client:
         stored, twin = await client.get(f"{name}-waiting"), await client.get(f"{name}-finished")
     run = await carry_on(name, stored.id, folder / "home")
@@ -39,25 +35,11 @@ async def test_a_waiting_run_ends_with_the_calls_that_it_would_have_made(folder,
         # A question's id is a digest of its words, and these name the Python that unpacking replaced.
         assert questions(run) == questions(stored)
         run = await carry_on(name, stored.id, folder / "home")
+    if name == "result":
+        assert "Not proven: " in run.approvals[0].detail  # asked again, with the verdict that 0.1.0 lacked
+        run = await carry_on(name, stored.id, folder / "home")
     assert (run.status, run.reason, run.usage.calls) == ("succeeded", None, twin.usage.calls)
     assert run.output["proof"] == ("checked" if name == "result" else "proven")  # its test is a lazy one
-
-
-@pytest.mark.parametrize("name", ["result", "dispute", "named", "weak"])
-def test_an_export_replays(folder, name):
-    exported = json.loads(gzip.decompress((HERE / "0.1.0.exports.gz").read_bytes()))[name]
-    (folder / "run.json").write_text(json.dumps(exported))
-    words = [
-        "replay",
-        str(folder / "run.json"),
-        "--repo",
-        str(folder / "repo"),
-        "--trust",
-        "--sandbox",
-        "none",
-    ]
-    result = CliRunner().invoke(cli, words, catch_exceptions=False)
-    assert "It went as recorded" in result.stderr
 
 
 async def test_a_fork_carries_on_from_each_node_of_the_loop(folder):

@@ -11,30 +11,46 @@ from tests.stored import archive
 from tests.stored.own_graphs.make import FILE, SHAPES
 
 
-@pytest.mark.parametrize("stage", ["first", "later"])
-@pytest.mark.parametrize("shape", SHAPES)
-async def test_each_payee_is_asked_about_and_paid_once(shape, stage, tmp_path, monkeypatch):
+def unpacked(tmp_path, monkeypatch, paid):
     (tmp_path / "home").mkdir()
     archive.unpack(FILE, tmp_path)
-    (effects := tmp_path / "effects").write_text("ann: yes\n" if stage == "later" else "")
+    (effects := tmp_path / "effects").write_text(paid)
     monkeypatch.setitem(sys.modules, "tests.engine.native.graphs.payments", payments)  # its name at the time
     monkeypatch.setenv("EFFECTS", str(effects))
     monkeypatch.setattr("tests.runtime.native.graphs.payments.delay", lambda name: PAYEES.index(name) / 20)
+    return effects
+
+
+@pytest.mark.parametrize("stage", ["first", "later"])
+@pytest.mark.parametrize("shape", SHAPES)
+async def test_each_payee_is_asked_about_and_paid_once(shape, stage, tmp_path, monkeypatch):
+    effects = unpacked(tmp_path, monkeypatch, "ann: yes\n" if stage == "later" else "")
     async with Client(home=tmp_path / "home") as client:
         run, asked = await client.get(f"{shape}-{stage}"), []
         if stage == "first":
-            before, run = ids(run), await client.work(run.id)
-            assert before <= ids(run)
+            before, run = questions(run), await client.work(run.id)
+            assert before <= questions(run)
         while run.approvals:
             asked.append((approval := run.approvals[0]).kind)
             yes = approval.kind == "interrupt" or "ann" in approval.question
             await client.answer(run.id, approval.id, approve=yes, note="yes")
             run = await client.work(run.id)
-    assert (run.status, asked.count("interrupt")) == ("succeeded", 2 if stage == "later" else 3), run.reason
-    # Nothing says which of three calls with the same words had the first approval, so none runs on it.
-    paid = ["ann"] if (shape, stage) == ("same_words", "later") else PAYEES
+    # Nothing says which of three calls with the same words had the first approval, so none of them runs.
+    unknown = (shape, stage) == ("same_words", "later")
+    paid, left = (["ann"], 1) if unknown else (PAYEES, 2 if stage == "later" else 3)
+    assert (run.status, asked.count("interrupt")) == ("succeeded", left), run.reason
     assert sorted(effects.read_text().splitlines()) == [f"{name}: yes" for name in paid]
 
 
-def ids(run):
-    return {approval.id for approval in run.approvals}
+@pytest.mark.parametrize("shape", ["tool_node", "agent", "subgraphs", "tasks"])
+async def test_an_answer_that_is_given_before_the_conversion_is_used(shape, tmp_path, monkeypatch):
+    effects = unpacked(tmp_path, monkeypatch, "")
+    async with Client(home=tmp_path / "home") as client:
+        first = min((await client.get(f"{shape}-first")).approvals, key=lambda each: each.question)
+        await client.answer(f"{shape}-first", first.id, approve=True, note="yes")
+        run = await client.work(f"{shape}-first")
+    assert (effects.read_text(), questions(run)) == ("ann: yes\n", {"Pay bob?", "Pay cat?"})
+
+
+def questions(run):
+    return {approval.question for approval in run.approvals}

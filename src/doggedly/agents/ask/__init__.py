@@ -71,6 +71,7 @@ def _subgraphs() -> dict[str, StateGraph[Any, Any, Any, Any]]:
 
 AGENT = Agent(
     name="ask",
+    version=2,
     description="Answer a question with your Python functions, LangChain tools, MCP servers or documents.",
     build=_build,
     input=AskInput,

@@ -19,8 +19,6 @@ from doggedly.runtime.run import Approval, branch_of
 if TYPE_CHECKING:
     from doggedly.runtime.context import Context
 
-VERSION = 2
-
 
 class _Goal(Strict):
     """A base of its own, to come first: lists of runs show the first text of the input."""
@@ -58,7 +56,6 @@ async def prepare(request: Json, context: Context) -> Json:
         "base_branch": request["base"] or await repository.current_branch(),
         "started": int(time.time()),
         "notes": await repository.warnings(base),
-        "version": VERSION,
     }
 
 
@@ -77,21 +74,13 @@ async def start(recorded: RecordedRun) -> ReplayStart:
             "repo": request["repo"],
             "notes": [],
             "base": base,
+            "base_branch": None,
             "started": started,
             "replay": True,
-            "version": recorded.agent_version,
-            "skip_to_coder": _tests_from_goal(recorded),
         },
         risks=[*recorded.sandbox_risks(), *risks(request, **TOOL_RISKS)],
         sandboxed=True,
     )
-
-
-def _tests_from_goal(recorded: RecordedRun) -> list[str]:
-    """For a weak model, 0.1.0 found failing tests in the goal's words, and then called only the coder."""
-    if recorded.agent_version > 1 or recorded.request["must_pass"] or recorded.roles & {"planner", "tester"}:
-        return []
-    return [str(test) for task in recorded.output.get("tasks", ()) for test in task["red_to_green"]]
 
 
 def _build() -> Any:
@@ -122,8 +111,7 @@ AGENT = Agent(
     reads_files=True,
     present=present,
     needs_model=True,
-    version=VERSION,
-    resumes=(1,),
+    version=3,
     reply=lambda text: {"follow_up": text},
     steerable=True,
     check_edit=_check_edit,

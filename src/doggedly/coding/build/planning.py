@@ -10,7 +10,6 @@ from doggedly.base.text import Json, clip, plural
 from doggedly.base.validation import explain
 from doggedly.coding import repo_map
 from doggedly.coding.build import routes
-from doggedly.coding.build.agent import VERSION
 from doggedly.coding.build.plan import MAX_TASKS, Plan
 from doggedly.coding.build.state import BuildState, PlannedTask, Progress
 from doggedly.coding.consult import can_look, consult
@@ -52,7 +51,7 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
     repository = session.repository
     linters: list[Linter] = []
     hooks: list[str] = []
-    if request.get("lint") and state.get("version", 1) > 1:
+    if request["lint"]:
         linters, hooks = await linting.find(repository, base, session.project_folder(request))
     # Named as checks, so that the sandbox gets the programs that the user's shell has.
     programs = [linter["command"] for linter in linters]
@@ -95,13 +94,11 @@ async def plan(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     """Tests that a person named take the place of a planner and a tester that are left out or weak."""
     context, request = runtime.context, state["request"]
     approach = await strategies.choose(context)
-    must_pass = state["must_pass"] or state.get("skip_to_coder", [])
     alone = not request["plan"] or not (approach.trust_tester or state["objection"])
     update = BuildState(
         jobs=request["jobs"] or (_DEFAULT_JOBS if approach.parallel else 1),
         small=approach.sample,
-        must_pass=must_pass,
-        tests_given=bool(must_pass) and alone and not state.get("past"),
+        tests_given=bool(state["must_pass"]) and alone and not state.get("past"),
     )
     if request["plan"] and not update["tests_given"]:
         return update | await _ask_planner(state, context)
@@ -119,7 +116,7 @@ async def _ask_planner(state: BuildState, context: Context) -> BuildState:
     )
     report = await context.services.records.get(state["report"]) if state["report"] else None
     room = (await context.services.gateway.info("planner")).prompt_chars
-    tools = await can_look(context, "planner") and state.get("version", 1) > 1
+    tools = await can_look(context, "planner")
     prompt = PROMPTS(
         "plan",
         goal=goal,
@@ -208,7 +205,7 @@ async def follow_up(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     context = runtime.context
     repository = await context.services.repository(state["repo"])
     text = await repository.github_text(state["follow_up"]) or state["follow_up"]
-    update = BuildState(version=VERSION, failure=None, objection=None, verdict=None, approved=True, read=[])
+    update = BuildState(failure=None, objection=None, verdict=None, approved=True, read=[])
     if (before := state.get("moved_from")) and not routes.at_stage(state, "done"):
         # A move that did not land starts again from the accepted work, which is still on the branch.
         update |= cast(BuildState, before) | {"plan": [], "onto": state.get("onto") or state["base_branch"]}

@@ -24,7 +24,7 @@ def present(output: Json, *, next_steps: bool = True) -> str:
     ]
     lines += [f"{label}: {text}" for label, text in [*facts, *receipt.conditions(output)]]
     for number, task in enumerate(output["tasks"], 1):
-        lines += ["", *_task(number, task, judged="gaps" in output)]
+        lines += ["", *_task(number, task)]
     return as_lines([*lines, *(_next_steps(output, bool(unfinished)) if next_steps else ())])
 
 
@@ -44,11 +44,10 @@ def _unclear(output: Json) -> list[tuple[str, str]]:
 
 
 def _files(output: Json) -> list[tuple[str, str]]:
-    files = output.get("files", [])
-    return [("Changed", first_few(files, _FILES))] if files else []
+    return [("Changed", first_few(output["files"], _FILES))] if output["files"] else []
 
 
-def _task(number: int, task: Json, *, judged: bool) -> list[str]:
+def _task(number: int, task: Json) -> list[str]:
     attempts = f", {plural(task['attempts'], 'attempt')}" if task["attempts"] else ""
     outcome = "FAILED" if task["outcome"] == "failed" else task["outcome"]
     by_model = task.get("model_written", ())
@@ -59,9 +58,6 @@ def _task(number: int, task: Json, *, judged: bool) -> list[str]:
     facts += _some("red to green", proven)
     facts += _some("the tester changed existing tests in", task.get("altered_tests", []))
     facts += _some("flaky", task.get("flaky", []))
-    if not judged:  # by 0.1.0, whose output has these only by task
-        facts += _some("the tester removed or skipped", task.get("removed_tests", []))
-        facts += _some("look at", task.get("flags", []))
     facts += [f"note: {note}" for note in task.get("notes", ())]
     if task["outcome"] == "failed":
         facts += [
@@ -81,8 +77,7 @@ def _some(label: str, items: list[str]) -> list[str]:
 
 
 def _next_steps(output: Json, unfinished: bool) -> list[str]:
-    if not (run := output.get("run")):
-        return []
+    run = output["run"]
     steps = {
         f'reply {run} "…"': "try again with a hint" if unfinished or not output["branch"] else "ask for more"
     }

@@ -81,12 +81,12 @@ def _assignment(state: BuildState, task: PlannedTask, after: list[str]) -> Assig
 
 
 def job(state: BuildState, task: PlannedTask) -> FixTask:
-    request, suite, version = state["request"], state["tested_by"], state.get("version", 1)
+    request, suite = state["request"], state["tested_by"]
     done = [each for each in state["progress"].values() if each["stage"] == "done"]
     must_pass = [test for test in state["must_pass"] if test not in state.get("released", ())]
     behaviour, testing = task["kind"] == "behaviour", bool(suite) and not state["tests_given"]
     all_tests = bool(task["files"]) and all(map(is_test, task["files"]))
-    only_tests = version > 1 and bool(suite) and (task["kind"] == "tests" or (all_tests and not behaviour))
+    only_tests = bool(suite) and (task["kind"] == "tests" or (all_tests and not behaviour))
     return FixTask(
         name=task["id"],
         repo=state["repo"],
@@ -94,7 +94,7 @@ def job(state: BuildState, task: PlannedTask) -> FixTask:
         description=task["description"],
         files=task["files"],
         behaviour=behaviour,
-        tester=only_tests or (testing and (behaviour or (version == 1 and any(map(is_test, task["files"]))))),
+        tester=only_tests or (testing and behaviour),
         show_tests=True,
         base=state["head"],
         baseline=state["report"],
@@ -116,12 +116,11 @@ def job(state: BuildState, task: PlannedTask) -> FixTask:
         review=request["review"],
         sample=state["small"],
         agree=1,
-        version=version,
-        candidates=request.get("candidates", 1),
+        candidates=request["candidates"],
         only_tests=only_tests,
         planned=request["plan"],
         frozen=must_pass,
-        more_tests=version > 1 and testing and not state["small"],
+        more_tests=testing and not state["small"],
         briefing=task.get("findings", ""),
         read=state.get("read", []),
         options=request,

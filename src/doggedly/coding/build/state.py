@@ -41,11 +41,11 @@ class Assignment(TypedDict):
 
     job: FixTask
     earlier: Progress
-    after: NotRequired[list[str]]
+    after: list[str]
     """Tasks that were sent with it, and that it comes after."""
-    needs: NotRequired[list[str]]
+    needs: list[str]
     """Those that it cannot do without."""
-    jobs: NotRequired[int]
+    jobs: int
 
 
 class BuildStart(TypedDict, total=False):
@@ -55,11 +55,7 @@ class BuildStart(TypedDict, total=False):
     base_branch: str | None
     started: int
     notes: list[str]
-    version: int
-    """Absent in the runs of 0.1.0."""
     replay: bool
-    skip_to_coder: list[str]
-    """In a replay of those: the tests that took the planner's and the tester's place."""
     follow_up: str
     """A person's reply. With `onto`, it is all that a later turn starts from."""
     onto: str | None

@@ -27,7 +27,7 @@ async def judge_branch(state: BuildState, runtime: Runtime[Context]) -> BuildSta
         policy = Policy(
             name="baseline",
             suite=state["tested_by"],
-            old_suite=tested_otherwise(state.get("base_tested_by"), state["tested_by"]),
+            old_suite=tested_otherwise(state["base_tested_by"], state["tested_by"]),
             baseline=await context.services.records.get(state["baseline"]) if state["baseline"] else None,
             must_pass=[] if routes.at_stage(state, "failed") else _must_pass(state),
             keep_cases=True,
@@ -43,10 +43,7 @@ def _must_pass(state: BuildState) -> list[str]:
 async def receipt(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     context, request, suite = runtime.context, state["request"], state["tested_by"]
     records, repository = context.services.records, await context.services.repository(state["repo"])
-    # A run of 0.1.0 may have stopped just here, before there was a judge.
-    verdict: StoredVerdict = await records.get(
-        state.get("verdict") or (await judge_branch(state, runtime))["verdict"] or ""
-    )
+    verdict: StoredVerdict = await records.get(state["verdict"] or "")
     before: Report | None = await records.get(state["baseline"]) if state["baseline"] else None
     after: Report | None = await records.get(verdict["report"]) if verdict["report"] else None
     delivered = state["head"] != state["base"]
@@ -150,6 +147,7 @@ async def _land(state: BuildState, context: Context) -> BuildState:
     if state["request"]["approve_result"]:
         question = f"Create the branch {state['branch']}?"
         diff = clip(await repository.diff(state["base"], state["head"]), 50_000)
+        # The detail names the sandbox, which may be another on the next worker.
         answer = await context.services.journal.earlier_answer(question) or await context.ask(
             question, kind="result", detail=f"{present(dict(state), next_steps=False)}\n\n{diff}"
         )

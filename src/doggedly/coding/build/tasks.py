@@ -215,11 +215,11 @@ async def work(state: Assignment, runtime: Runtime[Context]) -> BuildState:
     name = state["job"]["name"]
     step = runtime.execution_info.checkpoint_id if runtime.execution_info else ""
     context, progress = runtime.context.for_task(name), None
-    underway = await _underway(context, step, state.get("jobs", 8))
+    underway = await _underway(context, step, state["jobs"])
     underway.present.add(name)
     try:
         job: FixTask | None = state["job"]
-        if state.get("after"):
+        if state["after"]:
             job = (await _waiting().ainvoke({"assignment": state, "step": step}, context=context))["job"]
         if job:
             underway.started.add(name)

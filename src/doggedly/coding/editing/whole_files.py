@@ -159,13 +159,10 @@ def _is_main_guard(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and "__main__" in shape(node.test)
 
 
-async def apply_whole(
-    repository: Repository, commit: str, text: str, *, expected: Sequence[str], guarded: bool = True
-) -> str:
+async def apply_whole(repository: Repository, commit: str, text: str, *, expected: Sequence[str]) -> str:
     """The commit with every file of the reply written, or ToolError and none of them.
 
-    `expected` names the files that the model was shown or asked for. A run that was recorded before
-    ignored files and blind cuts were refused is not `guarded`.
+    `expected` names the files that the model was shown or asked for.
     """
     origin = str(repository.path) if repository.path else None
     blocks, doomed = whole_format.parse(text, expected)
@@ -179,7 +176,7 @@ async def apply_whole(
         raise ToolError(f"There is no file {missing[0]} to delete.")
     if new := [path for path in contents if path not in previous]:
         check_new(new, set(await repository.files(commit)).difference(deleted))
-        refuse_ignored(await repository.ignored(commit, new) if guarded else [])
+        refuse_ignored(await repository.ignored(commit, new))
     files: dict[str, bytes | None] = dict.fromkeys(deleted)
     for path, content in contents.items():
         elsewhere = "".join(other for name, other in contents.items() if name != path)
@@ -187,7 +184,7 @@ async def apply_whole(
             content = await unmasked(repository, [commit], previous.get(path), content)
             if path in previous and path not in deleted:
                 content = _completed(path, decode(previous[path]), content, elsewhere)
-                if guarded and guards.is_blind_cut(decode(previous[path]), content + elsewhere):
+                if guards.is_blind_cut(decode(previous[path]), content + elsewhere):
                     raise _left_out(path, "over half of its text")
             data = _rewritten(path, previous.get(path), content)
         except ToolError as error:

@@ -11,7 +11,6 @@ from doggedly.base.text import CHARS_PER_TOKEN, Json
 from doggedly.coding import repo_map
 from doggedly.coding.editing.whole_files import apply_whole
 from doggedly.coding.excerpts import excerpts
-from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.state import FixState, model_role
 from doggedly.coding.tools import open_coding
 from doggedly.git.repository import Repository
@@ -103,8 +102,7 @@ async def _common(context: Context, state: FixState, brief: Brief, room: int) ->
 async def _with_tools(context: Context, state: FixState, brief: Brief, room: int) -> Turn:
     job, role = state["job"], brief.role
     repository = await context.services.repository(job["repo"])
-    # A conversation is tied to its system prompt and tools, and 0.1.0 had others.
-    conversation = None if is_legacy(job) else brief.conversation
+    conversation = brief.conversation
     values = await _common(context, state, brief, room) | {"tools": True, "continued": bool(conversation)}
     values |= {"layout": "", "files": {}} if conversation else await _bearings(repository, state, brief, room)
     kit = {
@@ -115,7 +113,6 @@ async def _with_tools(context: Context, state: FixState, brief: Brief, room: int
         "environment": job["environment"],
         "role": role,
         "mcp": job["mcp"] if role == "coder" else [],
-        "unguarded": is_legacy(job),
         "left_out": [],
         "installs": bool(job["suite"] and "options" in job),
     }
@@ -150,7 +147,7 @@ async def _with_tools(context: Context, state: FixState, brief: Brief, room: int
         ),
     )
     talked = done["outcome"] == "answered" and turn.commit == brief.commit and "```" in turn.said
-    return await _from_words(repository, state, brief, turn) if talked and not is_legacy(job) else turn
+    return await _from_words(repository, state, brief, turn) if talked else turn
 
 
 async def _bearings(repository: Repository, state: FixState, brief: Brief, room: int) -> Json:
@@ -197,9 +194,7 @@ async def _with_whole_files(context: Context, state: FixState, brief: Brief, roo
         max_output=_room_to_reply(files) if brief.short else None,
     )
     expected = brief.expected or list(files)
-    return unusable(reply, brief.commit) or await applied(
-        repository, brief.commit, reply, expected, guarded=not is_legacy(job)
-    )
+    return unusable(reply, brief.commit) or await applied(repository, brief.commit, reply, expected)
 
 
 def unusable(reply: Reply, commit: str) -> Turn | None:
@@ -213,13 +208,9 @@ def unusable(reply: Reply, commit: str) -> Turn | None:
     return None
 
 
-async def applied(
-    repository: Repository, commit: str, reply: Reply, expected: Sequence[str], *, guarded: bool = True
-) -> Turn:
+async def applied(repository: Repository, commit: str, reply: Reply, expected: Sequence[str]) -> Turn:
     try:
-        return Turn(
-            commit=await apply_whole(repository, commit, reply.text, expected=expected, guarded=guarded)
-        )
+        return Turn(commit=await apply_whole(repository, commit, reply.text, expected=expected))
     except ToolError as error:
         return Turn(commit=commit, said=reply.text, problem=str(error))
 

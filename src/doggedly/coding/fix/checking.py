@@ -9,7 +9,6 @@ from doggedly.base.text import clip, one_line
 from doggedly.coding import static
 from doggedly.coding.editing.guards import stopped_parsing
 from doggedly.coding.fix import attempts, task
-from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.state import FixState, Request, model_attempts
 from doggedly.coding.fix.tooling import linting
 from doggedly.coding.judging import open_session
@@ -122,7 +121,7 @@ async def _lint(state: FixState, context: Context) -> FixState:
             | await attempts.failed(state, context, headline, feedback)
             | {"linted": [*told, "coder"], "mend": True}
         )
-    if lines["tester"] and "tester" not in told and job.get("more_tests") and not job.get("competing"):
+    if lines["tester"] and "tester" not in told and job["more_tests"] and not job.get("competing"):
         listed = clip("\n".join(lines["tester"]), 4000)
         message = f"The project's linters say this of the tests. Mend it, and keep what they check:\n{listed}"
         return update | attempts.to_tester(state, "update", message) | {"linted": [*told, "tester"]}
@@ -167,7 +166,7 @@ def _is_only_new_tests(state: FixState, changes: Sequence[FileChange], violation
     """Where no tester went first and no behaviour is to change, new tests are the work itself."""
     job = state["job"]
     plain = bool(changes) and len(violations) == len(changes) and all(each.harmless for each in violations)
-    return plain and not (job["behaviour"] or job["tester"] or is_legacy(job))
+    return plain and not (job["behaviour"] or job["tester"])
 
 
 async def _frozen(state: FixState, context: Context) -> set[str]:

@@ -3,7 +3,6 @@
 from langgraph.runtime import Runtime
 
 from doggedly.base.text import clip, one_line
-from doggedly.coding.fix import legacy
 from doggedly.coding.fix.attempts import failed
 from doggedly.coding.fix.author import Brief, Turn
 from doggedly.coding.fix.permissions import dependency_request
@@ -45,7 +44,7 @@ async def _ending(state: FixState, context: Context, turn: Turn) -> FixState:
     if turn.ended_by == "add_dependency":
         return {"request": dependency_request("coder", turn.arguments), "pending": False}
     if turn.ended_by == "give_up":
-        return await _gave_up(state, context, turn, red)
+        return await _gave_up(state, context, turn)
     if turn.ended_by == "already_done" and not red and turn.commit == state["tests"] == state["job"]["base"]:
         return {
             "unneeded": f"The coder says: {one_line(turn.said, 1000)} No test shows this.",
@@ -86,13 +85,12 @@ async def _brief(state: FixState, context: Context) -> Brief:
     )
 
 
-async def _gave_up(state: FixState, context: Context, turn: Turn, red: list[str]) -> FixState:
+async def _gave_up(state: FixState, context: Context, turn: Turn) -> FixState:
     job, reason = state["job"], one_line(turn.said, 1000)
     update = await failed(state, context, f"The coder gave up: {one_line(reason, 300)}", state["feedback"])
     names = names_in(turn.arguments.get("tests"))
-    if job["baseline"] and (names or (legacy.is_legacy(job) and red and legacy.disputes_a_test(reason, red))):
+    if job["baseline"] and names:
         known = await context.services.records.get(job["baseline"])
         tests = [test for name in names for test in reports.matching(known, name) or [name]]
-        about = f" (about {', '.join(names[:10])})" if names else ""
-        return update | {"dispute": reason + about, "disputed": tests}
+        return update | {"dispute": f"{reason} (about {', '.join(names[:10])})", "disputed": tests}
     return update | {"failure": f"The coder gave up: {reason}"}

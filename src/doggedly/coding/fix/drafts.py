@@ -11,7 +11,6 @@ from doggedly.base.text import one_line
 from doggedly.coding import new_code
 from doggedly.coding.fix import attempts, draft_rules, strengthening, task
 from doggedly.coding.fix.candidates import comparing
-from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.state import FixState, FixTask
 from doggedly.coding.fix.strategies import strategy_for
 from doggedly.coding.fix.tooling import linting
@@ -148,7 +147,7 @@ async def _nothing_red(state: FixState, context: Context, seen: _Seen) -> FixSta
         return None if written else await _object(state, context, "No test was added. Write the tests.")
     if state.get("says_done") and not state["attempts"] and not seen.flaky:
         return await _already_done(state, context, seen)
-    excused = state["carried"] or state.get("errand") or (state["attempts"] and not is_legacy(job))
+    excused = state["carried"] or state.get("errand") or state["attempts"]
     if not job["behaviour"] or excused or (not report["named"] and report["exit_code"]):
         return None
     if job["repo"] is None and not job.get("extends"):

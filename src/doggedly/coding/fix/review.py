@@ -15,8 +15,8 @@ from doggedly.coding.consult import can_look, consult
 from doggedly.coding.fix import attempts
 from doggedly.coding.fix.author import PROMPTS, all_hints
 from doggedly.coding.fix.candidates import report
-from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.state import FixState
+from doggedly.coding.judging import no_verdict
 from doggedly.git.changes import FileChange
 from doggedly.git.repository import Repository
 from doggedly.judge import receipt
@@ -39,7 +39,7 @@ async def review(state: FixState, runtime: Runtime[Context]) -> FixState:
     """A reviewer that gives no verdict has not approved."""
     context, job = runtime.context, state["job"]
     await context.emit("task", "The reviewer reads the change.", state="in review", role="reviewer")
-    tools = await can_look(context, "reviewer") and not is_legacy(job)
+    tools = await can_look(context, "reviewer")
     values = await _values(state, context)
     prompt, system = PROMPTS("reviewer", tools=tools, **values), PROMPTS("reviewer_system", tools=tools)
     opened: set[str] = set()
@@ -72,7 +72,7 @@ async def _rejected(state: FixState, context: Context, said: Review) -> FixState
     headline = f"The reviewer rejects it: {one_line(said.notes, 300)}"
     feedback = f"The tests pass, but the reviewer rejected the change:\n{said.notes}"
     update = await attempts.failed(state, context, headline, feedback, score=1) | {"review": said.notes}
-    if said.fault_in == "tests" and state["job"].get("more_tests"):
+    if said.fault_in == "tests" and state["job"]["more_tests"]:
         return update | attempts.to_tester(
             state, "update", f"{feedback}\n\nThe code is in your work tree. Put the tests right."
         )
@@ -87,9 +87,7 @@ async def _values(state: FixState, context: Context) -> Json:
     changes = await repository.changes(job["base"], state["commit"])
     unseen = _too_large(changes, limit)
     shown = await repository.restore(state["commit"], job["base"], unseen) if unseen else state["commit"]
-    verdict = (
-        await context.services.records.get(evidence["verdict"]) if evidence and "verdict" in evidence else {}
-    )
+    verdict = await context.services.records.get(evidence["verdict"]) if evidence else no_verdict()
     return {
         "job": job,
         "room": room,

@@ -41,7 +41,7 @@ def next_step(state: FixState) -> str:
         and len(state["attempts"]) > state["allowed"]
     ):
         return "ask first"
-    several = job.get("candidates", 1) > 1 and "seat" not in job
+    several = job["candidates"] > 1 and "seat" not in job
     return "several coders" if several else "code is needed"
 
 

@@ -1,7 +1,4 @@
-"""The loop's state. Code is in commits and reports are in the records; only their names are here.
-
-A key that is not required came after 0.1.0, whose stored runs lack it.
-"""
+"""The loop's state. Code is in commits and reports are in the records; only their names are here."""
 
 import operator
 from typing import Annotated, Literal, NotRequired, TypedDict
@@ -52,16 +49,17 @@ class FixTask(TypedDict):
     """Chooses the strategy for a weak coder."""
     agree: int
     """By how many versions one behaviour must lead the others. 1 accepts the first that passes."""
+    candidates: int
+    """How many coders try it at once."""
+    more_tests: bool
+    """The tester may be asked for more, once there is code."""
 
-    version: NotRequired[int]
     only_tests: NotRequired[bool]
     """The task is to add tests for code that exists."""
     planned: NotRequired[bool]
     """A planner said what kind of task it is."""
     frozen: NotRequired[list[str]]
     """The tests that the user named. No role may change them."""
-    more_tests: NotRequired[bool]
-    """The tester may be asked for more, once there is code."""
     extends: NotRequired[bool]
     """It adds to new code that an earlier task wrote."""
     examples: NotRequired[str]
@@ -81,8 +79,6 @@ class FixTask(TypedDict):
     """It is a replay, whose recorded approvals may not open the network."""
     old_suite: NotRequired[Suite | None]
     """How `base` is tested, if a person has approved another way."""
-    candidates: NotRequired[int]
-    """How many coders try it at once."""
     seat: NotRequired[int]
     """The number of the candidate whose coder is at work."""
     competing: NotRequired[bool]
@@ -108,7 +104,7 @@ class Evidence(TypedDict):
     red_to_green: list[str]
     retired: list[str]
     flaky: list[str]
-    verdict: NotRequired[str]
+    verdict: str
     """The record of the judge's whole verdict."""
 
 
@@ -260,7 +256,7 @@ def model_role(job: FixTask, role: str) -> str:
 def draw(state: FixState) -> int:
     """The next attempt's place among all the task's attempts, so that no two candidates ask alike."""
     job = state["job"]
-    return model_attempts(state["attempts"]) * job.get("candidates", 1) + job.get("seat", 1) - 1
+    return model_attempts(state["attempts"]) * job["candidates"] + job.get("seat", 1) - 1
 
 
 def model_attempts(attempts: list[Attempt]) -> int:

@@ -16,9 +16,7 @@ _DIFF_CHARS = 12_000
 async def request(state: FixState, context: Context, verdict: StoredVerdict) -> FixState:
     """Nothing, if there is nothing to ask for or the round has been had."""
     job = state["job"]
-    wanted = (
-        job.get("more_tests") and not job.get("competing") and (job["behaviour"] or job.get("only_tests"))
-    )
+    wanted = job["more_tests"] and not job.get("competing") and (job["behaviour"] or job.get("only_tests"))
     if not wanted or "strengthen" in state.get("errands", ()) or not _loose_ends(verdict):
         return {}
     repository = await context.services.repository(job["repo"])

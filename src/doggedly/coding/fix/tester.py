@@ -8,7 +8,6 @@ from doggedly.base.text import one_line
 from doggedly.coding import new_code
 from doggedly.coding.fix import task
 from doggedly.coding.fix.author import Brief, Turn
-from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.permissions import dependency_request
 from doggedly.coding.fix.state import FixState, FixTask
 from doggedly.coding.fix.strategies import strategy_for
@@ -72,9 +71,7 @@ async def write_tests(state: FixState, runtime: Runtime[Context]) -> FixState:
 
 def _insists(state: FixState, draft: str) -> bool:
     """It was told that its tests pass, and it has left them as they were."""
-    return (
-        bool(state.get("passing_draft")) and state["passing_draft"] == draft and not is_legacy(state["job"])
-    )
+    return state.get("passing_draft") == draft
 
 
 def _ending(state: FixState, turn: Turn) -> FixState:

@@ -6,7 +6,6 @@ from langgraph.runtime import Runtime
 
 from doggedly.base.text import first_line, one_line
 from doggedly.coding.fix import attempts, strengthening, task
-from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.state import FixState
 from doggedly.coding.fix.strategies import strategy_for
 from doggedly.coding.judging import StoredVerdict
@@ -73,14 +72,14 @@ async def _red(state: FixState, context: Context, failures: Mapping[str, str], r
 async def _outdated(state: FixState, context: Context, verdict: StoredVerdict) -> FixState:
     """Older tests fail. The tester looks at them if the task itself may have made them wrong."""
     job, failures = state["job"], verdict["regressions"]
-    if is_legacy(job) or not job["repo"] or job.get("only_tests") or reports.WHOLE_RUN in failures:
+    if not job["repo"] or job.get("only_tests") or reports.WHOLE_RUN in failures:
         return {}
     if not set(failures).isdisjoint(job.get("frozen", ())):
         return {}
     seen = [attempt["fingerprint"] for attempt in state["attempts"]].count(
         state["attempts"][-1]["fingerprint"]
     )
-    doubted = job.get("more_tests") and seen == (2 if job["behaviour"] else 1)
+    doubted = job["more_tests"] and seen == (2 if job["behaviour"] else 1)
     if not (doubted or (state.get("outdated") and seen <= 2)):
         return {}
     claim = (

@@ -18,8 +18,6 @@ from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart
 if TYPE_CHECKING:
     from doggedly.runtime.context import Context
 
-VERSION = 2
-
 _AUTHORS = {"user": "yours", "examples": "the task's examples", "model": "written by a model"}
 
 
@@ -42,7 +40,7 @@ async def prepare(request: Json, context: Context) -> Json:
         if not existing.is_dir():
             raise DoggedlyError(f"{existing} is a file, and --out needs a folder. Name another.")
     given = _checked_tests(request["tests"]) if request["tests"] else None
-    return {"request": request, "given_tests": given, "first_run": context.run_id, "version": VERSION}
+    return {"request": request, "given_tests": given, "first_run": context.run_id}
 
 
 def _checked_tests(path: str) -> str:
@@ -64,7 +62,6 @@ def _checked_tests(path: str) -> str:
 async def start(recorded: RecordedRun) -> ReplayStart:
     request, tests = recorded.request, recorded.graph_input["given_tests"]
     graph_input = {"request": request, "given_tests": tests and str(tests), "first_run": recorded.run_id}
-    graph_input["version"] = recorded.agent_version
     return ReplayStart(request=request, graph_input=graph_input, sandboxed=True)
 
 
@@ -107,8 +104,7 @@ AGENT = Agent(
     reads_files=True,
     present=present,
     needs_model=True,
-    version=VERSION,
-    resumes=(1,),
+    version=3,
     reply=lambda text: {"follow_up": text},
     steerable=True,
     configurable=("check", "attempts", "candidates", "ask_after"),

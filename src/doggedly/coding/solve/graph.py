@@ -18,7 +18,6 @@ from doggedly.coding.fix.routes import MAX_DRAFTS
 from doggedly.coding.fix.state import FixInput, FixOutput, FixTask, model_attempts
 from doggedly.coding.judging import as_output, judge_in_run, no_verdict, open_session
 from doggedly.coding.solve import examples
-from doggedly.coding.solve.agent import VERSION
 from doggedly.ecosystems.common.report import Suite
 from doggedly.judge.paths import is_test
 from doggedly.judge.runs import Policy
@@ -48,8 +47,6 @@ class SolveStart(TypedDict, total=False):
     given_tests: str | None
     first_run: str
     """Differs from the run's id in a fork, which must not write over the original's files."""
-    version: int
-    """Absent in the runs of 0.1.0."""
     follow_up: str
     """A person's reply, which is all that a later turn starts from."""
 
@@ -107,7 +104,7 @@ async def follow_up_start(state: SolveState, context: Context, first: FixInput) 
     """Until there is accepted code, a reply is a hint for another try. Then it is a task on top of that."""
     result, said = state["result"], [*state.get("later_tasks", ()), follow_up_request(state)]
     base = accepted_result(state) or result["commit"]
-    job = first["job"] | {"version": VERSION}
+    job = first["job"].copy()
     if result["failure"] and not accepted_result(state):
         tried = (
             FixInput(tests=result["tests"], carried=result["commit"]) if result["attempts"] else FixInput()
@@ -176,7 +173,7 @@ async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState
         tests, update["tests_by"] = new_code.as_tests(found), "examples"
         await context.emit("task", f"The task has {plural(len(found), 'example')} to test with.")
     update["sample"] = len(update["modules"]) < 2 and (await strategies.choose(context)).sample
-    if update["tests_by"] == "examples" and state.get("version", 1) > 1:
+    if update["tests_by"] == "examples":
         update["examples"] = tests or ""
         # A few examples cannot speak for several modules, so there the tester adds to them first.
         update["tests_by"] = "model" if len(update["modules"]) > 1 else "examples"
@@ -203,8 +200,8 @@ async def plan(state: SolveState, runtime: Runtime[Context]) -> SolveState:
 
 
 async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
-    context, request, version = runtime.context, state["request"], state.get("version", 1)
-    candidates = request.get("candidates", 1)
+    context, request = runtime.context, state["request"]
+    candidates = request["candidates"]
     samples = (_SAMPLED_CALLS - (MAX_DRAFTS if state["tests_by"] == "model" else 0)) // candidates
     attempts = request["attempts"] or (samples if state["sample"] else _ATTEMPTS)
     doubted = state["sample"] and state["tests_by"] != "user" and candidates == 1
@@ -230,10 +227,9 @@ async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
         review=False,
         sample=state["sample"],
         agree=min(max(attempts // 3, 1), _MOST_TO_AGREE) if doubted else 1,
-        version=version,
         candidates=candidates,
         examples=state.get("examples", ""),
-        more_tests=version > 1 and state["tests_by"] != "user" and not state["sample"],
+        more_tests=state["tests_by"] != "user" and not state["sample"],
     )
     start = FixInput(job=job, tests=state["frozen"], plan=state["plan"])
     if state.get("follow_up") and "result" in state:

@@ -1,11 +1,12 @@
 """The change to code that a run made."""
 
 import os
+import re
 from pathlib import Path
 
 from doggedly.base.errors import DoggedlyError
 from doggedly.base.settings import Settings
-from doggedly.base.text import Json
+from doggedly.base.text import Json, one_line
 from doggedly.base.validation import unknown
 from doggedly.git.command import Sink
 from doggedly.git.repository import Repository, open_repository
@@ -16,6 +17,8 @@ from doggedly.runtime.run import Run
 
 async def diff(client: InternalClient, run: Run, task: str | None = None, *, repo: str | None = None) -> str:
     """The accepted work, also of a run that has not ended. With `task`, that task's, accepted or not."""
+    if (patch := await _imported_patch(client, run, task, repo)) is not None:
+        return patch
     found = await _span(client, run, task, repo)
     return await found[0].diff(*found[1:]) if found else ""
 
@@ -24,9 +27,45 @@ async def write_patch(
     client: InternalClient, run: Run, task: str | None, write: Sink, *, repo: str | None = None
 ) -> bool:
     """Write the same with every byte, for `git apply`. Returns whether there was anything to compare."""
+    if (patch := await _imported_patch(client, run, task, repo)) is not None:
+        write(patch.encode())
+        return bool(patch)
     if found := await _span(client, run, task, repo):
         await found[0].write_patch(*found[1:], write)
     return bool(found)
+
+
+async def _imported_patch(client: InternalClient, run: Run, task: str | None, repo: str | None) -> str | None:
+    """The repository that an imported run names is never opened, but one that the user names is."""
+    if not delivers(run) or (patches := await client.imported(run.id, "patches")) is None:
+        return None
+    patch: str | None = patches["patch"] if task is None else patches["task_patches"].get(task)
+    if patch is not None and repo is None:
+        return patch
+    made = run.as_accepted().output
+    span = made if task is None else _task(run, made, task)
+    if repo is None:
+        why = one_line(patches["patch_left_out"] or "Its release did not put patches in exports.", 300)
+        raise DoggedlyError(
+            f"The file of `{run.id}` does not hold this patch. {why} Give --repo a checkout with its commits."
+        )
+    repository = await open_repository(client.home, run.id, repo, Settings.model_validate({}))
+    base, commit = str(span.get("base")), str(span.get("commit"))
+    for each in (base, commit):
+        if not (re.fullmatch("[0-9a-f]{40,64}", each) and await repository.pin(each, uncommitted=False)):
+            raise DoggedlyError(
+                f"{repo} lacks the commit {one_line(each, 12)}. Fetch the run's branch into it."
+            )
+    return await repository.diff(base, commit)
+
+
+def _task(run: Run, made: Json, task: str) -> Json:
+    tasks: dict[str, Json] = {
+        each["id"]: each for each in [*made.get("tasks", ()), *run.output.get("tasks", ())]
+    }
+    if task not in tasks:
+        raise DoggedlyError(unknown("finished task", task, list(tasks) or ["none yet"]))
+    return tasks[task]
 
 
 async def _span(
@@ -37,12 +76,7 @@ async def _span(
             f"`{run.id}` is a run of {run.agent}, which changes no code. Try `doggedly show`."
         )
     made = run.as_accepted().output or await so_far(client, run)
-    span = made
-    if task is not None:
-        tasks = {each["id"]: each for each in [*made.get("tasks", ()), *run.output.get("tasks", ())]}
-        if task not in tasks:
-            raise DoggedlyError(unknown("finished task", task, list(tasks) or ["none yet"]))
-        span = tasks[task]
+    span = made if task is None else _task(run, made, task)
     if not span.get("commit"):
         return None
     settings = Settings.model_validate(await client.settings_of(run.id))

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from doggedly.base import config
-from doggedly.base.errors import Broken, DoggedlyError
+from doggedly.base.errors import Broken, Conflict, DoggedlyError
 from doggedly.base.home import empty_trash
 from doggedly.base.host import run_blocking
 from doggedly.base.text import Json
@@ -223,7 +223,7 @@ class Client(Reader):
             return await self._reply_as_staff(run_id, text, row)
         if row is not None:
             raise DoggedlyError("Only staff answer a row of a batch. Add --staff, or leave --row out.")
-        agent = self._agent_of(stored := await self._stored(run_id))
+        agent = self._agent_of(stored := await self._own(run_id))
         if not (text := intake.as_json(text, "The reply")).strip():
             raise DoggedlyError("The reply is empty. Give the text of the next message.")
         # The driver of a cancelled turn must have stopped, or it would take the new turn for its own.
@@ -239,7 +239,7 @@ class Client(Reader):
 
     async def correct_route(self, run_id: str, route: str) -> str:
         """Make a run's ticket an example of the route that it should have taken. Says where it is kept."""
-        stored = await self._stored(run_id)
+        stored = await self._own(run_id)
         return await asyncio.to_thread(self._helpdesk(stored).learn, stored.run.input, route)
 
     async def cancel(self, run_id: str, *, note: str = "") -> Run:
@@ -260,7 +260,7 @@ class Client(Reader):
         from doggedly.runtime import timeline
         from doggedly.runtime.native import setup
 
-        parent = await self._stored(run_id)
+        parent = await self._own(run_id)
         chosen = config.replace(parent.settings, self._choices(budget, settings))
         RoleModels(chosen, self._objects).check()
         new_id = intake.run_id(id, parent.run.agent)
@@ -270,6 +270,20 @@ class Client(Reader):
             self._backend, parent, at, run_id=new_id, settings=chosen, hint=hint, classes=classes
         )
         return await self.get(new_id)
+
+    async def import_run(self, file: str | os.PathLike[str], *, id: str | None = None) -> Run:
+        """Store an exported file as a run that can be read. Nothing in it is executed, now or later."""
+        from doggedly.runtime.exports.importing import import_run
+
+        return await self.get(await import_run(self._backend.database, Path(file).expanduser(), id))
+
+    async def _own(self, run_id: str) -> StoredRun:
+        """An imported run names code, commands and paths that nobody here has chosen."""
+        if "imported" in (stored := await self._stored(run_id)).origin:
+            raise Conflict(
+                f"`{run_id}` was imported, so it can only be read. `doggedly replay` executes its file."
+            )
+        return stored
 
     async def _check_edit(self, run_id: str, approval_id: str, value: Any) -> None:
         stored = await self._stored(run_id)
@@ -281,7 +295,7 @@ class Client(Reader):
                 )
 
     async def _reply_as_staff(self, run_id: str, text: str, row: int | None) -> Run:
-        helpdesk = self._helpdesk(await self._stored(run_id))
+        helpdesk = self._helpdesk(await self._own(run_id))
         if not (text := intake.as_json(text, "The answer").strip()):
             raise DoggedlyError("The answer is empty. To close a ticket without one, use `doggedly close`.")
         turn_input = helpdesk.answer(text, row)
@@ -316,7 +330,7 @@ class Client(Reader):
     async def _drive(
         self, run_id: str, given: Json, *, take_over: bool, drain: asyncio.Event | None = None
     ) -> Run:
-        stored = await self._stored(run_id)
+        stored = await self._own(run_id)
         if stored.run.status in ENDED:
             if stored.settings.get("notify"):  # news that was never stored as a notification is owed too
                 await self._backend.database.write(lambda sql: runs.note_news(sql, run_id))

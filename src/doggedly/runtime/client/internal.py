@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from doggedly.base.text import Json
 from doggedly.runtime.client import client
@@ -29,11 +30,20 @@ class InternalClient(Client):
     async def settings_of(self, run_id: str) -> Json:
         return (await self._stored(run_id)).settings
 
+    async def require_own(self, run_id: str) -> None:
+        """Refuse a run that was imported."""
+        await self._own(run_id)
+
+    async def imported(self, run_id: str, part: Literal["file", "patches"]) -> Json | None:
+        """A part of what an imported run came with. Any other run has none."""
+        keys = (await self._stored(run_id)).origin.get("imported")
+        return await self._backend.database.read(lambda sql: records.get(sql, keys[part])) if keys else None
+
     async def amend(self, run_id: str, inputs: Json) -> Run:
         """Change how a run tests its repository, while it is still in its first step. `work` carries on."""
         from doggedly.runtime.intake import amend
 
-        agent = self._agent_of(await self._stored(run_id))
+        agent = self._agent_of(await self._own(run_id))
         async with self._backend.lease(run_id, take_over=False) as lease:
             await amend(lease, agent, run_id, inputs)
         return await self.get(run_id)
@@ -82,7 +92,7 @@ class InternalClient(Client):
         def find(sql: Sql) -> Json | None:
             found = [event for event in events.after(sql, run_id, event_id - 1, 1) if event.kind == "tests"]
             key = found[0].data.get("log") if found else None
-            return records.get(sql, key) if isinstance(key, str) else None
+            return records.get(sql, key) if isinstance(key, str) and records.has(sql, key) else None
 
         await self._stored(run_id)
         return await self._backend.database.read(find)

@@ -1,1 +1,1 @@
-"""A run as one file: writing it, and replaying it."""
+"""A run as one file: writing it, importing it and replaying it."""

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from langgraph.checkpoint.base import CheckpointTuple
 from pydantic import BaseModel, Field
@@ -21,6 +21,7 @@ from doggedly.base.text import Json, map_text, one_line, storable_json, texts_in
 from doggedly.base.validation import parse
 from doggedly.models.replay import load_recording
 from doggedly.runtime.journal import plain
+from doggedly.runtime.migrations import v0_3
 from doggedly.runtime.registry import Registry
 from doggedly.runtime.run import Run, Status
 from doggedly.runtime.storage import approvals, checkpoints, effects, events, ledger, notes, records
@@ -90,7 +91,7 @@ class CancelledTurn(BaseModel):
 
 class Export(BaseModel):
     run: ExportedRun
-    agent_version: int
+    agent_version: int = Field(ge=0, lt=2**31)
     folder: str | None
     """Where a module:attribute agent was found."""
     context: Json | None = None
@@ -106,13 +107,24 @@ class Export(BaseModel):
     calls: list[Json]
     answers: list[ExportedAnswer]
     effects: list[ExportedEffect]
+    patch: str | None = None
+    task_patches: dict[str, str] = {}
+    patch_left_out: str | None = None
+    """Why a patch is missing."""
+
+
+_Export = TypeVar("_Export", bound=Export)
 
 
 def read_export(path: Path) -> Export:
+    return checked(Export, read_json(path), path)
+
+
+def read_json(path: Path) -> Json:
     if not path.is_file():
         raise DoggedlyError(f"There is no file {path}. Make one with `doggedly export ID --out FILE`.")
     load_recording(path)
-    data = json.loads(path.read_bytes())
+    data: Json = json.loads(path.read_bytes(), parse_constant=lambda _: None)
     if data.get("format") != FORMAT:
         raise DoggedlyError(
             f"{path} is not an exported run. For its replies alone, give a command --model replay:{path}."
@@ -122,16 +134,27 @@ def read_export(path: Path) -> Export:
             f"{path} has format version {one_line(str(data.get('version')), 20)}, and this doggedly reads "
             f"{VERSION}. Upgrade doggedly."
         )
+    return data
+
+
+def checked(kind: type[_Export], data: Json, path: Path) -> _Export:
+    """The export in today's form, whichever release wrote it."""
+    what = f"The exported run {path}"
     try:
-        return parse(Export, storable_json(data), f"The exported run {path}")
+        parse(kind, data := storable_json(data), what)
+        return parse(kind, v0_3.convert_export(data), what)
     except RecursionError:
         raise DoggedlyError(f"{path} is nested too deeply to be an exported run.") from None
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise DoggedlyError(
+            f"The `run` or the `turns` of {path} are damaged. Export the run again."
+        ) from None
 
 
 # Gathers a stored run into one JSON value, without keys.
 
 
-async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
+async def export(backend: Backend, home: Path, stored: StoredRun, patches: Json) -> Json:
     starts = checkpoints.starts(await checkpoints.history(await backend.saver(), stored.run.id))
     turns = plain([each.checkpoint["channel_values"].get("__start__") for each in starts])
     turns = turns or [stored.turn_input]
@@ -147,6 +170,7 @@ async def export(backend: Backend, home: Path, stored: StoredRun) -> Json:
         "settings": {key: stored.settings[key] for key in KEPT_SETTINGS if key in stored.settings},
         "turns": turns,
         "tree": await tree_of(stored.run, home),
+        **patches,
         **await backend.database.read(lambda sql: _tables(sql, stored, turns[0], starts)),
     }
     return _masked(data, stored.run)
@@ -212,6 +236,7 @@ def _tables(sql: Sql, stored: StoredRun, start: Json, starts: list[CheckpointTup
             for place, point in enumerate(starts)
             if statuses.get(dict(point.metadata).get("turn")) == "cancelled"
         },
+        "earlier_turns": [asdict(turn) for turn in earlier(sql, run_id)],
         "records": {key: records.get(sql, key) for key in sorted(named)},
         "models": {
             shapes[entry.shape].get("seat", entry.role): shapes[entry.shape].get("model", {})
@@ -241,7 +266,17 @@ def _tool_call(note: Json) -> Json:
 
 
 def _call(entry: ledger.Entry) -> Json:
-    kept = ("role", "task", "model", "prompt", "finish", "input_tokens", "output_tokens", "cost")
+    kept = (
+        "role",
+        "task",
+        "model",
+        "prompt",
+        "finish",
+        "input_tokens",
+        "output_tokens",
+        "cached_tokens",
+        "cost",
+    )
     return {name: getattr(entry, name) for name in kept} | {"message": entry.reply}
 
 

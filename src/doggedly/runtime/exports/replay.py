@@ -12,15 +12,22 @@ from doggedly.git.repository import Repository
 from doggedly.runtime import intake
 from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart
 from doggedly.runtime.built_in import BUILT_IN
+from doggedly.runtime.client import changes
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.exports import file
 from doggedly.runtime.exports.file import KEPT_SETTINGS, Export
+from doggedly.runtime.migrations.upgrades import oldest_replayed
 from doggedly.runtime.registry import Registry
 from doggedly.runtime.run import ENDED, Run, branch_of
 from doggedly.runtime.storage import events, records, runs
 from doggedly.runtime.storage.backend import Database, Sql
 
 _LISTED = 20
+MAX_PATCH_CHARS = 5_000_000
+
+
+class CannotFollow(Conflict):
+    """An earlier version of the agent made the file, so it can be imported but not replayed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +70,7 @@ async def admit(
             "cancelled": {place: turn.model_dump() for place, turn in export.cancelled.items()},
             "max_calls": settings.max_calls,
         }
-        columns = {"id": options.run_id, "agent": name, "version": export.agent_version, "request": ""}
+        columns = {"id": options.run_id, "agent": name, "version": agent.version, "request": ""}
         inputs = {"input": start.request, "turn_input": start.graph_input, "settings": settings.model_dump()}
         if not runs.create(sql, **columns, **inputs, origin=origin | {"replay": recording}):
             raise Conflict(f"There is already a run `{options.run_id}`. Give the replay another id.")
@@ -81,11 +88,13 @@ def _agent(export: Export, options: ReplayOptions, registry: Registry) -> tuple[
         still_there = export.folder and Path(export.folder).is_dir()
         folder = options.folder or (Path(str(export.folder)) if still_there else Path.cwd())
     agent = registry.get(name, folder)
-    if export.agent_version not in (agent.version, *agent.resumes):
-        raise Conflict(
-            f"{options.file} was made by version {export.agent_version} of `{name}`; this is version "
-            f"{agent.version}. Replay it with that version."
-        )
+    made = f"{options.file} was made by version {export.agent_version} of `{name}`"
+    versions = f"{made}; this is version {agent.version}"
+    followed = range(oldest_replayed(name), agent.version) if name in BUILT_IN else agent.resumes
+    if export.agent_version not in (agent.version, *followed):
+        if export.agent_version > agent.version:
+            raise Conflict(f"{versions}. Replay it with that version, or read it with `doggedly import`.")
+        raise CannotFollow(f"{versions}, which takes other steps.")
     origin = {"folder": folder and str(folder), "context": export.context}
     return agent, {key: value for key, value in origin.items() if value}
 
@@ -107,12 +116,9 @@ async def _start(
 
     return await agent.replay(
         RecordedRun(
-            agent_version=export.agent_version,
             request=request,
             graph_input=export.turns[0],
             records=export.records,
-            output=export.run.output,
-            roles=frozenset(call["role"] for call in export.calls),
             run_id=options.run_id,
             out=home / "out" / options.run_id,
             folder=options.folder,
@@ -164,8 +170,31 @@ def _settings(own: Settings, export: Export, options: ReplayOptions) -> Settings
 
 
 async def export(client: InternalClient, run_id: str) -> Json:
+    """An imported run gives back the file that it came from."""
+    if original := await client.imported(run_id, "file"):
+        return original
     stored = await client.backend.database.read(lambda sql: runs.get(sql, run_id))
-    return await file.export(client.backend, client.home, stored)
+    return await file.export(client.backend, client.home, stored, await _patches(client, stored.run))
+
+
+async def _patches(client: InternalClient, run: Run) -> Json:
+    """The run's patch comes first, and then each task's. One that does not fit is left out whole."""
+    if not changes.delivers(run):
+        return {}
+    found: dict[str | None, str] = {}
+    why, room = None, MAX_PATCH_CHARS
+    tasks = [*run.as_accepted().output.get("tasks", ()), *run.output.get("tasks", ())]
+    for task in dict.fromkeys([None, *(each["id"] for each in tasks)]):
+        try:
+            patch = await changes.diff(client, run, task)
+        except DoggedlyError as error:
+            why = f"Its commits could not be read when it was exported: {str(error).partition('. ')[0]}."
+            break
+        if len(patch) > room:
+            why = f"An export holds at most {MAX_PATCH_CHARS:,} characters of patches."
+        else:
+            found[task], room = patch, room - len(patch)
+    return {"patch": found.pop(None, None), "task_patches": found, "patch_left_out": why}
 
 
 async def replay(
@@ -188,6 +217,14 @@ async def replay(
     )
     await admit(exported, options, client.registry, client.home, client.backend.database)
     return await client.get(options.run_id)
+
+
+async def is_from_earlier(client: InternalClient, exported: Export, run: Run) -> bool:
+    """Tell whether an earlier version of the agent made the file that this run replays."""
+    return (
+        exported.agent_version
+        < (await client.backend.database.read(lambda sql: runs.get(sql, run.id))).version
+    )
 
 
 async def difference(client: InternalClient, exported: Export, run: Run) -> str | None:

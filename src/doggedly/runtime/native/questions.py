@@ -8,8 +8,6 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from langgraph import types
-from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD
-from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -27,9 +25,8 @@ from doggedly.runtime.native.scope import (
     wait_for,
     wrap_in_place,
 )
-from doggedly.runtime.native.tools import MayHaveRun
 from doggedly.runtime.run import Approval
-from doggedly.runtime.storage import approvals, events, notes
+from doggedly.runtime.storage import approvals, events
 from doggedly.runtime.storage.approvals import Question
 from doggedly.runtime.storage.backend import Sql
 
@@ -64,8 +61,6 @@ def _interrupt(original: Any, value: Any, *, response_schema: Any = None) -> Any
         )
     if asked.answer.approved and scope.tool:
         wait_for(scope.tool.approve())
-        if _was_delivered(scope, approval):
-            raise MayHaveRun
     if asked.answer.approved:
         scope.approved = True
         APPROVAL.set((scope.task, asked.approval.id))
@@ -77,13 +72,11 @@ def _stored_or_new(scope: Scope, approval: Approval) -> Question:
     if scope.tool and approval.value is None:
         detail = f"{approval.detail}\n\nAsked by {scope.tool.text}".lstrip()
         approval = replace(approval, detail=detail)
-    patterns = [volatile.pattern(each, scope) for each in (words, _words(approval))]
-    by_position = _ids_by_position(scope)
+    pattern = volatile.pattern(_words(approval), scope)
     for stored in run.questions:
         id = stored.approval.id
-        is_own = _same_scope(id, scope.name)
-        fits = (is_own or id in by_position) and patterns[is_own].fullmatch(_words(stored.approval))
-        if fits and (is_own or _claim(scope, id)) and not run.count("answer", id, attempt()):
+        fits = _same_scope(id, scope.name) and pattern.fullmatch(_words(stored.approval))
+        if fits and not run.count("answer", id, attempt()):
             run.used_answers.add(id)
             return stored
     known = {each.approval.id for each in run.questions}
@@ -100,33 +93,6 @@ def _same_scope(id: str, other: str) -> bool:
 def _words(approval: Approval) -> str:
     is_start_of_detail = approval.question.endswith("…") and approval.detail.startswith(("{", "["))
     return approval.detail if is_start_of_detail else f"{approval.question}\n{approval.detail}"
-
-
-def _ids_by_position(scope: Scope) -> list[str]:
-    """The ids that LangGraph's own `interrupt` has given this task's questions, if it asked any."""
-    handed_out = len(get_config()["configurable"][CONFIG_KEY_SCRATCHPAD].resume)
-    return [types._interrupt_id(scope.task, position) for position in range(handed_out + 1)]
-
-
-def _claim(scope: Scope, id: str) -> bool:
-    """Such an id does not name a tool call, so the question stays with the first that asks it."""
-    key = digest([id, scope.name])
-    return scope.run.write(lambda sql: notes.place(sql, scope.run.run_id, id, key)) == 0
-
-
-def _was_delivered(scope: Scope, approval: Approval) -> bool:
-    """Whether LangGraph has handed an approval of these words to one of the node's several tool calls."""
-    delivered = _ids_by_position(scope)[:-1]
-    if not any(
-        each.approval.id in delivered and each.answer and each.answer.approved
-        for each in scope.run.questions
-        if _words(each.approval) == _words(approval)
-    ):
-        return False
-    state = scope.node.input
-    messages = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
-    last = messages[-1] if isinstance(messages, list) and messages else None
-    return len(getattr(last, "tool_calls", [last] if isinstance(last, dict) else "several")) > 1
 
 
 def _wait(*questions: Question) -> NoReturn:

@@ -131,8 +131,8 @@ class Scope:
 
     @property
     def name(self) -> str:
-        """It is the same each time that the task runs."""
-        return digest([self.task, self.tool and self.tool.name])
+        """It is the same each time that the task runs. A task has the name that LangGraph gives it."""
+        return digest([self.task, self.tool.name]) if self.tool else Interrupt.from_ns(None, self.task).id
 
     @property
     def node(self) -> Scope:

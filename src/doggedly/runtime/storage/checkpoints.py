@@ -39,6 +39,10 @@ def next_nodes(point: CheckpointTuple) -> list[str]:
     return nodes
 
 
+def is_state(channel: str) -> bool:
+    return not channel.startswith(_INTERNAL)
+
+
 def state(point: CheckpointTuple) -> dict[str, Any]:
     from langgraph.checkpoint.serde.types import _DeltaSnapshot
 
@@ -46,7 +50,7 @@ def state(point: CheckpointTuple) -> dict[str, Any]:
     values = {key: each.value if isinstance(each, _DeltaSnapshot) else each for key, each in stored.items()}
     if isinstance(start := values.get("__start__"), dict):
         values = values | start
-    return {key: value for key, value in values.items() if not key.startswith(_INTERNAL)}
+    return {key: value for key, value in values.items() if is_state(key)}
 
 
 def updates(points: Sequence[CheckpointTuple]) -> dict[str, Any]:

@@ -38,8 +38,11 @@ def count(sql: Sql, run_id: str, name: str, task: str | None) -> int:
 
 def runs_with_any(sql: Sql, agent: str) -> dict[str, Json]:
     """The inputs of an agent's runs that have begun an effect, by their ids."""
-    query = "SELECT id, input FROM runs WHERE agent = ? AND id IN (SELECT run_id FROM effects)"
-    return {row["id"]: json.loads(row["input"]) for row in sql.execute(query, (agent,)).fetchall()}
+    query = "SELECT id, input, origin FROM runs WHERE agent = ? AND id IN (SELECT run_id FROM effects)"
+    rows = sql.execute(query, (agent,)).fetchall()
+    return {
+        row["id"]: json.loads(row["input"]) for row in rows if "imported" not in json.loads(row["origin"])
+    }
 
 
 def listed(sql: Sql, run_id: str, since: float = 0, until: float = math.inf) -> dict[str, Json]:

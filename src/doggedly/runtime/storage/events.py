@@ -19,6 +19,7 @@ def add(
     task: str | None = None,
     data: Json | None = None,
     key: str | None = None,
+    at: float | None = None,
 ) -> bool:
     """An event with a `key` is added once, however often its node is replayed. False if it was there."""
     if key and sql.execute("SELECT 1 FROM events WHERE run_id = ? AND key = ?", (run_id, key)).fetchone():
@@ -29,7 +30,7 @@ def add(
     sql.execute(
         "INSERT INTO events (run_id, id, key, time, kind, message, task, data) "
         "SELECT id, events, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ?",
-        (key, time.time(), storable(kind), text, task, json.dumps(data or {}), run_id),
+        (key, at or time.time(), storable(kind), text, task, json.dumps(data or {}), run_id),
     )
     return True
 

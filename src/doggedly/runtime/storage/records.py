@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from doggedly.base.errors import Broken
@@ -46,6 +47,13 @@ def get(sql: Sql, key: str) -> Any:
 
 def has(sql: Sql, key: str) -> bool:
     return sql.execute("SELECT 1 FROM records WHERE key = ?", (key,)).fetchone() is not None
+
+
+def put_message(sql: Sql, parent: str, body: Json) -> str:
+    key = digest([parent, body])
+    query = "INSERT INTO messages (key, parent, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    sql.execute(query, (key, parent, json.dumps(body)))
+    return key
 
 
 def message_tree(sql: Sql, heads: Sequence[str]) -> Json:
@@ -134,19 +142,7 @@ class Records:
         """The conversation at `head`, or a new one, with these messages added."""
         earlier = await self.conversation(head) if head else _EMPTY
         bodies = [_body(message) for message in messages]
-        rows = []
-        key = earlier.head
-        for body in bodies:
-            parent, key = key, digest([key, body])
-            rows.append((key, parent, json.dumps(body)))
-
-        def insert(sql: Sql) -> None:
-            for row in rows:
-                sql.execute(
-                    "INSERT INTO messages (key, parent, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", row
-                )
-
-        await self._database.write(insert)
+        key = await self._database.write(lambda sql: reduce(partial(put_message, sql), bodies, earlier.head))
         return self._keep(earlier, key, bodies)
 
     def _keep(self, earlier: Conversation, head: str, bodies: list[Json]) -> Conversation:

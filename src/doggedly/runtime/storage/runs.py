@@ -24,7 +24,9 @@ class StoredRun:
     run: Run
     version: int
     origin: Json
-    """Where it came from: the `folder` of a module:attribute agent, a fork's `parent` and `hint`."""
+    """Where it came from: the `folder` of a module:attribute agent, a fork's `parent` and `hint`,
+    and under `imported` the records of an import's `file` and `patches`.
+    """
     request: str
     """A digest of what was submitted, to tell a repeat from a clash of ids."""
     settings: Json

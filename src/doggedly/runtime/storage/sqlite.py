@@ -14,8 +14,8 @@ from doggedly.base import locks
 from doggedly.base.disk import DISK_FULL, is_full, lacks_room
 from doggedly.base.errors import Broken, DoggedlyError, RunBusy
 from doggedly.base.home import private_database, private_folder
+from doggedly.runtime.migrations.schema import migrate
 from doggedly.runtime.storage.backend import Lease, Sql
-from doggedly.runtime.storage.schema import migrate
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver

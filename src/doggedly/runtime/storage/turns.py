@@ -31,6 +31,13 @@ def keep_present(sql: Sql, run_id: str) -> None:
     )
 
 
+def add(sql: Sql, run_id: str, turn: Turn) -> None:
+    sql.execute(
+        "INSERT INTO turns (run_id, turn, input, status, reason, output) VALUES (?, ?, ?, ?, ?, ?)",
+        (run_id, turn.number, json.dumps(turn.input), turn.status, turn.reason, json.dumps(turn.output)),
+    )
+
+
 def last_accepted(sql: Sql, run_id: str) -> Json | None:
     """Return the output of the latest earlier turn that succeeded."""
     query = "SELECT output FROM turns WHERE run_id = ? AND status = 'succeeded' ORDER BY turn DESC LIMIT 1"

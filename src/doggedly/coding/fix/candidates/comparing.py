@@ -35,7 +35,7 @@ async def compare(state: FixState, runtime: Runtime[Context]) -> FixState:
     if update and not update["differences"]:
         return update
     update = update or _with_agreement(passed, [ranking.agreeing(trees)])
-    if not job.get("more_tests"):
+    if not job["more_tests"]:
         return {"comparison": ["The behaviour of the candidates was not compared beyond the tests."]} | update
     distinct = {trees[each["number"]]: each for each in reversed(passed)}.values()
     diffs = {

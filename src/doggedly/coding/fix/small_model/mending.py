@@ -10,7 +10,6 @@ from doggedly.coding import repo_map
 from doggedly.coding.editing import edits, whole_format
 from doggedly.coding.editing.guards import unmasked
 from doggedly.coding.fix.author import Turn, all_hints, applied, unusable
-from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.small_model import failures, fault_ranking, missing_names, spectrum
 from doggedly.coding.fix.small_model.functions import Function
 from doggedly.coding.fix.small_model.sampling import ask, conversation
@@ -85,8 +84,6 @@ async def _sources(repository: Repository, state: FixState, clues: str) -> dict[
     """The Python files to search, those first that the failure points to."""
     ranked = await repo_map.rank(repository, state["tests"], f"{clues}\n{state['symptom']}")
     paths = [path for path, _ in ranked if path.endswith(".py") and not is_test(path)]
-    if is_legacy(state["job"]):
-        paths = list(filter(dict(ranked).get, paths))[:_MAX_FILES]
     files = await repository.read(state["tests"], paths[:_MAX_MEASURED_FILES])
     texts = [(path, decode(files[path])) for path in paths if path in files]
     before = accumulate((len(text) for _, text in texts), initial=0)
@@ -99,8 +96,7 @@ async def _sources(repository: Repository, state: FixState, clues: str) -> dict[
 
 
 async def _suspects(context: Context, state: FixState, sources: dict[str, str], clues: str) -> list[Function]:
-    measures = sources and not is_legacy(state["job"])
-    lines = await spectrum.measure(context, state, sources) if measures else {}
+    lines = await spectrum.measure(context, state, sources) if sources else {}
     if any(lines.values()):
         found = await asyncio.to_thread(fault_ranking.from_spectrum, sources, state["symptom"], clues, lines)
     else:

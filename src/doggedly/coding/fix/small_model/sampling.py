@@ -10,7 +10,6 @@ from doggedly.base.encoding import decode
 from doggedly.base.text import CHARS_PER_TOKEN, clip, fenced
 from doggedly.coding import new_code
 from doggedly.coding.fix.author import PROMPTS, Turn, all_hints, applied, unusable
-from doggedly.coding.fix.legacy import is_legacy
 from doggedly.coding.fix.small_model import completion
 from doggedly.coding.fix.state import FixState, FixTask, draw, model_role
 from doggedly.ecosystems.python.syntax import parse_python
@@ -48,9 +47,9 @@ async def ask(
         schema=None,
         max_output=limit,
         temperature=temperature(made),
-        stop=[] if is_legacy(job) else [END_OF_BLOCK],
+        stop=[END_OF_BLOCK],
     )
-    return reply if is_legacy(job) else first_block(reply)
+    return first_block(reply)
 
 
 def first_block(reply: Reply) -> Reply:
@@ -105,7 +104,7 @@ async def write_file(context: Context, state: FixState) -> Turn:
     turn = unusable(reply, state["tests"]) or await applied(repository, state["tests"], reply, [path])
     if not (written := await repository.read(turn.commit, [path])):
         return turn
-    tested = [] if is_legacy(job) else new_code.from_code(tests)
+    tested = new_code.from_code(tests)
     code = completion.standing_alone(decode(written[path]), job["description"], tested)
     return Turn(commit=await repository.write(turn.commit, {path: code.encode()}))
 

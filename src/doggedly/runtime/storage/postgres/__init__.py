@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, Self
 import psycopg
 
 from doggedly.base.errors import Broken, DoggedlyError, RunBusy
-from doggedly.runtime.storage import schema
+from doggedly.runtime.migrations import schema
 from doggedly.runtime.storage.backend import Lease
 from doggedly.runtime.storage.postgres import transactions
 from doggedly.runtime.storage.postgres.transactions import (

@@ -1,6 +1,9 @@
-"""Numbered migrations. Add to the end; never change one that has been released."""
+"""Numbered migrations, each SQL or a function. Add to the end; never change one that has been released."""
+
+from collections.abc import Callable
 
 from doggedly.base.errors import DoggedlyError
+from doggedly.runtime.migrations import v0_3
 from doggedly.runtime.storage.backend import Sql
 
 # JSON is kept as ASCII text, which both databases hold whatever characters it encodes.
@@ -65,7 +68,7 @@ CREATE TABLE notifications (
 )
 """
 
-MIGRATIONS = [_FIRST, _DESK, _NOTIFICATIONS]
+MIGRATIONS: list[str | Callable[[Sql], None]] = [_FIRST, _DESK, _NOTIFICATIONS, v0_3.convert_tables]
 
 
 def migrate(sql: Sql) -> None:
@@ -77,7 +80,10 @@ def migrate(sql: Sql) -> None:
             f"The database has schema {current}, from a newer doggedly; this one knows {len(MIGRATIONS)}. "
             "Upgrade doggedly. Nothing was changed."
         )
-    for version, script in enumerate(MIGRATIONS[current:], current + 1):
-        for statement in script.split(";"):
-            sql.execute(statement)
+    for version, migration in enumerate(MIGRATIONS[current:], current + 1):
+        if callable(migration):
+            migration(sql)
+        else:
+            for statement in migration.split(";"):
+                sql.execute(statement)
         sql.execute("INSERT INTO schema_version (version) VALUES (?)", (version,))
