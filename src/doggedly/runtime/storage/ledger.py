@@ -1,18 +1,22 @@
 """Every model call, so that none is paid for twice and none goes uncounted."""
 
+from __future__ import annotations
+
 import json
 import time
 import uuid
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from doggedly.base.text import Json
-from doggedly.models.model import Finish
 from doggedly.runtime.run import Spend
 from doggedly.runtime.storage import runs
 from doggedly.runtime.storage.backend import Sql
+
+if TYPE_CHECKING:
+    from doggedly.models.model import Finish
 
 
 @dataclass(frozen=True, kw_only=True)
