@@ -18,11 +18,14 @@ OWN_COMMANDS = {"demo", "main", *(agent.command for agent in BUILT_IN.values())}
 
 
 def shared_files(pattern):
-    """All but each agent's own command, and the demo, which shows `build`."""
+    """All but each agent's own command, the demo, which shows `build`, and migrations of agents' data."""
     for package in ("runtime", "server", "worker", "cli"):
         for path in sorted((SOURCE / package).rglob(pattern)):
             place = path.relative_to(SOURCE)
-            if place.stem != "built_in" and place.parts[1].removesuffix(".py") not in OWN_COMMANDS:
+            if place.stem != "built_in" and place.parts[1].removesuffix(".py") not in {
+                *OWN_COMMANDS,
+                "migrations",
+            }:
                 yield place.as_posix(), path.read_text(encoding="utf-8")
 
 

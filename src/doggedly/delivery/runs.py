@@ -60,7 +60,7 @@ async def work_of(
         branch=made["branch"],
         base=made["base"],
         commit=made["commit"],
-        base_branch=made.get("base_branch"),
+        base_branch=made["base_branch"],
         judge=judge if drive else None,
         later=later,
         store=store if store.exists() else None,

@@ -111,6 +111,12 @@ class TestOnOneDatabase:
         run = await client.work((await client.fork("build", at=at)).id)
         assert (run.status, run.reason) == ("succeeded", None)
 
+    async def test_a_fork_from_a_new_step_of_an_upgraded_run_goes_on_as_it_is(self, client):
+        await client.work("build")
+        at = [step.number for step in await client.history("build") if step.path == ["work", "write"]][-1]
+        run = await client.work((await client.fork("build", at=at)).id)
+        assert (run.status, run.usage.calls, await notices(client, run.id)) == ("succeeded", 1, [])
+
     async def test_a_finished_run_takes_a_reply(self, client, tmp_path):
         for run_id in ("ask-done", "batch-done"):
             await client.reply(run_id, "Thanks.")

@@ -124,7 +124,7 @@ def read_json(path: Path) -> Json:
     if not path.is_file():
         raise DoggedlyError(f"There is no file {path}. Make one with `doggedly export ID --out FILE`.")
     load_recording(path)
-    data: Json = json.loads(path.read_bytes(), parse_constant=lambda _: None)
+    data: Json = json.loads(path.read_bytes(), parse_constant=_finite, parse_float=_finite)
     if data.get("format") != FORMAT:
         raise DoggedlyError(
             f"{path} is not an exported run. For its replies alone, give a command --model replay:{path}."
@@ -135,6 +135,11 @@ def read_json(path: Path) -> Json:
             f"{VERSION}. Upgrade doggedly."
         )
     return data
+
+
+def _finite(text: str) -> float | None:
+    """Python reads NaN and infinity, which no JSON that we give out may hold."""
+    return number if math.isfinite(number := float(text)) else None
 
 
 def checked(kind: type[_Export], data: Json, path: Path) -> _Export:
