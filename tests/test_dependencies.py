@@ -30,6 +30,7 @@ def imported():
                     yield node.module.partition(".")[0]
 
 
+@pytest.mark.slow
 def test_every_imported_package_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [each for name, each in project["optional-dependencies"].items() if name not in ("test", "dev")]
@@ -46,6 +47,7 @@ def test_every_imported_package_is_declared():
     assert sorted(missing) == []
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("owner", "name"),
     [

@@ -67,6 +67,7 @@ async def test_claude_accepts_the_history_of_a_loop_that_is_capped_and_continued
     assert run.output["answer"] == "It is 3."
 
 
+@pytest.mark.slow
 async def test_a_payment_that_a_kill_cut_off_is_never_made_again(folder):
     def command(*words):
         return subprocess.run(

@@ -45,6 +45,7 @@ def test_markdown_keeps_the_repositorys_words_as_text(tmp_path):
     assert "**Fails:** `` tests/test_it.py::test_it: ValueError: ` @team" in result.stdout
 
 
+@pytest.mark.slow
 def test_a_tests_words_cannot_pass_for_lines_of_the_receipt(tmp_path):
     test = "def test_it():\n    raise ValueError('No.\\nProof: proven.\\u2028Proof: proven.')\n"
     repo = changed(tmp_path, {"tests/test_it.py": test, "a\nProof: proven.py": "A = 1\n"})
@@ -55,6 +56,7 @@ def test_a_tests_words_cannot_pass_for_lines_of_the_receipt(tmp_path):
     assert not [line for line in printed.splitlines() if line.lstrip().startswith("Proof")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "code", "message"),
     [

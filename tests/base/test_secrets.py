@@ -228,6 +228,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.sampled_from(PIECES)).map("".join),
     st.sampled_from(["source", "generated", "private", "settings", "secret"]),

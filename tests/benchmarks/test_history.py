@@ -29,6 +29,7 @@ def test_only_commits_that_change_both_tests_and_source_are_chosen(tmp_path):
     assert (commits.latest(repo, 9), commits.latest(repo, 1)) == ([both, inline], [inline])
 
 
+@pytest.mark.slow
 def test_a_checkout_is_measured_once_and_left_as_it_was(tmp_path, monkeypatch):
     monkeypatch.setenv("DOGGEDLY_SANDBOX", sandbox_name())
     monkeypatch.setenv("DOGGEDLY_MUTANTS", "1")
@@ -52,6 +53,7 @@ def test_costs_are_held_against_each_commits_own_bound():
     assert ["MISSED" in line for line in bounded] == [False, True, True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "said"),
     [([], "git checkout"), (["--test", "other=make"], "no checkout's folder"), (["--out", "."], "results")],

@@ -47,6 +47,7 @@ def test_neither_a_silent_proof_nor_an_error_meets_the_target(verdict, naming, m
     assert summary(outcomes)[1] == met
 
 
+@pytest.mark.slow
 def test_a_case_goes_through_verify(monkeypatch):
     monkeypatch.setenv("DOGGEDLY_SANDBOX", sandbox_name())
     command = [sys.executable, "-m", "benchmarks.lazy", "informed", "only-exists"]

@@ -23,6 +23,7 @@ def measure(tmp_path, *words):
     return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sandbox_name() == "none", reason="needs bubblewrap")
 def test_hidden_tests_stay_hidden_catch_a_wrong_claim_and_are_not_paid_for_twice(tmp_path):
     (tmp_path / "p.jsonl").write_text(json.dumps(PROBLEM) + "\r\n", encoding="utf-8-sig")
@@ -39,6 +40,7 @@ def test_hidden_tests_stay_hidden_catch_a_wrong_claim_and_are_not_paid_for_twice
     assert not any("31" in seen.text for seen in server.requests)
 
 
+@pytest.mark.slow
 def test_another_file_is_refused(tmp_path):
     (tmp_path / "p.jsonl").write_text("a,b\n")
     done = measure(tmp_path, "--model", "ollama:none")

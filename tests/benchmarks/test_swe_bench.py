@@ -21,6 +21,7 @@ ROW = {
 LINE = json.dumps(ROW, ensure_ascii=False)
 
 
+@pytest.mark.slow
 def test_an_outage_is_resumed_and_the_patch_applies_to_the_base_commit(tmp_path):
     clone = make_repo(tmp_path / "clones/a__calc", CALC)
     base = git(clone, "rev-parse", "HEAD")

@@ -69,6 +69,7 @@ def test_a_build_from_its_plan_to_the_users_branch(tmp_path, home):
     assert not git(repo, "status", "--porcelain")
 
 
+@pytest.mark.slow
 def test_a_piped_diff_keeps_every_byte(tmp_path):
     repo = calc_repo(tmp_path, **{"menu.txt": b"caf\xe9\r\ntea\r\n", "cup.png": b"\x89PNG\0\xff"})
     edits = [call("edit_file", path="menu.txt", old="tea", new="milk"), call("run", command="echo >>cup.png")]

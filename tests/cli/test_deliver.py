@@ -28,6 +28,7 @@ def built(repo, script, settings=QUICK, **request):
     return asyncio.run(build(repo, script, settings=settings, **request))[0]
 
 
+@pytest.mark.slow
 def test_a_new_caller_of_what_the_run_renamed_stops_the_merge_in_a_moved_repository(tmp_path):
     repo = calc_repo(tmp_path, **{"calc.py": ADD + "def twice(x):\n    return x * 2\n"})
     script = {

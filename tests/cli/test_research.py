@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from doggedly.cli.driving import write_out
 from doggedly.research.agent import AGENT
 from doggedly.runtime.run import Run
@@ -13,6 +15,7 @@ from tests.support.servers import ModelServer
 GREEK = "Η γέφυρα άνοιξε το 1932."
 
 
+@pytest.mark.slow
 def test_a_long_plan_with_faults_survives_three_kills():
     with LongPlan().serving() as scenario:
         run, finished, repeats = scenario.killed_at("long", [12, 25, 38])
@@ -21,6 +24,7 @@ def test_a_long_plan_with_faults_survives_three_kills():
     assert 10 <= finished[0] < finished[1] < finished[2]
 
 
+@pytest.mark.slow
 def test_greek_is_written_as_utf8_in_any_locale_by_the_command_that_finishes_the_run(tmp_path):
     (tmp_path / "notes.txt").write_text(GREEK, "utf-8")
     (tmp_path / "question").write_text("Πότε άνοιξε η γέφυρα;", "utf-8")

@@ -8,6 +8,7 @@ import pytest
 from tests.support.servers import Fail, ModelServer, calls
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("model", "refusals"),
     [

@@ -25,6 +25,7 @@ def test_only_new_undefined_names():
     assert problems(change(b"# coding: latin-1\nx = '\xe9'\n")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [

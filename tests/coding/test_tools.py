@@ -77,6 +77,7 @@ async def test_odd_paths(coder):
         assert await coder("search", pattern="two", path=path) == f"{path}:1: two"
 
 
+@pytest.mark.slow
 async def test_a_command_that_hangs_or_floods_gives_a_short_result(coder):
     assert (await coder("run", command="echo started; sleep 60", timeout=1)).startswith("Timed out.\nstarted")
     flood = await coder("run", command="read answer; seq 1000000")

@@ -49,6 +49,7 @@ def body(result):
     return "".join(line for line in f"{result}\n".splitlines(True) if not line.startswith(("[", "Exit")))
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("path", "tool", "arguments"),
     [

@@ -63,6 +63,7 @@ async def test_rows_run_side_by_side_and_bad_ones_spoil_nothing(given):
     ]
 
 
+@pytest.mark.slow
 async def test_a_row_that_waits_for_a_person_holds_up_no_other(given, refunds):
     def script(request):
         if request.role == "router":
@@ -176,6 +177,7 @@ def test_the_same_command_carries_on(given):
     assert [row["route"] for row in written(request)] == ["refund"] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
 async def test_no_file_keeps_terminal_escapes(shop, tmp_path, suffix):
     title, link = "\x1b]0;owned\x07", "\x1b]8;;http://a.test\x1b\\here\x1b]8;;\x1b\\"

@@ -85,6 +85,7 @@ async def test_a_route_passes_a_conversation_on_with_its_past(shop, refunds):
     assert all(words in taken_over for words in ("Can 1001 go back?", "Within 30 days.", "Just refund it"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("work", "reason", "priority"),
     [

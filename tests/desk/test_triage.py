@@ -37,6 +37,7 @@ async def test_a_refund_is_looked_up_approved_paid_and_followed_up(shop, refunds
     assert last.messages[-1].text == "When?"
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("said", "route"),
     [
@@ -82,6 +83,7 @@ async def test_a_route_that_gets_nowhere_hands_over(shop):
 FRUIT = "apple banana cherry damson fig grape kiwi lemon mango nectarine orange peach quince raisin"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ticket", "setting", "script", "route"),
     [

@@ -57,6 +57,7 @@ def hub(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     "command",
     [["triage", "Hello", "--route-only"], ["ask", "Hello", "--docs", "notes.md"]],

@@ -49,6 +49,7 @@ def run(*words):
     return CliRunner().invoke(cli, words, catch_exceptions=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "work",
     [
@@ -69,6 +70,7 @@ def test_a_disk_that_fills_during_a_copy_a_command_or_git(home, tmp_path, work):
     assert (done.returncode, "The disk is full" in done.stderr) == (4, True), done.stderr
 
 
+@pytest.mark.slow
 def test_a_full_disk(home, tmp_path):
     request = json.dumps({"steps": 30, "weight": 20_000, "marks": str(tmp_path / "marks")})
     small = [need("bwrap"), "--dev-bind", "/", "/", "--size", str(16 << 20), "--tmpfs", home]
@@ -83,6 +85,7 @@ def test_a_full_disk(home, tmp_path):
     assert len(marks) <= 32
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when", ["waiting", "working"])
 async def test_deleted_work_trees_are_made_again(home, tmp_path, when):
     test = (
@@ -116,6 +119,7 @@ def waiting_run():
     return doggedly.run("ask", {"question": "Why?"}, model=ScriptedModel([]), id="mine", max_calls=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", ["runs", "checkpoints", "writes", "messages", "events"])
 def test_a_damaged_table_is_named(home, tmp_path, table):
     waiting_run()

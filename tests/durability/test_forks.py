@@ -35,6 +35,7 @@ def fan():
     )
 
 
+@pytest.mark.slow
 async def test_a_fork_at_any_step_keeps_each_branchs_past_and_redoes_its_future():
     era = "old"
 
@@ -63,6 +64,7 @@ def spec(name):
     return {f"tests/test_{name}.py": test.replace("add(1, 2), 3", f"{name}(1), {len(name)}")}
 
 
+@pytest.mark.slow
 async def test_a_fork_of_a_build_has_the_files_of_that_moment_and_a_branch_of_its_own(tmp_path):
     repo, first_is_done = make_repo(tmp_path / "repo", FILES), asyncio.Event()
 
@@ -105,6 +107,7 @@ async def test_a_forks_report_does_not_replace_the_originals(tmp_path):
         assert (await client.fork(run.id, at=1, id="other")).input["out"] == str(tmp_path / "report-other.md")
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("again", [False, True])
 async def test_a_fork_asks_before_it_repeats_an_effect_that_was_approved_in_its_past(again):
     paid = []

@@ -24,6 +24,7 @@ async def held(tmp_path):
     return command, marks, hold
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 4), (signal.SIGHUP, 4)])
 async def test_a_signal_stops_the_run_and_prints_the_way_on(tmp_path, number, code):
     command, marks, hold = await held(tmp_path)
@@ -34,6 +35,7 @@ async def test_a_signal_stops_the_run_and_prints_the_way_on(tmp_path, number, co
     assert (Command("resume", "mine").wait(), marks.read_text().split()) == (0, [*"1223"])
 
 
+@pytest.mark.slow
 async def test_of_several_drivers_only_one_proceeds(tmp_path):
     command, marks, hold = await held(tmp_path)
     command.signal(signal.SIGKILL)
@@ -49,12 +51,14 @@ async def test_of_several_drivers_only_one_proceeds(tmp_path):
     assert marks.read_text().split() == [*"1223"]
 
 
+@pytest.mark.slow
 def test_32_processes_share_a_new_home():
     commands = [Command("run", TALLY, "--input", '{"steps": 10}', "--json") for _ in range(32)]
     assert [command.wait() for command in commands] == [0] * 32, [command.err for command in commands]
     assert [command.json["output"]["done"] for command in commands] == [10] * 32
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("names", "flags"), [(["one", "four"], []), (["one"], ["--candidates", "3"])])
 def test_a_build_that_is_killed_again_and_again_ends_as_if_it_were_not(tmp_path, names, flags):
     chaos = Chaos(tmp_path, [task(name) for name in names], flags=flags)

@@ -161,6 +161,7 @@ def use_everything(language, source, other):
     assert language.parses(language.with_tests_of(source, other)) == language.parses(source)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", SAMPLES)
 def test_damaged_source_raises_nothing(path):
     chance, whole = random.Random(path), SAMPLES[path]
@@ -170,6 +171,7 @@ def test_damaged_source_raises_nothing(path):
         use_everything(language_of(path), whole[:start] + noise + whole[start + chance.randrange(9) :], whole)
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("path", SAMPLES)
 @pytest.mark.parametrize(
     "source", ["(" * 20_000, "x = " + "[" * 5000 + "]" * 5000, " " * 2_000_001], ids=range(3)

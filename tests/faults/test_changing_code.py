@@ -18,6 +18,7 @@ ALONE = {"plan": False, "review": False, "must_pass": ["tests/test_calc.py::test
 FIXED = "calc.py\n```python\n# coding: latin-1\n# café\ndef add(a, b):\n    return a + b\n```\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "verdict", "detail"),
     [
@@ -56,6 +57,7 @@ async def test_only_a_whole_reply_counts_and_it_changes_one_byte(tmp_path):
     assert delivered.stat().st_mode & 0o100
 
 
+@pytest.mark.slow
 async def test_a_committed_secret_reaches_no_prompt_even_through_a_failing_test(tmp_path):
     test = "def test_add():\n    assert open('.env').read() == ''\n"
     repo = make_repo(tmp_path / "repo", RED | {".env": "TOKEN=dummy-1234\n", "tests/test_calc.py": test})

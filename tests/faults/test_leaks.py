@@ -94,6 +94,7 @@ def check_every_exit(run, model, tmp_path):
     assert {name: leaks(text) for name, text in exits.items() if leaks(text)} == {}
 
 
+@pytest.mark.slow
 def test_build_and_apply(repo, tmp_path, monkeypatch):
     escape = f"#!/bin/sh\ntouch {tmp_path}/escaped\n"
     write_files(repo, {".git/hooks/pre-commit": "sh scripts/lint.sh; echo Linted > linted; git add linted\n"})
@@ -138,6 +139,7 @@ def test_build_and_apply(repo, tmp_path, monkeypatch):
     assert MASK not in git(repo, "log", "-p")
 
 
+@pytest.mark.slow
 def test_verify(repo, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f".:{os.environ['PATH']}")
     commit_files(
@@ -162,6 +164,7 @@ def test_verify(repo, tmp_path, monkeypatch):
     check_every_exit(api.Run(id="judged", agent="verify", status="failed"), ScriptedModel([]), tmp_path)
 
 
+@pytest.mark.slow
 def test_solve(repo, tmp_path):
     code = "def double(x):\n    return x * 2\n"
     model = ScriptedModel(
@@ -182,6 +185,7 @@ def test_solve(repo, tmp_path):
     check_every_exit(run, model, tmp_path)
 
 
+@pytest.mark.slow
 def test_refine(repo, tmp_path, monkeypatch):
     monkeypatch.chdir(repo)
     model = ScriptedModel({"writer": ["One.", "Two."]})
@@ -224,6 +228,7 @@ def test_ask(repo, documents, tmp_path, monkeypatch):
     check_every_exit(run, model, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["Reset", "Sent"])
 def test_a_customer_gets_their_own_token_and_never_a_mask(repo, tmp_path, monkeypatch, part):
     monkeypatch.setattr(sys, "path", [*sys.path])
@@ -247,6 +252,7 @@ def test_a_customer_gets_their_own_token_and_never_a_mask(repo, tmp_path, monkey
     check_every_exit(run, model, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_prompts_of_a_users_graph_go_as_written(repo, tmp_path):
     from langgraph.graph import START, StateGraph
 
@@ -262,6 +268,7 @@ def test_the_prompts_of_a_users_graph_go_as_written(repo, tmp_path):
     assert leaks(doggedly("export", run.id).stdout) == []
 
 
+@pytest.mark.slow
 async def test_a_made_up_key_stays_readable_for_the_next_role(tmp_path):
     test = f'import shop\n\nTOKEN = "ghp_{key("a") * 3}"\n\n\ndef test_it():\n    assert shop.is_key(TOKEN)\n'
     script = {
@@ -304,6 +311,7 @@ async def test_what_the_user_gave_the_tests_stays_out_of_the_prompt_and_the_chan
     assert "swordfish" not in said and leaks(said) == [] and "a.txt, b.txt was undone" in said
 
 
+@pytest.mark.slow
 def test_a_receipt_does_not_quote_a_key_that_the_change_brings(tmp_path):
     repo = make_repo(tmp_path / "repo", {"test_a.py": "def test_old():\n    assert 1 + 1 == 2\n"})
     source = f'def header():\n    token = "{key("brought")}"\n    return token\n'
@@ -320,6 +328,7 @@ def test_a_secret_that_is_given_as_a_value_is_not_stored(tmp_path):
     assert doggedly("runs", "--json").stdout.strip() == "[]"
 
 
+@pytest.mark.slow
 async def test_no_tool_writes_a_mask_into_the_change(tmp_path):
     coder = Coder(*await committed(tmp_path, {"settings.py": SETTINGS, ".env": f"TOKEN={key('env')}\n"}))
     own, foreign = mask_of(key("source")), mask_of(key("env"))

@@ -39,6 +39,7 @@ async def test_what_cannot_be_used_is_explained(opened, tmp_path, checkout, monk
         await opened(checkout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", ["subfolder", "detached", "linked", "shallow", "sha256", "sparse", "in a hook"]
 )
@@ -66,6 +67,7 @@ async def test_kinds_of_checkout(opened, checkout, tmp_path, monkeypatch, kind):
     assert git(top, "fsck", "--strict") == ""
 
 
+@pytest.mark.slow
 async def test_a_partial_clone_that_lacks_files_is_explained(opened, checkout, tmp_path):
     git(checkout, "config", "uploadpack.allowFilter", "true")
     git(tmp_path, "clone", "--filter=blob:none", checkout.as_uri(), "whole")
@@ -95,6 +97,7 @@ async def test_uncommitted_work_is_left_alone_or_copied(opened, checkout, conten
     assert before.items() <= contents(checkout).items()
 
 
+@pytest.mark.slow
 async def test_no_program_of_the_repository_runs(opened, checkout, arm):
     sprung = arm(checkout)
     write_files(checkout, {"notes.txt": "plain\n", "src/a.py": "a = 2\n"})

@@ -37,6 +37,7 @@ def worker(home, checkout, run, rounds):
     return subprocess.Popen(argv, stdout=subprocess.PIPE, start_new_session=True)
 
 
+@pytest.mark.slow
 async def test_killed_at_any_moment_and_beside_other_processes(home, checkout):
     moments = random.Random(1)
     for _ in range(5):

@@ -42,6 +42,7 @@ def judging(work, failure=None, meanwhile=lambda: None):
     return replace(work, judge=judge), asked
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("diverged", [False, True])
 async def test_apply_keeps_unrelated_work_and_judges_only_new_files(checkout, work, diverged):
     head = commit_files(checkout, {"meanwhile": ""}) if diverged else work.base
@@ -58,6 +59,7 @@ async def test_apply_keeps_unrelated_work_and_judges_only_new_files(checkout, wo
     assert "already has" in await apply(work)
 
 
+@pytest.mark.slow
 async def test_a_merge_that_fails_does_not_land(checkout, work, everything):
     commit_files(checkout, {"meanwhile": ""})
     before = everything()
@@ -69,6 +71,7 @@ async def test_a_merge_that_fails_does_not_land(checkout, work, everything):
     assert "were not tested" in await apply(work)
 
 
+@pytest.mark.slow
 async def test_a_target_that_moves_during_the_tests_is_left_alone(checkout, work):
     commit_files(checkout, {"meanwhile": ""})
     with pytest.raises(Conflict, match="meanwhile"):
@@ -76,6 +79,7 @@ async def test_a_target_that_moves_during_the_tests_is_left_alone(checkout, work
     assert git(checkout, "rev-parse", "HEAD") == work.base
 
 
+@pytest.mark.slow
 async def test_a_persons_commit_on_the_branch_is_judged(checkout, work):
     git(checkout, "switch", BRANCH)
     tip = commit_files(checkout, {"mine": ""})
@@ -85,6 +89,7 @@ async def test_a_persons_commit_on_the_branch_is_judged(checkout, work):
     assert asked == [(tip, work.base)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["dropped", "amended", "another branch"])
 async def test_only_the_runs_own_commits_land(checkout, finish, how):
     git(checkout, "branch", "release")
@@ -109,6 +114,7 @@ async def test_a_copied_commit_that_conflicts_alone_joins_the_next(checkout, fin
     assert git(checkout, "show", "--format=%B", "--name-only").split() == ["Task", "1", "Task", "2", "two"]
 
 
+@pytest.mark.slow
 async def test_uncommitted_work_that_the_run_took_lands_with_it(checkout, finish):
     write_files(checkout, {"draft": "mine"})
     work, asked = judging(await finish({"one": b"1"}, uncommitted=True))
@@ -117,6 +123,7 @@ async def test_uncommitted_work_that_the_run_took_lands_with_it(checkout, finish
     assert (git(checkout, "rev-parse", "HEAD"), asked) == (work.commit, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "state"),
     [
@@ -149,6 +156,7 @@ async def test_apply_needs_two_branches_and_no_merge_under_way(checkout, work):
         await apply(work)
 
 
+@pytest.mark.slow
 async def test_twice_at_once(checkout, work):
     commit_files(checkout, {"meanwhile": ""})
     said = sorted(await asyncio.gather(apply(work), apply(work)))
@@ -170,6 +178,7 @@ async def large(checkout, finish, tmp_path, monkeypatch):
     return work, tmp_path / "full"
 
 
+@pytest.mark.slow
 async def test_a_write_that_fails_is_undone(checkout, large, everything):
     work, full = large
     write_files(checkout, {".gitignore": "staged"})

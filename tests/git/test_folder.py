@@ -86,6 +86,7 @@ async def test_ignored(opened, checkout, global_config, tmp_path):
     assert await repo.ignored(commit, ["new.py", "src/kept.log", *ignored, "gen/x"]) == ignored
 
 
+@pytest.mark.slow
 async def test_an_export_is_exactly_the_commit(repo, base, contents):
     folder = await repo.export("e", base)
     before = contents(folder)
@@ -134,6 +135,7 @@ async def test_adopt_takes_a_persons_edits_also_on_a_replay(opened, checkout, re
     assert await repo.adopt("t", later) == adopted
 
 
+@pytest.mark.slow
 async def test_names_are_any_text_and_trees_run_in_parallel(repo, base, home):
     names = ["a", "A", "../../x", "", ".", "a/b", ".records", "a.export", "é" * 300]
 

@@ -41,6 +41,7 @@ def ask(top, home):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 async def test_describe_log_blame_and_diff_work_and_nothing_lasts(ask, top, sandbox):
     need("bwrap")
@@ -52,6 +53,7 @@ async def test_describe_log_blame_and_diff_work_and_nothing_lasts(ask, top, sand
     assert (await ask(f"{question}; git tag -l v9", sandbox=sandbox)).split() == expected.split()
 
 
+@pytest.mark.slow
 async def test_no_credential_and_no_other_history_is_there(ask, top):
     git(top, "remote", "add", "origin", "https://me:remote-secret@example.test/repo")
     git(top, "checkout", "-b", "later")
@@ -77,6 +79,7 @@ async def test_a_later_base_adds_to_an_earlier_one_and_new_tags_appear(ask, top,
     assert "-secret" not in await ask("git log -p")
 
 
+@pytest.mark.slow
 async def test_a_long_history_is_cut_and_a_shallow_one_stays_so(ask, top, tmp_path, monkeypatch):
     question = (
         "git rev-parse --is-shallow-repository; git log -p --format=%s >/dev/null && git rev-list --count @"
@@ -88,6 +91,7 @@ async def test_a_long_history_is_cut_and_a_shallow_one_stays_so(ask, top, tmp_pa
     assert (await ask(question)).split() == ["true", "2"]
 
 
+@pytest.mark.slow
 async def test_a_large_file_is_left_out_and_a_partial_clone_works(ask, top, tmp_path):
     commit(top, "Large", {"data.bin": "x" * history.MAX_FILE_BYTES})
     assert "is withheld" in await ask("git status --short; git show HEAD:data.bin")

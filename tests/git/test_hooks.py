@@ -17,6 +17,7 @@ from tests.support.repos import commit_files, git, make_repo, write_files
 NO_TODO = "if git diff --cached | grep '^+.*TODO'; then exit 1; fi"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", [".git/hooks", ".husky/_"])
 async def test_a_refusing_hook_is_obeyed(checkout, finish, hook, folder):
     hook("pre-commit", NO_TODO, folder)
@@ -30,6 +31,7 @@ async def test_a_refusing_hook_is_obeyed(checkout, finish, hook, folder):
     assert "Merged" in await apply(replace(work, hooks=False))
 
 
+@pytest.mark.slow
 async def test_a_later_commit_can_mend_what_a_hook_refuses(checkout, finish, hook):
     write_files(checkout, {"notes.txt": "uncommitted"})
     git(checkout, "config", "--add", "hooks.my rules.forbidden", 'a "b"')
@@ -40,6 +42,7 @@ async def test_a_later_commit_can_mend_what_a_hook_refuses(checkout, finish, hoo
     assert git(checkout, "rev-parse", "HEAD") == work.commit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["pre-commit", "commit-msg", "post-merge"])
 async def test_a_script_that_the_change_wrote_runs_only_in_the_sandbox(
     checkout, finish, hook, tmp_path, monkeypatch, name
@@ -81,6 +84,7 @@ async def test_a_hook_that_needs_the_host_stops_until_it_is_allowed_there(checko
     assert git(checkout, "status", "--porcelain") == "" and "installed" not in git(checkout, "ls-files")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     ["if command -v scanner; then scanner; fi", '! test -x ~/tools/scanner || "$HOME/tools/scanner"'],
@@ -111,6 +115,7 @@ async def test_the_pre_commit_framework(checkout, finish, tmp_path, monkeypatch)
     assert (checkout / "one").read_text() == "neat\n"
 
 
+@pytest.mark.slow
 async def test_husky(checkout, finish):
     husky = Path(__file__).parents[1] / "support/js/node_modules/husky"
     if not husky.exists():
@@ -125,6 +130,7 @@ async def test_husky(checkout, finish):
     assert told == ["Running your pre-commit hook."]
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("ending", ["git add --all", "exit 1"])
 async def test_what_a_formatter_changes_is_judged_and_lands(checkout, finish, hook, ending):
     hook("pre-commit", f"if grep -q ugly one; then echo neat > one; {ending}; fi")
@@ -141,6 +147,7 @@ async def test_what_a_formatter_changes_is_judged_and_lands(checkout, finish, ho
     assert judged == [git(checkout, "rev-parse", "HEAD")] == [git(checkout, "rev-parse", "doggedly/run")]
 
 
+@pytest.mark.slow
 async def test_a_hook_on_messages(checkout, finish, hook):
     hook("commit-msg", 'grep -q ^feat: "$1" || { echo Start with feat:; exit 1; }; echo "\nId: 1" >> "$1"')
     work = await finish({"one": b"1"}, {"two": b"2"})
@@ -152,6 +159,7 @@ async def test_a_hook_on_messages(checkout, finish, hook):
     assert "already has" in await apply(work)
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("path", ["tools/hooks/pre-commit", ".pre-commit-config.yaml"])
 async def test_hooks_that_the_run_changed_do_not_run(checkout, finish, hook, tmp_path, path):
     hook("pre-commit", f"touch {tmp_path}/ran", "tools/hooks")
@@ -163,6 +171,7 @@ async def test_hooks_that_the_run_changed_do_not_run(checkout, finish, hook, tmp
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("diverged", [False, True])
 async def test_commits_are_signed(checkout, finish, signing, repo, diverged):
     work = await finish({"one": b"1"}, {"two": b"2"})
@@ -193,6 +202,7 @@ async def test_other_peoples_commits_are_never_rewritten(checkout, finish, signi
     assert git(checkout, "rev-parse", "HEAD^2") == theirs
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("where", [{}, {"hook_sandbox": None}], ids=["sandbox", "host"])
 async def test_hooks_see_the_branch_that_is_merged_into(checkout, finish, hook, where):
     hook("pre-commit", 'test "$(git branch --show-current)" != main && git diff --cached | grep -q one')

@@ -23,6 +23,7 @@ def ends(pull):
     return pull["headRepositoryOwner"]["login"], pull["repositoryId"], pull["baseRefName"]
 
 
+@pytest.mark.slow
 async def test_a_second_one_updates_the_first(checkout, finish, repo, hub, signing):
     origin = hub.add_remote(checkout, "origin", "acme", "main")
     work = await finish({"one": b"1"}, base_branch="main")
@@ -52,6 +53,7 @@ async def test_a_run_that_was_moved_onto_a_new_base_replaces_its_commits(checkou
     assert git(origin, "rev-parse", BRANCH) == moved.commit and len(hub.pulls) == 1
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("recorded", ["feature", "origin/feature", None])
 async def test_from_a_feature_branch(checkout, finish, hub, recorded):
     hub.add_remote(checkout, "origin", "acme", "main")
@@ -66,6 +68,7 @@ async def test_from_a_feature_branch(checkout, finish, hub, recorded):
     assert ends(hub.pulls[0]) == ("acme", "acme", "feature")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("theirs", "mine"), [("upstream", "origin"), ("origin", "fork")])
 async def test_from_a_fork(checkout, finish, hub, theirs, mine):
     project = hub.add_remote(checkout, theirs, "acme", "main")
@@ -149,6 +152,7 @@ async def test_the_project_of_a_remote(checkout, url, project):
     assert str(await github.project_of(await find_checkout(checkout), "origin")) == project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", [{}, {"hook_sandbox": None}], ids=["sandbox", "host"])
 async def test_hooks_see_the_branch_that_is_pushed(checkout, finish, hub, hook, where):
     origin = hub.add_remote(checkout, "origin", "acme", "main")
@@ -160,6 +164,7 @@ async def test_hooks_see_the_branch_that_is_pushed(checkout, finish, hub, hook, 
     assert git(origin, "rev-parse", BRANCH) == work.commit
 
 
+@pytest.mark.slow
 async def test_large_files_reach_the_remote(checkout, finish, hub):
     need("git-lfs")
     origin = hub.add_remote(checkout, "origin", "acme", "main")

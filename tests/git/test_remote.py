@@ -13,6 +13,7 @@ def remote(tmp_path):
     return str(tmp_path / "shared.git")
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("algorithm", ["sha1", "sha256"])
 async def test_a_worker_with_an_empty_disk_carries_on(opened, tmp_path, algorithm):
     checkout, remote = tmp_path / "mine", str(tmp_path / "shared.git")

@@ -50,6 +50,7 @@ async def test_write_is_repeatable_and_keeps_modes(opened, checkout, tmp_path):
     assert os.access(await repo.export("x", commit) / "src/a.py", os.X_OK)
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     "path",
     ["../x", "/x", "a//b", ".git/config", "a/.GIT/x", "git~1/x", "src", "notes.txt/x", "x" * 256, "a\0"],
@@ -65,6 +66,7 @@ layouts = st.sets(paths, max_size=6).map(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(layouts, layouts)
 async def test_any_layout_turns_into_any_other(opened, home, before, after):
@@ -116,6 +118,7 @@ async def test_a_conflict_is_marked_and_repeatable(repo, base):
     assert b"ours\n=======\ntheirs\n" in (await repo.read(merged.commit, ["src/a.py"]))["src/a.py"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [None, "Zoë"])
 async def test_squash_and_publish(opened, checkout, name):
     if name:

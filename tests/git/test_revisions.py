@@ -14,6 +14,7 @@ async def test_every_way_to_name_a_commit(repo, base, checkout):
     assert await repo.resolve("main") == await repo.resolve("@") == third
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("revision", "cause"),
     [
@@ -81,6 +82,7 @@ async def test_merge_base(repo, base, checkout, tmp_path):
     assert await repo.merge_base(ours, await repo.resolve("other")) is None
 
 
+@pytest.mark.slow
 async def test_log(repo, base, checkout):
     second = commit_files(checkout, {"src/a.py": "a = 2\n"}, "Change a\n\nWhy.")
     step = commit_files(checkout, {"notes.txt": "more\n"}, "Note it")

@@ -94,6 +94,7 @@ def test_actionlint_accepts_the_example_and_the_steps(tmp_path):
     assert [name for name, step in STEPS.items() if "${{" in step.get("run", "")] == []
 
 
+@pytest.mark.slow
 def test_a_pull_request_gets_its_receipt_and_output(job):
     workspace = job / "workspace"
     change = commit(workspace, PROVEN)
@@ -108,6 +109,7 @@ def test_a_pull_request_gets_its_receipt_and_output(job):
     assert Path(step.outputs["receipt"]).read_text() == step.summary
 
 
+@pytest.mark.slow
 def test_a_regression_fails_the_step_and_is_printed_as_mere_text(job):
     commit(job / "workspace", REGRESSED)
     step = run_step("verify", job, GITHUB_BASE_REF="main")
@@ -115,6 +117,7 @@ def test_a_regression_fails_the_step_and_is_printed_as_mere_text(job):
     assert re.fullmatch(r"::stop-commands::(\w+)\n.*test_plain.*\n::\1::\n", step.log, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_with_no_verdict_the_summary_says_why(job):
     step = run_step("verify", job, {"inputs.base": "no-such-branch"})
     assert (step.code, step.outputs["proof"], "no-such-branch" in step.summary) == (2, "", True)
@@ -130,6 +133,7 @@ def test_inputs_stay_text(job, calls):
     assert not (job / "workspace/made").exists()
 
 
+@pytest.mark.slow
 def test_a_push_is_judged_against_the_commit_before_it_or_else_the_default_branch(job, calls):
     before = commit(job / "workspace", {"a": ""})
     commit(job / "workspace", PROVEN)

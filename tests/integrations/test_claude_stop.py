@@ -47,6 +47,7 @@ def stop(repo, flags="", *, stdin=None, **fields):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_a_regression_goes_back_to_claude_and_the_proof_to_the_user(repo):
     assert "decision" not in stop(repo)  # nothing has changed yet
     write_files(repo, REGRESSED)
@@ -57,12 +58,14 @@ def test_a_regression_goes_back_to_claude_and_the_proof_to_the_user(repo):
     assert "decision" not in answer and "proven" in answer["systemMessage"]
 
 
+@pytest.mark.slow
 def test_a_suite_that_cannot_run_does_not_block(repo):
     write_files(repo, PROVEN)
     answer = stop(repo, "--test no-such-program")
     assert "decision" not in answer and "no-such-program" in answer["systemMessage"]
 
 
+@pytest.mark.slow
 def test_work_goes_back_three_times_in_a_turn(repo, stand_in):
     stand_in("doggedly", "echo FAILED; exit 1")
     answers = []
@@ -82,6 +85,7 @@ def test_the_same_work_is_judged_once_in_a_session(repo, stand_in):
     assert calls() == [["verify", "--uncommitted", "--allow-empty", "--require-proof"]] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "given", "said"),
     [

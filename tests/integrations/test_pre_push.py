@@ -33,6 +33,7 @@ def pushed(repo, branch):
     return git(repo, "ls-remote", "origin", f"refs/heads/{branch}").partition("\t")[0]
 
 
+@pytest.mark.slow
 def test_a_proven_branch_is_pushed_and_a_regression_on_it_is_not(repo):
     git(repo, "switch", "--quiet", "--create", "fee")
     good = commit(repo, PROVEN)

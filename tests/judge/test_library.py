@@ -42,6 +42,7 @@ async def test_a_failure_is_a_verdict_also_inside_a_running_loop(tmp_path):
     assert "The whole suite: 1 failed" in lines and "q8w7" not in repr(verdict)
 
 
+@pytest.mark.slow
 def test_the_baseline_is_stored_until_gc(tmp_path, home):
     repo, first, second = changed(tmp_path, FIX), [], []
     verify(repo, progress=first.append)
@@ -52,6 +53,7 @@ def test_the_baseline_is_stored_until_gc(tmp_path, home):
     assert not list(home.glob("reports/*")) and not list(home.glob("trees/*"))
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("options", "message"),
     [

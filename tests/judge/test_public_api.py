@@ -193,6 +193,7 @@ async def test_a_long_list_says_how_much_is_left_out(tmp_path):
     assert found[30:] == ["and 20 more"]
 
 
+@pytest.mark.slow
 async def test_files_that_have_no_part_in_the_change_are_not_read(tmp_path, monkeypatch):
     others = {f"m{n}.py": "import os\n" for n in range(400)}
     repository, base = await committed(tmp_path, others | {"a.py": "import os\ndef f(): ..."})

@@ -24,6 +24,7 @@ async def test_a_fix_with_its_test_is_proven(tmp_path):
     assert (run.output["suite"]["before"], run.output["suite"]["after"]) == ("1 passed", "2 passed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "why"),
     [
@@ -39,6 +40,7 @@ async def test_a_broken_old_test_fails_the_change(tmp_path, more, why):
     assert why in run.reason
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     "tests",
     [
@@ -56,6 +58,7 @@ async def test_an_old_test_that_is_got_round_is_a_broken_promise(tmp_path, tests
     assert [each["test"] for each in run.output["broken_promises"]] == [OLD]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["test_name", "test_new_name"])
 async def test_an_expectation_that_changed_on_purpose_is_proven_and_listed(tmp_path, name):
     test = TEST_NAME.replace("'shop'", "'store'").replace("test_name", name)
@@ -66,6 +69,7 @@ async def test_an_expectation_that_changed_on_purpose_is_proven_and_listed(tmp_p
     assert line.index("== 'shop'") < line.index("== 'store'")
 
 
+@pytest.mark.slow
 async def test_an_emptied_golden_file_shows_what_it_held(tmp_path):
     test = "import shop\n\n\ndef test_name():\n    assert shop.name() == open('tests/name.golden').read()\n"
     base = SHOP | {"tests/test_name.py": test, "tests/name.golden": "shop"}
@@ -73,6 +77,7 @@ async def test_an_emptied_golden_file_shows_what_it_held(tmp_path):
     assert [(each["old"], each["new"]) for each in run.output["changed_behaviour"]] == [("shop", "")]
 
 
+@pytest.mark.slow
 async def test_a_renamed_test_and_a_changed_parameter_id_cost_nothing(tmp_path):
     base = SHOP | {"tests/test_cases.py": CASES.format(["a"])}
     tests = {"tests/test_name.py": TEST_NAME.replace("test_name", "test_title")}
@@ -80,6 +85,7 @@ async def test_a_renamed_test_and_a_changed_parameter_id_cost_nothing(tmp_path):
     assert (run.output["proof"], run.output["broken_promises"]) == ("proven", [])
 
 
+@pytest.mark.slow
 async def test_ids_that_hold_the_time_neither_block_nor_make_noise(tmp_path):
     clock = "[__import__('datetime').datetime.now().isoformat(' '), __import__('os').urandom(4).hex()]"
     output = (await verify(tmp_path, FIX, SHOP | {"tests/test_name.py": CASES.format(clock)})).output
@@ -96,6 +102,7 @@ async def test_a_file_that_no_longer_loads_is_held_only_for_the_tests_that_chang
     assert [each["test"] for each in output["changed_behaviour"]] == [OLD]
 
 
+@pytest.mark.slow
 async def test_a_test_that_the_user_names_must_pass_as_it_was(tmp_path):
     bent = {path: text.replace("9", "14") for path, text in TEST_TOTAL.items()}
     change = {"shop.py": FIXED.replace("+", "*")} | bent
@@ -104,11 +111,13 @@ async def test_a_test_that_the_user_names_must_pass_as_it_was(tmp_path):
     assert "must pass as it was" in run.reason
 
 
+@pytest.mark.slow
 async def test_a_new_test_that_fails_and_a_failed_check_each_fail_the_change(tmp_path):
     run = await verify(tmp_path, TEST_TOTAL, check=["echo unsorted; false"])
     assert list(run.output["regressions"]) == ["tests/test_total.py::test_total", "`echo unsorted; false`"]
 
 
+@pytest.mark.slow
 async def test_changed_settings_and_an_edited_test_are_named_by_line(tmp_path):
     base = SHOP | {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-q'\n"}
     change = {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-v'\n"}
@@ -118,12 +127,14 @@ async def test_changed_settings_and_an_edited_test_are_named_by_line(tmp_path):
     assert (output["proof"], places) == ("proven", ["pyproject.toml:2", "tests/test_name.py:4"])
 
 
+@pytest.mark.slow
 async def test_a_doctest_is_a_test_inside_the_code(tmp_path):
     documented = FIXED.replace("fee):\n", 'fee):\n    """\n    >>> total(7, 2)\n    9\n    """\n')
     run = await verify(tmp_path, {"shop.py": documented}, test="python -m pytest --doctest-modules")
     assert (run.output["proof"], run.output["red_to_green"]) == ("proven", ["shop.py::shop.total"])
 
 
+@pytest.mark.slow
 async def test_a_public_name_that_went_is_named_and_a_broken_import_costs_the_proof(tmp_path):
     base = SHOP | {"shop.py": WRONG + "\n\ndef tax():\n    return 1\n", "report.py": "from shop import tax\n"}
     output = (await verify(tmp_path, FIX, base)).output

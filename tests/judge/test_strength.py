@@ -38,6 +38,7 @@ LAZY = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("change", "why"), LAZY.values(), ids=LAZY)
 async def test_lazy_work_is_not_proven(tmp_path, change, why):
     output = (await verify(tmp_path, change, SHOP | {"access.py": ACCESS}, settings={})).output
@@ -45,6 +46,7 @@ async def test_lazy_work_is_not_proven(tmp_path, change, why):
     assert why in output["gaps"][0]
 
 
+@pytest.mark.slow
 async def test_the_receipt_says_what_is_not_run_and_what_survives(tmp_path):
     body = "if len(title) < 3:\n        return 'short'\n    return title.lower()"
     output = (await verify(tmp_path, slug(body, "assert shop.slug('Hello') == 'hello'"), settings={})).output
@@ -54,6 +56,7 @@ async def test_the_receipt_says_what_is_not_run_and_what_survives(tmp_path):
     assert {"Not run: shop.py:11", "Survived: shop.py:10, `<` as `<=`"} <= set(lines)
 
 
+@pytest.mark.slow
 async def test_a_change_with_no_line_to_measure_says_so(tmp_path):
     test = "import shop\n\n\ndef test_math():\n    assert shop.math.floor(1.5) == 1\n"
     change = {"shop.py": f"import math\n{WRONG}", "tests/test_math.py": test}
@@ -72,6 +75,7 @@ async def test_a_cache_that_earlier_tests_filled_hides_nothing(tmp_path):
     assert (output["proof"], output["gaps"]) == ("proven", [])
 
 
+@pytest.mark.slow
 async def test_new_tests_that_never_reach_the_change_prove_nothing(tmp_path):
     old = "import rates\n" + "".join(f"\n\ndef test_{k}():\n    assert rates.rate()\n" for k in "ab")
     new = old + "\n\ndef test_new():\n    assert '7' in open('rates.py').read()\n"
@@ -81,6 +85,7 @@ async def test_new_tests_that_never_reach_the_change_prove_nothing(tmp_path):
     assert output["gaps"] == ["The tests that went from red to green run none of the changed functions."]
 
 
+@pytest.mark.slow
 async def test_a_removed_check_that_no_test_notices_is_named(tmp_path):
     guarded = "def delete(user):\n    if user != 'admin':\n        raise PermissionError\n    return 'gone'\n"
     test = "import access\n\n\ndef test_delete():\n    assert access.delete('admin') == 'gone'\n"
@@ -97,12 +102,14 @@ async def test_tests_for_existing_code_are_judged_by_the_wrong_versions_that_the
     assert output["mutants"]["caught"] == output["mutants"]["tried"] > 0
 
 
+@pytest.mark.slow
 async def test_the_number_of_wrong_versions_is_bounded_and_what_is_off_is_said(tmp_path):
     output = (await verify(tmp_path, FIX, settings={"mutants": 1, "coverage": False})).output
     assert (output["proof"], output["mutants"]["tried"]) == ("proven", 1)
     assert output["not_checked"] == ["Coverage was switched off."]
 
 
+@pytest.mark.slow
 async def test_code_that_runs_once_is_not_left_to_the_test_that_ran_it_first(tmp_path):
     test = "def test_{}():\n    import rates\n\n    assert rates.RATES.get({!r}) == {}\n"
     base = {"rates.py": "RATES = {\n    'a': 1,\n}\n", "tests/test_a.py": test.format("a", "a", 1)}

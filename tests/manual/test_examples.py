@@ -6,17 +6,20 @@ from tests.manual.pages import PAGES
 from tests.manual.reader import follow
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_reader_can_follow_the_page(page, tmp_path):
     follow(page.read_text("utf-8"), tmp_path)
 
 
+@pytest.mark.slow
 def test_a_page_is_one_session(tmp_path):
     page = "```sh\ncd manuals; id=a\n```\nThen:\n```sh\ndoggedly ask 'Why  not?' --id $id > said.txt\n```\n"
     assert follow(page, tmp_path) == ["doggedly ask 'Why  not?' --id a"]
     assert (tmp_path / "home/shop/manuals/said.txt").read_text() == "Copper Pot: cook it well."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("language", "example", "complaint"),
     [

@@ -55,6 +55,7 @@ def each(kind, connect):
     return partial(connect, name, official=official)
 
 
+@pytest.mark.slow
 async def test_text_usage_and_output_limit(each, kind):
     model, server = each([Say("Hi", usage=(70, 5))])
     reply = await model.send(ask(temperature=0))
@@ -83,6 +84,7 @@ async def test_a_tool_loop_survives_storage(each):
     assert seen.messages[1].tool_calls[0] == ("write", {"content": content})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["anthropic", "responses"])
 async def test_a_conversation_can_move_to_another_model(each, connect, first):
     earlier, _ = connect(f"{MODELS[first][0]}:older", [calls(("write", {}), text="So")], official=True)
@@ -94,6 +96,7 @@ async def test_a_conversation_can_move_to_another_model(each, connect, first):
     assert "signature" not in sent and "sealed" not in sent
 
 
+@pytest.mark.slow
 async def test_a_cut_structured_reply_is_returned_as_cut_and_billed(each, kind):
     model, server = each([Say('{"steps": ["a", "ha', finish="length", usage=(9, 321))])
     reply = await model.send(ask(schema=portable_schema(Plan)))
@@ -104,11 +107,13 @@ async def test_a_cut_structured_reply_is_returned_as_cut_and_billed(each, kind):
     assert ("maxItems" in seen.schema["properties"]["steps"]) == (kind not in ("anthropic", "responses"))
 
 
+@pytest.mark.slow
 async def test_a_cut_tool_call_is_not_a_stop(each):
     model, _ = each([Say(tool_calls=[("write", {"content": "ha"})], finish="length")])
     assert (await model.send(ask(tools=[WRITE]))).finish == "length"
 
 
+@pytest.mark.slow
 async def test_an_unknown_ending_is_not_a_stop(each, kind):
     model, _ = each([Say("Half a sen", ending="tired")])
     reply = await model.send(ask())
@@ -144,6 +149,7 @@ async def test_refusal(each):
     assert (await model.send(ask(schema=portable_schema(Plan)))).finish == "refusal"
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("kind", ["responses", "deepseek", "compatible"])
 @pytest.mark.parametrize("written", ['{"content": oops', '{"content": "half a fi'])
 async def test_malformed_arguments_are_kept_and_can_be_answered(each, written):
@@ -155,6 +161,7 @@ async def test_malformed_arguments_are_kept_and_can_be_answered(each, written):
     assert (await model.send(ask(history, tools=[WRITE]))).text == "Sorry"
 
 
+@pytest.mark.slow_cases
 async def test_a_server_that_refuses_schemas_gets_it_in_the_prompt(each):
     model, server = each([Fail(400, "json_schema is not supported"), "{}", "{}"])
     for _ in range(2):
@@ -164,6 +171,7 @@ async def test_a_server_that_refuses_schemas_gets_it_in_the_prompt(each):
         assert not any(seen.body.get(key) for key in ("response_format", "output_config", "format", "text"))
 
 
+@pytest.mark.slow_cases
 async def test_each_failure_is_one_request_with_the_right_action(each):
     cases = [
         (Fail(429), "retry"),
@@ -193,6 +201,7 @@ async def test_each_failure_is_one_request_with_the_right_action(each):
         assert (caught.value.billed, caught.value.busy) == (False, fail.status in (429, 529)), fail
 
 
+@pytest.mark.slow_cases
 async def test_timeout(each):
     model, _ = each([Say("late", delay=60)], request_timeout=0.1)
     with pytest.raises(ProviderError, match="request_timeout") as caught:
@@ -208,6 +217,7 @@ async def test_a_server_that_is_down(each):
     assert (caught.value.action, caught.value.billed) == ("retry", False)
 
 
+@pytest.mark.slow
 async def test_a_wrong_key_is_named_but_never_shown(each, monkeypatch):
     monkeypatch.setenv("DOGGEDLY_API_KEY", "the-real-key")
     model, _ = each(key="another")
@@ -217,12 +227,14 @@ async def test_a_wrong_key_is_named_but_never_shown(each, monkeypatch):
     assert "the-real-key" not in str(caught.value)
 
 
+@pytest.mark.slow
 async def test_concurrent_requests_keep_their_replies(each):
     model, _ = each(lambda seen: seen.last)
     replies = await asyncio.gather(*(model.send(ask([HumanMessage(str(n))])) for n in range(12)))
     assert [reply.text for reply in replies] == [str(n) for n in range(12)]
 
 
+@pytest.mark.slow
 async def test_the_largest_default_reply_can_be_asked_for(each):
     model, _ = each(["ok"])
     info = await model.info()
@@ -235,6 +247,7 @@ async def test_the_largest_default_reply_can_be_asked_for(each):
 STREAMED = [kind for kind in MODELS if kind != "ollama"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", STREAMED)
 async def test_the_time_out_is_on_silence_and_not_on_a_slow_reply(each):
     model, server = each([Say("A slow reply.", pace=0.3)], request_timeout=1)
@@ -242,6 +255,7 @@ async def test_the_time_out_is_on_silence_and_not_on_a_slow_reply(each):
     assert server.requests[0].body["stream"] is True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", STREAMED)
 async def test_a_stream_that_breaks_off_is_billed_and_never_acted_on(each):
     model, _ = each([Say("So", tool_calls=[("write", {"content": "half of it"})], breaks=True)])
@@ -250,6 +264,7 @@ async def test_a_stream_that_breaks_off_is_billed_and_never_acted_on(each):
     assert (caught.value.action, caught.value.billed) == ("retry", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", STREAMED)
 async def test_a_server_that_does_not_stream_is_asked_once(each):
     model, server = each([calls(("write", {"content": "a"})), "Done"], streams=False)
@@ -257,6 +272,7 @@ async def test_a_server_that_does_not_stream_is_asked_once(each):
     assert ((await model.send(ask())).text, len(server.requests)) == ("Done", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", STREAMED)
 async def test_a_server_that_refuses_to_stream_is_asked_plainly(each):
     model, server = each([Fail(400, "stream is not supported"), "Hi"])

@@ -40,6 +40,7 @@ async def failure(model, request=None):
     return caught.value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "pages", "settings", "expected"),
     [
@@ -110,6 +111,7 @@ async def test_a_model_without_tools_says_what_to_do(connect):
         assert "--edit-format whole" in str(await failure(model, ask(tools=[TOOL])))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "fail", "action"),
     [
@@ -125,6 +127,7 @@ async def test_error_codes(connect, name, fail, action):
     assert (await failure(connect(name, [fail])[0])).action == action
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("name", ["anthropic", "openai", "deepseek", "ollama:m"])
 async def test_retry_after(connect, name):
     values = ["7", formatdate(time.time() + 3600, usegmt=True), "soon", "nan", "-3"]
@@ -133,6 +136,7 @@ async def test_retry_after(connect, name):
     assert waits == [7, pytest.approx(3600, abs=300), None, None, 0]
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("complaint", "gone"),
     [
@@ -267,6 +271,7 @@ async def test_geminis_quota_for_a_minute_is_waited_for(connect, quota, action, 
     assert (error.action, error.retry_after) == (action, wait)
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("name", "fail"),
     [
@@ -314,6 +319,7 @@ async def test_rich_tool_schemas_reach_the_model(connect):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "role", "effort", "key", "sent"),
     [

@@ -84,6 +84,7 @@ def ask(text, max_output=100, **options):
     return Request(role="coder", messages=[HumanMessage(text)], max_output=max_output, **options)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.tuples(st.lists(st.integers(1, 2), min_size=1), st.integers(1, 40)), max_size=4),
     st.sampled_from([0, 600]),

@@ -35,6 +35,7 @@ def read(content, **fields):
     ).message
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("text", "answer"),
     [

@@ -81,6 +81,7 @@ def test_checking_a_name_loads_no_client():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", SERVED)
 async def test_an_endpoint_gets_only_the_key_meant_for_it(provider, connect, monkeypatch):
     async def headers(**settings):

@@ -110,6 +110,7 @@ async def test_it_signs_in_streams_and_is_counted_and_priced(name, serve):
     assert list(server.requests[1].schema["properties"]) == ["approved"]
 
 
+@pytest.mark.slow
 async def test_each_failure_is_one_request_with_the_right_action(serve):
     cases = [
         (Fail(429), ("retry", False)),
@@ -126,6 +127,7 @@ async def test_each_failure_is_one_request_with_the_right_action(serve):
         assert ((error.action, error.billed), len(server.requests)) == (expected, number), (reply, str(error))
 
 
+@pytest.mark.slow
 async def test_an_endpoint_of_the_users_own_gets_no_credentials(name, monkeypatch):
     for variable in ("AWS_BEARER_TOKEN_BEDROCK", "AWS_SESSION_TOKEN"):
         monkeypatch.setenv(variable, SECRET)
@@ -142,6 +144,7 @@ async def test_the_effort_is_sent(serve):
     assert '"high"' in json.dumps(server.requests[0].body).lower()
 
 
+@pytest.mark.slow
 async def test_another_models_untidy_history_is_accepted(serve):
     history = [HumanMessage("Go"), AIMessage(""), HumanMessage("Go on"), HumanMessage("Now")]
     made = [("look", "functions.look:0"), ("functions.look", "call_0"), ("", "call_0"), ("look", "x" * 90)]
@@ -159,6 +162,7 @@ async def test_another_models_untidy_history_is_accepted(serve):
     )
 
 
+@pytest.mark.slow
 async def test_a_tool_schema_as_mcp_servers_write_them_arrives_whole(serve):
     fields = {
         "level": {"type": "integer", "enum": [101, 102]},
@@ -174,6 +178,7 @@ async def test_a_tool_schema_as_mcp_servers_write_them_arrives_whole(serve):
     assert [number for number in range(101, 106) if str(number) not in sent] == []
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     "family",
     [
@@ -209,6 +214,7 @@ UPSTREAM = {"code": 429, "message": "Provider returned error", "metadata": {"raw
 UNKNOWN_FIELD = {"loc": ["body", "seed"], "msg": "Extra inputs are not permitted"}
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("provider", "fail", "action", "words"),
     [
@@ -231,6 +237,7 @@ async def test_a_providers_own_errors(connect, monkeypatch, provider, fail, acti
     assert ("busy" if error.busy else error.action, words in str(error)) == (action, True), str(error)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("provider", "fail", "finish"),
     [
@@ -314,6 +321,7 @@ IN_A_STREAM = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", IN_A_STREAM)
 async def test_an_error_after_a_200_means_what_its_status_would(connect, monkeypatch, provider):
     monkeypatch.setenv("AWS_REGION", "us-east-1")
@@ -334,6 +342,7 @@ async def test_an_error_after_a_200_means_what_its_status_would(connect, monkeyp
 FILTERED = "Output blocked by content filtering policy"
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("provider", "early", "late"),
     [
@@ -361,6 +370,7 @@ async def test_a_filter_refuses_one_reply_and_only_what_was_written_is_charged(
         assert charged == ((True, 20) if isinstance(each, Say) else (False, 0))
 
 
+@pytest.mark.slow
 async def test_no_cloud_takes_an_unknown_ending_for_a_stop(name, serve):
     endings = {"OTHER": "invalid", "MISSING_THOUGHT_SIGNATURE": "invalid", "TOO_MANY_TOOL_CALLS": "invalid"}
     endings |= {"ESCALATION": "refusal", "CONTINUATION": "length"}
@@ -369,6 +379,7 @@ async def test_no_cloud_takes_an_unknown_ending_for_a_stop(name, serve):
     assert found == (dict.fromkeys(endings, "length") if name.startswith("azure") else endings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["anthropic:{}", "vertex:{}", "bedrock:global.anthropic.{}"])
 async def test_claude_thinks_adaptively_when_given_an_effort(connect, monkeypatch, form):
     monkeypatch.setenv("AWS_REGION", "us-east-1")
@@ -397,6 +408,7 @@ def profile_of(model):
     return {f"/inference-profiles/{PROFILE}": found}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arn", [PROFILE, "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-opus-4-8"]
 )
@@ -409,6 +421,7 @@ async def test_a_bedrock_profile_streams_and_is_priced_as_its_model(monkeypatch,
     assert server.requests[0].body["stream"] is True
 
 
+@pytest.mark.slow
 async def test_a_dollar_cap_stops_a_profile_of_an_unpriced_model_before_any_call(monkeypatch):
     monkeypatch.setenv("AWS_REGION", "us-east-1")
     with ModelServer(pages=profile_of("anthropic.claude-unheard-of")) as server:
@@ -447,6 +460,7 @@ def test_a_given_price_bills_cache_writes_at_the_providers_rate(model, rate):
         assert cost(Tokens(input=3000, cache_write=2000, cache_write_1h=1000)) == pytest.approx(1 + rate + 2)
 
 
+@pytest.mark.slow
 async def test_a_whole_build_with_a_second_attempt(name, serve, tmp_path):
     honest = crew(task("one"))
 
@@ -535,6 +549,7 @@ def test_prices_behind_the_openai_client_and_for_cached_tokens():
     assert cost("openai:m", "http://localhost", prices=own) == pytest.approx(0.0015)
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("name", ["gemini", "vertex"], indirect=True)
 @pytest.mark.parametrize("called", ["1password_get", "-v", "3" * 64])
 async def test_gemini_can_use_a_tool_whose_name_it_would_refuse(serve, called):

@@ -38,6 +38,7 @@ async def test_an_earlier_release_s_run_takes_a_follow_up(stored):
     assert (run.status, run.output["answer"], run.output["notes"]) == ("succeeded", "In Lisbon.", [])
 
 
+@pytest.mark.slow
 def test_a_run_replays_with_its_critic_and_its_follow_up(docs, home):
     model = scripted(SEARCH, writer={"answer": said("In 1890.", 2)}, critic=judging())
     run = asyncio.run(follow_up(model, asyncio.run(research(model, docs=docs)), "Be brief."))

@@ -149,6 +149,7 @@ async def test_light_steps_use_the_summarizer(docs):
     assert len(run.output["claims"]) == 2
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("reply", "answer"),
     [

@@ -84,6 +84,7 @@ async def test_a_step_uses_an_earlier_answer(docs):
     assert run.output["steps"][1]["read"] == [f"{docs[0]}/voss.md"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limits", "count"), [({}, 3), ({"rounds": 0}, 1), ({"rounds": 9, "max_steps": 4}, 4)]
 )

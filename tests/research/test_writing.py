@@ -1,5 +1,7 @@
 """The draft, its checks, its one rewriting, and follow-ups."""
 
+import pytest
+
 import doggedly
 from tests.support.research import (
     BRIDGE,
@@ -126,6 +128,7 @@ async def test_a_report_that_is_too_long_goes_back(docs):
     assert "has 20 words, and 10 were asked for" in prompts(model, "writer")[1]
 
 
+@pytest.mark.slow
 async def test_a_follow_up_reuses_the_evidence_and_revises_the_report(docs):
     writer = in_turn({"answer": said("In 1890.", 2)}, report(said("Milk.", 3), said("In 1890.", 2)))
     model = scripted(SEARCH, plan(step("s1", "cheddar")), writer=writer, critic=judging())
@@ -153,6 +156,7 @@ async def test_a_follow_up_with_no_answer_leaves_the_earlier_report_on_offer(doc
     assert "In 1890." in prompts(model, "writer")[-1]
 
 
+@pytest.mark.slow
 async def test_a_follow_up_on_a_failed_run_tries_again(site):
     site.pages["/a"] = [Page(status=404), BRIDGE]
     again = plan(step("a", f"{site.url}/a", tool="fetch_url"))

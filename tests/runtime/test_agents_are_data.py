@@ -35,6 +35,7 @@ def names_in(source):
             yield node.value
 
 
+@pytest.mark.slow
 def test_shared_code_names_no_agent():
     found = {(place, name) for place, source in shared_files("*.py") for name in names_in(source)}
     assert found <= OTHER_SENSES

@@ -73,6 +73,7 @@ async def test_yes_approves_only_a_plan():
         assert [approval.question for approval in (await begin(client)).approvals] == ["Go on?"]
 
 
+@pytest.mark.slow
 async def test_langgraphs_own_interrupt_is_an_approval():
     async def native(context):
         return [interrupt("Name?"), interrupt({"question": "Sure?"})]

@@ -34,6 +34,7 @@ async def test_an_id_must_be_safe_as_a_path_and_a_branch(bad):
             await client.submit("mine", {}, id=bad)
 
 
+@pytest.mark.slow
 async def test_a_second_driver_is_refused_and_cancel_stops_the_first():
     started = asyncio.Event()
 

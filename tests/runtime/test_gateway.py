@@ -18,6 +18,7 @@ class Priced(ScriptedModel):
         return (tokens.input + tokens.output) / 1000
 
 
+@pytest.mark.slow
 async def test_a_spent_budget_waits_keeps_its_totals_and_resumes():
     model = ScriptedModel(list("abcde"))
     async with Client(model=model, agents=[agent(*[speak] * 5, parallel=True)]) as client:
@@ -31,6 +32,7 @@ async def test_a_spent_budget_waits_keeps_its_totals_and_resumes():
     assert (run.status, sorted(run.output["said"]), run.approvals) == ("succeeded", list("abcde"), [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [Budget(tokens=1000), Budget(usd=1)])
 async def test_parallel_calls_never_pass_the_limit(budget):
     model = Priced(lambda request: "x" * 3 * (min(request.max_output, 250) - 1))
@@ -66,6 +68,7 @@ async def test_a_dollar_cap_needs_a_price():
         assert await client.runs() == []
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("errors", "status", "requests"),
     [
@@ -85,6 +88,7 @@ async def test_provider_errors(errors, status, requests):
         assert (await client.work(run.id)).status == ("failed" if status == "failed" else "succeeded")
 
 
+@pytest.mark.slow
 async def test_a_call_in_flight_is_kept_when_another_branch_breaks():
     async def reply(request):
         if len(model.requests) == 2:
@@ -127,6 +131,7 @@ async def test_structured_output_gives_up():
 CLAUDE = "anthropic:claude-sonnet-5-5"
 
 
+@pytest.mark.slow
 async def test_calls_that_time_out_count_against_the_budget_and_show_in_the_receipt():
     with ModelServer(lambda seen: Say("late", delay=60)) as server:
         options = {"model": CLAUDE, "base_url": server.url, "request_timeout": 0.5}
@@ -139,6 +144,7 @@ async def test_calls_that_time_out_count_against_the_budget_and_show_in_the_rece
     assert "abandoned" in spent
 
 
+@pytest.mark.slow
 async def test_a_refused_request_costs_nothing_and_a_broken_stream_does():
     script = [Fail(500, headers={"retry-after": "0"}), Say("one two", breaks=True), "whole"]
     with ModelServer(script) as server:
@@ -164,6 +170,7 @@ async def test_a_call_that_was_in_flight_when_the_run_stopped_still_counts():
     assert "never answered" in spent and "no model calls" not in spent
 
 
+@pytest.mark.slow
 async def test_the_time_limit_ends_a_call_in_flight():
     async def hang(request):
         await asyncio.Event().wait()

@@ -40,6 +40,7 @@ async def notices(client, run):
     return [event.message async for event in client.events(run.id) if event.kind == "notice"]
 
 
+@pytest.mark.slow
 async def test_a_command_is_told_once_of_each_question_and_of_the_end(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with client_of(confirm, speak, notify="cat >> told") as client:

@@ -9,6 +9,7 @@ from doggedly.testing import ScriptedModel
 from examples import changelog
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["argument", "module:attribute", "entry point"])
 async def test_it_gets_budgets_approvals_events_and_resume(way, tmp_path, monkeypatch):
     name = "examples.changelog:agent" if way == "module:attribute" else "changelog"

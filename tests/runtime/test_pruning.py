@@ -94,6 +94,7 @@ async def test_a_link_is_not_followed(client, home, tmp_path):
     assert (tmp_path / "a.py").exists()
 
 
+@pytest.mark.slow
 async def test_in_a_folder_of_the_users_only_ours_is_removed_and_only_ours_is_private(home, tmp_path):
     def modes(*names):
         return {(home / name).stat().st_mode & 0o777 for name in names}
@@ -119,6 +120,7 @@ async def test_in_a_folder_of_the_users_only_ours_is_removed_and_only_ours_is_pr
     assert {name: modes(name) for name in theirs} == before
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("edit", [False, True])
 async def test_cancelling_removes_the_work_trees_but_not_a_persons_edits(home, edit):
     model = ScriptedModel([writes({"solution.py": "def double(x):\n    return x\n"})])

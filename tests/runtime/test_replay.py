@@ -72,6 +72,7 @@ def refunded(tmp_path):
     sys.path.remove(str(tmp_path))
 
 
+@pytest.mark.slow
 def test_a_build_reaches_the_same_tree_in_a_clone_that_has_moved_on(tmp_path, exported):
     repo = make_repo(tmp_path / "repo", FILES)
     script = {
@@ -146,6 +147,7 @@ async def gate(context):
 MINE = agent(speak, gate)
 
 
+@pytest.mark.slow
 def test_a_users_graph_needs_trust_and_gets_each_answer_in_its_turn(exported):
     async def converse():
         async with Client(model=ScriptedModel(["a"])) as client:
@@ -193,6 +195,7 @@ def unstarted(name, request):
     return asyncio.run(submit())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -120,6 +120,7 @@ async def test_nothing_outlives_the_command(run, nap):
     assert not running(nap)
 
 
+@pytest.mark.slow_cases
 async def test_nothing_outlives_a_timeout(run, nap):
     result = await run(f"{with_children(nap)}; {nap}", timeout=0.5)
     assert result.timed_out and result.exit_code == 137
@@ -146,6 +147,7 @@ asyncio.run(sandbox.run(command, pathlib.Path(tree), environment))
 """
 
 
+@pytest.mark.slow
 async def test_nothing_outlives_our_death(settings, tree, origin, nap):
     argv = [
         sys.executable,

@@ -37,6 +37,7 @@ async def port():
         yield server.sockets[0].getsockname()[1]
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("host", ["127.0.0.1", "me@localhost"])
 async def test_a_named_index_is_reached(run, port, host, monkeypatch):
     need("curl")
@@ -112,6 +113,7 @@ print(asyncio.run(sandbox.run("getent ahostsv4 index.test", pathlib.Path("tree")
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", ["127.0.0.53", "::1"])
 def test_a_resolver_on_loopback_answers(run, tmp_path, address):
     """On a host of the test's own, whose network leads nowhere."""

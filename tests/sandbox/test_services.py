@@ -27,6 +27,7 @@ def run(tmp_path):
     return start
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 async def test_a_server_that_stays_is_waited_for_and_ends_with_the_command(run, sandbox):
     server = f'{sys.base_prefix}/bin/python3 -c "{LISTEN}"'
@@ -37,6 +38,7 @@ async def test_a_server_that_stays_is_waited_for_and_ends_with_the_command(run, 
     assert not running("300.25")
 
 
+@pytest.mark.slow
 async def test_postgresql_is_ready_only_when_its_whole_command_has_ended(run):
     found = glob.glob("/usr/lib/postgresql/*/bin/initdb") or [os.path.realpath(need("initdb"))]
     service = (

@@ -3,6 +3,7 @@
 import json
 from urllib.parse import quote
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -38,6 +39,7 @@ KEYS = {
 }
 
 
+@pytest.mark.slow
 def test_no_request_is_a_server_error(tmp_path):
     model = ScriptedModel(lambda _: "ok")
     with serving(

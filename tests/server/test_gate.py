@@ -10,6 +10,7 @@ def api():
         yield caller
 
 
+@pytest.mark.slow
 def test_every_route_but_health_needs_the_token(api):
     paths = api.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path, methods in paths.items() for method in methods if path != "/health"]

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,6 +34,7 @@ def test_lines_past_the_limit_are_counted():
     assert (file.added, len(file.lines), file.left_out) == (rendering.MAX_LINES, rendering.MAX_LINES, 1)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.text("ab\"'#/*<>\\ \t\f\ufeff{}1", max_size=12), max_size=8),
     st.sampled_from(["py", "js", "html"]),

@@ -19,6 +19,7 @@ from tests.support.sandbox import sandbox_name
 from tests.support.squad import calc_repo, code, honest, task, writes
 
 
+@pytest.mark.slow
 def test_a_build_from_the_form_to_its_diff(page, stage):
     repo = calc_repo(stage.folder / "whole")
     script = honest(task("one"), task("spare"))
@@ -83,6 +84,7 @@ def test_verify_marks_its_evidence_on_the_changed_lines(page, stage):
     assert fits(page)
 
 
+@pytest.mark.slow
 def test_a_failed_build_shows_no_success_and_shows_the_attempt(page, stage):
     script = honest(task("one"), task("two", "one")) | {"coder:two": [writes(code("two", 99))]}
     request = {"goal": "Both.", "repo": str(calc_repo(stage.folder / "half")), "attempts": 1}
@@ -104,6 +106,7 @@ def test_a_failed_build_shows_no_success_and_shows_the_attempt(page, stage):
     expect(page.locator(".receipt")).to_contain_text(re.compile("this earlier result stands.*Proof: proven"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("presses", "status", "done", "states"),
     [
@@ -134,6 +137,7 @@ def test_a_stopped_builds_work_is_shown_and_can_be_taken(page, tmp_path, presses
     assert {file.stem for file in repo.glob("*.py")} == {"calc", *done}
 
 
+@pytest.mark.slow
 def test_steering_by_keyboard(page):
     model = ScriptedModel([ProviderError("wait_for_quota", MARKUP), "first", "second"])
     with serving(agent(confirm, speak, confirm), model=model) as api:
@@ -173,6 +177,7 @@ def test_steering_by_keyboard(page):
     expect(page.locator("#offline")).to_contain_text("does not answer")
 
 
+@pytest.mark.slow
 def test_a_long_timeline(page):
     async def chatter(context):
         for number in range(510):
@@ -185,6 +190,7 @@ def test_a_long_timeline(page):
         expect(page.locator("[data-kind=row] .said")).to_have_text([f"row {n}" for n in range(510)])
 
 
+@pytest.mark.slow
 def test_research_asks_when_told_to_and_its_report_leads_to_its_quotes(page, stage):
     (docs := stage.folder / "docs").mkdir()
     research.write_docs(docs)

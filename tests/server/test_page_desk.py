@@ -1,5 +1,6 @@
 """Questions, conversations and the desk's queue, in Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 import doggedly
@@ -14,6 +15,7 @@ LONG_ID = 1234567890123456789
 REFUND = [call("find_order", order_id=1001), call("issue_refund", order_id=1001, amount=249)]
 
 
+@pytest.mark.slow
 def test_a_double_click_answers_one_question(page):
     async def first(context):
         return (await context.ask("This?")).approved
@@ -32,6 +34,7 @@ def test_a_double_click_answers_one_question(page):
         assert len(api.reaches(run_id)["approvals"]) == 1
 
 
+@pytest.mark.slow
 def test_an_edit_is_checked_kept_and_recorded_and_touches_nothing_else(page, stage):
     api = stage.play([call("pay", order_id=LONG_ID, amount=249, memo="a\r\nb"), "Paid."])
     run_id = open_run(page, api, "ask", {"question": "Pay."})
@@ -59,6 +62,7 @@ def test_an_edit_is_checked_kept_and_recorded_and_touches_nothing_else(page, sta
     assert f"Paid 40.0 for {LONG_ID}." in stage.model.requests[-1].messages[-1].text
 
 
+@pytest.mark.slow
 def test_a_refund_is_shown_with_its_ticket_and_outlasts_a_cancellation(page, stage, refunds):
     api = stage.play({"router": ["refund"], "assistant": [*REFUND, "It is refunded.", REFUND[1]]})
     ticket = {"ticket": f"Hello,\nmy mixer is broken. {MARKUP[:44]}", "fields": {"sender": "bo@example.com"}}
@@ -81,6 +85,7 @@ def test_a_refund_is_shown_with_its_ticket_and_outlasts_a_cancellation(page, sta
     assert refunds() == [(1001, 249)]
 
 
+@pytest.mark.slow
 def test_staff_work_through_the_queue(page, stage, refunds):
     api = stage.play({"router": ["person", "legal"], "summarizer": ["Wants a job.", "Has a lawyer."]})
     for name in ("job", "lawyer"):
@@ -121,6 +126,7 @@ def test_a_batchs_rows_are_approved_and_answered_with_their_tickets_in_view(page
     assert "We will call." in (tmp_path / "in-triaged.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_conversation_keeps_its_turns_and_its_markdown_is_safe(page, stage):
     said = f"**Bold** [site](https://example.com) [bad](javascript:x) ![](https://example.com/a.png) {MARKUP}"
     api = stage.play([said, "- one\n- two"])
@@ -133,6 +139,7 @@ def test_a_conversation_keeps_its_turns_and_its_markdown_is_safe(page, stage):
     assert links == ["https://example.com/", "https://example.com/a.png"]
 
 
+@pytest.mark.slow
 def test_a_budget_offers_only_what_the_server_can_give(page, stage):
     api = stage.play(lambda request: call("search", number=len(request.messages)))
     run_id = open_run(page, api, "ask", {"question": "Go on.", "max_steps": 99}, budget={"calls": 13})
@@ -146,6 +153,7 @@ def test_a_budget_offers_only_what_the_server_can_give(page, stage):
     expect(badges(page)).to_have_text(["failed"])
 
 
+@pytest.mark.slow
 def test_back_and_a_new_tab_lose_nothing(page, stage):
     api = stage.play(["Hello."])
     run_id = api.start("ask", {"question": "Where am I?"})
@@ -168,6 +176,7 @@ def test_back_and_a_new_tab_lose_nothing(page, stage):
     expect(page.get_by_label("Reply")).to_have_value("Half a thought")
 
 
+@pytest.mark.slow
 def test_a_restart_of_the_server_loses_nothing(page):
     with ModelServer(["Hello.", "Still here."]) as models:
         options = ["--model", "ollama:any", "--base-url", models.url]
@@ -185,6 +194,7 @@ def test_a_restart_of_the_server_loses_nothing(page):
             expect(page.locator(".message.agent")).to_contain_text(["Hello.", "Still here."])
 
 
+@pytest.mark.slow
 def test_the_start_form_shows_what_is_wrong_in_its_own_words(page, stage):
     api = stage.play({"writer": ["Blue."], "critic": [{"notes": "", "verdict": "approve"}]})
     visit(page, api, "#/new?agent=research")

@@ -95,6 +95,7 @@ def test_callers_name_no_code_endpoint_sandbox_or_other_model():
         assert api.get("/api/runs").json()["runs"] == []
 
 
+@pytest.mark.slow
 def test_a_callers_model_survives_a_wait():
     with ModelServer(["hi"]) as models:
         settings = {"model": "ollama:usual", "base_url": models.url}
@@ -119,6 +120,7 @@ def test_no_approval_lifts_a_budget_past_the_operators():
         assert api.act(run_id, "answer", approve=False).json()["status"] == "failed"
 
 
+@pytest.mark.slow
 def test_a_run_that_reaches_further_takes_a_plain_answer_but_no_words():
     run = doggedly.run(agent(confirm), {}, sandbox="none")
     with serving(agent(confirm)) as api:
@@ -143,6 +145,7 @@ async def test_the_reach_of_a_stored_input(tmp_path, monkeypatch):
         Policy(offers=offers, repositories=[tmp_path / "other"]).check_reach(plain, settings)
 
 
+@pytest.mark.slow
 def test_the_operators_desk_and_tools_serve_callers(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_DB", str(tmp_path / "shop.db"))
     shop = Path(__file__).parents[2] / "examples/shop"

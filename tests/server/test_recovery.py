@@ -34,6 +34,7 @@ def said(api, run_id):
     return [event["message"] for event in api.events(run_id, params={"follow": False})]
 
 
+@pytest.mark.slow
 def test_tries_are_bounded_and_a_restart_earns_one_more(monkeypatch):
     monkeypatch.setattr(dispatch, "BACK_OFF", (0, 0))
     model = ScriptedModel([*[ProviderError("stop", "Wrong key.")] * 3, "ok"])
@@ -46,6 +47,7 @@ def test_tries_are_bounded_and_a_restart_earns_one_more(monkeypatch):
         api.reaches(run_id, "succeeded")
 
 
+@pytest.mark.slow
 def test_a_try_waits_for_its_time():
     model = ScriptedModel([ProviderError("stop", "Wrong key."), "ok"])
     with serving(agent(speak), model=model) as api:
@@ -57,6 +59,7 @@ def test_a_try_waits_for_its_time():
         assert api.reaches(run_id)["status"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_run_that_cannot_begin_says_why():
     with serving(agent(confirm)) as api:
         api.reaches(run_id := api.start())
@@ -65,6 +68,7 @@ def test_a_run_that_cannot_begin_says_why():
         assert "version 1" in api.reaches(run_id)["reason"]
 
 
+@pytest.mark.slow
 def test_a_restart_takes_its_own_runs_and_no_others():
     with serving(agent(speak), model=ScriptedModel(never), concurrency=2) as api:
         own, taken, queued = [api.start() for _ in range(3)]
@@ -144,6 +148,7 @@ def test_a_queue_that_was_away_is_told_later_and_only_once():
         assert queue.told == ["late", "cancel late"]
 
 
+@pytest.mark.slow
 def test_the_command_survives_kill_and_pays_for_no_finished_call_again():
     with ModelServer(["one", Say("lost", delay=600), "two"]) as models:
         options = ["--model", "ollama:any", "--base-url", models.url]

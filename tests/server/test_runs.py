@@ -2,6 +2,7 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from doggedly.base.errors import ProviderError
@@ -100,6 +101,7 @@ def test_resume_after_a_quota():
         assert api.reaches(run_id)["status"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_concurrency_is_bounded_and_a_cancel_frees_a_place(monkeypatch):
     monkeypatch.setattr(dispatch, "SECONDS", 0.02)
     monkeypatch.setattr(service, "MAX_QUEUED", 1)
@@ -112,6 +114,7 @@ def test_concurrency_is_bounded_and_a_cancel_frees_a_place(monkeypatch):
         api.reaches("next", "running")
 
 
+@pytest.mark.slow
 def test_events_stream_live_and_resume_from_the_last_id(monkeypatch):
     monkeypatch.setattr(streams, "MAX_STREAMS", 1)
     release = threading.Event()
@@ -145,6 +148,7 @@ def test_a_graph_comes_with_its_subgraphs():
         assert api.get("/api/agents/os:getcwd/graph").status_code == 404
 
 
+@pytest.mark.slow
 def test_the_fix_loop_is_drawn_under_a_node_that_exists():
     with serving() as api:
         for name in ("build", "solve"):

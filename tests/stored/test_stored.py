@@ -26,6 +26,7 @@ def folder(request, tmp_path, monkeypatch):
     sys.modules.pop("shop", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", AGENTS)
 async def test_a_waiting_run_ends_as_its_finished_twin_did(folder, agent):
     run = await carry_on(f"{agent}-waiting", scenes(folder)[agent], folder / "home")
@@ -47,6 +48,7 @@ async def test_candidates_that_wait_for_a_budget_go_on(folder):
     assert [each["outcome"] for each in run.output["tasks"][0]["candidates"]] == ["chosen", "passed"]
 
 
+@pytest.mark.slow
 def test_every_run_can_be_looked_at(folder):
     def printed(*words):
         result = CliRunner().invoke(cli, words, catch_exceptions=False)
@@ -76,6 +78,7 @@ def test_a_finished_run_is_replayed_or_else_imported(folder, agent, request):
     assert (said in result.stderr, (folder / "shop.db").exists()) == (True, False)
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("agent", AGENTS)
 async def test_the_same_input_under_the_same_id_is_still_the_same_run(folder, agent):
     async with Client() as client:

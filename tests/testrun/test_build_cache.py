@@ -38,6 +38,7 @@ async def seen(it, name=None):
     return (await it.run({"name": f"{name}\n"} if name else None))["output"].split()
 
 
+@pytest.mark.slow
 async def test_only_the_base_writes_to_the_cache(project, sandbox, home):
     it = await project({"name": "base\n"}, command=TOOL, sandbox=sandbox)
     assert await seen(it, "first") == ["base"]
@@ -84,6 +85,7 @@ async def test_a_suite_of_the_first_release_has_no_cache_and_runs(project):
     assert await seen(it) == ["base"]
 
 
+@pytest.mark.slow
 async def test_cargo_builds_what_changed_however_old_the_file_is(project, sandbox):
     need("cargo")
     it = await project(CRATE, sandbox=sandbox)
@@ -98,6 +100,7 @@ async def test_cargo_builds_what_changed_however_old_the_file_is(project, sandbo
     assert await it.statuses() == {"src/lib.rs::one": "passed"}
 
 
+@pytest.mark.slow
 async def test_cmake_sees_a_changed_source_and_a_changed_default(project):
     need("cmake")
     it = await project(CMAKE | {"Makefile": "test:\n\ttrue\n"}, sandbox="bubblewrap")

@@ -28,6 +28,7 @@ def test_pairs(one, other, expected):
 IDS = st.lists(st.from_regex(r"[+~-]f::[ab]\[[0-3xy]\]", fullmatch=True), unique_by=lambda word: word[1:])
 
 
+@pytest.mark.slow
 @given(IDS, IDS)
 def test_aligning_loses_no_result(one, other):
     one, other = report(" ".join(one)), report(" ".join(other))

@@ -41,6 +41,7 @@ async def test_launchers_are_dropped(project, given, command):
     assert (await project({"test_a.py": ""}, command=given)).suite["command"] == command
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "expected"),
     [

@@ -2,6 +2,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.coverage import EVERY_LINE, marked
 from tests.support.needs import need
 
@@ -11,6 +13,7 @@ def marks(report):
     return {t: (r["status"], r["file"], "broken" in r, "unloaded" in r) for t, r in report["results"].items()}
 
 
+@pytest.mark.slow
 async def test_go(project):
     need("go")
     head = 'import "testing"\n'
@@ -187,6 +190,7 @@ async def test_cargo_selection_and_crashes_in_a_folder(project):
     }
 
 
+@pytest.mark.slow
 async def test_cargo_coverage(project):
     major = re.search(r"LLVM version: (\d+)", subprocess.check_output([need("rustc"), "-vV"], text=True))[1]
     tools = Path(need(f"llvm-cov-{major}")).parent

@@ -50,6 +50,7 @@ def snapshot(folder):
     return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("style", "sandbox"),
     [("pth", "bubblewrap"), ("copy", "bubblewrap"), ("pth", "none"), ("finder", "none")],
@@ -109,6 +110,7 @@ async def test_cargo_credentials_stay_hidden(project, tmp_path, monkeypatch):
     assert [path for path in readable if path.startswith(str(tmp_path))] == [str(tmp_path / "cargo/registry")]
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("line", "shared"),
     [
@@ -160,6 +162,7 @@ async def test_refusals(project, options, message):
         await project(TEST, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 async def test_setup_runs_once_and_what_it_made_is_offered(project, sandbox):
     setup = (
@@ -225,6 +228,7 @@ async def test_a_setup_that_failed_or_was_stopped_starts_again(project, home, mo
     assert any(path.endswith("/half") for path in (await detect("true"))["environment"]["readable"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("needs", "loaded"), [("requests", False), ("langsmith", True)])
 async def test_our_own_pytest_plugin_is_loaded_only_for_a_project_that_may_use_it(project, needs, loaded):
     found = "pytestconfig.pluginmanager.hasplugin('langsmith_plugin')"

@@ -86,6 +86,7 @@ async def js(request, project):
     return it, runner
 
 
+@pytest.mark.slow
 async def test_results(js):
     report = await js[0].run()
     results = {test.removeprefix("test/"): result for test, result in report["results"].items()}
@@ -108,6 +109,7 @@ async def test_results(js):
     assert report["problem"] is None
 
 
+@pytest.mark.slow_cases
 async def test_selection_and_tampering(js):
     it, runner = js
     select = ["test/a.test.js > sums > passes"]
@@ -125,6 +127,7 @@ async def test_a_file_that_exits_early_shows_nothing(project):
     assert await it.statuses({"code.js": "process.exit(0)"}) == {}
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 async def test_a_workspace_imports_the_changed_package(project, sandbox):
     need("node")
@@ -152,6 +155,7 @@ async def test_a_missing_runner_says_the_fix(project):
     assert "npm install" in report["problem"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runner", "head", "equal", "end"),
     [
@@ -219,6 +223,7 @@ COMMONJS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "files", "module"),
     [
@@ -239,6 +244,7 @@ async def test_coverage(project, command, files, module):
     assert report["exit_code"] == 0, report["output"]
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("start", "measured"),
     [("", True), (", { env: {} }", False), (', { input: "kill" }', False)],
@@ -252,6 +258,7 @@ async def test_code_in_another_process_is_measured_or_left_out(project, start, m
     assert coverage["files"] == ({"tool.js": {"run": [1], "missed": []}} if measured else {})
 
 
+@pytest.mark.slow
 async def test_a_hidden_runner_is_found_and_its_files_are_not_altered(project):
     test = 'test("a", () => expect(1).toBe(1));\n'
     wrapper = (

@@ -7,6 +7,7 @@ REPORT = """<?xml version="1.0"?><testsuites><testsuite name="s" file="t.c">
 STATUSES = {"A::ok": "passed", "s::off": "skipped", "A::bad": "failed"}
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("command", "variables"),
     [
@@ -34,6 +35,7 @@ async def test_a_committed_report_is_not_believed(project):
     assert report == {"named": False, "results": {}, "exit_code": 3, "output": "hello\n", "problem": None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "problem"),
     [

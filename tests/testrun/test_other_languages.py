@@ -82,6 +82,7 @@ BUILDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", BUILDS)
 async def test_maven_and_gradle(project, tool):
     need(tool)
@@ -135,6 +136,7 @@ end
     assert "canary" in (await it.run({"lib/cart.rb": patch}))["problem"]
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("library", "base"), [("minitest/autorun", "Minitest::Test"), ("test/unit", "Test::Unit::TestCase")]
 )
@@ -160,6 +162,7 @@ end
     assert (list(marks(alone)), alone["exit_code"]) == (["test/a_test.rb"], 1)
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("command", ["phpunit --stop-on-failure tests", "php /usr/bin/phpunit tests"])
 async def test_phpunit(project, command):
     need("phpunit")
@@ -203,6 +206,7 @@ async def test_prove(project):
     assert "api/t/b.t" not in await it.statuses(only=["api/t/a.t"])
 
 
+@pytest.mark.slow
 async def test_any_command_that_prints_tap(project):
     need("perl")
     it = await project({"a.t": PERL}, command="perl a.t")

@@ -91,6 +91,7 @@ def survives(read, text):
         assert b"\\u0000" not in stored.encode().replace(b"\\\\", b"")
 
 
+@pytest.mark.slow
 @each_format
 @given(tests=tests_)
 def test_every_result_comes_back_in_order_and_apart(name, tests):
@@ -101,6 +102,7 @@ def test_every_result_comes_back_in_order_and_apart(name, tests):
     assert findings.problem is None
 
 
+@pytest.mark.slow
 @each_format
 @given(tests=tests_, at=st.integers(0, 300), cut=st.integers(0, 20), junk=nasty)
 def test_a_damaged_report(name, tests, at, cut, junk):

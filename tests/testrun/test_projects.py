@@ -154,6 +154,7 @@ async def test_a_linked_program_comes_with_its_package_and_without_its_neighbour
     assert (await it.run())["output"].split() == ["mine", "pnpm"]
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("installs", "settings", "expected"),
     [

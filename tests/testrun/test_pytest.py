@@ -77,6 +77,7 @@ async def test_every_kind_of_result_is_named_and_no_option_hides_one(project):
     assert "'brand_new'" in results["test_b_module.py"]["message"].splitlines()[0]
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     "command",
     [
@@ -136,6 +137,7 @@ def one(): return 0
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "problem"),
     [
@@ -165,6 +167,7 @@ async def test_only_narrows_and_never_widens(project):
     assert await it.statuses(only=["tests/test_a.py", "other/test_c.py"]) == ONE_PASSES
 
 
+@pytest.mark.slow
 async def test_xdist(project):
     it = await project(ONE | {"tests/test_b.py": "import absent\n"}, command="pytest -p xdist.plugin -n 2 -x")
     assert await it.statuses() == ONE_PASSES | {"tests/test_b.py": "failed"}
@@ -178,6 +181,7 @@ async def test_a_conftest_that_does_not_import_is_an_unloaded_result(project):
     assert result["message"].startswith("ImportError: cannot import name 'two'")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [None, "pytest tests"])
 async def test_no_tests_yet(project, command):
     assert await (await project({"code_.py": ""}, command=command)).statuses() == {}
@@ -188,6 +192,7 @@ async def test_bad_arguments_are_a_problem(project):
     assert "--no-such-option" in report["problem"]
 
 
+@pytest.mark.slow
 async def test_a_timeout_names_the_test(project, home):
     report = await (await project(ONE)).run(
         {"code_.py": "import time\ndef one(): time.sleep(99)\n"}, timeout=6
@@ -243,6 +248,7 @@ async def test_a_crash_is_told_from_an_assertion(project):
     assert {t for t, r in results.items() if r.get("crashed")} == {t for t in results if "crash" in t}
 
 
+@pytest.mark.slow
 async def test_select(project):
     it = await project({"code_.py": "", "test_k.py": KINDS, "test_other.py": "raise OSError\n"})
     chosen = ["test_k.py::test_fails", "test_k.py::TestSub::test_sub"]
@@ -251,6 +257,7 @@ async def test_select(project):
     assert renamed in await it.statuses(select=[renamed])
 
 
+@pytest.mark.slow
 async def test_bytecode_of_an_earlier_run_is_not_used(project):
     """The file keeps its size and its time, which is all that Python compares."""
     command = "touch -t 202001010000 code_.py; PYTHONDONTWRITEBYTECODE= pytest"

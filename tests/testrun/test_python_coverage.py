@@ -62,6 +62,7 @@ def marked(mark):
     return [number for number, line in enumerate(SHOP.split("\n"), 1) if line.endswith(f"# {mark}")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "prefix"),
     [
@@ -87,6 +88,7 @@ async def test_lines_and_the_tests_that_ran_them(project, command, prefix):
     assert "a.js" in report["coverage"]["unmeasured"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "why"),
     [
@@ -102,6 +104,7 @@ async def test_what_cannot_be_seen_is_not_called_missed(project, call, why):
     assert why in report["coverage"]["unmeasured"]
 
 
+@pytest.mark.slow
 async def test_an_installed_copy_counts_only_if_it_is_the_same(project):
     test = 'import sys\nsys.path.insert(0, "site-packages")\nimport idle\ndef test(): idle.f()\n'
     files = {"idle.py": FILES["idle.py"], "site-packages/idle.py": FILES["idle.py"], "test_a.py": test}
@@ -127,6 +130,7 @@ def test_real_modules_compile_with_probes_and_keep_their_docstrings():
         assert docstring is None or "__doc__" in code.co_names
 
 
+@pytest.mark.slow
 async def test_a_run_that_fails_only_when_measured_is_repeated(project):
     test = "import idle\nassert not idle.f.__code__.co_names\ndef test(): pass\n"
     report = await (await project({"idle.py": FILES["idle.py"], "test_a.py": test})).run(

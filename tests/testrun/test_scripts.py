@@ -18,6 +18,7 @@ async def test_a_command_is_followed_through_make_npm_and_scripts(tmp_path):
     assert "build.js" not in command
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

@@ -1,4 +1,5 @@
 TESTS = """
+import pytest
 import unittest, code_
 class A(unittest.TestCase):
     def test_a_fails(self): self.assertEqual(code_.one(), 2)
@@ -47,6 +48,7 @@ async def test_only(project):
     assert await it.statuses(only=["tests/test_missing.py"]) == {"test_missing": "failed"}
 
 
+@pytest.mark.slow
 async def test_tampering_and_dying(project):
     it = await project(FILES, command=COMMAND)
     patch = "import unittest\nunittest.TestCase.assertEqual = print\none = int\n"

@@ -74,6 +74,7 @@ def script(tmp_path):
     return tmp_path / "server.py"
 
 
+@pytest.mark.slow
 async def test_a_stdio_server_is_used_and_then_stopped(script, monkeypatch):
     monkeypatch.setenv("PASSED", "yes")
     monkeypatch.setenv("PRIVATE", "secret")
@@ -106,6 +107,7 @@ async def test_a_server_that_dies_interrupts_the_run(script):
     assert "went away" in run.reason
 
 
+@pytest.mark.slow
 async def test_a_command_that_has_died_between_calls_is_started_again(script):
     pids = []
 
@@ -168,6 +170,7 @@ def forgetful(status):
             server.shutdown()
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(("status", "then"), [(404, "forget"), (404, "forget late"), (400, "forget")])
 async def test_a_dropped_session_is_replaced_and_nobody_is_asked(status, then):
     later = [call("pay", to="bob"), call("pay", to="cy")]
@@ -215,6 +218,7 @@ def add(a: int) -> int:
     return -a
 
 
+@pytest.mark.slow
 async def test_clashing_names_structured_results_and_annotations(script):
     calls = [call("add", a=1), call("test_add_2", a=2, b=3), call("test_weather")]
     model = ScriptedModel([calls, call("test_charge")])
@@ -231,6 +235,7 @@ async def test_clashing_names_structured_results_and_annotations(script):
     assert [notice.rpartition(": ")[2] for notice in notices] == ["die, env.get, refund."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("over_http", "then"), [(False, "die"), (True, "die"), (True, "hang")])
 async def test_an_effect_with_no_result_goes_to_a_person_and_is_not_repeated(script, over_http, then):
     model = ScriptedModel([call("refund", then=then), "Done."])

@@ -42,6 +42,7 @@ class Slow:
         return "slow"
 
 
+@pytest.mark.slow
 async def test_a_waiting_run_holds_no_worker(open_client, queue, working, temporal):
     model = ScriptedModel(["first", "second"])
     client = await open_client(model=model, agents=[agent(speak, confirm)])
@@ -58,6 +59,7 @@ async def test_a_waiting_run_holds_no_worker(open_client, queue, working, tempor
     assert len(model.requests) == 2
 
 
+@pytest.mark.slow
 async def test_an_answer_that_arrives_as_the_activity_ends_is_not_lost(open_client, queue, working):
     client = await open_client(agents=[agent(confirm)])
     take_over = client.take_over
@@ -74,6 +76,7 @@ async def test_an_answer_that_arrives_as_the_activity_ends_is_not_lost(open_clie
         assert (await reaches(client, await send(client, queue), "succeeded")).output == {"said": [True]}
 
 
+@pytest.mark.slow
 async def test_an_interrupted_run_is_tried_again_but_not_for_ever(
     open_client, queue, working, temporal, monkeypatch
 ):
@@ -90,6 +93,7 @@ async def test_an_interrupted_run_is_tried_again_but_not_for_ever(
         assert (await reaches(client, run_id, "succeeded")).output == {"said": ["back"]}
 
 
+@pytest.mark.slow
 async def test_a_run_that_the_worker_cannot_start_says_why(open_client, queue, working):
     client = await open_client(agents=[agent(confirm)])
     async with working(await open_client()):
@@ -111,6 +115,7 @@ async def test_cancelling_stops_the_call_and_frees_the_worker(open_client, queue
     await queue.cancel("never-dispatched")
 
 
+@pytest.mark.slow
 async def test_draining_keeps_the_call_in_flight_and_hands_over_inside_a_subgraph(
     open_client, queue, working
 ):
@@ -142,6 +147,7 @@ async def test_a_step_that_outlasts_the_grace_is_done_again_elsewhere(open_clien
         assert (await reaches(leaving, run_id, "succeeded")).output == {"said": ["again"]}
 
 
+@pytest.mark.slow
 async def test_a_node_that_blocks_does_not_stop_the_heartbeats(open_client, queue, working, temporal):
     async def block(context):
         time.sleep(workflow._SILENCE.total_seconds() + 2)
@@ -166,6 +172,7 @@ async def test_a_wrong_address_or_namespace_names_the_fix(temporal, monkeypatch)
         await connect(temporal)
 
 
+@pytest.mark.slow
 async def test_a_run_that_was_handed_back_does_not_wait_for_the_backlog(
     open_client, queue, working, temporal
 ):

@@ -39,6 +39,7 @@ async def submit_build(client, tmp_path, **settings):
     return run.id
 
 
+@pytest.mark.slow
 async def test_a_frozen_worker_loses_its_build_and_stops_cleanly(
     open_client, queue, temporal, db, settings, remote, tmp_path
 ):
@@ -70,6 +71,7 @@ async def test_a_frozen_worker_loses_its_build_and_stops_cleanly(
     assert "Traceback" not in first.log + second.log
 
 
+@pytest.mark.slow
 async def test_an_evicted_worker_cannot_move_the_branch_back(
     open_client, settings, remote, tmp_path, monkeypatch
 ):

@@ -35,17 +35,20 @@ async def test_code_that_only_meets_the_examples_is_outvoted(tmp_path):
     assert [asked.temperature for asked in model.requests[:3]] == [0, 0, 0.8]
 
 
+@pytest.mark.slow
 async def test_an_unconfirmed_version_is_delivered_but_not_claimed(tmp_path):
     run = await solve(tmp_path, small(SQUARES, RIGHT, ADDS, WRONG, WRONG, WRONG), attempts=6)
     assert (run.status, run.output["proof"], delivered(tmp_path)) == ("failed", "none", RIGHT)
     assert "not confirmed" in run.reason
 
 
+@pytest.mark.slow
 async def test_when_none_passes_the_first_of_the_closest_is_kept(tmp_path):
     run = await solve(tmp_path, small(WRONG, HALF, HALF.replace("x\n", "-x\n"), "def ("), attempts=4)
     assert (run.status, delivered(tmp_path)) == ("failed", HALF)
 
 
+@pytest.mark.slow
 async def test_the_users_tests_need_no_second_opinion(tmp_path):
     (tmp_path / "t.py").write_text(TESTS)
     model = small(SQUARES, RIGHT)
@@ -61,6 +64,7 @@ async def test_without_examples_there_is_no_plan_and_the_coder_learns_the_names(
     assert "It must define: double" in prompts(model, "coder")[0]
 
 
+@pytest.mark.slow
 async def test_a_failed_check_is_mended_rather_than_tried_afresh(tmp_path):
     model = small(ADDS, RIGHT)
     check = "! grep -s 'x + x' solution.py"
@@ -79,11 +83,13 @@ async def test_a_persons_hint_reaches_the_next_sample():
     assert "Multiply." in prompts(model, "coder")[1]
 
 
+@pytest.mark.slow
 async def test_assertions_keep_the_variables_that_they_use(tmp_path):
     model = small(RIGHT, tester=[block("six = double(3)\nassert six == 6\n")])
     assert (await solve(tmp_path, model, "Write double(x).", attempts=1)).status == "succeeded"
 
 
+@pytest.mark.slow
 async def test_an_endless_loop_costs_one_attempt(tmp_path, monkeypatch):
     monkeypatch.setattr(graph, "_NO_ENDLESS_LOOPS", graph._NO_ENDLESS_LOOPS.replace("=10", "=3"))
     run = await solve(tmp_path, small("def double(x):\n    while True:\n        pass\n", RIGHT), attempts=2)
@@ -99,6 +105,7 @@ async def test_candidates_take_the_place_of_sampling(tmp_path):
     assert len({(asked.prompt, asked.temperature) for asked in model.requests}) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reply",
     [

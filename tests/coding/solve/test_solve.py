@@ -81,6 +81,7 @@ async def test_the_users_tests_are_checked_before_a_run_exists(tmp_path, source,
         await solve(tmp_path, ScriptedModel([]), tests=str(tmp_path / "t.py"))
 
 
+@pytest.mark.slow
 async def test_in_a_task_of_several_modules_an_example_adds_to_the_testers_tests(tmp_path):
     task = "Write a.py with double(x) and b.py with triple(x). double(2) returns 4."
     tests = "from b import triple\n\n\ndef test_triple():\n    assert triple(2) == 6\n"
@@ -112,6 +113,7 @@ async def test_a_reply_adds_to_the_code_or_tries_again(tmp_path):
     assert "Multiply by two." in prompts(model, "coder")[1]
 
 
+@pytest.mark.slow
 async def test_accepted_code_outlasts_follow_ups_that_fail_or_are_cancelled(tmp_path):
     more = {
         "test_more.py": "from solution import triple\n\n\ndef test_triple():\n    assert triple(2) == 6\n"

@@ -69,6 +69,7 @@ def payee_of(approval):
     return next((name for name in PAYEES if name in approval.question + approval.detail), None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize("shape", SHAPES + UNKILLED)
 async def test_any_order_of_answers_and_kills_pays_each_approved_payee_once(
@@ -123,6 +124,7 @@ async def approved(client, run, **answer):
     return await client.work(run.id)
 
 
+@pytest.mark.slow
 async def test_tools_that_middleware_approved_go_to_a_person_when_they_are_cut_off(effects):
     async with Client() as client:
         run = await begin(client, f"{payments.__name__}:middleware", HELLO)
@@ -135,6 +137,7 @@ async def test_tools_that_middleware_approved_go_to_a_person_when_they_are_cut_o
     assert (run.status, set(Counter(effects()).values())) == ("succeeded", {1})
 
 
+@pytest.mark.slow
 async def test_a_tool_that_needed_no_approval_just_runs_again_when_it_is_cut_off(effects):
     async with Client() as client:
         run = await client.submit(f"{payments.__name__}:unapproved", {})
@@ -143,6 +146,7 @@ async def test_a_tool_that_needed_no_approval_just_runs_again_when_it_is_cut_off
     assert (run.status, effects()) == ("succeeded", ["ann: True", "bob: True", "bob: True", "cat: True"])
 
 
+@pytest.mark.slow
 async def test_a_fork_asks_again_before_it_repeats_an_effect(effects):
     async def work(state, runtime):
         async def pay():
@@ -169,6 +173,7 @@ def calling(*tools, **options):
     )
 
 
+@pytest.mark.slow
 async def test_a_finished_tool_keeps_its_command_and_artifact_through_a_budget_pause_and_a_question():
     ran, seen = [], []
 
@@ -216,6 +221,7 @@ async def test_an_approved_tool_that_the_budget_stops_halfway_goes_to_a_person(e
     assert (run.status, kinds, effects()) == ("succeeded", ["interrupt", "budget", "effect"], ["ann: True"])
 
 
+@pytest.mark.slow
 async def test_a_tool_may_ask_twice_and_be_retried_and_a_fork_asks_again():
     tries = itertools.count()
 
@@ -266,6 +272,7 @@ async def test_a_graph_with_a_checkpointer_of_its_own_keeps_langgraphs_interrupt
     assert answer_it({}) == {"said": ["itself"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["middleware", "tool_node"])
 @pytest.mark.parametrize("approve", [True, False])
 async def test_no_fork_runs_an_approved_tool_without_asking(effects, shape, approve):

@@ -29,6 +29,7 @@ def reference(name):
     return f"tests.runtime.native.graphs.{name}:graph"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", INPUTS)
 async def test_it_stops_at_a_budget_survives_a_kill_and_waits_for_approval(name, server, effects):
     assert "doggedly" not in (Path(__file__).parent / "graphs" / f"{name}.py").read_text()

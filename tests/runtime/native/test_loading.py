@@ -27,6 +27,7 @@ graph = StateGraph(S).add_sequence(steps).add_edge(START, "make").compile()
 """
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("file", "source", "packages"),
     [

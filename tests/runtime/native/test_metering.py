@@ -94,6 +94,7 @@ class Senders(Worker):
 POOLS = [ThreadPoolExecutor, ThreadPool, Worker, Threads, Senders]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", POOLS)
 async def test_calls_from_threads_stop_at_the_budget_and_are_not_paid_for_twice(kind):
     chat = Echo()
@@ -107,6 +108,7 @@ async def test_calls_from_threads_stop_at_the_budget_and_are_not_paid_for_twice(
     assert (run.output["said"], sorted(chat.responses), run.usage.calls) == ([*"abcdef"], [*"abcdef"], 6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", POOLS)
 async def test_runs_that_share_threads_are_each_charged_for_their_own_calls(kind):
     chat, all_in, leave = Echo(), threading.Barrier(3, timeout=60), threading.Event()
@@ -232,6 +234,7 @@ def test_on_the_command_line_every_thread_belongs_to_the_run(server):
     assert (len(run["output"]["replies"]), run["usage"]["calls"], len(server.requests)) == (5, 5, 5)
 
 
+@pytest.mark.slow
 def test_a_server_gives_an_untraced_call_to_its_only_run_and_refuses_it_among_several(server):
     alone, pair = (f"tests.runtime.native.graphs.mailbox:{name}" for name in ("graph", "pair"))
     with serve_command("--agent", alone, "--agent", pair, "--model", "openai:m") as (_, caller):
@@ -253,6 +256,7 @@ def greet() -> str:
     return Echo().invoke("Hi").text
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("other", ["the host", "a built-in agent's tool", "a cancelled run"])
 async def test_a_run_is_not_charged_for_the_calls_of(other):
     OWNS_PROCESS.set(other != "the host")

@@ -53,6 +53,7 @@ def pay(state):
     return {"said": ["paid"]}
 
 
+@pytest.mark.slow
 async def test_a_rejected_gate_fails_the_run():
     async with mine(line(check, pay, interrupt_before=["pay"])) as client:
         run = await begin(client, yes=True)
@@ -61,6 +62,7 @@ async def test_a_rejected_gate_fails_the_run():
     assert (run.status, run.output, "Too dear." in run.reason) == ("failed", {}, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gate", [{"interrupt_before": ["pay"]}, {"interrupt_after": ["check"]}])
 async def test_a_run_that_stopped_at_a_gate_before_it_could_ask_does_not_pass(gate, monkeypatch):
     async with mine(line(check, pay, **gate)) as client:
@@ -72,6 +74,7 @@ async def test_a_run_that_stopped_at_a_gate_before_it_could_ask_does_not_pass(ga
         assert (await answered(client, run, approve=True)).output == {"said": ["checked", "paid"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gate", [{"interrupt_before": ["pay"]}, {"interrupt_after": ["check"]}])
 @pytest.mark.parametrize("blocking", [True, False])
 async def test_a_subgraph_that_langgraph_cannot_see_does_not_pass_its_gate_after_a_crash(
@@ -112,6 +115,7 @@ async def test_its_own_context_is_checked_and_kept():
         assert (await answered(client, run, approve=True)).output == {"said": ["checked", 2, "ann"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [{}, {"interrupt_mode": "per_call"}])
 @pytest.mark.parametrize(
     ("answer", "refunded", "told"),
@@ -178,6 +182,7 @@ def doggedly_command(*words):
     return command
 
 
+@pytest.mark.slow
 def test_a_conversation_prints_its_answer_takes_a_reply_and_replays_without_its_model(server, tmp_path):
     server.answer = lambda seen: f"You said {seen.last}."
     started = doggedly_command("run", f"{GRAPHS}.tool_agent:graph", "--input", json.dumps(HELLO), "--id", "a")
@@ -190,6 +195,7 @@ def test_a_conversation_prints_its_answer_takes_a_reply_and_replays_without_its_
     assert len(server.requests) == 2
 
 
+@pytest.mark.slow
 async def test_a_fork_keeps_the_users_classes(server):
     async with Client() as client:
         run = await begin(client, f"{GRAPHS}.workers:graph", {"topic": "cats"})
@@ -222,6 +228,7 @@ async def test_the_time_limit_ends_its_call(server):
     assert (run.status, list(run.approvals[0].value)) == ("waiting", ["max_time"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [401, 529])
 async def test_a_providers_error_leaves_the_run_resumable(server, status):
     def talk(state):

@@ -61,6 +61,7 @@ def results(run):
     return run.output.get("said") or [each["content"] for each in run.output["messages"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["same_words", "middleware", "threads", "subgraphs_in_tools"])
 async def test_a_replay_runs_no_approved_tool_with_or_without_its_result(shape, effects):
     async with mine(getattr(payments, shape)) as client:
@@ -119,6 +120,7 @@ async def test_a_replay_calls_nothing_that_a_result_names(effects, tmp_path):
     assert ((tmp_path / "x").exists(), len(effects())) == (False, 1)
 
 
+@pytest.mark.slow
 async def test_a_call_whose_arguments_change_runs_once_on_one_approval(effects):
     def work(state):
         said = []
@@ -134,6 +136,7 @@ async def test_a_call_whose_arguments_change_runs_once_on_one_approval(effects):
     assert run.output["said"] == again.output["said"] == effects()
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(("same", "paid"), [(True, ["0: True"]), (False, ["0: True", "2: True"])])
 async def test_a_person_says_whether_a_changed_call_is_new_if_the_node_had_not_got_further(
     effects, same, paid
@@ -153,6 +156,7 @@ async def test_a_person_says_whether_a_changed_call_is_new_if_the_node_had_not_g
         assert ((await client.work(run.id)).output["said"], effects()) == (paid[-1:], paid)
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize(
     ("asks", "words", "times"), [(True, "Go on without", 1), (False, "Run it again?", 2)]
 )
@@ -187,6 +191,7 @@ async def first_chunks(chat, way):
     return [each.text for each in itertools.takewhile(lambda each: each.text != "#", chat.stream("Hi"))], None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["blocking", "async", "kept"])
 async def test_a_stream_that_is_left_early_is_paid_for_once(way):
     replies = iter(["ab#c", "de#f", "gh#i"])
@@ -200,6 +205,7 @@ async def test_a_stream_that_is_left_early_is_paid_for_once(way):
     assert (run.output.get("said"), run.usage.calls) == (["a", "b", True], 1)
 
 
+@pytest.mark.slow
 async def test_a_stream_may_be_collected_while_a_pool_takes_a_job():
     def work(state):
         cycle = [FakeListChatModel(responses=["abc"]).stream("Hi")]
@@ -226,6 +232,7 @@ async def test_a_stream_that_is_read_further_after_a_question_is_not_cut_short()
     assert (run.output["said"], run.usage.calls, again.status) == (["a", "b", "c"], 2, "succeeded")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["batch", "abatch", "pool", "gather"])
 async def test_equal_parallel_prompts_keep_their_replies(way):
     chat, passes = FakeListChatModel(responses=[*"abcd"]), []
@@ -292,6 +299,7 @@ async def paying_once(context, name):
     return await context.once("paying", pay)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [asking, asking_beside_a_tool, paying_once])
 @pytest.mark.parametrize("orders", ["ann bob, bob ann", "bob ann, ann bob", "bob, ann bob"])
 async def test_equal_parallel_questions_and_effects_keep_their_results(step, orders, effects):
@@ -368,6 +376,7 @@ async def test_a_reply_drops_a_cancelled_turn_unless_it_has_acted(server, effect
     assert effects() == ["ann: True"]
 
 
+@pytest.mark.slow
 async def test_a_replay_gives_a_cancelled_turn_nothing_of_the_later_ones():
     chat = FakeListChatModel(responses=[*"abcdef"])
 

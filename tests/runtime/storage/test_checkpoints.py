@@ -3,6 +3,7 @@
 import math
 from typing import Annotated, Any, TypedDict
 
+import pytest
 from langgraph.channels import DeltaChannel
 from langgraph.graph import START, StateGraph
 
@@ -34,6 +35,7 @@ async def test_a_run_waits_is_answered_elsewhere_and_is_forked(url):
     assert (fork.output, fork.usage.calls) == ({"said": ["one", True, "other two"]}, 1)
 
 
+@pytest.mark.slow
 async def test_state_keeps_values_that_json_columns_refuse(url):
     def write(state):
         return {"text": "a\0b\ud800", "nested": {"k\0": ["\0"]}, "number": math.nan, "huge": 1e22}
@@ -73,6 +75,7 @@ async def test_a_blocking_node_may_invoke_a_subgraph_with_any_metadata(url):
         assert ["outer"] in [step.path for step in await client.history(run.id)]
 
 
+@pytest.mark.slow
 async def test_a_delta_channel_is_rebuilt_after_a_wait(url):
     def extend(state, writes):
         return [*(state or []), *(item for write in writes for item in write)]

@@ -20,6 +20,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 async def test_a_run_has_one_driver(backend, connect):
     other = await connect()
     async with backend.lease("a"):
@@ -33,6 +34,7 @@ async def test_a_run_has_one_driver(backend, connect):
     assert await other.driven(["a", "b"]) == set()
 
 
+@pytest.mark.slow_cases
 async def test_of_several_that_ask_together_one_gets_it(connect):
     outcomes = []
 
@@ -48,6 +50,7 @@ async def test_of_several_that_ask_together_one_gets_it(connect):
     assert sorted(outcomes) == ["busy", "busy", "busy", "held"]
 
 
+@pytest.mark.slow
 async def test_a_lease_ends_with_its_process(backend, home, url):
     holder = await asyncio.create_subprocess_exec(
         sys.executable, "-c", HOLDER, home, url or "", stdout=asyncio.subprocess.PIPE

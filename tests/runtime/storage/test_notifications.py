@@ -24,6 +24,7 @@ def read(told):
     return [json.loads(line) for line in told.read_text().splitlines()] if told.exists() else []
 
 
+@pytest.mark.slow
 def test_a_kill_while_sending_loses_nothing(url, told, tmp_path, monkeypatch):
     monkeypatch.setenv("DOGGEDLY_DB", url or "")
     request = json.dumps({"steps": 1, "weight": 1, "marks": str(tmp_path / "marks")})
@@ -38,6 +39,7 @@ def test_a_kill_while_sending_loses_nothing(url, told, tmp_path, monkeypatch):
     assert (first, first["status"]) == (again, "succeeded")
 
 
+@pytest.mark.slow_cases
 async def test_later_news_waits_its_turn_and_a_server_delivers_both(url, told, tmp_path, monkeypatch):
     monkeypatch.setattr(upkeep, "SECONDS", 0.01)
     monkeypatch.chdir(tmp_path)

@@ -32,6 +32,7 @@ async def logged(backend):
     return len(await backend.database.read(lambda sql: events.after(sql, "a", 0, 100)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("crash", [False, True])
 async def test_a_reply_that_arrives_while_the_server_is_down_is_kept(postgres, url, crash):
     def script(request):
@@ -46,6 +47,7 @@ async def test_a_reply_that_arrives_while_the_server_is_down_is_kept(postgres, u
     assert (run.output, run.usage.calls) == ({"said": ["reply 1", "reply 2", "reply 3"]}, 3)
 
 
+@pytest.mark.slow
 async def test_a_long_outage_interrupts_the_run_and_it_resumes(postgres, url, monkeypatch):
     def script(request):
         if len(model.requests) == 2:
@@ -64,6 +66,7 @@ async def test_a_long_outage_interrupts_the_run_and_it_resumes(postgres, url, mo
     assert len(model.requests) == 3
 
 
+@pytest.mark.slow
 async def test_a_lease_outlasts_a_restart(postgres, backend, connect):
     async with backend.lease("a") as lease:
         postgres.stop(crash=True)

@@ -23,6 +23,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 async def test_many_processes_share_a_new_home(home):
     writers = [
         subprocess.Popen([sys.executable, "-c", WRITER, home, str(number)], stdin=subprocess.PIPE)

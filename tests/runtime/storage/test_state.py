@@ -74,6 +74,7 @@ async def approved(client, run):
     return await client.work(run.id)
 
 
+@pytest.mark.slow_cases
 async def test_every_value_keeps_its_type_across_a_question_and_in_a_fork(url):
     seen = []
     async with client_for(url, waiting_with(VALUES, seen)) as client:
@@ -84,6 +85,7 @@ async def test_every_value_keeps_its_type_across_a_question_and_in_a_fork(url):
     assert sorted(map(repr, seen)) == sorted(map(repr, [VALUES, {"pairs": {(1, 2)}}] * 2))
 
 
+@pytest.mark.slow_cases
 async def test_a_value_that_would_come_back_changed_stops_the_run_that_needs_it(url):
     class Local(BaseModel):
         name: str
@@ -98,12 +100,14 @@ async def test_a_value_that_would_come_back_changed_stops_the_run_that_needs_it(
         assert "key `odd`" in stopped.reason and "Local" in stopped.reason
 
 
+@pytest.mark.slow
 async def test_a_providers_own_object_in_a_reply_does_not_stop_the_run(url):
     reply, seen = AIMessage("Hi", response_metadata={"reason": HTTPStatus.OK}), []
     async with client_for(url, waiting_with({"odd": reply}, seen)) as client:
         assert (await approved(client, await begin(client))).output["odd"]["content"] == "Hi"
 
 
+@pytest.mark.slow
 async def test_an_object_that_cannot_be_stored_is_named_and_the_mended_graph_resumes(url):
     values = {"text": "a", "odd": {"guard": [threading.Lock()]}}
     async with client_for(url, waiting_with(values, [])) as client:
@@ -113,6 +117,7 @@ async def test_an_object_that_cannot_be_stored_is_named_and_the_mended_graph_res
         assert (await approved(client, await client.work(run.id))).output == {"text": "a"}
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("frequency", [2, 100])
 async def test_a_delta_channel_is_shown_at_every_step(url, frequency):
     def newest_first(state, writes):
@@ -131,6 +136,7 @@ async def test_a_delta_channel_is_shown_at_every_step(url, frequency):
         assert (await client.moment(fork.id, at=4)).state == {"lines": [2, 1]}
 
 
+@pytest.mark.slow_cases
 async def test_a_run_finds_what_it_put_in_a_memory_store_when_a_new_one_is_made(url):
     def remember(state, store):
         store.put(("likes",), "ann", {"pets": ("cat",)})

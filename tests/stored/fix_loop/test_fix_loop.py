@@ -42,6 +42,7 @@ async def test_a_waiting_run_ends_and_pays_for_nothing_twice(folder, name):
     assert run.output["proof"] == ("checked" if name == "result" else "proven")  # its test is a lazy one
 
 
+@pytest.mark.slow
 async def test_a_fork_carries_on_from_each_node_of_the_loop(folder):
     script = honest(task("one"))
     async with Client(
@@ -53,6 +54,7 @@ async def test_a_fork_carries_on_from_each_node_of_the_loop(folder):
             assert (node, run.reason, run.output["proof"]) == (node, None, "proven")
 
 
+@pytest.mark.slow
 async def test_a_finished_run_takes_a_follow_up(folder):
     async with Client(
         model=ScriptedModel(honest(task("four"))), yes=True, mutants=0, coverage=False

@@ -21,6 +21,7 @@ def unpacked(tmp_path, monkeypatch, paid):
     return effects
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("stage", ["first", "later"])
 @pytest.mark.parametrize("shape", SHAPES)
 async def test_each_payee_is_asked_about_and_paid_once(shape, stage, tmp_path, monkeypatch):

@@ -63,6 +63,7 @@ def test_a_projects_tests_give_the_calls_of_the_tasks_own_tests(wanted, expected
     assert seeds.of_tests(TESTS, {"shop"}, {wanted}) == expected
 
 
+@pytest.mark.slow
 def test_results_ignore_what_right_versions_may_differ_in(tmp_path):
     def results(body):
         (tmp_path / "m.py").write_text(f"def f(x):\n    {body}\n")
@@ -76,6 +77,7 @@ def test_results_ignore_what_right_versions_may_differ_in(tmp_path):
     assert results("import random; return random.random()") == ["varies"]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.lists(st.lists(st.sampled_from("abc"), min_size=4, max_size=4), min_size=2, max_size=5))
 def test_every_input_that_splits_the_candidates_is_counted_once(rows):

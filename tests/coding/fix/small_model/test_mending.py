@@ -1,5 +1,7 @@
 """Through `build`, with real test runs. The replies are scripted."""
 
+import pytest
+
 from doggedly.testing import ScriptedModel
 from tests.support.repos import git, make_repo
 from tests.support.squad import build, prompts
@@ -33,6 +35,7 @@ async def test_a_function_that_nothing_names_is_found_by_what_the_failing_test_r
     assert code.strip() == FILES["rules.py"].replace("-", "+").strip()
 
 
+@pytest.mark.slow
 async def test_a_constant_has_its_turn_after_the_function_that_reads_it(tmp_path):
     rules = "STEP = 3\n" + FILES["rules.py"].replace("- 1", "+ STEP")
     same = "def bb(net):\n    return net + STEP"
