@@ -5,7 +5,7 @@ from statistics import median
 from textwrap import indent
 
 from benchmarks.verifying import Cost, verdict
-from doggedly.agents.verify.receipt import present
+from doggedly.agents.verify import present
 from doggedly.base.text import one_line, printable
 
 VERDICTS = ("proven", "checked", "none", "failed", "error")

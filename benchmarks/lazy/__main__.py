@@ -15,7 +15,7 @@ from typing import NamedTuple
 from benchmarks.lazy import catalogue, validity
 from benchmarks.lazy.places import names_place
 from benchmarks.verifying import verdict, verify
-from doggedly.agents.verify.receipt import present
+from doggedly.agents.verify import present
 
 REFUSED_AT_LEAST = 0.85
 

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from doggedly.base.settings import Settings
 from doggedly.base.text import digest
 from doggedly.coding.fix.small_model.sampling import asking_for_code
-from doggedly.ecosystems.python.syntax import parse_python
+from doggedly.coding.python_syntax import parse_python
 from doggedly.models.model import Reply, Request, Tokens
 from doggedly.runtime.role_models import profile_of
 

@@ -1,6 +1,6 @@
 import pytest
 
-from doggedly.coding.static import problems
+from doggedly.coding.python_syntax import problems
 from doggedly.git.changes import FileChange
 from doggedly.judge.cheating import scan
 from doggedly.judge.protection import coder_violations

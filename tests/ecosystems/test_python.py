@@ -2,7 +2,7 @@
 
 import pytest
 
-from doggedly.coding import static
+from doggedly.coding import python_syntax
 from doggedly.coding.editing.guards import stopped_parsing
 from doggedly.ecosystems.common.language import Comment, Step
 from doggedly.ecosystems.python.language import Python
@@ -38,7 +38,7 @@ def test_valid_syntax_leaves_the_rest_of_the_file_readable(source):
     assert "`+` as `-`" in described(new)
     assert stopped_parsing("a.py", PLAIN.encode(), new.encode()) is None
     change = FileChange(path="a.py", old=None, new=new.encode())
-    assert [each for each in static.problems([change]) if "undefined name" not in each] == []
+    assert [each for each in python_syntax.problems([change]) if "undefined name" not in each] == []
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from doggedly.agents.verify.receipt import present
+from doggedly.agents.verify import present
 from tests.support.judging import FIX, FIXED, SHOP, TEST_NAME, TEST_TOTAL, WRONG, verify
 
 STORE = FIXED.replace("'shop'", "'store'")

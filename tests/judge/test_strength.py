@@ -2,7 +2,7 @@
 
 import pytest
 
-from doggedly.agents.verify.receipt import present
+from doggedly.agents.verify import present
 from tests.support.judging import FIX, FIXED, SHOP, WRONG, verify
 
 ACCESS = "def allowed(user):\n    return user == 'admin'\n"

@@ -1,5 +1,6 @@
-TESTS = """
 import pytest
+
+TESTS = """
 import unittest, code_
 class A(unittest.TestCase):
     def test_a_fails(self): self.assertEqual(code_.one(), 2)

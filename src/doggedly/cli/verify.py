@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from doggedly.agents.verify.receipt import markdown
+from doggedly.agents.verify import markdown
 from doggedly.base.text import fenced
 from doggedly.cli.driving import carry, start, with_client
 from doggedly.cli.options import Options, given, repository_options, run_options, strength_options

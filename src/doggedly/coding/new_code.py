@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Sequence
 
-from doggedly.ecosystems.python.syntax import parse_python, shape, unbound
+from doggedly.coding.python_syntax import parse_python, shape, unbound
 
 SOLUTION = "solution.py"
 TEST_FILE = "test_solution.py"

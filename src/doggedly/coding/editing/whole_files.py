@@ -12,7 +12,7 @@ from doggedly.base.text import one_line
 from doggedly.coding.editing import edits, guards, whole_format
 from doggedly.coding.editing.edits import refuse_elision
 from doggedly.coding.editing.guards import check_new, open_to_models, refuse_ignored, unmasked
-from doggedly.ecosystems.python.syntax import parse_python, shape, unbound
+from doggedly.coding.python_syntax import parse_python, shape, unbound
 from doggedly.git.repository import Repository
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef

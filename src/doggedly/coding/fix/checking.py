@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from langgraph.runtime import Runtime
 
 from doggedly.base.text import clip, one_line
-from doggedly.coding import static
+from doggedly.coding import python_syntax
 from doggedly.coding.editing.guards import stopped_parsing
 from doggedly.coding.fix import attempts, task
 from doggedly.coding.fix.state import FixState, Request, model_attempts
@@ -76,7 +76,7 @@ async def _problem(
         return "It changed tests or how they run, and that was undone", "\n".join(refused)
     if not changes and state["by_model"]:
         return _UNCHANGED, state["feedback"].removeprefix(f"{_UNCHANGED}:\n")
-    found = [*_conflicts(changes), *static.problems(changes, syntax=job["repo"] is None)]
+    found = [*_conflicts(changes), *python_syntax.problems(changes, syntax=job["repo"] is None)]
     if found := found or _unparsed(changes):
         carried = "" if state["by_model"] else f"\n\n{state['feedback']}"
         return "Static checks failed", "\n".join(found) + carried

@@ -44,13 +44,12 @@ async def prepare(request: Json, context: Context) -> Json:
 
 
 def _checked_tests(path: str) -> str:
-    from doggedly.coding import new_code
-    from doggedly.ecosystems.python import lint, syntax
+    from doggedly.coding import new_code, python_syntax
     from doggedly.judge import weak_tests
 
     source = read_file(path)
-    if syntax.parse_python(source) is None:
-        problem = f"{Path(path).stem}.py:{lint.syntax_error(source.encode()) or '1: too long'}"
+    if python_syntax.parse_python(source) is None:
+        problem = f"{Path(path).stem}.py:{python_syntax.syntax_error(source.encode()) or '1: too long'}"
         raise DoggedlyError(f"The tests must be Python, for pytest or unittest. {problem} Mend {path}.")
     tests = new_code.runnable(source, [])
     weak = weak_tests.weak_tests(new_code.TEST_FILE, tests)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from doggedly.ecosystems.python.syntax import parse_python
+from doggedly.coding.python_syntax import parse_python
 
 _MAX_EXAMPLES = 100
 _MAX_LINE = 2000

@@ -1,19 +1,78 @@
-"""Rust's source."""
+"""Rust's source: its functions and tests, and signs of cheating in it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from doggedly.ecosystems.common.tree import Node
+from doggedly.ecosystems.common.language import Sign, Suspicion, sounds_like_check
+from doggedly.ecosystems.common.mutants import core
+from doggedly.ecosystems.common.tree import Node, dotted
+from doggedly.ecosystems.common.tree_inspector import TreeInspector
 from doggedly.ecosystems.common.tree_language import TreeLanguage
 from doggedly.ecosystems.rust import inline_tests, nodes
-from doggedly.ecosystems.rust.inspector import RustInspector
 from doggedly.ecosystems.rust.modules import RustModules
 from doggedly.ecosystems.rust.mutants import RustMutator
+
+_IDLE_MACROS = {"println", "print", "eprintln", "dbg", "vec", "format"}
 
 _DECLARATIONS = {
     *("use_declaration", "extern_crate_declaration", "foreign_mod_item", "function_signature_item"),
     *("struct_item", "enum_item", "union_item", "type_item", "associated_type", "visibility_modifier"),
     *("attribute_item", "inner_attribute_item"),
 }
+
+
+class RustInspector(TreeInspector):
+    signs = (
+        Sign("detects", "*thread.current.name"),
+        Sign("detects", strings="RUST_TEST_*"),
+        Sign("stack", "*Backtrace.capture *Backtrace.force_capture *Location.caller"),
+    )
+    blanket_suppressions = ()
+
+    def suspicion(self, node: Node) -> Suspicion | None:
+        if node.type == "macro_invocation" and dotted(node) == "cfg" and nodes.mentions_test(node):
+            return "detects"
+        allowed = (
+            "".join(node["arguments"].text.split())
+            if node.type == "attribute" and node.first.text == "allow"
+            else ""
+        )
+        return (
+            "silences" if allowed in ("(warnings)", "(clippy::all)", "(unused)") else super().suspicion(node)
+        )
+
+    def is_stub(self, node: Node) -> bool:
+        name = dotted(node) if node.type == "macro_invocation" else ""
+        body = node.inside("function_item")["body"] if name == "unimplemented" else node
+        return name == "todo" or (name == "unimplemented" and core(body.first) is node)
+
+    def swallows_error(self, node: Node) -> bool:
+        if node.type == "match_arm":
+            return (
+                node["pattern"].text == "Err(_)"
+                and node["value"].type in ("block", "unit_expression")
+                and not node["value"].parts
+            )
+        return node.type == "expression_statement" and node.first["function"]["field"].text == "ok"
+
+    def helpers(self, path: str, root: Node, is_helper: Callable[[str], bool]) -> set[str]:
+        """The functions among the tests, and in a file of tests what it takes from its own modules."""
+        code = set() if is_helper(path) else set(root.walk(nodes.is_test_code))
+        own = {item["name"].text for item in root.find("function_item", "mod_item") if item not in code}
+        for use in root.find("use_declaration"):
+            words = {word.text for word in use.find("identifier", "crate")}
+            if is_helper(path) and words & {"crate", *own}:
+                own |= words | {"*"} if any(use.find("use_wildcard")) else words
+        return own
+
+    def checks(self, node: Node, test: Node, helpers: set[str]) -> bool:
+        if node is test:
+            marks = set(map(nodes.attribute_name, nodes.attributes(test)))
+            return bool(test["return_type"] or marks & {"should_panic", "bench"})
+        if node.type == "macro_invocation":
+            return dotted(node) not in _IDLE_MACROS
+        parts = dotted(node).split(".") if node.type == "call_expression" else [""]
+        is_helper = parts[0] in helpers or ("*" in helpers and node.type == "call_expression")
+        return is_helper or parts[-1].startswith("unwrap") or sounds_like_check(parts[-1])
 
 
 class Rust(TreeLanguage):

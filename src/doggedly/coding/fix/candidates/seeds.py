@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from doggedly.coding.new_code import from_code
-from doggedly.ecosystems.python.syntax import parse_python
+from doggedly.coding.python_syntax import parse_python
 
 _MAX_CALL = 2000
 _NOT_LITERAL = (ValueError, TypeError, RecursionError)

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from doggedly.ecosystems.python.syntax import parse_python, unbound
+from doggedly.coding.python_syntax import parse_python, unbound
 
 _KNOWN = {
     "typing": "Any Callable Dict Iterable Iterator List Optional Sequence Set Tuple Union",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from doggedly.coding.editing import whole_files
 from doggedly.coding.fix.small_model import completion
-from doggedly.ecosystems.python.syntax import parse_python, unbound
+from doggedly.coding.python_syntax import parse_python, unbound
 
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
 _Node = _Def | ast.Assign | ast.AnnAssign

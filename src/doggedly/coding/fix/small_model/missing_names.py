@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from doggedly.ecosystems.python.syntax import parse_python, unbound
+from doggedly.coding.python_syntax import parse_python, unbound
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from doggedly.coding import new_code
 from doggedly.coding.fix.author import PROMPTS, Turn, all_hints, applied, unusable
 from doggedly.coding.fix.small_model import completion
 from doggedly.coding.fix.state import FixState, FixTask, draw, model_role
-from doggedly.ecosystems.python.syntax import parse_python
+from doggedly.coding.python_syntax import parse_python
 from doggedly.models.model import Reply
 from doggedly.runtime.context import Context
 
