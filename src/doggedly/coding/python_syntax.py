@@ -1,4 +1,4 @@
-"""Reading a coder's Python with the standard parser, and finding what is wrong with it before any test runs."""
+"""Reading a coder's Python with the standard parser, to find what is wrong before any test runs."""
 
 import ast
 import builtins

@@ -17,7 +17,7 @@ def unpacked(tmp_path, monkeypatch, paid):
     (effects := tmp_path / "effects").write_text(paid)
     monkeypatch.setitem(sys.modules, "tests.engine.native.graphs.payments", payments)  # its name at the time
     monkeypatch.setenv("EFFECTS", str(effects))
-    monkeypatch.setattr("tests.runtime.native.graphs.payments.delay", lambda name: PAYEES.index(name) / 20)
+    monkeypatch.setattr(payments, "delay", lambda name: PAYEES.index(name) / 20)
     return effects
 
 
