@@ -21,7 +21,7 @@ INPUTS = (
 _LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
 _KEYS = (*Settings.model_fields, "db")
 _TABLES = ("role_models", "role_efforts", "role_profiles", "endpoints", "prices")
-_HARMLESS = (
+_HARMLESS_KEYS = (
     *("attempts", "candidates", "jobs", "ask_after", "edit_format", "profile", "role_profiles"),
     *("mutants", "mutation_time", "coverage"),
 )
@@ -35,7 +35,7 @@ class Resolved:
 
 
 def resolve(configurable: Sequence[str], given: Json, repository: Path | None) -> Resolved:
-    """`configurable` are the inputs of the agent at hand that may be set like settings."""
+    """Merge the settings from every source. `configurable` are the agent's inputs that count as settings."""
     keys = (*_KEYS, *configurable)
     file, _ = _read(user_file(), keys)
     variables = _variables(keys)
@@ -48,12 +48,12 @@ def resolve(configurable: Sequence[str], given: Json, repository: Path | None) -
 
 
 def settings(given: Json) -> Settings:
-    """For what is not a run of any agent."""
+    """Resolve the settings for a command that is not a run of any agent."""
     return resolve((), given, None).settings
 
 
 def replace(stored: Json, given: Json) -> Settings:
-    """A run's settings with those given now. Leave to send a key does not pass to a new endpoint."""
+    """Update a run's stored settings. Permission to send a key does not pass to a new endpoint."""
     moved = any(key in given and given[key] != stored.get(key) for key in ("base_url", "endpoints"))
     return _settings(merge(stored, {"send_key": False} if moved else {}, given), "Settings")
 
@@ -105,7 +105,7 @@ def _from_repository(folder: Path, own: Settings, keys: Sequence[str]) -> tuple[
     top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
     path = top / "doggedly.toml"
     file, theirs = _read(path, keys)
-    accepted = {key: value for key, value in file.items() if _harmless(key, theirs, own)}
+    accepted = {key: value for key, value in file.items() if _is_harmless(key, theirs, own)}
     notices = [
         f"Ignored `{key}` in {path}: a repository may not choose this. Give it as a flag or in {user_file()}."
         for key in file
@@ -114,8 +114,8 @@ def _from_repository(folder: Path, own: Settings, keys: Sequence[str]) -> tuple[
     return accepted, notices
 
 
-def _harmless(key: str, theirs: Settings, own: Settings) -> bool:
-    """Whether a repository's value leaves the endpoint, the sandbox and the user's budget alone."""
+def _is_harmless(key: str, theirs: Settings, own: Settings) -> bool:
+    """Tell whether a repository's value leaves the endpoint, the sandbox and the user's budget alone."""
     if key in _LIMITS:
         limit: Any = getattr(own, key)
         return limit is None or getattr(theirs, key) <= limit
@@ -127,7 +127,7 @@ def _harmless(key: str, theirs: Settings, own: Settings) -> bool:
         )
     if key in ("test", "check", "service"):
         return own.sandbox != "none"
-    return key in _HARMLESS
+    return key in _HARMLESS_KEYS
 
 
 def _same_endpoint(name: str | None, own_name: str | None, own: Settings) -> bool:

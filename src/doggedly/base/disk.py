@@ -44,7 +44,7 @@ def is_full(error: BaseException | None) -> bool:
 
 
 def lacks_room(path: Path, *, suspected: bool = False) -> bool:
-    """Tell whether its disk is full or, where that is `suspected` already, nearly full."""
+    """Tell whether the path's disk is full or, where that is `suspected` already, nearly full."""
     if not path.exists():
         return False
     usage, needed = shutil.disk_usage(path), _NEARLY_FULL_BYTES if suspected else _FULL_BYTES
@@ -75,7 +75,7 @@ def remove(path: Path) -> int:
 
 
 def copy_folder(source: Path, target: Path) -> None:
-    """Into `target`, keeping times and following no link. cp shares the data where the disk can."""
+    """Copy a folder into `target`, keeping times and following no link. cp shares data where it can."""
     target.mkdir(parents=True, exist_ok=True)
     done = subprocess.run(
         ["/bin/cp", "-RPp", f"{source}/.", target], capture_output=True, env={"LC_ALL": "C"}
@@ -87,6 +87,7 @@ def copy_folder(source: Path, target: Path) -> None:
 
 @contextmanager
 def disk_errors() -> Iterator[None]:
+    """Turn an OSError into Broken, with advice for the user."""
     try:
         yield
     except OSError as error:
@@ -100,7 +101,7 @@ def disk_errors() -> Iterator[None]:
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """A thread cannot be cancelled, so wait for it: our caller's lock must cover all that it does."""
+    """Run `work` in a thread, and wait for it even if cancelled: the caller's lock must cover all of it."""
     future = asyncio.ensure_future(asyncio.to_thread(work))
     try:
         with disk_errors():
@@ -141,7 +142,7 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 
 def get(path: Path) -> bytes:
-    """A file's content, or nothing if it is absent."""
+    """Read a file, or return no bytes if it is absent."""
     try:
         return path.read_bytes()
     except FileNotFoundError:

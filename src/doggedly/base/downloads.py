@@ -19,7 +19,7 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 def load_from_hub(name: str, files: list[str], load: Callable[[Path], T], *, what: str, log: Log | None) -> T:
-    """`name` is a folder or a model's id, and `files` are patterns. It blocks, so call it in a thread.
+    """Load a model from a folder or by its id, fetching the `files` patterns. It blocks, so use a thread.
 
     A model that is on disk and loads is used without asking the hub for a newer one.
     """
@@ -51,7 +51,7 @@ def load_from_hub(name: str, files: list[str], load: Callable[[Path], T], *, wha
 
 
 def _progress_lines(name: str, tell: Log) -> Any:
-    """A progress bar for the hub's client that writes lines, which suit a log as well as a terminal."""
+    """Make a progress bar for the hub's client that writes lines, which suit a log as well as a terminal."""
     from tqdm import tqdm  # type: ignore[import-untyped]
 
     class Lines(tqdm):  # type: ignore[misc]

@@ -17,7 +17,7 @@ _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def read_file(path: str) -> str:
-    """A request, a brief or a test file."""
+    """Read a text file that the user named, such as a request, a brief or a test file."""
     try:
         with open(path, "rb") as stream:
             return read_stream(stream, path)
@@ -39,7 +39,7 @@ def decode_file(data: bytes, name: str) -> str:
 
 
 def encoding_of(data: bytes) -> str | None:
-    """None for what is not text. Nothing else in doggedly works out an encoding."""
+    """Detect the encoding, or return None if it is not text. Nothing else in doggedly detects one."""
     import chardet
 
     # Plain ASCII can look like the excluded ones. Without `max_bytes`, an accent late in a file is missed.
@@ -57,12 +57,14 @@ class Line(NamedTuple):
 
     @property
     def shown(self) -> str:
-        """As a model sees it, and of the same length."""
+        """The line as a model sees it, which has the same length."""
         return _STRAY_BYTE.sub("\ufffd", self.text)
 
 
 @dataclass(frozen=True)
 class Document:
+    """A text file as lines, with what it takes to write the same bytes back."""
+
     mark: bytes
     codec: str
     lines: list[Line]
@@ -87,12 +89,12 @@ class Document:
 
 
 def is_binary(data: bytes) -> bool:
-    """As git decides it, but for the encodings in which text has NUL bytes."""
+    """Tell whether data is binary as git does, except for the encodings in which text has NUL bytes."""
     return b"\0" in data[:8000] and not data.startswith(tuple(_MARKS))
 
 
 def decode(data: bytes) -> str:
-    """The text that a model sees: no byte-order mark, and "\\n" for every line ending."""
+    """Return the text that a model sees: no byte-order mark, and "\\n" for every line ending."""
     return load(data).shown
 
 

@@ -34,7 +34,7 @@ class Broken(DoggedlyError):
 
 
 class Failed(Exception):
-    """Raised in a node to end the run as `failed`. The message is the run's reason."""
+    """A node raises this to end the run as `failed`. The message is the run's reason."""
 
 
 class UnusableReply(Failed):
@@ -78,11 +78,11 @@ class OutcomeUnknown(Exception):
 
 
 class ToolUnanswered(OutcomeUnknown, ToolError):
-    """For a tool with no effects, only an error that the model is told of."""
+    """A tool gave no result. If it has no effects, this is only an error that the model is told of."""
 
 
 class ToolServerLost(OutcomeUnknown, Broken):
-    """For a tool with no effects, only an interruption."""
+    """A tool's server went away during a call. If the tool has no effects, this only interrupts the run."""
 
 
 def missing_extra(extra: str, needed_for: str) -> DoggedlyError:

@@ -89,7 +89,7 @@ def private_database(file: Path) -> None:
 
 
 def is_open(path: Path) -> bool:
-    """Tell whether other users have any access to it."""
+    """Tell whether other users have any access to the path."""
     return os.path.exists(path) and bool(path.stat().st_mode & 0o077)
 
 

@@ -17,7 +17,7 @@ TRACED: ContextVar[bool] = ContextVar("traced", default=False)
 
 
 def search_path() -> str:
-    """PATH without its relative folders, which would find a program that a model or a change has written."""
+    """Return PATH without its relative folders, which would find a program that a model or a change wrote."""
     return os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
 
 
@@ -37,7 +37,7 @@ def run_blocking(work: Coroutine[Any, Any, T]) -> T:
 
 
 def _beside_the_running_loop(work: Coroutine[Any, Any, T]) -> T:
-    """Interrupting the notebook's cell must still stop the work."""
+    """Run a coroutine on a new loop in another thread. Interrupting the notebook's cell still stops it."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
     try:

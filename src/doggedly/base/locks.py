@@ -21,7 +21,7 @@ def _take(descriptor: int, mode: int) -> bool:
 
 @asynccontextmanager
 async def hold(path: Path, *, timeout: float = math.inf, shared: bool = False) -> AsyncIterator[int | None]:
-    """Yields the locked descriptor, or None if the lock did not come free within `timeout` seconds."""
+    """Lock a file and yield its descriptor, or None if it did not come free within `timeout` seconds."""
     descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
     try:
         while not (taken := _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) and timeout > 0:

@@ -52,7 +52,7 @@ _SECRET_NAME = re.compile(
 _HINT = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(?<!BY)(?<!COM)PASS$|.(?<!OLD)PWD?$", re.IGNORECASE)
 _ENDS_IN_A_HINT = re.compile(r"(?:KEYS?|TOKENS?|(?<!BY)(?<!COM)PASS|.(?<!OLD)PWD?)\d*$")
 _NAME_AND_VALUE = re.compile(r"""(?<![\w-])([\w-]++)=["']?([^\s"'&$][^\s"'&]*)""")
-_ONLY_ABOUT_ONE = re.compile(r"_(?:UR[LI]|ENDPOINT|HOST|FILE|PATH|DIR|NAME|HEADER|TYPE|FIELD|ENV|VAR|SOCK)$")
+_METADATA_SUFFIX = re.compile(r"_(?:UR[LI]|ENDPOINT|HOST|FILE|PATH|DIR|NAME|HEADER|TYPE|FIELD|ENV|VAR|SOCK)$")
 _ANOTHER_KIND_OF_KEY = re.compile(
     r"(?:CACHE|PRIMARY|FOREIGN|SORT|PARTITION|STORAGE|PUBLIC|IDEMPOTENCY)_KEYS?$"
 )
@@ -81,7 +81,7 @@ _ASSIGNMENT = re.compile(
         |(?P<bare>[^\s"'`\\,;&|()<>\[\]{}=][^\s"'`\\,;&|()<>\[\]{}]{0,4000}+)(?![(\[])))""",
     re.VERBOSE,
 )
-_ELSEWHERE = re.compile(
+_UNNAMED_PASSWORD = re.compile(
     r"""(?:^|\s)(?:-u|--user)[ =]["']?[^\s:]++:([^\s"'$]++)"""  # curl
     r"""|\b(?:mysql|mariadb)\w*[^\n;|&]{0,200}? -p["']?([^\s"'$]++)"""
     r"|<\w*(?i:password|passphrase|secret|token|apikey)>([^<$\n]++)</"
@@ -99,7 +99,7 @@ _SETTING = re.compile(
 )
 _LINE = re.compile(r"(?P<public>-----BEGIN (?:CERTIFICATE|PUBLIC KEY)-----[^-]*+)|[^\r\n]+")
 _JSON_PAIR = re.compile(r'"([^"]{1,200})"\s*+:\s*+"((?:\\.|[^"\\])++)"')
-_LOOSE = re.compile(r"(?<=password )\S+|[\w+/=.-]{16,}")
+_BARE_VALUE = re.compile(r"(?<=password )\S+|[\w+/=.-]{16,}")
 # A word such as "development" or "localhost" is a setting, and is all over ordinary output.
 _PLAIN = re.compile(r"[A-Za-z][a-z]{0,11}|[\d.]{1,15},?|[\"']{1,2}")
 _SENSITIVE = re.compile(r"pass|pwd|secret|token|key|auth|credential|salt|private", re.IGNORECASE)
@@ -125,17 +125,19 @@ def is_secret_file(path: str) -> bool:
 
 
 def is_private_settings(name: str) -> bool:
-    """Whether an ignored source file, such as `local_settings.py`, is probably ignored for its secrets."""
+    """Tell whether an ignored source file, such as `local_settings.py`, is probably ignored for secrets."""
     return bool(_SETTINGS_FILE.search(name))
 
 
 def is_secret_variable(name: str, value: str) -> bool:
     login = _LOGIN.search(value)
-    return bool(_SECRET_NAME.search(_constant(name)) or (login and login[1] is not None) or find(value))
+    return bool(
+        _SECRET_NAME.search(_upper_snake_case(name)) or (login and login[1] is not None) or find(value)
+    )
 
 
 def find(text: str, origin: Origin = "source") -> set[str]:
-    """The secret values in a text."""
+    """Find the secret values in a text."""
     return {text[start:end] for start, end in _spans(text, origin)}
 
 
@@ -144,14 +146,14 @@ def find_in_file(data: bytes, origin: Origin = "source") -> set[str]:
 
 
 def mask_of(value: str) -> str:
-    """A long key's mask identifies it."""
+    """Return the mask for a value. Only a long key gets one that identifies it."""
     if not _is_key(value, shortest=16):
         return WEAK_MASK
     return f"{MASK}_{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def masked(text: str, origin: Origin = "source", mask: Callable[[str], str] = mask_of) -> str:
-    """The text with a mask in place of each secret that stands in it."""
+    """Replace each secret in the text with a mask."""
     parts, done = [], 0
     for start, end in sorted(_spans(text, origin), key=lambda span: (span[0], -span[1])):
         if start >= done:
@@ -161,7 +163,7 @@ def masked(text: str, origin: Origin = "source", mask: Callable[[str], str] = ma
 
 
 def stand_in(data: bytes, origin: Origin) -> bytes:
-    """A file with its secrets masked, which code can still load. One that cannot be read is emptied."""
+    """Mask a file's secrets so that code can still load it. A file that cannot be read is emptied."""
     if len(data) > MAX_FILE_BYTES or is_binary(data):
         return b""
     document = load(data)
@@ -170,18 +172,18 @@ def stand_in(data: bytes, origin: Origin) -> bytes:
 
 
 def without_logins(text: str) -> str:
-    """Without the user and the password of any address."""
+    """Remove the user and the password from every URL in the text."""
     return _LOGIN.sub("://", text)
 
 
 def masked_input(run_input: Mapping[str, Any]) -> dict[str, Any]:
-    """A run's input, for showing. The stored one stays whole, since its commands must still run."""
+    """Mask a run's input for showing. The stored one stays whole, since its commands must still run."""
     commands = {key: run_input[key] for key in _COMMAND_INPUTS if key in run_input}
     return {**run_input, **map_text(lambda command: masked(command, "private"), commands)}
 
 
 def hinted_at(run_input: Any, variables: Mapping[str, str] = os.environ) -> set[str]:
-    """Values whose names only hint at a secret, as `SSHKEY` does. For exports, which are passed on."""
+    """Find values whose names only hint at a secret, as `SSHKEY` does, for exports, which are passed on."""
     given = (pair for command in _commands_in(run_input) for pair in _NAME_AND_VALUE.findall(command))
     return {
         value for name, value in (*variables.items(), *given) if _HINT.search(name) and _is_distinct(value)
@@ -211,7 +213,7 @@ class Secrets:
             self._add_command(command)
 
     def add(self, values: Iterable[str], *, sure: bool = False) -> None:
-        """Unless we are `sure`, a value that does not look like a key is masked only in commands' output."""
+        """Remember secrets. Unless `sure`, one that does not look like a key is masked only in output."""
         for value in values:
             if len(value) >= _SHORTEST and not MASKS.search(value):
                 forms = {form: self._mask(value) + "\n" * form.count("\n") for form in _encoded(value)}
@@ -220,7 +222,7 @@ class Secrets:
                 self._everywhere |= forms if sure or _is_key(value) else {}
 
     def add_variable(self, name: str, value: str) -> None:
-        """One that the user passes to commands. Under 8 characters it is a switch, and occurs in any text."""
+        """Remember a variable that commands get. Under 8 characters it is a switch, found in any text."""
         if len(value) >= 8:
             self.add([value], sure=_holds_secret(name, value))
 
@@ -228,7 +230,7 @@ class Secrets:
         self.add(find_in_file(data, origin))
 
     def add_change(self, data: bytes) -> None:
-        """A changed file's keys. A model may have made them up, so they stay readable in its prompts."""
+        """Remember a changed file's keys. A model may have made them up, so its prompts still show them."""
         self._keys |= set(filter(_is_key, find_in_file(data)))
 
     def known_in(self, text: str) -> set[str]:
@@ -238,7 +240,7 @@ class Secrets:
         return _replaced(text, self._everywhere)
 
     def mask_keys(self, text: str) -> str:
-        """Also a change's keys, and a key's two ends, which are what test runners leave of a long one."""
+        """Mask known secrets, a change's keys, and the two ends that test runners leave of a long key."""
         text = self.mask(text)
         text = _replaced(text, {key: self._mask(key) for key in self._keys if key in text})
         pieces = {
@@ -249,15 +251,15 @@ class Secrets:
         return text
 
     def mask_all(self, text: str) -> str:
-        """Also whatever has the shape of a key."""
+        """Mask what `mask_keys` does, and whatever has the shape of a key."""
         return masked(self.mask_keys(text))
 
     def mask_output(self, text: str) -> str:
-        """For what a command printed."""
+        """Mask what a command printed."""
         return self.mask_keys(_replaced(text, self._in_output))
 
     def _add_command(self, command: str) -> None:
-        """A short password such as `test` is masked only where it stands, with the words before it."""
+        """Remember a command's secrets. A short one such as `test` is masked only after the same words."""
         for start, end in _spans(command, "private"):
             value = command[start:end]
             if _is_distinct(value):
@@ -270,7 +272,7 @@ class Secrets:
 
 
 def _commands_in(value: Any) -> Iterator[str]:
-    """At any depth, since a graph's state has copies of the input."""
+    """Yield the commands in a value, at any depth, since a graph's state has copies of the input."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from texts_in(item) if key in _COMMAND_INPUTS else _commands_in(item)
@@ -280,7 +282,7 @@ def _commands_in(value: Any) -> Iterator[str]:
 
 
 def _ends_in(text: str, key: str) -> list[str]:
-    """The starts and ends of a key that a text has."""
+    """List the starts and ends of a key that occur in the text."""
     sizes = range(len(key) - 1, _SHORTEST_PIECE - 1, -1)
     starts = [key[:size] for size in sizes] if key[:_SHORTEST_PIECE] in text else []
     ends = [key[-size:] for size in sizes] if key[-_SHORTEST_PIECE:] in text else []
@@ -294,7 +296,7 @@ def _replaced(text: str, masks: Mapping[str, str]) -> str:
 
 
 def _encoded(value: str) -> set[str]:
-    """The forms in which programs print a value."""
+    """Return the forms in which programs print a value."""
     data = value.encode(errors="replace")
     return {value, quote(data, safe=""), json.dumps(value)[1:-1], base64.b64encode(data).decode().rstrip("=")}
 
@@ -302,8 +304,8 @@ def _encoded(value: str) -> set[str]:
 def _spans(text: str, origin: Origin) -> Iterator[tuple[int, int]]:
     found = [*_by_shape(text, origin), *_by_name(text, origin)]
     if origin not in ("source", "generated"):
-        found += (each.span(each.lastindex or 0) for each in _ELSEWHERE.finditer(text))
-        found += _settings(text) if origin == "secret" else _in_literals(text)
+        found += (each.span(each.lastindex or 0) for each in _UNNAMED_PASSWORD.finditer(text))
+        found += _in_secret_file(text) if origin == "secret" else _in_literals(text)
     if origin == "settings" and (word := _ONLY_A_WORD.match(text)) and _is_key(word[1]):
         found.append(word.span(1))
     return (span for span in found if not MASKS.search(text, *span))
@@ -343,7 +345,7 @@ def _by_name(text: str, origin: Origin, *within: int) -> Iterator[tuple[int, int
         elif origin != "source" and (name.isupper() or not found["comma"]) and not _is_harmless(name, value):
             in_shell = is_flag or (text[found.end()] == "=" and (name.isupper() or name[0] == "-"))
             in_address = text[found.start() - 1 : found.start()] in ("?", "&") and len(value) >= _SHORTEST
-            is_sure = _SURELY_SECRET.search(_constant(name))
+            is_sure = _SURELY_SECRET.search(_upper_snake_case(name))
             if origin == "generated":
                 if part == "quoted" and len(value) >= 8 and is_sure and not found["comma"]:
                     yield found.span(part)
@@ -357,7 +359,7 @@ def _by_name(text: str, origin: Origin, *within: int) -> Iterator[tuple[int, int
 
 
 def _in_literals(text: str) -> Iterator[tuple[int, int]]:
-    """Random words in strings and comments, and the passwords in strings such as "user=a password=b"."""
+    """Find random words in strings and comments, and passwords in strings such as "user=a password=b"."""
     for literal in _LITERAL.finditer(text):
         if "=" in literal[0]:
             yield from _by_name(text, "settings", *literal.span())
@@ -368,7 +370,7 @@ def _in_literals(text: str) -> Iterator[tuple[int, int]]:
             )
 
 
-def _settings(text: str) -> Iterator[tuple[int, int]]:
+def _in_secret_file(text: str) -> Iterator[tuple[int, int]]:
     for line in _LINE.finditer(text):
         if line["public"]:
             continue
@@ -379,24 +381,24 @@ def _settings(text: str) -> Iterator[tuple[int, int]]:
             pair.span(2) for pair in pairs if _SENSITIVE.search(pair[1]) or not _PLAIN.fullmatch(pair[2])
         )
         if not pairs and not line[0].startswith(("-----", "[")):  # a line of a key, or of a .netrc
-            yield from (word.span() for word in _LOOSE.finditer(text, *line.span()))
+            yield from (word.span() for word in _BARE_VALUE.finditer(text, *line.span()))
 
 
-def _constant(name: str) -> str:
-    """`apiKey` and `--api-key` as `API_KEY`."""
+def _upper_snake_case(name: str) -> str:
+    """Spell a name such as `apiKey` or `--api-key` as `API_KEY`."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]+", "_", name).upper().strip("_")
 
 
 def _names_secret(name: str, pattern: re.Pattern[str] = _SECRET_NAME) -> bool:
-    """`TOKEN_URL` and `KEY_FILE` say only where one is."""
-    name = _constant(name)
+    """Tell whether a name is a secret's. `TOKEN_URL` and `KEY_FILE` only say where one is."""
+    name = _upper_snake_case(name)
     return bool(pattern.search(name)) and not (
-        _ONLY_ABOUT_ONE.search(name) or _ANOTHER_KIND_OF_KEY.search(name)
+        _METADATA_SUFFIX.search(name) or _ANOTHER_KIND_OF_KEY.search(name)
     )
 
 
 def _hints_at_secret(name: str, *, anywhere: bool = False) -> bool:
-    """As `SIGNINGKEY` and `API_TOKENS` do, but also `MONKEY` and `MAX_TOKENS`, so the value must decide."""
+    """Tell whether a name may be a secret's. `SIGNINGKEY` fits, but `MONKEY` too, so the value decides."""
     return _names_secret(name, _HINT if anywhere else _ENDS_IN_A_HINT)
 
 
@@ -405,7 +407,7 @@ def _holds_secret(variable: str, value: str) -> bool:
 
 
 def _is_key(value: str, shortest: int = 12) -> bool:
-    """Whether it looks made by a machine, unlike `sha256_digest` or `SessionMiddleware`."""
+    """Tell whether a value looks made by a machine, unlike `sha256_digest` or `SessionMiddleware`."""
     if len(value) < shortest or _NOT_A_KEY.search(value):
         return False
     numbers = re.findall(r"\d+", value)
@@ -414,24 +416,24 @@ def _is_key(value: str, shortest: int = 12) -> bool:
 
 
 def _is_token(value: str) -> bool:
-    """Not a name that only starts like one, such as `npm_config_registry` or `hf_hub_download_to_cache`."""
+    """Tell a real token from a name that only starts like one, such as `npm_config_registry`."""
     return _is_key(value) or bool(
         re.fullmatch(r"A[KS]IA[A-Z]{16}|sk-(?:[\w-]{20,}|.*\*.*)|.*[A-Za-z]{24}.*", value)
     )
 
 
 def _is_distinct(value: str) -> bool:
-    """Not a path, a number or a plain word, which ordinary code and output may hold too."""
+    """Tell whether a value is not a path, a number or a plain word, which any code or output may hold."""
     return len(value) >= 8 and not re.fullmatch(r"[/~].*|\d+|[A-Za-z][a-z._]{0,18}", value)
 
 
 def _is_reference(value: str) -> bool:
-    """A path, a variable or a placeholder."""
+    """Tell whether a value is a path, a variable or a placeholder."""
     return bool(re.match(r"[~$<{]|\.{0,2}/[\w.-]*(?:/|$)|%[s(]|\*+$", value)) or "{" in value
 
 
 def _is_harmless(name: str, value: str) -> bool:
-    """A switch, a label such as "Your password", or the name again, as in `accessToken: "access_token"`."""
+    """Tell whether a value is a switch, a label such as "Your password", or only its own name again."""
     is_switch = re.fullmatch(r"(?i)\d{1,4}|true|false|yes|no|on|off|none|null", value)
     is_label = re.match(r"[A-Z][a-z]* ", value)
-    return bool(is_switch or is_label or _constant(value) == _constant(name))
+    return bool(is_switch or is_label or _upper_snake_case(value) == _upper_snake_case(name))

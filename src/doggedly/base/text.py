@@ -21,23 +21,23 @@ _LINE_BREAK = re.compile("[\r\x0b\x0c\x85]")
 
 
 def storable(text: str) -> str:
-    """Postgres refuses NUL, and UTF-8 has no lone surrogates."""
+    """Replace NUL, which Postgres refuses, and lone surrogates, which UTF-8 cannot hold."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 
 def printable(text: str) -> str:
-    """Without anything that a terminal would obey."""
+    """Remove or replace everything that a terminal would obey."""
     return _CONTROL.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", text.replace("\r\n", "\n")))
 
 
 def without_controls(text: str) -> str:
-    """For a file that people pass on. Unlike `printable`, it leaves no mark where a control code was."""
+    """Remove control codes from a file that people pass on. Unlike `printable`, it leaves no mark."""
     lines = _ANY_ESCAPE.sub("", text).split("\r\n")
     return "\r\n".join(_CONTROL.sub("", _LINE_BREAK.sub("\n", line)) for line in lines)
 
 
 def clip(text: str, limit: int) -> str:
-    """Keep both ends: a log has its cause at the start and its verdict at the end."""
+    """Shorten text but keep both ends: a log has its cause at the start and its verdict at the end."""
     if len(text) <= limit:
         return text
     head = limit // 3
@@ -71,13 +71,13 @@ def first_line(text: str) -> str:
 
 
 def first_few(names: list[str], limit: int) -> str:
-    """Such as "a, b and 3 more"."""
+    """Join the first names and count the rest, as in "a, b and 3 more"."""
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
 
 
 def fenced(text: str, language: str = "") -> str:
-    """A Markdown block that the text cannot close."""
+    """Put text in a Markdown code block that the text cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     body = text.removesuffix("\n")
     return f"{fence}{language}\n{body}\n{fence}"
@@ -92,7 +92,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def digest(value: Any) -> str:
-    """A stable name for a JSON value."""
+    """Return a stable hash of a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -101,7 +101,7 @@ def storable_json(value: Any) -> Any:
 
 
 def texts_in(value: Any) -> Iterator[str]:
-    """Every string among the values of a JSON value."""
+    """Yield every string among the values of a JSON value."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
@@ -110,7 +110,7 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 def map_text(change: Callable[[str], str], value: Any) -> Any:
-    """A JSON value with every string in it changed, keys too."""
+    """Apply `change` to every string in a JSON value, keys too."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):

@@ -33,12 +33,13 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
 
 
 def unknown(kind: str, name: str, known: list[str]) -> str:
+    """Word the error for an unknown name, with the nearest known one or else all of them."""
     close = get_close_matches(name, known, n=1)
     hint = f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(known)}."
     return f"There is no {kind} `{name}`. {hint}"
 
 
-def _said(text: str) -> str:
+def _require_text(text: str) -> str:
     if not text.strip():
         raise ValueError("it is empty; say what you want done")
     return text
@@ -48,9 +49,9 @@ def _absolute(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
-Words = Annotated[str, Field(max_length=200_000), AfterValidator(_said)]
+Words = Annotated[str, Field(max_length=200_000), AfterValidator(_require_text)]
 """A person's request."""
 AbsolutePath = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_absolute)]
-"""So that a run can be resumed from any folder."""
+"""A path that is made absolute, so that a run can be resumed from any folder."""
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-"""For a list that a variable or a settings file may give as one string."""
+"""Lets a variable or a settings file give a list as one string."""
