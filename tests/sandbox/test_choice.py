@@ -6,7 +6,7 @@ import pytest
 from doggedly.base.errors import Broken
 from doggedly.base.settings import Settings
 from doggedly.sandbox import open_sandbox
-from doggedly.sandbox.base import relative
+from doggedly.sandbox.base import with_relative_paths
 
 
 @pytest.mark.parametrize(
@@ -53,4 +53,4 @@ async def test_a_sandbox_that_cannot_start_runs_nothing(tmp_path, monkeypatch, c
     ],
 )
 def test_paths_are_made_relative(output, expected):
-    assert relative(output, Path("/a/repo")) == expected
+    assert with_relative_paths(output, Path("/a/repo")) == expected

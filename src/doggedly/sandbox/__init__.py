@@ -14,7 +14,7 @@ __all__ = ["open_sandbox"]
 
 
 def open_sandbox(settings: Settings, home: Path | None = None, secrets: Secrets | None = None) -> Sandbox:
-    """Starts nothing. The choice never depends on what works here, so there is no silent downgrade.
+    """Choose a sandbox without starting it. What works here plays no part, so there is no silent downgrade.
 
     `home` is where work trees are kept, and so where a container is probed.
     """

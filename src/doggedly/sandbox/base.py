@@ -1,7 +1,4 @@
-"""What all sandboxes share: the shell, the limits, the variables and the reading of the result.
-
-A service is ready when its command ends well, having left a daemon, or when it stays and listens on a socket.
-"""
+"""What all sandboxes share: the shell, limits, variables, services and the reading of the result."""
 
 import asyncio
 import os
@@ -29,7 +26,7 @@ from doggedly.sandbox.supervisor import remove_litter
 START_SECONDS = 60
 
 # A daemon has a session of its own and is not counted: `pg_ctl start && createdb` is not ready halfway.
-_FUNCTIONS = r"""
+_SERVICE_FUNCTIONS = r"""
 listeners() {
   read -r stat </proc/self/stat; set -- ${stat##*) }; session=$4
   for file in /proc/[0-9]*/stat; do
@@ -73,15 +70,16 @@ _STARTED = "doggedly: the sandbox started\n"
 _VARIABLES = {"LANG": "C.UTF-8", "TERM": "dumb", "PYTHONDONTWRITEBYTECODE": "1"}
 
 
-# Starting servers inside the sandbox, before a command. It is shell code, since an image may have no more.
-
-
 def start_services_script(services: Sequence[str]) -> str:
-    """Shell code that starts these in order, or exits with SERVICE_FAILED."""
+    """Return shell code that starts services in order, or exits with SERVICE_FAILED.
+
+    It is shell code because an image may have no more. A service is ready when its command ends well, having
+    left a daemon, or when it stays and listens on a socket.
+    """
     if not services:
         return ""
     starts = "".join(f"start {n} {shlex.quote(command)}\n" for n, command in enumerate(services, 1))
-    functions = _FUNCTIONS.replace("SECONDS_TO_START", str(START_SECONDS))
+    functions = _SERVICE_FUNCTIONS.replace("SECONDS_TO_START", str(START_SECONDS))
     return f"({functions}{starts}) || exit {SERVICE_FAILED}; "
 
 
@@ -100,7 +98,7 @@ class Request:
 
     @property
     def readable(self) -> list[Path]:
-        """Outermost first."""
+        """The host paths that the command may read, outermost first."""
         paths = {Path(os.path.abspath(path)) for path in self.environment.get("readable", [])}
         return sorted(path for path in paths if path != self.origin)
 
@@ -114,7 +112,7 @@ class Request:
         return sorted(Path(path) for path, each in chosen if each == treatment and os.path.exists(path))
 
     def inside(self, path: Path) -> Path | None:
-        """Where a path of the user's checkout lies in the tree."""
+        """Map a path of the user's checkout to its place in the tree. Other paths give None."""
         if self.origin and path.is_relative_to(self.origin):
             return self.tree / path.relative_to(self.origin)
         return None
@@ -141,22 +139,22 @@ class BaseSandbox(ABC):
         self._home = home
         self._finder = private_files.Finder()
         self._learned: set[Path] = set()
-        self._turns: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._tree_locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @abstractmethod
     def _prepare(self, request: Request, job: Job) -> None:
         """Fill in the job. Runs in a thread."""
 
     @abstractmethod
-    def _fix(self, complaint: str, networked: bool) -> str:
-        """What to do when the sandbox does not start."""
+    def _advice(self, complaint: str, networked: bool) -> str:
+        """Tell the user what to do when the sandbox does not start."""
 
     def _place(self, request: Request) -> Path:
-        """The tree, as the command sees it."""
+        """Return the tree's path as the command sees it."""
         return request.origin or DEFAULT_PLACE
 
     async def probe(self, *, network: bool = False) -> None:
-        """A virtual machine that does not share the folder may mount an empty one of its own instead."""
+        """Check that a command runs and can write. A VM may mount an empty folder for one it cannot share."""
         if self._home:
             private_folder(self._home)
         with tempfile.TemporaryDirectory(prefix="doggedly-", dir=self._home) as folder:
@@ -188,7 +186,7 @@ class BaseSandbox(ABC):
         seconds = timeout or self._settings.command_timeout
         # Two commands in one tree would remove each other's mount points.
         shares = request.git or "cache" in environment or any(map(request.inside, request.readable))
-        async with self._turns[request.tree] if shares else nullcontext():
+        async with self._tree_locks[request.tree] if shares else nullcontext():
             capture = await self._start(request, seconds)
         # A test that found no room has not failed. It may have freed some again as it ended.
         if lacks_room(request.tree, suspected=bool(capture.exit_code) and says_full(capture.text())):
@@ -218,7 +216,7 @@ class BaseSandbox(ABC):
             remove_litter(job.litter, job.parents)
 
     def _shell(self, request: Request, path: list[str], *, setup: str = "") -> list[str]:
-        """Arguments for /bin/sh that set the limits and run the command, in bash where there is one."""
+        """Build /bin/sh's arguments, which set the limits and run the command, in bash if there is one."""
         script = (
             f"printf '{_STARTED}'; exec 2>&1; "
             f"{{ ulimit -c 0; ulimit -d {self._settings.memory_mb << 10}; "
@@ -233,7 +231,7 @@ class BaseSandbox(ABC):
         complaint, started, output = capture.text().partition(_STARTED)
         if not started and not capture.timed_out:
             raise self._broken(complaint or f"exit code {capture.exit_code}", request.network)
-        output = self.secrets.mask_output(relative(output, self._place(request)))
+        output = self.secrets.mask_output(with_relative_paths(output, self._place(request)))
         if capture.timed_out:
             output += f"\n[Stopped after {seconds:g} seconds.]"
         elif capture.flooded:
@@ -243,11 +241,13 @@ class BaseSandbox(ABC):
 
     def _broken(self, complaint: str, networked: bool = False) -> Broken:
         cause = one_line(complaint, 400).rstrip(".")
-        return Broken(f"The sandbox ({self.name}) cannot start: {cause}. {self._fix(complaint, networked)}")
+        return Broken(
+            f"The sandbox ({self.name}) cannot start: {cause}. {self._advice(complaint, networked)}"
+        )
 
 
-def relative(output: str, place: Path) -> str:
-    """The same failure must read the same in every tree."""
+def with_relative_paths(output: str, place: Path) -> str:
+    """Make the paths in output relative to the tree, so that a failure reads the same in every tree."""
     start = rf"(?:file://|(?<![\w./-])|(?<=\dm)){re.escape(str(place))}"  # \dm ends a colour code
     if str(place) not in output:
         return output

@@ -25,7 +25,7 @@ _ETC = (
 )
 # These hold the tokens for private registries.
 _INSTALLERS_SETTINGS = ("/usr/etc/npmrc", "/usr/local/etc/npmrc", "/usr/pip.conf", "/usr/local/pip.conf")
-_OTHERWISE = (
+_OTHER_SANDBOXES = (
     "Or use `--sandbox container --image IMAGE`, or `--sandbox none` to run commands with no isolation."
 )
 
@@ -41,17 +41,17 @@ class Bubblewrap(BaseSandbox):
         place = self._place(request)
         argv = [program, *_isolation(program), *_system()]
         if request.network:
-            argv = network.connected(argv, request, job)
+            argv = network.with_network(argv, request, job)
         if request.environment.get("services") and os.getuid() == 0:
             argv += ["--uid", _NOBODY, "--gid", _NOBODY]  # PostgreSQL and others refuse to run as root
         for folder in ("/dev/shm", "/tmp", "/var/tmp", "/run"):
-            size = ["--size", str(self._settings.memory_mb << 20)] if _has(program, "--size") else []
+            size = ["--size", str(self._settings.memory_mb << 20)] if _has_option(program, "--size") else []
             argv += [*size, "--tmpfs", folder]
         argv += ["--dir", "/tmp/home", "--symlink", "../run", "/var/run", "--dir", "/run/postgresql"]
         layered = "cache" in request.environment or bool(request.environment.get("disposable"))
         overlays = layered and self._can_overlay(program, request.tree, job)
         for mount in plan_mounts(request, place, job, overlays=overlays):
-            argv += _describe(mount)
+            argv += _mount_options(mount)
         argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(place)]
         # As arguments, so that a variable such as LD_PRELOAD does not act on bwrap itself.
         for name, value in request.variables(place).items():
@@ -63,17 +63,20 @@ class Bubblewrap(BaseSandbox):
         job.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp/home"} | request.inherited()
 
     def _can_overlay(self, program: str, tree: Path, job: Job) -> bool:
-        """It takes bubblewrap 0.11, Linux 5.11 and a disk that allows it. Without, caches are copied."""
+        """Tell whether overlays work here.
+
+        They take bubblewrap 0.11, Linux 5.11 and a disk that allows them. Without them, caches are copied.
+        """
         if self._overlays is None:
             lower, layer = new_layer(tree, job), new_layer(tree, job)
-            overlay = _describe(Mount(lower, Path("/probe"), layer=layer))
+            overlay = _mount_options(Mount(lower, Path("/probe"), layer=layer))
             # Removing a lower folder and making it again needs the disk's extended attributes.
             command = ["/bin/sh", "-c", "rmdir /probe/work && mkdir /probe/work"]
             argv = [program, *_isolation(program), *_system(), *overlay, *command]
             self._overlays = not subprocess.run(argv, capture_output=True, env={}).returncode
         return self._overlays
 
-    def _fix(self, complaint: str, networked: bool) -> str:
+    def _advice(self, complaint: str, networked: bool) -> str:
         if networked and "bwrap" not in complaint:
             fix = network.FIX
         elif "not installed" in complaint:
@@ -88,10 +91,10 @@ class Bubblewrap(BaseSandbox):
             fix = "Allow unprivileged user namespaces; most containers forbid them."
         else:
             fix = "Check that bwrap works here, and that the paths that it names exist."
-        return f"{fix} {_OTHERWISE}"
+        return f"{fix} {_OTHER_SANDBOXES}"
 
 
-def _describe(mount: Mount) -> list[str]:
+def _mount_options(mount: Mount) -> list[str]:
     source, target = str(mount.source), str(mount.target)
     if mount.link:
         return ["--symlink", source, target]
@@ -102,7 +105,7 @@ def _describe(mount: Mount) -> list[str]:
 
 def _isolation(program: str) -> list[str]:
     argv = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
-    if _has(program, "--disable-userns"):
+    if _has_option(program, "--disable-userns"):
         argv.append("--disable-userns")
     return argv
 
@@ -123,7 +126,7 @@ def _system() -> list[str]:
     return [*argv, "--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
 
 
-def _has(program: str, option: str) -> bool:
+def _has_option(program: str, option: str) -> bool:
     return option in _usage(program)
 
 

@@ -15,7 +15,17 @@ from doggedly.sandbox.process import Job
 MAX_PROCESSES = 8192
 
 # What the client needs to find its daemon or its storage. None of it enters the container.
-_CLIENT = ("PATH", "HOME", "USER", "TMPDIR", "DBUS_", "XDG_", "DOCKER_", "CONTAINER_", "CONTAINERS_")
+_CLIENT_VARIABLES = (
+    "PATH",
+    "HOME",
+    "USER",
+    "TMPDIR",
+    "DBUS_",
+    "XDG_",
+    "DOCKER_",
+    "CONTAINER_",
+    "CONTAINERS_",
+)
 
 
 class Container(BaseSandbox):
@@ -33,11 +43,11 @@ class Container(BaseSandbox):
         name = f"doggedly-{uuid.uuid4().hex}"
         podman = Path(program).name == "podman"
         place = self._place(request)
-        client = {key: value for key, value in os.environ.items() if key.startswith(_CLIENT)}
+        client = {key: value for key, value in os.environ.items() if key.startswith(_CLIENT_VARIABLES)}
         argv = [program, "run", "--rm", "--name", name, "--pull=never", "--log-driver=none"]
         argv += [*self._isolation(request.network), *self._user(program, client), "--workdir", str(place)]
         for mount in plan_mounts(request, place, job):
-            argv += ["--mount", _describe(mount)]
+            argv += ["--mount", _mount_option(mount)]
         for variable, value in ({"HOME": "/tmp/home"} | request.variables(place)).items():
             argv += ["--env", f"{variable}={value}"]
         for variable in request.inherited():
@@ -48,7 +58,7 @@ class Container(BaseSandbox):
         job.env = client | request.inherited()
 
     def _user(self, program: str, client: dict[str, str]) -> list[str]:
-        """Files that the command makes must belong to the user."""
+        """Return the options that make the files which the command creates belong to the user."""
         user = f"--user={os.getuid()}:{os.getgid()}"
         if Path(program).name == "podman":
             # Podman would pass on the host's proxy variables, which may hold a password.
@@ -73,7 +83,7 @@ class Container(BaseSandbox):
             *(f"--memory={memory}", f"--pids-limit={MAX_PROCESSES}"),
         ]
 
-    def _fix(self, complaint: str, networked: bool) -> str:
+    def _advice(self, complaint: str, networked: bool) -> str:
         return (
             "It needs a running Podman or Docker, and `--image` naming an image that is already pulled and "
             "has /bin/sh and the project's tools. A virtual machine must share DOGGEDLY_HOME, writable. "
@@ -81,8 +91,8 @@ class Container(BaseSandbox):
         )
 
 
-def _describe(mount: Mount) -> str:
-    """Both programs read this as a CSV record, so a comma in a path cannot add an option."""
+def _mount_option(mount: Mount) -> str:
+    """Write a mount as the CSV record that both programs read, so a comma in a path cannot add an option."""
     fields = ["type=bind", f"source={mount.source}", f"target={mount.target}"]
     record = io.StringIO()
     csv.writer(record).writerow(fields if mount.writable else [*fields, "readonly"])

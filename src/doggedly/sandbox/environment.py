@@ -61,7 +61,7 @@ class Environment(TypedDict, total=False):
 
 
 def in_folder(command: str, environment: Environment) -> str:
-    """A command that the user wrote for the project's folder, as it is run from the top."""
+    """Adapt a command that the user wrote for the project's folder, so that it can be run from the top."""
     folder = environment.get("folder")
     if not folder:
         return command
@@ -77,14 +77,14 @@ class Completed:
 
 
 class Sandbox(Protocol):
-    """A sandbox that cannot start raises Broken, with the fix. A command that fails is a result."""
+    """Runs untrusted commands. If it cannot start it raises Broken, with the fix; a failure is a result."""
 
     @property
     def name(self) -> str: ...
 
     @property
     def secrets(self) -> Secrets:
-        """Masked in the output. A command's variables and private files add to them."""
+        """The secrets that are masked in output. A command's variables and private files add to them."""
 
     async def probe(self, *, network: bool = False) -> None: ...
 

@@ -17,7 +17,7 @@ _LINK = "link to "
 
 
 def sources(cache: BuildCache, tree: Path, *, same_place: bool) -> dict[str, Path | None]:
-    """The host folder for each place, or None for an empty one. Sets the times of the tree's files.
+    """Map each cache place to its host folder, or None for an empty one, and set the tree's file times.
 
     Without `same_place`, the cache was built at another path, which a program may have compiled in.
     """
@@ -60,7 +60,7 @@ def _date_files(cache: BuildCache, tree: Path, same_place: bool) -> bool:
 
 
 def _contents(tree: Path) -> Iterator[tuple[str, str]]:
-    """Each file, link and folder, with a text that changes when it does."""
+    """Yield each file, link and folder, with a text that changes when it does."""
     for parent, folders, files in os.walk(tree):
         listing = "/".join(sorted(folders + files))
         yield os.path.relpath(parent, tree), hashlib.sha256(os.fsencode(listing)).hexdigest()

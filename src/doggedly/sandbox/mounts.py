@@ -25,11 +25,11 @@ class Mount:
 
 
 def plan_mounts(request: Request, place: Path, job: Job, *, overlays: bool = False) -> list[Mount]:
-    """Outermost first. Mount points in the tree are made here, and noted as the job's litter."""
-    mounts = [Mount(request.tree, place, writable=True), *_cache(request, place, job, overlays)]
+    """List a command's mounts, outermost first. It makes mount points in the tree, for the job to remove."""
+    mounts = [Mount(request.tree, place, writable=True), *_cache_mounts(request, place, job, overlays)]
     if request.exchange:
         mounts.append(Mount(request.exchange.resolve(), request.exchange.absolute(), writable=True))
-    if request.git and _make_point(request.tree, request.tree / ".git", True, job):
+    if request.git and _make_mount_point(request.tree, request.tree / ".git", True, job):
         mounts.append(Mount(request.git, place / ".git"))
     outer: list[Path] = [*SYSTEM]
     inner: list[Path] = []
@@ -40,16 +40,16 @@ def plan_mounts(request: Request, place: Path, job: Job, *, overlays: bool = Fal
             continue
         if point and str(path) in request.environment.get("disposable", []) and not is_vacant(point):
             continue
-        if point is None or _make_point(request.tree, point, path.is_dir(), job):
+        if point is None or _make_mount_point(request.tree, point, path.is_dir(), job):
             covered.append(path)
-            mounts.append(_shared(request, path, job, overlays))
+            mounts.append(_readable_mount(request, path, job, overlays))
     mounts += _stand_ins(request, [*outer, *inner], job)
     # The last mount of a target wins, and a container refuses two.
     return sorted({mount.target: mount for mount in mounts}.values(), key=lambda mount: mount.target)
 
 
 def _stand_ins(request: Request, shared: list[Path], job: Job) -> list[Mount]:
-    """Mounts that cover the private files within what is shared."""
+    """List the mounts that cover the private files within what is shared."""
     hidden = request.private("hidden")
     paths = [path for path in [*hidden, *request.private("masked")] if any(map(path.is_relative_to, shared))]
     layer = new_layer(request.tree, job) if paths else Path()
@@ -68,7 +68,7 @@ def _stand_ins(request: Request, shared: list[Path], job: Job) -> list[Mount]:
 
 
 def new_layer(beside: Path, job: Job) -> Path:
-    """On the tree's disk, since a build may write more than fits in memory."""
+    """Make a scratch folder for an overlay on the tree's disk, since a build may not fit in memory."""
     layer = beside.with_name(f".{beside.name}.{uuid.uuid4().hex}")
     job.litter.append(str(layer))
     for name in ("upper", "work"):
@@ -76,7 +76,7 @@ def new_layer(beside: Path, job: Job) -> Path:
     return layer
 
 
-def _shared(request: Request, path: Path, job: Job, overlays: bool) -> Mount:
+def _readable_mount(request: Request, path: Path, job: Job, overlays: bool) -> Mount:
     if str(path) in request.environment.get("disposable", []):
         if path.is_file():
             stand_in = shutil.copy2(path, new_layer(request.tree, job) / "file")
@@ -90,14 +90,14 @@ def _shared(request: Request, path: Path, job: Job, overlays: bool) -> Mount:
     )
 
 
-def _cache(request: Request, place: Path, job: Job, overlays: bool) -> list[Mount]:
+def _cache_mounts(request: Request, place: Path, job: Job, overlays: bool) -> list[Mount]:
     if not (cache := request.environment.get("cache")):
         return []
     mounts = []
     for where, source in layers.sources(cache, request.tree, same_place=True).items():
         target = Path(request.fill_in(where, place, TEMPORARY))
         point = request.tree / target.relative_to(place) if where.startswith("{tree}") else None
-        if point and not (is_vacant(point) and _make_point(request.tree, point, True, job)):
+        if point and not (is_vacant(point) and _make_mount_point(request.tree, point, True, job)):
             continue
         if source and cache.get("fill"):
             mounts.append(Mount(source, target, writable=True))
@@ -112,11 +112,11 @@ def _cache(request: Request, place: Path, job: Job, overlays: bool) -> list[Moun
 
 
 def is_vacant(point: Path) -> bool:
-    """What we supply must not hide files of the commit."""
+    """Tell whether a mount point is absent or empty, since a mount must not hide files of the commit."""
     return not point.is_symlink() and (not point.exists() or (point.is_dir() and not any(point.iterdir())))
 
 
-def _make_point(tree: Path, point: Path, is_folder: bool, job: Job) -> bool:
+def _make_mount_point(tree: Path, point: Path, is_folder: bool, job: Job) -> bool:
     if not make_parents(tree, point, job) or point.is_symlink():
         return False
     if point.exists():
@@ -130,7 +130,7 @@ def _make_point(tree: Path, point: Path, is_folder: bool, job: Job) -> bool:
 
 
 def make_parents(tree: Path, point: Path, job: Job) -> bool:
-    """False if a link or a file is in the way. A link in the tree may lead anywhere on the host."""
+    """Make a mount point's parents, unless a file or a link, which may lead anywhere, is in the way."""
     folder = tree
     for part in point.relative_to(tree).parts[:-1]:
         folder /= part

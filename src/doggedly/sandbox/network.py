@@ -20,8 +20,8 @@ _DEFAULT_PORTS = {"http": "80", "https": "443"}
 _RESOLVERS = {r"127\.\S+": "198.51.100.53", r"::1\b": "2001:db8::53"}
 
 
-def connected(bwrap: list[str], request: Request, job: Job) -> list[str]:
-    """Runs that start of a command line in a network namespace of its own, which bwrap then shares."""
+def with_network(bwrap: list[str], request: Request, job: Job) -> list[str]:
+    """Wrap the start of a bwrap command line in a network namespace of its own, which bwrap then shares."""
     pasta, unshare = _program("pasta"), _program("unshare")
     # pasta cannot map root into its namespace, so root first takes another number for itself.
     argv = [unshare, "--map-user=1", "--map-group=1"] if os.getuid() == 0 else []
@@ -39,7 +39,7 @@ def connected(bwrap: list[str], request: Request, job: Job) -> list[str]:
 
 
 def _forwarding(request: Request) -> list[str]:
-    """Left to itself, pasta forwards every port that listens, both ways."""
+    """Return pasta's options for forwarding ports. By default it forwards all that listen, both ways."""
     named = _named_ports(request)
     on_ipv4, on_ipv6 = ({port for port in named if _listens(host, port)} for host in ("127.0.0.1", "::1"))
     ports = ",".join(map(str, on_ipv4 | on_ipv6)) or "none"
@@ -49,7 +49,7 @@ def _forwarding(request: Request) -> list[str]:
 
 
 def _named_ports(request: Request) -> set[int]:
-    """Those of the loopback addresses in the command and its variables."""
+    """Find the ports of the loopback addresses in the command and its variables."""
     aliases = re.findall(r"(?m)^\s*(?:127\.0\.0\.1|::1)\s([^#\n]*)", _read("/etc/hosts"))
     hosts = {"localhost", "127.0.0.1", "[::1]", *" ".join(aliases).lower().split()}
     variables = request.variables(DEFAULT_PLACE) | request.inherited()

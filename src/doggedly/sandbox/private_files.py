@@ -63,7 +63,7 @@ def _in_shared(path: Path, is_the_projects: bool) -> PrivateFiles:
 
 
 def in_installation(folder: Path) -> PrivateFiles:
-    """What commands must not see of a Python environment or of `node_modules`. Nothing for other folders."""
+    """Find what commands must not see of a folder, if it is a Python environment or `node_modules`."""
     if folder.name == "node_modules":
         hidden = [
             path for path in _matching(folder, _CACHES_IN_NODE_MODULES) if not _DOWNLOADS.search(path.name)
@@ -83,7 +83,7 @@ def in_installation(folder: Path) -> PrivateFiles:
 
 
 def in_folder(folder: Path, ignored: Iterable[Path]) -> PrivateFiles:
-    """What commands must not see of a user's own folder, which is shared whole. Git ignores `ignored`."""
+    """Find what commands must not see of a user's folder that is shared whole. Git ignores `ignored`."""
     files = [*_named_like_secrets(folder, _files_in(folder)), folder / ".git/config", *ignored]
     found: PrivateFiles = {str(path): "masked" for path in with_secrets(files)}
     for inner in folder.iterdir():
@@ -93,7 +93,7 @@ def in_folder(folder: Path, ignored: Iterable[Path]) -> PrivateFiles:
 
 
 def in_given(path: Path) -> PrivateFiles:
-    """The files with secrets in a file or folder that the user has given to commands by name."""
+    """Find the files with secrets in a file or folder that the user has given to commands by name."""
     if not path.is_dir():
         return {str(path): "given"} if with_secrets([path.resolve()]) else {}
     files = list(_files_in(path))
@@ -109,7 +109,7 @@ def _named_like_secrets(folder: Path, files: Iterable[Path]) -> Iterator[Path]:
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
-    """At any depth, but outside installed packages and git's own folder."""
+    """Yield a folder's files at any depth, except in installed packages and git's own folder."""
     for count, (parent, folders, files) in enumerate(os.walk(folder)):
         if count == MAX_FOLDERS:
             raise DoggedlyError(
@@ -121,7 +121,7 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def with_secrets(paths: Iterable[Path], origin: Origin | None = None) -> list[Path]:
-    """The regular files among them that hold a secret. `origin` is for those whose names do not tell it."""
+    """List the regular files that hold a secret. `origin` is for those whose names do not tell it."""
 
     def has_secret(path: Path) -> bool:
         by_name = origin_of(path)
@@ -147,7 +147,7 @@ def stand_in(path: Path) -> bytes:
 
 
 def read(path: Path) -> bytes:
-    """Just over the most that is searched, so that a larger file can be told."""
+    """Read one byte more of a file than is searched for secrets, so that a larger file can be told."""
     try:
         with path.open("rb") as file:
             return file.read(secrets.MAX_FILE_BYTES + 1)
@@ -156,7 +156,7 @@ def read(path: Path) -> bytes:
 
 
 def _matching(folder: Path, patterns: Iterable[str]) -> Iterator[Path]:
-    """Through no link, which may lead to a folder that is not shared, or that is shared elsewhere."""
+    """Yield glob matches behind no link, which may lead to a folder shared elsewhere or not at all."""
     real = folder.resolve()
     paths = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
     return (path for path in paths if path.resolve() == real / path.relative_to(folder))

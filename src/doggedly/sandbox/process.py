@@ -28,7 +28,7 @@ class Job:
 
 
 class Capture(asyncio.SubprocessProtocol):
-    """Both ends of the output, in bounded memory."""
+    """Keeps both ends of a process's output, in bounded memory."""
 
     def __init__(self) -> None:
         self.exit_code = 0
@@ -77,19 +77,19 @@ async def supervise(job: Job, folder: Path, timeout: float) -> Capture:
     lifeline = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
     try:
         lifeline.write(marshal.dumps(asdict(job)))
-        capture.timed_out = not await _happens(capture.over, timeout)
+        capture.timed_out = not await _wait_for(capture.over, timeout)
     finally:
         lifeline.close()
-        await _happens(capture.exited, _GRACE_SECONDS)
+        await _wait_for(capture.exited, _GRACE_SECONDS)
         # Where daemons cannot be adopted, one may hold the pipe open for ever.
-        await _happens(capture.drained, 2)
+        await _wait_for(capture.drained, 2)
         code = transport.get_returncode()
         transport.close()
     capture.exit_code = 137 if code is None or code < 0 else code
     return capture
 
 
-async def _happens(event: asyncio.Event, seconds: float) -> bool:
+async def _wait_for(event: asyncio.Event, seconds: float) -> bool:
     try:
         async with asyncio.timeout(seconds):
             return await event.wait()

@@ -55,7 +55,7 @@ def _spawn(argv: list[str], env: dict[str, str], *, quiet: bool = False) -> int:
 
 
 def _wait(child: int, signals: int) -> int | None:
-    """The child's exit code as a shell gives it, or None when told to stop."""
+    """Wait for the child and return its exit code as a shell gives it, or None when told to stop."""
     while True:
         ended, status = os.waitpid(-1, os.WNOHANG)
         if ended == child:
@@ -75,7 +75,7 @@ def _kill(pid: int) -> None:
 
 
 def _kill_descendants() -> None:
-    """Each generation that dies hands us the next."""
+    """Kill every descendant. As each generation dies, its children become ours."""
     while True:
         try:
             if not os.waitpid(-1, os.WNOHANG)[0]:

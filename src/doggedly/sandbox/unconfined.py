@@ -35,7 +35,7 @@ class Unconfined(BaseSandbox):
             **request.inherited(),
         }
 
-    def _fix(self, complaint: str, networked: bool) -> str:
+    def _advice(self, complaint: str, networked: bool) -> str:
         return "Check that /bin/sh exists and that the disk has room."
 
 
@@ -55,7 +55,7 @@ def _supply_cache(request: Request, scratch: Path, job: Job) -> None:
 
 
 def _supply_git(request: Request, own: Path, job: Job) -> None:
-    """Nothing is read-only here, so the command gets a copy that borrows the objects."""
+    """Give the command a copy of the git folder that borrows its objects, since nothing here is read-only."""
     pointer = request.tree / ".git"
     if not request.git or os.path.lexists(pointer):
         return
@@ -67,7 +67,7 @@ def _supply_git(request: Request, own: Path, job: Job) -> None:
 
 
 def _supply(request: Request, path: Path, job: Job) -> None:
-    """Stand in for a mount, for as long as the command runs."""
+    """Link or copy a readable path into the tree in place of a mount, for as long as the command runs."""
     point = request.inside(path)
     if not point or not path.exists() or not make_parents(request.tree, point, job):
         return
@@ -102,6 +102,6 @@ def _mirror_packages(request: Request, source: Path, target: Path) -> None:
 
 
 def _on_path(request: Request, folder: str) -> str:
-    """The tree's own version of a folder in the checkout, unless that only leads back there."""
+    """Return the tree's own version of a folder in the checkout, unless that only leads back there."""
     point = request.inside(Path(folder))
     return str(point) if point and point.resolve() == point else folder
