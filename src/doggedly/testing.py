@@ -15,7 +15,7 @@ __all__ = ["ScriptedModel"]
 
 
 class ScriptedModel:
-    """Pass it as `model=`. A call that the script has no reply for interrupts the run.
+    """A model that gives scripted replies. Pass it as `model=`. A call with no reply interrupts the run.
 
     The script is a list of replies, a dict of such lists by "role" or "role:task", or a function of
     the request. A reply is text, a dict (sent as JSON), `ScriptedModel.call(...)`, a list of calls,
@@ -40,17 +40,17 @@ class ScriptedModel:
 
     @staticmethod
     def call(name: str, /, **arguments: Any) -> AIMessage:
-        """A reply that calls a tool."""
+        """Make a reply that calls a tool."""
         return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": None}])
 
     @staticmethod
     def cut(text: str) -> Reply:
-        """A reply that hit the output limit."""
+        """Make a reply that hit the output limit."""
         return Reply(message=AIMessage(text), finish="length", tokens=Tokens())
 
     @property
     def unused(self) -> list[Any]:
-        """Replies that nobody asked for. Assert that this is empty."""
+        """The replies that nobody asked for. Assert that this is empty."""
         return [reply for replies in self._replies.values() for reply in replies]
 
     # The rest is the engine's side of a model, and not public.

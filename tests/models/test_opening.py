@@ -13,7 +13,7 @@ from doggedly.base.settings import Settings
 from doggedly.models import discovery, opening
 from doggedly.models.discovery import find_model
 from doggedly.models.model import Request
-from doggedly.models.names import parse_name, resolve
+from doggedly.models.names import parse_name, resolve_endpoint
 from doggedly.models.opening import check_name, open_model
 from tests.support.servers import ModelServer
 
@@ -61,12 +61,12 @@ def test_any_name_and_url_pass_or_are_explained(provider, model, scheme, url):
 )
 def test_ollama_host(host, url, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", host)
-    assert resolve("ollama", Settings()).url == url
+    assert resolve_endpoint("ollama", Settings()).url == url
 
 
 def test_a_providers_endpoint_is_stronger_than_base_url():
     settings = Settings(base_url="http://all", endpoints={"openai": "http://own"})
-    assert [resolve(provider, settings).url for provider in ("openai", "ollama")] == [
+    assert [resolve_endpoint(provider, settings).url for provider in ("openai", "ollama")] == [
         "http://own",
         "http://all",
     ]

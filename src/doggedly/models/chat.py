@@ -14,7 +14,7 @@ from doggedly.models import limits, normalize
 from doggedly.models.dialects.base import Dialect
 from doggedly.models.failures import (
     classify,
-    filtered,
+    content_filter_message,
     malformed_call,
     may_be_billed,
     may_refuse_an_option,
@@ -86,7 +86,7 @@ class ChatModel:
             await dialect.close()
 
     async def _invoke(self, ready: _Ready, request: Request) -> tuple[AIMessage, Tokens]:
-        """A request that is refused for an option was not billed: it goes again without the option."""
+        """Send a request. One that is refused for an option was not billed, so it goes again without it."""
         dialect = ready.dialect
         while True:
             used = dialect.optional(request) - dialect.refused
@@ -101,14 +101,14 @@ class ChatModel:
                 spent = normalize.tokens_of(so_far or AIMessage(""), request)
                 if problem := malformed_call(error):
                     return AIMessage("", response_metadata={"status": "failed", PROBLEM: problem}), spent
-                if why := filtered(error):
+                if why := content_filter_message(error):
                     notice = f"The content filter of {self._name} refused a prompt or its reply: {why}."
                     refusal = AIMessage("", response_metadata={"finish_reason": "refusal", NOTICE: notice})
                     return refusal, spent if so_far else Tokens()
                 failure = classify(error, self._name, self._endpoint)
                 failure.billed = so_far is not None or may_be_billed(error)
                 invalid = may_refuse_an_option(error) and failure.action != "shrink"
-                if failure.billed or not (invalid and dialect.give_up(used, str(error))):
+                if failure.billed or not (invalid and dialect.drop_refused_options(used, str(error))):
                     raise failure from None
 
     async def _open(self) -> _Ready:

@@ -5,14 +5,14 @@ import os
 from doggedly.base.errors import DoggedlyError, ProviderError
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json
-from doggedly.models.names import PROVIDERS, first_set, resolve
+from doggedly.models.names import PROVIDERS, first_set, resolve_endpoint
 from doggedly.models.opening import local_installed
 
 _MAX_CANDIDATES = 20
 
 
 async def find_model(settings: Settings) -> tuple[str, str]:
-    """A model's name, and why it was chosen."""
+    """Find a model by the keys that are set or on this machine. Returns its name, and why it was chosen."""
     if settings.base_url or settings.endpoints.keys() - {"ollama"}:
         raise DoggedlyError(
             "An endpoint is set, but no model. Name the one that it serves: --model openai:NAME for an "
@@ -45,10 +45,10 @@ def _by_key(providers: tuple[str, ...]) -> tuple[str, str] | None:
 
 
 async def _ollama(settings: Settings) -> tuple[str, str] | None:
-    """The newest installed chat model, preferring one with tools. Cloud models leave the machine: never."""
+    """Pick Ollama's newest chat model, preferring one with tools. Never a cloud one, which is not local."""
     from doggedly.models.probe import Probe
 
-    endpoint = resolve("ollama", settings)
+    endpoint = resolve_endpoint("ollama", settings)
     usable: list[tuple[bool, str]] = []
     try:
         async with Probe(endpoint) as probe:

@@ -77,16 +77,17 @@ _NO_TOOLS = re.compile(
 
 
 def status_of(error: BaseException) -> int | None:
-    """The HTTP status of a failure, or the one that it would have had if it had come before the stream."""
+    """Return a failure's HTTP status, or the one that it would have had before the stream began."""
     text = _full_text(error)
     named = (status for status, words in _STATUS_IN_A_STREAM.items() if re.search(words, text, re.IGNORECASE))
     return _sent_status(error) or next(named, None)
 
 
 def _sent_status(error: BaseException) -> int | None:
-    """Google's clients raise it as the cause's `code`, and Amazon's in a dictionary.
+    """Find the status that the server sent, wherever the client has put it.
 
-    OpenRouter sends it in the body of a 200, once its answer has begun.
+    Google's clients raise it as the cause's `code`, and Amazon's in a dictionary. OpenRouter sends it in the
+    body of a 200, once its answer has begun.
     """
     body = _body(error)
     response = getattr(error, "response", None)
@@ -150,17 +151,20 @@ def may_refuse_an_option(error: Exception) -> bool:
 
 
 def malformed_call(error: Exception) -> str | None:
-    """Ollama, Groq and Bedrock report the model's own mistake as an error. A retry would not mend it."""
+    """Return the message if the error is the model's own bad call, which a retry would not mend.
+
+    Ollama, Groq and Bedrock report those as errors.
+    """
     return words_of(error) if _MALFORMED_CALL.search(_full_text(error)) else None
 
 
-def filtered(error: Exception) -> str | None:
-    """A content filter refuses one prompt or reply, so it must not stop a run that has others."""
+def content_filter_message(error: Exception) -> str | None:
+    """Return a content filter's message. It refuses one prompt or reply, so it must not stop the run."""
     return words_of(error) if _BLOCKED.search(_full_text(error)) else None
 
 
 def may_be_billed(error: BaseException) -> bool:
-    """Whether the request may have reached a provider that then worked on it, with nobody listening."""
+    """Tell whether the request may have reached a provider that worked on it, with nobody listening."""
     chain = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
@@ -199,7 +203,7 @@ def _full_text(error: BaseException) -> str:
 
 
 def _body(error: BaseException) -> Any:
-    """The server's JSON, wherever the client has put it."""
+    """Find the server's JSON, wherever the client has put it."""
     found = (
         getattr(error, "body", None),
         getattr(error, "error", None),
@@ -210,7 +214,7 @@ def _body(error: BaseException) -> Any:
 
 
 def words_of(error: Exception) -> str:
-    """The server's own sentence, without any key: some servers repeat the one that they were sent."""
+    """Return the server's own sentence, without any key: some servers repeat the one they were sent."""
     # Of a response that failed, LangChain keeps only the repr of its error.
     failed = re.match(r"""ResponseError\(.*?message=(['"])(.*?)\1[,)]""", str(error))
     text = failed[2] if failed else _sentence(_body(error)) or str(error) or type(error).__name__

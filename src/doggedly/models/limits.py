@@ -54,7 +54,7 @@ def from_profile(profile: Mapping[str, Any], window: int = UNKNOWN_WINDOW) -> Li
 
 
 def effort_levels(profile: Mapping[str, Any] | None) -> Sequence[str] | None:
-    """None for a model that is unknown, or that thinks and whose levels are."""
+    """List the efforts that a model takes. Returns None if it, or a thinking one's levels, are unknown."""
     if not profile:
         return None
     levels: Sequence[str] | None = profile.get("reasoning_effort_levels")
@@ -62,7 +62,7 @@ def effort_levels(profile: Mapping[str, Any] | None) -> Sequence[str] | None:
 
 
 def model_info(name: str, limits: Limits, settings: Settings) -> ModelInfo:
-    """The user's settings win, but half of the window always stays for the prompt."""
+    """Apply the user's settings to a model's limits. Half of the window always stays for the prompt."""
     window = limits.window if limits.fixed else settings.window or limits.window
     wanted = settings.max_output_tokens or min(window // 4, _MAX_OUTPUT)
     max_output = min(wanted, limits.max_output or wanted, window // 2)

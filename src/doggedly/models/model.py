@@ -33,7 +33,7 @@ class ModelInfo:
 
     @property
     def prompt_chars(self) -> int:
-        """About how much prompt leaves room for a full reply."""
+        """The rough number of prompt characters that leaves room for a full reply."""
         return (self.window - self.max_output) * CHARS_PER_TOKEN
 
 
@@ -73,7 +73,7 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True)
 class Tokens:
-    """`input` includes the cached and the cache-written ones."""
+    """The token counts of one call. `input` includes the cached and the cache-written ones."""
 
     input: int = 0
     output: int = 0
@@ -85,7 +85,7 @@ class Tokens:
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
-    """Act on it only when `finish` is "stop": a cut reply can look whole."""
+    """A model's reply. Act on it only when `finish` is "stop": a cut reply can look whole."""
 
     message: AIMessage
     finish: Finish
@@ -104,6 +104,6 @@ class Model(Protocol):
     async def send(self, request: Request) -> Reply: ...
 
     def cost(self, tokens: Tokens) -> float | None:
-        """Dollars, or None when the price is unknown."""
+        """Return the price in dollars, or None when it is unknown."""
 
     async def close(self) -> None: ...

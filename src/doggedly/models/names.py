@@ -16,9 +16,6 @@ from doggedly.base.validation import unknown
 ENDPOINT_KEY = "DOGGEDLY_API_KEY"
 
 
-# The providers, and what `provider:name` means.
-
-
 @dataclass(frozen=True, kw_only=True)
 class Provider:
     dialect: str = ""
@@ -163,7 +160,7 @@ def parse_name(text: str) -> Name:
 
 
 # Told by name, so that none is imported.
-_CLASSES = {
+_CHAT_CLASSES = {
     "ChatAnthropic": "anthropic",
     "ChatDeepSeek": "deepseek",
     "ChatOpenAI": "openai",
@@ -180,18 +177,19 @@ _CLASSES = {
 
 
 def name_of(chat: object) -> Name:
-    """Of a LangChain chat model that the user made."""
-    provider = next((_CLASSES[c.__name__] for c in type(chat).__mro__ if c.__name__ in _CLASSES), "langchain")
+    """Work out the Name of a LangChain chat model that the user made."""
+    provider = next(
+        (_CHAT_CLASSES[c.__name__] for c in type(chat).__mro__ if c.__name__ in _CHAT_CLASSES), "langchain"
+    )
     names = (getattr(chat, field, None) for field in ("model_id", "model_name", "model", "deployment_name"))
     model = next((name for name in names if name and isinstance(name, str)), type(chat).__name__)
     return Name(provider, model, getattr(chat, "base_model_id", None))
 
 
-# Where a provider's requests go, and which key goes with them.
-
-
 @dataclass(frozen=True, kw_only=True)
 class Endpoint:
+    """Where a provider's requests go, and which key goes with them."""
+
     url: str
     official: bool
     """It is the provider's own service."""
@@ -211,7 +209,7 @@ class Endpoint:
 
     @property
     def loopback(self) -> bool:
-        """A proxy named in the environment would not find it."""
+        """Whether it is on this machine, where a proxy named in the environment would not find it."""
         return urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
@@ -219,17 +217,20 @@ def first_set(variables: tuple[str, ...]) -> str | None:
     return next((name for name in variables if os.environ.get(name, "").strip()), None)
 
 
-def resolve(provider: str, settings: Settings) -> Endpoint:
-    """An SDK's URL variable keeps its usual meaning: the provider's key is meant for that address."""
+def resolve_endpoint(provider: str, settings: Settings) -> Endpoint:
+    """Work out a provider's address and key.
+
+    An SDK's URL variable keeps its usual meaning: the provider's key is meant for that address.
+    """
     known = PROVIDERS[provider]
     chosen = settings.endpoints.get(provider) or settings.base_url
     if chosen:
-        url = _checked(chosen, "The endpoint (--base-url)")
+        url = _checked_url(chosen, "The endpoint (--base-url)")
         if "@" in urlsplit(url).netloc:
             raise DoggedlyError(f"A run stores its endpoint, so it cannot hold a login. Use {ENDPOINT_KEY}.")
     elif variable := first_set(known.url_variables):
         value = os.environ[variable].strip()
-        url = _checked(_ollama_url(value) if provider == "ollama" else value, variable)
+        url = _checked_url(_ollama_url(value) if provider == "ollama" else value, variable)
         if provider in ("azure", "groq"):  # their variables name only the host
             url = re.sub("/openai(/v1)?$", "", url) + "/openai/v1"
     elif provider == "azure":
@@ -261,8 +262,8 @@ def _key(variable: str) -> str:
     return key
 
 
-def _checked(url: str, what: str) -> str:
-    """The URL is not repeated in the error: a malformed one may well be a key."""
+def _checked_url(url: str, what: str) -> str:
+    """Validate a URL. The error does not repeat it, since a malformed one may well be a key."""
     try:
         parts = urlsplit(url)
         sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -278,7 +279,7 @@ def _checked(url: str, what: str) -> str:
 
 
 def _ollama_url(host: str) -> str:
-    """OLLAMA_HOST may leave out the scheme, the host or the port."""
+    """Make a URL of OLLAMA_HOST, which may leave out the scheme, the host or the port."""
     if "://" in host:
         return host
     address, slash, path = host.partition("/")

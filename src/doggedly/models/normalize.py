@@ -1,4 +1,4 @@
-"""Every reply is put in order here, once, before it is stored: whichever model or server wrote it."""
+"""Putting any model's reply in order, once, before it is stored, and making it fit to be sent back."""
 
 import json
 import re
@@ -11,8 +11,8 @@ from langchain_core.messages.tool import tool_call
 
 from doggedly.base.text import Json, digest, storable
 from doggedly.models.model import Finish, Reply, Request, Tokens
-from doggedly.models.reasoning import decoded, split_calls, split_reasoning
-from doggedly.models.schemas import resolved
+from doggedly.models.reasoning import decode_if_json, split_calls, split_reasoning
+from doggedly.models.schemas import resolve_reference
 
 AUTHOR = "doggedly_model"
 """Names the model in a reply that can go back to it exactly as it came."""
@@ -51,11 +51,8 @@ _MAX_DEPTH = 10
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning", COMMENTARY)
 
 
-# Reading a reply, and making earlier ones fit to be sent back.
-
-
 def finish_of(message: AIMessage) -> Finish:
-    """A reply is whole only if its ending is known to mean that, or if its client reports no endings."""
+    """Say how a reply ended. It is whole only if its ending is known to mean that, or none is reported."""
     if message.additional_kwargs.get("refusal"):
         return "refusal"
     endings = odd_endings(message)
@@ -66,14 +63,14 @@ def finish_of(message: AIMessage) -> Finish:
 
 
 def odd_endings(message: AIMessage) -> list[str]:
-    """The provider's words for how the reply ended, other than those for a whole one."""
+    """List the provider's words for how the reply ended, other than those for a whole one."""
     given = filter(None, map(message.response_metadata.get, _FINISH_KEYS))
     endings = (str(getattr(each, "name", each)).lower() for each in given)
     return [ending for ending in endings if not _WHOLE.fullmatch(ending)]
 
 
 def tokens_of(message: AIMessage, request: Request) -> Tokens:
-    """Estimated where the server gave no count, so that a token budget still binds."""
+    """Count a call's tokens, by estimate if the server gave no count, so that a token budget still binds."""
     usage: Any = message.usage_metadata or {}
     details = usage.get("input_token_details") or {}
 
@@ -95,13 +92,13 @@ def estimate_prompt(request: Request) -> int:
 
 
 def _size(message: BaseMessage) -> int:
-    """In bytes, since scripts that need more of them also need more tokens."""
+    """Measure a message in bytes, since scripts that need more of them also need more tokens."""
     calls = "".join(f"{call['name']}{call['args']}" for call in getattr(message, "tool_calls", ()))
     return len(f"{message.text}{calls}".encode(errors="replace"))
 
 
 def outgoing(messages: Sequence[BaseMessage], author: str) -> list[BaseMessage]:
-    """A model gets its own replies back whole, thinking included. Another's would be refused."""
+    """Prepare messages for a model. Only its own replies keep their thinking: another's would be refused."""
     sent = []
     for message in messages:
         if isinstance(message, AIMessage) and message.response_metadata.get(AUTHOR) != author:
@@ -119,7 +116,7 @@ def _as_it_came(block: Any) -> Any:
 
 
 def _plain(message: AIMessage) -> AIMessage:
-    """Text and calls only. Servers refuse malformed arguments in a history, so those become empty."""
+    """Keep only a reply's text and calls. Malformed arguments, which servers refuse, become empty."""
     emptied: list[Any] = [
         {"name": call["name"] or "unknown", "args": {}, "id": call["id"]}
         for call in message.invalid_tool_calls
@@ -128,7 +125,7 @@ def _plain(message: AIMessage) -> AIMessage:
 
 
 def normalized(reply: Reply, request: Request) -> Reply:
-    """Its text is only the answer. Each call is there once, with an id and arguments of the right types."""
+    """Reduce a reply's text to the answer, and give each call once, with an id and well-typed arguments."""
     message = reply.message.model_copy(deep=True)
     functions = [tool["function"] for tool in request.tools if "function" in tool]
     tools = {function["name"]: function.get("parameters", {}) for function in functions}
@@ -141,7 +138,7 @@ def normalized(reply: Reply, request: Request) -> Reply:
     calls = sent
     if not sent and not (request.schema and text.lstrip().startswith("{")):
         text, calls = split_calls(text, tools)
-    calls = list(_distinct(map(_repaired, calls), request))
+    calls = list(_distinct_calls(map(_repaired, calls), request))
     message.tool_calls = [call for call in calls if isinstance(call["args"], dict)]
     message.invalid_tool_calls = [call for call in calls if not isinstance(call["args"], dict)]
     if calls != sent or message.invalid_tool_calls:
@@ -149,14 +146,14 @@ def normalized(reply: Reply, request: Request) -> Reply:
         message.response_metadata.pop(AUTHOR, None)
     for call in message.tool_calls:
         schema = tools.get(call["name"], {})
-        call["args"] = _typed(call["args"], schema, schema, 0)
+        call["args"] = _coerce_to_schema(call["args"], schema, schema, 0)
     if text != said:
         _set_text(message, text)
     return replace(reply, message=message)
 
 
 def _set_commentary_aside(message: AIMessage) -> None:
-    """OpenAI gives each part of a reply a phase. Beside a final answer, all other text is commentary."""
+    """Mark commentary by OpenAI's phases. Beside a final answer, all other text is commentary."""
     blocks = _text_blocks(message)
     phases = [block.get("phase") or block.get("extras", {}).get("phase") for block in blocks]
     for block, phase in zip(blocks, phases, strict=True):
@@ -169,15 +166,15 @@ def _text_blocks(message: AIMessage) -> list[Json]:
 
 
 def _repaired(call: Any) -> Any:
-    """Some servers encode the arguments twice, and some write `null` for none."""
-    arguments = {} if call["args"] == "null" else decoded(decoded(call["args"]))
+    """Decode a call's arguments, which some servers encode twice, or write as `null` for none."""
+    arguments = {} if call["args"] == "null" else decode_if_json(decode_if_json(call["args"]))
     if isinstance(call["args"], str) and isinstance(arguments, dict) and call["name"]:
         return tool_call(name=call["name"], args=arguments, id=call["id"])
     return call
 
 
-def _distinct(calls: Iterator[Any], request: Request) -> Iterator[Any]:
-    """Two calls that differ in their ids alone are both kept: the model may mean it."""
+def _distinct_calls(calls: Iterator[Any], request: Request) -> Iterator[Any]:
+    """Drop repeated calls and fill in ids. Two that differ only in id both stay: the model may mean it."""
     seen, ids = set(), set()
     for number, call in enumerate(calls):
         name = digest([call["id"] or None, call["name"], call["args"]])
@@ -190,42 +187,44 @@ def _distinct(calls: Iterator[Any], request: Request) -> Iterator[Any]:
             yield call
 
 
-def _typed(value: Any, schema: Any, root: Json, depth: int) -> Any:
-    """A string is decoded only where the schema allows no string, and allows what the string holds."""
-    options = list(_options(schema, root, depth))
+def _coerce_to_schema(value: Any, schema: Any, root: Json, depth: int) -> Any:
+    """Decode each string for which the schema allows no string, but allows what the string holds."""
+    options = list(_alternatives(schema, root, depth))
     types = {kind for option in options for kind in _types(option)}
     if isinstance(value, str) and "string" not in types:
-        found = decoded(value)
+        found = decode_if_json(value)
         kind = "null" if found is None else _JSON_TYPES.get(type(found))
         value = found if kind in types or (kind == "integer" and "number" in types) else value
 
     def inner(key: str | int, item: Any) -> Any:
-        schemas = {id(each): each for option in options if isinstance(each := _child(option, key), dict)}
-        return _typed(item, {"anyOf": schemas.values()}, root, depth + 1) if schemas else item
+        schemas = {
+            id(each): each for option in options if isinstance(each := _child_schema(option, key), dict)
+        }
+        return _coerce_to_schema(item, {"anyOf": schemas.values()}, root, depth + 1) if schemas else item
 
     if isinstance(value, dict):
         return {key: inner(key, item) for key, item in value.items()}
     return [inner(*each) for each in enumerate(value)] if isinstance(value, list) else value
 
 
-def _child(option: Json, key: str | int) -> Any:
-    """The schema of an object's field, or of a list's item."""
+def _child_schema(option: Json, key: str | int) -> Any:
+    """Return the schema of an object's field, or of a list's item."""
     if isinstance(key, str):
         return (option.get("properties") or {}).get(key, option.get("additionalProperties"))
     first = option.get("prefixItems", ())
     return first[key] if key < len(first) else option.get("items")
 
 
-def _options(schema: Any, root: Json, depth: int) -> Iterator[Json]:
+def _alternatives(schema: Any, root: Json, depth: int) -> Iterator[Json]:
     if not isinstance(schema, dict) or depth > _MAX_DEPTH:
         return
     branches = [branch for key in ("anyOf", "oneOf", "allOf") for branch in schema.get(key, ())]
     if "$ref" in schema:
-        branches.append(resolved(schema, root))
+        branches.append(resolve_reference(schema, root))
     if not branches or schema.keys() & {"type", "properties"}:
         yield schema
     for branch in branches:
-        yield from _options(branch, root, depth + 1)
+        yield from _alternatives(branch, root, depth + 1)
 
 
 def _types(option: Json) -> list[str]:

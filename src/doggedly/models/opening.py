@@ -1,4 +1,4 @@
-"""From a name, or the user's own LangChain model, to a Model."""
+"""Making a Model from a name, or from the user's own LangChain model."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from doggedly.base.downloads import Log
 from doggedly.base.errors import DoggedlyError, missing_extra
 from doggedly.base.settings import Settings
 from doggedly.models.model import Model
-from doggedly.models.names import PROVIDERS, name_of, parse_name, resolve
+from doggedly.models.names import PROVIDERS, name_of, parse_name, resolve_endpoint
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -33,13 +33,13 @@ def check_name(name: str, settings: Settings) -> None:
     elif parsed.provider != "local":
         if (extra := PROVIDERS[parsed.provider].extra) and not find_spec(extra[1]):
             raise missing_extra(extra[0], f"The model {parsed}")
-        resolve(parsed.provider, settings)
+        resolve_endpoint(parsed.provider, settings)
     elif not local_installed():
         raise missing_extra("local", f"The model {parsed}")
 
 
 def open_model(name: str, settings: Settings, *, role: str | None = None, log: Log | None = None) -> Model:
-    """Nothing is loaded or contacted before the first use. Only a recording differs by `role`."""
+    """Make a Model, loading and contacting nothing before its first use. Only a recording uses `role`."""
     parsed = parse_name(name)
     if parsed.provider == "replay":
         from doggedly.models.replay import ReplayModel
@@ -53,7 +53,7 @@ def open_model(name: str, settings: Settings, *, role: str | None = None, log: L
 
     from doggedly.models.chat import ChatModel
 
-    endpoint = resolve(parsed.provider, settings)
+    endpoint = resolve_endpoint(parsed.provider, settings)
 
     def connect() -> Dialect:
         make = resolve_name(f"doggedly.models.dialects.{PROVIDERS[parsed.provider].dialect}")
@@ -64,7 +64,7 @@ def open_model(name: str, settings: Settings, *, role: str | None = None, log: L
 
 
 def wrap_chat_model(chat: BaseChatModel, settings: Settings) -> Model:
-    """The model keeps its own endpoint, key and sampling, and closing the wrapper leaves it open."""
+    """Wrap the user's model. It keeps its endpoint, key and sampling, and stays open after `close`."""
     from langchain_core.language_models import BaseChatModel
 
     from doggedly.models.chat import ChatModel

@@ -35,7 +35,7 @@ class Probe:
         await self._http.aclose()
 
     async def ask(self, url: str, body: Json | None = None) -> Json:
-        """Empty unless a JSON object came back. A server that is down is an error: it may yet start."""
+        """Return the JSON object at a URL, or `{}`. A server that is down is an error: it may yet start."""
         try:
             async with asyncio.timeout(_TIMEOUT):
                 response = await self._http.request("POST" if body else "GET", url, json=body)
@@ -50,14 +50,14 @@ class Probe:
 
 
 async def ollama_limits(endpoint: Endpoint, model: str, wanted: int | None) -> Limits:
-    """The window is ours to choose, up to what the model was trained for. Memory grows with it."""
+    """Ask Ollama for a model's limits. We choose the window, which costs memory, up to its trained size."""
     async with Probe(endpoint) as probe:
         shown = await probe.ask(f"{endpoint.root}/api/show", {"model": model})
     return replace(_from_show(shown, wanted, UNKNOWN_WINDOW), fixed=True)
 
 
 async def compatible_limits(endpoint: Endpoint, model: str) -> Limits:
-    """Nothing is posted to a server that has not said it is Ollama."""
+    """Ask an OpenAI-compatible server for a model's limits. Only one that says it is Ollama gets a POST."""
     async with Probe(endpoint) as probe:
         entries = await _entries(probe, f"{endpoint.root}/v1/models")
         if limits := _listed(entries, model):

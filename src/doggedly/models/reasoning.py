@@ -16,7 +16,7 @@ _MAX_BLOCKS = 100
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _INLINE_CODE = re.compile(r"(`+)[^`\n]+\1")
 
-Written = ToolCall | InvalidToolCall
+ParsedCall = ToolCall | InvalidToolCall
 
 # Each opening with its end: Hermes and Qwen, Qwen's coder and Llama, Claude, Mistral.
 # Last, any other model's special token for a call.
@@ -38,7 +38,7 @@ _MAX_CALLS = 200
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """The answer and the reasoning. Some chat templates open the tag themselves, so it may only close."""
+    """Split text into answer and reasoning. Some templates open the tag themselves, so it may only close."""
     if not _TAG.search(text) or _is_json(text):
         return text, ""
     answer, reasoning, rest = "", [], text
@@ -63,7 +63,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 
 def find_unquoted(pattern: re.Pattern[str], text: str, skip: Sequence[range] = ()) -> re.Match[str] | None:
-    """The first match that is not in a Markdown fence, inline code, quotation marks or a span to `skip`."""
+    """Find the first match outside Markdown fences, inline code, quotation marks and the spans to `skip`."""
     code = [*skip, *_code_spans(text)] if pattern.search(text) else []
     for match in pattern.finditer(text):
         around = text[match.start() - 1 : match.start()] + text[match.end() : match.end() + 1]
@@ -100,9 +100,9 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def split_calls(text: str, tools: Collection[str]) -> tuple[str, list[Written]]:
-    """The words and the calls. Markup that cannot be read is an invalid call, so the model is told."""
-    words, calls = "", list[Written]()
+def split_calls(text: str, tools: Collection[str]) -> tuple[str, list[ParsedCall]]:
+    """Split text into words and calls. Unreadable markup becomes an invalid call, so the model is told."""
+    words, calls = "", list[ParsedCall]()
     while len(calls) < _MAX_CALLS and (markup := find_unquoted(_MARKUP, text)):
         words, text = words + text[: markup.start()], text[markup.end() :]
         body = markup[markup.lastgroup or 0].strip()
@@ -119,37 +119,37 @@ def split_calls(text: str, tools: Collection[str]) -> tuple[str, list[Written]]:
     return ("", calls) if calls and all(call["name"] in tools for call in calls) else (text, [])
 
 
-def _from_json(body: str) -> list[Written]:
-    value = decoded(body)
+def _from_json(body: str) -> list[ParsedCall]:
+    value = decode_if_json(body)
     if isinstance(value, str):
-        value = [decoded(line) for line in body.splitlines() if line.strip()]
+        value = [decode_if_json(line) for line in body.splitlines() if line.strip()]
     elif isinstance(value, dict):
         value = value.get("tool_calls", value)
-    calls: list[Written] = []
+    calls: list[ParsedCall] = []
     for each in value if isinstance(value, list) else [value]:
         if isinstance(each, dict) and isinstance(each.get("function"), dict):  # OpenAI's envelope
             each = each["function"]
         if not isinstance(each, dict) or not isinstance(each.get("name"), str):
             return []
         given = (each[key] for key in ("arguments", "parameters", "args", "input") if key in each)
-        arguments = decoded(next(given, {} if len(each) == 1 else None))
+        arguments = decode_if_json(next(given, {} if len(each) == 1 else None))
         if not isinstance(arguments, dict):
             return []
         calls.append(tool_call(name=each["name"], args=arguments, id=None))
     return calls
 
 
-def _from_named(body: str) -> list[Written]:
+def _from_named(body: str) -> list[ParsedCall]:
     if not (named := _NAMED.fullmatch(body)):
         return []
     name, rest = named[1], named[2].strip()
     is_xml = not _PARAMETER.sub("", rest).strip()
-    arguments = dict(_PARAMETER.findall(rest)) if is_xml else decoded(rest)
+    arguments = dict(_PARAMETER.findall(rest)) if is_xml else decode_if_json(rest)
     return [tool_call(name=name, args=arguments, id=None)] if isinstance(arguments, dict) else []
 
 
-def decoded(value: Any) -> Any:
-    """What a string holds as JSON. Anything else, and a string that holds none, as it is."""
+def decode_if_json(value: Any) -> Any:
+    """Parse a string that holds JSON. Any other string or value is returned as it is."""
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             return json.loads(value, strict=False)

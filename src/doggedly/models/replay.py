@@ -95,7 +95,7 @@ class ReplayModel:
         """Nothing is held open."""
 
     def _find(self, request: Request) -> Call:
-        """Parallel calls can arrive in another order, so the same prompt counts for more than the place."""
+        """Find a request's recorded call, by prompt before position, as parallel calls may change order."""
         calls = self._calls.get((request.role, request.task), [])
         same = [place for place, call in enumerate(calls) if request.prompt and call.prompt == request.prompt]
         place = min(same, key=lambda place: abs(place - request.index), default=request.index)

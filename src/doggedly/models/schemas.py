@@ -20,16 +20,16 @@ _MAX_REFERENCES = 6
 
 
 def without_bounds(schema: Json) -> Json:
-    """For hosted APIs, which refuse some of them. The model still reads them, in the description."""
-    return _moved(schema, grammar=False)
+    """Move a schema's bounds, some of which hosted APIs refuse, into descriptions that the model reads."""
+    return _bounds_to_description(schema, grammar=False)
 
 
 def for_grammar(schema: Json) -> Json:
-    """Lengths stay, because they are what stops a small model from rambling."""
-    return _moved(schema, grammar=True)
+    """Drop the bounds that a grammar cannot take. Lengths stay: they stop a small model from rambling."""
+    return _bounds_to_description(schema, grammar=True)
 
 
-def _moved(node: Json, *, grammar: bool) -> Json:
+def _bounds_to_description(node: Json, *, grammar: bool) -> Json:
     dropped = _beyond_grammars(node) if grammar else [key for key in _BOUNDS if key in node]
     kept = {key: value for key, value in node.items() if key not in dropped}
     if dropped:
@@ -37,11 +37,13 @@ def _moved(node: Json, *, grammar: bool) -> Json:
         kept["description"] = f"{node.get('description', '')} ({bounds})".lstrip()
     if "properties" in kept:
         children = kept["properties"].items()
-        kept["properties"] = {name: _moved(child, grammar=grammar) for name, child in children}
+        kept["properties"] = {
+            name: _bounds_to_description(child, grammar=grammar) for name, child in children
+        }
     if isinstance(kept.get("items"), dict):
-        kept["items"] = _moved(kept["items"], grammar=grammar)
+        kept["items"] = _bounds_to_description(kept["items"], grammar=grammar)
     if "anyOf" in kept:
-        kept["anyOf"] = [_moved(child, grammar=grammar) for child in kept["anyOf"]]
+        kept["anyOf"] = [_bounds_to_description(child, grammar=grammar) for child in kept["anyOf"]]
     return kept
 
 
@@ -50,14 +52,14 @@ def _beyond_grammars(node: Json) -> Collection[str]:
     return long + ["pattern"] * ("pattern" in node)  # each server knows another subset of regex
 
 
-def named(schema: Json) -> Json:
-    """OpenAI's envelope."""
+def openai_envelope(schema: Json) -> Json:
+    """Wrap a schema in OpenAI's envelope."""
     title = "".join(c if c.isascii() and c.isalnum() else "_" for c in schema.get("title", "Reply"))
     return {"name": title[:64], "schema": schema, "strict": True}
 
 
-def described(messages: Sequence[BaseMessage], schema: Json) -> list[BaseMessage]:
-    """With the schema in the system prompt, for a model that cannot be held to it."""
+def with_schema_in_prompt(messages: Sequence[BaseMessage], schema: Json) -> list[BaseMessage]:
+    """Add the schema to the system prompt, for a model that cannot be held to it."""
     order = f"Reply with only a JSON object that fits this JSON Schema:\n{json.dumps(schema)}"
     if messages and isinstance(messages[0], SystemMessage):
         return [SystemMessage(f"{messages[0].text}\n\n{order}"), *messages[1:]]
@@ -65,7 +67,7 @@ def described(messages: Sequence[BaseMessage], schema: Json) -> list[BaseMessage
 
 
 def portable_tool(tool: Json) -> Json:
-    """The tool in a form that every provider takes."""
+    """Rewrite a tool in a form that every provider takes."""
     if "function" not in tool:
         return tool  # one of the provider's own
     function = with_object_root(tool)["function"]
@@ -73,7 +75,7 @@ def portable_tool(tool: Json) -> Json:
 
 
 def _with_items(node: Any) -> Any:
-    """OpenAI and Azure refuse an array without `items`, which is how Pydantic writes a tuple."""
+    """Give each array `items`. OpenAI and Azure refuse one without, which is how Pydantic writes a tuple."""
     if isinstance(node, list):
         return [_with_items(each) for each in node]
     if not isinstance(node, dict):
@@ -85,13 +87,13 @@ def _with_items(node: Any) -> Any:
 
 
 def with_object_root(tool: Json) -> Json:
-    """Providers take only a plain object at the top of a tool's schema. The description keeps the rest."""
+    """Make the top of a tool's schema a plain object, as providers demand. The description keeps the rest."""
     function = dict(tool["function"])
     given = function.get("parameters") or {}
-    schema = resolved(given, given)
+    schema = resolve_reference(given, given)
     rules = {key: schema.pop(key) for key in (*_COMBINATORS, "not") if key in schema}
     branches = [each for key in _COMBINATORS for each in rules.get(key, ()) if isinstance(each, dict)]
-    parts = [*(resolved(branch, given) for branch in branches), schema]
+    parts = [*(resolve_reference(branch, given) for branch in branches), schema]
     fields = {name: node for part in parts for name, node in (part.get("properties") or {}).items()}
     schema.pop("$schema", None)  # Gemini refuses it
     function["parameters"] = schema | {"type": "object", "properties": fields}
@@ -101,8 +103,8 @@ def with_object_root(tool: Json) -> Json:
     return tool | {"function": function}
 
 
-def inlined(tool: Json) -> Json:
-    """Without references, for Ollama and Gemini. One that leads back to itself becomes any object."""
+def without_references(tool: Json) -> Json:
+    """Inline a tool's references, for Ollama and Gemini. One that leads back to itself becomes any object."""
     root = tool["function"].get("parameters", {})
 
     def inline(node: Any, inside: tuple[str, ...]) -> Any:
@@ -112,14 +114,18 @@ def inlined(tool: Json) -> Json:
             return node
         if isinstance(reference := node.get("$ref"), str):
             too_deep = reference in inside or len(inside) == _MAX_REFERENCES
-            return {"type": "object"} if too_deep else inline(resolved(node, root), (*inside, reference))
+            return (
+                {"type": "object"}
+                if too_deep
+                else inline(resolve_reference(node, root), (*inside, reference))
+            )
         return {key: inline(value, inside) for key, value in node.items() if key != "$defs"}
 
     return tool | {"function": tool["function"] | {"parameters": inline(root, ())}}
 
 
-def resolved(node: Json, root: Json) -> Json:
-    """The schema that a `$ref` names, with what stands beside the reference."""
+def resolve_reference(node: Json, root: Json) -> Json:
+    """Return the schema that a `$ref` names, with what stands beside the reference."""
     start, *steps = unquote(str(node.get("$ref", ""))).split("/")
     target: Any = root if start == "#" else None
     for step in steps:

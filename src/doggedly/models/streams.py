@@ -8,11 +8,11 @@ from langchain_core.messages import AIMessage, AIMessageChunk, message_chunk_to_
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.messages.tool import invalid_tool_call, tool_call
 
-from doggedly.models.reasoning import decoded
+from doggedly.models.reasoning import decode_if_json
 
 
 class BrokenStream(Exception):
-    """The reply had begun, so it will be billed. Its cause is what broke it off."""
+    """A stream broke off after the reply had begun, so it will be billed. `__cause__` is what broke it."""
 
     def __init__(self, so_far: AIMessage) -> None:
         super().__init__()
@@ -20,7 +20,10 @@ class BrokenStream(Exception):
 
 
 async def collect(stream: AsyncIterator[Any], *, silence: float | None, running_totals: bool) -> AIMessage:
-    """`silence` is the longest wait for a chunk. With `running_totals`, usage is the sum so far."""
+    """Read a stream into one message.
+
+    `silence` is the longest wait for a chunk. With `running_totals`, usage is the sum so far.
+    """
     chunks: list[AIMessageChunk] = []
     try:
         async with asyncio.timeout(silence) as deadline:
@@ -50,7 +53,7 @@ def _joined(chunks: list[AIMessageChunk], *, running_totals: bool) -> AIMessage:
     # It would also complete arguments that break off, and half a file would look like a whole one.
     message.tool_calls, message.invalid_tool_calls = [], []
     for call in whole.tool_call_chunks:
-        if isinstance(arguments := decoded(call["args"] or {}), dict):
+        if isinstance(arguments := decode_if_json(call["args"] or {}), dict):
             message.tool_calls.append(tool_call(name=call["name"] or "", args=arguments, id=call["id"]))
         else:
             message.invalid_tool_calls.append(

@@ -20,7 +20,10 @@ _MAX_STARTS = 20
 
 @lru_cache(maxsize=256)
 def portable_schema(model: type[BaseModel]) -> Json:
-    """No references, closed objects, every field required. Each provider drops the bounds that it refuses."""
+    """Return a model's schema with no references, closed objects and every field required.
+
+    Each provider drops the bounds that it refuses.
+    """
     schema = model.model_json_schema()
     return {**_flatten(schema, schema.get("$defs", {}), 0), "title": model.__name__}
 
@@ -74,7 +77,7 @@ async def until_valid(
 
 
 def read(reply: Reply, model: type[M]) -> M:
-    """Raises ValueError with words for the model. The finish comes first: clients repair cut JSON."""
+    """Parse a reply, or raise ValueError for the model. The finish comes first: clients repair cut JSON."""
     if reply.finish in ("length", "overflow"):
         raise ValueError("the reply was cut off at the output limit. Be briefer.")
     if reply.finish != "stop":
@@ -86,7 +89,7 @@ def read(reply: Reply, model: type[M]) -> M:
 
 
 def _first_object(text: str) -> Any:
-    """Models without a grammar put fences or a sentence around the object."""
+    """Find the first JSON object. Models without a grammar put fences or a sentence around it."""
     start = text.find("{")
     for _ in range(_MAX_STARTS):
         if start < 0:

@@ -21,7 +21,7 @@ _WINDOW = 200_000
 
 class _Chat(ChatAnthropic):
     def _make_message_chunk_from_anthropic_event(self, event: Any, **options: Any) -> Any:
-        """The client reads usage from a stream's last event alone, where the prompt's count is optional."""
+        """Keep the prompt's token count. The client reads only the last event, where it is optional."""
         chunk, block = super()._make_message_chunk_from_anthropic_event(event, **options)
         if chunk is not None and event.type == "message_start" and (usage := event.message.usage):
             read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0

@@ -1,6 +1,6 @@
-"""What the dialects share.
+"""The base class of dialects, and the rewriting of a conversation into the form that a provider demands.
 
-Such a tool has an alias on the wire alone, so that approvals and stored runs keep its real name.
+Each change to a message depends only on what came before it.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from doggedly.models.dialects.http import whole_reply
 from doggedly.models.limits import Limits
 from doggedly.models.model import ModelInfo, Request
 from doggedly.models.normalize import AUTHOR
-from doggedly.models.schemas import described, portable_tool
+from doggedly.models.schemas import portable_tool, with_schema_in_prompt
 from doggedly.models.streams import collect
 
 _MISTRAL = re.compile("mistral|mixtral|ministral|magistral|codestral|devstral|pixtral", re.IGNORECASE)
@@ -68,15 +68,12 @@ _LIGHT_ROLES = ("router", "summarizer")
 ADAPTIVE_CLAUDE = re.compile(r"claude-(?!3|v2|instant|[a-z]+-4(?![-.][6-9]))")
 
 
-# A conversation in the form that providers demand. Each change depends only on what came before it.
-
-
 def is_mistral(model: str) -> bool:
     return bool(_MISTRAL.search(model))
 
 
-def portable(messages: Sequence[BaseMessage], *, short_ids: bool) -> list[BaseMessage]:
-    """No reply is empty, and each call has a legal name and an id of its own.
+def portable_messages(messages: Sequence[BaseMessage], *, short_ids: bool) -> list[BaseMessage]:
+    """Rewrite messages so that no reply is empty, and each call has a legal name and an id of its own.
 
     A model's own ids stay, since some hold its signature. With `short_ids`, all are as Mistral wants them.
     """
@@ -86,7 +83,7 @@ def portable(messages: Sequence[BaseMessage], *, short_ids: bool) -> list[BaseMe
     for place, message in enumerate(messages):
         if isinstance(message, ToolMessage):
             call_id = ids.get(message.tool_call_id, message.tool_call_id)
-            name = message.name and _legal(message.name)
+            name = message.name and _legal_name(message.name)
             message = message.model_copy(update={"tool_call_id": call_id, "name": name})
         elif isinstance(message, AIMessage) and message.tool_calls:
             stays = AUTHOR in message.response_metadata and not short_ids
@@ -103,7 +100,8 @@ def portable(messages: Sequence[BaseMessage], *, short_ids: bool) -> list[BaseMe
 
 def _with_ids(message: AIMessage, ids: dict[str, str]) -> AIMessage:
     calls = [
-        {**call, "id": ids[call["id"] or ""], "name": _legal(call["name"])} for call in message.tool_calls
+        {**call, "id": ids[call["id"] or ""], "name": _legal_name(call["name"])}
+        for call in message.tool_calls
     ]
     if calls == message.tool_calls:
         return message
@@ -113,13 +111,13 @@ def _with_ids(message: AIMessage, ids: dict[str, str]) -> AIMessage:
     return message.model_copy(update={"tool_calls": calls, "content": content})
 
 
-def _legal(name: str) -> str:
-    """A model may call `functions.look`. Sent back like that, it would have every later request refused."""
+def _legal_name(name: str) -> str:
+    """Make a tool name legal. Sent back, one such as `functions.look` gets every later request refused."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
 
 
-def alternating(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """A person speaks neither straight after a tool nor twice in a row."""
+def with_alternating_roles(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Insert replies, so that a person speaks neither straight after a tool nor twice in a row."""
     sent: list[BaseMessage] = []
     for message in messages:
         if isinstance(message, HumanMessage) and sent and isinstance(sent[-1], ToolMessage | HumanMessage):
@@ -128,19 +126,20 @@ def alternating(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     return sent
 
 
-def calls_alone(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """For models that take a reply's words or its calls, but not both."""
+def without_words_beside_calls(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Drop the words of replies that have calls, for models that do not take both."""
     return [
         AIMessage("", tool_calls=each.tool_calls) if isinstance(each, AIMessage) and each.tool_calls else each
         for each in messages
     ]
 
 
-# Gemini refuses a tool whose name starts with a digit or a dash, as those of some MCP servers do.
-
-
 def tool_aliases(request: Request) -> dict[str, str]:
-    """From real name to alias."""
+    """Map tool names that start with a digit or a dash, as some MCP servers' do, to aliases.
+
+    Gemini refuses such names. An alias is used on the wire alone, so that approvals and stored runs keep the
+    real name.
+    """
     names = {tool["function"]["name"] for tool in request.tools}
     names |= {
         call["name"] for each in request.messages if isinstance(each, AIMessage) for call in each.tool_calls
@@ -151,16 +150,18 @@ def tool_aliases(request: Request) -> dict[str, str]:
     }
 
 
-def aliased(request: Request, names: Mapping[str, str]) -> Request:
+def with_tool_aliases(request: Request, names: Mapping[str, str]) -> Request:
     functions = [tool["function"] for tool in request.tools]
     tools = [
         tool | {"function": function | {"name": names.get(function["name"], function["name"])}}
         for tool, function in zip(request.tools, functions, strict=True)
     ]
-    return replace(request, tools=tools, messages=[renamed(each, names) for each in request.messages])
+    return replace(
+        request, tools=tools, messages=[with_renamed_tools(each, names) for each in request.messages]
+    )
 
 
-def renamed(message: _Message, names: Mapping[str, str]) -> _Message:
+def with_renamed_tools(message: _Message, names: Mapping[str, str]) -> _Message:
     if isinstance(message, ToolMessage) and message.name and message.name in names:
         return message.model_copy(update={"name": names[message.name]})
     if isinstance(message, AIMessage) and names:
@@ -170,6 +171,8 @@ def renamed(message: _Message, names: Mapping[str, str]) -> _Message:
 
 
 class Dialect(ABC):
+    """Builds one provider's client and requests, and remembers which options its server has refused."""
+
     silence: float | None = None
     """The longest wait for a chunk, if the client has no time-out of its own."""
     running_totals = True
@@ -194,7 +197,7 @@ class Dialect(ABC):
     async def close(self) -> None: ...
 
     def optional(self, request: Request) -> set[Option]:
-        """What this request would use, and can do without."""
+        """Return the options that this request would use, and can do without."""
         used: set[Option] = {"streaming", "any_order", "words_with_calls"}
         if request.schema:
             used.add("schema")
@@ -212,11 +215,11 @@ class Dialect(ABC):
         return {"cache_control": {"type": "ephemeral"}} if self.uses("caching", request) else {}
 
     def effort(self, request: Request) -> str | None:
-        """What to send. None leaves it to the provider."""
+        """Return the reasoning effort to send. None leaves it to the provider."""
         return self._wanted_effort(request) if self.uses("effort", request) else None
 
     def claude_reasoning(self, model: str, request: Request) -> Json:
-        """The request's fields for Claude, in any cloud. With an effort alone, some models do not think."""
+        """Return Claude's reasoning fields, for any cloud. With an effort alone, some models do not think."""
         if not (effort := self.effort(request)):
             return {}
         thinks = request.effort not in (None, "none") and ADAPTIVE_CLAUDE.search(model)
@@ -232,7 +235,7 @@ class Dialect(ABC):
         # The nearest that it has, and of two such the lower.
         return min(known, key=lambda level: abs(_LEVELS.index(level) - _LEVELS.index(wanted)))
 
-    def give_up(self, used: set[Option], complaint: str) -> bool:
+    def drop_refused_options(self, used: set[Option], complaint: str) -> bool:
         """Stop using the options that the complaint names. False if it names none."""
         named = {option for option in used if re.search(_COMPLAINTS[option], complaint, re.IGNORECASE)}
         # Groq streams anything but a schema. Of the two, the stream is the one to keep.
@@ -248,19 +251,21 @@ class Dialect(ABC):
         *,
         describe: bool = False,
     ) -> AIMessage:
-        """Tools are never forced, and JSON is never parsed here: either way a billed reply can be lost."""
+        """Send a request. It never forces a tool or parses JSON, since either can lose a billed reply."""
         aliases = tool_aliases(request) if "gemini" in info.name else {}
-        request = aliased(request, aliases) if aliases else request
+        request = with_tool_aliases(request, aliases) if aliases else request
         messages = list(request.messages)
         if request.schema and (describe or not self.uses("schema", request)):
-            messages = described(messages, request.schema)
+            messages = with_schema_in_prompt(messages, request.schema)
         strict = is_mistral(info.name) or "any_order" in self.refused
-        messages = portable(alternating(messages) if strict else messages, short_ids=strict)
+        messages = portable_messages(
+            with_alternating_roles(messages) if strict else messages, short_ids=strict
+        )
         if "words_with_calls" in self.refused:
-            messages = calls_alone(messages)
+            messages = without_words_beside_calls(messages)
         bound = self.bind(chat, [portable_tool(tool) for tool in request.tools]) if request.tools else chat
         reply = await self._reply(bound, messages, options, streams=self.uses("streaming", request))
-        return renamed(reply, {alias: name for name, alias in aliases.items()})
+        return with_renamed_tools(reply, {alias: name for name, alias in aliases.items()})
 
     def bind(self, chat: BaseChatModel, tools: list[Json]) -> Runnable[Any, AIMessage]:
         return chat.bind_tools(tools)

@@ -21,7 +21,7 @@ _UNKNOWN = {"max_input_tokens": 128_000, "max_output_tokens": 8192}
 
 class _Chat(ChatBedrockConverse):
     def _configure_streaming_for_resolved_model(self) -> None:
-        """The client has looked up an application profile's model, but would keep the vendor we guessed."""
+        """Correct the vendor that we guessed, once the client has found an application profile's model."""
         self.provider = parse_model_provider(self._get_base_model())
         super()._configure_streaming_for_resolved_model()
 
@@ -63,7 +63,7 @@ class Bedrock(Dialect):
         return from_profile(self._profile)
 
     def optional(self, request: Request) -> set[Option]:
-        """Which of its models take a schema varies, so that goes in the prompt."""
+        """Leave out `schema`, which goes in the prompt, since only some of Bedrock's models take one."""
         return super().optional(request) - {"schema"}
 
     async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
@@ -79,7 +79,7 @@ class Bedrock(Dialect):
 
 
 def _without_status(params: Json, **_: Any) -> None:
-    """Only Claude and Nova take a tool result's status. Its text says whether it is an error."""
+    """Drop each tool result's status, which only Claude and Nova take. Its text says if it is an error."""
     for message in params["messages"]:
         for block in message["content"]:
             block.get("toolResult", {}).pop("status", None)

@@ -22,7 +22,7 @@ from doggedly.models.dialects.http import NO_KEY
 from doggedly.models.limits import Limits, effort_levels, from_profile
 from doggedly.models.model import ModelInfo, Request
 from doggedly.models.names import Endpoint
-from doggedly.models.schemas import inlined, without_bounds
+from doggedly.models.schemas import without_bounds, without_references
 
 _WINDOW = 1_000_000
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
@@ -30,7 +30,7 @@ _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 class _Chat(ChatGoogleGenerativeAI):
     async def _astream(self, *args: Any, **options: Any) -> AsyncIterator[ChatGenerationChunk]:
-        """A blocked prompt comes with no finish, so the client would take it for a stream that broke off."""
+        """Give a blocked prompt a finish, or the client would take it for a stream that broke off."""
         async for chunk in super()._astream(*args, **options):
             metadata = chunk.message.response_metadata
             if metadata.get("prompt_feedback", {}).get("block_reason"):
@@ -73,14 +73,14 @@ class Gemini(Dialect):
         return await self.call(self._chat, request, info, options)
 
     def bind(self, chat: BaseChatModel, tools: list[Json]) -> Runnable[Any, AIMessage]:
-        """As JSON Schema. In Gemini's older form, the client makes a string of what that form lacks."""
+        """Declare tools as JSON Schema. In Gemini's older form, the client makes strings of what it lacks."""
         declarations = [
             FunctionDeclaration(
                 name=function["name"],
                 description=function.get("description"),
                 parameters_json_schema=function["parameters"],
             )
-            for function in (inlined(tool)["function"] for tool in tools)
+            for function in (without_references(tool)["function"] for tool in tools)
         ]
         return chat.bind(tools=[Tool(function_declarations=declarations)])
 
@@ -89,7 +89,7 @@ class Gemini(Dialect):
 
 
 def vertex(model: str, endpoint: Endpoint, settings: Settings) -> Dialect:
-    """Google's credentials go only where a key would."""
+    """Connect to Gemini or Claude through Vertex AI. Google's credentials go only where a key would."""
     credentials: Any = Credentials(endpoint.key or NO_KEY)  # type: ignore[no-untyped-call]
     project = os.environ.get("GOOGLE_CLOUD_PROJECT")
     if endpoint.trusted and not endpoint.key:

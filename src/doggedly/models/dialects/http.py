@@ -15,7 +15,7 @@ _WHOLE_REPLY: ContextVar[list[Any]] = ContextVar("whole_reply")
 
 @contextmanager
 def whole_reply() -> Iterator[list[Any]]:
-    """Some servers answer a request for a stream with plain JSON. That reply is paid for, so it is kept.
+    """Keep the reply of a server that answers a request for a stream with plain JSON, as it is paid for.
 
     The list then holds it, and the next request in this block gets it without being sent.
     """
@@ -43,7 +43,7 @@ def http_client(sdk_client: Any, endpoint: Endpoint, key_headers: dict[str, str]
 
 
 def client_options(endpoint: Endpoint, key_headers: dict[str, str]) -> dict[str, Any]:
-    """Redirects are not followed, since the key would follow too."""
+    """Return the HTTP client's options. Redirects are not followed, since the key would follow too."""
     options: dict[str, Any] = {"follow_redirects": False}
     if endpoint.loopback:
         options |= {"trust_env": False, "mounts": dict.fromkeys(("all://", "http://", "https://"))}
@@ -55,7 +55,7 @@ def client_options(endpoint: Endpoint, key_headers: dict[str, str]) -> dict[str,
         private += [line.partition(":")[0].strip() for line in os.environ.get(variable, "").splitlines()]
 
     async def withhold(request: Any) -> None:
-        """The SDKs add these from the environment, whatever the address."""
+        """Remove the private headers that the SDKs add from the environment, whatever the address."""
         for header in private:
             request.headers.pop(header, None)
         request.headers.update(key_headers)

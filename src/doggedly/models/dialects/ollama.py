@@ -19,7 +19,7 @@ from doggedly.models.limits import Limits
 from doggedly.models.model import ModelInfo, Request
 from doggedly.models.names import Endpoint
 from doggedly.models.probe import ollama_limits
-from doggedly.models.schemas import for_grammar, inlined, with_object_root
+from doggedly.models.schemas import for_grammar, with_object_root, without_references
 
 # Ollama's client keeps only the top level of a tool's schema, so the transport puts the whole one back.
 _TOOLS: ContextVar[Sequence[Json]] = ContextVar("tools", default=())
@@ -27,9 +27,9 @@ _TOOLS: ContextVar[Sequence[Json]] = ContextVar("tools", default=())
 
 class _Chat(ChatOllama):
     async def _acreate_chat_stream(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        """ChatOllama decodes any string argument that looks like JSON, such as the text of a JSON file.
+        """Pass each call's arguments on as one JSON string, so that they are decoded just once.
 
-        Arguments that reach it as one string are decoded just once.
+        ChatOllama decodes any string argument that looks like JSON, such as the text of a JSON file.
         """
         part: Any
         async for part in super()._acreate_chat_stream(*args, **kwargs):
@@ -39,7 +39,7 @@ class _Chat(ChatOllama):
 
 
 class _Refusal(Exception):
-    """In place of the client's own error, which loses the headers and with them Retry-After."""
+    """An HTTP error that keeps the headers, and with them Retry-After, which the client's own loses."""
 
     def __init__(self, response: httpx.Response) -> None:
         super().__init__(response.text)
@@ -67,7 +67,7 @@ class _Transport(httpx.AsyncHTTPTransport):
             headers.pop("authorization", None)
         body = json.loads(request.content) | {"truncate": False, "shift": False}
         if tools := _TOOLS.get():
-            body["tools"] = [with_object_root(inlined(tool)) for tool in tools]
+            body["tools"] = [with_object_root(without_references(tool)) for tool in tools]
         response = await super().handle_async_request(
             httpx.Request("POST", request.url, headers=headers, json=body, extensions=request.extensions)
         )

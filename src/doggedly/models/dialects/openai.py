@@ -16,7 +16,7 @@ from doggedly.models.limits import Limits, effort_levels, from_profile
 from doggedly.models.model import ModelInfo, Request
 from doggedly.models.names import Endpoint
 from doggedly.models.probe import compatible_limits
-from doggedly.models.schemas import for_grammar, named, without_bounds
+from doggedly.models.schemas import for_grammar, openai_envelope, without_bounds
 
 # What Gemini takes in place of the signature of a call that it did not make itself.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -25,7 +25,10 @@ _WINDOW = 128_000
 
 
 class KeepsReasoning(BaseChatOpenAI):
-    """DeepSeek's `reasoning_content`, OpenRouter's `reasoning_details` and Gemini's `extra_content`."""
+    """Keeps the reasoning fields that LangChain drops, and sends them back.
+
+    They are DeepSeek's `reasoning_content`, OpenRouter's `reasoning_details` and Gemini's `extra_content`.
+    """
 
     def _convert_chunk_to_generation_chunk(self, chunk: Json, *args: Any) -> ChatGenerationChunk | None:
         generation = super()._convert_chunk_to_generation_chunk(chunk, *args)
@@ -69,7 +72,7 @@ class KeepsReasoning(BaseChatOpenAI):
 
 
 def _extras(said: Json) -> Json:
-    """Lists are wrapped so that LangChain, joining the chunks, only appends to them."""
+    """Collect a reply's extra fields. Lists are wrapped so that joining chunks only appends to them."""
     signed = [call for call in said.get("tool_calls") or () if call.get("extra_content")]
     found = {
         "refusal": said.get("refusal"),
@@ -81,7 +84,7 @@ def _extras(said: Json) -> Json:
 
 
 def _details(parts: list[Json]) -> list[Json]:
-    """A streamed block of reasoning comes in pieces, and its signature holds only for the whole."""
+    """Join the streamed pieces of each block of reasoning, whose signature holds only for the whole."""
     blocks: list[Json] = []
     for part in parts:
         field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part.get("type", ""))
@@ -147,7 +150,7 @@ class OpenAI(Dialect):
     async def invoke(self, request: Request, info: ModelInfo) -> AIMessage:
         shape = None
         if request.schema and self.uses("schema", request):
-            shape = named((without_bounds if self._hosted else for_grammar)(request.schema))
+            shape = openai_envelope((without_bounds if self._hosted else for_grammar)(request.schema))
         if self.uses("chat_completions", request):
             return await self.call(self._chat, request, info, self._completion_options(request, shape))
         options: dict[str, Any] = {"max_tokens": request.max_output}

@@ -11,7 +11,7 @@ from doggedly.models.dialects.base import Dialect, Option
 from doggedly.models.limits import Limits, from_profile
 from doggedly.models.model import ModelInfo, Request
 from doggedly.models.names import name_of
-from doggedly.models.schemas import for_grammar, named, without_bounds
+from doggedly.models.schemas import for_grammar, openai_envelope, without_bounds
 
 _LIMIT_FIELDS = {"ollama": "num_predict", "gemini": "max_output_tokens", "vertex": "max_output_tokens"}
 _OLLAMA_WINDOW = 8192
@@ -38,7 +38,7 @@ class Wrapped(Dialect):
         return replace(limits, max_output=own) if isinstance(own, int) and own > 0 else limits
 
     def optional(self, request: Request) -> set[Option]:
-        """It streams if the user made it to: otherwise its server may not."""
+        """Return the options to use. It streams only if the user made it to, as its server may not."""
         used: set[Option] = set()
         if request.schema and self._provider in ("anthropic", "openai", "ollama"):
             used.add("schema")
@@ -58,7 +58,7 @@ class Wrapped(Dialect):
         return await self.call(chat, request, info, options)
 
     async def close(self) -> None:
-        """The client is the user's."""
+        """Do nothing, since the client is the user's."""
 
     def _schema_options(self, schema: dict[str, Any]) -> dict[str, Any]:
         if self._provider == "ollama":
@@ -67,6 +67,6 @@ class Wrapped(Dialect):
         if self._provider == "anthropic":
             return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
         if self._chat._use_responses_api(self._chat.model_kwargs):
-            return {"text": {"format": {"type": "json_schema", **named(schema)}}}
-        shape = {"type": "json_schema", "json_schema": named(schema)}
+            return {"text": {"format": {"type": "json_schema", **openai_envelope(schema)}}}
+        shape = {"type": "json_schema", "json_schema": openai_envelope(schema)}
         return {"extra_body": {**(self._chat.extra_body or {}), "response_format": shape}}

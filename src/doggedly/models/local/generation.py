@@ -19,7 +19,7 @@ _MATCHES = (8, 3)
 
 class Grammar(Protocol):
     def compute_logit_bias(self) -> bytes:
-        """A byte for each token, zero where it is not allowed."""
+        """Return a byte for each token, zero where it is not allowed."""
 
     def consume_token(self, token: int, /) -> bool: ...
 
@@ -46,7 +46,7 @@ class Network(Protocol):
     def rewind(self, count: int) -> None: ...
 
     def read(self, tokens: list[int], last: int) -> Sequence[Any]:
-        """The scores for what follows each of the `last` tokens."""
+        """Read tokens, and return the scores for what follows each of the `last` ones."""
 
     def pick(self, scores: Any, temperature: float, allowed: bytes | None) -> int: ...
 
@@ -59,7 +59,10 @@ class Written:
 
 
 class Writer:
-    """It remembers what the network has read, so a prompt pays only for what is new. Not thread-safe."""
+    """Generates replies.
+
+    It remembers what the network has read, so a prompt pays only for what is new. It is not thread-safe.
+    """
 
     def __init__(self, network: Network) -> None:
         self.network = network
@@ -125,7 +128,7 @@ class Writer:
 
 
 def draft(text: list[int]) -> list[int]:
-    """What followed the last time that the text's ending appeared."""
+    """Guess the next tokens: those that followed the last time that the text's ending appeared."""
     for size in _MATCHES:
         ending = text[-size:]
         for end in range(len(text) - 1, size - 1, -1):

@@ -18,7 +18,7 @@ from doggedly.models.limits import UNKNOWN_WINDOW, Limits, model_info, room_for_
 from doggedly.models.local.generation import Network, Writer
 from doggedly.models.model import ModelInfo, Reply, Request, Tokens
 from doggedly.models.names import Name
-from doggedly.models.schemas import described
+from doggedly.models.schemas import with_schema_in_prompt
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ class LocalModel:
         return limits.cost(self._name, tokens, self._settings)
 
     async def close(self) -> None:
-        """The weights stay loaded for the next run."""
+        """Do nothing, so that the weights stay loaded for the next run."""
 
     def _torch_network(self, name: str) -> Network:
         from doggedly.models.local.network import TorchNetwork
@@ -77,7 +77,7 @@ class LocalModel:
         return await self._once("tokenizer", lambda: Writer(self._network(self._name.model)))
 
     async def _once(self, part: str, load: Callable[[], T]) -> T:
-        """In a daemon thread, so that Ctrl-C need not wait for a download. A failed load is tried anew."""
+        """Load a part once, or again if it failed, in a daemon thread so that Ctrl-C need not wait for it."""
         key = (self._name.model, part)
         with _loads_lock:
             future = _loads.get(key)
@@ -112,7 +112,7 @@ def _reply(writer: Writer, request: Request, info: ModelInfo, cancelled: threadi
     grammar = network.grammar(request.schema) if request.schema else None
     messages = request.messages
     if request.schema and grammar is None:
-        messages = described(messages, request.schema)
+        messages = with_schema_in_prompt(messages, request.schema)
     prompt = network.encode(
         [
             {"role": _ROLES.get(message.type, "user"), "content": storable(message.text)}

@@ -28,7 +28,7 @@ _COMPACT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_sepa
 
 
 class TorchNetwork:
-    """Code that comes with a model is never run, and only safetensors weights are read."""
+    """A Network from transformers. It never runs a model's own code, and reads only safetensors weights."""
 
     def __init__(self, name: str, log: Log | None = None) -> None:
         if not sys.stderr.isatty():
@@ -110,7 +110,7 @@ class TorchNetwork:
 
 
 def _fastest_dtype(device: Any) -> Any:
-    """bfloat16 halves the memory read for each token, but a CPU that emulates it reads prompts slowly."""
+    """Choose a dtype. bfloat16 halves the memory read for each token, but is slow on prompts if emulated."""
     if device.type != "cpu":
         return "auto"
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
