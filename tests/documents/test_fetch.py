@@ -113,7 +113,7 @@ async def test_robots_is_read_once_and_obeyed_on_every_hop(site, monkeypatch):
     async def wait(_self, place, gap):
         gaps.append(gap)
 
-    monkeypatch.setattr(web.Pace, "wait", wait)
+    monkeypatch.setattr(web.RateLimiter, "wait", wait)
     fetcher = Fetcher(timeout=20)
     await fetcher.fetch(f"{site.url}/page", Access(private=True))
     with pytest.raises(SourceError, match=r"robots\.txt forbids"):
@@ -129,7 +129,7 @@ async def test_requests_to_one_host_take_turns(monkeypatch):
         waits.append(round(seconds, -2))
 
     monkeypatch.setattr(asyncio, "sleep", sleep)
-    pace = web.Pace()
+    pace = web.RateLimiter()
     for host in "aaba":
         await pace.wait(host, 1000)
     assert waits == [0, 1000, 0, 2000]

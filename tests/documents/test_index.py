@@ -95,7 +95,7 @@ async def test_a_damaged_index_is_built_again(sources, home, tmp_path):
 KILLED = """
 import os, pathlib, sys, threading
 from doggedly.documents import index, library
-index._BATCH_CHARS, insert, calls = 100, index._insert, iter(range(25))
+index._COMMIT_CHARS, insert, calls = 100, index._insert, iter(range(25))
 index._insert = lambda *a: insert(*a) if next(calls, None) is not None else os.kill(os.getpid(), 9)
 file = library.Library(pathlib.Path(sys.argv[1]), timeout=1)._file(sys.argv[2:])
 index.refresh(file, sys.argv[2:], threading.Event())

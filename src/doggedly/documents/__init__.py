@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def open_sources(home: Path, settings: Settings, log: Log | None = None) -> Library:
-    """Nothing is read, created or contacted until it is needed."""
+    """Make the Library. Nothing is read, created or contacted until it is needed."""
     from doggedly.documents.library import Library
 
     return Library(home / "index", timeout=min(settings.request_timeout, 60), log=log)

@@ -47,7 +47,7 @@ class Embedder:
         self._width = len(self._embed(""))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """One text at a time: in a batch, a quantised model's result depends on the other texts."""
+        """Embed texts one at a time: in a batch, a quantised model's result depends on the other texts."""
         import numpy
 
         return numpy.array([self._embed(text) for text in texts], numpy.float32).reshape(-1, self._width)
@@ -63,7 +63,7 @@ class Embedder:
 
 
 def load(log: Log | None = None) -> Embedder:
-    """The model that the environment names. It is downloaded once, and loaded once in a process."""
+    """Load the model that the environment names. It is downloaded once, and loaded once in a process."""
     name = os.environ.get(VARIABLE, "").strip() or DEFAULT_MODEL
     if name.lower() == "none":
         raise NoEmbeddings(f"{VARIABLE} is `none`.", chosen=True)

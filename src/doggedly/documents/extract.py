@@ -37,11 +37,10 @@ _TITLE_LINE = re.compile(r"\s*(\w[^\n]{0,100}(?<![.,:;]))\n(?=\n|[^\Wa-z])")
 _NO_TITLE = re.compile(r"\(?(untitled|anonymous|word document|powerpoint presentation)\)?|microsoft \w+ - .*")
 
 # Left by programs, and never anybody's document.
-_LITTER = re.compile(r"\.git|\.DS_Store|\._.*|~\$.*|\.~lock\..*|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini")
+_JUNK_FILE = re.compile(
+    r"\.git|\.DS_Store|\._.*|~\$.*|\.~lock\..*|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini"
+)
 _PASSED_OVER = "{}; name it with --docs to read it"
-
-
-# What a file's name says about how to read it, or why not to.
 
 
 def _suffixes(names: str) -> frozenset[str]:
@@ -73,22 +72,19 @@ def suffix_of(name: str) -> str:
     return PurePosixPath(name.lower().removesuffix(".gz")).suffix
 
 
-def why_not(name: str) -> str:
-    """Nothing, for a file that is worth opening."""
+def unread_reason(name: str) -> str:
+    """Say why a file of this name is not read, or return "" if it is worth opening."""
     ending = ".map" if name.endswith((".min.js", "-lock.json", "searchindex.js")) else suffix_of(name)
     return next((cause for cause, suffixes in _UNREAD.items() if ending in suffixes), "")
 
 
-# From a file's or a page's bytes to its text, by the reader that its format needs.
-
-
-def require(module: str, needed_for: str) -> None:
+def require_module(module: str, needed_for: str) -> None:
     if importlib.util.find_spec(module) is None:
         raise missing_extra("research", needed_for)
 
 
 def extract(data: bytes, location: str, *, media: str = "") -> Document:
-    """`media` is what a web server declared. The content counts for more than the name."""
+    """Read a file's or a page's bytes, by content before name. `media` is what a web server declared."""
     content = _read(data, location.partition("?")[0] if media else location, media=media)
     if len(content.text) > MAX_CHARS:
         raise SourceError(f"it has over {MAX_CHARS:,} characters; split it")
@@ -122,7 +118,7 @@ def gunzip(data: bytes, limit: int) -> bytes:
 def _read(data: bytes, name: str, *, media: str = "", depth: int = 0) -> Content:
     if depth > MAX_DEPTH:
         raise SourceError(f"it is attached over {MAX_DEPTH} levels deep")
-    if depth and (cause := why_not(name)):
+    if depth and (cause := unread_reason(name)):
         raise SourceError(cause)
     if data.startswith(b"\x1f\x8b"):
         data = gunzip(data, MAX_BYTES)
@@ -140,16 +136,16 @@ def _read(data: bytes, name: str, *, media: str = "", depth: int = 0) -> Content
 def _by_format(data: bytes, name: str, media: str, depth: int) -> Content:
     suffix, attached = suffix_of(name), partial(_read, depth=depth + 1)
     if data[:1024].lstrip().startswith(b"%PDF-"):
-        require("pypdfium2", "Reading PDF")
+        require_module("pypdfium2", "Reading PDF")
         from doggedly.documents.readers.pdf import read_pdf
 
         return read_pdf(data)
     if data.startswith(b"PK\x03\x04"):
-        return _zipped(data, name)
+        return _read_zip(data, name)
     if data.startswith(_COMPOUND_FILE) and suffix == ".xls":
-        return _workbook(data, name)
+        return _read_workbook(data, name)
     if data.startswith(_COMPOUND_FILE) and suffix == ".msg":
-        require("oxmsg", "Reading Outlook's messages")
+        require_module("oxmsg", "Reading Outlook's messages")
         from doggedly.documents.readers.mail import read_msg
 
         return read_msg(data, attached)
@@ -160,13 +156,13 @@ def _by_format(data: bytes, name: str, media: str, depth: int) -> Content:
         return read_eml(_decode(data).encode() if wide else data, attached)
     if suffix in {".pdf", *OFFICE} and not media:
         raise _damaged(name)
-    return _text(_decode(data), name, media)
+    return _read_text(_decode(data), name, media)
 
 
-def _text(text: str, name: str, media: str) -> Content:
+def _read_text(text: str, name: str, media: str) -> Content:
     suffix, own_name = suffix_of(name), PurePosixPath(name).name
     if "html" in media or _HTML.match(text) or (not media and suffix in HTML):
-        require("lxml", "Reading HTML")
+        require_module("lxml", "Reading HTML")
         from doggedly.documents.readers.html import read_html
 
         return read_html(text, from_web=bool(media))
@@ -183,33 +179,33 @@ def _text(text: str, name: str, media: str) -> Content:
     return Content(title=own_name, text=fenced(text))
 
 
-def _zipped(data: bytes, name: str) -> Content:
+def _read_zip(data: bytes, name: str) -> Content:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise SourceError(f"it unpacks to over {MAX_BYTES // 1_000_000} MB")
         members = archive.namelist()
         if main := next((each for each in members if re.fullmatch(r"word/document\d*\.xml", each)), None):
-            require("lxml", "Reading DOCX")
+            require_module("lxml", "Reading DOCX")
             from doggedly.documents.readers.word import read_word
 
             return read_word(archive, main)
         if "ppt/presentation.xml" in members:
-            require("pptx", "Reading PPTX")
+            require_module("pptx", "Reading PPTX")
             from doggedly.documents.readers.slides import read_slides
 
             return read_slides(data)
         if "xl/workbook.xml" in members:
-            require("openpyxl", "Reading XLSX")
+            require_module("openpyxl", "Reading XLSX")
             from doggedly.documents.readers.spreadsheet import read_xlsx
 
             return replace(read_xlsx(data, archive), title=PurePosixPath(name).name)
     if suffix_of(name) in OTHER_WORKBOOKS:
-        return _workbook(data, name)
-    raise SourceError(why_not(name) or ARCHIVE)
+        return _read_workbook(data, name)
+    raise SourceError(unread_reason(name) or ARCHIVE)
 
 
-def _workbook(data: bytes, name: str) -> Content:
-    require("python_calamine", "Reading spreadsheets")
+def _read_workbook(data: bytes, name: str) -> Content:
+    require_module("python_calamine", "Reading spreadsheets")
     from doggedly.documents.readers.spreadsheet import read_other_workbook
 
     return replace(read_other_workbook(data), title=PurePosixPath(name).name)
@@ -231,7 +227,7 @@ def _decode(data: bytes) -> str:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    """JSON may spell "é" as a number, which no search would find."""
+    """Decode a JSON escape. JSON may spell "é" as a number, which no search would find."""
     digits = escape[0].replace("\\u", "")
     return escape[0] if "\\" in digits else bytes.fromhex(digits).decode("utf-16-be", "replace")
 
@@ -246,7 +242,7 @@ def _title(text: str) -> str:
 
 
 def walk(paths: Sequence[str]) -> Iterator[tuple[Path, str]]:
-    """Each candidate, with the reason why it cannot be read, if there is one. A named file is always one."""
+    """Yield each file to index, with the reason if it cannot be read. A named file is always yielded."""
     roots = [Path(path).resolve() for path in paths]
     pending = [Path(path) for path in paths if os.path.isdir(path)]
     yield from ((Path(path), "") for path in paths if not os.path.isdir(path))
@@ -255,7 +251,7 @@ def walk(paths: Sequence[str]) -> Iterator[tuple[Path, str]]:
         try:
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    if _LITTER.fullmatch(entry.name) or _copies_a_manual(entry):
+                    if _JUNK_FILE.fullmatch(entry.name) or _is_sphinx_sources(entry):
                         continue
                     if entry.name.startswith(".") or entry.name == "node_modules":
                         yield Path(entry.path), _PASSED_OVER.format("it is hidden, or holds packages")
@@ -267,13 +263,13 @@ def walk(paths: Sequence[str]) -> Iterator[tuple[Path, str]]:
             yield folder, error.strerror or "it cannot be listed"
 
 
-def _copies_a_manual(entry: os.DirEntry[str]) -> bool:
-    """Sphinx keeps the markup of each page beside the pages."""
+def _is_sphinx_sources(entry: os.DirEntry[str]) -> bool:
+    """Tell whether this is the folder in which Sphinx keeps the markup of the pages beside it."""
     return entry.name == "_sources" and Path(entry.path).with_name("searchindex.js").exists()
 
 
 def _candidate(path: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, str]]:
-    if cause := why_not(path.name):
+    if cause := unread_reason(path.name):
         yield path, cause
     elif is_secret_file(path.name):
         yield path, _PASSED_OVER.format("its name suggests that it holds secrets")
@@ -288,7 +284,7 @@ def location(path: Path) -> str:
 
 
 def stamp(path: Path) -> str:
-    """Changes when the file does. The change time catches an edit that restores the modification time."""
+    """Return a text that changes when the file does. Its ctime catches an edit that restores the mtime."""
     try:
         status = path.stat()
     except OSError:

@@ -1,4 +1,7 @@
-"""The figures in a text, by value: "1,200", "1200" and "1.2 thousand" are one figure."""
+"""Reading the figures in a text by value, and checking a sentence's figures against its quotes.
+
+"1,200", "1200" and "1.2 thousand" are one figure.
+"""
 
 import ast
 import operator
@@ -66,7 +69,7 @@ _OPERATIONS: dict[type, Callable[[Decimal, Decimal], Decimal]] = {
 }
 _ENGLISH = re.compile(r"\b(?:the|are|were|and|with)\b")
 _MAX_EXPRESSION = 500
-_FEW, _MANY = 3, 10
+_FEW_OPERANDS, _MANY_OPERANDS = 3, 10
 
 
 @dataclass(frozen=True)
@@ -92,14 +95,14 @@ def figures(text: str) -> list[Figure]:
 
 
 def stated(text: str) -> set[Decimal]:
-    """Every value that a source's text can be said to give, in digits or in English words."""
+    """Return every value that a source's text can be said to give, in digits or in English words."""
     values = set(spelled(text)) | {Decimal(month.lastindex or 0) for month in _MONTH.finditer(text)}
     values |= {Decimal(_WORDS[word]) for word in re.findall("[a-z]+", text.lower()) if word in _WORDS}
     return values.union(*((*figure.values, *figure.parts) for figure in figures(text) if not figure.in_name))
 
 
 def scales(text: str) -> set[int]:
-    """The powers of ten that a heading such as "in millions" or "$m" puts on the bare figures under it."""
+    """Return the powers of ten that a heading such as "in millions" or "$m" puts on the figures under it."""
     named = {_SCALES[found[found.lastindex or 0].lower()] for found in _IN_UNITS.finditer(text)}
     return named | ({3} if re.search(r"['’(]000s?\b", text) else set())
 
@@ -149,9 +152,6 @@ def _figure(found: re.Match[str], text: str) -> Figure:
     )
 
 
-# Whether each figure in a sentence is in its quotes, or follows by arithmetic from those that are.
-
-
 @dataclass(frozen=True)
 class Calculation:
     expression: str
@@ -171,7 +171,10 @@ class Account:
 
 
 def account(text: str, quotes: Sequence[str], *, setting: str = "", declared: Sequence[str] = ()) -> Account:
-    """`setting` has figures that may be repeated, such as a title's year. `declared` is the writer's sums."""
+    """Check that each figure in a sentence is in its quotes, or follows by arithmetic from those that are.
+
+    `setting` has figures that may be repeated, such as a title's year. `declared` is the writer's sums.
+    """
     evidence = "\n".join([*quotes, setting])
     known, written = stated(evidence), {(figure.text, figure.in_name) for figure in figures(evidence)}
     powers = scales(evidence)
@@ -184,8 +187,11 @@ def account(text: str, quotes: Sequence[str], *, setting: str = "", declared: Se
         if (figure.text, figure.in_name) in written or _is_given(figure, known):
             continue
         repeated = [each.values[0] for each in own if known.intersection(each.values) and not each.in_name]
-        options = [*_declared(declared, known, len(quotes)), *_obvious(figure, repeated, quotes, used)]
-        if found := next((each for each in options if _gives(each, figure, powers)), None):
+        options = [
+            *_declared_calculations(declared, known, len(quotes)),
+            *_undeclared_calculations(figure, repeated, quotes, used),
+        ]
+        if found := next((each for each in options if _matches_figure(each, figure, powers)), None):
             used.append(found)
         else:
             missing.append(figure.text)
@@ -193,7 +199,7 @@ def account(text: str, quotes: Sequence[str], *, setting: str = "", declared: Se
 
 
 def evaluate(expression: str) -> tuple[Decimal, list[Decimal]]:
-    """The value of + - * / on numbers, and those numbers. Raises ValueError for anything else."""
+    """Work out + - * / on numbers, and return the value and those numbers. Anything else is a ValueError."""
     operands: list[Decimal] = []
 
     def value(node: ast.expr) -> Decimal:
@@ -217,7 +223,7 @@ def evaluate(expression: str) -> tuple[Decimal, list[Decimal]]:
     return result, operands
 
 
-def _gives(calculation: Calculation, figure: Figure, powers: set[int]) -> bool:
+def _matches_figure(calculation: Calculation, figure: Figure, powers: set[int]) -> bool:
     return any(figure.is_rounding_of(calculation.value.scaleb(power)) for power in (0, *powers))
 
 
@@ -227,8 +233,10 @@ def _is_given(figure: Figure, known: set[Decimal]) -> bool:
     return figure.rounded and any(map(figure.is_rounding_of, known))
 
 
-def _declared(expressions: Sequence[str], known: set[Decimal], quotes: int) -> Iterator[Calculation]:
-    """Those that use only the quotes' figures, earlier results, constants, and a count of their own terms."""
+def _declared_calculations(
+    expressions: Sequence[str], known: set[Decimal], quotes: int
+) -> Iterator[Calculation]:
+    """Yield the sums that use only quoted figures, earlier results, constants and their own term count."""
     known = set(known)
     for given in expressions:
         expression = given.partition("=")[0].translate(str.maketrans("×÷−", "*/-", ",")).strip()
@@ -240,22 +248,22 @@ def _declared(expressions: Sequence[str], known: set[Decimal], quotes: int) -> I
                 yield Calculation(expression, value)
 
 
-def _obvious(
+def _undeclared_calculations(
     figure: Figure, repeated: list[Decimal], quotes: Sequence[str], earlier: Sequence[Calculation]
 ) -> Iterator[Calculation]:
-    """Sums that need no declaring. Among many numbers some pair gives any short figure, so those are few."""
+    """Yield the few sums that need no declaring. Among many numbers, some pair gives any short figure."""
     columns = [_operands(quote) for quote in quotes]
     cited = [value for column in columns for value in column]
-    limit = _MANY if 0 < figure.step < Decimal("0.01") else _FEW
+    limit = _MANY_OPERANDS if 0 < figure.step < Decimal("0.01") else _FEW_OPERANDS
     results = [abs(each.value) for each in earlier]
     for pool in (repeated, cited):
         if len(set(pool)) <= (limit if pool is cited else max(limit, 4)):
             yield from _pairs(list(dict.fromkeys([*pool, *results])), percent=figure.percent)
     # What the sentence repeats, or the same place in each quote, as in a table's column.
-    for terms in (repeated, *zip(*columns, strict=False), cited if limit == _MANY else ()):
+    for terms in (repeated, *zip(*columns, strict=False), cited if limit == _MANY_OPERANDS else ()):
         if 2 <= len(terms) <= 50:
             total = " + ".join(f"{term:f}" for term in terms)
-            yield from _worked(total, f"({total}) / {len(terms)}")
+            yield from _calculations(total, f"({total}) / {len(terms)}")
 
 
 def _operands(quote: str) -> list[Decimal]:
@@ -268,13 +276,13 @@ def _pairs(pool: Sequence[Decimal], *, percent: bool) -> Iterator[Calculation]:
     for first, second in permutations(pool, 2):
         a, b = f"{first:f}", f"{second:f}"
         if percent:
-            yield from _worked(f"{a} / {b} * 100", f"({a} - {b}) / {b} * 100")
+            yield from _calculations(f"{a} / {b} * 100", f"({a} - {b}) / {b} * 100")
         if first > second:
-            yield from _worked(f"{a} - {b}", f"{a} + {b}")
-            yield from () if percent else _worked(f"{a} / {b}", f"{a} * {b}")
+            yield from _calculations(f"{a} - {b}", f"{a} + {b}")
+            yield from () if percent else _calculations(f"{a} / {b}", f"{a} * {b}")
 
 
-def _worked(*expressions: str) -> Iterator[Calculation]:
+def _calculations(*expressions: str) -> Iterator[Calculation]:
     for expression in expressions:
         with suppress(ValueError):
             yield Calculation(expression, evaluate(expression)[0])

@@ -1,4 +1,4 @@
-"""A full-text index of local documents. It is a cache: several processes may share it, or delete it."""
+"""A full-text and vector index of local documents. It is a cache: processes may share it, or delete it."""
 
 import hashlib
 import heapq
@@ -61,18 +61,18 @@ VALUES (?, ?, ?, ?, ?, ?, ?, ?)
 # Korean has spaces, but joins its particles to the word.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]")
 _RAISED = re.compile("[⁰¹²³⁴-⁹]+")
-_BATCH_CHARS = 2_000_000
-_BATCH_SECONDS = 2
+_COMMIT_CHARS = 2_000_000
+_COMMIT_SECONDS = 2
 _MAX_TERMS = 64
 
-_BATCH = 8
-_SCAN = 4096
-_MISSING = """
+_EMBED_BATCH = 8
+_SCAN_VECTORS = 4096
+_WITHOUT_VECTORS = """
 SELECT id, key, title, heading, context, text FROM passages
 WHERE id > :after AND NOT navigation AND key NOT IN (SELECT key FROM vectors WHERE model = :model)
 ORDER BY id LIMIT :limit
 """
-_COUNT = """
+_COUNT_VECTORS = """
 SELECT count(*), count(vectors.key), total(length(text) * (vectors.key IS NULL))
 FROM passages LEFT JOIN vectors ON vectors.key = passages.key AND model = ? WHERE NOT navigation
 """
@@ -87,7 +87,7 @@ class _File:
 
 
 def refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed:
-    """Reads only what changed. Each batch is a transaction, so a kill loses a few seconds of work."""
+    """Index the files that changed. Each batch is a transaction, so a kill loses a few seconds of work."""
     try:
         return _refresh(file, paths, stop)
     except SourceError:  # The damaged file has just been deleted.
@@ -129,8 +129,8 @@ def select(page: Document, words: Sequence[str], limit: int) -> list[Passage]:
     return list(best.values())
 
 
-def wording(title: str, heading: str, context: str, text: str) -> str:
-    """What is embedded for a passage."""
+def embedded_text(title: str, heading: str, context: str, text: str) -> str:
+    """Return the text that is embedded for a passage."""
     named = [part for part in (title, heading) if part and not text.lstrip("# ").startswith(part)]
     return "\n".join([*named, context, text.lstrip("# ")]).strip()
 
@@ -139,7 +139,7 @@ def key_of(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
 
 
-def with_key(db: sqlite3.Connection, key: int, score: float) -> list[Passage]:
+def _passages_with_key(db: sqlite3.Connection, key: int, score: float) -> list[Passage]:
     query = f"SELECT {_PASSAGE}, ? FROM passages JOIN documents ON documents.id = document WHERE key = ?"
     return [_passage(*row) for row in db.execute(f"{query} ORDER BY location, start", [score, key])]
 
@@ -167,7 +167,7 @@ def connect(file: Path) -> Iterator[sqlite3.Connection]:
     reraise=True,
 )
 def _create(db: sqlite3.Connection) -> None:
-    """Changing the journal mode does not wait for another process, as other statements do."""
+    """Create the tables. It retries, as changing the journal mode does not wait for another process."""
     db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + _SCHEMA)
 
 
@@ -181,7 +181,7 @@ def _refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed
             batch.append(entry)
             changed += entry.document is not None
             chars += len(entry.document.text) if entry.document else 200
-            if chars > _BATCH_CHARS or time.monotonic() - since > _BATCH_SECONDS:
+            if chars > _COMMIT_CHARS or time.monotonic() - since > _COMMIT_SECONDS:
                 _store(db, batch)
                 batch, chars, since = [], 0, time.monotonic()
         _store(db, batch)
@@ -211,7 +211,7 @@ def _changed(db: sqlite3.Connection, paths: Sequence[str], stop: threading.Event
 
 
 def _read(path: Path, location: str, stamp: str) -> _File:
-    """A file stored without a stamp is tried again next time."""
+    """Read a file for the index. One that is stored without a stamp is tried again next time."""
     try:
         found = extract.read(path)
     except SourceError as error:
@@ -237,7 +237,7 @@ def _insert(db: sqlite3.Connection, entry: _File) -> None:
     owner = db.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
     for passage in split(found) if found else ():
         parts = (passage.title, passage.heading, passage.context, passage.text)
-        values = (owner, *parts, passage.start, passage.navigation, key_of(wording(*parts)))
+        values = (owner, *parts, passage.start, passage.navigation, key_of(embedded_text(*parts)))
         rowid = db.execute(_ADD_PASSAGE, values).lastrowid
         db.execute("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", (rowid, *_words(*parts)))
 
@@ -257,7 +257,7 @@ def _words(title: str, heading: str, context: str, text: str) -> tuple[str, str]
 
 
 def _spaced(text: str) -> str:
-    """So that a ligature, a footnote's mark or the 2 of CO₂ does not hide a word."""
+    """Normalise text so that a ligature, a footnote's mark or the 2 of CO₂ does not hide a word."""
     if text.isascii():
         return text
     folded = unicodedata.normalize("NFKC", _RAISED.sub(r" \g<0> ", text.replace("\xad", "")))
@@ -265,7 +265,7 @@ def _spaced(text: str) -> str:
 
 
 def _any_of(phrases: Sequence[str]) -> str:
-    """Quoted, so that nothing in a question is taken for the query language."""
+    """Join phrases with OR, each quoted so that nothing in a question is taken for the query language."""
     plain = (_spaced(re.sub('["\x00\ud800-\udfff]', " ", phrase)) for phrase in phrases[:_MAX_TERMS])
     return " OR ".join(f'"{phrase}"' for phrase in plain)
 
@@ -295,46 +295,48 @@ def _passage(*row: Any) -> Passage:
 
 def embedding_progress(file: Path, embedder: Embedder) -> Embedded:
     with connect(file) as db:
-        passages, done, chars = db.execute(_COUNT, [embedder.name]).fetchone()
+        passages, done, chars = db.execute(_COUNT_VECTORS, [embedder.name]).fetchone()
     return Embedded(passages=passages, done=done, chars_left=int(chars))
 
 
-def fill_vectors(file: Path, embedder: Embedder, stop: threading.Event, turn: threading.Semaphore) -> None:
-    """Embeds every passage that has no vector yet. `turn` is given up after each batch, for a search."""
+def fill_vectors(
+    file: Path, embedder: Embedder, stop: threading.Event, cpu_lock: threading.Semaphore
+) -> None:
+    """Embed every passage that has no vector yet. `cpu_lock` is released after each batch, for a search."""
     after = 0
     with connect(file) as db:
         while not stop.wait(0.001):
-            with turn:
-                batch = {"after": after, "model": embedder.name, "limit": _BATCH}
-                if not (rows := db.execute(_MISSING, batch).fetchall()):
+            with cpu_lock:
+                batch = {"after": after, "model": embedder.name, "limit": _EMBED_BATCH}
+                if not (rows := db.execute(_WITHOUT_VECTORS, batch).fetchall()):
                     return
-                _add(db, embedder, {key: wording(*parts) for _, key, *parts in rows})
+                _add_vectors(db, embedder, {key: embedded_text(*parts) for _, key, *parts in rows})
                 after = rows[-1][0]
 
 
 def search_by_meaning(
     file: Path, embedder: Embedder, query: str, limit: int, include: Sequence[Passage]
 ) -> list[Passage]:
-    """The nearest of the passages that have vectors. Those in `include` are given theirs first."""
+    """Find the nearest of the passages that have vectors. Those in `include` are given theirs first."""
     import numpy
 
-    texts = (wording(p.title, p.heading, p.context, p.text) for p in include if not p.navigation)
+    texts = (embedded_text(p.title, p.heading, p.context, p.text) for p in include if not p.navigation)
     wanted, target = {key_of(text): text for text in texts}, embedder.embed([query])[0]
     best: list[tuple[float, int]] = []
     with connect(file) as db:
         held = "SELECT 1 FROM vectors WHERE model = ? AND key = ?"
         new = {k: text for k, text in wanted.items() if not db.execute(held, [embedder.name, k]).fetchone()}
-        _add(db, embedder, new)
+        _add_vectors(db, embedder, new)
         stored = db.execute("SELECT key, vector FROM vectors WHERE model = ?", [embedder.name])
-        while rows := stored.fetchmany(_SCAN):
+        while rows := stored.fetchmany(_SCAN_VECTORS):
             keys, blobs = zip(*rows, strict=True)
             matrix = numpy.frombuffer(b"".join(blobs), numpy.float32).reshape(len(keys), -1)
             # Not `@`, which would start a thread on every core.
             scores = numpy.einsum("ij,j->i", matrix, target).tolist()
             best = heapq.nlargest(limit, [*best, *zip(scores, keys, strict=True)])
-        return [passage for score, key in best for passage in with_key(db, key, score)][:limit]
+        return [passage for score, key in best for passage in _passages_with_key(db, key, score)][:limit]
 
 
-def _add(db: sqlite3.Connection, embedder: Embedder, texts: dict[int, str]) -> None:
+def _add_vectors(db: sqlite3.Connection, embedder: Embedder, texts: dict[int, str]) -> None:
     for key, vector in zip(texts, embedder.embed(list(texts.values())), strict=True):
         db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", [embedder.name, key, vector.tobytes()])

@@ -1,4 +1,4 @@
-"""The Sources port, put together from the index, the embedder, the fetcher and the search services."""
+"""`Library`, which puts the index, the embedder, the fetcher and the search services behind one object."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from doggedly.documents.document import (
     Passage,
     Table,
 )
-from doggedly.documents.extract import require
+from doggedly.documents.extract import require_module
 from doggedly.documents.passages import find_tables, split
 from doggedly.documents.web import Fetcher
 
@@ -33,7 +33,7 @@ _WORTH_WAITING = 100_000
 
 
 class Library:
-    """Raises SourceError for one bad source, and Broken for what only the user can mend."""
+    """Searches and fetches sources. One bad source raises SourceError; what the user must mend, Broken."""
 
     def __init__(self, folder: Path, *, timeout: float, log: Log | None = None) -> None:
         self._log = log
@@ -44,7 +44,7 @@ class Library:
         self._fresh: set[Path] = set()
         self._model: embedder.Embedder | NoEmbeddings | None = None
         self._filling: dict[Path, asyncio.Task[None]] = {}
-        self._turn = threading.Semaphore()  # Searches and the background take turns at one core.
+        self._cpu_lock = threading.Semaphore()  # Searches and the background take turns at one core.
         self._closing = threading.Event()
 
     def check(self, *, service: str | None, fetches: bool) -> None:
@@ -52,7 +52,7 @@ class Library:
         if service:
             web.credentials(service)
         if service or fetches:
-            require("protego", "Reading the web")
+            require_module("protego", "Reading the web")
 
     async def index(self, paths: Sequence[str]) -> Indexed:
         """Bring the index of these files and folders up to date."""
@@ -62,11 +62,11 @@ class Library:
     async def search_docs(
         self, paths: Sequence[str], words: Sequence[str], limit: int, *, naming: Sequence[str] = ()
     ) -> list[Passage]:
-        """The best passages for any of `words`. With `naming`, only those that hold one of its phrases."""
+        """Find the best passages for any of `words`. With `naming`, each must hold one of those phrases."""
         return await asyncio.to_thread(index.search, await self._ready(paths), words, naming, limit)
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
-        """A row of unit length for each text, from about its first 200 words. Raises NoEmbeddings."""
+        """Embed about the first 200 words of each text, as a row of unit length. Raises NoEmbeddings."""
         return await asyncio.to_thread((await self._embedder()).embed, texts)
 
     async def embed_docs(self, paths: Sequence[str], *, wait: bool = False) -> Embedded:
@@ -79,7 +79,7 @@ class Library:
         if embedded.done == embedded.passages:
             return embedded
         if file not in self._filling or self._filling[file].done():
-            work = asyncio.to_thread(index.fill_vectors, file, model, self._closing, self._turn)
+            work = asyncio.to_thread(index.fill_vectors, file, model, self._closing, self._cpu_lock)
             self._filling[file] = asyncio.create_task(work)
         if not wait and embedded.chars_left > _WORTH_WAITING:
             return embedded
@@ -89,13 +89,16 @@ class Library:
     async def search_meaning(
         self, paths: Sequence[str], query: str, limit: int, *, include: Sequence[Passage] = ()
     ) -> list[Passage]:
-        """The nearest passages by cosine, of `include` and those embedded so far. Raises NoEmbeddings."""
+        """Find the nearest passages by cosine, of `include` and those embedded. Raises NoEmbeddings.
+
+        Raises NoEmbeddings.
+        """
         model, file = await self._embedder(), await self._ready(paths)
         if file not in self._filling:
             await self.embed_docs(paths)
 
         def search_now() -> list[Passage]:
-            with self._turn:
+            with self._cpu_lock:
                 return index.search_by_meaning(file, model, query, limit, include)
 
         return await asyncio.to_thread(search_now)
@@ -104,34 +107,37 @@ class Library:
         return await asyncio.to_thread(index.document, await self._ready(paths), location)
 
     async def catalog(self, paths: Sequence[str]) -> list[Entry]:
-        """Every document that has been read, by location."""
+        """List every document that has been read, by location."""
         return await asyncio.to_thread(index.catalog, await self._ready(paths))
 
     def passages(self, document: Document) -> list[Passage]:
-        """All of the document, in order."""
+        """Split the whole document into passages, in order."""
         return list(split(document))
 
     def tables(self, document: Document) -> list[Table]:
         return find_tables(document)
 
     async def search_web(self, service: str, query: str, limit: int) -> list[str]:
-        """The results' URLs. An empty list means that nothing was found, never that we were blocked."""
+        """Return the results' URLs. An empty list means nothing was found, never that we were blocked.
+
+        An empty list means that nothing was found, never that we were blocked.
+        """
         return await self._search.search(service, query, limit)
 
     async def fetch(self, url: str, access: Access) -> Document:
         return await self._fetcher.fetch(url, access)
 
     async def select(self, document: Document, words: Sequence[str], limit: int) -> list[Passage]:
-        """The document's best passages for `words`, filled up from its opening."""
+        """Pick the document's best passages for `words`, filled up from its opening."""
         return await asyncio.to_thread(index.select, document, words, limit)
 
     async def close(self) -> None:
-        """The next run embeds what this one did not get to, and meets any fault that stopped it."""
+        """Stop embedding. The next run does the rest, and meets any fault that stopped this one."""
         self._closing.set()
         await asyncio.gather(*self._filling.values(), return_exceptions=True)
 
     async def _embedder(self) -> embedder.Embedder:
-        """A failure is kept too, so that one run tries one download."""
+        """Load the embedding model once. A failure is kept too, so that one run tries one download."""
         if self._model is None:
             try:
                 self._model = await asyncio.to_thread(embedder.load, self._log)
@@ -142,11 +148,11 @@ class Library:
         return self._model
 
     def _file(self, paths: Sequence[str]) -> Path:
-        """One index a set of paths, so that other collections do not skew its word statistics."""
+        """Name the index of these paths. Each set has its own, so others do not skew its word statistics."""
         return self._folder / f"{digest([index.FORMAT, sorted(set(paths))])}.db"
 
     async def _ready(self, paths: Sequence[str]) -> Path:
-        """A run may resume on a machine that has no index yet."""
+        """Return the index's file, refreshed if need be: a run may resume on a machine that has none yet."""
         async with self._indexing:
             if self._file(paths) not in self._fresh or not self._file(paths).exists():
                 await self._refresh(paths)

@@ -40,7 +40,13 @@ def find_tables(document: Document) -> list[Table]:
         rows = [_cells(line) for line in lines if not _RULE.fullmatch(line)]
         last = tables[-1] if tables else None
         between = text[last.end : block.start()] if last else ""
-        if last and rows and "\f" in between and len(between) < _MARGINS and _goes_on(last, rows[0], headed):
+        if (
+            last
+            and rows
+            and "\f" in between
+            and len(between) < _MARGINS
+            and _continues_table(last, rows[0], headed)
+        ):
             tables[-1] = replace(last, end=block.end(), rows=last.rows + rows[bool(headed) :])
         elif headed and rows:
             tables.append(_table(block, lines, rows))
@@ -48,7 +54,7 @@ def find_tables(document: Document) -> list[Table]:
 
 
 def _table(block: re.Match[str], lines: list[str], rows: list[list[str]]) -> Table:
-    """Under a first row with gaps, a fuller one without figures is the header's second line."""
+    """Build a Table. Under a first row with gaps, a fuller one without figures joins the header."""
     header, columns, body = lines[0], rows[0], rows[1:]
     below = body[0] if len(body) > 1 and len(body[0]) == len(columns) else []
     fuller = not all(columns[1:]) and sum(map(bool, below)) > sum(map(bool, columns))
@@ -58,7 +64,7 @@ def _table(block: re.Match[str], lines: list[str], rows: list[list[str]]) -> Tab
     return Table(start=block.start(), end=block.end(), header=header, columns=columns, rows=body)
 
 
-def _goes_on(table: Table, first: list[str], headed: object) -> bool:
+def _continues_table(table: Table, first: list[str], headed: object) -> bool:
     return first == table.columns if headed else len(first) == len(table.columns)
 
 
@@ -104,13 +110,13 @@ def split(document: Document) -> Iterator[Passage]:
                     start=start + len(text) - len(text.lstrip()),
                     text=text.strip(),
                     context=table.header[:SIZE] if table and table.start < start else "",
-                    navigation=_only_points(text, document.pointers),
+                    navigation=_is_navigation(text, document.pointers),
                 )
             start = cut
 
 
 def _sections(text: str) -> Iterator[tuple[str, int, int]]:
-    """A heading with nothing under it stays with the next section, so that no text is lost."""
+    """Yield each heading with its span. An empty one stays with the next section, so no text is lost."""
     heading, start, body, fenced = "", 0, 0, ""
     for mark in _SECTION.finditer(text):
         name = mark["hashes"] or mark["underlined"] or heading
@@ -134,7 +140,7 @@ def _cut(text: str, start: int, end: int, table: Table | None) -> int:
     return start + SIZE
 
 
-def _only_points(text: str, pointers: frozenset[str]) -> bool:
+def _is_navigation(text: str, pointers: frozenset[str]) -> bool:
     if not pointers and "](" not in text and "....." not in text and ". . . ." not in text:
         return False
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]

@@ -41,7 +41,7 @@ def normalise(text: str) -> str:
 
 
 def locate(quote: str, text: str) -> tuple[int, int] | None:
-    """Where `text` has the quote. It may not begin or end inside a word or a number: "2%" is not in "12%"."""
+    """Find a quote's span. It may not begin or end inside a word or a number: "2%" is not in "12%"."""
     wanted, folded = normalise(quote), normalise(text)
     start = _find(wanted, folded, 0) if len(wanted) >= MIN_QUOTE else None
     if start is None:
@@ -55,12 +55,12 @@ def locate(quote: str, text: str) -> tuple[int, int] | None:
 
 
 def quoted(text: str) -> list[str]:
-    """What a text puts in quotation marks, other than in code."""
+    """List what a text puts in quotation marks, other than in code."""
     return [found[found.lastindex or 0].strip() for found in _QUOTED.finditer(_CODE.sub(_unquoted, text))]
 
 
 def has_words(text: str, quotation: str) -> bool:
-    """Whether the text has what a writer quoted from it, however short.
+    """Tell whether the text has what a writer quoted from it, however short.
 
     Writers change the first letter's case, put their own stop inside the marks, and show omissions.
     """
@@ -73,7 +73,7 @@ def has_words(text: str, quotation: str) -> bool:
 
 
 def numbers(text: str) -> set[str]:
-    """The figures in a text, without thousands separators."""
+    """Return the figures in a text, without thousands separators."""
     return {_THOUSANDS.sub("", number) for number in _NUMBER.findall(text)}
 
 
@@ -87,7 +87,7 @@ def _find(wanted: str, folded: str, position: int) -> int | None:
 
 
 def _plain(text: str) -> str:
-    """Without case or Markdown's emphasis, and with one kind of quotation mark."""
+    """Normalise text, without case or Markdown's emphasis, and with one kind of quotation mark."""
     return normalise(re.sub("[*`]", "", text)).casefold().replace('"', "'")
 
 
@@ -103,7 +103,7 @@ def _span(text: str, start: int, end: int) -> tuple[int, int]:
 
 
 def _origins(text: str) -> Iterator[int]:
-    """For each character of the normalised text, the index of the one that it came from."""
+    """Yield, for each character of the normalised text, the index of the one that it came from."""
     after_space = True
     for index, character in enumerate(text):
         for part in unicodedata.normalize("NFD", character.translate(_TYPOGRAPHY)):

@@ -36,18 +36,18 @@ _ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|No|Inc|Co|Lt
 
 
 def best_first(scores: Mapping[K, float]) -> list[K]:
-    """Ties keep their order."""
+    """Sort keys by falling score. Ties keep their order."""
     return sorted(scores, key=lambda key: -scores[key])
 
 
 def relative(scores: Mapping[K, float], *, floor: float = 0.0) -> dict[K, float]:
-    """Scaled so that the best is 1 and `floor` is 0. What is not above the floor is left out."""
+    """Scale scores so that the best is 1 and `floor` is 0. What is not above the floor is left out."""
     span = max(scores.values(), default=floor) - floor
     return {key: (score - floor) / span for key, score in scores.items() if score > floor}
 
 
 def fuse(*weighted: tuple[float, Mapping[K, float]]) -> dict[K, float]:
-    """The weighted sum of several scorings on one scale. A key that one of them lacks gets 0 from it.
+    """Add up several weighted scorings on one scale. A key that one of them lacks gets 0 from it.
 
     Unlike a fusion of ranks, it remembers how far ahead a result was.
     """
@@ -59,19 +59,19 @@ def fuse(*weighted: tuple[float, Mapping[K, float]]) -> dict[K, float]:
 
 
 def similarities(vector: Vectors, rows: Vectors) -> list[float]:
-    """The cosine of a unit vector with each of some others."""
+    """Return the cosine of a unit vector with each of some others."""
     return [float(score) for score in (rows * vector).sum(axis=1)]
 
 
 def centroid(rows: Vectors, weights: Sequence[float] | None = None) -> Vectors:
-    """The unit vector in the middle of some others."""
+    """Return the unit vector in the middle of some others."""
     total = (rows if weights is None else (rows.T * weights).T).sum(axis=0)
     unit: Vectors = total / (float((total * total).sum()) ** 0.5 or 1.0)
     return unit
 
 
 def terms(text: str) -> list[str]:
-    """The words worth searching for, each once."""
+    """List the words worth searching for, each once."""
     found = (pair or word for pair, word in _WORD.findall(unicodedata.normalize("NFC", text).lower()))
     return list(dict.fromkeys(word for word in found if word not in _COMMON))
 
@@ -86,7 +86,7 @@ def stems(text: str) -> set[str]:
 
 
 def names(text: str) -> list[str]:
-    """Runs of capitalised words, and identifiers such as `max_wal_size`."""
+    """List the runs of capitalised words, and identifiers such as `max_wal_size`."""
     runs: list[list[str]] = [[]]
     for token in _TOKEN.findall(text):
         if token[0].isupper() or (runs[-1] and (token in _JOINERS or token.isdigit())):
@@ -104,7 +104,7 @@ def names(text: str) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
-    """Each is in the text word for word, but for whitespace. Headings lose their marks."""
+    """Split text into sentences, each word for word but for whitespace. Headings lose their marks."""
     found, start = [], 0
     for end in _SENTENCE_END.finditer(text):
         if not _ABBREVIATION.search(text, max(start, end.start() - 6), end.end()):
@@ -115,12 +115,12 @@ def sentences(text: str) -> list[str]:
 
 
 def mentions(text: str, subject: str) -> bool:
-    """Whether the text names a title or a heading, leaving aside what that has in brackets."""
+    """Tell whether the text names a title or a heading, leaving aside what that has in brackets."""
     name = subject.partition("(")[0].strip().lower()
     return len(name) > 2 and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text.lower()))
 
 
 def same(one: set[str], other: set[str]) -> bool:
-    """Whether two sets of stems are one text. Copies that differ in a figure or a "not" are two."""
+    """Tell whether two sets of stems are one text. Copies that differ in a figure or a "not" are two."""
     telling = any(word.isdigit() or word in ("no", "not", stem("never")) for word in one ^ other)
     return not telling and len(one & other) > 0.85 * len(one | other)

@@ -15,10 +15,10 @@ Key = tuple[str, int]
 _POOL = 30
 _SEEDS = 2
 _EMBEDDED_AT_ONCE = 12
-_MEANING = 0.4
+_MEANING_WEIGHT = 0.4
 _UNRELATED = 0.2
 """The cosine up to which two texts have nothing to do with each other."""
-_NAVIGATION = 0.3
+_NAVIGATION_WEIGHT = 0.3
 
 
 async def find(
@@ -29,8 +29,9 @@ async def find(
     *,
     leave_out: Collection[str] = (),
 ) -> list[Passage]:
-    """What completes an answer often shares a name with the best hit, and little with the query.
+    """Find the best passages for a query.
 
+    What completes an answer often shares a name with the best hit, and little with the query.
     Without an embedding model it goes by words alone: `coverage` has the sentence that says so.
     """
     words = terms(query) or query.split()
@@ -41,14 +42,14 @@ async def find(
     passages = {_key(hit): hit for hit in [*near, *hits] if hit.location not in leave_out}
     direct = _fused(*([hit for hit in found if _key(hit) in passages] for found in (hits, near)))
     scores = {key: (direct[key] + 0.5 * _is_named(passages[key], query)) for key in direct}
-    scores = {key: score * _worth(passages[key]) for key, score in scores.items()}
+    scores = {key: score * _navigation_weight(passages[key]) for key, score in scores.items()}
     seeds = [(key, scores[key]) for key in best_first(scores)[:_SEEDS]]
     for rank, (seed, weight) in enumerate(seeds):
         for lead, strength in await _leads(sources, paths, words, passages[seed]):
             key = _key(lead)
             passages.setdefault(key, lead)
             share = min(0.99, strength + 0.3 * direct.get(key, 0))  # A lead never outranks its seed.
-            scores[key] = max(scores.get(key, 0), weight * 0.7**rank * share * _worth(lead))
+            scores[key] = max(scores.get(key, 0), weight * 0.7**rank * share * _navigation_weight(lead))
     ranked = (passages[key] for key in best_first(scores))
     return _distinct((passage for passage in ranked if passage.location not in leave_out), limit)
 
@@ -68,7 +69,7 @@ async def coverage(sources: Library, paths: Sequence[str], *, wait: bool = False
 
 
 async def source_of(sources: Library, paths: Sequence[str], quote: str) -> Passage | None:
-    """A passage that holds the quote, word for word."""
+    """Find a passage that holds the quote, word for word."""
     holders = await sources.search_docs(paths, [], _POOL, naming=[quote])
     holders += await sources.search_docs(paths, terms(quote), _POOL)  # It may have an omission.
     return next((passage for passage in holders if has_words(passage.text, quote)), None)
@@ -79,17 +80,17 @@ def _fused(hits: Sequence[Passage], near: Sequence[Passage]) -> dict[Key, float]
     # Cosines lie close together, so in a long list they count from the last one's.
     floor = max(_UNRELATED, near[-1].score if len(near) > _POOL * 2 / 3 else 0)
     by_meaning = relative({_key(hit): hit.score for hit in near}, floor=floor)
-    return relative(fuse((1 - _MEANING, by_words), (_MEANING, by_meaning)))
+    return relative(fuse((1 - _MEANING_WEIGHT, by_words), (_MEANING_WEIGHT, by_meaning)))
 
 
-def _worth(passage: Passage) -> float:
-    return _NAVIGATION if passage.navigation else 1
+def _navigation_weight(passage: Passage) -> float:
+    return _NAVIGATION_WEIGHT if passage.navigation else 1
 
 
 async def _leads(
     sources: Library, paths: Sequence[str], words: list[str], seed: Passage
 ) -> list[tuple[Passage, float]]:
-    """Passages that share a name with the seed. Strong ones are about it, or hold the rest of the query."""
+    """Score passages that share a name with the seed. Strong ones are about it, or complete the query."""
     asked, covered = set(map(stem, words)), stems(f"{seed.title} {seed.text}")
     new = [name for name in names(f"{seed.title}. {seed.text}") if not stems(name) <= asked]
     if not new:
@@ -122,7 +123,7 @@ def _key(passage: Passage) -> Key:
 
 
 def _distinct(passages: Iterable[Passage], limit: int) -> list[Passage]:
-    """Folders often hold one text twice, as a page and its source."""
+    """Take the first passages that differ. Folders often hold one text twice, as a page and its source."""
     kept: list[tuple[Passage, set[str]]] = []
     for passage in passages:
         words = stems(passage.text)
@@ -134,7 +135,7 @@ def _distinct(passages: Iterable[Passage], limit: int) -> list[Passage]:
 
 
 def short_path(location: str, paths: Sequence[str]) -> str:
-    """The path from the folder that all of `paths` are in, which tells 2023/policy.md from 2024/policy.md."""
+    """Shorten a path to start below the common folder of `paths`, so 2023/a.md and 2024/a.md still differ."""
     if not paths or not os.path.isabs(location):
         return location
     root, path = os.path.commonpath(paths), PurePath(location)

@@ -41,11 +41,8 @@ _MAX_CRAWL_DELAY = 60
 _ROBOTS_BYTES = 512_000
 _ROBOTS_SECONDS = 3600
 
-_HOSTED = {"tavily": "https://api.tavily.com", "brave": "https://api.search.brave.com"}
-_GAPS = {"searxng": 0.25, "tavily": 0.6, "brave": 1.0}
-
-
-# Which addresses a fetch may connect to.
+_HOSTED_SEARCH = {"tavily": "https://api.tavily.com", "brave": "https://api.search.brave.com"}
+_SEARCH_GAPS = {"searxng": 0.25, "tavily": 0.6, "brave": 1.0}
 
 
 def is_public(address: str) -> bool:
@@ -56,7 +53,7 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and ip not in _PROTOCOL_ASSIGNMENTS
 
 
-def parse(url: str, base: httpx.URL | None = None) -> httpx.URL:
+def parse_url(url: str, base: httpx.URL | None = None) -> httpx.URL:
     try:
         parsed = base.join(url) if base else httpx.URL(url)
         if parsed.scheme in ("http", "https") and parsed.host and 0 <= (parsed.port or 0) < 65536:
@@ -66,8 +63,8 @@ def parse(url: str, base: httpx.URL | None = None) -> httpx.URL:
     raise SourceError(f"refused: {url[:200]} is not an http or https address")
 
 
-async def resolve(url: httpx.URL, access: Access) -> list[str]:
-    """The host's addresses, all allowed. Connect to these: a second look-up could give others."""
+async def allowed_addresses(url: httpx.URL, access: Access) -> list[str]:
+    """Look up a host's addresses, all of them allowed. Connect to these: a second look-up could differ."""
     port = url.port or (443 if url.scheme == "https" else 80)
     try:
         found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, port, type=socket.SOCK_STREAM)
@@ -83,9 +80,6 @@ async def resolve(url: httpx.URL, access: Access) -> list[str]:
             f"To allow it, pass --allow-host {host}:{port} or --allow-private"
         )
     return addresses
-
-
-# One HTTP exchange, bounded in size and time, and the pacing of many.
 
 
 @dataclass(frozen=True)
@@ -105,7 +99,7 @@ class Response:
         )
 
 
-class Pace:
+class RateLimiter:
     """Keeps the starts of requests to one place apart."""
 
     def __init__(self) -> None:
@@ -113,13 +107,16 @@ class Pace:
 
     async def wait(self, place: str, gap: float) -> None:
         now = time.monotonic()
-        turn = max(now, self._free.get(place, now))
-        self._free[place] = turn + gap
-        await asyncio.sleep(turn - now)
+        start = max(now, self._free.get(place, now))
+        self._free[place] = start + gap
+        await asyncio.sleep(start - now)
 
 
-async def exchange(request: httpx.Request, *, timeout: float, direct: bool = False) -> Response:
-    """Follows no redirect and keeps no cookie or connection. `direct` ignores the environment's proxy."""
+async def send_request(request: httpx.Request, *, timeout: float, direct: bool = False) -> Response:
+    """Make one request, bounded in size and time.
+
+    It follows no redirect and keeps no cookie or connection. `direct` ignores the environment's proxy.
+    """
     # SearXNG's limiter takes a request for a bot's unless it accepts HTML and names a language.
     request.headers.setdefault("Accept", "text/html, application/json;q=0.9, */*;q=0.8")
     request.headers.update(
@@ -152,7 +149,7 @@ def contact() -> str:
 
 
 def _user_agent() -> str:
-    """In the form that Wikimedia asks for: the client, its version, and how to reach whoever runs it."""
+    """Name the client, its version and how to reach whoever runs it, in the form Wikimedia asks for."""
     return f"{USER_AGENT}/{_version()} ({'; '.join(filter(None, [contact(), 'research bot']))})"
 
 
@@ -166,19 +163,18 @@ def _certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-# Fetching a page politely, and only from addresses that the user allows.
-
-
 class Fetcher:
+    """Fetches pages, obeying robots.txt, and only from addresses that the user allows."""
+
     def __init__(self, *, timeout: float) -> None:
         self._timeout = timeout
-        self._pace = Pace()
+        self._pace = RateLimiter()
         self._robots: dict[httpx.URL, tuple[float, Protego]] = {}
         self._asking: defaultdict[httpx.URL, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def fetch(self, url: str, access: Access) -> Document:
         try:
-            final, response = await self._follow(parse(url), access, obey_robots=True)
+            final, response = await self._follow(parse_url(url), access, obey_robots=True)
             if response.status in (403, 429) and not contact():
                 raise response.error("the server", hint="Some ask for a contact: set DOGGEDLY_CONTACT")
             if response.status != 200:
@@ -194,22 +190,22 @@ class Fetcher:
     async def _follow(
         self, url: httpx.URL, access: Access, *, obey_robots: bool
     ) -> tuple[httpx.URL, Response]:
-        """Every hop is checked as the first was."""
+        """Follow redirects, checking every hop as the first was."""
         for _ in range(MAX_REDIRECTS + 1):
-            allowed = await resolve(url, access)
+            allowed = await allowed_addresses(url, access)
             gap = _PUBLIC_GAP if is_public(allowed[0]) else _PRIVATE_GAP
             if obey_robots:
-                gap = max(gap, await self._permission(url, access))
+                gap = max(gap, await self._crawl_delay(url, access))
             await self._pace.wait(url.host, gap)
             response = await self._get(url, allowed)
             if response.status not in (301, 302, 303, 307, 308) or "location" not in response.headers:
                 return url, response
-            url = parse(response.headers["location"], url)
+            url = parse_url(response.headers["location"], url)
         raise SourceError(f"it redirects more than {MAX_REDIRECTS} times")
 
     async def _get(self, url: httpx.URL, allowed: list[str]) -> Response:
         if url.scheme in urllib.request.getproxies() and not urllib.request.proxy_bypass(url.host):
-            return await exchange(httpx.Request("GET", url), timeout=self._timeout)
+            return await send_request(httpx.Request("GET", url), timeout=self._timeout)
         request = httpx.Request(
             "GET",
             url.copy_with(host=allowed[0]),
@@ -217,18 +213,21 @@ class Fetcher:
             extensions={"sni_hostname": url.raw_host.decode()},
         )
         try:
-            return await exchange(request, timeout=self._timeout, direct=True)
+            return await send_request(request, timeout=self._timeout, direct=True)
         except SourceError as error:
             if allowed[1:] and isinstance(error.__cause__, httpx.ConnectError):
                 return await self._get(url, allowed[1:])
             raise
 
-    async def _permission(self, url: httpx.URL, access: Access) -> float:
-        """The site's crawl delay, or SourceError if it forbids the page."""
+    async def _crawl_delay(self, url: httpx.URL, access: Access) -> float:
+        """Return the site's crawl delay, or raise SourceError if it forbids the page."""
         place = url.join("/robots.txt")
         async with self._asking[place]:
             if place not in self._robots or self._robots[place][0] < time.monotonic():
-                self._robots[place] = time.monotonic() + _ROBOTS_SECONDS, await self._rules(place, access)
+                self._robots[place] = (
+                    time.monotonic() + _ROBOTS_SECONDS,
+                    await self._fetch_robots(place, access),
+                )
         rules = self._robots[place][1]
         if not rules.can_fetch(str(url), USER_AGENT):
             raise SourceError("the site's robots.txt forbids it")
@@ -237,8 +236,11 @@ class Fetcher:
             raise SourceError(f"the site's robots.txt asks for {delay:g} seconds between requests")
         return delay
 
-    async def _rules(self, place: httpx.URL, access: Access) -> Protego:
-        """As in RFC 9309: a missing file allows everything, and a failing server nothing."""
+    async def _fetch_robots(self, place: httpx.URL, access: Access) -> Protego:
+        """Fetch robots.txt. As in RFC 9309, a missing file allows all, and a failing server nothing.
+
+        As in RFC 9309, a missing file allows everything, and a failing server nothing.
+        """
         from protego import Protego
 
         _, response = await self._follow(place, access, obey_robots=False)
@@ -248,49 +250,48 @@ class Fetcher:
         return Protego.parse(body.decode("utf-8-sig", "replace"))
 
 
-# Web search through SearXNG, Tavily or Brave. Keys are read from the environment at each call.
-
-
 def credentials(service: str) -> tuple[str, str]:
-    """The service's address and key."""
+    """Read a search service's address and key from the environment."""
     prefix = service.upper()
-    url = os.environ.get(f"{prefix}_URL", "").strip() or _HOSTED.get(service, "")
+    url = os.environ.get(f"{prefix}_URL", "").strip() or _HOSTED_SEARCH.get(service, "")
     key = os.environ.get(f"{prefix}_API_KEY", "").strip()
     try:
-        parse(url)
+        parse_url(url)
     except SourceError:
         raise DoggedlyError(f"Set {prefix}_URL to the http or https address of your {service}.") from None
-    if service in _HOSTED and not (key and key.isascii() and key.isprintable()):
+    if service in _HOSTED_SEARCH and not (key and key.isascii() and key.isprintable()):
         raise DoggedlyError(f"Searching with {service} needs a key. Set {prefix}_API_KEY.")
     return url.rstrip("/").removesuffix("/search") if service == "searxng" else url.rstrip("/"), key
 
 
 class WebSearch:
+    """Searches through SearXNG, Tavily or Brave. Keys are read from the environment at each call."""
+
     def __init__(self, *, timeout: float) -> None:
         self._timeout = timeout
-        self._pace = Pace()
+        self._pace = RateLimiter()
 
     async def search(self, service: str, query: str, limit: int) -> list[str]:
         try:
-            request = _request(service, " ".join(query.split()[:50])[:400], limit)
+            request = _search_request(service, " ".join(query.split()[:50])[:400], limit)
         except DoggedlyError as error:
             raise Broken(str(error)) from None
-        await self._pace.wait(service, _GAPS[service])
+        await self._pace.wait(service, _SEARCH_GAPS[service])
         try:
-            response = await exchange(request, timeout=self._timeout)
+            response = await send_request(request, timeout=self._timeout)
         except SourceError as error:
             raise SourceError(f"{service} could not be reached: {error}", passing=error.passing) from None
         if response.status != 200:
-            raise _refusal(service, response)
+            raise _search_error(service, response)
         try:
-            return _results(service, json.loads(response.body))[:limit]
+            return _result_urls(service, json.loads(response.body))[:limit]
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise SourceError(
                 f"the search was blocked: {service} answered with something other than results", passing=True
             ) from None
 
 
-def _request(service: str, query: str, limit: int) -> httpx.Request:
+def _search_request(service: str, query: str, limit: int) -> httpx.Request:
     url, key = credentials(service)
     if service == "tavily":
         body = {"query": query, "max_results": limit, "search_depth": "basic"}
@@ -302,7 +303,7 @@ def _request(service: str, query: str, limit: int) -> httpx.Request:
     return httpx.Request("GET", f"{url}/search", params={"q": query, "format": "json"})
 
 
-def _results(service: str, reply: Any) -> list[str]:
+def _result_urls(service: str, reply: Any) -> list[str]:
     if service == "brave" and reply["type"] == "search":
         reply = reply.get("web") or {"results": []}
     urls = [result["url"] for result in reply["results"] if isinstance(result.get("url"), str)]
@@ -312,15 +313,15 @@ def _results(service: str, reply: Any) -> list[str]:
     return list(dict.fromkeys(urls))
 
 
-def _refusal(service: str, response: Response) -> Exception:
-    """Bodies are not shown: some repeat the key."""
+def _search_error(service: str, response: Response) -> Exception:
+    """Make the error for a refused search. It does not show the body, which may repeat the key."""
     status = response.status
     if service == "searxng" and status == 403:
         return Broken(
             "The search was blocked: searxng answered 403. "
             "Add `json` to `search.formats` in its settings.yml, then resume."
         )
-    if service in _HOSTED and (status in (401, 403) or b"SUBSCRIPTION_TOKEN_INVALID" in response.body):
+    if service in _HOSTED_SEARCH and (status in (401, 403) or b"SUBSCRIPTION_TOKEN_INVALID" in response.body):
         return Broken(
             f"{service} refused the API key ({status}). Correct {service.upper()}_API_KEY and resume."
         )

@@ -122,7 +122,7 @@ def _blocks(root: html.HtmlElement, *, in_cell: bool = False) -> Iterator[_Block
 
 
 def _whole(element: html.HtmlElement) -> list[_Block] | None:
-    """A listing keeps its lines, and a table its rows, unless it only lays out the page."""
+    """Read a listing with its lines, or a table with its rows. A layout table or other tag gives None."""
     if element.tag == "pre":
         for line_break in element.iter("br"):
             line_break.tail = f"\n{line_break.tail or ''}"
@@ -139,7 +139,7 @@ def _whole(element: html.HtmlElement) -> list[_Block] | None:
 
 
 def _rows(table: html.HtmlElement) -> list[list[str]]:
-    """A cell that spans rows is repeated in each, and so is a header that spans columns."""
+    """Read a table's rows. A cell that spans rows is repeated, and so is a header that spans columns."""
     grid: dict[int, dict[int, str]] = {}
     rows = list(table.iter("tr"))
     for number, row in enumerate(rows):
@@ -165,7 +165,7 @@ def _cell(element: html.HtmlElement) -> str:
 
 
 def _article(page: html.HtmlElement, blocks: list[_Block]) -> list[_Block]:
-    """Trafilatura only chooses among the paragraphs. It guesses, and now and then keeps almost nothing."""
+    """Keep the paragraphs that Trafilatura chooses, unless it keeps almost nothing, as its guess may."""
     import trafilatura
 
     size = sum(len(block.text) for block in blocks)

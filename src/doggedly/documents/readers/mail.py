@@ -20,7 +20,7 @@ def read_eml(data: bytes, read: ReadPart) -> Content:
 
 
 def read_msg(data: bytes, read: ReadPart) -> Content:
-    """As Outlook saves one."""
+    """Read a message as Outlook saves it."""
     from oxmsg import Message
 
     message = Message.load(data)
@@ -37,7 +37,7 @@ def read_msg(data: bytes, read: ReadPart) -> Content:
 
 
 def _parts(part: EmailMessage) -> Iterator[tuple[str, str, bytes]]:
-    """The name (none for the message itself), the suffix that says how to read it, and the bytes."""
+    """Yield each part's name (none for the message itself), the suffix to read it by, and its bytes."""
     kind, name = part.get_content_type(), part.get_filename() or ""
     inner = (
         [each for each in part.get_payload() if isinstance(each, EmailMessage)] if part.is_multipart() else []

@@ -15,7 +15,7 @@ _LOOKS_LIKE_MARKUP = re.compile(r"^(?=#|```|~~~|[=\-~^*]{4,}$)", re.MULTILINE)
 
 
 def styled(runs: Iterable[tuple[str, Style]]) -> str:
-    """Run together as they stand, 10 and a raised 6 would be quoted as 106."""
+    """Join runs of text with their styles marked. Unmarked, 10 and a raised 6 would be quoted as 106."""
     merged = groupby((run for run in runs if run[0]), key=lambda run: run[1])
     return "".join(marked("".join(text for text, _ in group), style) for style, group in merged)
 
@@ -36,7 +36,7 @@ def marked(text: str, style: Style) -> str:
 
 
 def table(rows: Sequence[Sequence[str]], *, header: bool = True) -> str:
-    """A Markdown table without its empty rows and columns. With no `header`, it continues the last one."""
+    """Write a Markdown table without empty rows and columns. With no `header`, it continues the last one."""
     width = max(map(len, rows), default=0)
     cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows]
     full = [row + [""] * (width - len(row)) for row in cells if any(row)]
@@ -50,7 +50,7 @@ def table(rows: Sequence[Sequence[str]], *, header: bool = True) -> str:
 
 
 def plain(text: str) -> str:
-    """Text that is not Markdown. A space keeps a line such as `# comment` from being a heading."""
+    """Escape text that is not Markdown. A space keeps a line such as `# comment` from being a heading."""
     return _LOOKS_LIKE_MARKUP.sub(" ", text)
 
 

@@ -1,4 +1,4 @@
-"""A PDF's words and where they stand, from PDFium."""
+"""Reading a PDF. PDFium says only where each word is drawn, so lines, columns and tables are worked out."""
 
 import ctypes
 import re
@@ -36,9 +36,6 @@ _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _DIGIT = re.compile(r"\d")
 
 
-# From words on a page to lines, columns and tables. A PDF says only where each word is drawn.
-
-
 @dataclass(frozen=True, slots=True)
 class Word:
     text: str
@@ -71,7 +68,7 @@ Line = list[_Cell]
 
 
 class Layout:
-    """Give it the pages in order: a table may go on from one to the next."""
+    """Turns each page's words into text. Give it the pages in order, since a table may span them."""
 
     def __init__(self) -> None:
         self._open_table: list[str] = []
@@ -95,7 +92,7 @@ class Layout:
                 above = _tight_header(lines[start - 1], run[0], bands) if start > done else []
                 rows = [above, *rows] if above else rows
                 blocks.append(_prose(lines[done : start - bool(above)]))
-                continues = continues and rows[0] != header and _shape(rows[0]) != _shape(header)
+                continues = continues and rows[0] != header and _has_figures(rows[0]) != _has_figures(header)
                 blocks.append(marks.table(rows, header=not continues))
                 if len(lines) - end <= _MARGIN_LINES:
                     self._open_table = header if continues else rows[0]
@@ -104,7 +101,7 @@ class Layout:
 
 
 def _lines(words: Sequence[Word]) -> list[Line]:
-    """In the order in which they are drawn, which is the order of reading in most files."""
+    """Group words into lines, in the order of drawing, which is the order of reading in most files."""
     lines: list[Line] = []
     for word in words:
         cell = lines[-1][-1] if lines else None
@@ -113,11 +110,11 @@ def _lines(words: Sequence[Word]) -> list[Line]:
             lines.append([_Cell(word.left, word.right, word.base, word.height)])
         elif word.left - cell.right > 0.8 * size and word.gap != "none" and not _is_list_mark(lines[-1]):
             lines[-1].append(_Cell(word.left, word.right, word.base, word.height))
-        _add(lines[-1][-1], word)
+        _add_word(lines[-1][-1], word)
     return lines
 
 
-def _add(cell: _Cell, word: Word) -> None:
+def _add_word(cell: _Cell, word: Word) -> None:
     style: marks.Style = "struck" if word.struck else ""
     rise, small = (word.base - cell.base) / (cell.height or 1), word.height < 0.9 * cell.height
     if not style and re.fullmatch(r"[\d+\-−]", word.text):
@@ -141,7 +138,7 @@ def _is_list_mark(line: Line) -> bool:
 
 
 def _aligned(lines: Sequence[Line], start: int) -> tuple[int, list[Band]]:
-    """How far the lines go on without closing a gap between the first one's cells, and their columns."""
+    """Find how far lines go on without closing a gap between the first one's cells, and their columns."""
     bands: list[Band] = []
     if len(lines[start]) < 2:
         return start + 1, bands
@@ -161,23 +158,23 @@ def _aligned(lines: Sequence[Line], start: int) -> tuple[int, list[Band]]:
 
 
 def _is_finer(line: Line, bands: Sequence[Band]) -> bool:
-    """It has two cells in one column, as a table has under a page's running head."""
+    """Tell whether a line has two cells in one column, as a table has under a page's running head."""
     return any(sum(c.left < right and left < c.right for c in line) > 1 for left, right in bands)
 
 
-def _place(cell: _Cell, bands: Sequence[Band]) -> int:
+def _column_of(cell: _Cell, bands: Sequence[Band]) -> int:
     return bisect_right(bands, cell.left, key=lambda band: band[0]) - 1
 
 
 def _columns(lines: Sequence[Line], bands: Sequence[Band]) -> list[list[_Cell]]:
     columns: list[list[_Cell]] = [[] for _ in bands]
     for cell in (cell for line in lines for cell in line):
-        columns[_place(cell, bands)].append(cell)
+        columns[_column_of(cell, bands)].append(cell)
     return columns
 
 
 def _are_columns(columns: Sequence[Sequence[_Cell]], bands: Sequence[Band]) -> bool:
-    """Prose set in columns is wordy in each, and they are about as wide. A table has a short header."""
+    """Tell prose columns, which are wordy and about equally wide, from a table, which has a short header."""
     texts = [[cell.text for cell in column] for column in columns]
     widths = [right - left for left, right in bands]
     wordy = all(median(len(re.findall(r"[^\W\d]{2,}", text)) for text in column) >= 3 for column in texts)
@@ -187,12 +184,12 @@ def _are_columns(columns: Sequence[Sequence[_Cell]], bands: Sequence[Band]) -> b
 
 
 def _rows(lines: Sequence[Line], bands: Sequence[Band]) -> list[list[str]]:
-    """Words keep their order. A cell whose text wraps is drawn whole before the next one."""
+    """Sort cells into rows, keeping the words' order. A cell that wraps is drawn whole before the next."""
     rows: list[list[str]] = []
     last, base = len(bands), 0.0
     for cell in (cell for line in lines for cell in line):
-        place, drop = _place(cell, bands), (base - cell.base) / (cell.height or 1)
-        wraps = place == last and drop < 1.35 and not all(_shape([cell.text, rows[-1][place][-1]]))
+        place, drop = _column_of(cell, bands), (base - cell.base) / (cell.height or 1)
+        wraps = place == last and drop < 1.35 and not all(_has_figures([cell.text, rows[-1][place][-1]]))
         if place < last or (drop > 0.9 and not wraps):
             rows.append([""] * len(bands))
         rows[-1][place] = f"{rows[-1][place]} {cell.text}".strip().replace("\ufffe ", "\ufffe")
@@ -201,20 +198,20 @@ def _rows(lines: Sequence[Line], bands: Sequence[Band]) -> list[list[str]]:
 
 
 def _tight_header(line: Line, first: Line, bands: Sequence[Band]) -> list[str]:
-    """Names that are wider than their columns stand too close to look like cells."""
+    """Read a header whose names are wider than their columns, and so too close to look like cells."""
     if not 0 < line[0].base - first[0].base < 2.5 * first[0].height:
         return []
     cells: Line = []
     for word in (word for cell in line for word in cell.words):
         if not cells or word.left - cells[-1].right > 0.42 * cells[-1].height:
             cells.append(_Cell(word.left, word.right, word.base, word.height))
-        _add(cells[-1], word)
+        _add_word(cells[-1], word)
     fits = all(c.left < right and left < c.right for c, (left, right) in zip(cells, bands, strict=False))
     return [cell.text for cell in cells] if fits and len(cells) == len(bands) else []
 
 
-def _shape(row: Sequence[str]) -> list[bool]:
-    """Which cells hold figures."""
+def _has_figures(row: Sequence[str]) -> list[bool]:
+    """Tell which cells hold figures."""
     return [bool(re.search(r"\d", cell)) for cell in row]
 
 
@@ -244,7 +241,7 @@ def read_pdf(data: bytes) -> Content:
             for number in range(len(pdf)):
                 try:
                     with closing(pdf[number]) as page, closing(page.get_textpage()) as characters:
-                        pages.append(_page(page, characters, layout))
+                        pages.append(_page_text(page, characters, layout))
                 except pypdfium2.PdfiumError:
                     pages.append("")
     blank = [str(number) for number, page in enumerate(pages, 1) if not page.strip()]
@@ -254,7 +251,7 @@ def read_pdf(data: bytes) -> Content:
     return Content(title=title, text=_join_hyphens("\f".join(pages)), problems=problems, paged=True)
 
 
-def _page(page: Any, characters: Any, layout: Layout) -> str:
+def _page_text(page: Any, characters: Any, layout: Layout) -> str:
     text, count = characters.get_text_range(), characters.count_chars()
     if len(text) != count:
         text = "".join(chr(min(raw.FPDFText_GetUnicode(characters, n), 0x10FFFF)) for n in range(count))
@@ -271,7 +268,7 @@ def _page(page: Any, characters: Any, layout: Layout) -> str:
 def _words(
     characters: Any, text: str, spans: Sequence[tuple[int, int]], strokes: Sequence[Stroke]
 ) -> Iterator[Word]:
-    """Asking for every character's place is slow, so only figures and crossed words are taken apart."""
+    """Yield words with their places. Only figures and crossed words are split into letters, which is slow."""
     handle, box, x, y = characters.raw, raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
 
     def measure(start: int, end: int) -> Word:
@@ -296,7 +293,7 @@ def _words(
 
 
 def _strokes(page: Any) -> list[Stroke]:
-    """Thin lines that are drawn, and those of strike-out annotations."""
+    """List the thin lines that are drawn, and those of strike-out annotations."""
     strokes, edges, corners = [], [ctypes.c_float() for _ in range(4)], raw.FS_QUADPOINTSF()
     for number in range(raw.FPDFPage_CountObjects(page)):
         drawn = raw.FPDFPage_GetObject(page.raw, number)
@@ -317,7 +314,7 @@ def _strokes(page: Any) -> list[Stroke]:
 
 
 def _strikes_out(stroke: Stroke, words: Sequence[Word]) -> bool:
-    """A chart's line crosses words too, but goes on far past them. One across a letter is a blemish."""
+    """Tell a strike-out from a chart's line, which goes far past the words, or a blemish on one letter."""
     length, crossed = stroke[1] - stroke[0], [word for word in words if _crossed(word, stroke)]
     if len(crossed) == 1 and length < 0.6 * crossed[0].height and not _DIGIT.search(crossed[0].text):
         return False
@@ -331,7 +328,7 @@ def _crossed(word: Word, stroke: Stroke) -> float:
 
 
 def _join_hyphens(text: str) -> str:
-    """The hyphen stays in a figure or a name, and in a word that has it elsewhere in the document."""
+    """Rejoin hyphenated words. The hyphen stays in a figure, a name, or a word that has it elsewhere."""
     compounds = set(re.findall(r"(?<!\w)(?=(\w+-\w+))", text.lower())) if "\ufffe" in text else set()
 
     def join(split: re.Match[str]) -> str:

@@ -49,7 +49,7 @@ def _shape(shape: Any) -> Iterator[str]:
 
 
 def _chart(chart: Any) -> Iterator[str]:
-    """From the figures that it was drawn with."""
+    """Yield a chart's titles, and a table of the figures that it was drawn with."""
     yield from (f"Chart: {_text(title)}" for title in chart.iter("{*}title") if _text(title))
     columns: dict[str, dict[str, str]] = {}
     labels: dict[str, str] = {}

@@ -32,7 +32,7 @@ def read_xlsx(data: bytes, archive: zipfile.ZipFile) -> Content:
 
 
 def read_other_workbook(data: bytes) -> Content:
-    """XLS, XLSB and ODS, for which the library gives values and no formats."""
+    """Read XLS, XLSB or ODS, for which the library gives values and no formats."""
     from python_calamine import CalamineWorkbook
 
     book, blocks = CalamineWorkbook.from_filelike(io.BytesIO(data)), []
@@ -66,7 +66,7 @@ def _section(name: str, rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _blocks(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Titles stay outside the table under them. An empty row ends it only if a header comes next."""
+    """Split rows into tables and their titles. An empty row ends a table only if a header comes next."""
     table: list[Sequence[str]] = []
     titles: list[Sequence[str]] = []
     gap = figures = False

@@ -24,10 +24,9 @@ _NESTED_ROWS = re.compile(r" \|\n(?:[-| ]+\n)?\| ")
 _FORMULA = {"num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})", "rad": "√({})", "d": "({})"}
 
 
-# The numbers that Word puts before clauses and list items. The file holds only the rules for them.
-
-
 class Numbering:
+    """Works out the numbers that Word puts before clauses and list items. The file has only their rules."""
+
     def __init__(self, rules: etree._Element) -> None:
         self._schemes = {attribute(each, "abstractNumId"): each for each in rules.iter("{*}abstractNum")}
         self._lists = {attribute(each, "numId"): each for each in rules.iter("{*}num")}
@@ -35,7 +34,7 @@ class Numbering:
         self._begun: set[tuple[str, int]] = set()
 
     def label(self, holders: Sequence[etree._Element]) -> str:
-        """The next label, such as "4.2", for a paragraph given with its styles. Ask in reading order."""
+        """Return the next label, such as "4.2", for a paragraph and its styles. Ask in reading order."""
         name, depth = (
             next(filter(None, (value(holder, f"pPr/numPr/{key}") for holder in holders)), "0")
             for key in ("numId", "ilvl")
@@ -62,13 +61,13 @@ class Numbering:
             key = int(place[1]) - 1
             if key not in levels:
                 return ""
-            return _written(counts.setdefault(key, starts[key]), value(levels[key], "numFmt"))
+            return _format_number(counts.setdefault(key, starts[key]), value(levels[key], "numFmt"))
 
         return re.sub(r"%(\d)", number, value(levels[level], "lvlText"))
 
 
 def value(element: etree._Element, path: str) -> str:
-    """The `val` of a descendant, whichever edition's namespace the file uses."""
+    """Return the `val` of a descendant, whichever edition's namespace the file uses."""
     found = element.find("/".join(f"{{*}}{name}" for name in path.split("/")))
     return "" if found is None else attribute(found, "val")
 
@@ -77,7 +76,7 @@ def attribute(element: etree._Element, name: str) -> str:
     return next((str(text) for key, text in element.items() if key.endswith(f"}}{name}")), "")
 
 
-def _written(number: int, form: str) -> str:
+def _format_number(number: int, form: str) -> str:
     if not 0 < number < 400 or not form.endswith(("Letter", "Roman")):
         return f"{number:02}" if form == "decimalZero" else str(number)
     text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26) if form.endswith("Letter") else ""
@@ -127,7 +126,7 @@ class _Reader:
                 yield from self.blocks(child)
 
     def _paragraph(self, paragraph: etree._Element) -> Iterator[str]:
-        """Its notes and text boxes come right after it, so that one passage holds them all."""
+        """Yield a paragraph, then its notes and text boxes, so that one passage holds them all."""
         after: list[str] = []
         text = marks.styled(self._runs(paragraph, "", after)).strip()
         styles = self._lineage(value(paragraph, "pPr/pStyle"))
@@ -208,7 +207,7 @@ class _Reader:
         return None
 
     def _lineage(self, name: str) -> list[etree._Element]:
-        """A style, and those that it is based on."""
+        """List a style, and those that it is based on."""
         styles: list[etree._Element] = []
         while name and (style := self._styles.get(name)) is not None and style not in styles:
             styles.append(style)
@@ -224,7 +223,7 @@ def _part(archive: zipfile.ZipFile, name: str) -> etree._Element:
 
 
 def _within(parent: etree._Element, name: str) -> Iterator[etree._Element]:
-    """The children of that name, also those that a content control wraps."""
+    """Yield the children of that name, also those that a content control wraps."""
     for child in parent:
         if _name(child) == name:
             yield child
