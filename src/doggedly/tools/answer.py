@@ -50,13 +50,13 @@ Check = Callable[[Answered], Awaitable[Sequence[str]]]
 
 
 async def answer(context: Context, work: ActInput, *, said: str = "", check: Check | None = None) -> Answered:
-    """A reply may also quote `said`. Safe to replay: each try resumes from checkpoints of its own."""
+    """Get a checked answer, which may also quote `said`. Safe to replay: each try has its own checkpoints."""
     if docs := work["kit"].get("extras", {}).get("docs"):
         await embed_documents(context, docs)
     if dropped := await context.services.journal.dropped_effects():
         work = work.copy()
-        work["prompt"] = _DROPPED.format(calls="\n".join(map(_line, dropped)), prompt=work["prompt"])
-    first = await _try(context, work, None, said, check)
+        work["prompt"] = _DROPPED.format(calls="\n".join(map(_effect_line, dropped)), prompt=work["prompt"])
+    first = await _attempt(context, work, None, said, check)
     if not first.problems:
         return first
     problems = "\n".join(f"- {problem}" for problem in first.problems)
@@ -64,10 +64,10 @@ async def answer(context: Context, work: ActInput, *, said: str = "", check: Che
     again = work.copy()
     again["prompt"] = _AGAIN.format(problems=problems)
     again["conversation"], again["kit"] = first.done["conversation"], first.done["kit"]
-    return await _try(context, again, first, f"{said}\n{work['prompt']}", check)
+    return await _attempt(context, again, first, f"{said}\n{work['prompt']}", check)
 
 
-def _line(effect: Json) -> str:
+def _effect_line(effect: Json) -> str:
     match effect["outcome"]:
         case {"result": result}:
             return f"- {effect['name']} returned: {one_line(str(result), 500)}"
@@ -76,7 +76,7 @@ def _line(effect: Json) -> str:
     return f"- {effect['name']} was cut off, and may have taken effect."
 
 
-async def _try(
+async def _attempt(
     context: Context, work: ActInput, earlier: Answered | None, said: str, check: Check | None
 ) -> Answered:
     done = cast(ActOutput, await _ACT.ainvoke(work, context=context))

@@ -35,11 +35,8 @@ _KEPT_RESULTS = 50
 _KEPT_CHARS = 8000
 
 
-# Lets any agent search the user's documents, and checks what its model then quotes from them.
-
-
 def search_tool(sources: Library, paths: Sequence[str], *, public: bool) -> Tool:
-    """`public` documents are written for customers, so a key in them is an example, and is not masked."""
+    """Make the search tool. `public` documents are for customers, so their keys are unmasked examples."""
 
     async def search(arguments: Json) -> str:
         query = arguments.get("query")
@@ -49,7 +46,10 @@ def search_tool(sources: Library, paths: Sequence[str], *, public: bool) -> Tool
             passages = await find(sources, paths, query, _PASSAGES)
         except SourceError as error:
             raise ToolError(f"The search failed: {error}. Try again.") from None
-        found = "\n\n".join(_shown(passage, paths) for passage in passages) or "The search found nothing."
+        found = (
+            "\n\n".join(_format_passage(passage, paths) for passage in passages)
+            or "The search found nothing."
+        )
         return found if public else masked(found)
 
     return Tool(name="search_docs", description=_DESCRIPTION, parameters=_PARAMETERS, call=search)
@@ -58,7 +58,7 @@ def search_tool(sources: Library, paths: Sequence[str], *, public: bool) -> Tool
 async def check_quotes(
     sources: Library, paths: Sequence[str], reply: str, *, said: str = ""
 ) -> dict[str, Passage | None]:
-    """Each quotation in the reply, with a passage that has it, or None if no document does.
+    """Map each quotation in the reply to a passage that has it, or to None if no document does.
 
     Those that are in `said`, such as the person's own words or a tool's result, are left out.
     """
@@ -66,14 +66,14 @@ async def check_quotes(
     return {words: passage for words, passage in found.items() if passage or not has_words(said, words)}
 
 
-def _shown(passage: Passage, paths: Sequence[str]) -> str:
+def _format_passage(passage: Passage, paths: Sequence[str]) -> str:
     under = f", under {passage.heading}" if passage.heading else ""
     text = f"{passage.context}\n{passage.text}".strip()
     return f'From "{passage.title}" ({short_path(passage.location, paths)}){under}:\n{fenced(text)}'
 
 
 class Extras(TypedDict, total=False):
-    """A kit may have these, under the key `extras`."""
+    """What a kit may add to the user's tools, under its key `extras`."""
 
     docs: list[str]
     public: bool
@@ -109,7 +109,7 @@ class _Toolbox:
         record = await self.context.services.records.put(kept[-_KEPT_RESULTS:])
         return self.kit | {"extras": self.kit["extras"] | {"results": record}}
 
-    def noting(self, tool: Tool, *, effect: bool) -> Tool:
+    def recording(self, tool: Tool, *, effect: bool) -> Tool:
         async def call(arguments: Json) -> str:
             text = await tool.call(arguments)
             given = ", ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in arguments.items())
@@ -129,9 +129,9 @@ async def open_toolbox(context: Context, kit: Json) -> Toolbox:
     for tool in own.tools:
         effect, tool = has_effect(tool), _with_trusted(tool, extras.get("trusted", {}))
         tools.append(
-            toolbox.noting(_rehearsed(tool) if effect and extras.get("draft") else tool, effect=effect)
+            toolbox.recording(_as_dry_run(tool) if effect and extras.get("draft") else tool, effect=effect)
         )
-    added = [_ending(**ending) for ending in extras.get("endings", ())]
+    added = [_ending_tool(**ending) for ending in extras.get("endings", ())]
     if docs := extras.get("docs"):
         await index_documents(context, docs)
         added.insert(0, search_tool(context.services.sources, docs, public=extras.get("public", False)))
@@ -152,7 +152,7 @@ async def results_of(context: Context, record: str | None) -> list[Result]:
 
 
 async def index_documents(context: Context, paths: Sequence[str]) -> list[str]:
-    """Once a drive. Returns notes on what could not be read."""
+    """Index the documents, once each time the run is driven. Returns notes on what could not be read."""
 
     @asynccontextmanager
     async def opened() -> AsyncIterator[list[str]]:
@@ -169,7 +169,10 @@ async def index_documents(context: Context, paths: Sequence[str]) -> list[str]:
 
 
 async def embed_documents(context: Context, paths: Sequence[str]) -> None:
-    """Once a drive, and only when they may be searched. The log says what is searched by words alone."""
+    """Start embedding the documents, once each time the run is driven, and only if they may be searched.
+
+    The log says what is searched by words alone.
+    """
     await index_documents(context, paths)
 
     @asynccontextmanager
@@ -182,7 +185,7 @@ async def embed_documents(context: Context, paths: Sequence[str]) -> None:
 
 
 def _with_trusted(tool: Tool, trusted: dict[str, str | None]) -> Tool:
-    """Whatever the model gives for a trusted argument is thrown away."""
+    """Hide a tool's trusted arguments and fill them in. Whatever the model gives for one is thrown away."""
     properties, required = tool.parameters.get("properties", {}), tool.parameters.get("required", [])
     if not (fixed := {name: value for name, value in trusted.items() if name in properties}):
         return tool
@@ -202,12 +205,12 @@ def _with_trusted(tool: Tool, trusted: dict[str, str | None]) -> Tool:
 
 
 def _typed(value: str, node: Json | bool) -> str | int:
-    """Fields are text, and an MCP server does not convert."""
+    """Convert a field to an integer if the schema asks. Fields are text, and MCP servers do not convert."""
     wants_integer = isinstance(node, dict) and node.get("type") == "integer"
     return int(value) if wants_integer and value.isdecimal() else value
 
 
-def _rehearsed(tool: Tool) -> Tool:
+def _as_dry_run(tool: Tool) -> Tool:
     async def call(arguments: Json) -> str:
         if missing := [name for name in tool.parameters.get("required", []) if name not in arguments]:
             raise ToolError(f"`{missing[0]}` is missing; add it.")
@@ -216,7 +219,7 @@ def _rehearsed(tool: Tool) -> Tool:
     return replace(tool, call=call, approve=False, once=False)
 
 
-def _ending(name: str, description: str, parameters: Json) -> Tool:
+def _ending_tool(name: str, description: str, parameters: Json) -> Tool:
     async def call(arguments: Json) -> str:
         if problem := mistakes(arguments, parameters):
             raise ToolError(problem)

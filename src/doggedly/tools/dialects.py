@@ -27,22 +27,19 @@ MALFORMED = "malformed_json"
 """Stands in for arguments that did not parse, which providers would refuse to be sent back."""
 
 
-# Tools as one structured-output schema, in the subset of JSON Schema that every provider takes.
-
-
-def choice(functions: Sequence[Json]) -> Json:
-    """A call of one of the functions, or the answer."""
-    options = [_call(function["name"], _arguments(function)) for function in functions]
-    answer = _call(ANSWER, {"answer": {"type": "string"}})
-    return {"title": "Step", **_closed({"call": {"anyOf": [*options, answer]} if options else answer})}
+def step_schema(functions: Sequence[Json]) -> Json:
+    """Build one schema, in the subset that every provider takes, for a call of any function or the answer."""
+    options = [_call_schema(function["name"], _arguments(function)) for function in functions]
+    answer = _call_schema(ANSWER, {"answer": {"type": "string"}})
+    return {"title": "Step", **_closed_object({"call": {"anyOf": [*options, answer]} if options else answer})}
 
 
 def signature(function: Json) -> str:
-    """One line for the prompt: a grammar constrains a model but tells it nothing."""
+    """Describe a function in one line for the prompt: a grammar constrains a model but tells it nothing."""
     required = function["parameters"].get("required", [])
     parts, notes = [], []
     for name, node in _properties(function).items():
-        plain = _plain(node)
+        plain = _simple_schema(node)
         kind = _describe(plain) if plain else f"a string holding JSON like {one_line(json.dumps(node), 600)}"
         parts.append(f"{name}: {kind}{'' if name in required else ' or null'}")
         if node.get("description"):
@@ -50,12 +47,12 @@ def signature(function: Json) -> str:
     return " ".join([f"{function['name']}({', '.join(parts)}):", *function["description"].split(), *notes])
 
 
-def decode(function: Json, arguments: Json) -> Json:
-    """Undo what `choice` asked for: null means left out, and a rich value came as JSON in a string."""
+def decode_arguments(function: Json, arguments: Json) -> Json:
+    """Undo what `step_schema` asked for: null means left out, and a rich value came as JSON in a string."""
     required = function["parameters"].get("required", [])
     decoded = {name: value for name, value in arguments.items() if value is not None or name in required}
     for name, node in _properties(function).items():
-        if isinstance(decoded.get(name), str) and not _plain(node):
+        if isinstance(decoded.get(name), str) and not _simple_schema(node):
             with suppress(ValueError, RecursionError):
                 decoded[name] = json.loads(decoded[name])
     return decoded
@@ -69,19 +66,19 @@ def _properties(function: Json) -> dict[str, Json]:
 
 def _arguments(function: Json) -> Json:
     required = function["parameters"].get("required", [])
-    nodes = {name: _plain(node) or {"type": "string"} for name, node in _properties(function).items()}
+    nodes = {name: _simple_schema(node) or {"type": "string"} for name, node in _properties(function).items()}
     return {n: node if n in required else {"anyOf": [node, {"type": "null"}]} for n, node in nodes.items()}
 
 
-def _plain(node: Json) -> Json | None:
-    """Scalars and lists of them, optional or not. None for anything richer."""
+def _simple_schema(node: Json) -> Json | None:
+    """Simplify the schema of a scalar or a list of them, optional or not. Anything richer gives None."""
     options = [option for option in node.get("anyOf", []) if option != {"type": "null"}]
     if len(options) == 1 and isinstance(options[0], dict):
-        return _plain(options[0])
+        return _simple_schema(options[0])
     if node.get("type") in _SCALARS:
         return {key: node[key] for key in ("type", "enum") if key in node}
     if node.get("type") == "array" and isinstance(node.get("items"), dict):
-        items = _plain(node["items"])
+        items = _simple_schema(node["items"])
         return {"type": "array", "items": items} if items else None
     return None
 
@@ -92,11 +89,13 @@ def _describe(node: Json) -> str:
     return f"list of {_describe(node['items'])}" if node["type"] == "array" else str(node["type"])
 
 
-def _call(name: str, arguments: Json) -> Json:
-    return _closed({"tool": {"type": "string", "enum": [name]}, "arguments": _closed(arguments)})
+def _call_schema(name: str, arguments: Json) -> Json:
+    return _closed_object(
+        {"tool": {"type": "string", "enum": [name]}, "arguments": _closed_object(arguments)}
+    )
 
 
-def _closed(properties: Json) -> Json:
+def _closed_object(properties: Json) -> Json:
     return {
         "type": "object",
         "properties": properties,
@@ -116,13 +115,13 @@ class Dialect(Protocol):
     def system(self, text: str) -> str: ...
 
     async def ask(self, context: Context, role: str, conversation: Conversation, *, last: bool) -> Reply:
-        """`last` asks for words, not calls, as far as the dialect can."""
+        """Call the model. `last` asks for words, not calls, as far as the dialect can."""
 
     def read(self, reply: Reply) -> tuple[AIMessage, str]:
-        """The message to keep and its words, from a whole reply. Raises ValueError for the model."""
+        """Return a whole reply's message to keep and its words, or raise ValueError for the model."""
 
     def said(self, text: str) -> AIMessage:
-        """A message that only says this."""
+        """Make a message that only says this."""
 
     def result(self, call: Call, text: str, *, ok: bool) -> BaseMessage: ...
 
@@ -140,7 +139,7 @@ class Native:
         return await context.complete(role, conversation, tools=self.specs)
 
     def read(self, reply: Reply) -> tuple[AIMessage, str]:
-        message = _mended(reply.message) if reply.message.invalid_tool_calls else reply.message
+        message = _with_valid_calls(reply.message) if reply.message.invalid_tool_calls else reply.message
         return message, reply.text.strip()
 
     def said(self, text: str) -> AIMessage:
@@ -153,8 +152,8 @@ class Native:
         return [Call(call["id"] or "", call["name"], call["args"]) for call in message.tool_calls]
 
 
-def _mended(message: AIMessage) -> AIMessage:
-    """Every call well formed, so that each can be given a result."""
+def _with_valid_calls(message: AIMessage) -> AIMessage:
+    """Make every call well formed, so that each can be given a result."""
     mended = [
         tool_call(id=bad["id"], name=bad["name"] or "unnamed", args={MALFORMED: clip(bad["args"] or "", 500)})
         for bad in message.invalid_tool_calls
@@ -174,7 +173,7 @@ class _Choice(BaseModel):
 
 @dataclass(frozen=True)
 class Structured:
-    """One call a reply, in plain messages. The answer is a call too, so one schema covers both."""
+    """Asks for one call a reply, in plain messages. The answer is a call too, so one schema covers both."""
 
     specs: Sequence[Json]
 
@@ -188,7 +187,7 @@ class Structured:
         shown = conversation.messages[-1]
         if prompts("repeating") in shown.text:
             functions = [f for f in functions if not shown.text.startswith(_heading(f["name"]))]
-        schema = choice(functions)
+        schema = step_schema(functions)
         return await context.services.gateway.call(
             role, conversation, task=context.task, tools=(), schema=schema, max_output=None, temperature=0
         )
@@ -219,7 +218,7 @@ class Structured:
         if call["tool"] == ANSWER:
             return []
         function = next((s["function"] for s in self.specs if s["function"]["name"] == call["tool"]), None)
-        arguments = decode(function, call["arguments"]) if function else call["arguments"]
+        arguments = decode_arguments(function, call["arguments"]) if function else call["arguments"]
         return [Call("", call["tool"], arguments)]
 
 
@@ -237,5 +236,5 @@ async def for_role(context: Context, role: str, specs: Sequence[Json]) -> Dialec
 
 
 def of_message(message: AIMessage, specs: Sequence[Json]) -> Dialect:
-    """The dialect in which calls were made. A run may have been resumed with another model since."""
+    """Return the dialect in which calls were made. The run may have resumed with another model since."""
     return Native(specs) if message.tool_calls else Structured(specs)

@@ -26,7 +26,7 @@ Run = Callable[[Json], Awaitable[Any]]
 
 
 def load_tools(reference: str, folder: Path, timeout: float) -> list[Tool]:
-    """`reference` names a function, a LangChain tool or a list of them."""
+    """Load the function, the LangChain tool or the list of them that `reference` names."""
     found = load(reference, folder)
     try:
         return [_tool(one, timeout) for one in (found if isinstance(found, list | tuple) else [found])]
@@ -39,7 +39,7 @@ def load_tools(reference: str, folder: Path, timeout: float) -> list[Tool]:
 
 
 def safe_name(name: str) -> str:
-    """What every provider accepts."""
+    """Make a tool name that every provider accepts."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64]
 
 
@@ -129,7 +129,7 @@ def _refuse_unknown(arguments: Json, known: list[str]) -> None:
 
 
 async def _in_thread(work: Callable[[], Any]) -> Any:
-    """A daemon thread, unlike a pool's, lets Ctrl-C end the process while a function hangs."""
+    """Run `work` in a daemon thread, which, unlike a pool's, lets Ctrl-C end the process if it hangs."""
     future: Future[Any] = Future()
 
     def run() -> None:

@@ -53,7 +53,7 @@ def _marked(tools: list[Tool], kit: Json) -> list[Tool]:
 
 
 def _named(key: str, wanted: list[str], names: list[str]) -> list[str]:
-    """A misspelt name is refused: it would let a tool run unapproved."""
+    """Return the tool names in `wanted`. A misspelt one is refused: it would let a tool run unapproved."""
     found = [safe_name(name.rpartition(":")[2]) for name in wanted]
     for name in found:
         if name not in names:

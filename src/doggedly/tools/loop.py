@@ -24,10 +24,10 @@ from doggedly.tools.tool import RESULT_CHARS, Tool, Toolbox
 Outcome = Literal["answered", "ended", "capped", "stuck", "refused"]
 
 _LONGEST_CYCLE = 4
-REMEMBERED = 3 * _LONGEST_CYCLE
+REMEMBERED_STEPS = 3 * _LONGEST_CYCLE
 
-_AT_ONCE = 16
-_LOGGED = 1500
+_MAX_PARALLEL_CALLS = 16
+_LOGGED_CHARS = 1500
 
 # Every call resends the conversation, so without these a long loop's cost would grow quadratically.
 _MAX_CHARS = 150_000 * CHARS_PER_TOKEN
@@ -38,9 +38,6 @@ _MAX_SUMMARY = 12_000
 _DIVIDER = "\n\n# Your work so far\n\n"
 
 OpenToolbox = Callable[[Context, Json], Awaitable[Toolbox]]
-
-
-# The loop's state. Its size is constant: messages live in the records.
 
 
 class _Assignment(TypedDict):
@@ -92,7 +89,7 @@ class ActUpdate(ActOutput, total=False):
 
 
 class ActState(_Assignment, ActUpdate):
-    pass
+    """The loop's state. Its size is constant: messages live in the records."""
 
 
 # Where the loop goes next.
@@ -105,18 +102,18 @@ def next_step(state: ActState) -> str:
         return "use_tools"
     if state["crowded"]:
         return "condense"
-    if stuck_reason(state["recent"]) or state["steps"] >= state["max_steps"]:
+    if is_stuck(state["recent"]) or state["steps"] >= state["max_steps"]:
         return "sum_up"
     return "think"
 
 
-def repeating(recent: Sequence[str]) -> bool:
-    """The last step, or a short cycle of steps, has just happened twice."""
+def is_repeating(recent: Sequence[str]) -> bool:
+    """Tell whether the last step, or a short cycle of steps, has just happened twice."""
     return any(_ends_with(recent, length, 2) for length in range(1, _LONGEST_CYCLE + 1))
 
 
-def stuck_reason(recent: Sequence[str]) -> bool:
-    """It went on after being told: one step four times, or a cycle three times."""
+def is_stuck(recent: Sequence[str]) -> bool:
+    """Tell whether the model kept repeating after a warning: one step four times, or a cycle three times."""
     cycles = range(2, _LONGEST_CYCLE + 1)
     return _ends_with(recent, 1, 4) or any(_ends_with(recent, length, 3) for length in cycles)
 
@@ -145,7 +142,7 @@ class Caller:
     """Characters in one result."""
 
     async def run(self, calls: Sequence[Call], *, earlier_failed: bool) -> list[CallResult]:
-        """CallResults for the first calls, in order.
+        """Run the first calls, and return their results in order.
 
         It stops short of a later call that needs approval. That one then opens a step of its own, so
         waiting for a person neither cuts off nor repeats another call.
@@ -169,14 +166,14 @@ class Caller:
         for call in calls:
             tool = self.tools.get(call.name)
             alone = tool is not None and (tool.ordered or tool.approve or tool.ends)
-            if alone or not shared or len(groups[-1]) == _AT_ONCE:
+            if alone or not shared or len(groups[-1]) == _MAX_PARALLEL_CALLS:
                 groups.append([])
             groups[-1].append(call)
             shared = not alone
         return groups
 
     async def _together(self, group: Sequence[Call], before: int) -> list[CallResult]:
-        """A pause or a broken environment is raised only when every sibling has finished."""
+        """Run calls at once. A pause or a broken environment is raised only when all have finished."""
         jobs = [self._one(call, number) for number, call in enumerate(group, before + 1)]
         results = []
         for result in await asyncio.gather(*jobs, return_exceptions=True):
@@ -186,9 +183,9 @@ class Caller:
         for result in results:
             if result.ok and self.tools[result.call.name].logs:
                 continue
-            message = f"{self.about}{describe(result.call)} → {one_line(result.text, 80)}"
+            message = f"{self.about}{describe_call(result.call)} → {one_line(result.text, 80)}"
             await self.context.emit(
-                "tool", message, tool=result.call.name, ok=result.ok, text=clip(result.text, _LOGGED)
+                "tool", message, tool=result.call.name, ok=result.ok, text=clip(result.text, _LOGGED_CHARS)
             )
         return results
 
@@ -207,7 +204,7 @@ class Caller:
         if missing := [name for name in tool.parameters.get("required", []) if name not in call.arguments]:
             return _error(call, f"`{missing[0]}` is missing; add it.")
         detail = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-        question = f"{self.about}Run {describe(call)}?"
+        question = f"{self.about}Run {describe_call(call)}?"
         answer = await self.context.ask(
             question, kind="tool", detail=detail, value=call.arguments, schema=tool.parameters
         )
@@ -227,7 +224,7 @@ class Caller:
             RESULT_CHARS.set(self.limit)  # each call is a task of its own
             return clip(self.context.services.secrets.mask(await tool.call(call.arguments)), self.limit)
 
-        name = describe(call) if number == 1 else f"{describe(call)}, call {number}"
+        name = describe_call(call) if number == 1 else f"{describe_call(call)}, call {number}"
         try:
             result = await (self.context.once(name, effect) if tool.once or tool.approve else effect())
         except ToolError as error:
@@ -235,7 +232,7 @@ class Caller:
         return CallResult(call, storable(str(result)) or "(no output)", ok=True, ends=tool.ends)
 
 
-def describe(call: Call) -> str:
+def describe_call(call: Call) -> str:
     # Sorted, because stored arguments may come back in another order and this names an effect.
     pairs = (f"{k}={json.dumps(v, ensure_ascii=False, sort_keys=True)}" for k, v in call.arguments.items())
     return f"{call.name}({one_line(', '.join(sorted(pairs)), 160)})"
@@ -245,20 +242,21 @@ def _error(call: Call, text: str) -> CallResult:
     return CallResult(call, f"Error: {text}", ok=False)
 
 
-# Staying inside the model's window. A conversation is never edited, only started afresh.
+# Staying inside the model's window. A conversation is never edited, only restarted from a summary.
 
 
 def room(info: ModelInfo) -> int:
+    """Return how many characters a conversation with this model may have."""
     return min(_MAX_CHARS, info.prompt_chars * 9 // 10)
 
 
 def result_limit(info: ModelInfo, calls: int) -> int:
-    """The results of one reply share a third of the room."""
+    """Return the most characters for one result. The results of one reply share a third of the room."""
     return max(200, min(_MAX_RESULT, room(info) // 3 // calls))
 
 
 def has_work(conversation: Conversation) -> bool:
-    """Whether a summary could make it shorter."""
+    """Tell whether the model has replied yet, so that a summary could make the conversation shorter."""
     return any(isinstance(message, AIMessage) for message in conversation.messages)
 
 
@@ -268,8 +266,10 @@ def too_long(conversation: Conversation, chars: int) -> bool:
     )
 
 
-async def afresh(context: Context, conversation: Conversation, latest: str, chars: int) -> HumanMessage:
-    """One message in place of all but the system's: the first prompt, a summary and the latest prompt."""
+async def condensed_prompt(
+    context: Context, conversation: Conversation, latest: str, chars: int
+) -> HumanMessage:
+    """Make one message to replace all but the system's: the first prompt, a summary and the latest prompt."""
     opening, *work = conversation.messages[1:]
     if not work:
         return HumanMessage(opening.text)
@@ -284,7 +284,7 @@ async def afresh(context: Context, conversation: Conversation, latest: str, char
 async def _summarize(
     context: Context, task: str, earlier: str, work: Sequence[BaseMessage], limit: int
 ) -> str:
-    entries = [*filter(None, [earlier]), *map(_entry, work)]
+    entries = [*filter(None, [earlier]), *map(_transcript_entry, work)]
     chars = room(await context.services.gateway.info("summarizer"))
     # The estimate of characters to a token can be out, as for Chinese.
     for share in (chars * 3 // 4, chars // 4):
@@ -300,7 +300,7 @@ async def _summarize(
     return _fit(entries, limit)
 
 
-def _entry(message: BaseMessage) -> str:
+def _transcript_entry(message: BaseMessage) -> str:
     calls = message.tool_calls if isinstance(message, AIMessage) else []
     lines = [f"{call['name']}({json.dumps(call['args'], ensure_ascii=False)})" for call in calls]
     speaker = {"ai": "assistant", "human": "user"}.get(message.type, message.type)
@@ -343,7 +343,7 @@ async def begin(state: ActState, runtime: Runtime[Context], *, open_toolbox: Ope
 
 
 async def think(state: ActState, runtime: Runtime[Context]) -> ActUpdate:
-    """One model call. Nothing of a cut reply is kept but its words."""
+    """Call the model once. Nothing of a cut reply is kept but its words."""
     context = runtime.context
     conversation = await context.services.records.conversation(state["conversation"])
     dialect, reply = await _ask(context, state, conversation, last=False)
@@ -352,23 +352,25 @@ async def think(state: ActState, runtime: Runtime[Context]) -> ActUpdate:
     update: ActUpdate = {"steps": state["steps"] + 1, "slipped": False}
     if reply.finish == "refusal":
         words = storable(reply.text.strip()) or "The model refused."
-        head = await _add(context, state, dialect.said(words))
+        head = await _append_messages(context, state, dialect.said(words))
         return {**update, "conversation": head, "outcome": "refused", "answer": words}
     try:
         message, words = _read(dialect, reply)
     except ValueError as problem:
         await context.emit("retry", f"The {state['role']}'s reply was not used: {problem}")
         said = AIMessage(clip(reply.text, 1000).strip() or "(nothing)")
-        head = await _add(context, state, said, HumanMessage(prompts("unusable", problem=problem)))
+        head = await _append_messages(
+            context, state, said, HumanMessage(prompts("unusable", problem=problem))
+        )
         return {**update, "conversation": head, "recent": _remember(state, str(problem))}
-    update["conversation"] = await _add(context, state, message)
+    update["conversation"] = await _append_messages(context, state, message)
     if calls := dialect.calls(message):
         return {**update, "pending": len(calls)}
     return {**update, "outcome": "answered", "answer": storable(words)}
 
 
 async def use_tools(state: ActState, runtime: Runtime[Context], *, open_toolbox: OpenToolbox) -> ActUpdate:
-    """Safe to replay: the tools open from the kit in state, and outside effects happen once."""
+    """Run the pending calls. Safe to replay: tools open from the kit, and outside effects happen once."""
     context = runtime.context
     conversation = await context.services.records.conversation(state["conversation"])
     asked = next(message for message in reversed(conversation.messages) if isinstance(message, AIMessage))
@@ -382,7 +384,7 @@ async def use_tools(state: ActState, runtime: Runtime[Context], *, open_toolbox:
     ending = next((result for result in results if result.ends), None)
 
     recent = _remember(state, [[result.call.name, result.call.arguments, result.text] for result in results])
-    if repeating(recent) and not ending:
+    if is_repeating(recent) and not ending:
         results[-1] = replace(results[-1], text=f"{results[-1].text}\n\n{prompts('repeating')}")
     messages = [dialect.result(result.call, result.text, ok=result.ok) for result in results]
     # Nothing may stand between the results of one reply.
@@ -390,7 +392,7 @@ async def use_tools(state: ActState, runtime: Runtime[Context], *, open_toolbox:
     hints = (await context.services.journal.hints())[state["heard"] :] if last and "heard" in state else []
     messages += [HumanMessage(prompts("hints", hints=hints))] if hints else []
     update: ActUpdate = {
-        "conversation": await _add(context, state, *messages),
+        "conversation": await _append_messages(context, state, *messages),
         "kit": await toolbox.save(),
         "pending": state["pending"] - len(results),
         "slipped": state["slipped"] or not all(result.ok for result in results),
@@ -412,7 +414,7 @@ async def condense(state: ActState, runtime: Runtime[Context]) -> ActUpdate:
     system = _system(state, await dialects.for_role(context, state["role"], specs), specs)
     old = await records.conversation(state["conversation"])
     room = await _room(context, state, specs) - len(system.text)
-    fresh = await records.extend(None, [system, await afresh(context, old, state["prompt"], room)])
+    fresh = await records.extend(None, [system, await condensed_prompt(context, old, state["prompt"], room)])
     await context.emit("summary", f"The {state['role']} carries on from a summary")
     return {"conversation": fresh.head, "crowded": False}
 
@@ -420,7 +422,7 @@ async def condense(state: ActState, runtime: Runtime[Context]) -> ActUpdate:
 async def sum_up(state: ActState, runtime: Runtime[Context]) -> ActUpdate:
     """Ask for what the model has so far. Any call that it still makes is dropped."""
     context = runtime.context
-    stuck = stuck_reason(state["recent"])
+    stuck = is_stuck(state["recent"])
     request = HumanMessage(prompts("sum_up", stuck=stuck))
     conversation = await context.services.records.extend(state["conversation"], [request])
     dialect, reply = await _ask(context, state, conversation, last=True)
@@ -434,14 +436,14 @@ async def sum_up(state: ActState, runtime: Runtime[Context]) -> ActUpdate:
         f"Stopped after {plural(state['steps'], 'step')} with no answer. "
         f"The last thing seen:\n{clip(conversation.messages[-2].text, 1000)}"
     )
-    head = await _add(context, state, request, dialect.said(words))
+    head = await _append_messages(context, state, request, dialect.said(words))
     return {"conversation": head, "outcome": "stuck" if stuck else "capped", "answer": words}
 
 
 async def _ask(
     context: Context, state: ActState, conversation: Conversation, *, last: bool
 ) -> tuple[Dialect, Reply | None]:
-    """No reply when the conversation must be condensed first."""
+    """Call the model. The reply is None when the conversation must be condensed first."""
     specs = await _specs(context, state)
     dialect = await dialects.for_role(context, state["role"], specs)
     changed = conversation.messages[0].additional_kwargs != _system(state, dialect, specs).additional_kwargs
@@ -468,7 +470,7 @@ def _read(dialect: Dialect, reply: Reply) -> tuple[AIMessage, str]:
 
 
 def _system(state: ActState, dialect: Dialect, specs: list[Json]) -> SystemMessage:
-    """Marked with its text and the tools, because Claude ties a conversation to both."""
+    """Make the system message, marked with its text and tools, since Claude ties a conversation to both."""
     text = dialect.system(state["system"])
     return SystemMessage(text, additional_kwargs={"setup": digest([text, specs])})
 
@@ -482,15 +484,12 @@ async def _room(context: Context, state: ActState, specs: list[Json]) -> int:
     return room(await context.services.gateway.info(state["role"])) - len(json.dumps(specs))
 
 
-async def _add(context: Context, state: ActState, *messages: BaseMessage) -> str:
+async def _append_messages(context: Context, state: ActState, *messages: BaseMessage) -> str:
     return (await context.services.records.extend(state["conversation"], messages)).head
 
 
 def _remember(state: ActState, step: object) -> list[str]:
-    return [*state["recent"], digest(step)[:8]][-REMEMBERED:]
-
-
-# Call the model, run the tools that it asks for, and go round until it answers or must stop.
+    return [*state["recent"], digest(step)[:8]][-REMEMBERED_STEPS:]
 
 
 def build(open_toolbox: OpenToolbox) -> StateGraph[ActState, Context, ActInput, ActOutput]:

@@ -53,7 +53,7 @@ class _Session:
     """How it answered a ping when it was new. The newest protocol has no ping, and answers with an error."""
 
     async def is_lost(self) -> bool:
-        """Asked before a call, because afterwards a closed connection does not show whether the call ran."""
+        """Tell whether the server has dropped us. Ask before a call: afterwards nothing shows if it ran."""
         return self.pong is not None and await _ping(self.client) not in (self.pong, None)
 
 
@@ -78,7 +78,7 @@ class _Server:
         yield self
 
     async def call(self, tool: str, arguments: Json) -> mcp_types.CallToolResult:
-        """A call is sent again only if it is certain that it did not run."""
+        """Call a tool. The call is sent again only if it is certain that it did not run."""
         session = self._session
         lost = await session.is_lost()
         for pause in _PAUSES:
@@ -105,7 +105,7 @@ class _Server:
             return self._session
 
     async def _connect(self) -> _Session:
-        """An old session stays open until the drive ends, since parallel calls may still be waiting on it."""
+        """Open a session. An old one stays open until the drive ends, as parallel calls may wait on it."""
         key = f"mcp-session:{next(self._numbers)}:{self._folder}:{self._address}"
         opener = partial(_session, self._address, self._folder, self._context.settings.command_timeout)
         return await self._context.services.keep(key, opener)
@@ -114,7 +114,7 @@ class _Server:
 async def mcp_tools(
     context: Context, servers: Sequence[str], folder: str | None = None, *, taken: Collection[str] = ()
 ) -> list[Tool]:
-    """Each server is a URL, or a command that runs in `folder` until the drive ends.
+    """List the servers' tools. Each server is a URL, or a command run in `folder` until the drive ends.
 
     A tool whose name another server has too, or that is `taken`, gets its server's name as a prefix.
     """
@@ -170,7 +170,7 @@ async def _session(server: str, folder: str | None, timeout: float) -> AsyncIter
 
 
 def _transport(server: str, folder: str | None, log: TextIO) -> Any:
-    """Leading `NAME=$NAME` words pass variables on. They are expanded here, so no secret is stored."""
+    """Connect to a URL or a command. Leading `NAME=$NAME` words expand here, so no secret is stored."""
     from mcp import StdioServerParameters, stdio_client
     from mcp.client.streamable_http import streamable_http_client
 
@@ -199,7 +199,7 @@ async def _list(client: mcp.Client) -> list[mcp_types.Tool]:
 
 
 async def _ping(client: mcp.Client) -> str | None:
-    """The kind of answer that a ping gets. None if the server is too busy to give one."""
+    """Return the kind of answer that a ping gets, or None if the server is too busy to give one."""
     try:
         await asyncio.wait_for(client.session.send_ping(), _PING_SECONDS)
     except Exception as error:
@@ -244,7 +244,7 @@ def _did_not_run(error: Exception) -> bool:
 
 
 def _failure(error: Exception, server: str) -> Exception:
-    """Only a server's own refusal shows that nothing was done."""
+    """Classify a failed call. Only a server's own refusal shows that nothing was done."""
     import mcp_types as codes
     from mcp import MCPError
 
@@ -258,7 +258,7 @@ def _failure(error: Exception, server: str) -> Exception:
 
 
 def _result_text(result: mcp_types.CallToolResult) -> str:
-    """With the structured content, unless the text is the same data, as the specification advises."""
+    """Return a result's text and structured content, unless the text repeats it, as the spec advises."""
     texts, data = list(map(_text, result.content)), result.structured_content
     copies: list[Any] = [*texts, texts]
     with suppress(ValueError, RecursionError):
@@ -283,6 +283,6 @@ def _cause(error: BaseException) -> str:
 
 
 async def _close(stack: AsyncExitStack) -> None:
-    """The SDK reports a lost connection again on closing; the call that met it has already done so."""
+    """Close a session quietly. The SDK would report again a lost connection that a call already has."""
     with suppress(Exception):
         await stack.aclose()

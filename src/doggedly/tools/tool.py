@@ -32,7 +32,7 @@ class Tool:
     """A call that succeeds writes its own line to the run's log."""
 
     def spec(self) -> Json:
-        """The form that every LangChain client binds."""
+        """Describe the tool in the form that every LangChain client binds."""
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}
         return {"type": "function", "function": function}
 
@@ -44,4 +44,4 @@ class Toolbox(Protocol):
     def tools(self) -> Sequence[Tool]: ...
 
     async def save(self) -> Json:
-        """The kit after this step's calls, for instance with a new commit."""
+        """Return the kit after this step's calls, for instance with a new commit."""

@@ -20,7 +20,7 @@ from doggedly.tools import loop
     ],
 )
 def test_repetition(history, repeating, stuck):
-    assert (loop.repeating(list(history)), loop.stuck_reason(list(history))) == (repeating, stuck)
+    assert (loop.is_repeating(list(history)), loop.is_stuck(list(history))) == (repeating, stuck)
 
 
 @pytest.mark.parametrize(
