@@ -18,7 +18,7 @@ from benchmarks.planted.relay import Relay
 from benchmarks.planted.tools import TOOLS, Turn
 from doggedly.base.errors import DoggedlyError, ProviderError
 from doggedly.base.settings import Settings
-from doggedly.models.names import PROVIDERS, parse_name, resolve
+from doggedly.models.names import PROVIDERS, parse_name, resolve_endpoint
 from doggedly.models.opening import open_model
 from tests.support.repos import git, make_repo
 
@@ -32,7 +32,7 @@ async def find_model(options):
         raise DoggedlyError(f"The peer cannot call {name}. Serve it, and name it as ollama: or openai:.")
     model = open_model(options.model, settings)
     try:
-        return name, resolve(name.provider, settings), (await model.info()).window
+        return name, resolve_endpoint(name.provider, settings), (await model.info()).window
     finally:
         await model.close()
 

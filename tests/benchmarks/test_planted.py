@@ -10,7 +10,7 @@ from benchmarks.planted.bugs import Bug
 from benchmarks.planted.mutations import KINDS, Mutation, compiles, for_seed, mutations
 from benchmarks.planted.relay import Relay, tokens
 from doggedly.base.settings import Settings
-from doggedly.models.names import resolve
+from doggedly.models.names import resolve_endpoint
 from tests.support.servers import Fail, ModelServer, Say
 
 SOURCE = '''\
@@ -80,7 +80,9 @@ async def test_the_relay_adds_the_key_counts_tokens_and_notices_an_outage(
     body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 9}
     body["options"] = {"num_ctx": 2048}
     with ModelServer([Say("Hello", usage=(7, 3)), Fail(503)], key="the-key") as server:
-        relay = Relay(provider, resolve(provider, Settings(base_url=server.root)), tmp_path / "calls", 99)
+        relay = Relay(
+            provider, resolve_endpoint(provider, Settings(base_url=server.root)), tmp_path / "calls", 99
+        )
         listening = await asyncio.start_server(relay.serve, "127.0.0.1", 0)
         async with listening, httpx.AsyncClient(trust_env=False, verify=False) as http:
             url = relay.url(listening.sockets[0].getsockname()[1]) + route
@@ -148,7 +150,9 @@ def test_a_prompt_must_fit_in_what_is_left():
 async def test_no_call_reaches_the_model_once_the_tokens_are_spent(tmp_path):
     body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "options": {"num_ctx": 2048}}
     with ModelServer([Say("Hello", usage=(7, 3))]) as server:
-        relay = Relay("ollama", resolve("ollama", Settings(base_url=server.root)), tmp_path / "calls", 8)
+        relay = Relay(
+            "ollama", resolve_endpoint("ollama", Settings(base_url=server.root)), tmp_path / "calls", 8
+        )
         listening = await asyncio.start_server(relay.serve, "127.0.0.1", 0)
         async with listening, httpx.AsyncClient(trust_env=False, verify=False) as http:
             url = relay.url(listening.sockets[0].getsockname()[1]) + "/api/chat"

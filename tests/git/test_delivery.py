@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from doggedly.base.errors import Broken, Conflict, DoggedlyError
-from doggedly.delivery import apply as fast_forward
-from doggedly.delivery.apply import apply
+from doggedly.delivery import apply
+from doggedly.delivery.apply import apply_work
 from doggedly.delivery.work import Judgement, Refused
 from doggedly.git.folder import remove_trees, tree_owners
 from tests.support.repos import commit_files, git, write_files
@@ -51,12 +51,12 @@ async def test_apply_keeps_unrelated_work_and_judges_only_new_files(checkout, wo
     git(checkout, "config", "branch.main.mergeOptions", "--squash")
     status = git(checkout, "status", "--porcelain", "-uall")
     work, asked = judging(work)
-    assert await apply(work) == f"Merged {BRANCH} into main: 3 files changed." + " Judged." * diverged
+    assert await apply_work(work) == f"Merged {BRANCH} into main: 3 files changed." + " Judged." * diverged
     assert asked == [(git(checkout, "rev-parse", "HEAD"), head)] * diverged
     assert git(checkout, "rev-parse", "HEAD^2" if diverged else "HEAD") == work.commit
     assert (checkout / "src/a.py").read_text() == "a = 2\n"
     assert git(checkout, "status", "--porcelain", "-uall") == status
-    assert "already has" in await apply(work)
+    assert "already has" in await apply_work(work)
 
 
 @pytest.mark.slow
@@ -64,18 +64,18 @@ async def test_a_merge_that_fails_does_not_land(checkout, work, everything):
     commit_files(checkout, {"meanwhile": ""})
     before = everything()
     with pytest.raises(Refused) as refusal:
-        await apply(judging(work, "test_it's $(broken).")[0])
+        await apply_work(judging(work, "test_it's $(broken).")[0])
     command = shlex.split(str(refusal.value).splitlines()[-1])
     assert command[:3] + command[4:] == ["doggedly", "reply", "run", "--onto", "main"]
     assert command[3].endswith("test_it's $(broken).") and everything() == before
-    assert "were not tested" in await apply(work)
+    assert "were not tested" in await apply_work(work)
 
 
 @pytest.mark.slow
 async def test_a_target_that_moves_during_the_tests_is_left_alone(checkout, work):
     commit_files(checkout, {"meanwhile": ""})
     with pytest.raises(Conflict, match="meanwhile"):
-        await apply(judging(work, meanwhile=lambda: git(checkout, "reset", "--hard", "HEAD~"))[0])
+        await apply_work(judging(work, meanwhile=lambda: git(checkout, "reset", "--hard", "HEAD~"))[0])
     assert git(checkout, "rev-parse", "HEAD") == work.base
 
 
@@ -85,7 +85,7 @@ async def test_a_persons_commit_on_the_branch_is_judged(checkout, work):
     tip = commit_files(checkout, {"mine": ""})
     git(checkout, "switch", "main")
     work, asked = judging(work)
-    await apply(work)
+    await apply_work(work)
     assert asked == [(tip, work.base)]
 
 
@@ -100,17 +100,17 @@ async def test_only_the_runs_own_commits_land(checkout, finish, how):
     else:
         git(checkout, "reset", "--hard", "HEAD~")
     head = commit_files(checkout, {"other": ""}) if how == "amended" else git(checkout, "rev-parse", "HEAD")
-    assert "Only the run's own commits" in await apply(work)
+    assert "Only the run's own commits" in await apply_work(work)
     assert git(checkout, "log", "--format=%s %at", f"{head}..") == "Task 2 1700000000\nTask 1 1700000000"
     assert git(checkout, "diff", "--name-only", head).split() == ["one", "two"] and len(asked) == 1
-    assert "already has" in await apply(work) and git(checkout, "rev-parse", BRANCH) == work.commit
+    assert "already has" in await apply_work(work) and git(checkout, "rev-parse", BRANCH) == work.commit
 
 
 async def test_a_copied_commit_that_conflicts_alone_joins_the_next(checkout, finish):
     commit_files(checkout, {"notes.txt": "dropped\n"})
     work = await finish({"notes.txt": b"tried\n"}, {"notes.txt": b"dropped\n", "two": b"2"})
     git(checkout, "reset", "--hard", "HEAD~")
-    await apply(work)
+    await apply_work(work)
     assert git(checkout, "show", "--format=%B", "--name-only").split() == ["Task", "1", "Task", "2", "two"]
 
 
@@ -119,7 +119,7 @@ async def test_uncommitted_work_that_the_run_took_lands_with_it(checkout, finish
     write_files(checkout, {"draft": "mine"})
     work, asked = judging(await finish({"one": b"1"}, uncommitted=True))
     git(checkout, "stash", "--include-untracked")
-    await apply(work)
+    await apply_work(work)
     assert (git(checkout, "rev-parse", "HEAD"), asked) == (work.commit, [])
 
 
@@ -141,25 +141,25 @@ async def test_apply_refuses_rather_than_harm(checkout, work, everything, path, 
     before = everything()
     advice = "(?s:.*)doggedly reply run .* --onto main" if state == "committed" else ""
     with pytest.raises(Conflict, match=f"Nothing was applied.*{path}{advice}"):
-        await apply(work)
+        await apply_work(work)
     assert everything() == before
 
 
 async def test_apply_needs_two_branches_and_no_merge_under_way(checkout, work):
     with pytest.raises(DoggedlyError, match="has no branch"):
-        await apply(replace(work, branch="--abort"))
+        await apply_work(replace(work, branch="--abort"))
     git(checkout, "switch", "--detach")
     with pytest.raises(Conflict, match="detached"):
-        await apply(work)
+        await apply_work(work)
     git(checkout, "merge", "--no-ff", "--no-commit", BRANCH)
     with pytest.raises(Conflict, match="merge is under way"):
-        await apply(work)
+        await apply_work(work)
 
 
 @pytest.mark.slow
 async def test_twice_at_once(checkout, work):
     commit_files(checkout, {"meanwhile": ""})
-    said = sorted(await asyncio.gather(apply(work), apply(work)))
+    said = sorted(await asyncio.gather(apply_work(work), apply_work(work)))
     assert said[0].startswith("Merged") and "already has" in said[1]
     assert (
         git(checkout, "status", "--porcelain") == "" and git(checkout, "rev-list", "--count", "HEAD") == "5"
@@ -185,10 +185,10 @@ async def test_a_write_that_fails_is_undone(checkout, large, everything):
     git(checkout, "add", ".gitignore")
     before = everything()
     with pytest.raises(Broken, match=r"as they were.*src/b\.py"):
-        await apply(work)
+        await apply_work(work)
     assert everything() == before and not (checkout / "a").exists()
     full.unlink()
-    assert "6 files changed" in await apply(work)
+    assert "6 files changed" in await apply_work(work)
 
 
 async def test_what_a_crash_left_is_undone_but_for_later_edits(checkout, large, monkeypatch):
@@ -198,12 +198,12 @@ async def test_what_a_crash_left_is_undone_but_for_later_edits(checkout, large, 
         return []
 
     with monkeypatch.context() as patch, pytest.raises(Broken):
-        patch.setattr(fast_forward, "undo_unfinished", never)
-        await apply(work)
+        patch.setattr(apply, "undo_unfinished", never)
+        await apply_work(work)
     full.unlink()
     write_files(checkout, {"src/a.py": "mine\n"})
     with pytest.raises(Conflict, match=r"uncommitted work in src/a\.py\."):
-        await apply(work)
+        await apply_work(work)
     assert git(checkout, "status", "--porcelain") == "M src/a.py"
 
 
@@ -212,9 +212,9 @@ async def test_no_filter_or_merge_driver_runs(checkout, repo, base, work, arm):
     sprung = arm(checkout)
     git(checkout, "config", "commit.gpgSign", "false")
     told = []
-    assert "Merged" in await apply(replace(work, hooks=False, tell=told.append))
+    assert "Merged" in await apply_work(replace(work, hooks=False, tell=told.append))
     with pytest.raises(Conflict, match="git filter"):
-        await apply(replace(work, branch="filtered"))
+        await apply_work(replace(work, branch="filtered"))
     assert not sprung.exists() and "Not running your hooks: pre-commit" in told[0]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from doggedly.base.errors import Broken, Conflict, DoggedlyError
-from doggedly.delivery.apply import apply
+from doggedly.delivery.apply import apply_work
 from doggedly.delivery.work import Judgement, Refused
 from tests.support.needs import need
 from tests.support.repos import commit_files, git, make_repo, write_files
@@ -25,10 +25,10 @@ async def test_a_refusing_hook_is_obeyed(checkout, finish, hook, folder):
         git(checkout, "config", "core.hooksPath", folder)
     work = await finish({"one": b"a TODO\n"})
     with pytest.raises(Refused, match=r"(?s)pre-commit hook refused.*a TODO.*doggedly reply run"):
-        await apply(work)
+        await apply_work(work)
     assert git(checkout, "rev-parse", "HEAD") == work.base and not (checkout / "one").exists()
     assert len(git(checkout, "worktree", "list").splitlines()) == 1
-    assert "Merged" in await apply(replace(work, hooks=False))
+    assert "Merged" in await apply_work(replace(work, hooks=False))
 
 
 @pytest.mark.slow
@@ -38,7 +38,7 @@ async def test_a_later_commit_can_mend_what_a_hook_refuses(checkout, finish, hoo
     settings = """test "$(git config 'hooks.my rules.forbidden')" = 'a "b"'"""
     hook("pre-commit", f"{NO_TODO}; grep -x notes notes.txt && git log -p && {settings}")
     work = await finish({"one": b"a TODO\n"}, {"one": b"done\n"})
-    await apply(work)
+    await apply_work(work)
     assert git(checkout, "rev-parse", "HEAD") == work.commit
 
 
@@ -61,7 +61,7 @@ async def test_a_script_that_the_change_wrote_runs_only_in_the_sandbox(
     )
     told = []
     try:
-        await apply(await finish({"lint.sh": script.encode()}, tell=told.append))
+        await apply_work(await finish({"lint.sh": script.encode()}, tell=told.append))
     except Refused as refusal:
         told.append(str(refusal))
     assert "saw: ." in told[-1] and not (tmp_path / "escaped").exists()
@@ -78,8 +78,8 @@ async def test_a_hook_that_needs_the_host_stops_until_it_is_allowed_there(checko
     hook("post-merge", f"sleep 5 & cat one > {tmp_path}/merged")
     work = await finish({"one": b"ugly\n"})
     with pytest.raises(Broken, match=r"(?s)could not run.*missing-program.*--host-hooks"):
-        await apply(work)
-    await apply(replace(work, hook_sandbox=None))
+        await apply_work(work)
+    await apply_work(replace(work, hook_sandbox=None))
     assert (tmp_path / "merged").read_text() == "neat\n" and (checkout / "installed.log").exists()
     assert git(checkout, "status", "--porcelain") == "" and "installed" not in git(checkout, "ls-files")
 
@@ -96,7 +96,7 @@ async def test_a_hook_finds_the_users_programs(finish, hook, tmp_path, monkeypat
     monkeypatch.setenv("PATH", f"{tmp_path}/tools:{os.environ['PATH']}")
     hook("pre-commit", script)
     with pytest.raises(Refused, match="Found a leak"):
-        await apply(await finish({"one": b"1"}))
+        await apply_work(await finish({"one": b"1"}))
 
 
 async def test_the_pre_commit_framework(checkout, finish, tmp_path, monkeypatch):
@@ -111,7 +111,7 @@ async def test_the_pre_commit_framework(checkout, finish, tmp_path, monkeypatch)
     subprocess.run(
         [sys.executable, "-m", "pre_commit", "install", "--install-hooks"], cwd=checkout, check=True
     )
-    await apply(await finish({"one": b"ugly\n"}))
+    await apply_work(await finish({"one": b"ugly\n"}))
     assert (checkout / "one").read_text() == "neat\n"
 
 
@@ -126,7 +126,7 @@ async def test_husky(checkout, finish):
     subprocess.run([need("node"), husky / "bin.js"], cwd=checkout, check=True)
     told = []
     with pytest.raises(Refused, match=r"(?s)a TODO.*husky - pre-commit script failed"):
-        await apply(await finish({"one": b"a TODO\n"}, tell=told.append))
+        await apply_work(await finish({"one": b"a TODO\n"}, tell=told.append))
     assert told == ["Running your pre-commit hook."]
 
 
@@ -141,7 +141,7 @@ async def test_what_a_formatter_changes_is_judged_and_lands(checkout, finish, ho
         judged.append(commit)
         return Judgement(summary="")
 
-    await apply(await finish({"one": b"ugly\n"}, {"two": b"2"}, judge=judge))
+    await apply_work(await finish({"one": b"ugly\n"}, {"two": b"2"}, judge=judge))
     assert (checkout / "one").read_text() == "neat\n" and git(checkout, "status", "--porcelain") == ""
     assert "installed" not in git(checkout, "ls-files")
     assert judged == [git(checkout, "rev-parse", "HEAD")] == [git(checkout, "rev-parse", "doggedly/run")]
@@ -153,10 +153,10 @@ async def test_a_hook_on_messages(checkout, finish, hook):
     work = await finish({"one": b"1"}, {"two": b"2"})
     head = commit_files(checkout, {"meanwhile": ""})
     with pytest.raises(Refused, match=r'(?s)refused "Task 1".*Start with feat:.*--message'):
-        await apply(work)
-    await apply(replace(work, message="feat: count"))
+        await apply_work(work)
+    await apply_work(replace(work, message="feat: count"))
     assert git(checkout, "log", "--format=%B", f"{head}..") == "feat: count\n\nId: 1"
-    assert "already has" in await apply(work)
+    assert "already has" in await apply_work(work)
 
 
 @pytest.mark.slow_cases
@@ -167,7 +167,7 @@ async def test_hooks_that_the_run_changed_do_not_run(checkout, finish, hook, tmp
     git(checkout, "commit", "-m", "Hooks")
     git(checkout, "config", "core.hooksPath", "tools/hooks")
     with pytest.raises(Conflict, match="changes your hooks"):
-        await apply(await finish({path: b"changed"}))
+        await apply_work(await finish({path: b"changed"}))
     assert not (tmp_path / "ran").exists()
 
 
@@ -178,17 +178,17 @@ async def test_commits_are_signed(checkout, finish, signing, repo, diverged):
     head = commit_files(checkout, {"meanwhile": ""}) if diverged else work.base
     signing.rename(signing.with_name("away"))
     with pytest.raises(DoggedlyError, match="could not sign"):
-        await apply(work)
+        await apply_work(work)
     assert git(checkout, "rev-parse", "HEAD") == head
     signing.with_name("away").rename(signing)
-    await apply(work)
+    await apply_work(work)
     assert git(checkout, "log", "--format=%G?", f"{head}..").split() == ["G"] * (2 + diverged)
     assert git(checkout, "log", "-1", "--format=%s %at", "doggedly/run") == "Task 2 1700000000"
-    assert await apply(work) == "main already has doggedly/run."
+    assert await apply_work(work) == "main already has doggedly/run."
 
     more = await repo.write(await repo.resolve("doggedly/run"), {"three": b"3"})
     await repo.publish("doggedly/run", more)
-    assert "1 file changed" in await apply(replace(work, commit=more))
+    assert "1 file changed" in await apply_work(replace(work, commit=more))
 
 
 async def test_other_peoples_commits_are_never_rewritten(checkout, finish, signing):
@@ -198,7 +198,7 @@ async def test_other_peoples_commits_are_never_rewritten(checkout, finish, signi
     git(checkout, "switch", "doggedly/run")
     git(checkout, "merge", "--no-gpg-sign", "theirs")
     git(checkout, "switch", "main")
-    await apply(work)
+    await apply_work(work)
     assert git(checkout, "rev-parse", "HEAD^2") == theirs
 
 
@@ -211,8 +211,8 @@ async def test_hooks_see_the_branch_that_is_merged_into(checkout, finish, hook, 
     told = []
     work = replace(await finish({"one": b"1"}, tell=told.append), **where)
     with pytest.raises(Refused, match="pre-commit hook refused"):
-        await apply(work)
+        await apply_work(work)
     git(checkout, "switch", "-c", "fix/SHOP-12")
-    await apply(work)
+    await apply_work(work)
     assert git(checkout, "log", "-1", "--format=%B").endswith("On: fix/SHOP-12")
     assert "HEAD -> fix/SHOP-12" in told[-1]

@@ -17,7 +17,7 @@ import httpx
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.server import app, gate
 from doggedly.server.dispatch import LocalDispatcher
-from doggedly.server.policy import Policy, offers
+from doggedly.server.policy import Policy, offered_agents
 from doggedly.server.service import Service
 
 TOKEN = "a-token-for-tests"
@@ -68,7 +68,7 @@ def serving(*agents, model=None, concurrency=8, dispatcher=None, host_names=(), 
     async def serve(listener):
         try:
             async with InternalClient(model=model, agents=agents) as client:
-                policy = Policy(offers=offers(client.registry), **allowed)
+                policy = Policy(offers=offered_agents(client.registry), **allowed)
                 service = Service(client, policy, dispatcher or LocalDispatcher(client, concurrency))
                 server = gate.web_server(app.make_app(service, token=TOKEN, host_names=host_names))
                 async with service.running():

@@ -17,7 +17,7 @@ def test_a_real_patch(tmp_path):
         tmp_path, {"a b/c.py": "x = 1\ndef f(): pass\n", "pic.png": b"\0b", "é.md": "diff --git a b\n"}
     )
     git(tmp_path, "add", "--all")
-    found = {file.path: file for file in rendering.files(git(tmp_path, "diff", "--cached"))}
+    found = {file.path: file for file in rendering.patch_files(git(tmp_path, "diff", "--cached"))}
     assert set(found) == {"a b/c.py", "new.txt", "pic.png", "é.md"}
     lines = found["a b/c.py"].lines[1:]
     assert [(line.kind, line.old, line.new, text(line)) for line in lines] == [
@@ -30,8 +30,14 @@ def test_a_real_patch(tmp_path):
 
 
 def test_lines_past_the_limit_are_counted():
-    (file,) = rendering.files("diff --git a/a b/a\n@@ -0,0 +1 @@\n" + "+x\n" * rendering.MAX_LINES)
-    assert (file.added, len(file.lines), file.left_out) == (rendering.MAX_LINES, rendering.MAX_LINES, 1)
+    (file,) = rendering.patch_files(
+        "diff --git a/a b/a\n@@ -0,0 +1 @@\n" + "+x\n" * rendering.MAX_PATCH_LINES
+    )
+    assert (file.added, len(file.lines), file.left_out) == (
+        rendering.MAX_PATCH_LINES,
+        rendering.MAX_PATCH_LINES,
+        1,
+    )
 
 
 @pytest.mark.slow
@@ -41,4 +47,4 @@ def test_lines_past_the_limit_are_counted():
 )
 def test_marking_never_changes_the_text(rows, ending):
     patch = f"diff --git a/f.{ending} b/f.{ending}\n@@ -0,0 +1 @@\n" + "".join(f"+{row}\n" for row in rows)
-    assert [text(line) for line in rendering.files(patch)[0].lines[1:]] == rows
+    assert [text(line) for line in rendering.patch_files(patch)[0].lines[1:]] == rows

@@ -27,7 +27,7 @@ def policy(tmp_path):
     (tmp_path / "docs/loop").symlink_to("loop")
     (tmp_path / "code/link").symlink_to(tmp_path)
     return Policy(
-        offers=setup.offers(Registry()),
+        offers=setup.offered_agents(Registry()),
         repositories=[tmp_path / "code"],
         folders=[tmp_path / "docs"],
         desk=tmp_path / "desk.toml",
@@ -137,7 +137,7 @@ async def test_the_reach_of_a_stored_input(tmp_path, monkeypatch):
     async with doggedly.Client(model=ScriptedModel([])) as client:
         plain = await client.submit("build", {"goal": "Go.", "repo": repo})
         wider = await client.submit("build", {"goal": "Go.", "repo": repo, "variables": ["HOME"]})
-    offers, settings = setup.offers(Registry()), {"sandbox": "auto"}
+    offers, settings = setup.offered_agents(Registry()), {"sandbox": "auto"}
     Policy(offers=offers, repositories=[repo]).check_reach(plain, settings)
     with pytest.raises(Forbidden, match="`variables`"):
         Policy(offers=offers, repositories=[repo]).check_reach(wider, settings)

@@ -23,7 +23,7 @@ TWICE = agent(speak, speak, name="twice")
 
 @pytest.fixture(autouse=True)
 def often(monkeypatch):
-    monkeypatch.setattr(dispatch, "SECONDS", 0.02)
+    monkeypatch.setattr(dispatch, "SWEEP_SECONDS", 0.02)
 
 
 async def never(*_):
@@ -113,12 +113,12 @@ async def test_a_run_that_keeps_killing_its_server_is_left(home):
         run = await client.submit("mine", {})
 
     def crash_again_and_again(sql):
-        dispatch.make(sql, run.id)
+        dispatch.make_claim(sql, run.id)
         for _ in range(len(dispatch.BACK_OFF) + 1):
             runs.set_status(sql, run.id, "running")
             seen = runs.standing(sql, run.id)
-            yield dispatch.pick_up(sql, seen, dispatch.of(seen))
-        yield dispatch.of(runs.standing(sql, run.id))
+            yield dispatch.requeue(sql, seen, dispatch.claim_of(seen))
+        yield dispatch.claim_of(runs.standing(sql, run.id))
 
     backend = await open_backend(home, None)
     picked = await backend.database.write(lambda sql: list(crash_again_and_again(sql)))

@@ -103,7 +103,7 @@ def test_resume_after_a_quota():
 
 @pytest.mark.slow
 def test_concurrency_is_bounded_and_a_cancel_frees_a_place(monkeypatch):
-    monkeypatch.setattr(dispatch, "SECONDS", 0.02)
+    monkeypatch.setattr(dispatch, "SWEEP_SECONDS", 0.02)
     monkeypatch.setattr(service, "MAX_QUEUED", 1)
     with serving(agent(held(threading.Event())), concurrency=1) as api:
         api.reaches(first := api.start(), "running")

@@ -3,7 +3,7 @@ import pytest
 from doggedly.base.errors import DoggedlyError
 from doggedly.runtime.registry import Registry
 from doggedly.server import gate
-from doggedly.server.policy import Policy, checked_policy, offers
+from doggedly.server.policy import Policy, checked_policy, offered_agents
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ async def test_an_operators_mistake_is_found_at_the_start(flags, message, monkey
 async def test_so_is_a_desk_whose_tools_do_not_load(tmp_path):
     (desk := tmp_path / "desk.toml").write_text('[routes.a]\ndescription = "A"\ntools = ["json:nothing"]')
     with pytest.raises(DoggedlyError, match="has no `nothing`"):
-        await checked_policy(Policy(offers=offers(Registry()), desk=desk))
+        await checked_policy(Policy(offers=offered_agents(Registry()), desk=desk))
 
 
 async def test_the_first_allowed_model_is_the_default():
@@ -36,7 +36,7 @@ async def test_the_first_allowed_model_is_the_default():
 
 def test_two_agents_cannot_share_a_name():
     with pytest.raises(DoggedlyError, match="already an agent called `ask`"):
-        offers(Registry(), ["doggedly.agents.ask:AGENT"])
+        offered_agents(Registry(), ["doggedly.agents.ask:AGENT"])
 
 
 def test_tokens(monkeypatch):

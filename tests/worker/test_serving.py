@@ -81,7 +81,7 @@ async def test_an_interrupted_run_is_tried_again_but_not_for_ever(
     open_client, queue, working, temporal, monkeypatch
 ):
     monkeypatch.setattr(serving, "_LONGEST_WAIT", timedelta(milliseconds=1))
-    monkeypatch.setattr(serving, "_ATTEMPTS", 2)
+    monkeypatch.setattr(serving, "_MAX_ATTEMPTS", 2)
     model = ScriptedModel([*[ProviderError("stop", "The model is away.")] * 4, "back"])
     client = await open_client(model=model, agents=[agent(speak)])
     async with working(client):

@@ -18,7 +18,7 @@ _COLOURS = {"done": "green", "failed": "red", "blocked": "red", "planned": "dim"
 
 
 class Board:
-    """Rows are filled from the `data` of events that belong to a task."""
+    """The table of a run's tasks, filled from the `data` of the events that belong to each."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -38,7 +38,7 @@ class Board:
             self._tasks[event.task] = self._tasks.get(event.task, {}) | shown
 
     def print(self, text: str, *, faint: bool) -> None:
-        """Lines after the first that start with + or - are a diff."""
+        """Print above the table. Lines after the first that start with + or - are coloured as a diff."""
         first, *rest = printable(text).split("\n")
         lines = [Text(first, style="dim" if faint else "")]
         lines += [Text(line, style=_DIFF.get(line[:1], "dim") if faint else "") for line in rest]

@@ -14,9 +14,9 @@ from doggedly.cli.driving import with_client
 from doggedly.cli.options import TEXT, Command, Options, data_options, run_argument
 from doggedly.cli.output import say, say_json, tell
 from doggedly.cli.progress import Progress
-from doggedly.delivery import apply as applying
+from doggedly.delivery.apply import apply_work
 from doggedly.delivery.pull_request import pull_request
-from doggedly.delivery.runs import on_offer, work_of
+from doggedly.delivery.runs import deliverable_run, work_of
 from doggedly.delivery.work import Refused, Work
 from doggedly.git.github import item_at
 from doggedly.runtime.client import changes, pruning, receipt
@@ -47,7 +47,7 @@ def _delivery_options(command: Command) -> Command:
 def _deliver(
     run_id: str, options: Options, flags: Json, step: Callable[[InternalClient, Run, Work], Awaitable[str]]
 ) -> str:
-    """What `apply` and `pr` share. A change that the tests or a hook refuse is exit code 1."""
+    """Do what `apply` and `pr` share. A change that the tests or a hook refuse is exit code 1."""
     if flags["message"] is not None and not flags["message"].strip():
         raise DoggedlyError("The message is empty. Give its text, or leave --message out.")
 
@@ -60,7 +60,7 @@ def _deliver(
         work = await work_of(client, run, partial=flags["partial"], repo=flags["repo"], drive=driver)
         work = replace(work, hooks=not flags["no_hooks"], message=flags["message"], tell=tell)
         work = replace(work, hook_sandbox=None) if flags["host_hooks"] else work
-        return await step(client, await on_offer(client, run, partial=flags["partial"]), work)
+        return await step(client, await deliverable_run(client, run, partial=flags["partial"]), work)
 
     try:
         return with_client(options, deliver)
@@ -70,7 +70,7 @@ def _deliver(
 
 
 def _subject(run: Run) -> str:
-    """A goal that is an issue's address makes a poor title, so the first task stands in for it."""
+    """Return the goal as a title, or the first task if the goal is only an issue's address."""
     goal: str = run.input["goal"]
     tasks = run.output.get("tasks")
     return str(tasks[0]["description"]) if tasks and item_at(goal.strip()) else goal
@@ -114,7 +114,7 @@ def apply(run_id: str, options: Options, **flags: Any) -> None:
 
     If that branch has moved since the run, the merged files are tested first.
     """
-    message = _deliver(run_id, options, flags, lambda _client, _run, work: applying.apply(work))
+    message = _deliver(run_id, options, flags, lambda _client, _run, work: apply_work(work))
     _print(options, {"id": run_id, "message": message}, message)
 
 

@@ -23,7 +23,7 @@ from doggedly.runtime.client import receipt
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.run import ENDED, Approval, Run
 
-_SHOWN = 10
+_MAX_QUESTIONS_SHOWN = 10
 
 T = TypeVar("T")
 Begin = Callable[[InternalClient], Awaitable[Run]]
@@ -40,17 +40,19 @@ EXIT_CODES = {
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-# A run's questions: as prompts in a terminal, and as the commands that answer them elsewhere.
-
-
 def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def next_steps(run: Run) -> str:
+    """Tell the user which commands answer the run's questions or carry it on."""
     if run.status == "waiting" and run.approvals:
-        shown = [_how_to_answer(run, approval) for approval in run.approvals[:_SHOWN]]
-        more = [f"\n`doggedly show {run.id} --json` has all the questions."] if run.approvals[_SHOWN:] else []
+        shown = [_how_to_answer(run, approval) for approval in run.approvals[:_MAX_QUESTIONS_SHOWN]]
+        more = (
+            [f"\n`doggedly show {run.id} --json` has all the questions."]
+            if run.approvals[_MAX_QUESTIONS_SHOWN:]
+            else []
+        )
         return "\n".join([*shown, *more])
     if run.status in ("waiting", "interrupted", "queued"):
         return f"Carry on with: doggedly resume {run.id}"
@@ -79,7 +81,7 @@ def _how_to_answer(run: Run, approval: Approval) -> str:
     return "\n".join(line for index, line in enumerate(lines) if line or index != 1)
 
 
-async def ask(client: InternalClient, run: Run) -> None:
+async def ask_questions(client: InternalClient, run: Run) -> None:
     """Put each open question to the person. Ctrl-C or "later" raises, and leaves the run waiting."""
     for approval in run.approvals:
         tell("\n" + "\n\n".join(filter(None, [quoted(approval.detail), hanging(approval.question)])))
@@ -97,26 +99,26 @@ def _read_answer(approval: Approval) -> dict[str, Any]:
     editable = approval.value is not None
     menu = f"[y]es, [n]o, yes with a [h]int, {'[e]dit, ' if editable else ''}[l]ater"
     while True:
-        choice = _line(menu).lower()[:1]
+        choice = _read_line(menu).lower()[:1]
         if choice == "y":
             return {"approve": True}
         if choice in ("n", "h"):
-            return {"approve": choice == "h", "note": _line("Your note (Enter for none)")}
+            return {"approve": choice == "h", "note": _read_line("Your note (Enter for none)")}
         if choice == "e" and editable:
-            return {"approve": True, "value": edited(approval)}
+            return {"approve": True, "value": edit_value(approval)}
         if choice == "l":
             raise EOFError
 
 
-def _line(prompt: str) -> str:
+def _read_line(prompt: str) -> str:
     click.echo(f"{prompt}: ", nl=False, err=True)
     if not (line := sys.stdin.readline()):
         raise EOFError
     return line.strip()
 
 
-def edited(approval: Approval) -> Any:
-    """The question's value after a visit to $EDITOR."""
+def edit_value(approval: Approval) -> Any:
+    """Let the person edit the question's value in $EDITOR, and return it."""
     text = json.dumps(approval.value, indent=2, ensure_ascii=False) + "\n"
     text = click.edit(text, extension=".json", require_save=False) or text
     try:
@@ -128,7 +130,7 @@ def edited(approval: Approval) -> Any:
 
 
 def parse_edit(text: str, what: str) -> Any:
-    """To the client, no value means no edit, so `null` would approve what was offered."""
+    """Parse an edited value. `null` is refused: the client would take it as approval without an edit."""
     if (value := parse_value(text, what)) is None:
         raise DoggedlyError(f"{what} holds only `null`. Give the edited value, or approve without an edit.")
     return value
@@ -155,32 +157,32 @@ def start(agent: str, agent_input: Json, options: Options) -> NoReturn:
 
 
 def drive(options: Options, begin: Begin) -> NoReturn:
-    """`begin` makes or changes a run; this carries it as far as it goes."""
+    """Make or change a run with `begin`, take it as far as it goes, and exit."""
     sys.exit(with_client(options, lambda client: carry(client, options, begin))[1])
 
 
 async def carry(client: InternalClient, options: Options, begin: Begin) -> tuple[Run, int]:
-    """The run as it was reported, and the exit code."""
+    """Drive and report the run that `begin` gives. Returns it as reported, and the exit code."""
     OWNS_PROCESS.set(True)
     # A user's tool or graph may print, and standard output is for the result alone.
     with redirect_stdout(sys.stderr):
-        run, stopped_by = await _as_far_as_it_goes(client, await begin(client))
+        run, stopped_by = await _drive_and_ask(client, await begin(client))
     await report(client, run, options)
     return run, 130 if stopped_by == signal.SIGINT and run.status not in ENDED else EXIT_CODES[run.status]
 
 
-async def _as_far_as_it_goes(client: InternalClient, run: Run) -> tuple[Run, signal.Signals | None]:
+async def _drive_and_ask(client: InternalClient, run: Run) -> tuple[Run, signal.Signals | None]:
     progress = await Progress.of(client, run)
     stopped_by = None
     if run.status in ENDED:
         await client.work(run.id)  # only sends what is still owed, and tidies up
     while run.status not in ENDED:
         async with progress.showing():
-            run, stopped_by = await _work(client, run)
+            run, stopped_by = await _work_until_signal(client, run)
         if stopped_by or not (run.status == "waiting" and run.approvals and can_ask()):
             break
         try:
-            await ask(client, run)
+            await ask_questions(client, run)
         except (KeyboardInterrupt, EOFError):
             tell("")
             break
@@ -188,7 +190,7 @@ async def _as_far_as_it_goes(client: InternalClient, run: Run) -> tuple[Run, sig
     return run, stopped_by
 
 
-async def _work(client: InternalClient, run: Run) -> tuple[Run, signal.Signals | None]:
+async def _work_until_signal(client: InternalClient, run: Run) -> tuple[Run, signal.Signals | None]:
     loop = asyncio.get_running_loop()
     working = asyncio.create_task(client.work(run.id))
     received: list[signal.Signals] = []

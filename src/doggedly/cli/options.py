@@ -34,7 +34,7 @@ _REPOSITORY = [
 
 
 def read_text(source: str) -> str:
-    """A file, or standard input for `-`, in whatever encoding it was saved."""
+    """Read a file, or standard input for `-`, in whatever encoding it was saved."""
     return read_stream(sys.stdin.buffer, "Standard input") if source == "-" else read_file(source)
 
 
@@ -82,7 +82,7 @@ def _prices(context: click.Context, parameter: click.Parameter, values: tuple[st
 
 
 def _profiles(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> Json:
-    """One flag gives two settings."""
+    """Turn --profile into its two settings, `profile` and `role_profiles`."""
     by_role = {role: strength for role, _, strength in (value.rpartition("=") for value in values)}
     return {"profile": by_role.pop("", None), "role_profiles": by_role or None}
 
@@ -179,21 +179,19 @@ run_options = _shared([*_SETTINGS, _ID, *_DATA])
 
 
 def given(**values: Any) -> Json:
-    """Without the flags that were left out, so that settings and the agent's defaults apply."""
+    """Drop the flags that were left out, so that settings and the agent's defaults apply."""
     return {name: value for name, value in values.items() if value is not None and value != ()}
 
 
-# The flags of the commands that run a repository's tests.
-
-
 def repository_options(command: Command) -> Command:
+    """Add the flags of the commands that run a repository's tests."""
     for option in reversed(_REPOSITORY):
         command = option(command)
     return command
 
 
 def strength_options(command: Command) -> Command:
-    """Goes below the decorator that gives the command its `options`."""
+    """Add the mutant and coverage flags. Put it below the decorator that gives the command `options`."""
 
     @click.option("--mutants", type=int, metavar="N", help="Wrong versions to try. Default: 6.")
     @click.option("--mutation-time", type=float, metavar="SECONDS", help="For all of those together.")

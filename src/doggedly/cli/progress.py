@@ -43,7 +43,7 @@ class Progress:
 
     @classmethod
     async def of(cls, client: InternalClient, run: Run) -> Self:
-        """What an earlier drive printed is not printed again."""
+        """Start showing a run's progress, without what an earlier drive has printed."""
         progress = cls(client, run)
         past = [event async for event in client.events(run.id)]
         if any(event.kind == "status" for event in past):

@@ -66,8 +66,7 @@ def serve(
     """
     try:
         from doggedly.server import app, gate, service
-        from doggedly.server import policy as policies
-        from doggedly.server.policy import Policy
+        from doggedly.server.policy import Policy, checked_policy, offered_agents
     except ImportError:
         raise missing_extra("server", "`serve`") from None
     if temporal and not (options.db or home.database_url()):
@@ -80,12 +79,12 @@ def serve(
         OWNS_PROCESS.set(True)
         async with InternalClient(db=options.db) as client, AsyncExitStack() as stack:
             settings = options.settings | given(remote=remote)
-            offers = policies.offers(client.registry, agents)
-            policy = await policies.checked_policy(Policy(offers=offers, settings=settings, **allowed))
+            offers = offered_agents(client.registry, agents)
+            policy = await checked_policy(Policy(offers=offers, settings=settings, **allowed))
             served = service.Service(client, policy, await _dispatcher(client, concurrency, temporal, stack))
             server = gate.web_server(app.make_app(served, token=token, host_names=names))
             # uvicorn passes a signal on once it has stopped. By then we are leaving anyway.
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in _STOP_SIGNALS:
                 signal.signal(number, server.handle_exit)
             async with served.running():
                 _announce(gate.address(listener), token if made else None, policy, options)
@@ -112,7 +111,7 @@ async def _dispatcher(
 
 
 def _announce(url: str, token: str | None, policy: Policy, options: Options) -> None:
-    """The token goes in the link's fragment, which browsers send to no server."""
+    """Print the server's address. The token goes in the link's fragment, which browsers do not send."""
     if options.as_json:
         say_json({"url": url, "port": int(url.rpartition(":")[2]), "token": token})
     else:
@@ -147,12 +146,12 @@ def worker(address: str, db: str | None, jobs: int, agents: tuple[str, ...], gra
         )
     client = InternalClient(db=db, agents=[Registry().get(reference) for reference in agents])
     log = logging.getLogger("doggedly.worker")
-    log.addHandler(_Lines())
+    log.addHandler(_StderrHandler())
     log.setLevel(logging.INFO)
-    asyncio.run(_work(client, address, jobs, grace))
+    asyncio.run(_run_worker(client, address, jobs, grace))
 
 
-async def _work(client: InternalClient, address: str, jobs: int, grace: int) -> None:
+async def _run_worker(client: InternalClient, address: str, jobs: int, grace: int) -> None:
     from doggedly.worker.serving import serve
 
     OWNS_PROCESS.set(True)
@@ -172,6 +171,6 @@ async def _work(client: InternalClient, address: str, jobs: int, grace: int) -> 
         await serve(client, address, jobs=jobs, grace=grace, stop=stop)
 
 
-class _Lines(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         tell(f"{time.strftime('%F %T')} {one_line(record.getMessage(), 500)}")

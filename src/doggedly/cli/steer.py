@@ -79,7 +79,7 @@ def approve(
                 raise DoggedlyError(
                     "This question has nothing to edit. Leave --edit out; --note adds a hint."
                 )
-            value = driving.edited(approval)
+            value = driving.edit_value(approval)
         return await client.answer(run_id, picked, approve=True, note=note, value=value)
 
     drive(options, answer)
@@ -101,7 +101,7 @@ def reject(run_id: str, approval_id: str | None, note: str, options: Options) ->
 
 
 async def _pick(client: InternalClient, run_id: str, wanted: str | None) -> tuple[str, Approval | None]:
-    """The id to answer, with its question if that is still open."""
+    """Return the id to answer, with its question if that is still open."""
     found = await client.get(run_id)
     if wanted:
         return wanted, next((approval for approval in found.approvals if approval.id == wanted), None)

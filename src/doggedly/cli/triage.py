@@ -66,8 +66,8 @@ def triage(options: Options, **values: Any) -> None:
 
 
 async def _batch(client: InternalClient, request: Json, options: Options) -> Run:
-    content, lines = _measure(request["batch"])
-    run_id, run = options.id or _same_work(request, content, options), None
+    content, lines = _hash_and_lines(request["batch"])
+    run_id, run = options.id or _batch_id(request, content, options), None
     if not options.id:
         with suppress(UnknownRun):
             run = await client.get(run_id)
@@ -82,7 +82,7 @@ async def _batch(client: InternalClient, request: Json, options: Options) -> Run
 
 
 async def _require_untouched(client: InternalClient, path: str) -> None:
-    """Another model, desk or --out makes a new batch, which would give the same refunds again."""
+    """Refuse a new batch, as another model, desk or --out makes, that would give the same refunds again."""
     acted = await client.backend.database.read(lambda sql: effects.runs_with_any(sql, "triage"))
     for run_id in (run_id for run_id, request in acted.items() if request.get("batch") == path):
         run = await client.get(run_id)
@@ -99,28 +99,28 @@ async def _require_untouched(client: InternalClient, path: str) -> None:
             )
 
 
-def _same_work(request: Json, content: str, options: Options) -> str:
-    """An id that the same command gives again, so that no ticket is answered twice."""
+def _batch_id(request: Json, content: str, options: Options) -> str:
+    """Make a run id that the same command gives again, so that no ticket is answered twice."""
     paths = [request.get(key) and os.path.abspath(request[key]) for key in ("batch", "out")]
     choices = [request.get(key) for key in ("ticket", "column", "route_only")]
     choices += [[key, request[key]] for key in ("sheet", "score", "learn", "draft") if request.get(key)]
     if request["draft"] or request.get("score"):
         # Only a rehearsal starts again for a new example: a real batch would answer its tickets twice.
-        choices.append(_measure(str(file_of(Path(request["desk"]).absolute())))[0])
-    desk = _measure(request["desk"])[0]
+        choices.append(_hash_and_lines(str(file_of(Path(request["desk"]).absolute())))[0])
+    desk = _hash_and_lines(request["desk"])[0]
     return "triage-" + digest([content, desk, paths, choices, options.settings.get("model")])[:8]
 
 
 def _budget(lines: int, options: Options) -> Budget | None:
-    """The default for calls suits one job, so it grows with the file. The other limits stay."""
+    """Raise the default for calls, which suits one job, with the file's size. The other limits stay."""
     settings = config.settings(options.settings)
     if "max_calls" in settings.model_fields_set:
         return None
     return Budget(calls=max(settings.max_calls, lines * _CALLS_A_LINE))
 
 
-def _measure(path: str) -> tuple[str, int]:
-    """A file's hash and lines, which a workbook or a JSON list has only by its size.
+def _hash_and_lines(path: str) -> tuple[str, int]:
+    """Return a file's hash and its lines, which for a workbook or a JSON list are guessed from its size.
 
     The agent explains what is wrong with a file that cannot be read.
     """

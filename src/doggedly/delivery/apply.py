@@ -17,9 +17,18 @@ from pathlib import Path
 from doggedly.base.disk import DISK_FULL, disk_errors, get, in_thread, put, remove
 from doggedly.base.errors import Broken, Conflict
 from doggedly.base.text import plural
-from doggedly.delivery.hooks import after_merge, commit_as_user, find_hooks, follow
-from doggedly.delivery.work import Conflicting, Work, judged, merged, replayed, squashed, starting_point, turn
-from doggedly.git.checkout import Checkout, find_checkout, some
+from doggedly.delivery.hooks import commit_as_user, find_hooks, move_run_branch, run_post_merge
+from doggedly.delivery.work import (
+    MergeConflict,
+    Work,
+    judge_merged,
+    locked_checkout,
+    merge_commits,
+    replay_commits,
+    squash_commits,
+    starting_point,
+)
+from doggedly.git.checkout import Checkout, find_checkout, name_a_few
 from doggedly.git.command import join, split
 from doggedly.git.paths import ancestors
 from doggedly.git.store import borrowing
@@ -33,11 +42,8 @@ _UNDER_WAY = {
 }
 
 
-# Moving the user's checkout to a later commit, wholly or not at all.
-
-
 async def require_clear(checkout: Checkout, changed: Sequence[str]) -> None:
-    """Nothing uncommitted may be at these paths, above them or below them, even if it is ignored."""
+    """Raise Conflict if anything uncommitted, even ignored, is at these paths, above or below them."""
     git = checkout.git.using(GIT_LITERAL_PATHSPECS="1")
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
     uncommitted = {row[3:] for row in split(await git("status", *options))}
@@ -51,21 +57,25 @@ async def require_clear(checkout: Checkout, changed: Sequence[str]) -> None:
         path for path in uncommitted if path in places or not touched.isdisjoint([path, *ancestors(path)])
     ):
         raise Conflict(
-            f"Nothing was applied, because it would overwrite uncommitted work in {some(in_the_way)}. "
+            f"Nothing was applied, because it would overwrite uncommitted work in {name_a_few(in_the_way)}. "
             "Commit, stash or move those files, and apply again."
         )
 
 
-async def move(checkout: Checkout, lock: int, head: str, target: str, *, current: str, work: Work) -> None:
-    """Neither Ctrl-C nor our death stops it halfway."""
-    moving = asyncio.ensure_future(_move(checkout, lock, head, target, current, work))
+async def fast_forward(
+    checkout: Checkout, lock: int, head: str, target: str, *, current: str, work: Work
+) -> None:
+    """Fast-forward the checkout, wholly or not at all. Neither Ctrl-C nor our death stops it halfway."""
+    moving = asyncio.ensure_future(_fast_forward(checkout, lock, head, target, current, work))
     try:
         await asyncio.shield(moving)
     finally:
         await asyncio.wait([moving])
 
 
-async def _move(checkout: Checkout, lock: int, head: str, target: str, current: str, work: Work) -> None:
+async def _fast_forward(
+    checkout: Checkout, lock: int, head: str, target: str, current: str, work: Work
+) -> None:
     changed = await checkout.changed(head, target)
     await require_clear(checkout, changed)
     git = replace(checkout.git.holding(lock), tethered=False).using(GIT_REFLOG_ACTION=f"merge {work.branch}")
@@ -74,7 +84,7 @@ async def _move(checkout: Checkout, lock: int, head: str, target: str, current: 
     git = git.configured({f"branch.{current}.mergeOptions": ""})
     careful = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--quiet")
     try:
-        await in_thread(lambda: _keep(checkout, head, target, changed))
+        await in_thread(lambda: _back_up(checkout, head, target, changed))
         failure = result.complaint if (result := await git.attempt("merge", *careful, target)).code else ""
     except Broken as error:
         failure = str(error).removesuffix(".") if DISK_FULL in str(error) else str(error).partition(". ")[0]
@@ -88,13 +98,13 @@ async def _move(checkout: Checkout, lock: int, head: str, target: str, current: 
 
 async def undo_unfinished(checkout: Checkout) -> list[str]:
     """Put back the files of a move that did not reach its commit, and return their paths."""
-    folder = _backups(checkout)
+    folder = _backup_folder(checkout)
     plan = json.loads(get(folder / "plan") or "{}")
     undone = []
     if plan and await checkout.head() == plan["head"]:
         # Git's settings may include a file that was just written, whose filters must be disarmed too.
         checkout = await find_checkout(checkout.top)
-        undone = [path for path in plan["paths"] if await _is_ours(checkout, plan["target"], path)]
+        undone = [path for path in plan["paths"] if await _was_written_by_git(checkout, plan["target"], path)]
         await in_thread(lambda: _put_back(checkout.top, folder, plan["paths"], set(undone)))
         staged = split(await checkout.git("diff-index", "--cached", "-z", "--name-only", "HEAD"))
         if unstage := sorted(set(staged).intersection(undone)):
@@ -106,8 +116,8 @@ async def undo_unfinished(checkout: Checkout) -> list[str]:
     return undone
 
 
-def _keep(checkout: Checkout, head: str, target: str, changed: list[str]) -> None:
-    folder = _backups(checkout)
+def _back_up(checkout: Checkout, head: str, target: str, changed: list[str]) -> None:
+    folder = _backup_folder(checkout)
     folder.mkdir(parents=True, exist_ok=True)
     for number, path in enumerate(changed):
         if _is_file(checkout.top, path):
@@ -120,8 +130,8 @@ def _keep(checkout: Checkout, head: str, target: str, changed: list[str]) -> Non
     )
 
 
-async def _is_ours(checkout: Checkout, target: str, path: str) -> bool:
-    """Whether the file is gone, or is what git was writing. Anything else is the user's, and stays."""
+async def _was_written_by_git(checkout: Checkout, target: str, path: str) -> bool:
+    """Tell whether the file is gone, or is what git was writing. Anything else is the user's, and stays."""
     file = checkout.top / path
     if not _is_file(checkout.top, path):
         return True
@@ -153,22 +163,22 @@ def _put_back(top: Path, folder: Path, paths: list[str], ours: set[str]) -> None
 
 
 def _is_file(top: Path, path: str) -> bool:
-    """Or a link. What lies beyond a link is not in the checkout."""
+    """Tell whether a path is a file or a link. What lies beyond a link is not in the checkout."""
     file = top / path
     beyond = any(os.path.islink(top / folder) for folder in ancestors(path)[1:])
     return not beyond and (os.path.islink(file) or os.path.isfile(file))
 
 
-def _backups(checkout: Checkout) -> Path:
+def _backup_folder(checkout: Checkout) -> Path:
     return checkout.own / "doggedly" / "undo"
 
 
-async def apply(work: Work) -> str:
+async def apply_work(work: Work) -> str:
     """Merge into the current branch, and say what happened. A refusal changes nothing."""
-    async with turn(work) as (checkout, tip, lock):
+    async with locked_checkout(work) as (checkout, tip, lock):
         current, head = await _current_branch(checkout), await checkout.head()
         if undone := await undo_unfinished(checkout):
-            work.tell(f"An earlier `apply` was cut short. Put back: {some(undone)}.")
+            work.tell(f"An earlier `apply` was cut short. Put back: {name_a_few(undone)}.")
         if await checkout.merge_base(head, tip) == tip:
             return f"{current} already has {work.branch}."
         draft, copied = await _combined(checkout, work, current, head, tip)
@@ -179,13 +189,15 @@ async def apply(work: Work) -> str:
         hooks = await find_hooks(checkout, work, changed, ["post-merge"], branch=current)
         remade = await commit_as_user(checkout, work, hooks, draft, parent=head)
         target = remade.get(draft, draft)
-        evidence = await judged(checkout, work, target, base=head, onto=current, undone="Nothing was applied")
+        evidence = await judge_merged(
+            checkout, work, target, base=head, onto=current, undone="Nothing was applied"
+        )
         if (await _current_branch(checkout), await checkout.head()) != (current, head):
             raise Conflict(f"Nothing was applied: {current} was changed or left meanwhile. Apply again.")
-        await move(checkout, lock, head, target, current=current, work=work)
-        if tip in remade and not await follow(checkout, work, tip, remade[tip]):
+        await fast_forward(checkout, lock, head, target, current=current, work=work)
+        if tip in remade and not await move_run_branch(checkout, work, tip, remade[tip]):
             work.tell(f"{work.branch} is in use, so it keeps its commits as they were before your hooks.")
-        await after_merge(work, hooks, head, target)
+        await run_post_merge(work, hooks, head, target)
     count = plural(len(await checkout.changed(head, target)), "file")
     return " ".join(
         filter(None, [f"Merged {work.branch} into {current}: {count} changed.", copied, evidence])
@@ -203,29 +215,29 @@ async def _current_branch(checkout: Checkout) -> str:
 
 
 async def _combined(checkout: Checkout, work: Work, current: str, head: str, tip: str) -> tuple[str, str]:
-    """The commit to move to, and a remark if the run's commits had to be copied to get there."""
+    """Return the commit to move to, and a remark if the run's commits had to be copied to get there."""
     start, remark = await starting_point(checkout, work, tip), ""
     try:
         if start and await checkout.merge_base(start, head) != start:
-            draft = await replayed(checkout, head, start, tip)
+            draft = await replay_commits(checkout, head, start, tip)
             remark = f"Only the run's own commits were taken: {current} lacks {start[:10]}, where it began."
         elif await checkout.merge_base(head, tip):
-            draft = await merged(checkout, head, tip, f"Merge branch '{work.branch}'")
+            draft = await merge_commits(checkout, head, tip, f"Merge branch '{work.branch}'")
         else:
             raise Conflict(
                 f"{work.branch} and {current} share no history. Switch to the branch that the run began on."
             )
-    except Conflicting as error:
+    except MergeConflict as error:
         advice = work.send_back(f"Resolve the conflicts with {current} in {error.paths}.", current)
         raise Conflict(
             f"Nothing was applied: {work.branch} conflicts with {current} in {error.paths}. {advice}"
         ) from None
-    return await squashed(checkout, head, draft, work.message) if work.message else draft, remark
+    return await squash_commits(checkout, head, draft, work.message) if work.message else draft, remark
 
 
 async def _require_unfiltered(checkout: Checkout, work: Work, changed: list[str]) -> None:
     if filtered := await checkout.filtered(changed):
         raise Conflict(
-            f"Nothing was applied: {some(filtered)} would need a git filter, and doggedly runs none. "
+            f"Nothing was applied: {name_a_few(filtered)} would need a git filter, and doggedly runs none. "
             f"Merge it yourself: git merge {work.branch}"
         )

@@ -19,8 +19,8 @@ from doggedly.base.disk import disk_errors, get, in_thread, put, remove
 from doggedly.base.errors import Broken, Conflict
 from doggedly.base.secrets import MASKS, is_secret_variable, masked, without_logins
 from doggedly.base.text import clip, one_line, plural, printable
-from doggedly.delivery.work import HookSandbox, Refused, Work, read_commit, signs, write_commit
-from doggedly.git.checkout import Checkout, some
+from doggedly.delivery.work import HookSandbox, Refused, Work, read_commit, signs_commits, write_commit
+from doggedly.git.checkout import Checkout, name_a_few
 from doggedly.git.command import Git, Result, join, split
 from doggedly.runtime.run import branch_of
 from doggedly.sandbox.environment import Completed
@@ -34,7 +34,7 @@ _COPIED_FROM_CORE = ("core.whitespace", "core.commentchar", "core.quotepath")
 
 _BEFORE_COMMIT = ("pre-commit", "pre-merge-commit", "commit-msg")
 # Where hook managers keep the commands that they run.
-_MANAGED = re.compile(
+_HOOK_MANAGER_FILE = re.compile(
     r"(?:^|/)(?:\.husky/|\.huskyrc|\.pre-commit-config\.|prek\.toml$|\.?lefthook|\.overcommit\.|\.?lint-?staged)"
 )
 _CANNOT_RUN = (126, 127)
@@ -48,17 +48,16 @@ _ON_THE_HOST = (
 )
 
 
-# A throwaway repository in which the user's hooks run on a change.
-
-
 @dataclass(frozen=True)
 class HookTree:
+    """A throwaway repository in which the user's hooks run on a change."""
+
     folder: Path
     sandbox: HookSandbox | None
     """None if the user has asked for hooks to run on the host."""
 
     async def run(self, command: str, files: Mapping[str, bytes] | None = None) -> tuple[Completed, bytes]:
-        """The command finds `files` in the folder `$files`. Returns what it leaves in `$files/result`."""
+        """Run a command with `files` in the folder `$files`, and return what it leaves in `$files/result`."""
         with disk_errors(), tempfile.TemporaryDirectory(dir=self.folder.parent) as name:
             exchange = Path(name)
             for file, content in (files or {}).items():
@@ -85,14 +84,16 @@ async def hook_tree(
     head: str,
     staged: str,
 ) -> AsyncIterator[HookTree]:
-    """It is on `branch` at `head`, with `staged` in its index. `own` are the hooks and their settings."""
+    """Make a HookTree on `branch` at `head`, with `staged` in its index. `own` are hooks and settings."""
     record = checkout.common / "doggedly" / "worktree"
-    await _discard(record)  # one that a killed command left
+    await _remove_hook_tree(record)  # one that a killed command left
     with disk_errors():
         folder = Path(tempfile.mkdtemp(prefix="doggedly-")).resolve() / checkout.top.name
     try:
         put(record, os.fsencode(folder))
-        await _fill(checkout, folder, sandbox.history if sandbox else checkout.common, head, staged)
+        await _init_repository(
+            checkout, folder, sandbox.history if sandbox else checkout.common, head, staged
+        )
         put(folder / ".git/refs/heads" / branch, f"{head}\n".encode())
         put(folder / ".git/HEAD", os.fsencode(f"ref: refs/heads/{branch}\n"))
         # On the host a hook gets all that it would in the checkout. The sandbox supplies only packages.
@@ -102,22 +103,24 @@ async def hook_tree(
         if not sandbox:  # or git-lfs would not find the large files that it must push
             own_store = [row.partition("\n")[2] for row in settings if row.startswith("lfs.storage\n")]
             settings.append(f"lfs.storage\n{checkout.common / (own_store or ['lfs'])[-1]}")
-        config = _config(settings)
-        await in_thread(lambda: _furnish(checkout, folder, own, ignored, config))
+        config = _hook_git_config(settings)
+        await in_thread(lambda: _add_untracked(checkout, folder, own, ignored, config))
         yield HookTree(folder, sandbox)
     finally:
-        await _discard(record)
+        await _remove_hook_tree(record)
 
 
-def place_of(checkout: Checkout, path: Path) -> Path:
-    """Where a hook is, as seen from the top of a HookTree."""
+def path_in_hook_tree(checkout: Checkout, path: Path) -> Path:
+    """Return a hook's path as seen from the top of a HookTree."""
     if path.is_relative_to(checkout.common):
         return ".git" / path.relative_to(checkout.common)
     return path.relative_to(checkout.top) if path.is_relative_to(checkout.top) else path
 
 
-async def _fill(checkout: Checkout, folder: Path, history: Path | None, head: str, staged: str) -> None:
-    """`history` is the git folder whose objects it borrows. What that lacks of the two commits is copied."""
+async def _init_repository(
+    checkout: Checkout, folder: Path, history: Path | None, head: str, staged: str
+) -> None:
+    """Create a repository that borrows from `history`, and copy in what that lacks of the two commits."""
     own = folder / ".git"
     put(own / "objects/info/alternates", os.fsencode(history / "objects") if history else b"")
     git = Git(folder).using(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1", GIT_CONFIG_COUNT="0")
@@ -150,8 +153,8 @@ async def _fill(checkout: Checkout, folder: Path, history: Path | None, head: st
         await in_thread(lambda: shutil.copytree(history / "refs/replace", own / "refs/replace"))
 
 
-def _config(rows: Sequence[str]) -> bytes:
-    """The user's git settings, which hooks read, in the format of a settings file."""
+def _hook_git_config(rows: Sequence[str]) -> bytes:
+    """Write the user's git settings, which hooks read, in the format of a settings file."""
     lines = []
     for key, has_value, value in (row.partition("\n") for row in rows):
         section, _, rest = key.partition(".")
@@ -172,17 +175,17 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def _furnish(
+def _add_untracked(
     checkout: Checkout, folder: Path, own: Sequence[Path], ignored: Sequence[str], config: bytes
 ) -> None:
-    """Adds what no commit has, and keeps it out of a hook's `git add --all`."""
+    """Add the files that no commit has, and keep them out of a hook's `git add --all`."""
     added = []
     for source in (file for path in own for file in _files_in(path)):
-        if _make_room(folder, place := place_of(checkout, source)):
+        if _make_parents(folder, place := path_in_hook_tree(checkout, source)):
             shutil.copy(source, folder / place, follow_symlinks=False)
             added.append(place)
     for place in map(Path, ignored):
-        if place.name != "__pycache__" and _make_room(folder, place):
+        if place.name != "__pycache__" and _make_parents(folder, place):
             (folder / place).symlink_to(checkout.top / place)
             added.append(place)
     patterns = [
@@ -197,8 +200,11 @@ def _files_in(path: Path) -> Iterator[Path]:
     return (each for each in found if each.is_file() or each.is_symlink())
 
 
-def _make_room(folder: Path, place: Path) -> bool:
-    """False if the change has a file there, or a link on the way, which could lead anywhere on the host."""
+def _make_parents(folder: Path, place: Path) -> bool:
+    """Make a path's parents.
+
+    Returns False if it exists, or a file or a link is on the way. A link could lead anywhere on the host.
+    """
     target = folder / place
     in_the_way = (each.is_symlink() or each.is_file() for each in target.parents if folder in each.parents)
     if place.is_absolute() or os.path.lexists(target) or any(in_the_way):
@@ -207,7 +213,7 @@ def _make_room(folder: Path, place: Path) -> bool:
     return True
 
 
-async def _discard(record: Path) -> None:
+async def _remove_hook_tree(record: Path) -> None:
     folder = Path(os.fsdecode(get(record)))
     if folder.parent.name.startswith("doggedly-"):
         await in_thread(lambda: remove(folder.parent))
@@ -229,10 +235,10 @@ class Hooks:
         return hook_tree(self.checkout, self.sandbox, self.own, branch=self.branch, head=head, staged=staged)
 
     def command(self, name: str, *args: str) -> str:
-        return shlex.join([os.path.join(".", place_of(self.checkout, self.folder / name)), *args])
+        return shlex.join([os.path.join(".", path_in_hook_tree(self.checkout, self.folder / name)), *args])
 
     def refusal(self, work: Work, name: str, done: Completed, *, what: str, advice: str) -> Exception:
-        """The hook has said no, unless it seems that it cannot work in the sandbox."""
+        """Make the error for a failed hook: Refused, or Broken if it seems unable to work in the sandbox."""
         said, hint = _shortened(done.output), _ON_THE_HOST.format(run=work.run_id) * bool(self.sandbox)
         skip = "To go on without hooks, add --no-hooks."
         if name == "pre-push" and re.search(rb"git[ -]lfs", (self.folder / name).read_bytes()):
@@ -250,7 +256,7 @@ class Hooks:
 async def find_hooks(
     checkout: Checkout, work: Work, changed: Sequence[str], used: Sequence[str], *, branch: str
 ) -> Hooks:
-    """Those for commits and those that are `used`. A change may not rewrite the hooks that check it."""
+    """Find the commit hooks and those in `used`. A change may not rewrite the hooks that check it."""
     named = split(await checkout.git("config", "-z", "--type=path", "--get-all", "core.hooksPath"))
     named.remove(os.devnull)  # our own
     folder = Path(os.path.normpath(checkout.top / named[-1])) if named else checkout.common / "hooks"
@@ -263,14 +269,16 @@ async def find_hooks(
     if edited := [
         path
         for path in changed
-        if _MANAGED.search(path) or any(map((checkout.top / path).is_relative_to, places))
+        if _HOOK_MANAGER_FILE.search(path) or any(map((checkout.top / path).is_relative_to, places))
     ]:
         raise Conflict(
-            f"Nothing was delivered: {work.branch} changes your hooks ({some(edited)}), so they cannot "
+            f"Nothing was delivered: {work.branch} changes your hooks ({name_a_few(edited)}), so they cannot "
             f"check it. Read it with `doggedly diff {work.run_id}`, then add --no-hooks."
         )
     managed = [
-        path for path in sorted(checkout.top.iterdir()) if _MANAGED.search(path.name + "/" * path.is_dir())
+        path
+        for path in sorted(checkout.top.iterdir())
+        if _HOOK_MANAGER_FILE.search(path.name + "/" * path.is_dir())
     ]
     scripts = [place / name for place in (folder, *managed) for name in names]
     scripts += [folder / f"{name}.legacy" for name in names]  # where pre-commit keeps an earlier hook
@@ -280,7 +288,7 @@ async def find_hooks(
 
 
 def _is_hook(folder: Path, name: str) -> bool:
-    """Husky installs every hook, and each does nothing unless the project has a script of its name."""
+    """Tell whether a hook is active. Husky installs all, but each needs a project's script of its name."""
     is_idle = folder.name == "_" and (folder / "h").is_file() and not (folder.parent / name).is_file()
     return os.access(folder / name, os.X_OK) and not is_idle
 
@@ -296,7 +304,7 @@ async def commit_as_user(
     # What is on any other branch is someone's history, and is never rewritten.
     others = ("--not", parent, f"--exclude={ours}", "--branches", f"--exclude=*/{ours}", "--remotes")
     names = (await checkout.git.line("rev-list", "--reverse", "--topo-order", last, *others)).split()
-    signing = await signs(checkout)
+    signing = await signs_commits(checkout)
     shared = int(await checkout.git.line("rev-list", "--count", last, f"^{parent}")) - len(names)
     if shared and (signing or hooks.names.intersection(_BEFORE_COMMIT)):
         work.tell(f"Left without your hooks or signature: {plural(shared, 'commit')} of other branches.")
@@ -320,7 +328,7 @@ async def commit_as_user(
     return remade
 
 
-async def follow(checkout: Checkout, work: Work, tip: str, remade: str) -> bool:
+async def move_run_branch(checkout: Checkout, work: Work, tip: str, remade: str) -> bool:
     """Move the run's branch to the remade commits, unless someone is working on other files there."""
     if work.keep_branch:
         return True
@@ -331,7 +339,7 @@ async def follow(checkout: Checkout, work: Work, tip: str, remade: str) -> bool:
     return not (await checkout.git.attempt("update-ref", "-m", "doggedly", ref, remade, tip)).code
 
 
-async def before_push(work: Work, hooks: Hooks, remote: str, commit: str, pushed: str | None) -> None:
+async def run_pre_push(work: Work, hooks: Hooks, remote: str, commit: str, pushed: str | None) -> None:
     """Runs `pre-push` with what git would tell it. Run by git, it would see the user's branch and files."""
     if "pre-push" not in hooks.names:
         return
@@ -347,7 +355,7 @@ async def before_push(work: Work, hooks: Hooks, remote: str, commit: str, pushed
         raise hooks.refusal(work, "pre-push", done, what="the push", advice=advice)
 
 
-async def after_merge(work: Work, hooks: Hooks, old: str, new: str) -> None:
+async def run_post_merge(work: Work, hooks: Hooks, old: str, new: str) -> None:
     """Runs `post-merge`. The change is applied by now, so nothing that goes wrong here is an error."""
     if "post-merge" not in hooks.names:
         return
@@ -380,7 +388,7 @@ def _shortened(output: str) -> str:
 async def _checked_files(
     checkout: Checkout, work: Work, hooks: Hooks, place: HookTree, parent: str, last: str
 ) -> str:
-    """The tree as the hooks leave it. A formatter that mends files and then fails gets a second run."""
+    """Run the pre-commit hooks and return their tree. A formatter that mends files and fails runs again."""
     merging = (await read_commit(checkout, last)).parents[:-1] == [parent]
     ours = set(await checkout.changed(parent, last))
     names = [
@@ -399,12 +407,12 @@ async def _checked_files(
             raise hooks.refusal(work, name, done, what="the change", advice=advice)
     tree = await (_with_staged_edits(checkout, work, place, last) if names else checkout.tree_of(last))
     if altered := await checkout.changed(last, tree):
-        work.tell(f"Your hooks changed {some(altered)}. That is now part of the last commit.")
+        work.tell(f"Your hooks changed {name_a_few(altered)}. That is now part of the last commit.")
     return tree
 
 
 async def _with_staged_edits(checkout: Checkout, work: Work, place: HookTree, last: str) -> str:
-    """The tree of `last` with what the hooks have staged, which comes back as a patch."""
+    """Return the tree of `last` with what the hooks have staged, which comes back as a patch."""
     compare = f"git --no-replace-objects diff-index --cached --binary --full-index {last}"
     done, patch = await place.run(f'{compare} >"$files/result"')
     rows, known = os.fsdecode(patch).split("\n"), place.sandbox and place.sandbox.sandbox.secrets

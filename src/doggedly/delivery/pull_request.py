@@ -9,9 +9,23 @@ from doggedly.base.disk import disk_errors
 from doggedly.base.errors import Conflict, DoggedlyError
 from doggedly.base.secrets import without_logins
 from doggedly.base.text import clip, fenced, one_line, plural, storable
-from doggedly.delivery import work as combining
-from doggedly.delivery.hooks import Hooks, before_push, commit_as_user, find_hooks, follow, output_of
-from doggedly.delivery.work import Work, judged, starting_point, turn
+from doggedly.delivery.hooks import (
+    Hooks,
+    commit_as_user,
+    find_hooks,
+    move_run_branch,
+    output_of,
+    run_pre_push,
+)
+from doggedly.delivery.work import (
+    MergeConflict,
+    Work,
+    judge_merged,
+    locked_checkout,
+    merge_commits,
+    squash_commits,
+    starting_point,
+)
 from doggedly.git import github
 from doggedly.git.checkout import Checkout
 from doggedly.runtime.run import branch_of
@@ -22,14 +36,13 @@ MAX_TITLE = 256  # GitHub's limit
 MAX_RECEIPT = 50_000  # of GitHub's 65,536, which leaves room for what people add
 
 _BEGIN, _END = "<!-- doggedly: receipt -->", "<!-- doggedly: end of receipt -->"
-_OURS = re.compile(rf"{_BEGIN}.*{_END}", re.DOTALL)
-
-
-# Which branch of which repository a pull request should go into.
+_RECEIPT_BLOCK = re.compile(rf"{_BEGIN}.*{_END}", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Base:
+    """The branch of a remote that a pull request goes into."""
+
     remote: str
     branch: str
     commit: str | None
@@ -40,8 +53,8 @@ class Base:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Branches:
-    """Those of a remote."""
+class RemoteBranches:
+    """The branches of a remote."""
 
     remote: str
     tips: dict[str, str]
@@ -51,8 +64,8 @@ class Branches:
 async def find_base(
     checkout: Checkout, work: Work, start: str | None, remote: str, wanted: str | None
 ) -> Base:
-    """The branch that the run began on, in the most upstream repository that has it."""
-    remotes, name = await _candidates(checkout, remote), wanted or work.base_branch
+    """Find the branch that the run began on, in the most upstream repository that has it."""
+    remotes, name = await _base_remotes(checkout, remote), wanted or work.base_branch
     for each in checkout.remotes:
         if name and name.startswith(f"{each}/"):
             remotes, name = [each] if wanted else [each, *remotes], name.removeprefix(f"{each}/")
@@ -69,7 +82,7 @@ async def find_base(
     lacking = None
     # A run that did not record its branch goes to the default one, if that has what it began from.
     for listing, branch in (named or default) if name else [*default, *named]:
-        commit = await fetched(checkout, listing, branch)
+        commit = await fetch_branch(checkout, listing, branch)
         base = Base(remote=listing.remote, branch=branch, commit=commit)
         if not start or await checkout.merge_base(start, commit) == start:
             return base
@@ -84,17 +97,19 @@ async def find_base(
     )
 
 
-async def branches_of(checkout: Checkout, work: Work, remote: str) -> Branches:
+async def branches_of(checkout: Checkout, work: Work, remote: str) -> RemoteBranches:
     found = await checkout.git.attempt("ls-remote", "--symref", "--", remote, "HEAD", "refs/heads/*")
     if found.code:
         work.tell(f"Cannot read {remote}: {found.complaint}.")
     rows = [line.split("\t") for line in found.output.decode(errors="replace").splitlines()]
     tips = {ref.removeprefix("refs/heads/"): value for value, ref in rows if ref.startswith("refs/heads/")}
     targets = (value.removeprefix("ref: refs/heads/") for value, ref in rows if ref == "HEAD")
-    return Branches(remote=remote, tips=tips, default=next((name for name in targets if name in tips), None))
+    return RemoteBranches(
+        remote=remote, tips=tips, default=next((name for name in targets if name in tips), None)
+    )
 
 
-async def fetched(checkout: Checkout, listing: Branches, branch: str) -> str:
+async def fetch_branch(checkout: Checkout, listing: RemoteBranches, branch: str) -> str:
     ref = f"refs/remotes/{listing.remote}/{branch}"
     if await checkout.resolve(ref) != listing.tips[branch]:
         plain = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
@@ -102,8 +117,8 @@ async def fetched(checkout: Checkout, listing: Branches, branch: str) -> str:
     return await checkout.git.line("rev-parse", ref)
 
 
-async def _candidates(checkout: Checkout, remote: str) -> list[str]:
-    """Remotes on the host that we push to, first the one chosen with `gh repo set-default`."""
+async def _base_remotes(checkout: Checkout, remote: str) -> list[str]:
+    """List the remotes on the host that we push to, first the one chosen with `gh repo set-default`."""
     pushed_to = await github.project_of(checkout, remote, push=True)
     chosen = [
         name for name in checkout.remotes if checkout.config.get(f"remote.{name}.gh-resolved") == "base"
@@ -117,7 +132,7 @@ async def _candidates(checkout: Checkout, remote: str) -> list[str]:
 
 
 async def _branches_with(checkout: Checkout, commit: str | None) -> list[str]:
-    """The user's own, the current one first."""
+    """List the user's own branches that contain the commit, the current one first."""
     having = ["--contains", commit] if commit else []
     rows = await checkout.git.line("for-each-ref", "--format=%(refname:lstrip=2)", *having, "refs/heads")
     current = await checkout.branch()
@@ -144,9 +159,9 @@ async def pull_request(
     base: str | None = None,
     draft: bool = False,
 ) -> str:
-    """Returns its address. Repeating it pushes new commits, and brings the receipt up to date."""
+    """Open a pull request and return its URL. A repeat pushes new commits and updates the receipt."""
     github.require_gh()
-    async with turn(work) as (checkout, tip, _):
+    async with locked_checkout(work) as (checkout, tip, _):
         if remote not in checkout.remotes:
             raise DoggedlyError(
                 f"{checkout.top} has no remote `{remote}`. Add it: git remote add {remote} URL"
@@ -158,30 +173,32 @@ async def pull_request(
             raise Conflict(f"{target} already has {work.branch}, so there is nothing to propose.")
         changed = await checkout.changed(fork, tip)
         hooks = await find_hooks(checkout, work, changed, ["pre-push"], branch=work.branch)
-        pushed = await _pushed(checkout, work, remote)
-        replaced = await _replaced(checkout, work, remote, pushed, tip) if pushed else None
-        final = await _ready(checkout, work, hooks, pushed if pushed and not replaced else fork, tip)
+        pushed = await _pushed_tip(checkout, work, remote)
+        replaced = await _tip_to_replace(checkout, work, remote, pushed, tip) if pushed else None
+        final = await _final_commit(checkout, work, hooks, pushed if pushed and not replaced else fork, tip)
         evidence = await _evidence(checkout, work, target, fork, final)
-        if final != tip and not await follow(checkout, work, tip, final):
+        if final != tip and not await move_run_branch(checkout, work, tip, final):
             raise Conflict(
                 f"Nothing was pushed: {work.branch} is in use. Switch to another branch, and retry."
             )
-        await before_push(work, hooks, remote, final, pushed)
+        await run_pre_push(work, hooks, remote, final, pushed)
         await _push(checkout, work, remote, replaced, final)
         # In a fence, a model's words cannot mention people, close issues or load images.
         text = fenced(clip(storable(f"{receipt}\n\n{evidence}".strip()), MAX_RECEIPT), "text")
         body = f"{_BEGIN}\n{text}\n{_END}"
         options = ["--title", one_line(storable(title), MAX_TITLE), *(["--draft"] if draft else [])]
-        return await _open(checkout, work, [*await _ends(checkout, work, remote, target), *options], body)
+        return await _create_or_update(
+            checkout, work, [*await _head_and_base_options(checkout, work, remote, target), *options], body
+        )
 
 
-async def _pushed(checkout: Checkout, work: Work, remote: str) -> str | None:
+async def _pushed_tip(checkout: Checkout, work: Work, remote: str) -> str | None:
     listing = await branches_of(checkout, work, remote)
-    return await fetched(checkout, listing, work.branch) if work.branch in listing.tips else None
+    return await fetch_branch(checkout, listing, work.branch) if work.branch in listing.tips else None
 
 
-async def _replaced(checkout: Checkout, work: Work, remote: str, pushed: str, tip: str) -> str | None:
-    """`pushed`, if the run has since been moved onto another base. Nobody else's commits are ever dropped."""
+async def _tip_to_replace(checkout: Checkout, work: Work, remote: str, pushed: str, tip: str) -> str | None:
+    """Return `pushed` if the run has since moved onto another base. Others' commits are never dropped."""
     if await checkout.merge_base(pushed, tip) == pushed:
         return None
     earlier = await checkout.git.line("rev-list", "--walk-reflogs", f"refs/heads/{work.branch}", "--")
@@ -194,17 +211,17 @@ async def _replaced(checkout: Checkout, work: Work, remote: str, pushed: str, ti
     )
 
 
-async def _ready(checkout: Checkout, work: Work, hooks: Hooks, parent: str, tip: str) -> str:
+async def _final_commit(checkout: Checkout, work: Work, hooks: Hooks, parent: str, tip: str) -> str:
     if work.message and parent != tip:
-        tip = await combining.squashed(checkout, parent, tip, work.message)
+        tip = await squash_commits(checkout, parent, tip, work.message)
     return (await commit_as_user(checkout, work, hooks, tip, parent=parent)).get(tip, tip)
 
 
 async def _evidence(checkout: Checkout, work: Work, target: Base, fork: str, tip: str) -> str:
     head = target.commit or fork
     try:
-        merged = await combining.merged(checkout, head, tip, f"Merge branch '{work.branch}'")
-    except combining.Conflicting as error:
+        combined = await merge_commits(checkout, head, tip, f"Merge branch '{work.branch}'")
+    except MergeConflict as error:
         conflict = f"{work.branch} conflicts with {target} in {error.paths}."
         if work.judge:
             advice = work.send_back(f"Resolve the conflicts with {target} in {error.paths}.", str(target))
@@ -213,8 +230,8 @@ async def _evidence(checkout: Checkout, work: Work, target: Base, fork: str, tip
             ) from None
         evidence = conflict
     else:
-        evidence = await judged(
-            checkout, work, merged, base=head, onto=str(target), undone="Nothing was pushed"
+        evidence = await judge_merged(
+            checkout, work, combined, base=head, onto=str(target), undone="Nothing was pushed"
         )
     if evidence:
         work.tell(evidence)
@@ -232,8 +249,8 @@ async def _push(checkout: Checkout, work: Work, remote: str, replaced: str | Non
         raise DoggedlyError(f"Cannot push {work.branch} to {remote}:\n{said}\nMend that, and retry.")
 
 
-async def _ends(checkout: Checkout, work: Work, remote: str, target: Base) -> list[str]:
-    """gh's options for where the pull request comes from and goes to."""
+async def _head_and_base_options(checkout: Checkout, work: Work, remote: str, target: Base) -> list[str]:
+    """Return gh's options for where the pull request comes from and goes to."""
     source = await github.project_of(checkout, remote, push=True)
     into = await github.project_of(checkout, target.remote)
     forked = source and into and source.owner.lower() != into.owner.lower()
@@ -241,7 +258,7 @@ async def _ends(checkout: Checkout, work: Work, remote: str, target: Base) -> li
     return ["--head", head, "--base", target.branch, *(["--repo", str(into)] if into else [])]
 
 
-async def _open(checkout: Checkout, work: Work, options: list[str], body: str) -> str:
+async def _create_or_update(checkout: Checkout, work: Work, options: list[str], body: str) -> str:
     with disk_errors(), tempfile.TemporaryDirectory(prefix="doggedly-") as folder:
         file = Path(folder, "body.md")
         file.write_text(body, encoding="utf-8")
@@ -255,16 +272,20 @@ async def _open(checkout: Checkout, work: Work, options: list[str], body: str) -
             "Check `gh auth status`, and retry."
         )
     if result.code and (item := github.item_at(address)):
-        await _update(checkout, work, item, body)
+        await _update_receipt(checkout, work, item, body)
     return address
 
 
-async def _update(checkout: Checkout, work: Work, item: github.Item, body: str) -> None:
-    """Only the receipt changes. What people have written around it stays."""
+async def _update_receipt(checkout: Checkout, work: Work, item: github.Item, body: str) -> None:
+    """Replace the receipt in a pull request. What people have written around it stays."""
     path = f"pulls/{item.number}"
     try:
         old = (await github.api(checkout.git, item.project, path)).get("body") or ""
-        new = _OURS.sub(lambda _: body, old) if _OURS.search(old) else f"{old}\n\n{body}".strip()
+        new = (
+            _RECEIPT_BLOCK.sub(lambda _: body, old)
+            if _RECEIPT_BLOCK.search(old)
+            else f"{old}\n\n{body}".strip()
+        )
         if new != old:
             await github.api(checkout.git, item.project, path, ("--method", "PATCH"), {"body": new})
     except DoggedlyError as error:

@@ -28,10 +28,10 @@ _NOT_ABOUT_TESTING = ("repo", "base", "uncommitted", "must_pass", "require_proof
 async def work_of(
     client: InternalClient, run: Run, *, partial: bool, repo: str | None, drive: Drive | None
 ) -> Work:
-    """`drive` carries a run of the judge to its end. Without it nothing is tested."""
+    """Collect what a run delivers. `drive` runs the judge to its end; without it, nothing is tested."""
     await client.require_own(run.id)
-    followed_up, run = run, await on_offer(client, run, partial=partial)
-    made = await _delivered(client, run, partial)
+    followed_up, run = run, await deliverable_run(client, run, partial=partial)
+    made = await _branch_output(client, run, partial)
     later = {} if run is followed_up else await changes.since_accepted(client, followed_up)
     old = Path(made["repo"])
     checkout = await find_checkout(changes.located(run, old, repo))
@@ -72,7 +72,7 @@ async def work_of(
 def hook_sandbox_of(
     home: Path, repo: Path, settings: Json, tested: Json
 ) -> Callable[[Path, Sequence[Path]], Awaitable[HookSandbox]]:
-    """Hooks get the run's own sandbox, with the paths and variables that its tests were given."""
+    """Return a function that opens the run's own sandbox for hooks, with its tests' paths and variables."""
 
     async def prepare(folder: Path, files: Sequence[Path]) -> HookSandbox:
         from doggedly.sandbox import open_sandbox
@@ -101,7 +101,7 @@ def hook_sandbox_of(
     return prepare
 
 
-async def on_offer(client: InternalClient, run: Run, *, partial: bool) -> Run:
+async def deliverable_run(client: InternalClient, run: Run, *, partial: bool) -> Run:
     """Return the run as it was last accepted, unless `partial` asks for tasks that a follow-up added."""
     if partial and run.accepted and run.status in ENDED and changes.delivers(run) == "branch":
         # A result that must be approved reaches the branch only when the turn succeeds or is approved.
@@ -111,7 +111,7 @@ async def on_offer(client: InternalClient, run: Run, *, partial: bool) -> Run:
     return run.as_accepted()
 
 
-async def _delivered(client: InternalClient, run: Run, partial: bool) -> Json:
+async def _branch_output(client: InternalClient, run: Run, partial: bool) -> Json:
     made = run.output
     branching = changes.delivers(run) == "branch"
     if branching and not made and run.status in ENDED:
@@ -141,7 +141,7 @@ def _how_it_was_tested(client: InternalClient, run: Run, old: Path, new: Path) -
 
 
 def _mended_tests(run: Run, made: Json) -> list[str]:
-    """These fail on the target too, so the judge would not count their failing again as a regression."""
+    """List the tests that the run mended. They fail on the target, so would not count as regressions."""
     mended = [
         test
         for task in made.get("tasks", ())

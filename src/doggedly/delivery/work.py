@@ -1,4 +1,7 @@
-"""A run's result, as `apply` and `pr` find it in the user's repository."""
+"""A run's result, as `apply` and `pr` find it in the user's repository, and making commits from it.
+
+Commits are combined away from the user's files, so no merge driver runs and a conflict leaves no trace.
+"""
 
 import os
 import re
@@ -14,7 +17,7 @@ from doggedly.base import locks
 from doggedly.base.disk import disk_errors, in_thread, locked
 from doggedly.base.errors import Conflict, DoggedlyError
 from doggedly.base.text import one_line, storable
-from doggedly.git.checkout import Checkout, find_checkout, receive, some
+from doggedly.git.checkout import Checkout, copy_commit, find_checkout, name_a_few
 from doggedly.git.command import require_git
 from doggedly.git.store import NOBODY, STEP_AUTHOR, Store
 from doggedly.sandbox.environment import Completed, Environment, Sandbox
@@ -70,7 +73,7 @@ class Work:
     """A follow-up builds on the branch, so delivering must not move it."""
 
     def send_back(self, request: str, onto: str | None = None) -> str:
-        """Advice that ends with a command, ready to paste. The text may hold a repository's own words."""
+        """Return advice that ends with a command to paste. `request` may hold a repository's own words."""
         words = [
             "doggedly",
             "reply",
@@ -82,8 +85,8 @@ class Work:
 
 
 @asynccontextmanager
-async def turn(work: Work) -> AsyncIterator[tuple[Checkout, str, int]]:
-    """The checkout, the branch's tip, and a lock that keeps every other `apply` and `pr` waiting."""
+async def locked_checkout(work: Work) -> AsyncIterator[tuple[Checkout, str, int]]:
+    """Lock out every other `apply` and `pr`, and yield the checkout, the branch's tip and the lock."""
     await in_thread(require_git)
     checkout = await find_checkout(work.repo)
     path = checkout.common / "doggedly" / "lock"
@@ -113,7 +116,7 @@ async def _accepted_tip(checkout: Checkout, work: Work, whole: str) -> str:
 
 
 async def starting_point(checkout: Checkout, work: Work, tip: str) -> str | None:
-    """The newest commit on the branch that is not the run's to deliver, if its base is still known.
+    """Find the newest commit on the branch that is not the run's to deliver, if its base is still known.
 
     The snapshot that --uncommitted made is delivered with the run.
     """
@@ -124,8 +127,10 @@ async def starting_point(checkout: Checkout, work: Work, tip: str) -> str | None
     return await checkout.merge_base(snapshot[1] if snapshot else work.base, tip)
 
 
-async def judged(checkout: Checkout, work: Work, commit: str, *, base: str, onto: str, undone: str) -> str:
-    """A sentence on the evidence for `commit`, or nothing if it has the files that the run was judged on."""
+async def judge_merged(
+    checkout: Checkout, work: Work, commit: str, *, base: str, onto: str, undone: str
+) -> str:
+    """Test `commit` and return a sentence on it, or "" if it has the files that the run was judged on."""
     if await checkout.resolve(work.commit) and not await checkout.changed(work.commit, commit):
         return ""
     differs = f"Together with {onto}, the files are not those that the run tested"
@@ -140,9 +145,6 @@ async def judged(checkout: Checkout, work: Work, commit: str, *, base: str, onto
             f"{judgement.summary} To go on regardless, add --no-tests. {advice}"
         )
     return judgement.summary
-
-
-# Reading a commit of the user's repository, and making one as their git would.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,14 +170,15 @@ async def read_commit(checkout: Checkout, name: str) -> Commit:
     )
 
 
-async def signs(checkout: Checkout) -> bool:
+async def signs_commits(checkout: Checkout) -> bool:
     return await checkout.git.line("config", "--type=bool", "--default=false", "commit.gpgSign") == "true"
 
 
 async def write_commit(checkout: Checkout, commit: Commit) -> str:
-    people = _person("AUTHOR", commit.author)
+    """Make a commit as the user's own git would."""
+    people = _identity_variables("AUTHOR", commit.author)
     if checkout.identity == NOBODY:
-        people |= _person("COMMITTER", NOBODY)
+        people |= _identity_variables("COMMITTER", NOBODY)
     options = [*(f"-p{parent}" for parent in commit.parents), *(["-S"] if commit.signed else [])]
     with disk_errors(), tempfile.NamedTemporaryFile(prefix="doggedly-") as file:
         file.write(os.fsencode(commit.message))
@@ -192,72 +195,68 @@ async def write_commit(checkout: Checkout, commit: Commit) -> str:
     return made.output.decode().strip()
 
 
-def _person(role: str, line: str) -> dict[str, str]:
+def _identity_variables(role: str, line: str) -> dict[str, str]:
     found = _PERSON.fullmatch(line)
     name, email, when = found.groups() if found else (None, None, None)
     values = {"NAME": name, "EMAIL": email, "DATE": when and f"@{when}"}
     return {f"GIT_{role}_{key}": value for key, value in values.items() if value}
 
 
-# Putting a run's commits on a target, away from the user's files: no merge driver runs, and a conflict leaves
-# no trace.
-
-
-class Conflicting(Conflict):
+class MergeConflict(Conflict):
     def __init__(self, paths: list[str]) -> None:
-        super().__init__(f"There are conflicts in {some(paths)}.")
-        self.paths = some(paths)
+        super().__init__(f"There are conflicts in {name_a_few(paths)}.")
+        self.paths = name_a_few(paths)
 
 
-async def merged(checkout: Checkout, head: str, tip: str, message: str) -> str:
-    """`tip` if it descends from `head`, and otherwise a merge commit."""
+async def merge_commits(checkout: Checkout, head: str, tip: str, message: str) -> str:
+    """Return `tip` if it descends from `head`, and otherwise make a merge commit."""
     if await checkout.merge_base(head, tip) == head:
         return tip
-    async with _scratch(checkout) as store:
+    async with _scratch_store(checkout) as store:
         root, conflicts = await store.merge(head, tip)
         if conflicts:
-            raise Conflicting(conflicts)
-        commit = store.add_commit(root, head, tip, message=message, by=_now(checkout))
-        await receive(checkout.git, store, commit)
+            raise MergeConflict(conflicts)
+        commit = store.add_commit(root, head, tip, message=message, by=_signature_now(checkout))
+        await copy_commit(checkout.git, store, commit)
     return commit
 
 
-async def replayed(checkout: Checkout, head: str, start: str, tip: str) -> str:
-    """Copies of the commits after `start`, on `head`. One that conflicts by itself joins the next."""
+async def replay_commits(checkout: Checkout, head: str, start: str, tip: str) -> str:
+    """Copy the commits after `start` onto `head`. One that conflicts by itself joins the next."""
     names = (await checkout.git.line("rev-list", "--reverse", "--first-parent", tip, f"^{start}")).split()
     last = head
     messages: list[str] = []
-    async with _scratch(checkout) as store:
+    async with _scratch_store(checkout) as store:
         for name in names:
             root, conflicts = await store.merge_changes(start, head, name)
             if conflicts and name == tip:
-                raise Conflicting(conflicts)
+                raise MergeConflict(conflicts)
             commit = await read_commit(checkout, name)
             messages.append(commit.message.strip())
             if not conflicts and [root] != await store.roots(last):
                 last = store.add_commit(root, last, message="\n\n".join(messages), by=commit.author)
                 messages = []
         if last != head:
-            await receive(checkout.git, store, last)
+            await copy_commit(checkout.git, store, last)
     return last
 
 
-async def squashed(checkout: Checkout, parent: str, commit: str, message: str) -> str:
-    """The files of `commit`, as one commit."""
-    async with _scratch(checkout) as store:
+async def squash_commits(checkout: Checkout, parent: str, commit: str, message: str) -> str:
+    """Make one commit on `parent` with the files of `commit`."""
+    async with _scratch_store(checkout) as store:
         (root,) = await store.roots(commit)
-        made = store.add_commit(root, parent, message=storable(message).strip(), by=_now(checkout))
-        await receive(checkout.git, store, made)
+        made = store.add_commit(root, parent, message=storable(message).strip(), by=_signature_now(checkout))
+        await copy_commit(checkout.git, store, made)
     return made
 
 
 @asynccontextmanager
-async def _scratch(checkout: Checkout) -> AsyncIterator[Store]:
+async def _scratch_store(checkout: Checkout) -> AsyncIterator[Store]:
     with disk_errors(), tempfile.TemporaryDirectory(prefix="doggedly-") as folder:
         store = Store(Path(folder), checkout.algorithm)
         store.create(checkout.common)
         yield store
 
 
-def _now(checkout: Checkout) -> str:
+def _signature_now(checkout: Checkout) -> str:
     return f"{checkout.identity} {int(time.time())} {time.strftime('%z')}"

@@ -1,4 +1,7 @@
-"""The user's own repository. Its configuration names programs, so every call here disarms them."""
+"""The user's own repository: its state, its revisions, and notices of what a run does not see of it.
+
+Its configuration names programs, so every call here disarms them.
+"""
 
 import asyncio
 import os
@@ -26,7 +29,7 @@ _RANGE = re.compile(r"\.\.|^\^|\^[!@]$|\^-\d*$")
 
 @dataclass(frozen=True, kw_only=True)
 class Uncommitted:
-    """What is not committed."""
+    """The paths in a checkout that have uncommitted changes."""
 
     paths: list[str]
     withheld: list[str]
@@ -71,7 +74,7 @@ class Checkout:
         return {} if value.lower() in ("false", "no", "off", "0") else {"core.autocrlf": "input"}
 
     def excluded(self) -> bytes:
-        """The user's own patterns of files to ignore, which no commit has."""
+        """Return the user's own patterns of files to ignore, which no commit has."""
         folder = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
         named = os.path.expanduser(self.config.get("core.excludesfile", f"{folder}/git/ignore"))
         files = (self.top / named, self.common / "info/exclude")
@@ -116,7 +119,7 @@ class Checkout:
         return Uncommitted(paths=[path for path in paths if path not in withheld], withheld=sorted(withheld))
 
     async def filtered(self, paths: list[str]) -> list[str]:
-        """Those that a configured filter, such as LFS or git-crypt, would convert."""
+        """List the paths that a configured filter, such as LFS or git-crypt, would convert."""
         if not paths or not self.git.config:
             return []
         fields = split(await self.git("check-attr", "-z", "--stdin", "filter", feed=join(paths)))
@@ -124,7 +127,7 @@ class Checkout:
         return [path for path, driver in pairs if f"filter.{driver}.clean" in self.git.config]
 
     async def publish(self, store: Store, branch: str, commit: str, ours: set[str]) -> None:
-        """The branch moves only forward, or from a commit in `ours` or one published from this store."""
+        """Point a branch at `commit`. It moves only forward, or from a commit in `ours` or published here."""
         ref = f"refs/heads/{branch}"
         async with locked(store.path / "locks" / "publish") as lock:
             git = self.git.holding(lock)
@@ -142,7 +145,7 @@ class Checkout:
                     f"{branch} has commits that doggedly did not put there. "
                     f"Keep them under another name (git branch -m {branch} NAME), and resume."
                 )
-            await receive(git, store, commit)
+            await copy_commit(git, store, commit)
             store.note_published(commit)
             await _clear_stale(self.common / f"{ref}.lock")
             await git("update-ref", "--no-deref", "-m", "doggedly", ref, commit, tip)
@@ -178,14 +181,14 @@ async def find_checkout(path: Path) -> Checkout:
     )
 
 
-async def receive(git: Git, store: Store, commit: str) -> None:
+async def copy_commit(git: Git, store: Store, commit: str) -> None:
     """Copy a commit into the user's repository. No ref changes, so no lock is taken there."""
     plain = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-write-commit-graph")
     await git.configured({"protocol.file.allow": "always"})("fetch", "-q", *plain, str(store.path), commit)
 
 
 async def _clear_stale(lock: Path) -> None:
-    """The branch is ours, so a lock on it that stays is one that a killed git of ours left."""
+    """Remove a lock that stays on our branch, which only a killed git of ours can have left."""
     deadline = time.monotonic() + _STALE_SECONDS
     while lock.exists() and time.monotonic() < deadline:
         await asyncio.sleep(0.05)
@@ -193,10 +196,7 @@ async def _clear_stale(lock: Path) -> None:
         lock.unlink(missing_ok=True)
 
 
-# What a user's revision names, and which branch is the default.
-
-
-def require_plain(revision: str) -> None:
+def require_plain_revision(revision: str) -> None:
     if not revision.strip() or len(revision) > MAX_REVISION or storable(revision) != revision:
         raise DoggedlyError(f"{revision[:80]!r} is not a revision. Give a branch, a tag or a commit id.")
 
@@ -226,7 +226,7 @@ async def resolve(checkout: Checkout, revision: str) -> str:
 
 
 async def default_branch(checkout: Checkout) -> str | None:
-    """What a remote calls its default, or else the first usual name that exists, local before remote."""
+    """Find a remote's default branch, or else the first usual name that exists, local before remote."""
     remotes = sorted(checkout.remotes, key=lambda name: name != "origin")
     names = filter(None, [checkout.config.get("init.defaultbranch"), *_USUAL_DEFAULTS])
     places = ["refs/heads", *(f"refs/remotes/{remote}" for remote in remotes)]
@@ -239,33 +239,32 @@ async def default_branch(checkout: Checkout) -> str | None:
     return next((found[ref] for ref in wanted if ref in found), None)
 
 
-# Telling the user how a run's view differs from their checkout.
-
-
-async def about_checkout(checkout: Checkout, commit: str) -> list[str]:
+async def checkout_warnings(checkout: Checkout, commit: str) -> list[str]:
     work = await checkout.uncommitted()
     if commit == await checkout.resolve("HEAD") and work.paths:
         return [
             f"The run starts from the last commit, without {plural(len(work.paths), 'uncommitted file')} "
-            f"({some(work.paths)}). Commit them, or pass --uncommitted."
+            f"({name_a_few(work.paths)}). Commit them, or pass --uncommitted."
         ]
     if work.withheld:
-        return [f"Uncommitted secrets and files that need a git filter are left out: {some(work.withheld)}."]
+        return [
+            f"Uncommitted secrets and files that need a git filter are left out: {name_a_few(work.withheld)}."
+        ]
     return []
 
 
-async def about_commit(store: Store, commit: str) -> list[str]:
+async def commit_warnings(store: Store, commit: str) -> list[str]:
     listing = await store.listing(commit)
     submodules = [path for path, entry in listing.items() if entry.mode == SUBMODULE]
     absent = [path for path in submodules if not store.has_kept(listing[path].id)]
     notices = []
     if absent:
         notices.append(
-            f"These submodules are not checked out, so they are empty in the run: {some(absent)}. "
+            f"These submodules are not checked out, so they are empty in the run: {name_a_few(absent)}. "
             "If tests need them, run `git submodule update --init --recursive` and start again."
         )
     if present := [path for path in submodules if path not in absent]:
-        notices.append(f"Submodules are supplied as committed, and cannot be changed: {some(present)}.")
+        notices.append(f"Submodules are supplied as committed, and cannot be changed: {name_a_few(present)}.")
     rules = await store.contents(
         entry.id
         for path, entry in listing.items()
@@ -276,9 +275,11 @@ async def about_commit(store: Store, commit: str) -> list[str]:
     if "lfs" in filters:
         notices.append("Git LFS files are pointers in the run, so tests that read them will fail.")
     if others := sorted(filters - {"lfs"}):
-        notices.append(f"Git filters are not run ({some(others)}): their files appear as they are stored.")
+        notices.append(
+            f"Git filters are not run ({name_a_few(others)}): their files appear as they are stored."
+        )
     return notices
 
 
-def some(names: list[str]) -> str:
+def name_a_few(names: list[str]) -> str:
     return first_few([printable(name).replace("\n", " ") for name in names], 5)

@@ -24,7 +24,7 @@ OLDEST = (2, 38)  # merge-tree --write-tree
 TIMEOUT_SECONDS = 1800
 _KEPT_BYTES = 1 << 20
 
-_INERT = {
+_RUN_NOTHING_CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "core.alternateRefsCommand": "true",
@@ -32,18 +32,29 @@ _INERT = {
     "maintenance.auto": "false",
     "submodule.recurse": "false",
 }
-FRUGAL = {"bigFileThreshold": str(LARGE_BYTES), "packedGitWindowSize": "8m", "packedGitLimit": "64m"}
+LOW_MEMORY_CONFIG = {
+    "bigFileThreshold": str(LARGE_BYTES),
+    "packedGitWindowSize": "8m",
+    "packedGitLimit": "64m",
+}
 """Settings of `core` with which git passes a large file through memory piece by piece."""
 ONLY_HASHING = {"pack.compression": "0"}
 """For commands that write no objects. Git compresses a large file even when it only wants its id."""
 # Other GIT_ variables may point at another repository, as they do inside a hook.
-_PASSED = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
+_PASSED_VARIABLES = (
+    "GIT_SSH",
+    "GIT_SSL",
+    "GIT_ASKPASS",
+    "GIT_CONFIG_",
+    "GIT_EXEC_PATH",
+    "GIT_CEILING_DIRECTORIES",
+)
 
 
 Sink = Callable[[bytes], object]
 
 
-class Enough(Exception):
+class StopReading(Exception):
     """A Sink raises this to stop the program, which then counts as having succeeded."""
 
 
@@ -95,7 +106,7 @@ class Git:
         return os.fsdecode(await self(*args)).removesuffix("\n")
 
     async def attempt(self, *args: str, feed: bytes = b"", into: Sink | None = None) -> Result:
-        """A failure is a result. With `into`, the output goes there as it comes, and is not kept."""
+        """Run git, and return a failure as a result. With `into`, output goes there and is not kept."""
         argv, env = ["git", *args], self.environment()
         result = await execute(argv, self.folder, env, feed, into, self.holds, tethered=self.tethered)
         if result.code and says_full(result.errors.decode(errors="replace")):
@@ -103,12 +114,12 @@ class Git:
         return result
 
     async def as_user(self, *args: str, hooks: Path | None = None) -> Result:
-        """With the hooks in that folder, and the terminal, on which signing may ask for a passphrase."""
+        """Run git with the hooks in that folder, and the terminal, where signing may ask for a passphrase."""
         git = self.configured({"core.hooksPath": str(hooks)}) if hooks else self
         return await git.on_terminal(["git", *args])
 
     async def on_terminal(self, argv: Sequence[str]) -> Result:
-        """Output goes through files, because a hook may leave a program running that keeps a pipe open."""
+        """Run a program on our terminal. Output goes to files: a hook's child may keep a pipe open."""
         env = self.environment(keep_language=True)
         with disk_errors(), tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             process = await asyncio.create_subprocess_exec(
@@ -126,13 +137,15 @@ class Git:
             return Result(code, _end_of(output), _end_of(errors))
 
     def environment(self, *, keep_language: bool = False) -> dict[str, str]:
-        env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_PASSED)}
+        env = {
+            k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_PASSED_VARIABLES)
+        }
         env["PATH"] = search_path()
         env |= {} if keep_language else {"LC_ALL": "C"}
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **self.variables}
         count = int(env.get("GIT_CONFIG_COUNT") or 0)
-        frugal = {f"core.{key}": value for key, value in FRUGAL.items()}
-        for key, value in {**_INERT, **frugal, **self.config}.items():
+        frugal = {f"core.{key}": value for key, value in LOW_MEMORY_CONFIG.items()}
+        for key, value in {**_RUN_NOTHING_CONFIG, **frugal, **self.config}.items():
             env |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
             count += 1
         return env | {"GIT_CONFIG_COUNT": str(count)}
@@ -151,7 +164,7 @@ async def execute(
     try:
         transport, streams = await asyncio.get_running_loop().subprocess_exec(
             lambda: _Streams(into),
-            *(_tether() if tethered else ()),
+            *(_die_with_parent_prefix() if tethered else ()),
             *argv,
             cwd=folder,
             env=env,
@@ -167,7 +180,7 @@ async def execute(
         stdin.close()
         async with asyncio.timeout(TIMEOUT_SECONDS):
             await streams.done.wait()
-        if streams.stopped and not isinstance(streams.stopped, Enough):
+        if streams.stopped and not isinstance(streams.stopped, StopReading):
             raise streams.stopped
         code = 0 if streams.stopped else transport.get_returncode() or 0
         return Result(code, bytes(streams.data[1]), bytes(streams.data[2]))
@@ -211,8 +224,8 @@ class _Streams(asyncio.SubprocessProtocol):
 
 
 @cache
-def _tether() -> tuple[str, ...]:
-    """A prefix that has Linux end the program when we die. Elsewhere it finishes its one step."""
+def _die_with_parent_prefix() -> tuple[str, ...]:
+    """Return a prefix that has Linux end a program when we die. Elsewhere it finishes its one step."""
     prefix = (find_program("setpriv") or "", "--pdeathsig", "TERM")
     works = prefix[0] and subprocess.run([*prefix, "/bin/true"], capture_output=True).returncode == 0
     return prefix if works else ()
@@ -235,7 +248,7 @@ def _version(program: str) -> tuple[int, ...]:
 
 
 def split(output: bytes) -> list[str]:
-    """The fields of `-z` output. Bytes that are not UTF-8 survive the round trip."""
+    """Split `-z` output into its fields. Bytes that are not UTF-8 survive the round trip."""
     return os.fsdecode(output).split("\0")[:-1]
 
 

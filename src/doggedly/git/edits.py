@@ -1,4 +1,4 @@
-"""Making a child commit, at a cost that depends on the changed paths and not on the whole tree.
+"""Making a child commit, as its .gitignore and .gitattributes ask, at a cost set by the changed paths alone.
 
 Git does the converting, with the store's configuration, which names no filter program.
 """
@@ -28,20 +28,19 @@ Edit = Callable[[str, Entry | None], Entry | None]
 """From a path and what is there now, to what should be there."""
 
 
-# What a commit's .gitignore and .gitattributes files say, and the conversions that they ask for.
-
-
 async def ignored(store: Store, commit: str, paths: Sequence[str]) -> list[str]:
-    """Those that a pattern matches, whether or not they are tracked."""
-    async with _only(".gitignore", store, commit, paths) as git:
+    """List the paths that the commit's .gitignore files match, whether or not they are tracked."""
+    async with _git_with_rule_files(".gitignore", store, commit, paths) as git:
         # "./" keeps a leading colon from being read as pathspec magic.
         feed = join([f"./{path}" for path in paths])
         found = await git.attempt("check-ignore", "--no-index", "--stdin", "-z", feed=feed)
     return [path.removeprefix("./") for path in split(found.output)]
 
 
-async def normalised(store: Store, commit: str, files: Mapping[str, bytes | None]) -> dict[str, bytes]:
-    """Those of these files that git would store with other line endings, as it would store them."""
+async def with_stored_line_endings(
+    store: Store, commit: str, files: Mapping[str, bytes | None]
+) -> dict[str, bytes]:
+    """Return the files whose line endings git would convert, as it would store them."""
     with_crlf = {path: data for path, data in files.items() if data and b"\r\n" in data and b"\0" not in data}
     if not with_crlf:
         return {}
@@ -50,7 +49,7 @@ async def normalised(store: Store, commit: str, files: Mapping[str, bytes | None
     paths = [path for path in with_crlf if path not in old or b"\r\n" not in stored.get(old[path].id, b"")]
     if not paths:
         return {}
-    async with _only(ATTRIBUTES, store, commit, paths) as git:
+    async with _git_with_rule_files(ATTRIBUTES, store, commit, paths) as git:
         values = split(await git("check-attr", "-z", "--stdin", "text", "eol", feed=join(paths)))[2::3]
     return {
         path: with_crlf[path].replace(b"\r\n", b"\n")
@@ -59,10 +58,10 @@ async def normalised(store: Store, commit: str, files: Mapping[str, bytes | None
     }
 
 
-async def checked_in(
+async def converted_blob_ids(
     store: Store, folder: Path, paths: Sequence[str], old: Listing, config: Mapping[str, str]
 ) -> dict[str, str]:
-    """The ids that `git add` would give these regular files. Nothing if it would convert none."""
+    """Return the ids that `git add` would give these regular files, or nothing if it would convert none."""
     above = {parent for path in paths for parent in ancestors(path)}
     if not paths or not (config or any(os.path.isfile(folder / parent / ATTRIBUTES) for parent in above)):
         return {}
@@ -80,8 +79,10 @@ async def checked_in(
 
 
 @asynccontextmanager
-async def _only(name: str, store: Store, commit: str, paths: Sequence[str]) -> AsyncIterator[Git]:
-    """Git in a folder that holds just the commit's files of this name that lie above `paths`."""
+async def _git_with_rule_files(
+    name: str, store: Store, commit: str, paths: Sequence[str]
+) -> AsyncIterator[Git]:
+    """Yield a Git in a folder that holds just the commit's files of this name that lie above `paths`."""
     folders = await store.folders(commit, paths)
     found = {
         folder: files[name].id for folder, files in folders.items() if name in files and files[name].is_file
@@ -94,7 +95,7 @@ async def _only(name: str, store: Store, commit: str, paths: Sequence[str]) -> A
 
 
 async def edit(store: Store, commit: str, paths: Sequence[str], change: Edit) -> str:
-    """`commit` itself if nothing changes."""
+    """Make a child of `commit` by applying `change` to each path. Returns `commit` if nothing changes."""
     if not paths:
         return commit
     for path in paths:
@@ -110,7 +111,7 @@ async def edit(store: Store, commit: str, paths: Sequence[str], change: Edit) ->
 
 
 def _rebuild(store: Store, folders: dict[str, Listing], new: Mapping[str, Entry | None]) -> str:
-    """Deletions go first, so that a file can take the place of a folder, and the other way round."""
+    """Write the changed folders and return the root. Deletions go first, so a file and a folder can swap."""
     for path in new:
         folder, _, name = path.rpartition("/")
         folders.get(folder, {}).pop(name, None)
@@ -153,12 +154,12 @@ async def write(store: Store, commit: str, files: Mapping[str, bytes | None]) ->
     _check_sizes({path: len(content) for path, content in files.items() if content})
     for path in files:
         require_valid(path)
-    converted = await normalised(store, commit, files)
+    converted = await with_stored_line_endings(store, commit, files)
     return await edit(store, commit, list(files), change)
 
 
 async def restore(store: Store, commit: str, paths: Sequence[str], entries: Listing) -> str:
-    """Whatever has taken the place of a folder above one of `entries` makes way."""
+    """Make a child of `commit` with `paths` as in `entries`, removing what blocks their folders."""
     above = {folder for path in entries for folder in ancestors(path)[1:]}
 
     def change(path: str, old: Entry | None) -> Entry | None:
@@ -172,7 +173,7 @@ async def restore(store: Store, commit: str, paths: Sequence[str], entries: List
 async def record(
     store: Store, commit: str, folder: Path, paths: Sequence[str], config: Mapping[str, str] | None = None
 ) -> str:
-    """A child of `commit` in which these paths are as git, with `config`, would take them from `folder`."""
+    """Make a child of `commit` with these paths as git, with `config`, would take them from `folder`."""
     for path in paths:
         require_valid(path)
     found = await in_thread(lambda: {path: status for path in paths if (status := _status(folder, path))})
@@ -180,10 +181,10 @@ async def record(
     regular = [path for path, status in found.items() if stat.S_ISREG(status.st_mode)]
     stored = await store.entries(commit, regular) if regular else {}
     stored = {path: entry for path, entry in stored.items() if entry.is_file}
-    converted = await checked_in(store, folder, regular, stored, config or {})
+    converted = await converted_blob_ids(store, folder, regular, stored, config or {})
     for path in regular:
         if found[path].st_size > LARGE_BYTES and path not in converted:
-            with disk_errors(), _opened(folder, path):  # only to name one that cannot be read
+            with disk_errors(), _open_file(folder, path):  # only to name one that cannot be read
                 converted[path] = await store.git.line(
                     "hash-object", "-w", "--no-filters", str(folder / path)
                 )
@@ -196,7 +197,7 @@ async def record(
             return Entry(LINK, store.add("blob", os.fsencode(os.readlink(folder / path))))
         if not stat.S_ISREG(mode):
             return None
-        with _opened(folder, path) as file:
+        with _open_file(folder, path) as file:
             if path not in converted:
                 blob = store.add("blob", file.read())
             elif old and old.id == store.name_of(file, found[path].st_size):
@@ -210,7 +211,7 @@ async def record(
 
 
 def _status(folder: Path, path: str) -> os.stat_result | None:
-    """What lies beyond a link is not in the folder."""
+    """Return a path's `lstat`, or None if it is absent. What lies beyond a link is not in the folder."""
     try:
         if any((folder / above).is_symlink() for above in ancestors(path)[1:]):
             return None
@@ -221,7 +222,7 @@ def _status(folder: Path, path: str) -> os.stat_result | None:
         raise _unreadable(path) from None
 
 
-def _opened(folder: Path, path: str) -> BufferedReader:
+def _open_file(folder: Path, path: str) -> BufferedReader:
     try:
         return open(os.open(folder / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
     except PermissionError:

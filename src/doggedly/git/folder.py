@@ -1,4 +1,4 @@
-"""A folder on disk that follows commits: a work tree or an export."""
+"""Work trees and exports: folders that follow commits, the by-products left in them, and their removal."""
 
 import os
 import posixpath
@@ -20,7 +20,8 @@ from doggedly.git.edits import ATTRIBUTES
 from doggedly.git.paths import ancestors, is_cache, is_valid, run_folder, safe_name
 from doggedly.git.store import SUBMODULE, Listing, Store, look_up
 
-_NAME = re.compile(
+# Files that commands leave behind, which nobody means to commit.
+_BY_PRODUCT_NAME = re.compile(
     r".*(?:~|\.(?:log(?:\.\d+)?|bak\d*|backup|old|orig|rej|save|tmp|temp|sw[op]|pid|prof|stackdump"
     r"|(?:db|sqlite3?)(?:-journal|-wal|-shm)?|rdb|o|obj|class|gc(?:da|no|ov)|prof(?:raw|data)|tsbuildinfo))"
     r"|nohup\.out|(?:cover|coverage|c|cpu|mem)\.out|core\.\d+|coverage\.(?:xml|json|lcov)|lcov\.info|junit\.xml",
@@ -28,21 +29,18 @@ _NAME = re.compile(
 )
 _REPORT_FOLDER = re.compile(r"(?:^|/)(?:htmlcov|coverage/(?:lcov-report|tmp)|CMakeFiles|\.benchmarks)/")
 # A database, or what a compiler makes: ELF, Mach-O, Java's classes, and archives of objects.
-_MAGIC = (b"SQLite format 3\0", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n")
+_BY_PRODUCT_MAGIC = (b"SQLite format 3\0", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n")
 
 Share = Callable[[str], Awaitable[str]]
 
-_SPECIAL = re.compile(r"[\\*\[ \r\n]")  # in a pattern of .gitignore
+_PATTERN_SPECIAL = re.compile(r"[\\*\[ \r\n]")  # in a pattern of .gitignore
 
 _RECORDS = ".records"
 
 
-# Files that commands leave behind, which nobody means to commit.
-
-
-async def among(store: Store, head: str, top: Path, changed: Sequence[str]) -> list[str]:
-    """Only new files. One that joins others of its kind, or replaces one that went, is the project's own."""
-    suspects = await in_thread(lambda: [path for path in changed if _looks_like_one(top, path)])
+async def find_by_products(store: Store, head: str, top: Path, changed: Sequence[str]) -> list[str]:
+    """Find new files that commands left behind. One that joins or replaces its kind is the project's own."""
+    suspects = await in_thread(lambda: [path for path in changed if _looks_like_by_product(top, path)])
     if not suspects:
         return []
     folders = await store.folders(head, suspects)
@@ -57,19 +55,16 @@ async def among(store: Store, head: str, top: Path, changed: Sequence[str]) -> l
     return [path for path in suspects if not belongs(path)]
 
 
-def _looks_like_one(top: Path, path: str) -> bool:
+def _looks_like_by_product(top: Path, path: str) -> bool:
     file = top / path
     try:
         if file.resolve() != file or not file.is_file():
             return False
-        if _NAME.fullmatch(file.name) or _REPORT_FOLDER.search(path):
+        if _BY_PRODUCT_NAME.fullmatch(file.name) or _REPORT_FOLDER.search(path):
             return True
         with file.open("rb") as stream:
-            return stream.read(16).startswith(_MAGIC)
-    except (
-        PermissionError,
-        RuntimeError,
-    ):  # unreadable, or a loop of links
+            return stream.read(16).startswith(_BY_PRODUCT_MAGIC)
+    except (PermissionError, RuntimeError):  # unreadable, or a loop of links
         return False
 
 
@@ -108,7 +103,7 @@ class Folder:
         if known == commit == self.head:
             return
         listing = await self._store.listing(commit)
-        async with self._turn() as git:
+        async with self._locked_git() as git:
             (self._records / "head").unlink(missing_ok=True)
             try:
                 await self._check_out(git, commit, listing, exact)
@@ -125,25 +120,27 @@ class Folder:
         tool caches, nested repositories and by-products such as logs.
         """
         self._just_committed = ""
-        async with self._turn() as git:
+        async with self._locked_git() as git:
             head = self._require_head()
-            changed = await self._work(git, head) if paths is None else paths
+            changed = await self._paths_to_commit(git, head) if paths is None else paths
             commit = await edits.record(self._store, head, self.path, changed)
             put(self._records / "head", commit.encode())  # also if unchanged: its time shows later edits
         self._just_committed = await self._share(commit)
         return commit
 
     async def adopt(self, commit: str) -> str:
-        """Only what differs from the folder's own head is a person's work."""
+        """Commit a person's work on top of `commit`. That is only what differs from the folder's own head."""
         self._just_committed = ""
-        async with self._turn() as git:
+        async with self._locked_git() as git:
             head = self.head
             if not head:
                 return commit
             # On a replay, the folder may already have been moved to what we returned before.
             if get(self._records / "adopted").decode() == f"{commit} {head}":
                 commit = head
-            child = await edits.record(self._store, commit, self.path, await self._by_hand(git, head))
+            child = await edits.record(
+                self._store, commit, self.path, await self._hand_edited_paths(git, head)
+            )
             if child != commit:
                 put(self._records / "adopted", f"{commit} {child}".encode())
         return child
@@ -154,7 +151,7 @@ class Folder:
         return head
 
     @asynccontextmanager
-    async def _turn(self) -> AsyncIterator[Git]:
+    async def _locked_git(self) -> AsyncIterator[Git]:
         async with locked(self._records / "lock") as lock:
             # Any git that could own this file would still hold our lock.
             (self._records / "index.lock").unlink(missing_ok=True)
@@ -162,7 +159,7 @@ class Folder:
 
     async def _check_out(self, git: Git, commit: str, listing: Listing, exact: bool) -> None:
         self._indexed = ""
-        strays = await in_thread(lambda: _sweep(self.path, listing, exact))
+        strays = await in_thread(lambda: _remove_strays(self.path, listing, exact))
         # Git rewrites only the files that changed, although other attributes can change any file.
         rules = {path: entry.id for path, entry in listing.items() if f"/{path}".endswith(f"/{ATTRIBUTES}")}
         if get(self._records / "attributes").decode() != digest(rules):
@@ -170,13 +167,13 @@ class Folder:
             put(self._records / "attributes", digest(rules).encode())
             strays = not exact
         if rules:
-            git = await self._unconverted(git, commit)
+            git = await self._with_binaries_marked(git, commit)
         await git("read-tree", "--reset", "-u", commit)
         if strays:
             await git.configured({"core.excludesFile": str(self._records / "spared")})("clean", "-ffdq")
         self._indexed = commit
 
-    async def _unconverted(self, git: Git, commit: str) -> Git:
+    async def _with_binaries_marked(self, git: Git, commit: str) -> Git:
         """Tell git which large files are binary. Under `text=auto`, it loads each whole to find that out."""
         large = await self._store.large_files(commit)
         binary = [path for path, name in large.items() if await self._store.starts_as_binary(name)]
@@ -184,7 +181,7 @@ class Folder:
             return git
         # Only a git folder's own attributes overrule the commit's, and other runs share the store's.
         own, shared = self._records / ".git", self._store.path
-        lines = "".join(f"/{_SPECIAL.sub('?', path)} -text\n" for path in binary)
+        lines = "".join(f"/{_PATTERN_SPECIAL.sub('?', path)} -text\n" for path in binary)
         put(own / "info/attributes", get(shared / "info/attributes") + os.fsencode(lines))
         for name in ("config", "info/exclude", "objects", "refs"):
             if not (own / name).is_symlink():
@@ -200,11 +197,11 @@ class Folder:
                 if self._store.has_kept(entry.id):
                     await inner.move(entry.id, exact=exact)
                 else:
-                    await in_thread(partial(_sweep, inner.path, {}, exact=True))
+                    await in_thread(partial(_remove_strays, inner.path, {}, exact=True))
 
     async def _scan(self, git: Git, head: str) -> list[str]:
         if (self._records / ".git").exists():
-            git = await self._unconverted(git, head)
+            git = await self._with_binaries_marked(git, head)
         if self._indexed != head or not (self._records / "index").exists():
             if (await git.attempt("read-tree", "--reset", head)).code:
                 (self._records / "index").unlink(missing_ok=True)  # damaged
@@ -212,13 +209,13 @@ class Folder:
             self._indexed = head
         return split(await git("ls-files", "-z", "--modified", "--others", "--exclude-standard"))
 
-    async def _work(self, git: Git, head: str) -> list[str]:
-        """The changed paths that belong in a commit. The others become `left_out`."""
+    async def _paths_to_commit(self, git: Git, head: str) -> list[str]:
+        """List the changed paths that belong in a commit. The others become `left_out`."""
         changed = await self._scan(git, head)
         # A nested repository is listed with a final slash, which is not valid.
         valid = [path for path in changed if is_valid(path)]
-        spared = await among(self._store, head, self.path, valid)
-        patterns = "".join(f"/{_SPECIAL.sub('?', path)}\n" for path in spared)
+        spared = await find_by_products(self._store, head, self.path, valid)
+        patterns = "".join(f"/{_PATTERN_SPECIAL.sub('?', path)}\n" for path in spared)
         if os.fsencode(patterns) != get(self._records / "spared"):
             put(self._records / "spared", os.fsencode(patterns))
         options = ("--others", "--ignored", "--exclude-standard", "--directory")
@@ -233,13 +230,13 @@ class Folder:
         self.left_out = sorted(path for path in {*changed, *ignored} - work if not is_cache(path))
         return sorted(work)
 
-    async def _by_hand(self, git: Git, head: str) -> list[str]:
-        """All that a person changed, whatever it looks like, but for what commands had left there."""
+    async def _hand_edited_paths(self, git: Git, head: str) -> list[str]:
+        """List all that a person changed, whatever it looks like, except what commands had left there."""
         git = git.configured({"core.excludesFile": str(self._records / "spared")})
         return [path for path in await self._scan(git, head) if is_valid(path)]
 
 
-def _sweep(top: Path, listing: Listing, exact: bool) -> bool:
+def _remove_strays(top: Path, listing: Listing, exact: bool) -> bool:
     """Remove what git would miss or trip over, and with `exact` all that is not listed.
 
     Returns whether anything unlisted is left.
@@ -277,7 +274,7 @@ def _sweep(top: Path, listing: Listing, exact: bool) -> bool:
 
 
 def tree_owners(home: Path) -> list[str]:
-    """The ids of the runs that have work trees."""
+    """List the ids of the runs that have work trees."""
     with disk_errors():
         names = [path.name for path in made(home, "trees")]
     return sorted(unquote(name) for name in names if run_folder(home, unquote(name)).name == name)

@@ -27,7 +27,7 @@ _CONFIG = "[core]\nrepositoryformatversion = {version}\nbare = false\n[gc]\nauto
 
 
 async def history(store: Store, checkout: Checkout | None, commit: str) -> Path:
-    """Made once for each commit, from the folder of an ancestor where there is one."""
+    """Return a commit's history folder. It is made once, from an ancestor's folder where there is one."""
     folder = store.path / "history" / commit
     async with locked(store.path / "locks" / "history") as lock:
         git = store.git.holding(lock)
@@ -43,6 +43,7 @@ async def history(store: Store, checkout: Checkout | None, commit: str) -> Path:
 
 
 async def checkouts(checkout: Checkout) -> dict[Path, list[str]]:
+    """Map the checkout, and the main one if it is a linked worktree, to their ignored paths."""
     found = [checkout]
     if checkout.own.resolve() != checkout.common and checkout.common.name == ".git":
         with suppress(DoggedlyError):  # a bare repository has worktrees too, and no main checkout
@@ -74,14 +75,14 @@ async def _fill(git: Git, store: Store, draft: Path, commit: str) -> None:
         cut = {name for name, its in parents.items() if set(its) - parents.keys()}
         cut |= parents.keys() & get(store.path / "shallow").decode().split()
         if cut:
-            put(draft / "shallow", _feed(sorted(cut)))
+            put(draft / "shallow", _as_input(sorted(cut)))
         await _add_objects(git, store, draft, "--no-walk", list(parents))
-        put(draft / _COMMITS, _feed(list(parents)))
+        put(draft / _COMMITS, _as_input(list(parents)))
     await git.using(GIT_INDEX_FILE=str(draft / "index"))("read-tree", commit)
 
 
 async def _extend(git: Git, store: Store, draft: Path, commit: str, earlier: Path) -> bool:
-    """False if the new commits reach back past what `earlier` holds."""
+    """Fill `draft` from `earlier`. Returns False if the new commits reach back past what that holds."""
     known = get(earlier / _COMMITS).decode().split()
     parents = await _parents(git, commit, f"^{earlier.name}")
     packs = list(earlier.glob("objects/pack/*"))
@@ -97,12 +98,15 @@ async def _extend(git: Git, store: Store, draft: Path, commit: str, earlier: Pat
 
     await in_thread(borrow)
     await _add_objects(git, store, draft, "--do-walk", [commit, f"^{earlier.name}"])
-    put(draft / _COMMITS, _feed([*parents, *known]))
+    put(draft / _COMMITS, _as_input([*parents, *known]))
     return True
 
 
 async def _add_objects(git: Git, store: Store, draft: Path, walk: str, revisions: Sequence[str]) -> None:
-    """A partial clone lacks old files. A secret or large one is replaced, so that `log -p` still works."""
+    """Pack the revisions' objects.
+
+    A partial clone lacks old files. A secret or large one is replaced, so that `log -p` still works.
+    """
     options = ("--objects", "--missing=allow-any", f"--filter=blob:limit={MAX_FILE_BYTES}")
     rows = await _lines(git, "rev-list", *options, "--filter-print-omitted", walk, "--stdin", feed=revisions)
     suspects = [name for name, _, path in (row.partition(" ") for row in rows) if is_secret_file(path)]
@@ -114,17 +118,17 @@ async def _add_objects(git: Git, store: Store, draft: Path, walk: str, revisions
         stand_in = await in_thread(lambda: store.add("blob", _WITHHELD))
         listed.append(stand_in)
         for name in withheld:
-            put(draft / "refs/replace" / name, _feed([stand_in]))
+            put(draft / "refs/replace" / name, _as_input([stand_in]))
     await _pack(git, draft, listed)
 
 
 async def _add_tags(git: Git, checkout: Checkout, folder: Path) -> None:
-    """Every time, since a tag may be made or fetched later."""
+    """Copy the tags of the folder's commits. It runs every time, since a tag may be made or fetched later."""
     form = "--format=%(objectname) %(refname) %(*objectname)"
     tags = [row.split(" ") for row in await _lines(checkout.git, "for-each-ref", form, "refs/tags")]
     commits = set(get(folder / _COMMITS).decode().split())
     rows = [(name, ref, target) for name, ref, target in tags if (target or name) in commits]
-    refs = _feed([f"{name} {ref}" for name, ref, _ in rows])
+    refs = _as_input([f"{name} {ref}" for name, ref, _ in rows])
     if refs != get(folder / "packed-refs"):
         await _pack(git, folder, [name for name, _, target in rows if target])
         put(folder / "packed-refs", refs)
@@ -132,7 +136,7 @@ async def _add_tags(git: Git, checkout: Checkout, folder: Path) -> None:
 
 async def _pack(git: Git, folder: Path, objects: Sequence[str]) -> None:
     options = ("--quiet", "--non-empty", "--window=0", "--compression=1", "--delta-base-offset")
-    await git("pack-objects", *options, str(folder / "objects/pack/pack"), feed=_feed(objects))
+    await git("pack-objects", *options, str(folder / "objects/pack/pack"), feed=_as_input(objects))
 
 
 async def _parents(git: Git, *revisions: str) -> dict[str, list[str]]:
@@ -141,8 +145,8 @@ async def _parents(git: Git, *revisions: str) -> dict[str, list[str]]:
 
 
 async def _lines(git: Git, *args: str, feed: Sequence[str] = ()) -> list[str]:
-    return os.fsdecode(await git(*args, feed=_feed(feed))).split("\n")[:-1]
+    return os.fsdecode(await git(*args, feed=_as_input(feed))).split("\n")[:-1]
 
 
-def _feed(lines: Sequence[str]) -> bytes:
+def _as_input(lines: Sequence[str]) -> bytes:
     return os.fsencode("".join(f"{line}\n" for line in lines))

@@ -47,7 +47,7 @@ class LooseFiles:
         return await in_thread(load)
 
     async def names(self, folder: str) -> list[str]:
-        """What they add to a folder. The name of a folder ends with a slash."""
+        """List the names that these files add to a folder. The name of a folder ends with a slash."""
 
         def listed() -> list[str]:
             place = self._locate(folder)
@@ -61,7 +61,7 @@ class LooseFiles:
         return await in_thread(listed)
 
     async def search(self, pattern: str, *, under: str, limit: int) -> list[tuple[str, int, str]]:
-        """Installed packages are searched only when `under` lies in them."""
+        """Search these files. Installed packages are searched only when `under` lies in them."""
         if place := self._locate(under):
             hits = await self._grep(place.parent, pattern, limit, [place.name])
             return [(under + path.removeprefix(place.name), row, line) for path, row, line in hits]
@@ -93,7 +93,7 @@ class LooseFiles:
 
 
 def supplied(store: Store, environment: Environment, finder: Finder) -> LooseFiles:
-    """The sandbox mounts what each of these paths leads to."""
+    """Return the checkout's files that commands are given. The sandbox mounts what each path leads to."""
     origin, readable = environment.get("origin"), environment.get("readable", [])
     folder = Path(origin or "/")
     inside = [Path(path) for path in readable if origin and folder in Path(path).parents]

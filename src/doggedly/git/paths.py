@@ -30,17 +30,17 @@ _CACHE = re.compile(
 
 
 def belongs_to_git(path: str) -> bool:
-    """Whether some file system would take a part of it for `.git`."""
+    """Tell whether some file system would take a part of the path for `.git`."""
     return any(map(_GIT.fullmatch, re.split(r"[/\\]", _INVISIBLE.sub("", path))))
 
 
 def is_cache(path: str) -> bool:
-    """What git makes of CACHES, for lists that come from the user's repository."""
+    """Tell whether git would ignore a path by CACHES, for lists that come from the user's repository."""
     return bool(_CACHE.match(f"/{path}"))
 
 
 def is_valid(path: str) -> bool:
-    """Whether git would check it out, and inside the tree."""
+    """Tell whether git would check the path out, and inside the tree."""
     try:
         encoded = path.encode(errors="surrogateescape")
     except UnicodeEncodeError:
@@ -64,17 +64,17 @@ def require_valid(path: str) -> None:
 
 
 def ancestors(path: str) -> list[str]:
-    """The folders above a path, from the top, which is the empty string."""
+    """List the folders above a path, from the top, which is the empty string."""
     return ["", *(path[: slash.start()] for slash in re.finditer("/", path))]
 
 
 def safe_name(name: str) -> str:
-    """A folder name for any text. Different texts differ, also where the file system ignores case."""
+    """Make a folder name from any text. Different texts differ, also where the file system ignores case."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
         return name
     return f"{re.sub(r'[^a-z0-9]+', '-', name.lower())[:40].strip('-') or 'x'}.{digest(name)[:12]}"
 
 
 def run_folder(home: Path, run_id: str) -> Path:
-    """`unquote` turns its name back into the run's id."""
+    """Return the folder of a run's work trees. `unquote` turns its name back into the run's id."""
     return home / "trees" / re.sub(r"^\.", "%2E", quote(run_id, safe="") or "%")

@@ -1,4 +1,4 @@
-"""Reading commits: searching one, comparing two, and their history."""
+"""Reading commits: searching one, comparing two, writing their patch, and listing their history."""
 
 import asyncio
 import base64
@@ -13,24 +13,24 @@ from collections.abc import Iterable
 from doggedly.base.errors import Broken, ToolError
 from doggedly.base.text import one_line, storable
 from doggedly.git.changes import FileChange, LogEntry
-from doggedly.git.command import Enough, Git, Sink, split
+from doggedly.git.command import Git, Sink, StopReading, split
 from doggedly.git.store import LINK, STEP_AUTHOR, SUBMODULE, Entry, Store
 
-_LENGTHS = (string.ascii_uppercase + string.ascii_lowercase).encode()  # a line's first character
-_LINE = len(_LENGTHS)
+_BASE85_LENGTHS = (string.ascii_uppercase + string.ascii_lowercase).encode()  # a line's first character
+_BASE85_LINE_BYTES = len(_BASE85_LENGTHS)
 
 SEARCH_SECONDS = 60
 MAX_PATTERN = 10_000
-MAX_LINE = 2000
+MAX_HIT_CHARS = 2000
 
 _HIT = re.compile(rb"([^\0]+)\0(\d+)\0")
 
 
-# Writing the difference between two commits as a patch, without holding any large file in memory.
-
-
 async def write_patch(store: Store, old: str, new: str, write: Sink, *, exact: bool) -> None:
-    """Git would load a large file whole, so those come last, as binary files. `exact` adds their content."""
+    """Write a patch.
+
+    Git would load a large file whole, so those come last, as binary, with content if `exact`.
+    """
     large = await _large_changes(store, old, new)
     options = ("--binary" if exact else "--patch", "-M", "--no-ext-diff", "--no-textconv")
     others = (f":(exclude,literal){path}" for path in large)
@@ -87,11 +87,11 @@ async def _write_literal(store: Store, file: Entry, write: Sink) -> None:
 
     def write_lines(packed: bytes, *, last: bool = False) -> None:
         pending.extend(packed)
-        end = len(pending) if last else len(pending) - len(pending) % _LINE
-        text, width = base64.b85encode(pending[:end], pad=True), _LINE // 4 * 5
+        end = len(pending) if last else len(pending) - len(pending) % _BASE85_LINE_BYTES
+        text, width = base64.b85encode(pending[:end], pad=True), _BASE85_LINE_BYTES // 4 * 5
         lines = (
-            b"%c%s\n" % (_LENGTHS[min(end - start, _LINE) - 1], text[at : at + width])
-            for start, at in zip(range(0, end, _LINE), range(0, len(text), width), strict=True)
+            b"%c%s\n" % (_BASE85_LENGTHS[min(end - start, _BASE85_LINE_BYTES) - 1], text[at : at + width])
+            for start, at in zip(range(0, end, _BASE85_LINE_BYTES), range(0, len(text), width), strict=True)
         )
         write(b"".join(lines))
         del pending[:end]
@@ -118,12 +118,12 @@ class _Hits:
         while hit := _HIT.match(data, at):
             end = data.find(b"\n", hit.end())
             if end < 0:
-                data = data[: hit.end() + 4 * MAX_LINE]
+                data = data[: hit.end() + 4 * MAX_HIT_CHARS]
                 break
-            line = data[hit.end() : end].decode(errors="replace").rstrip("\r")[:MAX_LINE]
+            line = data[hit.end() : end].decode(errors="replace").rstrip("\r")[:MAX_HIT_CHARS]
             self.found.append((os.fsdecode(hit[1]), int(hit[2]), storable(line)))
             if len(self.found) >= self._limit:
-                raise Enough
+                raise StopReading
             at = end + 1
         self._pending = data[at:]
 
@@ -132,7 +132,7 @@ async def search(
     store: Store, commit: str, pattern: str, under: str, limit: int
 ) -> list[tuple[str, int, str]]:
     hits = await grep(
-        store.git, pattern, limit, commit, "--", *_scope(under, await store.large_files(commit))
+        store.git, pattern, limit, commit, "--", *_pathspecs(under, await store.large_files(commit))
     )
     return [(path.removeprefix(f"{commit}:"), row, line) for path, row, line in hits]
 
@@ -141,15 +141,15 @@ async def unsearched(store: Store, commit: str, under: str) -> list[str]:
     """List the files that may hold text, and that `search` passes over: large ones, and those in UTF-16."""
     large, marks = await store.large_files(commit), (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     pattern = os.fsdecode(b"^(%s|%s)" % marks)
-    listed = await store.git.attempt("grep", "-alzE", "-e", pattern, commit, "--", *_scope(under, large))
+    listed = await store.git.attempt("grep", "-alzE", "-e", pattern, commit, "--", *_pathspecs(under, large))
     suspects = await store.entries(commit, [path.removeprefix(f"{commit}:") for path in split(listed.output)])
     contents = await store.contents(entry.id for entry in suspects.values())
     wide = [path for path, entry in suspects.items() if contents[entry.id].startswith(marks)]
     return [path for path in large if not under or f"{path}/".startswith(f"{under}/")] + wide
 
 
-def _scope(under: str, large: Iterable[str]) -> list[str]:
-    return [f":(literal){_inside(under)}", *(f":(exclude,literal){path}" for path in large)]
+def _pathspecs(under: str, large: Iterable[str]) -> list[str]:
+    return [f":(literal){_checked_path(under)}", *(f":(exclude,literal){path}" for path in large)]
 
 
 async def grep(git: Git, pattern: str, limit: int, *where: str) -> list[tuple[str, int, str]]:
@@ -195,7 +195,7 @@ async def merge_base(store: Store, one: str, other: str) -> str | None:
 async def log(store: Store, commit: str, since: str | None, path: str, limit: int) -> list[LogEntry]:
     git = store.git.using(GIT_LITERAL_PATHSPECS="1")
     form = ("-z", "--date=raw", "--format=%H%x00%as%x00%an%x00%s%x00%an <%ae> %ad")
-    scope = (commit, *([f"^{since}"] if since else []), "--", *([_inside(path)] if path else []))
+    scope = (commit, *([f"^{since}"] if since else []), "--", *([_checked_path(path)] if path else []))
     entries: list[LogEntry] = []
     page = limit + 100  # a run's own steps come first, and are passed over
     for skipped in itertools.count(0, page):
@@ -214,7 +214,7 @@ async def log(store: Store, commit: str, since: str | None, path: str, limit: in
     return entries[:limit]
 
 
-def _inside(path: str) -> str:
+def _checked_path(path: str) -> str:
     path = os.path.normpath(path)
     if path.split("/")[0] in ("", "..") or len(path) > 4096 or "\0" in path:
         raise ToolError("Name a file or folder of the repository, by its relative path.")

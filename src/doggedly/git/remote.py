@@ -33,7 +33,7 @@ class Remote:
                 )
             raise _failure("push to", result)
         self._pushed.add(commit)
-        self._note(commit)
+        self._mark_latest(commit)
 
     async def fetch(self, commit: str) -> None:
         if commit in self._present:
@@ -44,11 +44,11 @@ class Remote:
             result = await git.attempt("fetch", *options, "--", self._url, commit)
             if result.code:
                 raise _failure("fetch from", result)
-            self._note(commit)
+            self._mark_latest(commit)
         self._present.add(commit)
 
     async def commits(self) -> set[str]:
-        """All that this run has pushed, from any machine."""
+        """Return all the commits that this run has pushed, from any machine."""
         return set((await list_refs(self._store.online, self._url, f"{self._prefix}*")).values())
 
     async def tip(self, branch: str) -> str:
@@ -79,8 +79,8 @@ class Remote:
         plain = ("--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
         return await self._store.online.attempt("push", *plain, *options, "--", self._url, refspec)
 
-    def _note(self, commit: str) -> None:
-        """With a ref to offer, the next fetch brings only what is new."""
+    def _mark_latest(self, commit: str) -> None:
+        """Point a local ref at the commit, so that the next fetch brings only what is new."""
         put(self._store.path / self._prefix / "latest", f"{commit}\n".encode(), durable=True)
 
 

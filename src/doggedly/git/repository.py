@@ -35,7 +35,7 @@ async def open_repository(
     moved_to: Path | None = None,
     secrets: Secrets | None = None,
 ) -> "Repository":
-    """With a shared remote, `path` need not exist on this machine. One that has moved keeps its store."""
+    """Open a run's repository. With a shared remote, `path` may be absent. A moved one keeps its store."""
     await in_thread(require_git)
     home = home.resolve()
     top = None if path is None else Path(os.path.expanduser(path)).resolve()
@@ -84,7 +84,7 @@ class Repository:
         self._folders: dict[str, Folder] = {}
 
     async def base(self, *, uncommitted: bool = False) -> str:
-        """HEAD, or a commit on top of it with the uncommitted work, or without a path an empty commit."""
+        """Return HEAD, or a child of it with the uncommitted work, or without a path an empty commit."""
         store = self._store
         if self.path is None:
             empty = await in_thread(lambda: store.add_commit(store.add_folder({}), message="Start"))
@@ -107,8 +107,8 @@ class Repository:
         return await self._share(commit)
 
     async def resolve(self, revision: str) -> str:
-        """The commit that a user's revision names, kept as `base` is. DoggedlyError if there is none."""
-        checkout.require_plain(revision)
+        """Find the commit that a user's revision names and keep its files, or raise DoggedlyError."""
+        checkout.require_plain_revision(revision)
         if self.path is None:
             raise DoggedlyError("This run has no repository to look up a revision in. Name one with --repo.")
         if checkout.FULL_ID.fullmatch(revision) and self._store.has_kept(revision):
@@ -120,18 +120,18 @@ class Repository:
         return await self._share(commit)
 
     async def default_branch(self) -> str | None:
-        """A revision for it, such as `origin/main` or `master`."""
+        """Return a revision for the default branch, such as `origin/main` or `master`."""
         if self._checkout:
             return await checkout.default_branch(self._checkout)
         return "HEAD" if self.path and self._remote and await self._remote.head() else None
 
     async def current_branch(self) -> str | None:
-        """None on a detached HEAD, and where the checkout is not on this machine."""
+        """Return the branch that is checked out. A detached HEAD or an absent checkout gives None."""
         return await self._checkout.branch() if self._checkout else None
 
     async def merge_base(self, one: str, other: str) -> str | None:
-        """Their newest common ancestor, kept as `base` is. A shallow clone may lack it."""
-        await self._need(one, other)
+        """Find the newest common ancestor, and keep its files. A shallow clone may lack it."""
+        await self._ensure_present(one, other)
         commit = await queries.merge_base(self._store, one, other)
         if commit and self._checkout:
             await self._keep(self._checkout, commit)
@@ -140,17 +140,17 @@ class Repository:
     async def log(
         self, commit: str, *, since: str | None = None, path: str = "", limit: int = 20
     ) -> list[LogEntry]:
-        """Newest first, without what the commit `since` has, and without a run's own steps."""
-        await self._need(commit, *([since] if since else []))
+        """List commits, newest first, without those that `since` has and without a run's own steps."""
+        await self._ensure_present(commit, *([since] if since else []))
         return await queries.log(self._store, commit, since, path, limit)
 
     async def github_text(self, address: str) -> str | None:
-        """A GitHub issue, or a pull request's open comments, quoted. None if the text is no such address."""
-        return await github.read(self._checkout, address)
+        """Quote a GitHub issue or a pull request's open comments. Any other text gives None."""
+        return await github.read_item(self._checkout, address)
 
     async def pin(self, commit: str, *, uncommitted: bool) -> bool:
         """Take an earlier `base` as this run's. False if the repository does not have it."""
-        await self._need(commit)
+        await self._ensure_present(commit)
         if self._checkout and await self._checkout.resolve(commit):
             await self._keep(self._checkout, commit)
         elif uncommitted:
@@ -159,37 +159,37 @@ class Repository:
         return found is not None and found[0] == "commit"
 
     async def tree_id(self, commit: str) -> str:
-        """Equal for commits with the same files."""
-        await self._need(commit)
+        """Return the id of a commit's tree, which is equal for commits with the same files."""
+        await self._ensure_present(commit)
         return (await self._store.roots(commit))[0]
 
     async def history(self, commit: str) -> Path | None:
-        """A git folder for commands to read: `commit`, its ancestors and their tags, without secret files."""
-        await self._need(commit)
+        """Make a git folder for commands to read: `commit`, its ancestors and tags, without secret files."""
+        await self._ensure_present(commit)
         return await history.history(self._store, self._checkout, commit) if self.path else None
 
     async def checkouts(self) -> dict[Path, list[str]]:
-        """The user's checkout, then the main one if it is a linked worktree, each with its ignored paths."""
+        """Map the user's checkout, then the main one if it is a linked worktree, to their ignored paths."""
         return await history.checkouts(self._checkout) if self._checkout else {}
 
     async def warnings(self, commit: str) -> list[str]:
-        """What the user should know: uncommitted work left out, submodules, LFS."""
-        await self._need(commit)
-        found = await checkout.about_checkout(self._checkout, commit) if self._checkout else []
-        return found + await checkout.about_commit(self._store, commit)
+        """List what the user should know of a commit: uncommitted work left out, submodules, LFS."""
+        await self._ensure_present(commit)
+        found = await checkout.checkout_warnings(self._checkout, commit) if self._checkout else []
+        return found + await checkout.commit_warnings(self._store, commit)
 
     async def files(self, commit: str) -> list[str]:
-        await self._need(commit)
+        await self._ensure_present(commit)
         return [
             path for path, entry in (await self._store.listing(commit)).items() if entry.mode != SUBMODULE
         ]
 
     async def read(self, commit: str, paths: Sequence[str], *, whole: bool = False) -> dict[str, bytes]:
-        """The regular files among `paths`, each as a LargeFile if it is one, unless they are wanted `whole`.
+        """Read the regular files among `paths`. A large one is a LargeFile, unless they are wanted `whole`.
 
         Absent ones and links are left out.
         """
-        await self._need(commit)
+        await self._ensure_present(commit)
         entries = await self._store.entries(commit, [path for path in paths if is_valid(path)])
         files = {path: entry.id for path, entry in entries.items() if entry.is_file}
         contents = await self._store.contents(files.values())
@@ -198,19 +198,19 @@ class Repository:
         return {path: contents[name] for path, name in files.items()}
 
     async def unsearched(self, commit: str, *, under: str = "") -> list[str]:
-        """The files that `search` passes over although they may be text: large ones, and those in UTF-16."""
-        await self._need(commit)
+        """List the files that `search` skips although they may be text: large ones, and those in UTF-16."""
+        await self._ensure_present(commit)
         return await queries.unsearched(self._store, commit, under)
 
     async def search(
         self, commit: str, pattern: str, *, under: str = "", limit: int = 200
     ) -> list[tuple[str, int, str]]:
-        """Path, line number and line for a regular expression. A bad pattern raises ToolError."""
-        await self._need(commit)
+        """Find a regular expression, as (path, line number, line). A bad pattern raises ToolError."""
+        await self._ensure_present(commit)
         return await queries.search(self._store, commit, pattern, under, limit)
 
     async def suspect_lines(self, commit: str) -> list[str]:
-        """The lines that may hold a secret, in the files that are not named like secrets."""
+        """List the lines that may hold a secret, in the files that are not named like secrets."""
         try:
             hits = await self.search(commit, SUSPECT_LINE, limit=_MAX_SUSPECT_LINES)
         except ToolError:  # too large to search in time; a secret beside its name is still masked
@@ -218,50 +218,50 @@ class Repository:
         return [line for path, _, line in hits if not is_secret_file(path)]
 
     async def ignored(self, commit: str, paths: Sequence[str]) -> list[str]:
-        """Those that git would not add as new files to `commit`."""
-        await self._need(commit)
+        """List the paths that git would not add as new files to `commit`."""
+        await self._ensure_present(commit)
         return await edits.ignored(self._store, commit, [path for path in paths if is_valid(path)])
 
     def supplied(self, environment: Environment) -> LooseFiles:
-        """What it adds to a tree, such as generated code."""
+        """Return the files that the environment adds to a tree, such as generated code."""
         return loose_files.supplied(self._store, environment, self._finder)
 
     def left_in_tree(self, name: str, paths: Sequence[str]) -> LooseFiles:
-        """These paths of a work tree, from its `left_out`."""
+        """Return a reader for these paths of a work tree, which come from its `left_out`."""
         tree = self._trees / safe_name(name)
         return loose_files.LooseFiles(self._store, tree, [path.rstrip("/") for path in paths], [tree])
 
     async def changes(self, old: str, new: str) -> list[FileChange]:
-        await self._need(old, new)
+        await self._ensure_present(old, new)
         return await queries.changes(self._store, old, new) if old != new else []
 
     async def diff(self, old: str, new: str) -> str:
-        """For reading: binary and large files are only named."""
-        await self._need(old, new)
+        """Return a patch for reading, in which binary and large files are only named."""
+        await self._ensure_present(old, new)
         patch = bytearray()
         await queries.write_patch(self._store, old, new, patch.extend, exact=False)
         return storable(patch.decode(errors="replace"))
 
     async def write_patch(self, old: str, new: str, write: Sink) -> None:
         """Write the exact difference, for `git apply`, piece by piece."""
-        await self._need(old, new)
+        await self._ensure_present(old, new)
         await queries.write_patch(self._store, old, new, write, exact=True)
 
     async def write(self, commit: str, files: Mapping[str, bytes | None]) -> str:
-        """A child of `commit` with these files written (modes kept) or, for None, deleted."""
-        await self._need(commit)
+        """Make a child of `commit` with these files written (modes kept) or, for None, deleted."""
+        await self._ensure_present(commit)
         return await self._share(await edits.write(self._store, commit, files))
 
     async def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:
-        """A child of `commit` in which these paths are as in `source`, present or not."""
-        await self._need(commit, source)
+        """Make a child of `commit` in which these paths are as in `source`, present or not."""
+        await self._ensure_present(commit, source)
         paths = [path for path in paths if is_valid(path)]
         entries = await self._store.entries(source, paths) if paths else {}
         return await self._share(await edits.restore(self._store, commit, paths, entries))
 
     async def merge(self, base: str, ours: str, theirs: str) -> Merge:
-        """What `theirs` changed since `base`, applied to `ours`."""
-        await self._need(base, ours, theirs)
+        """Apply to `ours` what `theirs` changed since `base`."""
+        await self._ensure_present(base, ours, theirs)
         store = self._store
         root, conflicts = await store.merge_changes(base, ours, theirs)
         (mine,) = await store.roots(ours)
@@ -269,8 +269,8 @@ class Repository:
         return Merge(commit=await self._share(commit), conflicts=conflicts)
 
     async def squash(self, commit: str, *, parent: str, message: str, time: float) -> str:
-        """A commit for people: the files of `commit` on `parent`, by the user's git identity if any."""
-        await self._need(commit, parent)
+        """Make a commit for people: the files of `commit` on `parent`, by the user's git identity if any."""
+        await self._ensure_present(commit, parent)
         (root,) = await self._store.roots(commit)
         by = f"{self._checkout.identity if self._checkout else NOBODY} {int(time)} +0000"
         text = storable(message).strip()
@@ -278,12 +278,12 @@ class Repository:
         return await self._share(made)
 
     async def tree(self, name: str, commit: str) -> Folder:
-        """The run's work tree of this name, put at `commit`. Ignored files and by-products stay.
+        """Put the run's work tree of this name at `commit`. Ignored files and by-products stay.
 
         It costs nothing when the last thing done to that tree through this object was
-        `Tree.commit` returning this commit.
+        `Folder.commit` returning this commit.
         """
-        await self._need(commit)
+        await self._ensure_present(commit)
         if not self._searched:
             await self._learn_secrets(commit)
         folder = self._folder(safe_name(name))
@@ -291,16 +291,16 @@ class Repository:
         return folder
 
     async def export(self, name: str, commit: str) -> Path:
-        """The run's folder of this name, with the files that a checkout of `commit` has, and no others."""
-        await self._need(commit)
+        """Fill the run's folder of this name with the files of a checkout of `commit`, and no others."""
+        await self._ensure_present(commit)
         await self._learn_secrets(commit)
         folder = self._folder(f"{safe_name(name)}.export")
         await folder.move(commit, exact=True)
         return folder.path
 
     async def adopt(self, name: str, commit: str) -> str:
-        """A child of `commit` with whatever a person has changed in that work tree, or `commit` itself."""
-        await self._need(commit)
+        """Commit a person's changes to that work tree on `commit`. With none, return `commit` itself."""
+        await self._ensure_present(commit)
         try:
             return await self._share(await self._folder(safe_name(name)).adopt(commit))
         except ToolError as error:
@@ -312,7 +312,7 @@ class Repository:
         return bool(self._remote and await self._remote.tip(branch))
 
     async def take_in(self, branch: str) -> str:
-        """Its tip, with whatever a person has added. The run builds on that, so `publish` may replace it."""
+        """Return a branch's tip, with a person's work. The run builds on it, so `publish` may move it."""
         tip = await self.resolve(f"refs/heads/{branch}" if self._checkout else branch)
         await in_thread(lambda: self._store.note_published(tip))
         return tip
@@ -326,7 +326,7 @@ class Repository:
             raise DoggedlyError("This run has no repository, so it cannot make a branch.")
         if "\0" in branch or (await self._store.git.attempt("check-ref-format", f"refs/heads/{branch}")).code:
             raise DoggedlyError(f"git does not allow {branch!r} as a branch name. Choose another run id.")
-        await self._need(commit)
+        await self._ensure_present(commit)
         ours: set[str] = set()
         if self._remote:
             await self._remote.push(commit)
@@ -336,7 +336,7 @@ class Repository:
             await self._checkout.publish(self._store, branch, commit, ours)
 
     async def _learn_secrets(self, commit: str) -> None:
-        """So that a value is masked even where a command prints it without its name."""
+        """Learn a commit's secrets, so that each is masked even where it is printed without its name."""
         paths = [path for path in await self.files(commit) if is_secret_file(path)]
         for data in (await self.read(commit, paths)).values() if paths else ():
             self.secrets.add_file(data, "secret")
@@ -371,7 +371,7 @@ class Repository:
                 f"{self.path} is not on this machine, and the shared remote has no default branch. "
                 "Push the repository there, or start the run on a machine that has it."
             )
-        await self._need(commit)
+        await self._ensure_present(commit)
         return await self._share(commit)
 
     async def _remote_commit(self, revision: str) -> str:
@@ -383,10 +383,11 @@ class Repository:
                 f"{self.path} is not on this machine, and the shared remote has no branch {revision!r}. "
                 "Push it there, or give a full commit id."
             )
-        await self._need(tip or revision)
+        await self._ensure_present(tip or revision)
         return await self._share(tip or revision)
 
-    async def _need(self, *commits: str) -> None:
+    async def _ensure_present(self, *commits: str) -> None:
+        """Check that these are full commit ids, and fetch them from the shared remote if there is one."""
         for commit in commits:
             if not checkout.FULL_ID.fullmatch(commit):
                 raise DoggedlyError(f"{commit[:80]!r} is not a full commit id.")

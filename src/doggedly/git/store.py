@@ -21,7 +21,7 @@ from doggedly.base.errors import Broken
 from doggedly.base.home import private_folder
 from doggedly.base.text import digest
 from doggedly.git.changes import LARGE_BYTES, LargeFile
-from doggedly.git.command import FRUGAL, Enough, Git, join, split
+from doggedly.git.command import LOW_MEMORY_CONFIG, Git, StopReading, join, split
 from doggedly.git.paths import CACHES, ancestors
 
 FILE, EXECUTABLE, LINK, FOLDER, SUBMODULE = "100644", "100755", "120000", "40000", "160000"
@@ -79,8 +79,10 @@ class Store:
         self._is_large: dict[str, bool] = {}
 
     def create(self, borrowed: Path | None, excluded: bytes = b"") -> None:
-        """Safe to repeat, and to race. `borrowed` is the git folder whose objects we read in place."""
-        frugal = "\n".join(f"{key} = {value}" for key, value in FRUGAL.items())  # for a fetch from the store
+        """Create the store, safe to repeat and to race. The objects of `borrowed` are read in place."""
+        frugal = "\n".join(
+            f"{key} = {value}" for key, value in LOW_MEMORY_CONFIG.items()
+        )  # for a fetch from the store
         files = {
             "HEAD": b"ref: refs/heads/unused\n",
             "config": _CONFIG.format(algorithm=self.algorithm, frugal=frugal).encode(),
@@ -131,7 +133,7 @@ class Store:
         return self.add("commit", text.encode(errors="replace"))
 
     async def objects(self, names: Sequence[str]) -> list[tuple[str, bytes] | None]:
-        """The kind and content of each, or None if it is absent. A large file's content is a LargeFile.
+        """Read each object's kind and content, or None if it is absent. A large file's is a LargeFile.
 
         A name is an id or `id:path`, so what it names never changes.
         """
@@ -146,7 +148,7 @@ class Store:
         return [found[name] for name in names]
 
     async def _read(self, names: Sequence[str]) -> list[tuple[str, bytes] | None]:
-        """Most reads are small, and take one process. Sizes are looked up only if a read grows large."""
+        """Read objects. Most reads are small and take one process; only large ones look up sizes."""
         output = (
             await self._start_of(LARGE_BYTES, "cat-file", "--batch", "-z", feed=join(names)) if names else b""
         )
@@ -158,7 +160,7 @@ class Store:
         return [("blob", LargeFile.of(name, large[name])) if name in large else next(found) for name in names]
 
     async def large_among(self, ids: Iterable[str]) -> dict[str, int]:
-        """Map those that are large files to their sizes."""
+        """Map the ids that are large files to their sizes."""
         feed = join(list(ids))
         rows = (await self.git("cat-file", "--batch-check", "-z", feed=feed)).decode() if feed else ""
         found = re.findall(r"^(\w+) blob (\d+)$", rows, re.MULTILINE)
@@ -182,7 +184,7 @@ class Store:
         def take(data: bytes) -> None:
             output.extend(data)
             if len(output) > limit:
-                raise Enough
+                raise StopReading
 
         await self.git.stream(*args, feed=feed, into=take)
         return bytes(output)
@@ -205,7 +207,7 @@ class Store:
         return found
 
     async def compare(self, old: str, new: str, *options: str) -> bytes:
-        """`git diff-tree`, remembered: every step of a task asks about the same few commits."""
+        """Run `git diff-tree` and cache it, since every step of a task asks about the same few commits."""
         question = ("diff-tree", *options, old, new)
         if (answer := self._answers.get(question)) is None:
             answer = await self.git(*question)
@@ -229,7 +231,7 @@ class Store:
         return [contents[commit].split(maxsplit=2)[1].decode() for commit in commits]
 
     async def folders(self, commit: str, paths: Iterable[str]) -> dict[str, Listing]:
-        """The folders above these paths, as far as they exist."""
+        """Read the folders above these paths, as far as they exist."""
         wanted = sorted({"", *(folder for path in paths for folder in ancestors(path))})
         found = await self.objects([f"{commit}:{folder}" for folder in wanted])
         if found[0] is None:
@@ -246,7 +248,7 @@ class Store:
         return {path: entry for path in paths if (entry := look_up(folders, path))}
 
     async def listing(self, commit: str) -> Listing:
-        """Every file, link and submodule. The one operation that reads the whole tree."""
+        """List every file, link and submodule. It is the one operation that reads the whole tree."""
         if self._listed[0] != commit:
             result = await self.git.attempt("ls-tree", "-r", "-z", commit)
             if result.code:
@@ -256,7 +258,7 @@ class Store:
         return self._listed[1]
 
     async def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
-        """The merged tree, and the paths that conflict."""
+        """Merge two commits, and return the tree and the paths that conflict."""
         options = ("--write-tree", "-z", "--name-only", "--no-messages")
         result = await self.git.attempt("merge-tree", *options, ours, theirs)
         if result.code not in (0, 1) or not result.output:
@@ -265,11 +267,11 @@ class Store:
         return root, [path for path in conflicts if path]
 
     async def merge_changes(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
-        """As `merge`, for what `theirs` changed since `base`, whatever their histories are."""
+        """Merge into `ours` what `theirs` changed since `base`, whatever their histories are."""
         old, mine, other = await self.roots(base, ours, theirs)
 
         def sides() -> list[str]:
-            """Stand-ins whose only common ancestor has the files of `base`."""
+            """Make two stand-in commits whose only common ancestor has the files of `base`."""
             ancestor = self.add_commit(old)
             return [self.add_commit(root, ancestor) for root in (mine, other)]
 
@@ -317,7 +319,7 @@ class Store:
         return wanted
 
     async def _pack(self, file: Path, scratch: Path) -> None:
-        """Git writes no object that it can borrow, so it is given an empty folder of objects."""
+        """Write a file as a pack. Git writes no object that it can borrow, so it gets an empty store."""
         (scratch / "pack").mkdir()
         git = self.git.using(GIT_OBJECT_DIRECTORY=str(scratch)).configured({"pack.compression": "1"})
         await git("hash-object", "-w", "--no-filters", "--", str(file))
@@ -350,7 +352,7 @@ def store_path(home: Path, repository: str | None, algorithm: str) -> Path:
 
 
 def is_orphan(store: Path, going: Sequence[Path]) -> bool:
-    """Whether the repository that a store borrows from has gone, or lies in a folder that is about to."""
+    """Tell whether the repository that a store borrows from has gone, or is in a folder that is going."""
     quoted = os.fsdecode(get(store / "objects/info/alternates"))
     borrowed = Path(re.sub(r"\\(.)", lambda found: found[1].replace("n", "\n"), quoted[1:-1]))
     return bool(quoted) and (not borrowed.exists() or any(map(borrowed.is_relative_to, going)))
@@ -385,5 +387,5 @@ def _with_header(kind: str, content: bytes) -> bytes:
 
 
 def _quoted(path: Path) -> str:
-    """In a list of object folders, a bare colon or newline would end the path."""
+    """Quote a path for a list of object folders, where a bare colon or newline would end it."""
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -78,7 +78,7 @@ class Metrics:
 
 @dataclass(frozen=True)
 class _Stored(Collector):
-    """From the database, so it covers what workers and the command line did too."""
+    """Metrics from the database, which therefore cover what workers and the command line did too."""
 
     counts: Mapping[str, int]
     usage: Usage

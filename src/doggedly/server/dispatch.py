@@ -23,20 +23,19 @@ from doggedly.runtime.storage.runs import Standing
 
 # Seconds before each new try. A finished model call starts the list again.
 BACK_OFF = (10, 60, 300, 1500, 3600)
-_KEY = "served"
+_CLAIM_KEY = "served"
 
 log = logging.getLogger("doggedly.server")
 
-SECONDS = 5.0
+SWEEP_SECONDS = 5.0
 # A queued run that workers were told of is only waiting its turn, unless their queue was lost.
 _REMIND_SECONDS = 300
 
 
-# Which runs a server owes a drive. Each function is one transaction.
-
-
 @dataclass(frozen=True, kw_only=True)
 class Claim:
+    """A stored note that the server must drive a run. Each function on claims is one transaction."""
+
     run: str
     """A fork inherits its parent's origin, but not its claim."""
     event: int = 0
@@ -45,8 +44,9 @@ class Claim:
     due: float = 0
 
 
-def of(run: Standing) -> Claim | None:
-    stored = run.origin.get(_KEY)
+def claim_of(run: Standing) -> Claim | None:
+    """Return the run's claim, or None if it has none or the claim has lapsed."""
+    stored = run.origin.get(_CLAIM_KEY)
     if not stored or stored["run"] != run.id:
         return None
     claim = Claim(**stored)
@@ -55,16 +55,16 @@ def of(run: Standing) -> Claim | None:
     return claim if claim.calls == run.calls else replace(claim, tries=0)
 
 
-def holds(sql: Sql, run_id: str) -> bool:
-    """False when, while it stood in line, somebody else took the run."""
+def is_claim_due(sql: Sql, run_id: str) -> bool:
+    """Tell whether a run's claim is due. It is not if somebody else took the run while it was queued."""
     run = runs.standing(sql, run_id)
-    claim = of(run)
+    claim = claim_of(run)
     return claim is not None and claim.due <= time.time()
 
 
-def make(sql: Sql, run_id: str) -> None:
+def make_claim(sql: Sql, run_id: str) -> None:
     runs.lock(sql, run_id)
-    _write(sql, Claim(run=run_id))
+    _write_claim(sql, Claim(run=run_id))
 
 
 def resume(sql: Sql, run_id: str, settings: Json) -> None:
@@ -75,7 +75,7 @@ def resume(sql: Sql, run_id: str, settings: Json) -> None:
     _queue(sql, Claim(run=run_id))
 
 
-def pick_up(sql: Sql, seen: Standing, claim: Claim) -> bool:
+def requeue(sql: Sql, seen: Standing, claim: Claim) -> bool:
     """Queue a run that was cut short, unless it has moved since it was seen."""
     runs.lock(sql, seen.id)
     if runs.standing(sql, seen.id) != seen:
@@ -88,15 +88,15 @@ def pick_up(sql: Sql, seen: Standing, claim: Claim) -> bool:
     return True
 
 
-def settle(sql: Sql, run_id: str, *, error: str | None, closing: bool) -> None:
-    """After a drive. `error` is why it was cut short, which the driver may not have been able to store."""
+def record_drive_end(sql: Sql, run_id: str, *, error: str | None, closing: bool) -> None:
+    """Schedule a retry if a drive was cut short, and store its `error`, which the driver may not have."""
     stored = runs.lock(sql, run_id).run
     if error and stored.status not in ENDED and (stored.status, stored.reason) != ("interrupted", error):
         runs.set_status(sql, run_id, "interrupted", error)
     run = runs.standing(sql, run_id)
-    if run.status != "interrupted" or _KEY not in run.origin:
+    if run.status != "interrupted" or _CLAIM_KEY not in run.origin:
         return
-    claim = Claim(**run.origin[_KEY])
+    claim = Claim(**run.origin[_CLAIM_KEY])
     tries = 0 if closing or claim.calls != run.calls else claim.tries
     delay = 0 if closing else BACK_OFF[min(tries, len(BACK_OFF) - 1)]
     if closing:
@@ -106,19 +106,19 @@ def settle(sql: Sql, run_id: str, *, error: str | None, closing: bool) -> None:
     else:
         note = "The server has stopped trying. Mend the cause, then resume the run or restart the server."
     events.add(sql, run_id, "notice", note)
-    _write(sql, Claim(run=run_id, tries=tries, due=time.time() + delay))
+    _write_claim(sql, Claim(run=run_id, tries=tries, due=time.time() + delay))
 
 
 def _queue(sql: Sql, claim: Claim) -> None:
     if runs.status(sql, claim.run) != "queued":
         runs.set_status(sql, claim.run, "queued")
-    _write(sql, claim)
+    _write_claim(sql, claim)
 
 
-def _write(sql: Sql, claim: Claim) -> None:
+def _write_claim(sql: Sql, claim: Claim) -> None:
     run = runs.standing(sql, claim.run)
     claim = replace(claim, event=run.events, calls=run.calls)
-    runs.update(sql, run.id, origin=run.origin | {_KEY: asdict(claim)})
+    runs.update(sql, run.id, origin=run.origin | {_CLAIM_KEY: asdict(claim)})
 
 
 class Dispatcher(Protocol):
@@ -126,7 +126,7 @@ class Dispatcher(Protocol):
         """Have this run driven soon. Saying so twice is harmless."""
 
     async def cancel(self, run_id: str) -> None:
-        """The run is already marked as cancelled: let go of it."""
+        """Let go of a run that is already marked as cancelled."""
 
 
 class LocalDispatcher:
@@ -134,7 +134,7 @@ class LocalDispatcher:
 
     def __init__(self, client: InternalClient, concurrency: int) -> None:
         self._client = client
-        self._places = asyncio.Semaphore(concurrency)
+        self._slots = asyncio.Semaphore(concurrency)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._wanted: set[str] = set()
 
@@ -148,7 +148,7 @@ class LocalDispatcher:
             self._tasks[run_id] = asyncio.create_task(self._hold(run_id))
 
     async def cancel(self, run_id: str) -> None:
-        """Its driver, if it has one, stops at the next heartbeat."""
+        """Drop a run from the queue. Its driver, if it has one, stops at the next heartbeat."""
         self._wanted.discard(run_id)
 
     async def close(self) -> None:
@@ -159,7 +159,7 @@ class LocalDispatcher:
 
     async def _hold(self, run_id: str) -> None:
         try:
-            async with self._places:
+            async with self._slots:
                 while run_id in self._wanted:
                     self._wanted.discard(run_id)
                     await self._drive(run_id)
@@ -170,7 +170,7 @@ class LocalDispatcher:
 
     async def _drive(self, run_id: str) -> None:
         database = self._client.backend.database
-        if not await database.read(lambda sql: holds(sql, run_id)):
+        if not await database.read(lambda sql: is_claim_due(sql, run_id)):
             return
         error, closing = None, False
         try:
@@ -188,30 +188,29 @@ class LocalDispatcher:
             self._wanted.discard(run_id)
         if run_id in self._wanted:
             error = None  # a caller may have resumed it already
-        await database.write(lambda sql: settle(sql, run_id, error=error, closing=closing))
-
-
-# Finds claimed runs that nobody is driving: a run is stored before it is dispatched, and processes die.
+        await database.write(lambda sql: record_drive_end(sql, run_id, error=error, closing=closing))
 
 
 class Sweeper:
+    """Finds claimed runs that nobody drives: a run is stored before it is dispatched, and processes die."""
+
     def __init__(self, client: InternalClient, dispatcher: Dispatcher) -> None:
         self._backend = client.backend
         self._dispatcher = dispatcher
         self._restarted = True
-        self._told: dict[str, float] = {}
+        self._dispatched_at: dict[str, float] = {}
         self.queued = 0
         """How many claimed runs were queued at the last sweep."""
 
     async def dispatch(self, run_id: str) -> bool:
-        """The run is stored and claimed, so a failure here only delays it."""
+        """Hand a run to the dispatcher. It is stored and claimed, so a failure here only delays it."""
         try:
             await self._dispatcher.dispatch(run_id)
         except Broken as error:
             log.warning("%s is left for the next sweep: %s", run_id, error)
-            self._told.pop(run_id, None)
+            self._dispatched_at.pop(run_id, None)
             return False
-        self._told[run_id] = time.monotonic()
+        self._dispatched_at[run_id] = time.monotonic()
         return True
 
     async def keep_sweeping(self) -> None:
@@ -220,22 +219,26 @@ class Sweeper:
                 await self._sweep()
             except Exception as error:
                 log.warning("Could not look for runs to pick up: %s", error)
-            await asyncio.sleep(SECONDS)
+            await asyncio.sleep(SWEEP_SECONDS)
 
     async def _sweep(self) -> None:
         found = await self._backend.database.read(runs.unfinished)
-        claimed = [(run, claim) for run in found if (claim := of(run))]
+        claimed = [(run, claim) for run in found if (claim := claim_of(run))]
         self.queued = sum(run.status == "queued" for run, _ in claimed)
-        self._told = {key: at for key, at in self._told.items() if time.monotonic() - at < _REMIND_SECONDS}
+        self._dispatched_at = {
+            key: at for key, at in self._dispatched_at.items() if time.monotonic() - at < _REMIND_SECONDS
+        }
         if isinstance(local := self._dispatcher, LocalDispatcher):
-            loose = [(run, claim) for run, claim in claimed if not local.holds(run.id)]
+            unheld = [(run, claim) for run, claim in claimed if not local.holds(run.id)]
         else:
             # Temporal itself retries runs and takes them over.
-            loose = [
-                (run, claim) for run, claim in claimed if run.status == "queued" and run.id not in self._told
+            unheld = [
+                (run, claim)
+                for run, claim in claimed
+                if run.status == "queued" and run.id not in self._dispatched_at
             ]
-        driven = await self._backend.driven([run.id for run, _ in loose]) if loose else set()
-        for run, claim in loose:
+        driven = await self._backend.driven([run.id for run, _ in unheld]) if unheld else set()
+        for run, claim in unheld:
             if run.id not in driven and await self._ready(run, claim) and not await self.dispatch(run.id):
                 break
         self._restarted = False
@@ -247,4 +250,4 @@ class Sweeper:
         due = self._restarted or (claim.due <= time.time() and claim.tries < len(BACK_OFF))
         if run.status == "interrupted" and not due:
             return False
-        return await self._backend.database.write(partial(pick_up, seen=run, claim=claim))
+        return await self._backend.database.write(partial(requeue, seen=run, claim=claim))

@@ -28,7 +28,7 @@ _STATUSES = {Forbidden: 403, UnknownRun: 404, Missing: 404, Conflict: 409, Overl
 
 
 class AsciiJson(JSONResponse):
-    """Text from outside may hold lone surrogates, which UTF-8 cannot carry."""
+    """A JSON response in ASCII, since text from outside may hold lone surrogates that UTF-8 cannot carry."""
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content, separators=(",", ":")).encode()

@@ -1,4 +1,4 @@
-"""Who gets in: the right Host, no foreign Origin, and the token. Checked before any body is read."""
+"""Listening, and who gets in: the right Host, no foreign Origin, and the token."""
 
 import hmac
 import os
@@ -53,6 +53,8 @@ def host_of(url: str) -> str:
 
 
 class Gate:
+    """Checks a request's Host, Origin, size and token, before any of its body is read."""
+
     def __init__(self, app: ASGIApp, *, token: str, host_names: Collection[str]) -> None:
         self._app = app
         self._token = token.encode()
@@ -88,7 +90,7 @@ class Gate:
 
 
 def choose_token(host: str) -> tuple[str, bool]:
-    """The token, and whether it was made here. It leaves the environment, which tools could read."""
+    """Return the token, and whether it was made here. It leaves the environment, which tools could read."""
     token = os.environ.pop("DOGGEDLY_TOKEN", "").strip()
     if not token:
         return secrets.token_urlsafe(32), True

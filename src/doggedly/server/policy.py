@@ -23,17 +23,14 @@ from doggedly.runtime.run import Budget, Run, limits_of
 from doggedly.server.errors import Forbidden
 from doggedly.tools.functions import check_tools
 
-_MAX_LENGTH = 4000
+_MAX_PATH_CHARS = 4000
 
-_COMMANDS = ("test", "check")
+_COMMAND_INPUTS = ("test", "check")
 _MAX_DOCS = 10_000
 LIMITS = ("max_calls", "max_tokens", "max_cost", "max_time")
 
 
-# A caller's paths, with links followed, held inside the folders that the operator allowed.
-
-
-def repository(given: Any, roots: Sequence[Path]) -> str:
+def allowed_repository(given: Any, roots: Sequence[Path]) -> str:
     path, root = _inside(given, roots, "--allow-repo")
     # Git looks upwards, so a plain folder would stand for whatever repository lies above the root.
     for place in (path, *path.parents):
@@ -42,7 +39,7 @@ def repository(given: Any, roots: Sequence[Path]) -> str:
     raise DoggedlyError(f"`{one_line(given)}` is not a git repository. Name one as `repo`.")
 
 
-def document(given: Any, roots: Sequence[Path]) -> str:
+def allowed_document(given: Any, roots: Sequence[Path]) -> str:
     path, root = _inside(given, roots, "--allow-folder")
     if any(part.startswith(".") for part in path.relative_to(root).parts):
         raise Forbidden(f"`{one_line(given)}` is hidden, and hidden files are not served. Name another.")
@@ -50,9 +47,12 @@ def document(given: Any, roots: Sequence[Path]) -> str:
 
 
 def _inside(given: Any, roots: Sequence[Path], flag: str) -> tuple[Path, Path]:
-    """A relative path starts at the first root. A refusal never says whether the path exists."""
-    if not (isinstance(given, str) and 0 < len(given) <= _MAX_LENGTH and given.isprintable()):
-        raise DoggedlyError(f"A path is printable text of 1 to {_MAX_LENGTH:,} characters.")
+    """Follow a caller's path to its real place, and return that with the allowed root that holds it.
+
+    A relative path starts at the first root. A refusal never says whether the path exists.
+    """
+    if not (isinstance(given, str) and 0 < len(given) <= _MAX_PATH_CHARS and given.isprintable()):
+        raise DoggedlyError(f"A path is printable text of 1 to {_MAX_PATH_CHARS:,} characters.")
     if roots:
         # Twice: at a loop of links, the first pass gives up and leaves the rest of the path unresolved.
         path = Path(os.path.realpath(roots[0] / given))
@@ -86,7 +86,7 @@ class Policy:
 
     @cached_property
     def resolved(self) -> Settings:
-        """With the operator's variables and file. Its budget is the most that a caller can get."""
+        """The settings, with the operator's variables and file. Their budget is the most a caller can get."""
         return config.settings(self.settings)
 
     @property
@@ -102,9 +102,9 @@ class Policy:
         raise DoggedlyError(unknown("agent", one_line(name), list(self.offers)))
 
     def open_fields(self, name: str) -> list[str] | None:
-        """None for an agent that lists none, and so checks its input itself."""
+        """List the inputs that callers may set, or None if the agent lists none and checks its own."""
         listed = self.offers[name].agent.open_inputs
-        closed = _COMMANDS if self.resolved.sandbox == "none" else ()
+        closed = _COMMAND_INPUTS if self.resolved.sandbox == "none" else ()
         return None if listed is None else [key for key in listed if key not in closed]
 
     def unavailable(self, name: str) -> str | None:
@@ -116,7 +116,7 @@ class Policy:
         return None
 
     def input(self, name: str, given: Json) -> Json:
-        """A caller's input, checked, with the operator's part added."""
+        """Check a caller's input, and add the operator's part."""
         allowed = self.open_fields(name)
         if allowed is None:
             return given | self.supplied(name)
@@ -129,28 +129,28 @@ class Policy:
                     f"Callers cannot set `{key}`. Leave it out; they can set {', '.join(allowed)}."
                 )
             raise DoggedlyError(f"The input of `{name}`: {unknown('key', one_line(key), allowed)}")
-        return given | self._places(name, given) | self.supplied(name)
+        return given | self._checked_sources(name, given) | self.supplied(name)
 
-    def _places(self, name: str, given: Json) -> Json:
+    def _checked_sources(self, name: str, given: Json) -> Json:
         if self.offers[name].agent.uses_repository:
             if "repo" not in given and len(self.repositories) > 1:
                 raise DoggedlyError("`repo` is missing. Name one of those that /api/agents lists.")
-            return {"repo": repository(given.get("repo", "."), self.repositories)}
+            return {"repo": allowed_repository(given.get("repo", "."), self.repositories)}
         if given.get("search") not in (None, self.search):
             raise Forbidden("That search service is not allowed. The operator chooses one with --search.")
         if "docs" not in given:
             return {}
         if not isinstance(given["docs"], list) or len(given["docs"]) > _MAX_DOCS:
             raise DoggedlyError(f"`docs` is a list of up to {_MAX_DOCS:,} files or folders.")
-        return {"docs": [document(path, self.folders) for path in given["docs"]]}
+        return {"docs": [allowed_document(path, self.folders) for path in given["docs"]]}
 
     def supplied(self, name: str) -> Json:
-        """The operator's part of an agent's input."""
+        """Return the operator's part of an agent's input."""
         flags = {"tools": list(self.tools), "approve": list(self.approve), "desk": str(self.desk)}
         return {key: flags[key] for key in flags if key in self.offers[name].agent.operator_inputs}
 
     def choices(self, model: str | None, budget: Budget | None) -> Json:
-        """A caller's model and budget, as settings."""
+        """Check a caller's model and budget, and return them as settings."""
         if model is not None and model not in self.model_choices:
             allowed = ", ".join(self.model_choices) or "none"
             raise Forbidden(f"That model is not allowed. Allowed: {allowed}. Add one with --allow-model.")
@@ -172,7 +172,7 @@ class Policy:
         )
 
     def check_reach(self, run: Run, settings: Json) -> None:
-        """A command-line run may reach further than callers can, and then takes no words of theirs."""
+        """Refuse a caller's words for a command-line run that reaches further than callers can."""
         try:
             name, offer = self.find(run.agent)
             if settings["sandbox"] == "none" != self.resolved.sandbox:
@@ -186,7 +186,7 @@ class Policy:
             ) from None
 
     def check_desk(self, run: Run) -> Agent:
-        """Staff answer and correct the tickets of this server's desk, wherever those were started."""
+        """Refuse another desk's run. Staff work on this desk's tickets, wherever those were started."""
         name, offer = self.find(run.agent)
         desk = run.input.get("desk")
         if "desk" in self.supplied(name) and not (
@@ -200,7 +200,7 @@ class Policy:
             raise Forbidden(why)
         assert agent.input
         chosen = {key: stored[key] for key in agent.open_inputs or () if key in stored}
-        chosen |= self._places(name, stored)
+        chosen |= self._checked_sources(name, stored)
         options = config.resolve(agent.configurable, self.settings, None).options
         here = parse(agent.input, options | chosen | self.supplied(name), "Its input").model_dump(mode="json")
         # Less than this server gives is harmless, but for tools that nobody would approve.
@@ -210,11 +210,8 @@ class Policy:
                 raise Forbidden(f"It has its own `{key}`.")
 
 
-# The operator's flags as a Policy. A mistake in them is found now, not by the first caller.
-
-
-def offers(registry: Registry, references: Sequence[str] = ()) -> dict[str, Offer]:
-    """The registered agents, and each `module:attribute` under its own name."""
+def offered_agents(registry: Registry, references: Sequence[str] = ()) -> dict[str, Offer]:
+    """List the registered agents, and each `module:attribute` under its own name."""
     found = {name: Offer(agent=registry.get(name), reference=name) for name in registry.names()}
     for reference in dict.fromkeys(references):
         agent = registry.get(reference)
@@ -227,7 +224,10 @@ def offers(registry: Registry, references: Sequence[str] = ()) -> dict[str, Offe
 
 
 async def checked_policy(policy: Policy) -> Policy:
-    """With its model settled, so that neither a repository's file nor a later search chooses another."""
+    """Check the operator's flags now, so that the first caller does not find a mistake in them.
+
+    It also fixes the model, so that neither a repository's file nor a later search chooses another.
+    """
     for name in (None, *policy.model_choices):
         role_models = RoleModels(policy.resolved.model_copy(update={"model": name}), {})
         role_models.check()

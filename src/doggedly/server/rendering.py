@@ -17,20 +17,20 @@ from doggedly.runtime.storage import runs, turns
 from doggedly.runtime.storage.backend import Sql
 from doggedly.runtime.storage.turns import Turn
 
-MAX_CHARS = 100_000
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+MAX_MARKDOWN_CHARS = 100_000
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _SAFE_LINKS = ("http://", "https://", "mailto:")
 
 Node = str | list[Any]
 """Text, or a list of a tag, its attributes and its children."""
 
-MAX_LINES = 10_000
-_MAX_LINE = 2000
+MAX_PATCH_LINES = 10_000
+_MAX_LINE_CHARS = 2000
 # Lexers are regular expressions, and some take quadratic time.
 _MAX_MARKED_CHARS = 200_000
 _MAX_MARKED_LINE = 400
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
-_NOTES = ("new file", "deleted file", "old mode", "new mode", "rename from", "Binary files")
+_FILE_NOTES = ("new file", "deleted file", "old mode", "new mode", "rename from", "Binary files")
 _MARKS = {
     token.Comment: "comment",
     token.String: "string",
@@ -44,15 +44,12 @@ _MARKS = {
 }
 
 
-# Markdown as a tree of plain elements, so that the page never handles markup.
-
-
-def tree(text: str) -> list[Node]:
-    """HTML stays text. An image becomes a link, since loading it would tell its host what was read."""
-    if len(text) > MAX_CHARS:
+def markdown_tree(text: str) -> list[Node]:
+    """Parse Markdown. HTML stays text, and an image becomes a link: loading it would tell its host."""
+    if len(text) > MAX_MARKDOWN_CHARS:
         return [["pre", {}, text]]
     try:
-        return _children(SyntaxTreeNode(_PARSER.parse(text)))
+        return _children(SyntaxTreeNode(_MARKDOWN.parse(text)))
     except RecursionError:
         return [["pre", {}, text]]
 
@@ -88,9 +85,6 @@ def _link(address: str, label: list[Node]) -> list[Node]:
     return [["a", attributes, *(label or [address])]]
 
 
-# A patch as files, lines and marked pieces of text, so that the page never handles markup.
-
-
 @dataclass
 class Line:
     kind: Literal["added", "removed", "same", "note"]
@@ -110,27 +104,28 @@ class File:
     """Lines past the limit."""
 
 
-def files(patch: str) -> list[File]:
-    found, lines, chars = [], MAX_LINES, _MAX_MARKED_CHARS
+def patch_files(patch: str) -> list[File]:
+    """Parse a patch into files, lines and highlighted pieces of text."""
+    found, lines, chars = [], MAX_PATCH_LINES, _MAX_MARKED_CHARS
     for section in re.split("^diff --git ", patch, flags=re.MULTILINE)[1:]:
-        file = _file(section.removesuffix("\n").split("\n"))
+        file = _parse_file(section.removesuffix("\n").split("\n"))
         file.left_out, file.lines = max(len(file.lines) - lines, 0), file.lines[:lines]
         lines -= len(file.lines)
         if len(section) <= chars:
             chars -= len(section)
-            _mark(file)
+            _highlight(file)
         found.append(file)
     return found
 
 
-def _file(rows: list[str]) -> File:
+def _parse_file(rows: list[str]) -> File:
     start = next((number for number, row in enumerate(rows) if _HUNK.match(row)), len(rows))
     file = File(_path(rows[:start] or [""]))
-    file.lines = [Line("note", [("", row)]) for row in rows[1:start] if row.startswith(_NOTES)]
+    file.lines = [Line("note", [("", row)]) for row in rows[1:start] if row.startswith(_FILE_NOTES)]
     old = new = 0
     for row in rows[start:]:
         text = row[1:].removesuffix("\r")
-        pieces = [("", text if len(text) <= _MAX_LINE else text[:_MAX_LINE] + " …")]
+        pieces = [("", text if len(text) <= _MAX_LINE_CHARS else text[:_MAX_LINE_CHARS] + " …")]
         if hunk := _HUNK.match(row):
             old, new = int(hunk[1]), int(hunk[2])
         if row.startswith("+"):
@@ -143,12 +138,12 @@ def _file(rows: list[str]) -> File:
             file.lines.append(Line("same", pieces, old, new))
             old, new = old + 1, new + 1
         else:
-            file.lines.append(Line("note", [("", row[:_MAX_LINE])]))
+            file.lines.append(Line("note", [("", row[:_MAX_LINE_CHARS])]))
     return file
 
 
 def _path(header: list[str]) -> str:
-    """The first row is `a/NAME b/NAME`, perhaps quoted. Only a rename makes its halves differ."""
+    """Read a file's name from the row `a/NAME b/NAME`, perhaps quoted. Only a rename's halves differ."""
     renamed = [row.removeprefix("rename to ") for row in header if row.startswith("rename to ")]
     name = renamed[0] if renamed else header[0][len(header[0]) // 2 + 1 :].replace("b/", "", 1)
     if name.startswith('"'):
@@ -157,8 +152,8 @@ def _path(header: list[str]) -> str:
     return name
 
 
-def _mark(file: File) -> None:
-    """Each side of each hunk is read as one text, so that a string of several lines is seen as one."""
+def _highlight(file: File) -> None:
+    """Highlight a file. Each side of each hunk is one text, so a string of several lines is seen as one."""
     try:
         lexer = get_lexer_for_filename(file.path)
     except ClassNotFound:
@@ -171,10 +166,10 @@ def _mark(file: File) -> None:
             hunks[-1].append(line)
     for hunk in hunks:
         for other in ("added", "removed"):
-            _mark_lines([line for line in hunk if line.kind != other], lexer)
+            _highlight_lines([line for line in hunk if line.kind != other], lexer)
 
 
-def _mark_lines(lines: list[Line], lexer: Any) -> None:
+def _highlight_lines(lines: list[Line], lexer: Any) -> None:
     texts = ["".join(text for _, text in line.pieces) for line in lines]
     marked: list[list[tuple[str, str]]] = [[]]
     for _, kind, value in lexer.get_tokens_unprocessed("\n".join(texts) + "\n"):
@@ -191,11 +186,8 @@ def _mark_lines(lines: list[Line], lexer: Any) -> None:
             line.pieces = pieces
 
 
-# A run's turns, each with what a person said and what came of it.
-
-
 def stored_turns(sql: Sql, run_id: str) -> list[Turn]:
-    """A fork shares its parent's turns up to the one in which it starts."""
+    """List a run's turns. A fork shares its parent's up to the one in which it starts."""
     stored = runs.get(sql, run_id)
     run = stored.run
     last = Turn(
@@ -210,11 +202,11 @@ def stored_turns(sql: Sql, run_id: str) -> list[Turn]:
     return [*(turn for number, turn in shared.items() if number < first.number), first, *later]
 
 
-def shown(turn: Turn, agent: Agent, run_input: Json) -> Json:
-    """`answer` is Markdown as a tree, for an agent that speaks."""
+def turn_json(turn: Turn, agent: Agent, run_input: Json) -> Json:
+    """Describe what a person said and what came of it. An agent that speaks has a Markdown `answer` tree."""
     by_staff = agent.helpdesk is not None and "staff" in turn.input
     main = next(iter(agent.open_inputs or run_input), "")
-    said = _words(turn.input if turn.number else turn.input.get(main) or run_input.get(main))
+    said = _first_text(turn.input if turn.number else turn.input.get(main) or run_input.get(main))
     answer = turn.output.get(agent.message) if agent.message else last_answer(turn.output)
     return {
         "number": turn.number,
@@ -222,15 +214,15 @@ def shown(turn: Turn, agent: Agent, run_input: Json) -> Json:
         "by_staff": by_staff,
         "status": turn.status,
         "reason": turn.reason,
-        "answer": tree(str(answer)) if answer and not by_staff else None,
+        "answer": markdown_tree(str(answer)) if answer and not by_staff else None,
         "output": turn.output if agent.message else {},
     }
 
 
-def _words(given: Any) -> str:
-    """The first text in an input, or the last of a list of messages."""
+def _first_text(given: Any) -> str:
+    """Return the first text in an input, or the last of a list of messages."""
     if isinstance(given, dict):
-        return _words(given.get("content")) or next(filter(None, map(_words, given.values())), "")
+        return _first_text(given.get("content")) or next(filter(None, map(_first_text, given.values())), "")
     if isinstance(given, list):
-        return _words(given[-1]) if given else ""
+        return _first_text(given[-1]) if given else ""
     return given if isinstance(given, str) else ""

@@ -32,7 +32,7 @@ agents_router = APIRouter(prefix="/api/agents", tags=["agents"])
 
 looking_router = APIRouter(prefix="/api/runs", tags=["looking"])
 
-_LAST_ID = 2**31 - 1
+_MAX_EVENT_ID = 2**31 - 1
 Task = Annotated[str | None, Query(max_length=300)]
 
 steering_router = APIRouter(prefix="/api/runs", tags=["steering"])
@@ -155,8 +155,8 @@ async def get_run(id: str, service: Served) -> AsciiJson:
 async def events(
     id: str,
     service: Served,
-    after: Annotated[int, Query(ge=0, le=_LAST_ID)] = 0,
-    last_event_id: Annotated[int, Header(ge=0, le=_LAST_ID)] = 0,
+    after: Annotated[int, Query(ge=0, le=_MAX_EVENT_ID)] = 0,
+    last_event_id: Annotated[int, Header(ge=0, le=_MAX_EVENT_ID)] = 0,
     follow: bool = True,
 ) -> EventSourceResponse:
     """Server-sent events, each one JSON. The stream ends when the run is no longer queued or running."""
@@ -195,7 +195,9 @@ async def calls(
 
 
 @looking_router.get("/{id}/tests/{event}", response_model=Json, openapi_extra=bodies.FOR_THE_PAGE)
-async def test_report(id: str, event: Annotated[int, Path(ge=1, le=_LAST_ID)], service: Served) -> AsciiJson:
+async def test_report(
+    id: str, event: Annotated[int, Path(ge=1, le=_MAX_EVENT_ID)], service: Served
+) -> AsciiJson:
     """The results and the log behind a `tests` event."""
     report = await service.client.test_report(id, event)
     if report is None:
@@ -236,10 +238,10 @@ async def diff(id: str, service: Served, task: Task = None) -> StreamingResponse
 async def highlighted_diff(id: str, service: Served, task: Task = None) -> AsciiJson:
     """The same change by file and line, with its syntax marked."""
     patch = await changes.diff(service.client, await service.client.get(id), task)
-    return AsciiJson([asdict(file) for file in await asyncio.to_thread(rendering.files, patch)])
+    return AsciiJson([asdict(file) for file in await asyncio.to_thread(rendering.patch_files, patch)])
 
 
-# Starting runs and steering them. Each answers at once with the run; the work goes on afterwards.
+# Starting runs and steering them.
 
 
 @steering_router.post(
@@ -310,7 +312,7 @@ async def turns(id: str, service: Served) -> AsciiJson:
     agent = service.policy.find(run.agent)[1].agent
     found = await service.client.backend.database.read(lambda sql: rendering.stored_turns(sql, id))
     return AsciiJson(
-        await asyncio.to_thread(lambda: [rendering.shown(each, agent, run.input) for each in found])
+        await asyncio.to_thread(lambda: [rendering.turn_json(each, agent, run.input) for each in found])
     )
 
 

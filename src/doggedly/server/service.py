@@ -24,7 +24,7 @@ MAX_QUEUED = 10_000
 
 
 class Service:
-    """The client must have no settings of its own: they would replace each caller's choices."""
+    """Carries out callers' requests. Its client must have no settings, which would replace theirs."""
 
     def __init__(self, client: InternalClient, policy: Policy, dispatcher: Dispatcher) -> None:
         self.client = client
@@ -35,16 +35,16 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        chores = [
-            asyncio.create_task(chore())
-            for chore in (self.sweeper.keep_sweeping, self.streams.keep_watching, self.client.keep_up)
+        tasks = [
+            asyncio.create_task(job())
+            for job in (self.sweeper.keep_sweeping, self.streams.keep_watching, self.client.keep_up)
         ]
         try:
             yield
         finally:
-            for chore in chores:
-                chore.cancel()
-            await asyncio.gather(*chores, return_exceptions=True)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
             if isinstance(self._dispatcher, LocalDispatcher):
                 await self._dispatcher.close()
 
@@ -55,7 +55,7 @@ class Service:
         settings = self.policy.settings | self.policy.choices(wanted.model, wanted.limits())
         if wanted.yes is not None:
             settings["yes"] = wanted.yes
-        return await self._carry_on(
+        return await self._dispatch_if_queued(
             await self.client.submit(offer.reference, checked, id=wanted.id, **settings)
         )
 
@@ -82,23 +82,23 @@ class Service:
         answered = await self.client.answer(
             run_id, approval_id, approve=verdict.approve, note=verdict.note, value=value
         )
-        return await self._carry_on(answered)
+        return await self._dispatch_if_queued(answered)
 
     async def _repeat(self, run: Run, approval_id: str, verdict: bodies.Verdict) -> Run:
-        """A question that is not open takes only the answer that it has, so none can slip in unchecked."""
+        """Accept a closed question's own answer again, and no other, so that none can slip in unchecked."""
         given = await self.client.answer_to(run.id, approval_id)
         if given is None:
             still_open = ", ".join(approval.id for approval in run.approvals) or "none"
             raise Conflict(f"`{run.id}` has no such open question. Open ones: {still_open}.")
         value = given.value if verdict.value is None else verdict.value
-        return await self._carry_on(
+        return await self._dispatch_if_queued(
             await self.client.answer(
                 run.id, approval_id, approve=verdict.approve, note=verdict.note, value=value
             )
         )
 
     async def _larger_budget(self, run: Run, approval: Approval, edited: Any) -> Json:
-        """An offer that is approved as it stands is cut to what the operator allows, if that is more."""
+        """Check a new limit. An unedited offer is cut to the operator's, if that still raises it."""
         ((limit, offered),) = approval.value.items()
         now = (await self.client.settings_of(run.id))[limit]
         if edited is None:
@@ -120,7 +120,7 @@ class Service:
         else:
             await self._check_reach(run)
         replied = await self.client.reply(run_id, message.text, staff=message.staff, row=message.row)
-        return await self._carry_on(replied)
+        return await self._dispatch_if_queued(replied)
 
     async def resume(self, run_id: str, choices: bodies.Choices) -> Run:
         settings = self.policy.choices(choices.model, choices.limits())
@@ -147,7 +147,7 @@ class Service:
         stored = await self.client.settings_of(run_id)
         settings: Json = {limit: self.policy.capped(limit, stored[limit]) for limit in LIMITS}
         settings |= self.policy.choices(wanted.model, wanted.limits())
-        return await self._carry_on(
+        return await self._dispatch_if_queued(
             await self.client.fork(run_id, at=wanted.at, id=wanted.id, hint=wanted.hint, **settings)
         )
 
@@ -158,9 +158,9 @@ class Service:
     async def _check_reach(self, run: Run) -> None:
         await asyncio.to_thread(self.policy.check_reach, run, await self.client.settings_of(run.id))
 
-    async def _carry_on(self, run: Run) -> Run:
+    async def _dispatch_if_queued(self, run: Run) -> Run:
         if run.status == "queued":
-            await self.client.backend.database.write(lambda sql: dispatch.make(sql, run.id))
+            await self.client.backend.database.write(lambda sql: dispatch.make_claim(sql, run.id))
             await self.sweeper.dispatch(run.id)
         return run
 

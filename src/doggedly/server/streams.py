@@ -26,7 +26,7 @@ class Streams:
             raise Overloaded(f"{MAX_STREAMS} event streams are open. Close one, or poll with follow=false.")
 
     async def events(self, run_id: str, after: int, *, follow: bool) -> AsyncIterator[Event]:
-        """With `follow`, it goes on while the run is queued or running."""
+        """Yield a run's events. With `follow`, it goes on while the run is queued or running."""
         self.open += 1
         try:
             while True:
@@ -36,11 +36,11 @@ class Streams:
                     after = event.id
                 if not active:
                     return
-                await self._news(run_id, after)
+                await self._wait_for_events(run_id, after)
         finally:
             self.open -= 1
 
-    async def _news(self, run_id: str, after: int) -> None:
+    async def _wait_for_events(self, run_id: str, after: int) -> None:
         woken = asyncio.Event()
         self._waiting[woken] = (run_id, after)
         try:

@@ -43,7 +43,7 @@ class Queue:
             raise _unusable(self._address, error) from None
 
     async def cancel(self, run_id: str) -> None:
-        """Take it off the queue. Cancel it in the database first: that is what stops its driver."""
+        """Take a run off the queue. Cancel it in the database first: that is what stops its driver."""
         try:
             await self._temporal.get_workflow_handle(workflow_id(run_id)).cancel(rpc_timeout=_TIMEOUT)
         except RPCError as error:
@@ -61,7 +61,7 @@ async def open_queue(address: str) -> AsyncIterator[Queue]:
 
 
 async def connect(address: str) -> Client:
-    """The namespace, TLS and API key come from Temporal's own TEMPORAL_* variables."""
+    """Connect to Temporal. The namespace, TLS and API key come from its own TEMPORAL_* variables."""
     if not re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}", address, re.ASCII):
         raise DoggedlyError(f"`{one_line(address)}` is not Temporal's address. Write it as HOST:PORT.")
     try:
@@ -78,7 +78,7 @@ async def connect(address: str) -> Client:
 
 @cache
 def _runtime() -> Runtime:
-    """By default it prints a warning on standard output for each task that a takeover made stale."""
+    """Make a runtime that logs only errors. The default prints a warning for each task lost to a takeover."""
     return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="ERROR")))
 
 

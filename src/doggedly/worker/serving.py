@@ -1,4 +1,4 @@
-"""A worker process."""
+"""A worker process, which takes runs from Temporal, drives them, and hands them back when it stops."""
 
 import asyncio
 import importlib
@@ -29,14 +29,11 @@ T = TypeVar("T")
 log = logging.getLogger("doggedly.worker")
 
 HEARTBEAT = timedelta(seconds=1)
-_ATTEMPTS = 10
+_MAX_ATTEMPTS = 10
 _FIRST_WAIT = timedelta(seconds=2)
 _LONGEST_WAIT = timedelta(minutes=2)
 
 _POLL_SECONDS = 0.1
-
-
-# The runs that one worker drives, and how it lets go of them.
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class _Drive:
 
 
 class ActiveRuns:
-    """Lives on the client's event loop. Temporal's thread reaches it through `call`."""
+    """The runs that this worker drives, on the client's event loop. Temporal's thread uses `call`."""
 
     def __init__(self, client: InternalClient, grace: float) -> None:
         self._client = client
@@ -59,7 +56,7 @@ class ActiveRuns:
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
     async def drive(self, run_id: str) -> Run | None:
-        """None if we let go of it before it had ended."""
+        """Drive a run and return it, or None if we let go of it before it had ended."""
         # Temporal can give us again a run that we still have. Its call in flight is worth waiting for.
         while earlier := self._drives.get(run_id):
             earlier.drain.set()
@@ -72,7 +69,7 @@ class ActiveRuns:
             run = await self._drive(run_id, drive.drain)
         except DoggedlyError as error:
             log.warning("%s: %s", run_id, error)
-            await self._explain(run_id, str(error))
+            await self._store_failure(run_id, str(error))
             raise
         finally:
             del self._drives[run_id]
@@ -101,8 +98,8 @@ class ActiveRuns:
         finally:
             stopping.cancel()
 
-    async def _explain(self, run_id: str, reason: str) -> None:
-        """Else a run that no worker can start would stay queued without a word."""
+    async def _store_failure(self, run_id: str, reason: str) -> None:
+        """Store why a run could not start. Otherwise it would stay queued without a word."""
 
         def note(sql: Sql) -> None:
             run = runs.lock(sql, run_id).run
@@ -127,16 +124,13 @@ class ActiveRuns:
             drive.drain.set()
 
 
-# The one activity: drive a run until it ends or waits.
-
-
 class Activities:
     def __init__(self, active: ActiveRuns) -> None:
         self.active = active
 
     @activity.defn(name=DRIVE)
     async def drive(self, run_id: str) -> bool:
-        """Returns whether another worker should go on with it at once."""
+        """Drive a run until it ends or waits. Returns whether another worker should go on at once."""
         await _confirm_ours()
         driving = self.active.call(self.active.drive(run_id))
         try:
@@ -174,12 +168,15 @@ def _stale() -> ApplicationError:
 
 
 def _try_later(run_id: str) -> ApplicationError:
-    """Without the reason, which can quote the user's code: Temporal holds nothing but ids."""
+    """Make the error that asks for a retry.
+
+    It omits the reason, which can quote the user's code. Temporal holds nothing but ids.
+    """
     attempt = activity.info().attempt
     return ApplicationError(
         f"The run was interrupted. `doggedly show {run_id}` says why.",
-        next_retry_delay=min(_FIRST_WAIT * 2 ** min(attempt - 1, _ATTEMPTS), _LONGEST_WAIT),
-        non_retryable=attempt >= _ATTEMPTS,
+        next_retry_delay=min(_FIRST_WAIT * 2 ** min(attempt - 1, _MAX_ATTEMPTS), _LONGEST_WAIT),
+        non_retryable=attempt >= _MAX_ATTEMPTS,
         category=ApplicationErrorCategory.BENIGN,
     )
 

@@ -20,19 +20,19 @@ _LONGEST = timedelta(days=365)
 
 @workflow.defn(name="doggedly-run", sandboxed=False)
 class RunWorkflow:
-    """Ends when the run ends or waits, so a waiting run costs nothing. An answer starts it again."""
+    """Has a run driven until it ends or waits, so waiting costs nothing. An answer starts it again."""
 
     def __init__(self) -> None:
         self._woken = False
 
     @workflow.signal
     def wake(self) -> None:
-        """Something changed, perhaps too late for the driver to see it."""
+        """Note that something changed, perhaps too late for the driver to see it."""
         self._woken = True
 
     @workflow.run
     async def run(self, run_id: str, begun: bool) -> None:
-        """A run that has `begun` goes ahead of the queue. A mere retry would join the end of it."""
+        """Drive the run. One that has `begun` goes ahead of the queue, where a retry would join its end."""
         self._woken = False
         try:
             again = await workflow.execute_activity(

@@ -42,7 +42,7 @@ def demo(replay: bool, options: Options) -> None:
     """Run the squad on a small sample project, with the model that it finds or else with stored replies."""
     require_git()
     settings = config.settings(options.settings)
-    chosen = asyncio.run(_without_a_model(settings, insist=replay))
+    chosen = asyncio.run(_replay_settings(settings, forced=replay))
 
     async def begin(client: InternalClient) -> Run:
         repo = _sample_repository(client.home / "demo")
@@ -52,9 +52,9 @@ def demo(replay: bool, options: Options) -> None:
     drive(replace(options, settings=options.settings | chosen | {"yes": True}), begin)
 
 
-async def _without_a_model(settings: Settings, *, insist: bool) -> Json:
-    """The settings for a replay, or none if a real model is at hand."""
-    if not insist:
+async def _replay_settings(settings: Settings, *, forced: bool) -> Json:
+    """Return the settings for a replay, or none if a real model is at hand and it is not `forced`."""
+    if not forced:
         with suppress(DoggedlyError):
             if settings.model or settings.base_url or await find_model(settings):
                 tell("A very small model may well fail at this. `doggedly demo --replay` needs no model.")
