@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 
 from doggedly.runtime.client.internal import InternalClient
-from doggedly.server import app, gate
+from doggedly.server import app, listening
 from doggedly.server.dispatch import LocalDispatcher
 from doggedly.server.policy import Policy, offered_agents
 from doggedly.server.service import Service
@@ -70,14 +70,14 @@ def serving(*agents, model=None, concurrency=8, dispatcher=None, host_names=(), 
             async with InternalClient(model=model, agents=agents) as client:
                 policy = Policy(offers=offered_agents(client.registry), **allowed)
                 service = Service(client, policy, dispatcher or LocalDispatcher(client, concurrency))
-                server = gate.web_server(app.make_app(service, token=TOKEN, host_names=host_names))
+                server = listening.web_server(app.make_app(service, token=TOKEN, host_names=host_names))
                 async with service.running():
                     started.set_result(server)
                     await server.serve([listener])
         except Exception as error:
             started.set_exception(error)
 
-    with gate.listen("127.0.0.1", 0) as listener, Caller(gate.address(listener)) as caller:
+    with listening.listen("127.0.0.1", 0) as listener, Caller(listening.address(listener)) as caller:
         thread = threading.Thread(target=asyncio.run, args=[serve(listener)])
         thread.start()
         server = started.result()

@@ -2,7 +2,7 @@ import pytest
 
 from doggedly.base.errors import DoggedlyError
 from doggedly.runtime.registry import Registry
-from doggedly.server import gate
+from doggedly.server import listening
 from doggedly.server.policy import Policy, checked_policy, offered_agents
 
 
@@ -40,7 +40,7 @@ def test_two_agents_cannot_share_a_name():
 
 
 def test_tokens(monkeypatch):
-    assert gate.choose_token("127.0.0.1") != gate.choose_token("127.0.0.1")
+    assert listening.choose_token("127.0.0.1") != listening.choose_token("127.0.0.1")
     monkeypatch.setenv("DOGGEDLY_TOKEN", "short")
     with pytest.raises(DoggedlyError, match="16 characters"):
-        gate.choose_token("0.0.0.0")
+        listening.choose_token("0.0.0.0")

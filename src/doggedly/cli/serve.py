@@ -65,13 +65,13 @@ def serve(
     given here, and their budget is the most that a caller can ask for.
     """
     try:
-        from doggedly.server import app, gate, service
+        from doggedly.server import app, gate, listening, service
         from doggedly.server.policy import Policy, checked_policy, offered_agents
     except ImportError:
         raise missing_extra("server", "`serve`") from None
     if temporal and not (options.db or home.database_url()):
         raise DoggedlyError("Workers share their runs through Postgres. Give --db URL with --temporal.")
-    token, made = gate.choose_token(host)
+    token, made = listening.choose_token(host)
     names = {gate.host_of(name if "//" in name else f"//{name}") for name in (*host_names, host)} - {""}
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
 
@@ -82,17 +82,17 @@ def serve(
             offers = offered_agents(client.registry, agents)
             policy = await checked_policy(Policy(offers=offers, settings=settings, **allowed))
             served = service.Service(client, policy, await _dispatcher(client, concurrency, temporal, stack))
-            server = gate.web_server(app.make_app(served, token=token, host_names=names))
+            server = listening.web_server(app.make_app(served, token=token, host_names=names))
             # uvicorn passes a signal on once it has stopped. By then we are leaving anyway.
             for number in _STOP_SIGNALS:
                 signal.signal(number, server.handle_exit)
             async with served.running():
-                _announce(gate.address(listener), token if made else None, policy, options)
+                _announce(listening.address(listener), token if made else None, policy, options)
                 if not gate.is_loopback(host):
                     tell("This is plain HTTP beyond loopback. Put a proxy with TLS in front of it.")
                 await server.serve([listener])
 
-    with gate.listen(host, port) as listener:
+    with listening.listen(host, port) as listener:
         asyncio.run(until_stopped(listener))
 
 

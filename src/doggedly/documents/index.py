@@ -17,7 +17,7 @@ import tenacity
 
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.home import private_database
-from doggedly.documents import extract
+from doggedly.documents import files
 from doggedly.documents.document import Document, Embedded, Entry, Indexed, Passage, SourceError, Unread
 from doggedly.documents.embedder import Embedder
 from doggedly.documents.passages import split
@@ -197,10 +197,10 @@ def _refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed
 
 
 def _changed(db: sqlite3.Connection, paths: Sequence[str], stop: threading.Event) -> Iterator[_File]:
-    for path, problem in extract.walk(paths):
+    for path, problem in files.walk(paths):
         if stop.is_set():
             return
-        location, stamp = extract.location(path), extract.stamp(path)
+        location, stamp = files.location(path), files.stamp(path)
         if not db.execute("INSERT OR IGNORE INTO seen VALUES (?)", [location]).rowcount:
             continue
         known = db.execute("SELECT stamp FROM documents WHERE location = ?", [location]).fetchone()
@@ -213,7 +213,7 @@ def _changed(db: sqlite3.Connection, paths: Sequence[str], stop: threading.Event
 def _read(path: Path, location: str, stamp: str) -> _File:
     """Read a file for the index. One that is stored without a stamp is tried again next time."""
     try:
-        found = extract.read(path)
+        found = files.read(path)
     except SourceError as error:
         return _File(location, "" if error.passing else stamp, str(error))
     except DoggedlyError as error:

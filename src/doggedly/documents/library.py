@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from doggedly.base.downloads import Log
 from doggedly.base.text import digest
-from doggedly.documents import embedder, index, web
+from doggedly.documents import embedder, index, web_search
 from doggedly.documents.document import (
     Access,
     Document,
@@ -39,7 +39,7 @@ class Library:
         self._log = log
         self._folder = folder
         self._fetcher = Fetcher(timeout=timeout)
-        self._search = web.WebSearch(timeout=timeout)
+        self._search = web_search.WebSearch(timeout=timeout)
         self._indexing = asyncio.Lock()
         self._fresh: set[Path] = set()
         self._model: embedder.Embedder | NoEmbeddings | None = None
@@ -50,7 +50,7 @@ class Library:
     def check(self, *, service: str | None, fetches: bool) -> None:
         """Raise DoggedlyError if a key, an address or an extra is missing. Nothing is sent."""
         if service:
-            web.credentials(service)
+            web_search.credentials(service)
         if service or fetches:
             require_module("protego", "Reading the web")
 

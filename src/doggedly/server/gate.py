@@ -1,19 +1,14 @@
-"""Listening, and who gets in: the right Host, no foreign Origin, and the token."""
+"""Who gets in: the right Host, no foreign Origin, and the token. Checked before any body is read."""
 
 import hmac
-import os
-import secrets
-import socket
 from collections.abc import Collection
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-import uvicorn
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from doggedly.base.errors import DoggedlyError
 from doggedly.base.text import one_line
 from doggedly.server.errors import problem
 
@@ -33,8 +28,6 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-
-_SHORTEST_PUBLIC_TOKEN = 16
 
 
 def is_loopback(host: str) -> bool:
@@ -87,54 +80,3 @@ class Gate:
             return None
         message = "Send the server's token as `Authorization: Bearer TOKEN`."
         return problem(401, message, {"WWW-Authenticate": "Bearer"})
-
-
-def choose_token(host: str) -> tuple[str, bool]:
-    """Return the token, and whether it was made here. It leaves the environment, which tools could read."""
-    token = os.environ.pop("DOGGEDLY_TOKEN", "").strip()
-    if not token:
-        return secrets.token_urlsafe(32), True
-    if not (token.isascii() and token.isprintable()):
-        raise DoggedlyError("DOGGEDLY_TOKEN must be printable ASCII. Unset it, and one is made.")
-    if len(token) < _SHORTEST_PUBLIC_TOKEN and not is_loopback(host):
-        raise DoggedlyError(
-            f"Beyond loopback, DOGGEDLY_TOKEN needs {_SHORTEST_PUBLIC_TOKEN} characters or more. "
-            "Make one with `openssl rand -hex 32`."
-        )
-    return token, False
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
-    except (OSError, UnicodeError, TypeError) as error:
-        number = getattr(error, "errno", None) or 0
-        why = os.strerror(number) if number > 0 else error
-        raise DoggedlyError(
-            f"Cannot listen on {host}, port {port}: {why}. Check --host, or take a free port with --port 0."
-        ) from None
-    # Connections inherit it. Without it a reply's body waits some 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def address(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def web_server(app: ASGIApp) -> uvicorn.Server:
-    config = uvicorn.Config(
-        app,
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_level="warning",
-        server_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=75,  # longer than clients and proxies keep a connection, so they close it first
-        timeout_graceful_shutdown=3,
-    )
-    return uvicorn.Server(config)

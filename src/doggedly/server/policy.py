@@ -13,7 +13,7 @@ from doggedly.base.errors import DoggedlyError
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, one_line
 from doggedly.base.validation import parse, unknown
-from doggedly.documents import web
+from doggedly.documents import web_search
 from doggedly.documents.document import SEARCH_SERVICES
 from doggedly.models.discovery import find_model
 from doggedly.runtime.agent import Agent
@@ -239,7 +239,7 @@ async def checked_policy(policy: Policy) -> Policy:
     if policy.search:
         if policy.search not in SEARCH_SERVICES:
             raise DoggedlyError(unknown("search service", policy.search, list(SEARCH_SERVICES)))
-        web.credentials(policy.search)
+        web_search.credentials(policy.search)
     model = next(iter(policy.model_choices), None)
     if model is None:
         # Without one it can still show runs.

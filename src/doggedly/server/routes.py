@@ -22,7 +22,7 @@ from doggedly.runtime.registry import graph_of
 from doggedly.runtime.run import Call, Run, Spend, Status, Step
 from doggedly.runtime.storage import effects, runs
 from doggedly.runtime.storage.backend import Sql
-from doggedly.server import bodies, rendering
+from doggedly.server import bodies, conversation, rendering
 from doggedly.server.bodies import FOR_THE_PAGE
 from doggedly.server.errors import AsciiJson, Missing
 from doggedly.server.policy import LIMITS, Policy
@@ -310,9 +310,9 @@ async def turns(id: str, service: Served) -> AsciiJson:
     """What a person said in each turn, and what came of it."""
     run = await service.client.get(id)
     agent = service.policy.find(run.agent)[1].agent
-    found = await service.client.backend.database.read(lambda sql: rendering.stored_turns(sql, id))
+    found = await service.client.backend.database.read(lambda sql: conversation.stored_turns(sql, id))
     return AsciiJson(
-        await asyncio.to_thread(lambda: [rendering.turn_json(each, agent, run.input) for each in found])
+        await asyncio.to_thread(lambda: [conversation.turn_json(each, agent, run.input) for each in found])
     )
 
 
