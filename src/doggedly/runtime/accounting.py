@@ -24,7 +24,7 @@ class Accounts:
         self._budget_tracker = budget_tracker
 
     async def charge_unfinished(self) -> None:
-        """Once, before any call: what earlier drives sent and never saw the end of."""
+        """Charge the calls that earlier drives sent and never saw end. Call it once, before any new call."""
         for entry in await self._database.read(lambda sql: ledger.pending(sql, self._run_id)):
             self._budget_tracker.charge(_tokens(entry), entry.cost)
 
@@ -48,7 +48,7 @@ class Accounts:
             model=info.name,
             prompt=request.prompt,
             shape=digest(shape),
-            reply=_stored(AIMessage("")),
+            reply=_message_json(AIMessage("")),
             finish="pending",
             input_tokens=held.input,
             output_tokens=held.output,
@@ -69,7 +69,7 @@ class Accounts:
         entry = replace(
             pending,
             key=key,
-            reply=_stored(reply.message),
+            reply=_message_json(reply.message),
             finish=reply.finish,
             input_tokens=reply.tokens.input,
             output_tokens=reply.tokens.output,
@@ -83,12 +83,12 @@ class Accounts:
         return _reply(entry)
 
     async def abandon(self, pending: ledger.Entry) -> None:
-        """The provider may bill it, and does not say for how much."""
+        """Count a call with no reply at its highest cost, as the provider may bill it an unknown amount."""
         entry = replace(pending, finish="abandoned")
         await self._close(pending, entry, f"abandoned, and counted at its limit of {_amounts(entry)}")
 
     async def discard(self, pending: ledger.Entry) -> None:
-        """It was refused, or never arrived."""
+        """Remove a call that the provider refused or never received."""
         await self._database.write(lambda sql: ledger.remove(sql, self._run_id, pending.key))
 
     async def notice(self, message: str) -> None:
@@ -109,7 +109,7 @@ def _amounts(entry: ledger.Entry) -> str:
     return f"{entry.input_tokens:,} tokens in, {entry.output_tokens:,} out"
 
 
-def _stored(message: AIMessage) -> Json:
+def _message_json(message: AIMessage) -> Json:
     def encode(value: object) -> object:
         return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
@@ -122,7 +122,7 @@ def _tokens(entry: ledger.Entry) -> Tokens:
 
 
 def _reply(entry: ledger.Entry) -> Reply:
-    """Fresh replies pass through here too, so that a replay sees exactly what the first pass saw."""
+    """Rebuild a reply from the ledger. Fresh ones are rebuilt too, so a replay sees exactly the same."""
     (message,) = messages_from_dict([entry.reply])
     assert isinstance(message, AIMessage) and entry.finish != "pending" and entry.finish != "abandoned"
     return Reply(message=message, finish=entry.finish, tokens=_tokens(entry))

@@ -1,9 +1,10 @@
-"""A graph, with what the runtime needs to know about it."""
+"""`Agent`, which describes a graph to the runtime, and the types with which an agent starts a replay."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -35,7 +36,7 @@ class Helpdesk:
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
-    """The graph's output is the run's `output`. A non-empty `failure` key in it makes the run `failed`."""
+    """Describes a graph, whose output is the run's `output`. A non-empty `failure` key fails the run."""
 
     name: str
     build: Callable[[], StateGraph[Any, Any, Any, Any]]
@@ -87,6 +88,11 @@ class Agent:
     """Raises DoggedlyError for a mistake in those, when the server starts."""
 
 
+def lazy_build(module: str) -> Callable[[], StateGraph[Any, Any, Any, Any]]:
+    """Make an agent's `build`, which imports `module` only when called, as LangGraph is slow to load."""
+    return lambda: import_module(module).build()
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReplayStart:
     request: Json
@@ -120,7 +126,7 @@ class RecordedRun:
         return str(self.folder or (recorded if recorded and Path(recorded).is_dir() else Path.cwd()))
 
     async def repository_with(self, commit: str, *, uncommitted: bool = False) -> Repository:
-        """The recorded repository or else this folder's. Only one that has the commit will do."""
+        """Open the recorded repository or else the current folder's, whichever has the commit."""
         for path in [self.folder] if self.folder else [self.request["repo"], Path.cwd()]:
             try:
                 repository = await self.open_repository(str(path))
@@ -138,8 +144,8 @@ class RecordedRun:
 
     def sandbox_risks(self) -> list[str]:
         """The ways in which the recorded input opens the sandbox further than the user's settings do."""
-        own = _listed(self.configured.get("variables"))
-        variables = [each for each in _listed(self.request.get("variables")) if each not in own]
+        own = _as_list(self.configured.get("variables"))
+        variables = [each for each in _as_list(self.request.get("variables")) if each not in own]
         return risks(
             self.request | {"variables": variables},
             setup="run, with the network,",
@@ -151,9 +157,9 @@ class RecordedRun:
 def risks(values: Json, **verbs: str) -> list[str]:
     """A line for each item under the keys that are given, starting with that key's verb."""
     return [
-        f"{verb} {one_line(item, 200)}" for key, verb in verbs.items() for item in _listed(values.get(key))
+        f"{verb} {one_line(item, 200)}" for key, verb in verbs.items() for item in _as_list(values.get(key))
     ]
 
 
-def _listed(value: str | list[str] | None) -> list[str]:
+def _as_list(value: str | list[str] | None) -> list[str]:
     return [item for item in (value if isinstance(value, list) else [value]) if item]

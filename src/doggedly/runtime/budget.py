@@ -36,7 +36,7 @@ def is_current_limit(approval: Approval, settings: Json) -> bool:
 
 
 class OverBudget(Exception):
-    """Carries the question that raises the limit. Parallel tasks ask the same one."""
+    """The budget is spent. It carries the question that raises the limit, which parallel tasks share."""
 
     def __init__(self, setting: str, limit: float, needed: float) -> None:
         larger = max(2 * limit, 2 * needed if needed > 2 * limit else 0, 0.01 if setting == "max_cost" else 1)
@@ -60,7 +60,7 @@ class OverBudget(Exception):
 
 
 class BudgetTracker:
-    """One process drives a run, so reservations can live in memory. What is spent is in the ledger."""
+    """Tracks a run's spending. Reservations are only in memory, since one process drives a run."""
 
     def __init__(self, settings: Settings, run: Run) -> None:
         self._settings = settings
@@ -104,7 +104,11 @@ class BudgetTracker:
         least_output: int | None = None,
         wait: bool = True,
     ) -> Reservation:
-        """Waits for calls in flight to return what they did not use; then tries down to `least_output`."""
+        """Reserve budget for a call, or raise OverBudget.
+
+        If there is no room, wait for calls in flight to return what they did not use, and then try shorter
+        outputs down to `least_output`.
+        """
         while True:
             cost = price(Tokens(input=prompt, cache_write=prompt, output=output))
             wanted = Reservation(input=prompt, output=output, cost=cost)

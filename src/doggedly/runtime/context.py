@@ -1,4 +1,4 @@
-"""The one way from a graph to the world."""
+"""`Context`, through which a node calls models, asks people, runs side effects and writes to the log."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ Prompt = str | Sequence[BaseMessage] | Conversation
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
-    """A node gets it as `runtime.context`.
+    """A node's access to models, people and side effects. A node gets it as `runtime.context`.
 
-    Nodes run at least once. A replay that asks the same things gets the same replies, answers and
-    effect results from storage, so build prompts and questions from state alone. Any method may pause
-    the run by raising LangGraph's GraphBubbleUp: let it pass.
+    Nodes run at least once. A replay that asks the same things gets the same replies, answers and effect
+    results from storage, so build prompts and questions from state alone. Any method may pause the run by
+    raising LangGraph's GraphBubbleUp: let it pass.
     """
 
     run_id: str
@@ -51,7 +51,7 @@ class Context:
         max_output: int | None = None,
         temperature: float | None = None,
     ) -> Reply:
-        """One model call. Check `finish` before using the reply. `tools` are as `bind_tools` takes them."""
+        """Call a model. Check `finish` before using the reply. `tools` are as `bind_tools` takes them."""
         return await self.services.gateway.call(
             role,
             await self._conversation(prompt, system),
@@ -73,7 +73,7 @@ class Context:
         tries: int = 3,
         max_output: int | None = None,
     ) -> M:
-        """A whole, valid `schema`. A bad reply, or a ValueError from `check`, is shown to the model.
+        """Ask a model for a valid `schema`. A bad reply, or a ValueError from `check`, is shown to it.
 
         Describe the fields in the prompt too: some servers use the schema only to constrain sampling.
         """

@@ -40,11 +40,10 @@ _MAX_STEPS = 100_000
 _HEARTBEAT = 0.5
 
 
-# Where a stored run goes on from.
-
-
 @dataclass(frozen=True, kw_only=True)
 class Position:
+    """The point from which a stored run continues."""
+
     graph: Any
     config: RunnableConfig
     stored: StoredRun
@@ -101,7 +100,7 @@ class Driver:
             await interrupts.convert(self.lease, saver, stored)
             entry = await position.entry()
             if started := await self.lease.database.write(partial(self._start, given=given)):
-                again = await self._pass(replace(position, stored=started), entry)
+                again = await self._run_once(replace(position, stored=started), entry)
             given = {}
 
     @property
@@ -130,7 +129,7 @@ class Driver:
         }
         return Position(graph=graph, config=settings, stored=stored)
 
-    async def _pass(self, position: Position, entry: Any) -> bool:
+    async def _run_once(self, position: Position, entry: Any) -> bool:
         stored = position.stored
         services = Services(
             stored.run,
@@ -147,33 +146,35 @@ class Driver:
         control = RunControl()
         working = asyncio.create_task(self._invoke(position, entry, services, control))
         result = outcome.STOPPED
-        draining = asyncio.create_task(self._pass_on_drain(control))
+        draining = asyncio.create_task(self._forward_drain(control))
         try:
             await self._watch(working, services, control)
             result = working.result() if working.done() else result
         finally:
             draining.cancel()
-            again = await asyncio.shield(self._leave(working, services, result))
+            again = await asyncio.shield(self._stop_and_store(working, services, result))
         return again
 
-    async def _pass_on_drain(self, control: RunControl) -> None:
+    async def _forward_drain(self, control: RunControl) -> None:
         await self.drain.wait()
         control.request_drain()
 
     async def _watch(self, working: asyncio.Task[Outcome], services: Services, control: RunControl) -> None:
-        """Keeps the clock, and returns early if another process cancels the run."""
+        """Record the time spent while the graph works. Return early if another process cancels the run."""
 
-        def beat(sql: Sql) -> bool:
+        def heartbeat(sql: Sql) -> bool:
             runs.update(sql, self.run_id, seconds=services.budget_tracker.seconds)
             return runs.status(sql, self.run_id) in ENDED
 
         while not (await asyncio.wait([working], timeout=_HEARTBEAT))[0]:
-            if await self.lease.database.write(beat):
+            if await self.lease.database.write(heartbeat):
                 return
             if services.budget_tracker.out_of_time():
                 control.request_drain()
 
-    async def _leave(self, working: asyncio.Task[Outcome], services: Services, result: Outcome) -> bool:
+    async def _stop_and_store(
+        self, working: asyncio.Task[Outcome], services: Services, result: Outcome
+    ) -> bool:
         working.cancel()
         await asyncio.gather(working, return_exceptions=True)
         await services.close()

@@ -1,4 +1,4 @@
-"""Every model call: the ledger first, then the budget, then the provider, with the only retries there are."""
+"""Makes every model call: it checks the ledger, reserves budget, and calls the provider with retries."""
 
 import asyncio
 import json
@@ -43,12 +43,11 @@ _LEAST_OUTPUT = 256
 _LEAST_OUTPUT_WHEN_THINKING = 16_000
 
 
-# When a failed request to a model is sent again, and after how long.
-
-
 def retrying(
     retries: int, seconds_left: Callable[[], float], report: Callable[[str], Awaitable[None]]
 ) -> AsyncRetrying:
+    """Build the policy that says when a failed request to a model is sent again, and after how long."""
+
     def wait(state: RetryCallState) -> float:
         error = _error(state)
         back_off = _BACK_OFF_WHEN_BUSY if error.busy else _BACK_OFF
@@ -166,7 +165,7 @@ class Gateway:
         return self._made[role, task] - 1
 
     async def _attempt(self, key: str, request: Request, info: ModelInfo, size: int) -> Reply:
-        """Each try needs room in the budget, because the last one may have been billed."""
+        """Reserve budget and send the request. Each try reserves anew, as the last may have been billed."""
         model = self._role_models.for_role(request.seat or request.role)
         thinks = info.thinks and request.effort != "none"
         least = _LEAST_OUTPUT_WHEN_THINKING if thinks else _LEAST_OUTPUT
@@ -180,7 +179,7 @@ class Gateway:
     async def _send(
         self, model: Model, key: str, request: Request, held: Reservation, info: ModelInfo
     ) -> Reply:
-        """Shielded: when another branch fails, this reply is still paid for, so it must reach the ledger."""
+        """Send a request, shielded so that its paid reply reaches the ledger even if another branch fails."""
         sending = self._send_and_record(model, key, request, held, info, checkpoint())
         with counted():
             task = asyncio.create_task(sending)

@@ -1,4 +1,4 @@
-"""Names for what a node does, which come out the same when the node is replayed."""
+"""Makes keys for a node's calls, questions and effects, which are the same when the node runs again."""
 
 import sys
 import threading
@@ -44,7 +44,7 @@ class IdempotencyKeys:
         self._lock = threading.Lock()
 
     def next(self, *content: Any, is_same: Callable[[str], bool] | None = None) -> str:
-        """`is_same` is for calls whose results must never be swapped: see `Caller`."""
+        """Return the next key for this content. Give `is_same` if results must never swap: see `Caller`."""
         name = digest([_position()[0], content])
         if not (scope := in_task()):
             with self._lock:
@@ -56,7 +56,7 @@ class IdempotencyKeys:
 
 
 def _callers_values(scope: Scope) -> str:
-    """A name for the data in the local variables of the user's function that has called us."""
+    """Hash the data in the local variables of the user's function that has called us."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     frame = next(each for each in frames if not each.f_globals.get("__name__", "").startswith("doggedly."))
     values = {} if setup.is_library(frame.f_code.co_filename) else frame.f_locals

@@ -1,4 +1,4 @@
-"""Turns a request into a stored run, or refuses it before any run exists."""
+"""Validates a request and stores it as a run, or amends the input of a run that is in its first step."""
 
 import json
 import re
@@ -44,7 +44,7 @@ def run_id(wanted: str | None, agent: str) -> str:
 
 
 def as_json(value: Any, what: str) -> Any:
-    """Plain, storable JSON within the limits."""
+    """Convert a value to plain, storable JSON, refusing one that is too large or too deep."""
     level = [value]
     for _ in range(MAX_INPUT_DEPTH):
         level = [item for each in level for item in _children(each)]
@@ -85,7 +85,7 @@ async def admit(
     database: Database,
     model_objects: Mapping[str, Any],
 ) -> Run:
-    """The same request under the same id gives the run that it made before."""
+    """Validate a request and store it as a queued run. Repeating it with the same id gives the same run."""
     new = Run(id=run_id(wanted_id, name), agent=name, status="queued")
     if not isinstance(request, dict):
         raise DoggedlyError('The input must be a JSON object, such as {"task": "…"}.')
@@ -96,7 +96,7 @@ async def admit(
     if agent.input:
         checked = parse(agent.input, checked, f"The input of `{name}`").model_dump(mode="json")
     fingerprint = _fingerprint(name, checked, context)
-    if wanted_id and (earlier := await database.read(lambda sql: _earlier(sql, new.id, fingerprint))):
+    if wanted_id and (earlier := await database.read(lambda sql: _existing_run(sql, new.id, fingerprint))):
         return earlier
     settings, notices = await _choose_model(agent, checked, resolved.settings)
     if name not in BUILT_IN:
@@ -121,13 +121,13 @@ async def admit(
                 events.add(sql, new.id, "notice", notice)
             for line in downloads:
                 events.add(sql, new.id, "download", line)
-        return _earlier(sql, new.id, fingerprint) or new
+        return _existing_run(sql, new.id, fingerprint) or new
 
     return await database.write(create)
 
 
 def _check_graph(agent: Agent, context: Json | None, about_the_model: list[str]) -> list[str]:
-    """Returns what to tell the user. A graph that calls models of its own does not use ours."""
+    """Check a user's graph and context, and return the notices, which apply only if it uses our model."""
     from doggedly.runtime.context import Context
     from doggedly.runtime.native import setup
 
@@ -142,7 +142,7 @@ def _fingerprint(name: str, checked: Json, context: Json | None) -> str:
     return digest([name, checked, context] if context else [name, checked])
 
 
-def _earlier(sql: Sql, wanted: str, fingerprint: str) -> Run | None:
+def _existing_run(sql: Sql, wanted: str, fingerprint: str) -> Run | None:
     try:
         stored = runs.get(sql, wanted)
     except UnknownRun:
@@ -182,7 +182,7 @@ async def _prepare(
     database: Database,
     model_objects: Mapping[str, Any],
 ) -> tuple[Json, list[str]]:
-    """The graph's input, and the log's lines about what was downloaded meanwhile."""
+    """Run the agent's `prepare`. Return the graph's input, and the log lines about what it downloaded."""
     if agent.prepare is None:
         return checked, []
     from doggedly.runtime.services import Services
@@ -194,11 +194,11 @@ async def _prepare(
         await services.close()
 
 
-# Changing how a run tests its repository, after that has stopped it in its first step.
-
-
 async def amend(lease: Lease, agent: Agent, run_id: str, given: Json) -> None:
-    """A list is added to, and anything else is replaced. The run then begins again, from the same commit."""
+    """Change how a run that stopped in its first step tests its repository.
+
+    A list is added to, and anything else is replaced. The run then begins again, from the same commit.
+    """
     stored = await lease.database.read(lambda sql: runs.get(sql, run_id))
     run = stored.run
     if not agent.input or not agent.uses_repository or not given.keys() <= set(agent.configurable):

@@ -1,4 +1,4 @@
-"""A run's dealings with people and the outside world: events, questions and effects."""
+"""Stores a run's events, its questions to people, and its side effects."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -31,7 +31,7 @@ def plain(value: Any) -> Any:
 
 
 def pause(reason: str, question: Question | None = None) -> NoReturn:
-    """An interrupt rather than an error, so that parallel branches finish what they are paying for."""
+    """Pause the run with an interrupt, not an error, so that parallel branches finish their paid calls."""
     value = {PAUSE: storable(reason), "question": question and asdict(question)}
     scope = SCOPE.get()
     interrupt = Interrupt(value, scope.task) if scope else Interrupt(value)
@@ -109,7 +109,7 @@ class Journal:
         return answer
 
     async def earlier_answer(self, question: str) -> Answer | None:
-        """The answer to the present step's question with this text, whose detail may vary by machine."""
+        """Find this step's answered question by its text alone, since its detail may vary by machine."""
         wanted = (checkpoint(), question)
         answered = await self._database.read(lambda sql: approvals.answered(sql, self._run_id))
         return next(

@@ -9,7 +9,7 @@ _LISTED = 5
 
 
 def mistakes(value: Any, schema: Json, *, skip: Collection[str] = ()) -> str:
-    """Empty for a value that fits. What is wrong inside the keys in `skip` is passed over."""
+    """Describe how a value breaks the schema, or return "". Mistakes under the keys in `skip` are ignored."""
     from jsonschema import Draft202012Validator, SchemaError
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -30,7 +30,7 @@ def mistakes(value: Any, schema: Json, *, skip: Collection[str] = ()) -> str:
 
 
 def _closed(schema: Json) -> Json:
-    """A key that the schema does not name is misspelt, unless it says that there may be others."""
+    """Forbid keys that the schema does not name, as likely misspellings, unless it allows others itself."""
 
     def close(node: Json) -> Json:
         return {"additionalProperties": False} | node if node.get("properties") else node

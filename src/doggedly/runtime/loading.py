@@ -15,13 +15,13 @@ from doggedly.base.text import digest
 
 
 def load(reference: str, folder: Path) -> Any:
-    """`folder` is searched too, as `python -m` searches the current one. `path/file.py:name` also works."""
+    """Import `module:attribute` or `path/file.py:name`, also searching `folder` as `python -m` would."""
     module, _, attribute = reference.rpartition(":")
     if not module or not attribute:
         raise DoggedlyError(f"`{reference}` does not name Python code. Write it as module:attribute.")
     file = Path(os.path.abspath(folder / module)) if module.endswith(".py") else None
     try:
-        _search(file.parent if file else folder)
+        _add_to_path(file.parent if file else folder)
         loaded = _import_file(file, folder) if file else importlib.import_module(module)
     except (Exception, SystemExit) as error:
         raise DoggedlyError(
@@ -35,7 +35,7 @@ def load(reference: str, folder: Path) -> Any:
         raise DoggedlyError(f"{where} has no `{attribute}`. Check the name after the colon.") from None
 
 
-def _search(folder: Path) -> None:
+def _add_to_path(folder: Path) -> None:
     if str(folder) not in sys.path:
         # Last, so that a stray file there cannot stand in for a library that we import later.
         sys.path.append(str(folder))
@@ -51,14 +51,14 @@ def _import_file(file: Path, folder: Path) -> ModuleType:
     names += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     for parent in file.parents:  # a package needs no __init__.py to import itself by name
         if any(name.partition(".")[0] == parent.name for name in names):
-            _search(parent.parent)
+            _add_to_path(parent.parent)
     top = file
     for level, parent in enumerate(file.parents[:-1], 1):
         if level > levels and not (parent / "__init__.py").exists():
             break
         top = parent
-    _search(top.parent)
-    _search(folder)
+    _add_to_path(top.parent)
+    _add_to_path(folder)
     top = top if levels else file
     name, *inner = file.with_name(file.stem).relative_to(top.parent).parts
     # The name may be that of a library, or of another graph's file in the same process.

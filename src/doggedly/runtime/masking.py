@@ -1,4 +1,4 @@
-"""Every message that a built-in agent shows to a model is masked here, before it is stored."""
+"""Prepares messages before they are stored: adds a fork's hint, and masks built-in agents' secrets."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -22,7 +22,7 @@ WHERE run_id = ? AND kind IN ('reply', 'answer') AND replace(message, ?, '') <> 
 
 
 class HintedRecords(Records):
-    """The hint stands just before the first reply that the fork adds to a conversation."""
+    """Records that put a fork's hint just before the first reply that the fork adds to a conversation."""
 
     def __init__(self, database: Database, hint: str | None) -> None:
         super().__init__(database)
@@ -49,7 +49,7 @@ class MaskedRecords(HintedRecords):
         self._by_shape = by_shape
 
     async def extend(self, head: str | None, messages: Sequence[BaseMessage]) -> Conversation:
-        """A model's own replies stay as they are: providers refuse a conversation in which they changed."""
+        """Mask and add messages. A model's own replies are not masked: providers refuse changed ones."""
         shown = [
             message
             if isinstance(message, AIMessage)
@@ -71,7 +71,7 @@ class MaskedRecords(HintedRecords):
         return map_text(lambda text: secrets.masked(text, mask=mask), content)
 
     def _said(self, sql: Sql, values: Collection[str]) -> set[str]:
-        """Those that the user or a model wrote, such as a test's made-up key. The work needs them."""
+        """Return the values that the user or a model wrote and the work needs, such as a test's key."""
         request, run_id = json.dumps(secrets.masked_input(self._run.input)), self._run.id
         return {
             value

@@ -17,14 +17,14 @@ _SECONDS = 20
 
 
 class _Undelivered(Exception):
-    """The message never holds the URL or the command, which may hold a secret."""
+    """A notification failed. The message leaves out the URL or the command, which may hold a secret."""
 
 
 async def deliver(backend: Backend, run_id: str, target: str | None = None) -> None:
-    """Send what a run owes, oldest first, to `target` or else to the run's own.
+    """Send a run's pending notifications, oldest first, to `target` or else to its `notify` setting.
 
-    A failure is logged and stops nothing but the later notifications. If another process is sending
-    already, it sends these too.
+    A failure is logged and stops nothing but the later notifications. If another process is sending already,
+    it sends these too.
     """
     oldest = partial(notifications.oldest, run_id=run_id)
     with suppress(RunBusy):
@@ -70,7 +70,7 @@ async def _post(url: str, notification: Notification) -> None:
 
 
 async def _pipe(command: str, notification: Notification) -> None:
-    """The run goes in on standard input, so that no ticket's text can become part of a command."""
+    """Run the command with the JSON on standard input, so that no ticket's text can become part of it."""
     process = await asyncio.create_subprocess_shell(
         command,
         cwd=notification.folder if os.path.isdir(notification.folder) else None,

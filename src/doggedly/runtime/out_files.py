@@ -12,7 +12,7 @@ from doggedly.base.errors import Broken, DoggedlyError
 
 
 def write_out(folder: Path, files: Mapping[str, bytes], *, overwrite: bool = False) -> list[str]:
-    """A file in the way is kept beside the new one, unless `overwrite`. Returns their names."""
+    """Write files to a folder. Back up any in the way, unless `overwrite`, and return the backups' names."""
     kept = []
     with _explained(folder, Broken, "resume."):
         for name, data in files.items():

@@ -21,7 +21,7 @@ from doggedly.runtime.storage.approvals import Question
 from doggedly.runtime.storage.backend import Sql
 from doggedly.runtime.storage.runs import StoredRun
 
-_REASONS = 3
+_MAX_REASONS = 3
 _OUR_MODULES = tuple(f"doggedly.{name}." for name in ("runtime", "models"))
 
 
@@ -62,13 +62,13 @@ def paused(raised: Sequence[Interrupt], gates: Sequence[Question] = ()) -> Outco
         if question:
             questions[question.approval.id] = question
     distinct = list(dict.fromkeys(reasons))
-    more = f" ({len(distinct) - _REASONS} more.)" if len(distinct) > _REASONS else ""
-    reason = " ".join(distinct[:_REASONS]) + more
+    more = f" ({len(distinct) - _MAX_REASONS} more.)" if len(distinct) > _MAX_REASONS else ""
+    reason = " ".join(distinct[:_MAX_REASONS]) + more
     return Outcome(status="waiting", reason=reason, questions=list(questions.values()))
 
 
 def raised(error: BaseException, *, built_in: bool) -> Outcome:
-    """A bug of ours must not cost the run: a mended version can resume it."""
+    """Turn an exception into an outcome. A bug of ours only interrupts, so a fixed version can resume."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if is_full(error):
@@ -91,12 +91,14 @@ def raised(error: BaseException, *, built_in: bool) -> Outcome:
 
 
 def store(sql: Sql, run_id: str, outcome: Outcome, seconds: float) -> bool:
-    """Returns whether the graph should go on at once, as when a question was answered meanwhile."""
+    """Store an outcome. Return whether to go on at once, as when a question was answered meanwhile."""
     stored = runs.lock(sql, run_id)
     if stored.run.status in ENDED:
         return False
     runs.update(sql, run_id, seconds=seconds)
-    if outcome.status == "running" or (outcome.status == "waiting" and _ask(sql, stored, outcome.questions)):
+    if outcome.status == "running" or (
+        outcome.status == "waiting" and _store_questions(sql, stored, outcome.questions)
+    ):
         return True
     ending: Json = {"status": outcome.status, "reason": outcome.reason and storable(outcome.reason)}
     ending |= {} if outcome.output is None else {"output": outcome.output}
@@ -108,7 +110,7 @@ def store(sql: Sql, run_id: str, outcome: Outcome, seconds: float) -> bool:
     return ending["status"] in ENDED and recorded.next_turn(sql, stored)
 
 
-def _ask(sql: Sql, stored: StoredRun, questions: list[Question]) -> bool:
+def _store_questions(sql: Sql, stored: StoredRun, questions: list[Question]) -> bool:
     run_id, settings = stored.run.id, stored.settings
     was_open = {approval.id for approval in approvals.open_ones(sql, run_id)}
     approvals.withdraw_all_but(sql, run_id, [question.approval.id for question in questions])

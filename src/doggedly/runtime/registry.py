@@ -41,7 +41,7 @@ class Registry:
         )
 
     def installed(self, name: str) -> Agent | None:
-        """For looking at a run, which never imports the `module:attribute` that made it."""
+        """Return the agent, or None for a `module:attribute`, which merely looking at a run never imports."""
         try:
             return None if ":" in name else self.get(name)
         except DoggedlyError:

@@ -31,7 +31,7 @@ class Budget:
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """`cost_usd` is None when any call's price is unknown."""
+    """The calls, tokens and dollars spent. `cost_usd` is None when any call's price is unknown."""
 
     calls: int = 0
     input_tokens: int = 0
@@ -68,7 +68,7 @@ class Handover:
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
-    """`value` is the person's edit of the question's value, or that value unchanged."""
+    """A person's answer. `value` is their edit of the question's value, or that value unchanged."""
 
     approved: bool
     note: str = ""
@@ -173,7 +173,7 @@ def branch_of(run_id: str) -> str:
 
 
 def limits_of(budget: Budget | None) -> Json:
-    """A budget as settings."""
+    """Convert a budget to the `max_` settings."""
     if budget is None:
         return {}
     limits = {"calls": budget.calls, "tokens": budget.tokens, "cost": budget.usd, "time": budget.seconds}

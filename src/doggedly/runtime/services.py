@@ -79,7 +79,7 @@ class Services:
             else HintedRecords(database, hint)
         )
         self.journal = self.journal_kind(
-            database, run.id, keys, yes=settings.yes, recording=recording, mask=self._for_the_log
+            database, run.id, keys, yes=settings.yes, recording=recording, mask=self._mask_for_log
         )
         self.gateway = Gateway(
             database=database,
@@ -98,16 +98,16 @@ class Services:
         return self._closing.is_set()
 
     def masked(self, ending: Outcome) -> Outcome:
-        """Without the secrets of the run's commands in its output, and without any in its reason."""
+        """Mask the secrets of the run's commands in an outcome's output, and every secret in its reason."""
         in_commands = Secrets(self._input, variables={})
         return replace(
             ending,
-            reason=ending.reason and self._for_the_log(ending.reason),
-            trace=self._for_the_log(ending.trace),
+            reason=ending.reason and self._mask_for_log(ending.reason),
+            trace=self._mask_for_log(ending.trace),
             output=map_text(in_commands.mask, ending.output),
         )
 
-    def _for_the_log(self, text: str) -> str:
+    def _mask_for_log(self, text: str) -> str:
         return self.secrets.mask_all(text) if self._by_shape else self.secrets.mask_keys(text)
 
     @cached_property
@@ -144,7 +144,7 @@ class Services:
         return self._repositories[path]
 
     async def _check_lease(self) -> None:
-        """Any transaction fails once the lease is lost."""
+        """Raise if the lease is lost, which makes any transaction fail."""
         await self.database.read(lambda _: None)
 
     async def write_out(

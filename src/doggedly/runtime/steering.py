@@ -15,7 +15,7 @@ from doggedly.runtime.storage.backend import Sql
 
 
 def check(agent: Agent, state: Json, approval: Approval, value: Any) -> None:
-    """`state` is the graph's, as it waits. What the person left alone is not held against them."""
+    """Validate a person's edit against the waiting graph's `state`. Unchanged keys are not checked."""
     shown = approval.value
     if isinstance(shown, dict) and not isinstance(value, dict):
         raise DoggedlyError("The edited value must be a JSON object, like the one that was shown.")
@@ -31,7 +31,7 @@ def check(agent: Agent, state: Json, approval: Approval, value: Any) -> None:
 
 
 def record(approval: Approval, answer: Answer) -> str:
-    """The question describes the value that was offered, so after an edit it would mislead."""
+    """Word an answer for the log. After an edit it shows the new value, as the question would mislead."""
     if answer.approved and answer.value != approval.value:
         edited = json.dumps(answer.value, ensure_ascii=False)
         return f"Approved, as edited by a person: {edited} {answer.note}".strip()
@@ -39,7 +39,7 @@ def record(approval: Approval, answer: Answer) -> str:
 
 
 def answer(sql: Sql, run_id: str, approval_id: str, given: Answer) -> None:
-    """The same answer twice changes nothing."""
+    """Store a person's answer and queue the run. The same answer twice changes nothing."""
     stored = runs.lock(sql, run_id)
     question = approvals.find(sql, run_id, approval_id)
     if question is None:
@@ -79,7 +79,7 @@ def _check_edit(approval: Approval, given: Answer) -> None:
 
 
 def reply(sql: Sql, run_id: str, agent: Agent, message: str, onto: str | None) -> None:
-    """The next turn of a run that has ended, or a hint for one that has not."""
+    """Store a message as the next turn of a run that has ended, or as a hint for one that has not."""
     stored = runs.lock(sql, run_id)
     run = stored.run
     if onto is not None and not (agent.delivers == "branch" and run.status in ENDED):
@@ -92,12 +92,12 @@ def reply(sql: Sql, run_id: str, agent: Agent, message: str, onto: str | None) -
         events.add(sql, run_id, "reply", message)
         runs.set_status(sql, run_id, "queued", turn=stored.turn + 1, turn_input=turn_input, output={})
     elif agent.reply:
-        raise Conflict(f"`{run_id}` is {run.status}, so it takes no reply now. {_what_is_possible(run)}")
+        raise Conflict(f"`{run_id}` is {run.status}, so it takes no reply now. {_suggest_command(run)}")
     else:
-        raise DoggedlyError(f"`{agent.name}` holds no conversation. {_what_is_possible(run)}")
+        raise DoggedlyError(f"`{agent.name}` holds no conversation. {_suggest_command(run)}")
 
 
-def _what_is_possible(run: Run) -> str:
+def _suggest_command(run: Run) -> str:
     if run.approvals:
         target = f"{run.id} --approval {run.approvals[0].id}"
         return f"Answer its question: doggedly approve {target} --note TEXT, or doggedly reject {target}"
@@ -109,7 +109,7 @@ def _what_is_possible(run: Run) -> str:
 
 
 def cancel(sql: Sql, run_id: str, note: str) -> None:
-    """Its driver, if it has one, sees the status at its next heartbeat and stops."""
+    """Cancel a run. Its driver, if it has one, sees the status at its next heartbeat and stops."""
     status = runs.lock(sql, run_id).run.status
     if status not in ENDED:
         runs.set_status(sql, run_id, "cancelled", note or "A person cancelled it.")
@@ -118,7 +118,7 @@ def cancel(sql: Sql, run_id: str, note: str) -> None:
 
 
 def answer_ticket(sql: Sql, run_id: str, turn_input: Json, message: str, row: int | None) -> None:
-    """The answer is a turn of the conversation, so that the model knows of it and an export holds it."""
+    """Store staff's answer as a turn of the conversation, so that the model and exports have it."""
     stored = runs.lock(sql, run_id)
     if stored.run.status not in ("succeeded", "failed"):
         raise Conflict(
@@ -129,7 +129,7 @@ def answer_ticket(sql: Sql, run_id: str, turn_input: Json, message: str, row: in
     if row is not None or stored.run.input.get("batch"):
         _check_open(sql, run_id, row)
     handovers.remove(sql, run_id, row)
-    events.add(sql, run_id, "staff", f"{_about(row)}{message}", data={"row": row})
+    events.add(sql, run_id, "staff", f"{_row_prefix(row)}{message}", data={"row": row})
     runs.set_status(sql, run_id, "queued", turn=stored.turn + 1, turn_input=turn_input, output={})
 
 
@@ -137,7 +137,7 @@ def close_ticket(sql: Sql, run_id: str, note: str, row: int | None) -> None:
     runs.lock(sql, run_id)
     _check_open(sql, run_id, row)
     handovers.remove(sql, run_id, row)
-    message = f"{_about(row)}Staff closed the ticket without an answer. {note}".strip()
+    message = f"{_row_prefix(row)}Staff closed the ticket without an answer. {note}".strip()
     events.add(sql, run_id, "closed", message, data={"row": row})
 
 
@@ -152,5 +152,5 @@ def _check_open(sql: Sql, run_id: str, row: int | None) -> None:
     raise Conflict(f"{which} is not waiting for staff. Somebody may have answered or closed it.")
 
 
-def _about(row: int | None) -> str:
+def _row_prefix(row: int | None) -> str:
     return f"Row {row:,}: " if row else ""

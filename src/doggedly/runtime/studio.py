@@ -59,7 +59,7 @@ class _StudioServices(Services):
 
 
 def _client() -> InternalClient:
-    """A home of its own: the command line could not resume a run whose checkpoints are the server's."""
+    """Open a client with its own home: the command line cannot resume runs that the server checkpoints."""
     return InternalClient(home=home.home() / "studio", db="")
 
 

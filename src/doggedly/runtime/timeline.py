@@ -49,7 +49,10 @@ async def fork(
     hint: str | None,
     classes: Collection[tuple[str, ...]],
 ) -> None:
-    """The run's row comes last, so that a fork cut short is no run at all. `classes` are the user's."""
+    """Store a run that starts from a step of `parent`.
+
+    Its row is written last, so that a fork cut short is no run at all. `classes` are the user's.
+    """
     points = await _up_to(for_own_graph(await backend.saver(), classes, "copy"), parent.run.id, number)
     async with backend.lease(run_id) as lease:
         taken = await lease.database.read(lambda sql: runs.exists(sql, run_id))
@@ -71,7 +74,7 @@ async def fork(
                 version=min(map(version_of, points)) if parent.run.agent in BUILT_IN else parent.version,
                 origin=origin,
                 request="",
-                input=_own_input(parent.run, run_id),
+                input=_fork_input(parent.run, run_id),
                 settings=settings.model_dump(),
                 turn=turn,
                 turn_input={},
@@ -87,8 +90,8 @@ async def fork(
         await lease.database.write(create)
 
 
-def _own_input(parent: Run, run_id: str) -> Json:
-    """The command line writes a report to the input's `out`, and must not write over the original's."""
+def _fork_input(parent: Run, run_id: str) -> Json:
+    """Return a fork's input, with another `out` so that its report does not overwrite the original's."""
     agent = Registry().installed(parent.agent)
     if not (agent and agent.render and parent.input.get("out")):
         return parent.input

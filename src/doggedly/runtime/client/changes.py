@@ -1,4 +1,4 @@
-"""The change to code that a run made."""
+"""Reads the code change that a run made, as a diff or a patch."""
 
 import os
 import re
@@ -16,34 +16,34 @@ from doggedly.runtime.run import Run
 
 
 async def diff(client: InternalClient, run: Run, task: str | None = None, *, repo: str | None = None) -> str:
-    """The accepted work, also of a run that has not ended. With `task`, that task's, accepted or not."""
+    """Return the diff of the accepted work, even of an unended run, or that of `task`, accepted or not."""
     if (patch := await _imported_patch(client, run, task, repo)) is not None:
         return patch
-    found = await _span(client, run, task, repo)
+    found = await _commit_range(client, run, task, repo)
     return await found[0].diff(*found[1:]) if found else ""
 
 
 async def write_patch(
     client: InternalClient, run: Run, task: str | None, write: Sink, *, repo: str | None = None
 ) -> bool:
-    """Write the same with every byte, for `git apply`. Returns whether there was anything to compare."""
+    """Write that diff byte for byte, for `git apply`. Return whether there was anything to compare."""
     if (patch := await _imported_patch(client, run, task, repo)) is not None:
         write(patch.encode())
         return bool(patch)
-    if found := await _span(client, run, task, repo):
+    if found := await _commit_range(client, run, task, repo):
         await found[0].write_patch(*found[1:], write)
     return bool(found)
 
 
 async def _imported_patch(client: InternalClient, run: Run, task: str | None, repo: str | None) -> str | None:
-    """The repository that an imported run names is never opened, but one that the user names is."""
+    """Return an imported run's patch. Only a repository that the user names is opened, never the run's."""
     if not delivers(run) or (patches := await client.imported(run.id, "patches")) is None:
         return None
     patch: str | None = patches["patch"] if task is None else patches["task_patches"].get(task)
     if patch is not None and repo is None:
         return patch
     made = run.as_accepted().output
-    span = made if task is None else _task(run, made, task)
+    span = made if task is None else _find_task(run, made, task)
     if repo is None:
         why = one_line(patches["patch_left_out"] or "Its release did not put patches in exports.", 300)
         raise DoggedlyError(
@@ -59,7 +59,7 @@ async def _imported_patch(client: InternalClient, run: Run, task: str | None, re
     return await repository.diff(base, commit)
 
 
-def _task(run: Run, made: Json, task: str) -> Json:
+def _find_task(run: Run, made: Json, task: str) -> Json:
     tasks: dict[str, Json] = {
         each["id"]: each for each in [*made.get("tasks", ()), *run.output.get("tasks", ())]
     }
@@ -68,7 +68,7 @@ def _task(run: Run, made: Json, task: str) -> Json:
     return tasks[task]
 
 
-async def _span(
+async def _commit_range(
     client: InternalClient, run: Run, task: str | None, repo: str | None
 ) -> tuple[Repository, str, str] | None:
     if not delivers(run):
@@ -76,7 +76,7 @@ async def _span(
             f"`{run.id}` is a run of {run.agent}, which changes no code. Try `doggedly show`."
         )
     made = run.as_accepted().output or await so_far(client, run)
-    span = made if task is None else _task(run, made, task)
+    span = made if task is None else _find_task(run, made, task)
     if not span.get("commit"):
         return None
     settings = Settings.model_validate(await client.settings_of(run.id))

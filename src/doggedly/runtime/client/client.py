@@ -1,4 +1,4 @@
-"""The public `Client`, and `run`, which drives one run from start to finish."""
+"""The public `Client`, the `run` shortcut, and the clean-up after a run stops."""
 
 from __future__ import annotations
 
@@ -36,15 +36,13 @@ if TYPE_CHECKING:
 log = logging.getLogger("doggedly")
 
 SECONDS = 2.0
-_TREE_SECONDS = 60
+_TIDY_SECONDS = 60
 _LONGEST_WAIT = 3600
 _AT_ONCE = 16
 
 
-# A caller's keyword arguments, as settings that can be stored and model objects that cannot.
-
-
 def split_models(arguments: Json) -> tuple[Json, Json]:
+    """Split keyword arguments into settings, which can be stored, and model objects, which cannot."""
     given = {key: value for key, value in arguments.items() if value is not None}
     config.check_keys(given)
     objects: Json = {}
@@ -64,9 +62,6 @@ def split_models(arguments: Json) -> tuple[Json, Json]:
     if isinstance(given.get("role_models"), Mapping):
         given["role_models"] = {role: name(model, role) for role, model in given["role_models"].items()}
     return given, objects
-
-
-# What is left to do when a run stops: sending its notifications, and removing its work trees.
 
 
 async def tidy(backend: Backend, home: Path, run_id: str) -> None:
@@ -109,12 +104,15 @@ def _offered_a_tree(sql: Sql, run_id: str) -> bool:
 
 
 async def keep_up(backend: Backend, home: Path) -> None:
-    """Do this for every run, until cancelled. Servers and workers make up for processes that died."""
+    """Send every run's pending notifications and remove ended runs' work trees, until cancelled.
+
+    Servers and workers do this to make up for processes that died.
+    """
     await asyncio.gather(_keep_notifying(backend), _keep_tidying(backend, home))
 
 
 async def _keep_notifying(backend: Backend) -> None:
-    """A run is passed over when first seen, so that the process which has the news gets to send it."""
+    """Retry pending notifications. A run is skipped when first seen, so its own process can send first."""
     waits: dict[str, tuple[float, float]] = {}
     while True:
         try:
@@ -132,24 +130,21 @@ async def _keep_notifying(backend: Backend) -> None:
 
 
 async def _keep_tidying(backend: Backend, home: Path) -> None:
-    """A run may have ended on another machine, or been cancelled from one."""
+    """Remove the work trees of ended runs, which another machine may have finished or cancelled."""
     from doggedly.git.folder import tree_owners
 
     while True:
         with suppress(DoggedlyError):
             for run_id in await asyncio.to_thread(tree_owners, home):
                 await tidy(backend, home, run_id)
-        await asyncio.sleep(_TREE_SECONDS)
-
-
-# The one door for the command line, HTTP and Python.
+        await asyncio.sleep(_TIDY_SECONDS)
 
 
 class Client(Reader):
-    """Use it as `async with Client(...) as client`.
+    """The client submits, drives and steers runs. Use it as `async with Client(...) as client`.
 
-    A model is `provider:name` or a LangChain chat model. `settings` are those of the settings file,
-    and act like flags: they also replace the stored ones of any run that this client drives.
+    A model is `provider:name` or a LangChain chat model. `settings` are those of the settings file, and act
+    like flags: they also replace the stored ones of any run that this client drives.
     """
 
     def __init__(
@@ -185,7 +180,7 @@ class Client(Reader):
             agent,
             input,
             wanted_id=id,
-            given=self._choices(budget, settings),
+            given=self._settings_given(budget, settings),
             context=intake.as_json(context, "The context"),
             home=self._home,
             database=self._backend.database,
@@ -194,7 +189,7 @@ class Client(Reader):
 
     async def work(self, run_id: str, *, budget: Budget | None = None, **settings: Any) -> Run:
         """Drive a run until it ends or waits. Also the way on after a crash, or with a larger budget."""
-        return await self._drive(run_id, self._choices(budget, settings), take_over=False)
+        return await self._drive(run_id, self._settings_given(budget, settings), take_over=False)
 
     async def answer(
         self, run_id: str, approval_id: str, *, approve: bool, note: str = "", value: Any = None
@@ -261,7 +256,7 @@ class Client(Reader):
         from doggedly.runtime.native import setup
 
         parent = await self._own(run_id)
-        chosen = config.replace(parent.settings, self._choices(budget, settings))
+        chosen = config.replace(parent.settings, self._settings_given(budget, settings))
         RoleModels(chosen, self._objects).check()
         new_id = intake.run_id(id, parent.run.agent)
         hint = intake.as_json(hint, "The hint")
@@ -278,7 +273,7 @@ class Client(Reader):
         return await self.get(await import_run(self._backend.database, Path(file).expanduser(), id))
 
     async def _own(self, run_id: str) -> StoredRun:
-        """An imported run names code, commands and paths that nobody here has chosen."""
+        """Load a run, refusing an imported one: nobody here chose its code, commands and paths."""
         if "imported" in (stored := await self._stored(run_id)).origin:
             raise Conflict(
                 f"`{run_id}` was imported, so it can only be read. `doggedly replay` executes its file."
@@ -315,7 +310,7 @@ class Client(Reader):
         await tidy(self._backend, self._home, run_id)
         return await self.get(run_id)
 
-    def _choices(self, budget: Budget | None, settings: Json) -> Json:
+    def _settings_given(self, budget: Budget | None, settings: Json) -> Json:
         given, objects = split_models(settings)
         if objects:
             raise DoggedlyError(
@@ -333,7 +328,7 @@ class Client(Reader):
         stored = await self._own(run_id)
         if stored.run.status in ENDED:
             if stored.settings.get("notify"):  # news that was never stored as a notification is owed too
-                await self._backend.database.write(lambda sql: runs.note_news(sql, run_id))
+                await self._backend.database.write(lambda sql: runs.notify_if_changed(sql, run_id))
             return await self._settled(run_id, given.get("notify"))
         from doggedly.runtime.driver import Driver
 
@@ -355,9 +350,6 @@ class Client(Reader):
         except Broken as broken:
             # The database itself failed, so this could not be stored.
             return replace(stored.run, status="interrupted", reason=str(broken))
-
-
-# One run from start to finish, for scripts and notebooks.
 
 
 def run(

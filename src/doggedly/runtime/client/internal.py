@@ -35,7 +35,7 @@ class InternalClient(Client):
         await self._own(run_id)
 
     async def imported(self, run_id: str, part: Literal["file", "patches"]) -> Json | None:
-        """A part of what an imported run came with. Any other run has none."""
+        """Return the `file` or the `patches` that an imported run came with, or None for any other run."""
         keys = (await self._stored(run_id)).origin.get("imported")
         return await self._backend.database.read(lambda sql: records.get(sql, keys[part])) if keys else None
 
@@ -57,7 +57,7 @@ class InternalClient(Client):
         await client.keep_up(self._backend, self._home)
 
     async def counts(self) -> dict[str, int]:
-        """Runs by stored status."""
+        """Count the runs by their stored status."""
         return await self._backend.database.read(runs.counts)
 
     async def totals(self) -> Usage:
@@ -78,7 +78,7 @@ class InternalClient(Client):
         return (checkpoints.path(last[0]), checkpoints.next_nodes(last[0])) if last else ([], [])
 
     async def calls_at(self, run_id: str, checkpoint: str) -> list[Call]:
-        """The calls of `moment`, found by the id that `call` events carry."""
+        """List the model calls made at a checkpoint, whose id `call` events carry."""
         from doggedly.runtime.timeline import call_of
 
         await self._stored(run_id)
@@ -98,7 +98,7 @@ class InternalClient(Client):
         return await self._backend.database.read(find)
 
     async def take_over(self, run_id: str, *, drain: asyncio.Event | None = None) -> Run:
-        """`work`, evicting a driver that is known to be dead or frozen.
+        """Drive a run as `work` does, evicting a driver that is known to be dead or frozen.
 
         Once `drain` is set, the run finishes its step and comes back as `queued`.
         """

@@ -1,4 +1,4 @@
-"""Freeing the home folder of what no unfinished run needs."""
+"""Deletes from the home folder what no unfinished run needs."""
 
 import asyncio
 import time
@@ -30,7 +30,7 @@ class Pruned:
 
 
 async def prune(client: InternalClient, *, days: float) -> Pruned:
-    """The work trees of ended runs go at once. What runs share goes after `days` without use."""
+    """Delete the work trees of ended runs, and the shared files that have been unused for `days`."""
     with disk_errors():
         private_folder(client.home)
         async with locks.hold(client.home / SCRATCH_LOCK, timeout=0) as alone:
@@ -40,30 +40,30 @@ async def prune(client: InternalClient, *, days: float) -> Pruned:
 async def _prune(client: InternalClient, days: float, *, scratch_in_use: bool) -> Pruned:
     home, owners = client.home, folder.tree_owners(client.home)
     scratch = [owner for owner in owners if owner.startswith(SCRATCH)]
-    ended, strangers = [], scratch_in_use
+    ended, has_foreign_runs = [], scratch_in_use
     for run_id in (owner for owner in owners if owner not in scratch):
         try:
             ended += [run_id] if (await client.get(run_id)).status in ENDED else []
         except UnknownRun:
-            strangers = True  # of another database that shares this home: we cannot know what it needs
-    needs = None if strangers else await client.backend.database.read(runs.unended_inputs)
+            has_foreign_runs = True  # of another database that shares this home: we cannot know what it needs
+    needs = None if has_foreign_runs else await client.backend.database.read(runs.unended_inputs)
 
     def sweep() -> Pruned:
         freed = sum(
             folder.remove_trees(home, run_id) for run_id in (ended if scratch_in_use else ended + scratch)
         )
         with disk_errors():
-            doomed = list(_unneeded(home, needs, time.time() - days * 86_400))
-            for path in doomed:
+            unneeded = list(_unneeded(home, needs, time.time() - days * 86_400))
+            for path in unneeded:
                 set_aside(path, home / path.relative_to(home).parts[0])
             freed += sum(empty_trash(home / folder) for folder in FOLDERS)
-        return Pruned(runs=ended, paths=[str(path.relative_to(home)) for path in doomed], bytes=freed)
+        return Pruned(runs=ended, paths=[str(path.relative_to(home)) for path in unneeded], bytes=freed)
 
     return await asyncio.to_thread(sweep)
 
 
 def _unneeded(home: Path, needs: list[Json] | None, since: float) -> Iterator[Path]:
-    """`needs` are the inputs of the runs that have not ended, or None if those are unknown."""
+    """Yield the paths to delete. `needs` are the inputs of unended runs, or None if those are unknown."""
 
     def unused(folder: str, inside: str = "") -> list[Path]:
         found = [path for ours in made(home, folder) for path in (ours.glob(inside) if inside else [ours])]

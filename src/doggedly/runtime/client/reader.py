@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from doggedly.base import home as folders
 from doggedly.base.errors import DoggedlyError
-from doggedly.base.home import all_made, is_open, restrict
+from doggedly.base.home import all_made, database_url, is_open, restrict
+from doggedly.base.home import home as default_home
 from doggedly.base.secrets import Secrets
 from doggedly.base.text import map_text, storable
 from doggedly.runtime.run import Event, Moment, Run, Spend, Status, Step
@@ -25,12 +25,12 @@ _POLL_SECONDS = 0.2
 
 class Reader:
     def __init__(self, *, home: str | os.PathLike[str] | None = None, db: str | None = None) -> None:
-        self._home = Path(home or folders.home()).expanduser().absolute()
+        self._home = Path(home or default_home()).expanduser().absolute()
         self._db = db
         self._open: Backend | None = None
 
     async def __aenter__(self) -> Self:
-        self._open = await open_backend(self._home, folders.database_url() if self._db is None else self._db)
+        self._open = await open_backend(self._home, database_url() if self._db is None else self._db)
         if is_open(self._home):
             await self._open.database.read(self._restrict)
         return self
@@ -50,7 +50,7 @@ class Reader:
         await backend.close()
 
     async def get(self, run_id: str) -> Run:
-        (run,) = await self._seen([(await self._stored(run_id)).run])
+        (run,) = await self._with_live_status([(await self._stored(run_id)).run])
         return run
 
     async def runs(
@@ -61,10 +61,10 @@ class Reader:
         limit: int = 50,
         needs_person: bool = False,
     ) -> list[Run]:
-        """Newest first. For the next page, pass the last run's id as `before`.
+        """List runs, newest first. For the next page, pass the last run's id as `before`.
 
-        With `needs_person`, those that wait, were interrupted or have handed a ticket over, by priority
-        and then the oldest first.
+        With `needs_person`, those that wait, were interrupted or have handed a ticket over, by priority and
+        then the oldest first.
         """
         if needs_person:
             return await self._queue(status, before, limit)
@@ -72,7 +72,7 @@ class Reader:
         found: list[Run] = []
         while len(found) < limit:
             page = await self._page(stored, before, limit)
-            found += [run for run in await self._seen(page) if status in (None, run.status)]
+            found += [run for run in await self._with_live_status(page) if status in (None, run.status)]
             if len(page) < limit:
                 break
             before = page[-1].id
@@ -137,8 +137,8 @@ class Reader:
     async def _events(self, run_id: str, after: int) -> list[Event]:
         return await self._backend.database.read(lambda sql: events.after(sql, run_id, after, _EVENT_PAGE))
 
-    async def _seen(self, found: list[Run]) -> list[Run]:
-        """A killed process cannot say that it died, but its lease is free."""
+    async def _with_live_status(self, found: list[Run]) -> list[Run]:
+        """Show a running run as interrupted if its lease is free, since a killed process cannot say so."""
         running = [run.id for run in found if run.status == "running"]
         free = set(running) - await self._backend.driven(running) if running else set()
         seen = []

@@ -37,7 +37,7 @@ def latest_result(client: InternalClient, run: Run) -> str:
 
 
 def last_answer(output: Json) -> str:
-    """What the model of a graph with `messages` said last, if that is how they end."""
+    """Return the text of the model's message at the end of the output's `messages`, if there is one."""
     match output:
         case {
             "messages": [*_, {"type": "ai", "content": content} | {"role": "assistant", "content": content}]

@@ -1,4 +1,7 @@
-"""An exported run: one JSON value without keys. `models.replay` also reads its `calls` and `models`."""
+"""Writes and reads an exported run: one JSON value, with secrets masked.
+
+`models.replay` also reads its `calls` and `models`.
+"""
 
 import json
 import math
@@ -31,7 +34,7 @@ from doggedly.runtime.storage.turns import earlier
 
 FORMAT = "doggedly-run"
 VERSION = 1
-# They change the path that a run takes, and can do no harm.
+# The settings that a replay takes from the file. They change the path of a run, and can do no harm.
 KEPT_SETTINGS = ("profile", "role_profiles", "mutants", "mutation_time", "coverage")
 
 _ALL = 2**31 - 1
@@ -39,7 +42,7 @@ _MASK = "[secret]"
 _RECORD_KEY = re.compile("[0-9a-f]{32}")
 
 
-# The exported file, as far as a replay reads it. `models.recordings` reads its `calls` and `models`.
+# The parts of the file that a replay reads.
 
 
 class ExportedRun(BaseModel):
@@ -138,12 +141,12 @@ def read_json(path: Path) -> Json:
 
 
 def _finite(text: str) -> float | None:
-    """Python reads NaN and infinity, which no JSON that we give out may hold."""
+    """Parse a float, turning NaN and infinity into None, since no JSON that we give out may hold them."""
     return number if math.isfinite(number := float(text)) else None
 
 
 def checked(kind: type[_Export], data: Json, path: Path) -> _Export:
-    """The export in today's form, whichever release wrote it."""
+    """Validate an export and convert it to today's format, whichever release wrote it."""
     what = f"The exported run {path}"
     try:
         parse(kind, data := storable_json(data), what)
@@ -156,7 +159,7 @@ def checked(kind: type[_Export], data: Json, path: Path) -> _Export:
         ) from None
 
 
-# Gathers a stored run into one JSON value, without keys.
+# Writing an export.
 
 
 async def export(backend: Backend, home: Path, stored: StoredRun, patches: Json) -> Json:
@@ -286,7 +289,7 @@ def _call(entry: ledger.Entry) -> Json:
 
 
 def _masked(data: Json, run: Run) -> Json:
-    """The run masked what it knew at the time. This also covers users' graphs, and tools' results."""
+    """Mask secrets in an export, including those of users' graphs and tools that the run did not know."""
     known = secrets.Secrets([run.input, data["turns"]], mask=lambda _: _MASK)
     found = {value for text in set(texts_in(data)) for value in secrets.find(text)}
     # In these, the name of a value is the key of an object.

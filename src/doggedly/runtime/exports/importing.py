@@ -71,7 +71,7 @@ class _Turn(BaseModel):
     output: Json
 
 
-class _Whole(Export):
+class _FullExport(Export):
     """The parts of an export that a replay has no use for, too."""
 
     run: _Run
@@ -87,36 +87,36 @@ class _Calls(BaseModel):
 async def import_run(database: Database, file: Path, wanted_id: str | None) -> str:
     """Return the new run's id. Unless one is wanted, that is the exported run's own if it is free."""
     data = read_json(file)
-    whole = checked(_Whole, data, file)
-    calls = parse(_Calls, {"calls": whole.calls}, f"The exported run {file}").calls
-    order = _parents_first(whole, calls, file)
-    _check_outputs(whole, file)
-    own = [whole.run.id] if intake.is_id(whole.run.id) and wanted_id is None else []
-    ids, run = [*own, intake.run_id(wanted_id, "import")], whole.run
+    full = checked(_FullExport, data, file)
+    calls = parse(_Calls, {"calls": full.calls}, f"The exported run {file}").calls
+    order = _parents_first(full, calls, file)
+    _check_outputs(full, file)
+    own = [full.run.id] if intake.is_id(full.run.id) and wanted_id is None else []
+    ids, run = [*own, intake.run_id(wanted_id, "import")], full.run
 
     def create(sql: Sql) -> str:
-        patches = whole.model_dump(include={"patch", "task_patches", "patch_left_out"})
+        patches = full.model_dump(include={"patch", "task_patches", "patch_left_out"})
         columns: Json = {
             "agent": run.agent,
-            "version": whole.agent_version,
+            "version": full.agent_version,
             "origin": {"imported": {"file": records.put(sql, data), "patches": records.put(sql, patches)}},
             "request": "",
             "input": run.input,
             "settings": Settings.model_validate({}).model_dump(),
-            "turn": len(whole.earlier_turns),
-            "turn_input": whole.turns[-1],
+            "turn": len(full.earlier_turns),
+            "turn_input": full.turns[-1],
         }
         if not (run_id := next((each for each in ids if runs.create(sql, id=each, **columns)), None)):
             raise Conflict(f"There is already a run `{wanted_id}`. Give the import another id.")
-        _fill(sql, run_id, whole, calls, order)
+        _store_history(sql, run_id, full, calls, order)
         events.add(sql, run_id, "notice", f"Imported {one_line(run.id)} from {file}. Nothing was executed.")
         return run_id
 
     return await database.write(create)
 
 
-def _parents_first(whole: _Whole, calls: list[_Call], file: Path) -> list[str]:
-    parents = {key: [each.parent] if each.parent else [] for key, each in whole.messages.items()}
+def _parents_first(full: _FullExport, calls: list[_Call], file: Path) -> list[str]:
+    parents = {key: [each.parent] if each.parent else [] for key, each in full.messages.items()}
     try:
         order = list(TopologicalSorter(parents).static_order())
     except CycleError:
@@ -126,28 +126,28 @@ def _parents_first(whole: _Whole, calls: list[_Call], file: Path) -> list[str]:
     return order
 
 
-def _check_outputs(whole: _Whole, file: Path) -> None:
-    """An output that its agent cannot word would break `show` later."""
-    agent = Registry().installed(whole.run.agent)
-    outputs = [whole.run.output, *(turn.output for turn in whole.earlier_turns)]
+def _check_outputs(full: _FullExport, file: Path) -> None:
+    """Refuse an output that its agent cannot present, which would break `show` later."""
+    agent = Registry().installed(full.run.agent)
+    outputs = [full.run.output, *(turn.output for turn in full.earlier_turns)]
     try:
         for output in filter(None, outputs):
             if agent and agent.present:
                 agent.present(output)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         raise DoggedlyError(
-            f"The `run.output` of {file} is not one of `{whole.run.agent}`. Export the run again, or upgrade "
+            f"The `run.output` of {file} is not one of `{full.run.agent}`. Export the run again, or upgrade "
             "doggedly if a newer one made the file."
         ) from None
 
 
-def _fill(sql: Sql, run_id: str, whole: _Whole, calls: list[_Call], order: list[str]) -> None:
+def _store_history(sql: Sql, run_id: str, full: _FullExport, calls: list[_Call], order: list[str]) -> None:
     # All runs share the messages, so each is named by its content here and not by the file.
     names: dict[str | None, str] = {None: "", "": ""}
     for key in order:
-        names[key] = records.put_message(sql, names[whole.messages[key].parent], whole.messages[key].message)
+        names[key] = records.put_message(sql, names[full.messages[key].parent], full.messages[key].message)
     steps: dict[Any, list[str]] = defaultdict(list)
-    for event in whole.events:
+    for event in full.events:
         events.add(sql, run_id, event.kind, event.message, task=event.task, data=event.data, at=event.time)
         if event.kind == "call":
             steps[str(event.data.get("role")), event.task].append(str(event.data.get("checkpoint")))
@@ -159,13 +159,13 @@ def _fill(sql: Sql, run_id: str, whole: _Whole, calls: list[_Call], order: list[
             "reply": call.message,
         }
         ledger.add(sql, run_id, ledger.Entry(key=str(number), checkpoint=step, shape=shape, **about))
-    for number, effect in enumerate(each for each in whole.effects if not each.call):
+    for number, effect in enumerate(each for each in full.effects if not each.call):
         effects.begin(sql, run_id, str(number), effect.name, effect.task)
         if effect.outcome:
             effects.finish(sql, run_id, str(number), dict(effect.outcome.items()))
-    for number, turn in enumerate(whole.earlier_turns):
+    for number, turn in enumerate(full.earlier_turns):
         turns.add(sql, run_id, turns.Turn(number=number, **turn.model_dump()))
-    run = whole.run
+    run = full.run
     ending: Json = {"status": run.status, "reason": run.reason}
     if run.status not in ENDED:  # or a server would drive it
         reason = f"It was {run.status} when it was exported. {run.reason or ''}".strip()

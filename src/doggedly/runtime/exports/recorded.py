@@ -1,4 +1,4 @@
-"""In a replay, the recording stands in for people and for the outside world.
+"""Gives a replay the recorded answers, side effects and turns, in place of people and the outside world.
 
 It is kept in the database, so a replay that is killed and resumed is still a replay.
 """
@@ -46,14 +46,14 @@ def answer(sql: Sql, stored: StoredRun, question: Question) -> bool:
 
 
 def _of_branch(sql: Sql, run_id: str, key: str, same: list[Json]) -> list[Json]:
-    """Of recorded calls with the same words, those left for this key's branch, if there were others too."""
+    """Return the unused recorded calls of this key's branch, if other branches made equal calls."""
     branch = (notes.get(sql, run_id, notes.source_key(key)) or {}).get("branch", [])
     own = [each for each in same if each.get("branch", []) == (branch if any(branch) else [])]
     return [] if own == same else own[notes.place(sql, run_id, digest(own), digest([key, own])) :]
 
 
 def cancelled(stored: StoredRun, ahead: int = 0) -> Json | None:
-    """If a replay's present turn was cancelled, how much of the recording had been used by then."""
+    """Return how much of the recording had been used when this turn was cancelled, or None if it was not."""
     found: Json | None = stored.origin.get("replay", {}).get("cancelled", {}).get(str(stored.turn + ahead))
     return found
 

@@ -1,4 +1,4 @@
-"""Turns an exported file into a new run, or refuses it before any run exists."""
+"""Exports a run with its patches, turns an exported file into a new run, and compares the two."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ from doggedly.runtime.run import ENDED, Run, branch_of
 from doggedly.runtime.storage import events, records, runs
 from doggedly.runtime.storage.backend import Database, Sql
 
-_LISTED = 20
+_MAX_RISKS_SHOWN = 20
 MAX_PATCH_CHARS = 5_000_000
 
 
@@ -80,7 +80,7 @@ async def admit(
 
 
 def _agent(export: Export, options: ReplayOptions, registry: Registry) -> tuple[Agent, Json]:
-    """With the run's `origin`."""
+    """Find the export's agent, and return it with the new run's `origin`."""
     name, folder = export.run.agent, None
     if name not in BUILT_IN or not registry.get(name).replay:
         _require_trust([f"run the agent {one_line(name)}"], options)
@@ -130,13 +130,13 @@ async def _start(
 
 def _require_trust(risks: list[str], options: ReplayOptions) -> None:
     if risks and not options.trust:
-        more = [f"and {len(risks) - _LISTED:,} more"] if len(risks) > _LISTED else []
-        lines = "".join(f"\n  {risk}" for risk in [*risks[:_LISTED], *more])
+        more = [f"and {len(risks) - _MAX_RISKS_SHOWN:,} more"] if len(risks) > _MAX_RISKS_SHOWN else []
+        lines = "".join(f"\n  {risk}" for risk in [*risks[:_MAX_RISKS_SHOWN], *more])
         raise DoggedlyError(f"Replaying {options.file} would:{lines}\nIf you trust the file, add --trust.")
 
 
 def _reply(agent: Agent, turn: Json) -> Json:
-    """Only the text is taken, so that a later turn cannot bring in what the first may not."""
+    """Rebuild a later turn's input from its text alone, so it cannot bring in what the first turn may not."""
     if agent.helpdesk and "staff" in turn:
         return agent.helpdesk.answer(str(turn["staff"]), turn["row"] and int(turn["row"]))
     if turn.get("onto"):
@@ -157,7 +157,7 @@ def _answers(export: Export, run_id: str) -> list[Json]:
 
 
 def _settings(own: Settings, export: Export, options: ReplayOptions) -> Settings:
-    """The user's sandbox and time limit. The file bounds the calls, and they cost nothing."""
+    """Build a replay's settings: the user's sandbox and time limit, and the file's calls, which are free."""
     recorded = {key: export.settings[key] for key in KEPT_SETTINGS if key in export.settings}
     recorded |= {"model": f"replay:{options.file}", "edit_format": export.edit_format}
     free = {"max_calls": len(export.calls) + 1, "max_tokens": 2**53}
@@ -166,11 +166,8 @@ def _settings(own: Settings, export: Export, options: ReplayOptions) -> Settings
     return parse(Settings, chosen, f"The settings in {options.file}")
 
 
-# Runs as files.
-
-
 async def export(client: InternalClient, run_id: str) -> Json:
-    """An imported run gives back the file that it came from."""
+    """Return a run as an export. An imported run gives back the file that it came from."""
     if original := await client.imported(run_id, "file"):
         return original
     stored = await client.backend.database.read(lambda sql: runs.get(sql, run_id))
@@ -178,7 +175,7 @@ async def export(client: InternalClient, run_id: str) -> Json:
 
 
 async def _patches(client: InternalClient, run: Run) -> Json:
-    """The run's patch comes first, and then each task's. One that does not fit is left out whole."""
+    """Collect the run's patch and then each task's. One that exceeds the size limit is left out whole."""
     if not changes.delivers(run):
         return {}
     found: dict[str | None, str] = {}

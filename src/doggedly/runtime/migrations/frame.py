@@ -1,4 +1,4 @@
-"""What an upgrade is given, and what it returns."""
+"""`Frame`, which an upgrade takes and returns to convert a stopped run."""
 
 from __future__ import annotations
 

@@ -48,7 +48,7 @@ async def convert(lease: Lease, saver: Any, stored: StoredRun) -> None:
 
 
 def _unfinished(point: CheckpointTuple) -> Iterator[_Task]:
-    """A write does not name its node, so each node of the step is tried. A wrong one has no questions."""
+    """Yield a step's unfinished tasks. Writes name no node, so try each: a wrong one has no questions."""
     values, writes = point.checkpoint["channel_values"], point.pending_writes or []
     finished = {task for task, key, _ in writes if key not in ("__interrupt__", "__resume__", "__error__")}
     delivered = {
@@ -105,7 +105,7 @@ def _id(task: _Task, position: int) -> str:
 
 
 def _askers(calls: list[Json], words: str) -> list[Json]:
-    """The only call whose own arguments are in the question, or else all of them."""
+    """Return the tool calls that may have asked: the only one whose arguments are in the question, or all."""
 
     def tokens(text: str) -> set[str]:
         return set(re.findall(r"\w+", text))

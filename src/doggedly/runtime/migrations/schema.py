@@ -72,7 +72,7 @@ MIGRATIONS: list[str | Callable[[Sql], None]] = [_FIRST, _DESK, _NOTIFICATIONS, 
 
 
 def migrate(sql: Sql) -> None:
-    """The caller holds a lock that keeps other processes from migrating."""
+    """Apply the migrations that are due. The caller holds a lock that keeps other processes out."""
     sql.execute("CREATE TABLE IF NOT EXISTS schema_version (version INTEGER PRIMARY KEY)")
     current = sql.execute("SELECT MAX(version) AS version FROM schema_version").fetchone()["version"] or 0
     if current > len(MIGRATIONS):

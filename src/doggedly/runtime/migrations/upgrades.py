@@ -51,7 +51,7 @@ def oldest_replayed(agent: str) -> int:
 
 
 async def upgrade(lease: Lease, stored: StoredRun) -> None:
-    """Each checkpoint is written with its new version, so an upgrade that was killed can be run again."""
+    """Upgrade a run's checkpoints. Each stores its new version, so a killed upgrade can be rerun."""
     run_id = stored.run.id
     latest = {checkpoints.namespace(each): each for each in await checkpoints.history(lease.saver, run_id)}
     begun = list((await lease.database.read(lambda sql: effects.listed(sql, run_id))).values())
@@ -94,7 +94,7 @@ def _frame(point: CheckpointTuple, inner: list[Frame], begun: list[Json]) -> Fra
 
 
 async def _drop_step(lease: Lease, run_id: str, point: CheckpointTuple, notice: str) -> None:
-    """An effect's key depends on its checkpoint, so under a new one the effect would run again."""
+    """Log that a step starts again. Refuse if it began an effect, which a new checkpoint would run again."""
     since = datetime.fromisoformat(point.checkpoint["ts"]).timestamp()
     if begun := await lease.database.read(lambda sql: effects.listed(sql, run_id, since)):
         raise Conflict(
@@ -106,7 +106,7 @@ async def _drop_step(lease: Lease, run_id: str, point: CheckpointTuple, notice: 
 
 
 async def _write(saver: BaseCheckpointSaver[Any], point: CheckpointTuple, frame: Frame, version: int) -> None:
-    """A step that goes on keeps its checkpoint's id, from which all its keys and subgraphs are named."""
+    """Save a frame. A continuing step keeps its checkpoint's id, which names its keys and subgraphs."""
     old: Any = point.checkpoint
     values = dict(frame.state)
     metadata: Any = {**point.metadata, "agent_version": version}

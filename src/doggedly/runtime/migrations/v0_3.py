@@ -89,7 +89,7 @@ def convert_export(data: Json) -> Json:
 
 
 def _input(agent: str, given: Json) -> Json:
-    """The new keys come last, because lists of runs show the first text of the input."""
+    """Add the new keys to a run's input. They come last, as lists of runs show the input's first text."""
     return given | _without(_NEW_INPUTS[agent], *given)
 
 
@@ -194,7 +194,7 @@ def upgrade_build(frame: Frame) -> Frame:
 
 
 def _fix_loop(old: Frame, new: Frame) -> Frame:
-    """A tester or coder of 0.1.0 starts again from its last commit, with today's tools."""
+    """Upgrade the fix loop. A tester or coder of 0.1.0 starts again from its last commit, with new tools."""
     if "job" not in old.state or old.state["job"].get("version", 1) > 1:
         return new
     began = f"doggedly 0.1.0 began the task `{old.state['job']['name']}`"
@@ -213,7 +213,7 @@ def _fix_loop(old: Frame, new: Frame) -> Frame:
 
 
 def upgrade_triage(frame: Frame) -> Frame:
-    """A ticket is never started again, because its tools have effects."""
+    """Upgrade a run of `triage`. A ticket is never started again, because its tools have effects."""
     new = frame.converted(lambda values: _values("triage", values))
     # A true reply that the checks held back would make the model call the tool again.
     worked = {each["name"].partition("(")[0] for each in frame.effects if "result" in (each["outcome"] or ())}

@@ -26,7 +26,7 @@ _MODEL_PATH = re.compile("/(completions|responses|messages|embeddings)$")
 
 
 class Kind:
-    """The methods get the arguments of the wrapped call. A stream has `joined` in place of `reply`."""
+    """Adapts one kind of call. Methods get the call's arguments. Streams use `joined`, not `reply`."""
 
     def asked(self, *args: Any, **options: Any) -> Asked | None:
         raise NotImplementedError
@@ -48,14 +48,14 @@ class Kind:
         return False
 
     def begun(self, chunks: list[Any]) -> BaseMessage:
-        """A stream that its reader has left. Its chunks are kept apart, so the reader stops there again."""
+        """Store a stream that its reader left early as separate chunks, so that it stops there again."""
         return AIMessage("".join(map(self.text, chunks)), additional_kwargs={_CHUNKS: plain(chunks)})
 
     def text(self, chunk: Any) -> str:
         return str(getattr(chunk, "text", chunk))
 
     def chunk(self, stored: Any, options: Json) -> Any:
-        """One of those chunks, restored."""
+        """Restore one of the chunks that `begun` stored."""
         return AIMessageChunk(**stored) if isinstance(stored, dict) else stored
 
     def replayed(self, reply: AIMessage, args: Any, options: Json) -> Iterable[Any]:
@@ -111,7 +111,7 @@ class ChatStream(Kind):
 
 
 class ChatEvents(Kind):
-    """`stream_events(version="v3")`."""
+    """A call of a chat model's `stream_events(version="v3")`."""
 
     def asked(self, chat: Any, /, messages: Any, *, run_manager: Any, stream: Any, **options: Any) -> Asked:
         return _asked(chat, messages, options)

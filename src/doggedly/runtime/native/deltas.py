@@ -28,15 +28,15 @@ class Recorder:
             if isinstance(channel, DeltaChannel) and channel.is_available():
                 base, old = self._last.get(key, (None, ""))
                 new = json.dumps(plain(channel.get()))
-                head = _shared(old, new)
-                tail = _shared(old[head:][::-1], new[head:][::-1])
+                head = _common_prefix_length(old, new)
+                tail = _common_prefix_length(old[head:][::-1], new[head:][::-1])
                 changes[key] = [base, head, new[head : len(new) - tail], tail]
                 self._last[key] = checkpoint, new
         if changes:
             self._run.write(lambda sql: notes.put(sql, self._run.run_id, f"deltas:{checkpoint}", changes))
 
 
-def _shared(old: str, new: str) -> int:
+def _common_prefix_length(old: str, new: str) -> int:
     return bisect_left(
         range(min(len(old), len(new))), True, key=lambda size: not new.startswith(old[: size + 1])
     )

@@ -1,4 +1,4 @@
-"""`interrupt_before` and `interrupt_after`, as questions.
+"""Turns `interrupt_before` and `interrupt_after`, called gates here, into questions for a person.
 
 LangGraph stops at such a gate without a word, and passes it on any resume. So the gates are taken from it,
 and checked before each step of every graph and subgraph: a run that was killed at one has not been approved.

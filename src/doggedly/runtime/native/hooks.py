@@ -30,7 +30,7 @@ _COUNTED: ContextVar[bool] = ContextVar("counted", default=False)
 
 @contextmanager
 def counted() -> Iterator[None]:
-    """For a call that is counted already."""
+    """Keep the meter from counting the calls made inside, which are counted already."""
     token = _COUNTED.set(True)
     try:
         yield
@@ -96,8 +96,8 @@ def _meter() -> Meter | None:
     return scope.run.meter if scope and not scope.run.finished and not _COUNTED.get() else None
 
 
-def _asked(kind: Kind, args: Any, options: Any) -> tuple[Meter, Asked] | None:
-    """None for a call that is no run's to count."""
+def _meter_and_request(kind: Kind, args: Any, options: Any) -> tuple[Meter, Asked] | None:
+    """Return the meter and the request for a call, or None if no run should count it."""
     untraced = None
     if RUNNING and not _COUNTED.get() and is_untraced():
         with suppress(Exception):  # the call may be none of our business
@@ -115,7 +115,7 @@ def _asked(kind: Kind, args: Any, options: Any) -> tuple[Meter, Asked] | None:
 
 
 def _call(kind: Kind, original: Any, /, *args: Any, **options: Any) -> Any:
-    if not (found := _asked(kind, args, options)):
+    if not (found := _meter_and_request(kind, args, options)):
         return original(*args, **options)
     meter, asked = found
     call = wait_for(meter.open(asked, may_wait=not _in_loop()))
@@ -133,7 +133,7 @@ def _call(kind: Kind, original: Any, /, *args: Any, **options: Any) -> Any:
 
 
 async def _acall(kind: Kind, original: Any, /, *args: Any, **options: Any) -> Any:
-    if not (found := _asked(kind, args, options)):
+    if not (found := _meter_and_request(kind, args, options)):
         return await original(*args, **options)
     meter, asked = found
     call = await meter.open(asked)
@@ -152,7 +152,7 @@ async def _acall(kind: Kind, original: Any, /, *args: Any, **options: Any) -> An
 
 def _stream(kind: Kind, original: Any, /, *args: Any, **options: Any) -> Iterator[Any]:
     chunks = original(*args, **options)
-    if not (found := _asked(kind, args, options)):
+    if not (found := _meter_and_request(kind, args, options)):
         yield from chunks
         return
     meter, asked = found
@@ -185,7 +185,7 @@ def _stream(kind: Kind, original: Any, /, *args: Any, **options: Any) -> Iterato
 
 async def _astream(kind: Kind, original: Any, /, *args: Any, **options: Any) -> AsyncIterator[Any]:
     async with aclosing(original(*args, **options)) as chunks:
-        if not (found := _asked(kind, args, options)):
+        if not (found := _meter_and_request(kind, args, options)):
             async for chunk in chunks:
                 yield chunk
             return
@@ -234,7 +234,7 @@ def _combined(results: list[LLMResult]) -> LLMResult:
 
 
 def _in_loop() -> bool:
-    """A blocking call in an async node stops the run's event loop, so nothing there can make room for it."""
+    """Tell whether this thread runs an event loop. A blocking call stops it, so cannot wait for budget."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

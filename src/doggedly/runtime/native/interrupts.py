@@ -1,4 +1,4 @@
-"""A graph's own `interrupt`, as a question for a person, and their answer as what `interrupt` returns.
+"""Converts a graph's `interrupt` into a question for a person, and their answer into its return value.
 
 LangChain's HumanInTheLoopMiddleware has two forms of its own: for all the calls of a reply, and for each.
 """
@@ -19,7 +19,7 @@ KIND = "interrupt"
 
 
 class UnusableAnswer(Exception):
-    """The graph would raise on it, so the question is asked again."""
+    """The graph would raise on this answer, so the question is asked again."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def question(interrupt: Interrupt) -> Question:
 
 
 def _sorted_sets(value: Any) -> Any:
-    """A set has another order in each process, and the question must have the same words."""
+    """Sort the sets in a value, whose order varies by process, so that the question's text stays the same."""
     if isinstance(value, dict):
         return {key: _sorted_sets(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -75,7 +75,7 @@ def _actions(value: Any) -> list[_Action]:
 
 
 def _about_actions(id: str, actions: list[_Action]) -> Approval:
-    """What may be edited is one call's arguments, or a list of them."""
+    """Build the question for tool calls. Its editable value is one call's arguments, or a list of them."""
     calls = [f"{each.name}({one_line(json.dumps(each.args, ensure_ascii=False), 160)})" for each in actions]
     details = [
         f"{each.description}\n{json.dumps(each.args, indent=2, ensure_ascii=False)}" for each in actions

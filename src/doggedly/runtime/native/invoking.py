@@ -81,7 +81,7 @@ def _open_calls(messages: list[Any]) -> list[Any]:
 
 
 def _result(call: Json, ran: list[Json], graph: Any) -> ToolMessage:
-    """A node that calls a tool itself may pass only the arguments, without the call's id."""
+    """Build the result of an unanswered tool call. A call that a node made itself may have had no id."""
     bare = {"name": call["name"], "id": None, "arguments": call["args"]}
     note = next((note for note in ran if note["call"]["id"] == call["id"] or note["call"] == bare), None)
     text, status = "The turn was stopped, and no run of this call is on record.", "error"
@@ -97,13 +97,13 @@ def _result(call: Json, ran: list[Json], graph: Any) -> ToolMessage:
 
 @functools.cache
 def _install() -> None:
-    """Outside a run of a user's graph, every wrapper only calls what it wraps."""
+    """Wrap LangChain and LangGraph. Outside a run of a user's graph, each wrapper only calls the original."""
     for module in (threads, tasks, tools, questions, volatile, stores, hooks):
         module.install()
 
 
 async def invoke(graph_invoke: Any, entry: Any, position: Position, services: Services) -> Outcome:
-    """The graph gets its own context if it has one. Older graphs read that from `configurable`."""
+    """Invoke a user's graph with its own context, if any. Older graphs read that from `configurable`."""
     _install()
     warnings.filterwarnings("ignore", _CONTEXT_WARNING, UserWarning)
     if entry is not None:

@@ -1,4 +1,4 @@
-"""The ledger and the budget for a call that a user's node makes with a model of its own.
+"""Stores and budgets the calls that a user's node makes with a model of its own.
 
 The request goes out as the user wrote it: it is not shortened, retried or normalised.
 """
@@ -72,7 +72,7 @@ class _Sent:
 
 @dataclass(frozen=True)
 class MeteredCall:
-    """Either the reply is `stored`, or the caller sends the request and then calls `finish` or `fail`."""
+    """A call whose reply is either `stored`, or which the caller sends and then must `finish` or `fail`."""
 
     services: Services
     sent: _Sent | None = None
@@ -80,7 +80,7 @@ class MeteredCall:
     key: str = ""
 
     async def read_past_its_end(self) -> NoReturn:
-        """The node reads more of a stream than it did before, so it must start again with a new reply."""
+        """Restart the node with a new reply, because it reads more of a stream than was stored."""
         scope, services = SCOPE.get(), self.services
         assert scope
         if (services.context.settings.model or "").startswith("replay:"):
@@ -186,7 +186,7 @@ class Meter:
 
     @contextmanager
     def handing_out(self, call: MeteredCall, so_far: Callable[[], BaseMessage]) -> Iterator[None]:
-        """Surrounds the yield of a chunk. If the node asks for no more, what it has read is stored."""
+        """Wrap the yield of a chunk. If the node asks for no more, what it has read is stored."""
         self._streams[id(call)] = call, so_far
         try:
             yield
@@ -202,7 +202,7 @@ class Meter:
         self._streams.pop(id(call), None)
 
     async def end_streams(self) -> None:
-        """Python closes a stream that a node has left only when it is collected, which may be too late."""
+        """Store the streams that nodes left, which Python's collector might close too late."""
         for key in list(self._streams):
             await self._end_stream(key)
 
@@ -211,7 +211,7 @@ class Meter:
             await stream[0].finish(stream[1]())
 
     def why_failed(self, error: Exception) -> str | None:
-        """If it is the error of a request to a model, and not of the graph's own code."""
+        """Return the reason if this error came from a request to a model, and not from the graph's code."""
         if isinstance(error.__cause__, DoggedlyError):  # an SDK takes ours for a lost connection
             return str(error.__cause__)
         causes = (error, error.__cause__, Refusal(getattr(error, "status_code", 0)))
@@ -245,7 +245,7 @@ class Meter:
         pause(over.question.approval.question, over.question)
 
     async def _from_recording(self, key: str, request: Request, held: Reservation) -> AIMessage:
-        """A replay reaches no model, the graph's own included."""
+        """Take the reply from the recording, since a replay reaches no model, not even the graph's own."""
         services = self._services
         model = services.role_models.for_role(request.role)
         request = replace(request, index=await services.gateway.next_index(request.role, request.task))
@@ -260,7 +260,7 @@ class Meter:
 
 
 def _messages(prompt: Any) -> list[BaseMessage]:
-    """As plain JSON, and without the ids that differ each time that a node runs."""
+    """Convert a prompt to messages of plain JSON, without the ids that differ each time a node runs."""
     given = prompt.to_messages() if isinstance(prompt, PromptValue) else prompt
     messages = convert_to_messages([given] if isinstance(given, str) else given)
     bare = [message_chunk_to_message(message).model_copy(update={"id": None}) for message in messages]
@@ -272,7 +272,7 @@ def _said(message: BaseMessage) -> list[Any]:
 
 
 def _json(options: Json) -> Json:
-    """An object is named by its class, because its text may hold its address."""
+    """Convert options to JSON. An object becomes its class's name, since its text may hold its address."""
 
     def name(value: Any) -> str:
         return (value if isinstance(value, type) else type(value)).__name__

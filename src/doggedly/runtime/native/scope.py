@@ -41,7 +41,7 @@ T = TypeVar("T")
 SCOPE_DIGITS = 16
 SCOPE: ContextVar[Scope | None] = ContextVar("scope", default=None)
 _ADOPTED: ContextVar[bool] = ContextVar("adopted", default=False)
-_AT_WORK: list[Scope] = []
+_ACTIVE_TASKS: list[Scope] = []
 APPROVAL: ContextVar[tuple[str, str]] = ContextVar("approval", default=("", ""))
 """The task and the id of the last approval that this thread or coroutine has got."""
 
@@ -82,7 +82,7 @@ class Invocation:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def count(self, *what: Any) -> int:
-        """How often this was counted before."""
+        """Count one more occurrence of `what`, and return how many came before it."""
         name = digest(what)
         with self._lock:
             self._counts[name] += 1
@@ -131,7 +131,7 @@ class Scope:
 
     @property
     def name(self) -> str:
-        """It is the same each time that the task runs. A task has the name that LangGraph gives it."""
+        """The scope's name, the same each time that the task runs. A task's is the one LangGraph gives it."""
         return digest([self.task, self.tool.name]) if self.tool else Interrupt.from_ns(None, self.task).id
 
     @property
@@ -190,7 +190,7 @@ class Scope:
         return run.write(take)
 
     def _number_of(self, caller: Caller, name: str, key: str) -> int | None:
-        """Work may move to another branch, and a branch may get here for the first time, ahead of others."""
+        """Find a call's earlier number. Work may change branch, and a new branch may overtake the others."""
         run = self.run
         own, callers = run.write(lambda sql: [notes.get(sql, run.run_id, each) for each in (key, name)])
         free = {int(number): values for number, values in (callers or {}).items()}
@@ -203,7 +203,7 @@ class Scope:
         return max(map(int, callers)) + 1
 
     def note_source(self, key: str) -> None:
-        """A replay skips what happened inside a tool, and tells equal calls apart by their branch."""
+        """Record a key's tools and branch: a replay skips what tools did, and matches by branch."""
         source: Json = {"tools": self.tools, "branch": self.branch}
         if source["tools"] or any(source["branch"]):
             self.run.write(lambda sql: notes.put(sql, self.run.run_id, notes.source_key(key), source))
@@ -216,12 +216,12 @@ class Scope:
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """Ends with every pause that was raised inside, also in a thread or under `except Exception`."""
+        """Enter the scope. On exit, raise every pause from inside, even from a thread or a caught one."""
         token, raised = SCOPE.set(self), []
         if self.tool:
             self.node.running.add(self)
         if self.config:
-            _AT_WORK.append(self)
+            _ACTIVE_TASKS.append(self)
         try:
             yield
         except Exception as error:
@@ -231,7 +231,7 @@ class Scope:
         finally:
             self.node.running.discard(self)
             if self.config:
-                _AT_WORK.remove(self)
+                _ACTIVE_TASKS.remove(self)
             SCOPE.reset(token)
         if self.pauses:
             others = [each for each in raised if not any(each is pause for pause in self.pauses)]
@@ -248,7 +248,7 @@ def is_untraced() -> bool:
 
 def adopt_thread() -> None:
     """Gives this thread to the newest task of the only run at work, if the process is doggedly's own."""
-    tasks = [task for task in _AT_WORK.copy() if not task.run.services.closed]
+    tasks = [task for task in _ACTIVE_TASKS.copy() if not task.run.services.closed]
     if len({task.run for task in tasks}) > 1:
         raise Broken(
             "A model was called from a thread that cannot be traced to a node, while several runs were at "

@@ -1,4 +1,4 @@
-"""What a user's graph brings with it: its context, its store and its own classes."""
+"""Reads the context and the data classes that a user's graph brings with it."""
 
 import dataclasses
 import enum

@@ -99,7 +99,7 @@ def _in_a_tool(scope: Scope) -> bool:
 
 
 def _create_task(original: Any, *args: Any, **options: Any) -> Any:
-    """Only the user's own tasks count as a node's work. A library's may last as long as its connection."""
+    """Track a new asyncio task if the user's code made it. A library's may last as long as its connection."""
     task = original(*args, **options)
     if scope := SCOPE.get():
         caller = sys._getframe(2).f_globals
@@ -125,7 +125,7 @@ def _gather(original: Any, outer: Any, children: Any, **options: Any) -> None:
 
 
 def _number(scope: Scope, group: str, content: Any) -> int:
-    """A call of the node's own function is known by its order, and one that runs beside it by its content."""
+    """Number a call: by its order if the node's own function made it, or by its content if in parallel."""
     own = [function.__code__ for function in scope.functions if hasattr(function, "__code__")]
     in_order = not own or any(frame.f_code in own for frame, _ in traceback.walk_stack(sys._getframe()))
     return scope.place(group, None if in_order else volatile.name(content, scope))

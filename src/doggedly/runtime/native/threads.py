@@ -122,6 +122,6 @@ def _own_node() -> Scope | None:
 
 
 def _leave_if_paused(node: Scope) -> None:
-    """Otherwise a node would wait for ever for the work of a thread that a pause has ended."""
+    """Raise the node's pauses if one has ended a thread, whose work the node would wait for endlessly."""
     if node.lost_thread:
         raise GraphInterrupt(tuple(node.pauses))

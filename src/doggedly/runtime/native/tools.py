@@ -58,7 +58,7 @@ def _text(call: Json) -> str:
     return f"{call['name']}({one_line(json.dumps(call['arguments'], ensure_ascii=False), 160)})"
 
 
-def _closest(call: Json, others: dict[Any, Json]) -> Any:
+def _most_similar(call: Json, others: dict[Any, Json]) -> Any:
     """The key of the first of the other calls that has the most in common with this one."""
 
     def words(each: Json) -> set[str]:
@@ -130,7 +130,7 @@ class ToolCall:
         await self._note({})
 
     async def _begin(self) -> tuple[Any] | None:
-        """The call's result, if it must not run."""
+        """Return the call's result if it must not run, or else mark it as running and return None."""
         run = self._run
         own = self._approval or self._scope.node.approved
         earlier = "" if own else await self._approving_step()
@@ -161,7 +161,7 @@ class ToolCall:
                     result.tool_call_id = self._id  # the node may have drawn a new one
                 return (result,)
         if self._run.recording:
-            raise _rebuilt(str(note["error"])) if "error" in note else MayHaveRun
+            raise _rebuild_error(str(note["error"])) if "error" in note else MayHaveRun
         if "result" in note or "lost" in note:
             return await self._without_result()
         if note["approved"]:
@@ -181,7 +181,7 @@ class ToolCall:
         }
         if not earlier:
             return None
-        key = _closest(self._call, earlier)
+        key = _most_similar(self._call, earlier)
         before = _text(earlier[key]["call"])
         id = digest([self._group, [*earlier][-1]])
         text = f"{before} has run. Its node started again, and calls {self.text}. Is that the same call?"
@@ -215,7 +215,7 @@ class ToolCall:
                 return None
             if not fitting:
                 raise MayHaveRun
-            effect = unused.pop(number := _closest(self._call, fitting))
+            effect = unused.pop(number := _most_similar(self._call, fitting))
         self._scope.approved = effect["approved"]
         return await self._note((effect["outcome"] or {}) | {"recorded": number})
 
@@ -242,7 +242,7 @@ class ToolCall:
         return self._as_result(await self._run.services.journal.settle_half_done(self.text, None))
 
     async def _without_result(self) -> tuple[Any] | None:
-        """Only a call that needed no approval may run again, and only if a person says so."""
+        """Ask a person about a call whose result was lost. Only one that needed no approval may run again."""
         approved = self._scope.approved
         answer = await self._run.services.context.ask(
             f"{self.text} has run, but its result cannot be stored, and its node has started again. "
@@ -304,8 +304,8 @@ class ToolCall:
         return note
 
 
-def _rebuilt(error: str) -> Exception:
-    """A recorded exception, which keeps its class only if that is one of Python's own."""
+def _rebuild_error(error: str) -> Exception:
+    """Rebuild a recorded exception, which keeps its class only if that is one of Python's own."""
     name, _, text = error.partition(": ")
     kind = getattr(builtins, name, None)
     with suppress(TypeError):

@@ -41,7 +41,7 @@ def pattern(text: str, scope: Scope) -> re.Pattern[str]:
 
 
 def name(value: Any, scope: Scope) -> str:
-    """A name for a value, which is the same at each start of the node."""
+    """Hash a value without its new ids and times, so that the hash is the same at each start of the node."""
     try:
         text = json.dumps(shape(value))
     except RecursionError:

@@ -7,7 +7,7 @@ from doggedly.runtime.storage.backend import Backend
 
 
 async def open_backend(home: Path, url: str | None) -> Backend:
-    """The database, brought up to this version's schema."""
+    """Open the database, and migrate it to this version's schema."""
     if not url:
         from doggedly.runtime.storage.sqlite import SqliteBackend
 

@@ -18,7 +18,7 @@ class Question:
 
 
 def add(sql: Sql, run_id: str, question: Question) -> bool:
-    """False if it was asked before."""
+    """Store a question. Return False if it was asked before."""
     approval = question.approval
     answer = question.answer and json.dumps(asdict(question.answer))
     body = json.dumps(asdict(approval))

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Cursor(Protocol):
-    """Rows are read by column name."""
+    """A query's result, whose rows are read by column name."""
 
     @property
     def rowcount(self) -> int: ...
@@ -26,7 +26,7 @@ class Cursor(Protocol):
 
 class Sql(Protocol):
     def execute(self, query: str, parameters: Sequence[Any] = (), /) -> Cursor:
-        """Placeholders are `?`."""
+        """Run a query, whose placeholders are `?`."""
 
 
 class Database(Protocol):
@@ -35,7 +35,7 @@ class Database(Protocol):
     async def read(self, work: Callable[[Sql], T]) -> T: ...
 
     async def write(self, work: Callable[[Sql], T], *, flush: bool = False) -> T:
-        """Survives kill -9. With `flush` it survives a power cut too."""
+        """Commit a transaction that survives kill -9. With `flush` it survives a power cut too."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,12 +55,15 @@ class Backend(Protocol):
         """Where the data is, without any password."""
 
     async def saver(self) -> BaseCheckpointSaver[Any]:
-        """For reading checkpoints."""
+        """Return a saver for reading checkpoints."""
 
     def lease(self, run_id: str, *, take_over: bool = False) -> AbstractAsyncContextManager[Lease]:
-        """Ends with its process. Raises RunBusy if it is held, unless `take_over` can evict the holder."""
+        """Hold a run's lease, which ends with this process.
+
+        Raise RunBusy if it is held, unless `take_over` can evict the holder.
+        """
 
     async def driven(self, run_ids: Sequence[str]) -> set[str]:
-        """Those whose lease somebody holds."""
+        """Return the ids, among these, of the runs whose lease somebody holds."""
 
     async def close(self) -> None: ...

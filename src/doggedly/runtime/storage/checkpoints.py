@@ -13,7 +13,7 @@ _INTERNAL = ("branch:", "join:", "__")
 
 
 async def history(saver: BaseCheckpointSaver[Any], run_id: str) -> list[CheckpointTuple]:
-    """Oldest first: checkpoint ids sort by time."""
+    """List a run's checkpoints, oldest first. Their ids sort by time."""
     found = [point async for point in saver.alist({"configurable": {"thread_id": run_id}})]
     return sorted(found, key=lambda point: point.checkpoint["id"])
 

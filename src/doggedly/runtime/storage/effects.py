@@ -9,7 +9,7 @@ from doggedly.runtime.storage.backend import Sql
 
 
 def begin(sql: Sql, run_id: str, key: str, name: str, task: str | None) -> bool:
-    """False if it was begun before."""
+    """Record that an effect is starting. Return False if it was begun before."""
     query = (
         "INSERT INTO effects (run_id, key, time, name, task) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
     )
@@ -26,7 +26,7 @@ def forget(sql: Sql, run_id: str, key: str) -> None:
 
 
 def outcome(sql: Sql, run_id: str, key: str) -> Json | None:
-    """`{"result": …}` or `{"error": …}`; None if it is half done."""
+    """Return an effect's `{"result": …}` or `{"error": …}`, or None if it is half done."""
     row = sql.execute("SELECT outcome FROM effects WHERE run_id = ? AND key = ?", (run_id, key)).fetchone()
     return json.loads(row["outcome"]) if row["outcome"] else None
 
@@ -62,7 +62,7 @@ def listed(sql: Sql, run_id: str, since: float = 0, until: float = math.inf) -> 
 
 
 def inherit(sql: Sql, parent: str, run_id: str) -> None:
-    """A fork that replays the very same step must not repeat its effect either."""
+    """Copy a run's effects to its fork, which must not repeat one when it reruns the very same step."""
     sql.execute(
         "INSERT INTO effects (run_id, key, time, name, task, outcome) "
         "SELECT ?, key, time, name, task, outcome FROM effects WHERE run_id = ?",

@@ -1,4 +1,4 @@
-"""Each run's log."""
+"""The `events` table, which holds each run's log."""
 
 import json
 import time
@@ -21,7 +21,7 @@ def add(
     key: str | None = None,
     at: float | None = None,
 ) -> bool:
-    """An event with a `key` is added once, however often its node is replayed. False if it was there."""
+    """Add an event, or return False if one with this `key` is there, as when its node runs again."""
     if key and sql.execute("SELECT 1 FROM events WHERE run_id = ? AND key = ?", (run_id, key)).fetchone():
         return False
     # Counting in the run's row makes writers take turns, so a follower never sees a gap fill in later.
@@ -67,5 +67,5 @@ def times(sql: Sql, run_id: str, kind: str, starts: tuple[str, ...] = ("",)) -> 
 
 
 def notice(sql: Sql, run_id: str, message: str) -> None:
-    """Once in a run."""
+    """Log a notice, unless the run has logged the same one already."""
     add(sql, run_id, "notice", message, key=digest(message))

@@ -11,7 +11,7 @@ _SINGLE = 0  # the `line` of a ticket that is no row of a batch
 
 
 def add(sql: Sql, run_id: str, handover: Handover) -> None:
-    """A ticket that is handed over again keeps its place in the queue, and its higher priority."""
+    """Queue a ticket for staff. One that is handed over again keeps its place, and its higher priority."""
     if earlier := find(sql, run_id, handover.row):
         priority = max(earlier.priority, handover.priority, key=PRIORITIES.index)
         handover = replace(handover, priority=priority, since=earlier.since)
@@ -38,7 +38,7 @@ def find(sql: Sql, run_id: str, row: int | None) -> Handover | None:
 
 
 def open_ones(sql: Sql, run_id: str) -> list[Handover]:
-    """The most pressing first."""
+    """List a run's open tickets, the most urgent first."""
     query = "SELECT body FROM handovers WHERE run_id = ? ORDER BY priority DESC, line LIMIT ?"
     rows = sql.execute(query, (run_id, MAX_LISTED)).fetchall()
     return [Handover(**json.loads(row["body"])) for row in rows]

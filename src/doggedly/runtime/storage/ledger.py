@@ -1,4 +1,4 @@
-"""Every model call, so that none is paid for twice and none goes uncounted."""
+"""The `calls` table, which stores every model call so that none is paid for twice or goes uncounted."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def remove(sql: Sql, run_id: str, key: str) -> None:
 
 
 def abandon(sql: Sql, run_id: str, key: str) -> None:
-    """The call stays counted, but its reply is of no use, and its key is free again."""
+    """Mark a call's reply as unusable. The call stays counted, and its key is free again."""
     query = "UPDATE calls SET key = ?, finish = 'abandoned' WHERE run_id = ? AND key = ?"
     sql.execute(query, (uuid.uuid4().hex, run_id, key))
 
@@ -67,7 +67,7 @@ def pending(sql: Sql, run_id: str) -> list[Entry]:
 
 
 def inherit(sql: Sql, parent: str, run_id: str, checkpoints: Collection[str]) -> None:
-    """A fork keeps the calls of its past, which its parent paid for."""
+    """Copy to a fork the calls made at these checkpoints, which its parent paid for."""
     for entry in entries(sql, parent):
         if entry.checkpoint in checkpoints:
             _insert(sql, run_id, entry, inherited=True)
@@ -99,7 +99,7 @@ def last_checkpoint(sql: Sql, run_id: str, *, before: str) -> str:
 
 
 def tally(sql: Sql, run_id: str, *columns: str) -> Counter[tuple[Any, ...]]:
-    """Of the calls that got a reply."""
+    """Count the calls that got a reply, grouped by these columns."""
     names, where = ", ".join(columns), "run_id = ? AND finish NOT IN ('pending', 'abandoned')"
     query = f"SELECT {names}, COUNT(*) AS calls FROM calls WHERE {where} GROUP BY {names}"
     rows = sql.execute(query, (run_id,)).fetchall()

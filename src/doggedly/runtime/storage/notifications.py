@@ -1,4 +1,4 @@
-"""Notifications that are owed. Each is stored together with its news, and removed once it is delivered."""
+"""Pending notifications. Each is stored with the change that it reports, and removed once delivered."""
 
 import json
 import os
@@ -20,7 +20,7 @@ class Notification:
 
 
 def add(sql: Sql, run: Run) -> None:
-    """Put one last in the run's line. The caller holds the run's lock."""
+    """Queue a notification of the run's present state. The caller holds the run's lock."""
     name, folder = str(uuid.uuid4()), ""
     with suppress(FileNotFoundError):
         folder = os.getcwd()
@@ -43,5 +43,5 @@ def remove(sql: Sql, notification: Notification) -> None:
 
 
 def owing(sql: Sql) -> list[str]:
-    """List the ids of the runs that owe any."""
+    """List the ids of the runs that have pending notifications."""
     return [row["run_id"] for row in sql.execute("SELECT DISTINCT run_id FROM notifications").fetchall()]

@@ -1,4 +1,4 @@
-"""Values and conversations, named by their content. Each message is stored once, with its parent's name."""
+"""Stores values and conversations under a hash of their content. Each message points to its parent."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def put_message(sql: Sql, parent: str, body: Json) -> str:
 
 
 def message_tree(sql: Sql, heads: Sequence[str]) -> Json:
-    """Every message of these conversations once, by its name, with its parent's."""
+    """Map the key of every message in these conversations to the message and its parent's key."""
     found: Json = {}
     for head in heads:
         while head and head not in found:
@@ -105,7 +105,7 @@ def _chars(body: Json) -> int:
 
 
 class Records:
-    """Content-addressed, so writing again on a replay is harmless and a fork shares everything."""
+    """Stores values by content, so writing again on a replay is harmless and a fork shares everything."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

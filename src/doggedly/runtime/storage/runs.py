@@ -53,7 +53,7 @@ def _encode(columns: Json) -> list[Any]:
 
 
 def create(sql: Sql, **columns: Any) -> bool:
-    """False if the id is taken."""
+    """Insert a queued run. Return False if the id is taken."""
     columns |= {"status": "queued", "created": time.time()}
     marks = ", ".join("?" * len(columns))
     query = f"INSERT INTO runs ({', '.join(columns)}) VALUES ({marks}) ON CONFLICT DO NOTHING"
@@ -62,7 +62,7 @@ def create(sql: Sql, **columns: Any) -> bool:
 
 def update(sql: Sql, run_id: str, **columns: Any) -> None:
     if "turn" in columns:
-        turns.keep_present(sql, run_id)
+        turns.archive_current(sql, run_id)
     assignments = ", ".join(f"{name} = ?" for name in columns)
     sql.execute(f"UPDATE runs SET {assignments} WHERE id = ?", [*_encode(columns), run_id])
 
@@ -71,10 +71,10 @@ def set_status(sql: Sql, run_id: str, status: Status, reason: str | None = None,
     reason = reason and storable(reason)
     update(sql, run_id, status=status, reason=reason, **columns)
     events.add(sql, run_id, "status", f"{status}: {reason}" if reason else status, data={"status": status})
-    note_news(sql, run_id)
+    notify_if_changed(sql, run_id)
 
 
-def note_news(sql: Sql, run_id: str) -> None:
+def notify_if_changed(sql: Sql, run_id: str) -> None:
     """Store a notification if the run has stopped with news. Fewer open questions than before are no news."""
     row = _row(sql, run_id, "status, settings")
     if row["status"] in ("queued", "running") or not json.loads(row["settings"]).get("notify"):
@@ -112,13 +112,13 @@ def get(sql: Sql, run_id: str) -> StoredRun:
 
 
 def lock(sql: Sql, run_id: str) -> StoredRun:
-    """Read it, and keep others from changing it until this transaction ends."""
+    """Read a run, and keep others from changing it until this transaction ends."""
     sql.execute("UPDATE runs SET turn = turn WHERE id = ?", (storable(run_id),))
     return get(sql, run_id)
 
 
 def page(sql: Sql, *, statuses: Sequence[str], before: str | None, limit: int) -> list[Run]:
-    """Newest first."""
+    """List one page of runs, newest first."""
     conditions: list[str] = []
     values: list[Any] = []
     if statuses:
@@ -138,14 +138,14 @@ def counts(sql: Sql) -> dict[str, int]:
 
 
 def totals(sql: Sql) -> Usage:
-    """Over all runs. The cost leaves out calls whose price is unknown."""
+    """Sum the usage of all runs. The cost leaves out calls whose price is unknown."""
     columns = ("calls", "input_tokens", "output_tokens", "cached_tokens", "cost")
     sums = ", ".join(f"COALESCE(SUM({name}), 0) AS {name}" for name in columns)
     return usage(sql.execute(f"SELECT {sums}, 0 AS unpriced FROM runs").fetchone())
 
 
 def unfinished(sql: Sql) -> list[Standing]:
-    """Oldest first, without those that wait for a person."""
+    """List the unended runs, oldest first, without those that wait for a person."""
     query = f"SELECT {_STANDING} FROM runs WHERE status IN ('queued', 'running', 'interrupted')"
     return [_standing(row) for row in sql.execute(f"{query} ORDER BY created").fetchall()]
 

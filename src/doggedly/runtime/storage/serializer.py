@@ -61,7 +61,7 @@ class Serializer(jsonplus.JsonPlusSerializer):
     def __init__(
         self, classes: Collection[tuple[str, ...]] = (), use: Literal["plain", "resume", "copy"] = "plain"
     ) -> None:
-        """`use` is "plain" for built-in agents and for reading. The others check what they write."""
+        """Set `use` to "plain" for built-in agents and for reading. The others check what they write."""
         built_in = [(kind.__module__, kind.__name__) for kind in _BUILT_INS]
         built_in += [*_NUMPY_SCALARS, (__name__, _assemble.__name__)]
         super().__init__(allowed_msgpack_modules=[*built_in, *classes])
@@ -132,7 +132,7 @@ class Serializer(jsonplus.JsonPlusSerializer):
         return _unpacked(self.dumps_typed([self.kept(key, value)])[1])[0]
 
     def from_json(self, data: Any) -> Any:
-        """Like a checkpoint, the data can name only the listed classes."""
+        """Rebuild a value from `to_json`. Like a checkpoint, the data can name only the listed classes."""
         try:
             return self._unmarked(self._load(("msgpack", _packed([data])))[0])
         except (TypeError, ValueError, RecursionError) as error:

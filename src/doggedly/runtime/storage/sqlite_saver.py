@@ -14,21 +14,21 @@ from doggedly.runtime.storage.serializer import Serializer, kept_checkpoint, kep
 
 class _AllOrNothing(sqlite3.Cursor):
     def executemany(self, *args: Any) -> Self:
-        """A node's writes are several rows. With only some, LangGraph would take it for the last node."""
+        """Write all rows or none. With only some of a node's writes, LangGraph would take it for the last."""
         with self.connection:
             self.execute("BEGIN IMMEDIATE")
             return super().executemany(*args)
 
 
 class SaverConnection(sqlite3.Connection):
-    """For autocommit. A transaction begins and ends in one call, so a cancelled task cannot leave it open."""
+    """An autocommit connection. Each transaction is one call, so a cancelled task cannot leave it open."""
 
     def cursor(self, factory: Any = _AllOrNothing) -> Any:
         return super().cursor(factory)
 
 
 class ExplainedSaver(AsyncSqliteSaver):
-    """Explained here, an error of ours cannot be confused with one from a database of the user's."""
+    """A saver that explains its own errors, so none is confused with one from a database of the user's."""
 
     def __init__(
         self, connection: aiosqlite.Connection, explained: Callable[[], AbstractContextManager[None]]

@@ -23,7 +23,7 @@ class Turn:
         return self.status != "succeeded" and not self.output
 
 
-def keep_present(sql: Sql, run_id: str) -> None:
+def archive_current(sql: Sql, run_id: str) -> None:
     sql.execute(
         "INSERT INTO turns (run_id, turn, input, status, reason, output) "
         "SELECT id, turn, turn_input, status, reason, output FROM runs WHERE id = ? ON CONFLICT DO NOTHING",

@@ -69,7 +69,7 @@ class Leases:
         self._tokens: set[int] = set()
         self._locked: set[int] = set()
         self._connection: Connection | None = None
-        self._turn = threading.Lock()
+        self._connection_lock = threading.Lock()
         self._closing = threading.Event()
         threading.Thread(target=self._keep_locks, name="doggedly-leases", daemon=True).start()
 
@@ -117,7 +117,7 @@ class Leases:
 
     def _match_locks(self) -> None:
         """Hold a lock for each token and no other, on a new connection if the old one broke."""
-        with self._turn:
+        with self._connection_lock:
             if self._closing.is_set():
                 return
             if self._connection is None or self._connection.closed:
@@ -139,7 +139,7 @@ class Leases:
 
     def close(self) -> None:
         self._closing.set()
-        with self._turn:
+        with self._connection_lock:
             if self._connection:
                 self._connection.close()
 
@@ -156,10 +156,10 @@ class PostgresBackend:
 
     @classmethod
     async def open(cls, url: str) -> Self:
-        """Does not wait for a server that is away: the URL may simply be wrong."""
+        """Connect and migrate, without waiting for a server that is down: the URL may simply be wrong."""
         address = Address(url)
         try:
-            await asyncio.to_thread(_alone, address, _migrate)
+            await asyncio.to_thread(_with_migration_lock, address, _migrate)
         except psycopg.Error as error:
             raise address.explain(error) or error from None
         return cls(address)
@@ -169,7 +169,9 @@ class PostgresBackend:
 
         async with self._opening:
             if self._saver is None:
-                await asyncio.wrap_future(self._pool.submit(lambda: _alone(self._address, saver.migrate)))
+                await asyncio.wrap_future(
+                    self._pool.submit(lambda: _with_migration_lock(self._address, saver.migrate))
+                )
                 self._saver = saver.Saver(self.database)
         return self._saver
 
@@ -189,8 +191,8 @@ class PostgresBackend:
         await asyncio.to_thread(self._leases.close)
 
 
-def _alone(address: Address, work: Callable[[Connection], None]) -> None:
-    """Processes take turns. They poll, because an index being built would wait for one that blocks."""
+def _with_migration_lock(address: Address, work: Callable[[Connection], None]) -> None:
+    """Run `work` under the migration lock. It polls, as an index build would wait for a blocked session."""
     with address.connect() as connection:
         # A process that freezes here must not keep the others from starting.
         connection.execute("SET idle_session_timeout = '10s'")

@@ -30,13 +30,13 @@ _PLACE = ("thread_id", "checkpoint_ns", "checkpoint_id")
 
 @dataclass(frozen=True)
 class _Boxed:
-    """The saver keeps plain values as JSONB, and anything else, such as this, as bytes."""
+    """Wraps a value so that the saver stores it as bytes, since it stores plain values as JSONB."""
 
     value: Any
 
 
 def _fit_for_jsonb(value: Any) -> Any:
-    """JSONB has no NUL, lone surrogate, NaN, infinity or enum, and turns some floats into integers."""
+    """Box a value that JSONB would change: NUL, a lone surrogate, an enum, or a float such as NaN or 1.0."""
     fits = storable(value) == value if type(value) is str else type(value) in (int, bool)
     return _Boxed(value) if isinstance(value, str | int | float) and not fits else value
 
@@ -53,7 +53,7 @@ class _Unboxing:
 
 
 class Saver(BasePostgresSaver):
-    """The blocking methods serve subgraphs that a blocking node invokes."""
+    """Saves checkpoints in Postgres. The blocking methods serve subgraphs that a blocking node invokes."""
 
     def __init__(self, database: PostgresDatabase) -> None:
         super().__init__(serde=Serializer())
@@ -129,6 +129,9 @@ class Saver(BasePostgresSaver):
 
 
 def migrate(connection: Connection) -> None:
-    """Outside any transaction: it builds indexes concurrently, which waits for others' transactions."""
+    """Create the saver's tables.
+
+    Call it outside a transaction: it builds indexes concurrently, which waits for others' transactions.
+    """
     connection.execute("SET lock_timeout = 0")
     PostgresSaver(connection).setup()

@@ -1,4 +1,4 @@
-"""Transactions that outlast a restart of the server, and take effect exactly once."""
+"""Postgres connections, and transactions that outlast a restart of the server and take effect once."""
 
 import asyncio
 import logging
@@ -51,7 +51,7 @@ T = TypeVar("T")
 CONNECTIONS = 8
 PATIENCE_SECONDS = 120.0
 # Failures further apart than this belong to different outages.
-_SAME_OUTAGE_SECONDS = 15
+_OUTAGE_GAP_SECONDS = 15
 
 # The last commit of each thread. pg_xact_status would not do: after a crash an id can be given out again.
 TABLE = "CREATE TABLE IF NOT EXISTS commits (writer TEXT PRIMARY KEY, id UUID NOT NULL, day DATE NOT NULL)"
@@ -71,10 +71,9 @@ DELETE FROM commits WHERE writer IN
 """
 
 
-# Connecting to the server, and saying what is wrong without showing the password.
-
-
 class Address:
+    """A server's URL. It connects, and explains errors without showing the password."""
+
     def __init__(self, url: str) -> None:
         try:
             parts = conninfo_to_dict(url)
@@ -148,7 +147,7 @@ class Pool:
 
     def submit(self, attempt: Callable[[], T]) -> Future[T]:
         """Run it in a thread, again and again while the server is away."""
-        return self._threads.submit(self._persist, attempt)
+        return self._threads.submit(self._with_retries, attempt)
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -158,9 +157,9 @@ class Pool:
         finally:
             self._connections.putconn(connection)
 
-    def _persist(self, attempt: Callable[[], T]) -> T:
+    def _with_retries(self, attempt: Callable[[], T]) -> T:
         retrying = Retrying(
-            retry=retry_if_exception(_passing),
+            retry=retry_if_exception(_is_transient),
             stop=self._has_waited_enough,
             wait=wait_exponential(0.02, max=0.5),
             reraise=True,
@@ -173,10 +172,10 @@ class Pool:
         return result
 
     def _has_waited_enough(self, state: RetryCallState) -> bool:
-        """One wait for the whole outage, not one for each transaction that is queued behind it."""
+        """Decide whether to give up. Transactions queued behind an outage share one time limit."""
         now = time.monotonic()
         first, last = self._outage
-        if not last or now - last > _SAME_OUTAGE_SECONDS:
+        if not last or now - last > _OUTAGE_GAP_SECONDS:
             first = now
         self._outage = (first, now)
         own = state.idle_for  # not the clock, which also counts the time that we were frozen
@@ -188,10 +187,10 @@ class Pool:
         self._connections.close()
 
 
-def _passing(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     lasting = errors.DiskFull | errors.ProgramLimitExceeded
-    passing = psycopg.OperationalError | errors.IdleInTransactionSessionTimeout
-    return isinstance(error, passing) and not isinstance(error, lasting)
+    transient = psycopg.OperationalError | errors.IdleInTransactionSessionTimeout
+    return isinstance(error, transient) and not isinstance(error, lasting)
 
 
 @contextmanager
@@ -208,7 +207,7 @@ def transaction(connection: Connection, mode: str = "ISOLATION LEVEL READ COMMIT
 
 @dataclass(frozen=True)
 class SharedSql:
-    """Takes the SQL that is written for both databases."""
+    """Adapts to psycopg the SQL that is written for both databases."""
 
     connection: Connection
 
@@ -219,7 +218,7 @@ class SharedSql:
 
 @dataclass(frozen=True)
 class PostgresDatabase:
-    """`work` may run more than once, but only one of its runs is committed."""
+    """Runs transactions with retries. `work` may run more than once, but only one run is committed."""
 
     pool: Pool
     lease: tuple[str, int] | None = None
@@ -229,7 +228,7 @@ class PostgresDatabase:
         return await asyncio.wrap_future(self.reading(lambda connection: work(SharedSql(connection))))
 
     async def write(self, work: Callable[[Sql], T], *, flush: bool = False) -> T:
-        """Always flushed: the server can crash while we go on, and must not forget what we build on."""
+        """Commit, always flushed: the server can crash while we go on, and must not forget what we use."""
         return await asyncio.wrap_future(self.writing(lambda connection: work(SharedSql(connection))))
 
     def reading(self, work: Callable[[Connection], T]) -> Future[T]:
