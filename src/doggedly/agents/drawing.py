@@ -1,4 +1,4 @@
-"""Graphs as Mermaid."""
+"""Draws an agent's graph as a Mermaid diagram."""
 
 from typing import Any
 

@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints
 from doggedly.base.settings import Strict
 from doggedly.base.text import Json, as_lines
 from doggedly.base.validation import AbsolutePath
-from doggedly.runtime.agent import TOOL_RISKS, Agent, RecordedRun, ReplayStart, risks
+from doggedly.runtime.agent import TOOL_RISKS, Agent, RecordedRun, ReplayStart, lazy_build, risks
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -44,16 +44,10 @@ def graph_input(given: Json) -> Json:
     return {"kit": kit} | {key: given[key] for key in ("question", "instructions", "max_steps")}
 
 
-async def start(recorded: RecordedRun) -> ReplayStart:
+async def start_replay(recorded: RecordedRun) -> ReplayStart:
     request = recorded.request | {"folder": recorded.folder_for(recorded.request["folder"])}
     found = risks(request, **TOOL_RISKS, docs="read")
     return ReplayStart(request=request, graph_input=graph_input(request), risks=found)
-
-
-def _build() -> StateGraph[Any, Any, Any, Any]:
-    from doggedly.agents.ask.graph import build
-
-    return build()
 
 
 def _present(output: Json) -> str:
@@ -73,7 +67,7 @@ AGENT = Agent(
     name="ask",
     version=2,
     description="Answer a question with your Python functions, LangChain tools, MCP servers or documents.",
-    build=_build,
+    build=lazy_build("doggedly.agents.ask.graph"),
     input=AskInput,
     prepare=prepare,
     reply=lambda text: {"question": text},
@@ -82,6 +76,6 @@ AGENT = Agent(
     needs_model=True,
     open_inputs=("question", "docs", "instructions", "max_steps"),
     operator_inputs=("tools", "approve"),
-    replay=start,
+    replay=start_replay,
     subgraphs=_subgraphs,
 )

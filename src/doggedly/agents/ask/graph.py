@@ -8,7 +8,7 @@ from langgraph.runtime import Runtime
 from doggedly.base.text import Json, clip
 from doggedly.runtime.context import Context
 from doggedly.runtime.prompts import Prompts
-from doggedly.tools import answer as loop
+from doggedly.tools.answer import answer as answer_with_tools
 from doggedly.tools.loop import ActInput, Outcome
 
 prompts = Prompts("doggedly.agents.ask")
@@ -53,8 +53,17 @@ class AskState(AskStart, AskUpdate):
     pass
 
 
+def build() -> StateGraph[AskState, Context, AskStart, AskOutput]:
+    return (
+        StateGraph(AskState, Context, input_schema=AskStart, output_schema=AskOutput)
+        .add_node("answer", answer)
+        .add_edge(START, "answer")
+        .add_edge("answer", END)
+    )
+
+
 async def answer(state: AskState, runtime: Runtime[Context]) -> AskUpdate:
-    """A replay resumes inside the loop, which has checkpoints of its own."""
+    """Run the model-and-tools loop. A replay resumes inside the loop, which has checkpoints of its own."""
     work = ActInput(
         role="assistant",
         system=prompts("assistant", instructions=state["instructions"], docs="extras" in state["kit"]),
@@ -63,7 +72,7 @@ async def answer(state: AskState, runtime: Runtime[Context]) -> AskUpdate:
         max_steps=state["max_steps"],
         conversation=state.get("conversation"),
     )
-    found = await loop.answer(runtime.context, work, said=state.get("asked", ""))
+    found = await answer_with_tools(runtime.context, work, said=state.get("asked", ""))
     outcome = found.done["outcome"]
     assert outcome
     update = AskUpdate(
@@ -77,12 +86,3 @@ async def answer(state: AskState, runtime: Runtime[Context]) -> AskUpdate:
         update["quotes"], update["unverified"] = found.quotes, found.unverified
         update["asked"] = clip(f"{state.get('asked', '')}\n{state['question']}", _ASKED_CHARS)
     return update
-
-
-def build() -> StateGraph[AskState, Context, AskStart, AskOutput]:
-    return (
-        StateGraph(AskState, Context, input_schema=AskStart, output_schema=AskOutput)
-        .add_node("answer", answer)
-        .add_edge(START, "answer")
-        .add_edge("answer", END)
-    )

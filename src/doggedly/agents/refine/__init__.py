@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, StringConstraints
 
@@ -11,11 +11,9 @@ from doggedly.base.errors import DoggedlyError
 from doggedly.base.settings import Strict
 from doggedly.base.text import Json
 from doggedly.base.validation import AbsolutePath
-from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart
+from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, lazy_build
 
 if TYPE_CHECKING:
-    from langgraph.graph import StateGraph
-
     from doggedly.runtime.context import Context
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200_000)]
@@ -30,33 +28,30 @@ class RefineInput(Strict):
 
 
 async def prepare(given: Json, context: Context) -> Json:
-    """A check that could never run is found before a draft is paid for."""
+    """Build the graph's input, and refuse a check that could never run before a draft is paid for."""
     if given["check"]:
         if not os.path.isdir(given["folder"]):
             raise DoggedlyError(f"There is no folder {given['folder']} to run the check in. Check `folder`.")
         await context.services.sandbox.probe()
+    return graph_input(given)
+
+
+def graph_input(given: Json) -> Json:
     return {key: value for key, value in given.items() if key != "rounds"} | {"allowance": given["rounds"]}
 
 
-async def start(recorded: RecordedRun) -> ReplayStart:
+async def start_replay(recorded: RecordedRun) -> ReplayStart:
     request = recorded.request | {"folder": recorded.folder_for(recorded.request["folder"])}
-    graph_input = {key: request[key] for key in request if key != "rounds"} | {"allowance": request["rounds"]}
     risks = [f"show its check the folder {request['folder']}"] if request["check"] else []
     return ReplayStart(
-        request=request, graph_input=graph_input, risks=risks, sandboxed=bool(request["check"])
+        request=request, graph_input=graph_input(request), risks=risks, sandboxed=bool(request["check"])
     )
-
-
-def _build() -> StateGraph[Any, Any, Any, Any]:
-    from doggedly.agents.refine.graph import build
-
-    return build()
 
 
 AGENT = Agent(
     name="refine",
     description="Draft, critique and revise a text until it meets your criteria.",
-    build=_build,
+    build=lazy_build("doggedly.agents.refine.graph"),
     input=RefineInput,
     prepare=prepare,
     reads_files=True,
@@ -65,5 +60,5 @@ AGENT = Agent(
     message="text",
     needs_model=True,
     open_inputs=("brief", "criteria", "rounds"),
-    replay=start,
+    replay=start_replay,
 )

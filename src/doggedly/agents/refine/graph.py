@@ -27,13 +27,10 @@ _WORST_FIRST = ("unusable", "failed_check", "reject", "approve")
 
 prompts = Prompts("doggedly.agents.refine")
 
-_NOTES = 1500
+_MAX_NOTE_CHARS = 1500
 _PROBLEMS = {"stop": "It was empty.", "refusal": "The model refused.", "invalid": "It broke off."}
-_LESSONS = 8
+_MAX_LESSONS = 8
 _CANNOT_RUN = (126, 127)
-
-
-# The state of `refine`. Drafts live in the records.
 
 
 class Round(TypedDict):
@@ -74,7 +71,21 @@ class RefineState(RefineStart, RefineUpdate):
     pass
 
 
-# Where `refine` goes next.
+def build() -> StateGraph[RefineState, Context, RefineStart, RefineOutput]:
+    return (
+        StateGraph(RefineState, Context, input_schema=RefineStart, output_schema=RefineOutput)
+        .add_node("begin", begin)
+        .add_node("write", write)
+        .add_node("check", check)
+        .add_node("critique", critique)
+        .add_node("finish", finish)
+        .add_edge(START, "begin")
+        .add_edge("begin", "write")
+        .add_conditional_edges("write", after_write, ["check", "critique", "write", "finish"])
+        .add_conditional_edges("check", after_check, ["critique", "write", "finish"])
+        .add_conditional_edges("critique", after_verdict, ["write", "finish"])
+        .add_edge("finish", END)
+    )
 
 
 def after_write(state: RefineState) -> str:
@@ -101,9 +112,6 @@ def best_round(rounds: Sequence[Round]) -> int:
     )
 
 
-# The steps of `refine`.
-
-
 class Critique(BaseModel):
     # The length is for servers with a grammar, where a small model would ramble to the output limit.
     notes: str = Field(json_schema_extra={"maxLength": 800})
@@ -117,7 +125,7 @@ class Critique(BaseModel):
 
 
 async def begin(state: RefineState) -> RefineUpdate:
-    """A person's reply becomes one more criterion, and the rounds start again from the last accepted text."""
+    """Add a person's reply to the criteria, and start the rounds again from the last accepted text."""
     remarks = "\n".join(filter(None, [state.get("remarks"), state.get("feedback")]))
     update = RefineUpdate(remarks=remarks, rounds=[], drafts=[])
     return update | {"approved": state["text"]} if state.get("accepted") else update
@@ -130,7 +138,7 @@ async def write(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
     previous = (
         await records.get(state["drafts"][-1]) if rounds else state.get("approved") or state.get("text")
     )
-    lessons = list(dict.fromkeys(past["notes"] for past in rounds))[-_LESSONS:]
+    lessons = list(dict.fromkeys(past["notes"] for past in rounds))[-_MAX_LESSONS:]
     prompt = prompts(
         "write", brief=state["brief"], criteria=_criteria(state), draft=previous, lessons=lessons
     )
@@ -143,11 +151,11 @@ async def write(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
     if reply.finish == "stop" and text:
         return update
     problem = _PROBLEMS.get(reply.finish, "It was cut off at the output limit. Write less.")
-    return update | await _judged(context, state, "unusable", 0, problem)
+    return update | await _record_verdict(context, state, "unusable", 0, problem)
 
 
 async def check(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
-    """The command runs in the user's folder, which it can only read, with the draft as its input."""
+    """Run the check command in the user's folder, which it can only read, with the draft as its input."""
     context, draft, folder = runtime.context, state["drafts"][-1], state["folder"]
     environment = Environment(
         readable=[folder, sys.prefix, sys.base_prefix],
@@ -165,7 +173,7 @@ async def check(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
         return {}
     ending = "timed out" if done.timed_out else "failed"
     notes = f"The check `{one_line(state['check'] or '', 300)}` {ending}.\n{masked(done.output)}".strip()
-    return await _judged(context, state, "failed_check", 0, notes)
+    return await _record_verdict(context, state, "failed_check", 0, notes)
 
 
 async def _private_files(context: Context, folder: Path) -> PrivateFiles:
@@ -177,15 +185,15 @@ async def _private_files(context: Context, folder: Path) -> PrivateFiles:
 
 
 async def critique(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
-    """The critic sees each draft afresh. No verdict is never an approval."""
+    """Ask the critic to judge the draft, with no memory of earlier ones. An unusable reply rejects it."""
     context, draft = runtime.context, state["drafts"][-1]
     text = await context.services.records.get(draft)
     prompt = prompts("critique", brief=state["brief"], criteria=_criteria(state), draft=text)
     try:
         found = await context.structured("critic", prompt, Critique, system=prompts("critic"))
     except UnusableReply as error:
-        return await _judged(context, state, "reject", 0, str(error))
-    return await _judged(context, state, found.verdict, min(10, max(0, found.score)), found.notes)
+        return await _record_verdict(context, state, "reject", 0, str(error))
+    return await _record_verdict(context, state, found.verdict, min(10, max(0, found.score)), found.notes)
 
 
 async def finish(state: RefineState, runtime: Runtime[Context]) -> RefineUpdate:
@@ -208,28 +216,11 @@ def _criteria(state: RefineState) -> str:
     return f"{state['criteria']}\n{state['remarks']}".strip()
 
 
-async def _judged(
+async def _record_verdict(
     context: Context, state: RefineState, verdict: Verdict, score: int, notes: str
 ) -> RefineUpdate:
-    judged = Round(verdict=verdict, score=score, notes=storable(clip(notes, _NOTES)))
+    judged = Round(verdict=verdict, score=score, notes=storable(clip(notes, _MAX_NOTE_CHARS)))
     label = verdict.replace("_", " ") + (f", {score}/10" if score else "")
     message = f"Round {len(state['rounds']) + 1}: {label}. {one_line(notes, 200)}"
     await context.emit("verdict", message, **judged)
     return {"rounds": [*state["rounds"], judged]}
-
-
-def build() -> StateGraph[RefineState, Context, RefineStart, RefineOutput]:
-    return (
-        StateGraph(RefineState, Context, input_schema=RefineStart, output_schema=RefineOutput)
-        .add_node("begin", begin)
-        .add_node("write", write)
-        .add_node("check", check)
-        .add_node("critique", critique)
-        .add_node("finish", finish)
-        .add_edge(START, "begin")
-        .add_edge("begin", "write")
-        .add_conditional_edges("write", after_write, ["check", "critique", "write", "finish"])
-        .add_conditional_edges("check", after_check, ["critique", "write", "finish"])
-        .add_conditional_edges("critique", after_verdict, ["write", "finish"])
-        .add_edge("finish", END)
-    )

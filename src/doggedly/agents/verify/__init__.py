@@ -1,19 +1,19 @@
-"""The judge by itself, for anybody's change. It needs no model."""
+"""The `verify` agent, which runs the judge on anybody's change. It needs no model."""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from doggedly.base.text import Json, as_lines, clip, fenced, plural, printable, quoted
 from doggedly.judge import receipt
 from doggedly.judge.options import CONFIGURABLE, VerifyInput
-from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart
+from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, lazy_build
 
 if TYPE_CHECKING:
     from doggedly.runtime.context import Context
 
-_EXPLAINED = 3
+_MAX_FAILURES_SHOWN = 3
 
 
 def present(output: Json) -> str:
@@ -22,8 +22,8 @@ def present(output: Json) -> str:
 
 
 def markdown(output: Json) -> str:
-    """The repository's words are all in code spans or fences, so none can become a link or a mention."""
-    rows = [f"- **{label}:** {_code(text)}" for label, text in _facts(output)]
+    """Write the receipt as Markdown. Repository text is set as code, so it cannot link or mention anyone."""
+    rows = [f"- **{label}:** {_code_span(text)}" for label, text in _facts(output)]
     details = [fenced(text, "text") for text in _failures(output)]
     title, _, summary = receipt.headline(output).partition(". ")
     return printable("\n\n".join([f"### {title}", summary, "\n".join(rows), *details]))
@@ -36,10 +36,13 @@ def _facts(output: Json) -> list[tuple[str, str]]:
 
 def _failures(output: Json) -> list[str]:
     traced = [(test, why) for test, why in output["regressions"].items() if "\n" in why]
-    return [f"Output of {as_lines([test])}:\n{quoted(clip(why, 1500))}" for test, why in traced[:_EXPLAINED]]
+    return [
+        f"Output of {as_lines([test])}:\n{quoted(clip(why, 1500))}"
+        for test, why in traced[:_MAX_FAILURES_SHOWN]
+    ]
 
 
-def _code(text: str) -> str:
+def _code_span(text: str) -> str:
     ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{ticks} {' '.join(text.split())} {ticks}"
 
@@ -53,7 +56,7 @@ async def prepare(request: Json, context: Context) -> Json:
     return {"request": request, "repo": str(repository.path), "base": base, "commit": head, "notes": notes}
 
 
-async def start(recorded: RecordedRun) -> ReplayStart:
+async def start_replay(recorded: RecordedRun) -> ReplayStart:
     base, head = recorded.graph_input["base"], recorded.graph_input["commit"]
     repository = await recorded.repository_with(head, uncommitted=recorded.request["uncommitted"])
     await repository.resolve(base)
@@ -64,16 +67,10 @@ async def start(recorded: RecordedRun) -> ReplayStart:
     )
 
 
-def _build() -> Any:
-    from doggedly.agents.verify.graph import build
-
-    return build()
-
-
 AGENT = Agent(
     name="verify",
     description="Judge anybody's change by its tests, with no model.",
-    build=_build,
+    build=lazy_build("doggedly.agents.verify.graph"),
     input=VerifyInput,
     prepare=prepare,
     reads_files=True,
@@ -83,5 +80,5 @@ AGENT = Agent(
     uses_repository=True,
     delivers="diff",
     open_inputs=("rev", "repo", "base", "test", "check", "must_pass", "uncommitted", "require_proof"),
-    replay=start,
+    replay=start_replay,
 )

@@ -1,4 +1,4 @@
-"""The graph of `verify`: one step, so that a run that its environment interrupted looks at that afresh."""
+"""The graph of `verify`. It is one step, so a resumed run checks its environment again from the start."""
 
 from dataclasses import replace
 from typing import TypedDict
