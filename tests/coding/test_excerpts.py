@@ -10,7 +10,7 @@ lines = st.lists(st.text("ab [", max_size=60), min_size=1, max_size=40)
 def test_pages_fit_their_room_and_add_up_to_the_file(given_lines, room):
     text, seen = "\n".join(given_lines) + "\n", []
     while len(seen) < len(given_lines):
-        page = workbench.of_file(text, len(seen) + 1, 0, room)
+        page = workbench.format_file(text, len(seen) + 1, 0, room)
         shown = [given_lines[row] for row in page.rows]
         assert len(page.text) <= room and "\n".join(shown) in page.text and page.rows.start == len(seen)
         seen += shown
@@ -19,6 +19,6 @@ def test_pages_fit_their_room_and_add_up_to_the_file(given_lines, room):
 
 @given(lines, lines)
 def test_the_counts_of_a_diff_explain_the_new_length(old, new):
-    heading = workbench.of_change("a", "\n".join(old) + "\n", "\n".join(new) + "\n").partition("\n")[0]
+    heading = workbench.format_change("a", "\n".join(old) + "\n", "\n".join(new) + "\n").partition("\n")[0]
     added, removed = map(int, heading.removeprefix("Edited a (").rstrip(")").split())
     assert len(old) + added + removed == len(new)

@@ -27,7 +27,7 @@ async def can_look(context: Context, role: str) -> bool:
 async def consult(
     context: Context, role: str, prompt: str, schema: type[M], *, system: str, kit: Json, heard: int = 0
 ) -> tuple[M, Json]:
-    """The answer, and the kit, whose `read` says what the role looked at. Raises UnusableReply."""
+    """Return a role's answer, and the kit, whose `read` says what it looked at. Raises UnusableReply."""
     start = ActInput(
         role=role, system=system, prompt=prompt, kit=kit | {"role": role}, max_steps=_MAX_STEPS, heard=heard
     )

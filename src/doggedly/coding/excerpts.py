@@ -12,7 +12,7 @@ from doggedly.git.repository import Repository
 async def excerpts(
     repository: Repository, commit: str, read: Sequence[Sequence[Any]], first: Sequence[str], chars: int
 ) -> dict[str, str]:
-    """Texts by their headings, as far as they fit: those of the files in `first`, then the shorter ones.
+    """Map headings to the excerpts that fit in `chars`: those of the files in `first`, then shorter ones.
 
     Each of `read` is a path, a first line, and a last line or 0.
     """

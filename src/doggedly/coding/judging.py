@@ -23,7 +23,7 @@ class StoredVerdict(VerdictKeys):
 
 
 async def open_session(context: Context, path: str | None) -> Session:
-    """All the sessions of one drive share their memory of test runs."""
+    """Open a test session that logs to the run. The sessions of one drive share remembered test runs."""
     services = context.services
 
     async def log(kind: str, message: str, report: Report | None) -> None:

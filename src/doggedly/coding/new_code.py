@@ -68,7 +68,7 @@ def with_examples(tests: str, examples: str, files: Sequence[str]) -> str:
 
 
 def runnable(source: str, files: Sequence[str]) -> str:
-    """Tests as people and small models write them, made fit for pytest. Proper ones are left as they are."""
+    """Make loosely written tests runnable by pytest. Proper ones are left as they are."""
     tree = parse_python(source)
     if tree is None:
         return source
@@ -89,7 +89,7 @@ def _has_tests(tree: ast.Module) -> bool:
 
 
 def _as_one_test(script: str) -> str:
-    """A script of bare assertions has no test for a runner to name."""
+    """Wrap a script of bare assertions in one test function, so that a runner has a test to name."""
     body = ast.parse(script).body
     imports = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]
     test = ast.parse("def test_script(): pass").body[0]

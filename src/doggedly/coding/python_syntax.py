@@ -1,4 +1,4 @@
-"""Reading a coder's Python with the standard parser, to find what is wrong before any test runs."""
+"""Parses a coder's Python with the standard parser, and finds its errors before any test runs."""
 
 import ast
 import builtins
@@ -15,7 +15,7 @@ from doggedly.judge.paths import is_test_data
 
 _UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
 
-_MAX_A_FILE = 20
+_MAX_PER_FILE = 20
 
 
 def parse_python(source: str) -> ast.Module | None:
@@ -44,7 +44,7 @@ def unbound(source: str) -> list[str]:
 
 
 def shape(node: ast.AST) -> str:
-    """Equal for code that differs only in layout and comments. Unlike ast.dump, it does not recurse."""
+    """Serialise code without its layout and comments, to compare it. Unlike ast.dump, it does not recurse."""
     return repr(
         [
             (type(part).__name__, [_field(value) for _, value in ast.iter_fields(part)])
@@ -62,7 +62,7 @@ def _field(value: object) -> object:
 
 
 def syntax_error(data: bytes) -> str | None:
-    """Compiling finds more than parsing does, such as `return` outside a function. Nothing is run."""
+    """Compile without running, which finds more errors than parsing, such as a stray `return`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(data, "<changed>", "exec", dont_inherit=True)
@@ -110,7 +110,7 @@ def problems(changes: Sequence[FileChange], *, syntax: bool = True) -> list[str]
         now = undefined_names(change.path, decode(change.new))
         known = {message for _, message in undefined_names(change.path, decode(old))} if now else set()
         # A name that was already undefined is provided in some way that we cannot see.
-        found += [f"{change.path}:{line}: {text}" for line, text in now if text not in known][:_MAX_A_FILE]
+        found += [f"{change.path}:{line}: {text}" for line, text in now if text not in known][:_MAX_PER_FILE]
     return found
 
 

@@ -23,7 +23,7 @@ _GENERATED = re.compile(
     r"(?:^|/)(?:node_modules|_?vendor|third_party|dist|[^/]*\.egg-info)/|[.-]lock(?:\.\w+)?$|\.min\.\w+$|go\.sum$"
     r"|\.(?:map|svg|png|jpe?g|gif|ico|pdf|zip|gz|woff2?|ttf|so|pyc|mo|po)$"
 )
-_ASIDE = re.compile(r"(?:^|/)(?:docs?|examples?|benchmarks?|scripts?)/|\.pyi$|\.d\.ts$")
+_PERIPHERAL = re.compile(r"(?:^|/)(?:docs?|examples?|benchmarks?|scripts?)/|\.pyi$|\.d\.ts$")
 _COMMON = frozenset(
     """the and for that this with from not are was should must when then than into its has have but all any
     can does make add fix use new old one two test tests assert self none true false return returns def class
@@ -44,11 +44,8 @@ _MAX_UNNAMED = 3
 _CLOSE_ENOUGH = 0.5
 
 
-# Which files matter for a query, judged from their paths and from a few searches.
-
-
 def words(text: str) -> set[str]:
-    """Lower case, split at humps and underscores, and without a plural's s."""
+    """Split text into lower-case words, at camelCase humps and underscores, without a plural's s."""
     found = re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])", text)
     return {word.lower().removesuffix("s") for word in found if len(word) > 2 and word.lower() not in _COMMON}
 
@@ -66,7 +63,7 @@ def terms(query: str) -> dict[str, float]:
 
 
 async def rank(repository: Repository, commit: str, query: str) -> list[tuple[str, float]]:
-    """Every file that may be shown, best first. A score of 0 means that nothing ties it to the query."""
+    """Rank the files that may be shown by path and content. A score of 0 means no link to the query."""
     files = await repository.files(commit)
     weights = terms(query)
     scores = await _by_content(repository, commit, weights, len(files)) if files and weights else {}
@@ -76,7 +73,7 @@ async def rank(repository: Repository, commit: str, query: str) -> list[tuple[st
 async def _by_content(
     repository: Repository, commit: str, weights: dict[str, float], size: int
 ) -> dict[str, float]:
-    """Two searches, however many terms: where they are defined, and where the code-like ones are used."""
+    """Score files with two searches: where the terms are defined, and where code-like ones are used."""
     coded = [term for term, weight in weights.items() if weight > 1] or list(weights)
     searches = {rf"{DEFINES} +(\([^)]*\) *)?({'|'.join(weights)})([^A-Za-z0-9_]|$)": 4.0}
     if size < _LARGE:
@@ -109,7 +106,7 @@ def _ordered(files: Sequence[str], query: str, by_content: dict[str, float]) -> 
             score += 6 * ("." in name and name in mentioned)
             own = words(name.partition(".")[0])
             score += sum((3 if word in own else 0.5) / math.sqrt(spread[word]) for word in found)
-        ranked.append((path, score * _worth(path) if score else 0))
+        ranked.append((path, score * _path_weight(path) if score else 0))
     return sorted(
         ranked, key=lambda item: (-item[1], not SOURCE.search(item[0]), item[0].count("/"), item[0])
     )
@@ -126,14 +123,14 @@ def _mentioned(query: str) -> set[str]:
     return found
 
 
-def _worth(path: str) -> float:
-    if is_test_data(path) or _ASIDE.search(path) or not SOURCE.search(path):
+def _path_weight(path: str) -> float:
+    if is_test_data(path) or _PERIPHERAL.search(path) or not SOURCE.search(path):
         return 0.25
     return 0.5 if is_test(path) else 1
 
 
 async def overview(repository: Repository, commit: str, query: str, chars: int) -> str:
-    """One line a file, with its symbols, the most relevant first; then the folders of those left out."""
+    """List files with their symbols, the most relevant first, and then the folders of those left out."""
     ranked = [path for path, _ in await rank(repository, commit, query)]
     wanted = words(query)
     outlined = [path for path in ranked[: min(_MAX_OUTLINED, chars // 40)] if SOURCE.search(path)]
@@ -154,7 +151,7 @@ async def overview(repository: Repository, commit: str, query: str, chars: int) 
 async def relevant_files(
     repository: Repository, commit: str, query: str, named: Sequence[str], chars: int
 ) -> dict[str, str]:
-    """Whole files: those of `named` that exist and fit, then the few that the query points to most."""
+    """Read the files of `named` that exist and fit, and then the few that best match the query."""
     chosen: dict[str, str] = {}
 
     async def take(paths: Sequence[str]) -> None:

@@ -21,11 +21,14 @@ _MAX_ITEMS = 500
 
 
 async def open_coding(context: Context, kit: Json) -> Toolbox:
-    """`kit` has "repo", "tree", "commit", "environment" and "role". Nothing is touched before a call."""
-    return _Coding(context, kit)
+    """Open a role's tools.
+
+    `kit` has "repo", "tree", "commit", "environment" and "role". Nothing is touched before a call.
+    """
+    return _CodingToolbox(context, kit)
 
 
-class _Coding:
+class _CodingToolbox:
     def __init__(self, context: Context, kit: Json) -> None:
         self._context = context
         self._bench = Workbench(context, kit)
@@ -138,7 +141,7 @@ class _Coding:
 
 
 async def finish(summary: str, **_more: Any) -> str:
-    """Like the other endings, it only ends the turn. The loop reads its arguments."""
+    """End the role's turn. As with the other endings, the loop reads the arguments."""
     return summary
 
 
@@ -169,7 +172,7 @@ def _tool(
     ends: bool = False,
     logs: bool = False,
 ) -> Tool:
-    """Written out rather than generated: these schemas are sent with every call, so each word is paid for."""
+    """Build a tool from a short signature. A generated schema would be longer, and every call pays for it."""
     names = signature.replace("?", "").split()
     required = [name for name in signature.split() if name in names]
 

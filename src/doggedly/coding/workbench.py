@@ -49,7 +49,7 @@ _SUPPLIED = "[Not in git: tests get it as it is, and it cannot be changed.]\n"
 _LEFT_OUT = "[Not part of the change: a command made it, and tests do not get it.]\n"
 
 
-# Fitting a tool's result into its room, and saying how much of the whole it shows.
+# Formatting a tool's result within `room` characters, saying how much of the whole it shows.
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Excerpt:
     """The lines that it shows, from 0. Those longer than MAX_LINE are cut."""
 
 
-def of_file(text: str, start: int, end: int, room: int) -> Excerpt:
+def format_file(text: str, start: int, end: int, room: int) -> Excerpt:
     lines = text.removesuffix("\n").split("\n")
     if start > len(lines) or 0 < end < start:
         raise ToolError(f"That range is empty. The file has {plural(len(lines), 'line')}.")
@@ -74,20 +74,20 @@ def of_file(text: str, start: int, end: int, room: int) -> Excerpt:
     return Excerpt("\n".join([f"[Lines {start} to {rows.stop} of {len(lines)}]", *shown, *more]), rows)
 
 
-def of_folder(folder: str, files: list[str], others: Sequence[str], room: int) -> str:
-    """`others` are names in the folder that the commit lacks."""
+def format_folder(folder: str, files: list[str], others: Sequence[str], room: int) -> str:
+    """List a folder's entries. `others` are names in the folder that the commit lacks."""
     prefix = f"{folder}/" if folder else ""
     below = (path.removeprefix(prefix).partition("/") for path in files if path.startswith(prefix))
     committed = {name + slash for name, slash, _ in below}
     entries = sorted(committed) + [f"{name} (not in git)" for name in sorted(set(others) - committed)]
     if folder and not entries:
-        raise absent(folder, files)
+        raise missing_file_error(folder, files)
     shown = _fitting(entries[:_MAX_ENTRIES], room)
     more = [f"[and {len(entries) - len(shown):,} more]"] * (len(shown) < len(entries))
     return storable("\n".join(shown + more)) or "(no files yet)"
 
 
-def of_matches(matches: Sequence[tuple[str, int, str]], room: int, *, all_found: bool) -> str:
+def format_matches(matches: Sequence[tuple[str, int, str]], room: int, *, all_found: bool) -> str:
     lines = [f"{path}:{row}: {_cut(line.strip(), _MATCH_CHARS)}" for path, row, line in matches]
     shown = _fitting(lines[:MAX_MATCHES], room)
     if len(shown) < len(lines) or not all_found:
@@ -95,12 +95,12 @@ def of_matches(matches: Sequence[tuple[str, int, str]], room: int, *, all_found:
     return storable("\n".join(shown)) or "No matches."
 
 
-def of_change(path: str, old: str | None, new: str) -> str:
-    """For the run's log: a heading, and the first few lines that differ."""
+def format_change(path: str, old: str | None, new: str) -> str:
+    """Summarise an edit for the run's log, as a heading and the first few lines that differ."""
     before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
     # Comparing is quadratic at worst, and most edits leave both ends alone.
-    head = _alike(before, after)
-    tail = _alike(before[head:][::-1], after[head:][::-1])
+    head = _common_prefix_length(before, after)
+    tail = _common_prefix_length(before[head:][::-1], after[head:][::-1])
     before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     if len(before) + len(after) > _MAX_COMPARED:
         changed = [*(f"-{line}" for line in before), *(f"+{line}" for line in after)]
@@ -115,7 +115,7 @@ def of_change(path: str, old: str | None, new: str) -> str:
     return printable("\n".join(lines))
 
 
-def absent(path: str, files: list[str]) -> ToolError:
+def missing_file_error(path: str, files: list[str]) -> ToolError:
     if path in files:
         return ToolError(f"{path} is a link or a submodule. Use the file that it leads to.")
     if not path or any(other.startswith(f"{path}/") for other in files):
@@ -128,7 +128,7 @@ def absent(path: str, files: list[str]) -> ToolError:
     return ToolError(f"There is no {path}." + (f" Did you mean {' or '.join(close)}?" if close else ""))
 
 
-def _alike(one: list[str], other: list[str]) -> int:
+def _common_prefix_length(one: list[str], other: list[str]) -> int:
     pairs = enumerate(zip(one, other, strict=False))
     return next((row for row, (left, right) in pairs if left != right), min(len(one), len(other)))
 
@@ -147,11 +147,11 @@ def _fitting(lines: Iterable[str], room: int) -> list[str]:
     return shown
 
 
-# Which lines of each file a model has been shown.
-
-
 class Reads:
-    """A file has its reads as `[commit, first row, end row]`, oldest first, or none once it is all known."""
+    """Tracks which lines of each file a model has been shown.
+
+    A file has its reads as `[commit, first row, end row]`, oldest first, or none once it is all known.
+    """
 
     def __init__(self, saved: Json) -> None:
         self.saved: Json = dict(saved)
@@ -167,7 +167,7 @@ class Reads:
         self.saved[path] = []
 
     async def note_cut(self, repository: Repository, commit: str, command: str, shown: str) -> None:
-        """A command such as `cat` has printed a file that it names, and the middle was cut out."""
+        """Record the lines shown when a command such as `cat` printed a file and the middle was cut out."""
         words = dict.fromkeys(map(posixpath.normpath, re.findall(r"""[^\s'";&|<>()]+""", command)))
         printed = set(shown.split("\n"))
         for path, data in (await repository.read(commit, list(words)[:_MAX_NAMED])).items():
@@ -178,7 +178,7 @@ class Reads:
                 self.note(path, commit, text, range(head))
 
     async def unseen_loss(self, repository: Repository, path: str, old: str, new: str) -> str | None:
-        """In words, what goes between `old` and `new` without ever having been shown."""
+        """Describe the lines that `new` drops from `old` and that the model was never shown."""
         if path not in self.saved and guards.is_blind_cut(old, new):
             return "over half of its text, which you have not read"
         rows_of: dict[str, set[int]] = {}
@@ -196,7 +196,7 @@ class Reads:
 
 
 class Workbench:
-    """Besides the commit, the kit comes back with `left_out`, the paths that were kept out of it."""
+    """Runs a role's tools on a commit. Its kit holds the new commit and the paths `left_out` of it."""
 
     def __init__(self, context: Context, kit: Json) -> None:
         self._commit: str = kit["commit"]
@@ -221,13 +221,13 @@ class Workbench:
                     break
             else:
                 others = [name for files, _ in loose for name in await files.names(path)]
-                return of_folder(path, await self._files(), others, _room(_READ_CHARS))
+                return format_folder(path, await self._files(), others, _room(_READ_CHARS))
         if is_binary(data):
             raise ToolError(f"{path} is binary, {plural(len(data), 'byte')}.")
         if not data:
             return f"{notice}(an empty file)"
         text = decode(data)
-        excerpt = of_file(text, max(start, 1), end, _room(_READ_CHARS) - len(notice))
+        excerpt = format_file(text, max(start, 1), end, _room(_READ_CHARS) - len(notice))
         if not notice:
             self._reads.note(path, self._commit, text, excerpt.rows)
         return notice + storable(excerpt.text)
@@ -242,9 +242,9 @@ class Workbench:
                 found += await files.search(pattern, under=under, limit=limit - len(found))
         matches = [match for match in found if not is_secret_file(match[0])]
         unread = await (await self._repository()).unsearched(self._commit, under=under)
-        notice = f"\n[Not searched, being too large or in UTF-16: {_some(unread)}.]" if unread else ""
+        notice = f"\n[Not searched, being too large or in UTF-16: {_listed(unread)}.]" if unread else ""
         room = _room(_READ_CHARS) - len(notice)
-        return of_matches(matches, room, all_found=len(found) < limit) + notice
+        return format_matches(matches, room, all_found=len(found) < limit) + notice
 
     async def history(self, path: str = "") -> str:
         repository = await self._repository()
@@ -260,7 +260,7 @@ class Workbench:
         if data is None:
             await self._require_new(path, creating=not old)
         if data is None and old:
-            raise absent(path, await self._files())
+            raise missing_file_error(path, await self._files())
         old, new = await self._unmasked(data, old), await self._unmasked(data, new)
         edited = edits.rewrite(None, new) if data is None else edits.replace(data, old, new)
         dropped = await self._write("edit_file", path, data, edited)
@@ -289,7 +289,7 @@ class Workbench:
         return f"Wrote {path}.{spaces}{dropped}"
 
     async def run(self, command: str, timeout: int = 0) -> str:
-        """Committed secrets are swapped for stand-ins meanwhile. Tests' own keys stay, and are masked."""
+        """Run a command, with stand-ins for committed secrets. Tests' own keys stay, and are masked."""
         if not command.strip() or len(command) > _MAX_COMMAND or storable(command) != command:
             raise ToolError(f"`command` must be plain text of 1 to {_MAX_COMMAND:,} characters.")
         seconds = min(timeout if timeout > 0 else _USUAL_TIMEOUT, self._context.settings.command_timeout)
@@ -324,7 +324,7 @@ class Workbench:
         return await unmasked(await self._repository(), list(commits), previous, text)
 
     async def _take_out_masks(self, before: str) -> str:
-        """A mask that a command wrote gets its value. Failing that, or for a secret, the file is put back."""
+        """Unmask what a command wrote. If that fails, or it wrote a secret, restore the file."""
         repository, undone = await self._repository(), defaultdict(list)
         for change in await repository.changes(before, self._commit):
             if change.link or not change.new:
@@ -338,7 +338,9 @@ class Workbench:
             except ToolError as error:
                 self._commit = await repository.restore(self._commit, before, [change.path])
                 undone[str(error)].append(change.path)
-        return "".join(f"\n[The change to {_some(paths)} was undone. {why}]" for why, paths in undone.items())
+        return "".join(
+            f"\n[The change to {_listed(paths)} was undone. {why}]" for why, paths in undone.items()
+        )
 
     async def _remarks(self, command: str, before: str, left_out: Sequence[str]) -> str:
         """What a command did to the files that its author may not expect."""
@@ -349,11 +351,11 @@ class Workbench:
         remarks = await self._drop_ignored([change.path for change in changes])
         if fresh:
             remarks += (
-                f"\n[Left out of the change, so tests will not get them: {_some(fresh)}. Git ignores them, "
+                f"\n[Left out of the change, so tests will not get them: {_listed(fresh)}. Git ignores them, "
                 "or they look like by-products. To keep a by-product, create it with `write_file` first.]"
             )
         if unnamed := [path for path in new if path.rpartition("/")[2] not in command]:
-            remarks += f"\n[New files, now in the change: {_some(unnamed)}. Delete any that do not belong.]"
+            remarks += f"\n[New files, now in the change: {_listed(unnamed)}. Delete any that do not belong.]"
         faults = []
         for change in (change for change in changes[:_MAX_REMEMBERED] if not change.link):
             if fault := stopped_parsing(change.path, change.old, change.new):
@@ -370,7 +372,7 @@ class Workbench:
         return await self._reads.unseen_loss(await self._repository(), path, decode(old), decode(new))
 
     async def _drop_ignored(self, changed: Sequence[str]) -> str:
-        """A file that this turn added leaves the change when a later .gitignore covers it."""
+        """Remove from the change the files that this turn added and that a later .gitignore covers."""
         if not self._kit.get("added") or not any(f"/{path}".endswith("/.gitignore") for path in changed):
             return ""
         repository = await self._repository()
@@ -379,7 +381,7 @@ class Workbench:
             return ""
         self._commit = await repository.write(self._commit, dict.fromkeys(ignored))
         self._remember("left_out", ignored)
-        return f"\n[Now ignored by git, and so removed from the change: {_some(ignored)}.]"
+        return f"\n[Now ignored by git, and so removed from the change: {_listed(ignored)}.]"
 
     def _note_added(self, paths: Sequence[str]) -> None:
         self._remember("added", paths)
@@ -415,7 +417,7 @@ class Workbench:
         if old is None:
             self._note_added([path])
         before = None if old is None else "" if is_binary(old) else decode(old)
-        diff = of_change(path, before, decode(new))
+        diff = format_change(path, before, decode(new))
         await self._context.emit("tool", diff, tool=tool, ok=True, path=path)
         return await self._drop_ignored([path])
 
@@ -450,7 +452,7 @@ def _room(usual: int) -> int:
     return min(usual, RESULT_CHARS.get())
 
 
-def _some(paths: Sequence[str]) -> str:
+def _listed(paths: Sequence[str]) -> str:
     return printable(first_few([one_line(path) for path in paths], 10))
 
 

@@ -13,7 +13,7 @@ from doggedly.base.text import Json
 from doggedly.base.validation import Words, parse
 from doggedly.coding.build.receipt import present
 from doggedly.judge.options import CONFIGURABLE, Several, TestOptions
-from doggedly.runtime.agent import TOOL_RISKS, Agent, RecordedRun, ReplayStart, risks
+from doggedly.runtime.agent import TOOL_RISKS, Agent, RecordedRun, ReplayStart, lazy_build, risks
 from doggedly.runtime.run import Approval, branch_of
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class _Goal(Strict):
-    """A base of its own, to come first: lists of runs show the first text of the input."""
+    """A base class that puts `goal` first in the input, since lists of runs show the input's first text."""
 
     goal: Words
 
@@ -39,7 +39,7 @@ class BuildInput(TestOptions, _Goal):
 
 
 async def prepare(request: Json, context: Context) -> Json:
-    """Pins the commit now, so that a run that waits in a queue builds on what its user saw."""
+    """Check the input and pin the base commit, so that a queued run builds on what its user saw."""
     repository = await context.services.repository(request["repo"])
     if await repository.has_branch(branch := branch_of(context.run_id)):
         raise Conflict(f"The branch {branch} exists already. Choose another --id, or delete the branch.")
@@ -59,7 +59,7 @@ async def prepare(request: Json, context: Context) -> Json:
     }
 
 
-async def start(recorded: RecordedRun) -> ReplayStart:
+async def start_replay(recorded: RecordedRun) -> ReplayStart:
     base, branch = recorded.graph_input["base"], branch_of(recorded.run_id)
     repository = await recorded.repository_with(base, uncommitted=recorded.request["uncommitted"])
     if await repository.has_branch(branch):
@@ -83,12 +83,6 @@ async def start(recorded: RecordedRun) -> ReplayStart:
     )
 
 
-def _build() -> Any:
-    from doggedly.coding.build.graph import build
-
-    return build()
-
-
 def _subgraphs() -> dict[str, Any]:
     from doggedly.coding.fix.graph import build
 
@@ -105,7 +99,7 @@ def _check_edit(_state: Json, approval: Approval, value: Any) -> None:
 AGENT = Agent(
     name="build",
     description="Change a git repository, and prove it with tests.",
-    build=_build,
+    build=lazy_build("doggedly.coding.build.graph"),
     input=BuildInput,
     prepare=prepare,
     reads_files=True,
@@ -123,5 +117,5 @@ AGENT = Agent(
         *("goal", "repo", "test", "check", "must_pass", "jobs", "attempts", "plan", "review"),
         *("uncommitted", "require_proof", "ask_after", "approve_result", "base", "lint", "candidates"),
     ),
-    replay=start,
+    replay=start_replay,
 )

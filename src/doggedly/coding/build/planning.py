@@ -34,9 +34,6 @@ _DIFF_CHARS = 12_000
 _DEFAULT_JOBS = 4
 
 
-# The first node: find the tests and run them on the untouched code.
-
-
 async def baseline(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     for note in state["notes"]:
         await runtime.context.emit("notice", note)
@@ -45,7 +42,7 @@ async def baseline(state: BuildState, runtime: Runtime[Context]) -> BuildState:
 
 
 async def test_base(state: BuildState, context: Context) -> BuildState:
-    """Whatever keeps the tests from running stops the run here, before any model is paid."""
+    """Find and run the tests on the base. If they cannot run, stop here, before any model is paid."""
     request, base = state["request"], state["base"]
     session = await open_session(context, state["repo"])
     repository = session.repository
@@ -87,11 +84,8 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
     }
 
 
-# Planning, and the plan's approval.
-
-
 async def plan(state: BuildState, runtime: Runtime[Context]) -> BuildState:
-    """Tests that a person named take the place of a planner and a tester that are left out or weak."""
+    """Plan the tasks. Tests that a person named replace a planner and tester that are left out or weak."""
     context, request = runtime.context, state["request"]
     approach = await strategies.choose(context)
     alone = not request["plan"] or not (approach.trust_tester or state["objection"])
@@ -149,7 +143,7 @@ def _tasks(made: Plan) -> list[PlannedTask]:
 
 
 def _with_new_ids(tasks: list[PlannedTask], state: BuildState) -> list[PlannedTask]:
-    """A follow-up may not use the id of an earlier task."""
+    """Rename a follow-up's tasks that have the id of an earlier task."""
 
     def new(name: str) -> str:
         return f"{name}-{state.get('turn', 0) + 1}" if name in state.get("progress", {}) else name
@@ -160,7 +154,7 @@ def _with_new_ids(tasks: list[PlannedTask], state: BuildState) -> list[PlannedTa
 
 
 async def approve(state: BuildState, runtime: Runtime[Context]) -> BuildState:
-    """An edited plan that cannot be carried out is put to the person again, as they wrote it."""
+    """Ask a person to approve the plan. An unusable edit is shown to them again, as they wrote it."""
     context, tasks = runtime.context, state["plan"]
     value, problem = {"tasks": tasks}, ""
     while state["request"]["plan"]:
@@ -197,11 +191,8 @@ async def approve(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     return {"approved": True, "plan": tasks}
 
 
-# A person's reply to a run that has ended: another try, more work, or a move onto newer code.
-
-
 async def follow_up(state: BuildState, runtime: Runtime[Context]) -> BuildState:
-    """With an empty `plan`, the planner comes next."""
+    """Turn a reply into a retry, more work, or a move to a new base. An empty `plan` means plan again."""
     context = runtime.context
     repository = await context.services.repository(state["repo"])
     text = await repository.github_text(state["follow_up"]) or state["follow_up"]
@@ -210,7 +201,7 @@ async def follow_up(state: BuildState, runtime: Runtime[Context]) -> BuildState:
         # A move that did not land starts again from the accepted work, which is still on the branch.
         update |= cast(BuildState, before) | {"plan": [], "onto": state.get("onto") or state["base_branch"]}
         state = state | update
-    update |= await _take_in_commits(state, context)
+    update |= await _adopt_user_commits(state, context)
     unfinished = [task for task in state["plan"] if routes.stage(state, task["id"]) != "done"]
     tried = [task for task in unfinished if routes.stage(state, task["id"])]
     if tried and (state.get("failure") or len(unfinished) == len(state["plan"])) and not state.get("onto"):
@@ -218,7 +209,7 @@ async def follow_up(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     past = [*state.get("past", ()), *(task for task in state["plan"] if routes.stage(state, task["id"]))]
     update |= {"past": past, "plan": [], "moved_from": None, "turn": state.get("turn", 0) + 1}
     update["later_goals"] = [*state.get("later_goals", ()), text]
-    return update | await _move(state | update, context, text) if state.get("onto") else update
+    return update | await _move_to_new_base(state | update, context, text) if state.get("onto") else update
 
 
 def _to_retry(state: BuildState, task: PlannedTask, hint: str) -> Progress:
@@ -226,7 +217,7 @@ def _to_retry(state: BuildState, task: PlannedTask, hint: str) -> Progress:
     return progress | Progress(stage="to_retry", hints=[*progress.get("hints", ()), hint])
 
 
-async def _take_in_commits(state: BuildState, context: Context) -> BuildState:
+async def _adopt_user_commits(state: BuildState, context: Context) -> BuildState:
     repository, branch = await context.services.repository(state["repo"]), branch_of(context.run_id)
     if not await repository.has_branch(branch):
         return {}
@@ -247,8 +238,8 @@ async def _take_in_commits(state: BuildState, context: Context) -> BuildState:
     return update
 
 
-async def _move(state: BuildState, context: Context, text: str) -> BuildState:
-    """All the work so far becomes one task, which clashes with the new base and is reworked on it."""
+async def _move_to_new_base(state: BuildState, context: Context, text: str) -> BuildState:
+    """Move the work so far onto a new base, as one task that is reworked there as after a conflict."""
     repository, onto = await context.services.repository(state["repo"]), state["onto"] or ""
     tests = await (await read_change(repository, state["base"], state["head"])).new_tests_on_old_code()
     task = PlannedTask(

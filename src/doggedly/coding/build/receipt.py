@@ -3,7 +3,7 @@
 from doggedly.base.text import Json, as_lines, first_few, one_line, plural
 from doggedly.judge import receipt
 
-_FILES = 20
+_MAX_FILES_SHOWN = 20
 
 
 def present(output: Json, *, next_steps: bool = True) -> str:
@@ -19,7 +19,7 @@ def present(output: Json, *, next_steps: bool = True) -> str:
     facts = [
         *receipt.tests(output),
         *receipt.findings(output, red_to_green=False),
-        *_unclear(output),
+        *_ambiguities(output),
         *_files(output),
     ]
     lines += [f"{label}: {text}" for label, text in [*facts, *receipt.conditions(output)]]
@@ -28,8 +28,8 @@ def present(output: Json, *, next_steps: bool = True) -> str:
     return as_lines([*lines, *(_next_steps(output, bool(unfinished)) if next_steps else ())])
 
 
-def _unclear(output: Json) -> list[tuple[str, str]]:
-    """Where versions that all pass the delivered tests still differ, the task may need another sentence."""
+def _ambiguities(output: Json) -> list[tuple[str, str]]:
+    """Report inputs on which passing candidates differ, since the task may need to be more specific."""
     inputs = [
         one_line(difference["input"], 120)
         for task in output["tasks"]
@@ -44,7 +44,7 @@ def _unclear(output: Json) -> list[tuple[str, str]]:
 
 
 def _files(output: Json) -> list[tuple[str, str]]:
-    return [("Changed", first_few(output["files"], _FILES))] if output["files"] else []
+    return [("Changed", first_few(output["files"], _MAX_FILES_SHOWN))] if output["files"] else []
 
 
 def _task(number: int, task: Json) -> list[str]:
@@ -55,9 +55,9 @@ def _task(number: int, task: Json) -> list[str]:
     proven = receipt.by_function((test, "", " (yours)") for test in red if test not in by_model)
     proven += receipt.by_function((test, "", " (by a model)") for test in red if test in by_model)
     facts = [f"summary: {task['summary']}"] if task.get("summary") and task["outcome"] == "done" else []
-    facts += _some("red to green", proven)
-    facts += _some("the tester changed existing tests in", task.get("altered_tests", []))
-    facts += _some("flaky", task.get("flaky", []))
+    facts += _labelled("red to green", proven)
+    facts += _labelled("the tester changed existing tests in", task.get("altered_tests", []))
+    facts += _labelled("flaky", task.get("flaky", []))
     facts += [f"note: {note}" for note in task.get("notes", ())]
     if task["outcome"] == "failed":
         facts += [
@@ -72,7 +72,7 @@ def _task(number: int, task: Json) -> list[str]:
     return [head, *(f"   - {one_line(fact, 1200)}" for fact in facts)]
 
 
-def _some(label: str, items: list[str]) -> list[str]:
+def _labelled(label: str, items: list[str]) -> list[str]:
     return [f"{label}: {item}" for item in receipt.shortened(items)]
 
 

@@ -12,7 +12,7 @@ _WAITING = (None, "to_retry")
 
 
 def first(state: BuildState) -> str:
-    """A reply to a run that never got its baseline starts it again."""
+    """Choose the first node. A reply to a run that never got its baseline starts it again."""
     return "follow_up" if state.get("follow_up") and "head" in state else "baseline"
 
 
@@ -83,7 +83,7 @@ def _assignment(state: BuildState, task: PlannedTask, after: list[str]) -> Assig
 def job(state: BuildState, task: PlannedTask) -> FixTask:
     request, suite = state["request"], state["tested_by"]
     done = [each for each in state["progress"].values() if each["stage"] == "done"]
-    must_pass = [test for test in state["must_pass"] if test not in state.get("released", ())]
+    must_pass = required_tests(state)
     behaviour, testing = task["kind"] == "behaviour", bool(suite) and not state["tests_given"]
     all_tests = bool(task["files"]) and all(map(is_test, task["files"]))
     only_tests = bool(suite) and (task["kind"] == "tests" or (all_tests and not behaviour))
@@ -127,6 +127,11 @@ def job(state: BuildState, task: PlannedTask) -> FixTask:
         linters=state.get("linters", []),
         offline=state.get("replay", False),
     )
+
+
+def required_tests(state: BuildState) -> list[str]:
+    """List the `must_pass` tests, without those that the person agreed were wrong."""
+    return [test for test in state["must_pass"] if test not in state.get("released", ())]
 
 
 def goal(state: BuildState) -> str:

@@ -21,7 +21,7 @@ from doggedly.testrun.session import tested_otherwise
 
 
 async def judge_branch(state: BuildState, runtime: Runtime[Context]) -> BuildState:
-    """Against the first baseline, whatever each task was judged against."""
+    """Judge the whole branch against the first baseline, whatever each task was judged against."""
     context, verdict = runtime.context, no_verdict()
     if state["head"] != state["base"]:
         policy = Policy(
@@ -29,15 +29,11 @@ async def judge_branch(state: BuildState, runtime: Runtime[Context]) -> BuildSta
             suite=state["tested_by"],
             old_suite=tested_otherwise(state["base_tested_by"], state["tested_by"]),
             baseline=await context.services.records.get(state["baseline"]) if state["baseline"] else None,
-            must_pass=[] if routes.at_stage(state, "failed") else _must_pass(state),
+            must_pass=[] if routes.at_stage(state, "failed") else routes.required_tests(state),
             keep_cases=True,
         )
         verdict = await judge_in_run(context, state["repo"], state["base"], state["head"], policy)
     return {"verdict": await context.services.records.put(verdict)}
-
-
-def _must_pass(state: BuildState) -> list[str]:
-    return [test for test in state["must_pass"] if test not in state.get("released", ())]
 
 
 async def receipt(state: BuildState, runtime: Runtime[Context]) -> BuildState:
@@ -52,23 +48,23 @@ async def receipt(state: BuildState, runtime: Runtime[Context]) -> BuildState:
         commit=state["head"] if delivered else None,
         files=[change.path for change in await repository.changes(state["base"], state["head"])],
         tasks=[
-            await _task(state, context, task, before, after)
+            await _task_output(state, context, task, before, after)
             for task in [*state.get("past", ()), *state["plan"]]
         ],
         suite=None,
         sandbox=context.services.sandbox.name,
         access=options.access(request),
-        notes=[*state["notes"], *await _unheard(state, context)],
+        notes=[*state["notes"], *await _late_hint_notes(state, context)],
     )
     if suite and before:
         tallies = {"before": reports.tally(before), "after": reports.tally(after or before)}
         output["suite"] = {"runner": suite["runner"], "command": suite["command"], **tallies}
     failure = state.get("failure") or _failure(state, verdict)
     output |= {"failure": failure, "failed": bool(failure), "run": context.run_id}
-    return output | await _land(state | output, context) if delivered else output
+    return output | await _publish_branch(state | output, context) if delivered else output
 
 
-async def _unheard(state: BuildState, context: Context) -> list[str]:
+async def _late_hint_notes(state: BuildState, context: Context) -> list[str]:
     heard = [
         state["progress"].get(task["id"], {}).get("result", {}).get("heard", 0) for task in state["plan"]
     ]
@@ -76,7 +72,7 @@ async def _unheard(state: BuildState, context: Context) -> list[str]:
     return [f"This came too late for the coder, so send it again: {one_line(hint, 200)}" for hint in late]
 
 
-async def _task(
+async def _task_output(
     state: BuildState, context: Context, task: PlannedTask, before: Report | None, after: Report | None
 ) -> Json:
     row: Json = {"id": task["id"], "description": task["description"], "kind": task["kind"]}
@@ -122,7 +118,10 @@ async def _task(
 
 
 def _is_new(test: str, after: Report, written: set[str]) -> bool:
-    """A test that the baseline did not name may still be the user's, in a file that did not load."""
+    """Tell whether a model wrote a test that the baseline lacks.
+
+    It may instead be the user's, in a file that did not load.
+    """
     return after["results"][test]["file"] in {*written, ""}
 
 
@@ -142,7 +141,7 @@ def _failure(state: BuildState, verdict: StoredVerdict) -> str | None:
     return None
 
 
-async def _land(state: BuildState, context: Context) -> BuildState:
+async def _publish_branch(state: BuildState, context: Context) -> BuildState:
     repository = await context.services.repository(state["repo"])
     if state["request"]["approve_result"]:
         question = f"Create the branch {state['branch']}?"

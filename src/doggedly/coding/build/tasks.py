@@ -1,4 +1,7 @@
-"""Working on the tasks side by side, and merging them one at a time."""
+"""Works on the tasks in parallel and merges them one at a time, sending back those that conflict.
+
+All tasks are sent at once, and each starts when those before it have finished.
+"""
 
 import asyncio
 import re
@@ -27,17 +30,14 @@ from doggedly.runtime.context import Context
 from doggedly.runtime.run import branch_of
 from doggedly.testrun.session import tested_otherwise
 
-_MARKERS = re.compile(rb"^(?:<{7} .*|={7}|>{7} .*)\r?\n", re.MULTILINE)
-_LISTED = 20
+_CONFLICT_MARKERS = re.compile(rb"^(?:<{7} .*|={7}|>{7} .*)\r?\n", re.MULTILINE)
+_MAX_TESTS_LISTED = 20
 
 _SECONDS_TO_APPEAR = 2
 
 
-# Bringing finished tasks together, one at a time, and sending back those that clash.
-
-
 async def merge(state: BuildState, runtime: Runtime[Context]) -> BuildState:
-    """Takes the first finished task. The head moves only to a tree on which the whole suite has passed."""
+    """Merge the first finished task. The head moves only to a tree on which the whole suite has passed."""
     finished = routes.to_land(state)
     if not finished:
         return {}
@@ -46,7 +46,7 @@ async def merge(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     repository = await context.services.repository(state["repo"])
     result: FixOutput | None = progress["result"]
     if await repository.tree_id(progress["base"]) != await repository.tree_id(state["head"]):
-        result = await _on_head(context, routes.job(state, task), progress)
+        result = await _rebase_on_head(context, routes.job(state, task), progress)
     if result is None:
         await context.emit("task", "It clashes with work that was merged first.", state="clashed", role="")
         return {"progress": {task["id"]: progress | {"stage": "to_rework"}}}
@@ -72,8 +72,8 @@ async def merge(state: BuildState, runtime: Runtime[Context]) -> BuildState:
     }
 
 
-async def _on_head(context: Context, job: FixTask, progress: Progress) -> FixOutput | None:
-    """The task's result as it is on the present head, or None if it does not hold there."""
+async def _rebase_on_head(context: Context, job: FixTask, progress: Progress) -> FixOutput | None:
+    """Merge a task's result onto the present head and test it. Return None if it conflicts or fails there."""
     result = progress["result"]
     repository = await context.services.repository(job["repo"])
     merged = await repository.merge(progress["base"], job["base"], result["commit"])
@@ -104,7 +104,7 @@ async def _on_head(context: Context, job: FixTask, progress: Progress) -> FixOut
 
 
 async def carry_over(context: Context, job: FixTask, progress: Progress) -> FixInput:
-    """The task's tests and code on the present head, with the facts that its coder needs."""
+    """Build the input for another try: the task's tests and code on the present head, and what happened."""
     result, base = progress["result"], progress["base"]
     hints = progress.get("hints", []) if progress["stage"] == "to_retry" else []
     if hints and (result.get("unneeded") or not result["attempts"] or job.get("only_tests")):
@@ -125,12 +125,13 @@ async def carry_over(context: Context, job: FixTask, progress: Progress) -> FixI
 
 
 async def _keeping_both(repository: Repository, merged: Merge) -> str:
-    """Two testers mostly add to the end of one file. If keeping both is wrong, the tester is told."""
+    """Keep both sides of a conflict, as testers mostly append. If that is wrong, the tester is told."""
     if not merged.conflicts:
         return merged.commit
     files = await repository.read(merged.commit, merged.conflicts)
     return await repository.write(
-        merged.commit, {path: _MARKERS.sub(b"", data) for path, data in files.items() if not is_binary(data)}
+        merged.commit,
+        {path: _CONFLICT_MARKERS.sub(b"", data) for path, data in files.items() if not is_binary(data)},
     )
 
 
@@ -168,8 +169,14 @@ def commit_message(task: PlannedTask, result: FixOutput) -> str:
     paragraphs = [description if description.rstrip(".") != subject else "", result["summary"].strip()]
     parts = [subject, *(_wrapped(clip(paragraph, 2000)) for paragraph in paragraphs if paragraph)]
     if tests := result["evidence"] and result["evidence"]["red_to_green"]:
-        more = [f"and {plural(len(tests) - _LISTED, 'other')}"] if len(tests) > _LISTED else []
-        parts.append("\n- ".join(["These tests failed before and pass now:", *tests[:_LISTED], *more]))
+        more = (
+            [f"and {plural(len(tests) - _MAX_TESTS_LISTED, 'other')}"]
+            if len(tests) > _MAX_TESTS_LISTED
+            else []
+        )
+        parts.append(
+            "\n- ".join(["These tests failed before and pass now:", *tests[:_MAX_TESTS_LISTED], *more])
+        )
     return printable("\n\n".join(parts)) + "\n"
 
 
@@ -179,11 +186,8 @@ def _wrapped(text: str) -> str:
     )
 
 
-# The work on one task. All tasks are sent at once, and each starts when those before it have finished.
-
-
 @dataclass
-class _Underway:
+class _RunningTasks:
     """The tasks of this step in this process. A task that cannot find another here waits for a later step."""
 
     slots: asyncio.Semaphore
@@ -204,29 +208,29 @@ class _Underway:
         return await asyncio.shield(self.result(task)) if task in self.present else None
 
 
-class _Waiting(TypedDict, total=False):
+class _WaitState(TypedDict, total=False):
     assignment: Assignment
     step: str
     job: FixTask | None
 
 
 async def work(state: Assignment, runtime: Runtime[Context]) -> BuildState:
-    """Its result is keyed by the task, so parallel branches cannot collide."""
+    """Run the fix loop on one task. The result is keyed by the task, so parallel branches cannot collide."""
     name = state["job"]["name"]
     step = runtime.execution_info.checkpoint_id if runtime.execution_info else ""
     context, progress = runtime.context.for_task(name), None
-    underway = await _underway(context, step, state["jobs"])
-    underway.present.add(name)
+    running = await _running_tasks(context, step, state["jobs"])
+    running.present.add(name)
     try:
         job: FixTask | None = state["job"]
         if state["after"]:
-            job = (await _waiting().ainvoke({"assignment": state, "step": step}, context=context))["job"]
+            job = (await _wait_graph().ainvoke({"assignment": state, "step": step}, context=context))["job"]
         if job:
-            underway.started.add(name)
-            async with underway.slots:
+            running.started.add(name)
+            async with running.slots:
                 progress = await _fix(context, job, state["earlier"])
     finally:
-        underway.result(name).set_result(progress)
+        running.result(name).set_result(progress)
     return {"progress": {name: progress}} if progress else {}
 
 
@@ -244,26 +248,26 @@ async def _fix(context: Context, job: FixTask, earlier: Progress) -> Progress:
     return Progress(stage="unneeded" if unneeded else "to_merge", base=job["base"], result=result)
 
 
-async def _underway(context: Context, step: str, jobs: int) -> _Underway:
+async def _running_tasks(context: Context, step: str, jobs: int) -> _RunningTasks:
     return await context.services.keep(
-        f"tasks {step}", lambda: nullcontext(_Underway(asyncio.Semaphore(jobs)))
+        f"tasks {step}", lambda: nullcontext(_RunningTasks(asyncio.Semaphore(jobs)))
     )
 
 
 @cache
-def _waiting() -> Any:
-    """A graph of its own, so that a resumed task starts from the commit that it started from before."""
-    return StateGraph(_Waiting, Context).add_node("wait", _wait).add_edge(START, "wait").compile()
+def _wait_graph() -> Any:
+    """Compile `_wait` as a subgraph, so that a resumed task starts from the same commit as before."""
+    return StateGraph(_WaitState, Context).add_node("wait", _wait).add_edge(START, "wait").compile()
 
 
-async def _wait(state: _Waiting, runtime: Runtime[Context]) -> _Waiting:
-    """The task, on the work of those before it. None puts it off until they have landed."""
+async def _wait(state: _WaitState, runtime: Runtime[Context]) -> _WaitState:
+    """Wait for earlier tasks and base the job on their work. A job of None waits until they are merged."""
     context, assignment = runtime.context, state["assignment"]
-    job, underway = assignment["job"], await _underway(context, state["step"], assignment["jobs"])
+    job, running = assignment["job"], await _running_tasks(context, state["step"], assignment["jobs"])
     repository = await context.services.repository(job["repo"])
     start = job["base"]
     for name in assignment["after"]:
-        progress = await underway.wait_for(name)
+        progress = await running.wait_for(name)
         if progress is None or (progress["stage"] == "failed" and name in assignment["needs"]):
             return {"job": None}
         if progress["stage"] == "to_merge":
@@ -275,7 +279,7 @@ async def _wait(state: _Waiting, runtime: Runtime[Context]) -> _Waiting:
             job = job | {
                 "keep": [*job["keep"], *(result["evidence"]["red_to_green"] if result["evidence"] else ())]
             }
-    if not underway.busy:
+    if not running.busy:
         # Nothing would be won by starting now, and finished work lands only when the step ends.
         return {"job": None}
     if job["suite"] and start != job["base"]:

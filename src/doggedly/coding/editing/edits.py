@@ -1,4 +1,4 @@
-"""Edits that keep every byte they do not mean to change, and refuse doubt."""
+"""Applies an edit to a file, keeping every byte that it does not mean to change, or refuses it if unclear."""
 
 import re
 from collections import Counter
@@ -30,7 +30,7 @@ _POSSIBLE = re.compile(
     rf"(?:keep )?{_OTHERS}|keep {_OTHERS} {_SAME}|(?:\w+ ){{0,3}}(?!here|remain){_SAME}"
     r"|no changes?(?: here| needed)?"
 )
-_LONGEST = 200
+_MAX_COMMENT_CHARS = 200
 
 _TAB_SIZES = (4, 2, 8, 3)
 
@@ -39,14 +39,14 @@ _MAX_PLACES = 10
 _MAX_ALIGNED = 3000
 
 
-# Comments that stand in for code which a model did not trouble to repeat.
-
-
 def refuse_elision(old: str, new: str) -> None:
-    """Words alone decide nothing: a comment needs an ellipsis too, or has to stand where code has gone."""
+    """Refuse a comment such as "rest unchanged" that stands in for code.
+
+    Words alone decide nothing: a comment needs an ellipsis too, or has to stand where code has gone.
+    """
     before, after = ([line.strip() for line in text.split("\n") if line.strip()] for text in (old, new))
     for line in Counter(after) - Counter(before):
-        comment = _COMMENT.search(line) if len(line) < _LONGEST else None
+        comment = _COMMENT.search(line) if len(line) < _MAX_COMMENT_CHARS else None
         if not comment:
             continue
         words = " ".join(re.findall(r"\w+", comment[1].lower()))
@@ -54,7 +54,7 @@ def refuse_elision(old: str, new: str) -> None:
         certain = _CERTAIN.fullmatch(words)
         if not (certain or (_POSSIBLE.fullmatch(words) if words else dots and line.startswith(("#", "/")))):
             continue
-        removed, added = _around(line, before, after)
+        removed, added = _lines_changed_at(line, before, after)
         if certain:
             stands_in = removed > 0 or len(after) < len(before) or not before
         else:
@@ -65,14 +65,11 @@ def refuse_elision(old: str, new: str) -> None:
             )
 
 
-def _around(line: str, before: list[str], after: list[str]) -> tuple[int, int]:
-    """How many lines go and come at the place where this one comes, or the worst of its places."""
+def _lines_changed_at(line: str, before: list[str], after: list[str]) -> tuple[int, int]:
+    """Count the lines removed and added where this line was added, taking the worst of its places."""
     opcodes = SequenceMatcher(None, before, after).get_opcodes()
     sizes = [(b - a, d - c) for tag, a, b, c, d in opcodes if tag != "equal" and line in after[c:d]]
     return max(sizes, key=lambda size: size[0] - size[1], default=(0, 1))
-
-
-# Carrying a model's indentation over to the file's.
 
 
 def indent_of(line: str) -> str:
@@ -80,7 +77,7 @@ def indent_of(line: str) -> str:
 
 
 def translator(pairs: Sequence[tuple[str, str]], *, shift: bool = True) -> Callable[[str], str | None] | None:
-    """From the same lines as (the model wrote, the file has), how to indent another of the model's lines.
+    """Infer a function that reindents a model's lines, from pairs of (the model's line, the file's).
 
     None when no one rule explains every pair. The rule gives None for a line it would push off the margin.
     """
@@ -124,16 +121,16 @@ def replace(data: bytes, old: str, new: str) -> bytes:
     if len(starts) > 1:
         raise _ambiguous([text.count("\n", 0, start) for start in starts])
     if starts:
-        first, last, texts = _exactly(document, starts[0], old, new)
+        first, last, texts = _replace_exact(document, starts[0], old, new)
     else:
-        first, last, texts = _loosely(text.split("\n"), old, new)
+        first, last, texts = _replace_fuzzy(text.split("\n"), old, new)
     lines = document.lines
-    middle = _carry(lines[first:last], texts, _usual_ending(lines))
+    middle = _with_line_endings(lines[first:last], texts, _usual_ending(lines))
     return document.encode([*lines[:first], *middle, *lines[last:]])
 
 
 def rewrite(previous: bytes | None, content: str) -> bytes:
-    """`content` in the file's own encoding and line endings.
+    """Encode `content` with the file's own encoding and line endings.
 
     Lost trailing spaces, and tabs turned to spaces, are put back unless they are the whole change.
     """
@@ -150,12 +147,12 @@ def rewrite(previous: bytes | None, content: str) -> bytes:
     if not before[-1]:
         texts.append("")
     if [line.strip() for line in before] != [line.strip() for line in texts]:
-        texts = _without_drift(before, texts)
-    return document.encode(_carry(document.lines, texts, _usual_ending(document.lines)))
+        texts = _restore_whitespace(before, texts)
+    return document.encode(_with_line_endings(document.lines, texts, _usual_ending(document.lines)))
 
 
 def _occurrences(text: str, part: str) -> Iterator[int]:
-    """Overlapping ones too."""
+    """Yield where `part` starts in the text, including overlapping matches."""
     start = -1
     for _ in range(_MAX_PLACES + 1):
         start = text.find(part, start + 1)
@@ -172,7 +169,7 @@ def _ambiguous(rows: Sequence[int]) -> ToolError:
     )
 
 
-def _exactly(document: Document, start: int, old: str, new: str) -> tuple[int, int, list[str]]:
+def _replace_exact(document: Document, start: int, old: str, new: str) -> tuple[int, int, list[str]]:
     text = "\n".join(line.text for line in document.lines)
     end = start + len(old)
     head = text[text.rfind("\n", 0, start) + 1 : start]
@@ -181,8 +178,8 @@ def _exactly(document: Document, start: int, old: str, new: str) -> tuple[int, i
     return first, first + old.count("\n") + 1, (head + new + tail).split("\n")
 
 
-def _loosely(lines: list[str], old: str, new: str) -> tuple[int, int, list[str]]:
-    """Whole lines that differ only in trailing spaces, or by one rule of indentation."""
+def _replace_fuzzy(lines: list[str], old: str, new: str) -> tuple[int, int, list[str]]:
+    """Match `old` to whole lines that differ only in trailing spaces, or by one rule of indentation."""
     wanted, given = old.split("\n"), new.split("\n") if new else []
     for edge in (0, -1):
         while wanted and not wanted[edge].strip():
@@ -215,7 +212,7 @@ def _reindented(wanted: list[str], found: list[str], given: list[str]) -> list[s
 
 
 def _not_found(lines: list[str], keys: list[str]) -> ToolError:
-    """Each line of `old` votes for where it would start."""
+    """Build an error that shows the nearest match. Each line of `old` votes for where it would start."""
     rows: dict[str, list[int]] = {}
     for row, line in enumerate(lines):
         rows.setdefault(line.strip()[:200], []).append(row)
@@ -233,7 +230,7 @@ def _not_found(lines: list[str], keys: list[str]) -> ToolError:
     return ToolError(f"`old` is not in the file. The nearest match, from line {first + 1}:\n{nearest}")
 
 
-def _without_drift(before: list[str], texts: list[str]) -> list[str]:
+def _restore_whitespace(before: list[str], texts: list[str]) -> list[str]:
     margins = Counter(line[0] for line in before if line.strip())
     if margins["\t"] > margins[" "] and not any(line.startswith("\t") for line in texts):
         same = _align([line.strip() for line in before], [line.strip() for line in texts])
@@ -281,8 +278,11 @@ def _usual_ending(lines: list[Line]) -> str:
     )
 
 
-def _carry(before: list[Line], texts: list[str], usual: str) -> list[Line]:
-    """Unchanged lines keep their bytes. A changed one ends as did the line whose place it takes."""
+def _with_line_endings(before: list[Line], texts: list[str], usual: str) -> list[Line]:
+    """Give new lines their endings.
+
+    Unchanged lines keep their bytes, and a changed one ends as did the line whose place it takes.
+    """
     same = _align([line.shown for line in before], [Line(text, "").shown for text in texts])
     kept = set(same.values())
     lines, place = [], -1

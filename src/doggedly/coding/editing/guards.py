@@ -32,11 +32,11 @@ _MANY_LINES = 20
 _LONG_FILE = 24_000  # more than one read shows
 
 
-# Paths that a model gives, held inside the repository.
+# Paths.
 
 
 def inside(path: str, origin: str | None = None) -> str:
-    """The path from the top of the repository; "" is the top itself."""
+    """Normalise a model's path, refusing one outside the repository. The result is "" for the top folder."""
     shown = one_line(ascii(path))
     if len(path) > _MAX_PATH or re.search("[\x00-\x1f\x7f\ud800-\udfff]", path):
         raise ToolError(f"{shown} is not a usable path: it is too long or holds control characters.")
@@ -83,20 +83,20 @@ def refuse_ignored(paths: Sequence[str]) -> None:
         )
 
 
-# What parsed before an edit parses after it.
+# Syntax.
 
 
 def stopped_parsing(path: str, old: bytes | None, new: bytes | None) -> str | None:
-    """A sentence that says so, if `old` parses and `new` does not."""
+    """Describe the syntax error if `old` parses and `new` does not."""
     if old is None or new is None or old == new or max(len(old), len(new)) > MAX_SOURCE:
         return None
-    if is_binary(old) or not (fault := _fault(path, decode(new))) or _fault(path, decode(old)):
+    if is_binary(old) or not (fault := _parse_error(path, decode(new))) or _parse_error(path, decode(old)):
         return None
     return f"{path} no longer parses as {fault}."
 
 
-def _fault(path: str, text: str) -> str | None:
-    """The file's format, with what is wrong where the parser tells."""
+def _parse_error(path: str, text: str) -> str | None:
+    """Return the name of the format that the text fails to parse as, with any detail from the parser."""
     if language := language_of(path):
         return None if language.parses(text) else language.name
     suffix = posixpath.splitext(path)[1][1:].lower()
@@ -119,7 +119,7 @@ def _json_lines(text: str) -> None:
 
 
 def _yaml(text: str) -> None:
-    """Only the syntax: nothing is built, so tags and aliases do nothing."""
+    """Check YAML's syntax. Nothing is built, so tags and aliases do nothing."""
     import yaml
 
     if len(text) > _MAX_YAML:
@@ -146,18 +146,18 @@ _FORMATS: dict[str, tuple[str, Callable[[str], object]]] = {
 }
 
 
-# Noticing that a file is being rewritten from the part of it that a model has seen.
+# Rewrites of a file that the model has only partly read.
 
 
 def unseen_loss(old: str, new: str, *, read: str, shown: Iterable[str]) -> int:
-    """How many lines would go unseen. `read` is the file as the model first found it."""
+    """Count the unseen lines that a rewrite drops, if many. `read` is the file as first read."""
     hidden = _lines(read.split("\n")) - _lines(shown)
     lost = ((_lines(old.split("\n")) - _lines(new.split("\n"))) & hidden).total()
     return lost if lost >= _MANY_LINES or lost > hidden.total() / 2 else 0
 
 
 def is_blind_cut(old: str, new: str) -> bool:
-    """For when it is not known what the model was shown."""
+    """Tell whether a long file loses over half its text, for when what the model saw is not known."""
     return len(old) > _LONG_FILE and len(new) < len(old) / 2
 
 
@@ -169,18 +169,18 @@ def _lines(lines: Iterable[str]) -> Counter[str]:
 
 
 async def unmasked(repository: Repository, commits: Sequence[str], previous: bytes | None, text: str) -> str:
-    """`text`, which is meant for a file that held `previous`, with the value of each mask.
+    """Put each mask's value back into `text`, which is meant for a file that held `previous`.
 
-    Only what ordinary files of these commits hold is put back, so that a secret from anywhere else cannot
-    get into the change. Any other mask raises ToolError.
+    Only what ordinary files of these commits hold is put back, so that a secret from anywhere else cannot get
+    into the change. Any other mask raises ToolError.
     """
     if secrets.MASK not in text:
         return text
     old = "" if previous is None or is_binary(previous) else decode(previous)
-    text = _with_keys(repository, _with_lines(repository, text, old), [old])
+    text = _unmask_keys(repository, _unmask_lines(repository, text, old), [old])
     for commit in commits:
         if _new_masks(old, text):
-            text = _with_keys(repository, text, await repository.suspect_lines(commit))
+            text = _unmask_keys(repository, text, await repository.suspect_lines(commit))
     if masks := _new_masks(old, text):
         raise ToolError(
             f"{min(masks)} stands for a secret that you are not shown, and cannot be written into a file. "
@@ -203,8 +203,8 @@ def _new_masks(old: str, text: str) -> set[str]:
     return {*secrets.MASKS.findall(text)} - {*secrets.MASKS.findall(old)}
 
 
-def _with_lines(repository: Repository, text: str, old: str) -> str:
-    """A weak value's mask does not identify it, so only a line that is otherwise unchanged gets it back."""
+def _unmask_lines(repository: Repository, text: str, old: str) -> str:
+    """Restore the masked lines that are otherwise unchanged. A weak value's mask does not identify it."""
     originals = defaultdict(set)
     known = repository.secrets
     for mask in (known.mask, known.mask_output):  # the model may have read the file, or printed it
@@ -218,7 +218,7 @@ def _with_lines(repository: Repository, text: str, old: str) -> str:
     return "\n".join(map(restored, text.split("\n")))
 
 
-def _with_keys(repository: Repository, text: str, sources: Iterable[str]) -> str:
+def _unmask_keys(repository: Repository, text: str, sources: Iterable[str]) -> str:
     values = {
         each for source in sources for each in secrets.find(source) | repository.secrets.known_in(source)
     }

@@ -1,4 +1,4 @@
-"""Applying a reply in the `whole` format."""
+"""Applies a reply in the `whole` format, merging in files of which a model sent only some functions."""
 
 import ast
 import re
@@ -26,16 +26,13 @@ _FEWEST_LOST = 3
 _SHORTEST_FILE = 20
 
 
-# Asked for a whole file, small models often send only the functions that they changed.
-
-
 class _Splice(NamedTuple):
     start: int
     end: int
     lines: list[str]
 
 
-class _Unclear(Exception):
+class _Ambiguous(Exception):
     """There is more than one way to read the fragment."""
 
 
@@ -51,7 +48,7 @@ def left_out(old: str, new: str, elsewhere: str) -> list[str]:
     return lost if most and was >= _SHORTEST_FILE and now < was / 2 else []
 
 
-def leans_on(old: str, new: str) -> bool:
+def depends_on_old_names(old: str, new: str) -> bool:
     """Whether Python source uses a name that only the file it would replace provides."""
     tree = parse_python(old)
     provided = {name for node in tree.body for name in _bound(node)} if tree else set()
@@ -67,7 +64,7 @@ def merge(old: str, fragment: str) -> str | None:
     lines, given = old.split("\n"), fragment.split("\n")
     try:
         splices = [*_imports(tree, part, given), *_definitions(tree, part, given)]
-    except _Unclear:
+    except _Ambiguous:
         return None
     splices.sort(key=lambda splice: splice[:2])
     for start, end, new in reversed(splices):
@@ -123,11 +120,11 @@ def _definitions(
             continue  # examples of use
         if not isinstance(node, Definition):
             if shape(node) not in statements:
-                raise _Unclear
+                raise _Ambiguous
             continue
-        matches = _namesakes(node, scope)
+        matches = _same_named(node, scope)
         if len(matches) > 1 or node.name in seen or not present:
-            raise _Unclear
+            raise _Ambiguous
         seen.add(node.name)
         target = matches[0] if matches else present[-1]
         if matches and isinstance(node, ast.ClassDef) and isinstance(target, ast.ClassDef):
@@ -135,15 +132,15 @@ def _definitions(
             continue
         shift = target.col_offset - node.col_offset
         if shift < 0:
-            raise _Unclear
+            raise _Ambiguous
         lines = [" " * shift + line if line.strip() else line for line in given[slice(*_span(node))]]
         start, end = _span(target)
         gap = [""] if target.col_offset else ["", ""]
         yield _Splice(start, end, lines) if matches else _Splice(end, end, gap + lines)
 
 
-def _namesakes(node: Definition, scope: ast.Module | ast.ClassDef) -> list[Definition]:
-    """A method may come without its class."""
+def _same_named(node: Definition, scope: ast.Module | ast.ClassDef) -> list[Definition]:
+    """Find the definitions in `scope` that have this node's name. A method may come without its class."""
     first = [] if isinstance(node, ast.ClassDef) else [argument.arg for argument in node.args.args[:1]]
     loose_method = isinstance(scope, ast.Module) and first in (["self"], ["cls"])
     scopes = [owner for owner in scope.body if isinstance(owner, ast.ClassDef)] if loose_method else [scope]
@@ -151,7 +148,7 @@ def _namesakes(node: Definition, scope: ast.Module | ast.ClassDef) -> list[Defin
         old for owner in scopes for old in owner.body if isinstance(old, Definition) and old.name == node.name
     ]
     if loose_method and not found:
-        raise _Unclear
+        raise _Ambiguous
     return found
 
 
@@ -160,17 +157,17 @@ def _is_main_guard(node: ast.stmt) -> bool:
 
 
 async def apply_whole(repository: Repository, commit: str, text: str, *, expected: Sequence[str]) -> str:
-    """The commit with every file of the reply written, or ToolError and none of them.
+    """Commit every file of the reply, or raise ToolError and write none of them.
 
     `expected` names the files that the model was shown or asked for.
     """
     origin = str(repository.path) if repository.path else None
-    blocks, doomed = whole_format.parse(text, expected)
-    if len(expected) > 1 and not doomed and not any(block.path or block.mentioned for block in blocks):
+    blocks, to_delete = whole_format.parse(text, expected)
+    if len(expected) > 1 and not to_delete and not any(block.path or block.mentioned for block in blocks):
         expected = _recognised(blocks, await repository.read(commit, expected)) or expected
     given = whole_format.parse_files(text, expected=expected)
     contents = {open_to_models(path, origin): content for path, content in given.items()}
-    deleted = [open_to_models(path, origin) for path in doomed]
+    deleted = [open_to_models(path, origin) for path in to_delete]
     previous = await repository.read(commit, [*contents, *deleted])
     if missing := [path for path in deleted if path not in previous]:
         raise ToolError(f"There is no file {missing[0]} to delete.")
@@ -209,12 +206,12 @@ def _rewritten(path: str, previous: bytes | None, content: str) -> bytes:
 
 
 def _completed(path: str, old: str, content: str, elsewhere: str) -> str:
-    """A part of a file must never take the place of the whole."""
+    """Merge a fragment into the old file, or refuse it: a part must never replace the whole."""
     refuse_elision(old, content)
     lost = left_out(old, content, elsewhere)
     python = path.endswith(".py")
     if not lost:
-        return (python and leans_on(old, content) and merge(old, content)) or content
+        return (python and depends_on_old_names(old, content) and merge(old, content)) or content
     merged = merge(old, content) if python else None
     if merged is None or merged == old:
         raise _left_out(path, one_line(", ".join(lost)))
@@ -229,7 +226,7 @@ def _left_out(path: str, what: str) -> ToolError:
 
 
 def _trimmed(text: str) -> list[str]:
-    """Models repeat files that they did not mean to change, with other spaces at the ends."""
+    """Split text into lines without trailing spaces, which models change in files that they only repeat."""
     return [line.rstrip() for line in text.strip("\n").split("\n")]
 
 

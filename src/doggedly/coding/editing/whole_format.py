@@ -28,7 +28,7 @@ _PROSE = re.compile(
     r"edit|modif\w+|fixed|corrected|see|import|python3?|pytest|node|delete)\s",
     re.IGNORECASE,
 )
-_LONGEST = 400
+_MAX_LABEL_CHARS = 400
 
 _HOW = "Write each file's path on a line of its own, then the whole file in a fenced block."
 _FENCE = re.compile(r"([ \t]*)(`{3,}|~{3,})([^`]*)")
@@ -48,7 +48,7 @@ def as_path(line: str, expected: Sequence[str]) -> str | None:
     line = line.strip()
     if line in expected:
         return line
-    if len(line) > _LONGEST:
+    if len(line) > _MAX_LABEL_CHARS:
         return None
     lead = _LEAD.match(line)
     # Underscores are emphasis only when they also close: `__init__.py` is a name.
@@ -67,19 +67,19 @@ def as_path(line: str, expected: Sequence[str]) -> str | None:
 
 
 def in_info(info: str, expected: Sequence[str]) -> str | None:
-    """```python src/a.py, ```python:src/a.py, ```python title="src/a.py" or ```src/a.py"""
+    """Read the path after a fence: `python a.py`, `python:a.py`, `python title="a.py"` or `a.py`."""
     return as_path(re.sub(r"^[\w+#-]+(?::|\s+)(?:\w+=)?", "", info), expected)
 
 
 def in_comment(line: str, expected: Sequence[str]) -> str | None:
-    comment = _COMMENT.fullmatch(line) if len(line) < _LONGEST and not line.startswith("#!") else None
+    comment = _COMMENT.fullmatch(line) if len(line) < _MAX_LABEL_CHARS and not line.startswith("#!") else None
     path = as_path(comment[1], expected) if comment else None
     return path if path and (" " not in path or path in expected) else None
 
 
 def in_sentence(line: str, expected: Sequence[str]) -> str | None:
     """The one file that a sentence such as "Here is the new `src/a.py`:" speaks of."""
-    if len(line) > _LONGEST:
+    if len(line) > _MAX_LABEL_CHARS:
         return None
     quoted = re.findall(r"`([^`]+)`", line)
     words = [word.rstrip(".,") for word in line.split()]
@@ -93,9 +93,9 @@ class Block:
     content: str
     language: str
     path: str | None
-    """Named outright."""
+    """The path, if the reply labels the block with it."""
     mentioned: str | None
-    """Spoken of in the sentence before."""
+    """A path that the sentence before the block mentions."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class _Fence:
 
 
 def parse_files(text: str, *, expected: Sequence[str] = ()) -> dict[str, str]:
-    """Contents by path. Empty only when the reply does nothing but delete."""
+    """Map each file in a reply to its content. The result is empty only if the reply just deletes files."""
     found, deleted = parse(text, expected)
     files: dict[str, str] = {}
     for block in found:
@@ -117,12 +117,12 @@ def parse_files(text: str, *, expected: Sequence[str] = ()) -> dict[str, str]:
     loose = [block for block in found if not block.path]
     for path in dict.fromkeys(block.mentioned for block in loose):
         if path and path != only and path not in files:
-            files |= _fitting(path, [block for block in loose if block.mentioned == path])
+            files |= _best_block(path, [block for block in loose if block.mentioned == path])
     if only and only not in files:
         # Beside named files, only a block that defines something can be one more.
         alone = not files and not deleted
         rest = [b for b in loose if b.mentioned == only or not b.mentioned]
-        files |= _fitting(only, [b for b in rest if alone or b.mentioned or _DEFINITION.search(b.content)])
+        files |= _best_block(only, [b for b in rest if alone or b.mentioned or _DEFINITION.search(b.content)])
         files |= {} if found else _unfenced(only, text)
     if not files and not deleted:
         raise ToolError(f"{'No code block has a path' if found else 'The reply holds no file'}. {_HOW}")
@@ -184,7 +184,7 @@ def _block(
 
 
 def _closing(lines: list[str], fences: list[_Fence], *, prose: bool) -> int | None:
-    """Models nest fences of one length, which Markdown does not allow, so count the inner ones."""
+    """Find the closing fence's row. Models nest fences of one length, so the inner ones are counted."""
     opening = fences[0]
     rivals = [f for f in fences[1:] if f.mark.startswith(opening.mark) and f.indent <= opening.indent + 1]
     inner = ""
@@ -217,8 +217,8 @@ def _opens_inner(lines: list[str], opening: _Fence, ahead: list[_Fence], prose: 
     return not (starts_a_file and following == this + 2 and as_path(lines[this + 1], ()))
 
 
-def _fitting(path: str, found: list[Block]) -> dict[str, str]:
-    """Small models put usage examples and output around the file. The file defines the most."""
+def _best_block(path: str, found: list[Block]) -> dict[str, str]:
+    """Pick the block that defines the most, as small models put examples and output around the file."""
     suffix = PurePosixPath(path).suffix.removeprefix(".")
     own = {suffix, *{"sh": ("bash", "shell"), "txt": ("text", "plaintext")}.get(suffix, ())}
     fits = [
@@ -241,6 +241,6 @@ def _fitting(path: str, found: list[Block]) -> dict[str, str]:
 
 
 def _unfenced(path: str, text: str) -> dict[str, str]:
-    """A reply that is nothing but Python."""
+    """Take the whole reply as the file, if it is nothing but Python."""
     is_code = path.endswith(".py") and _DEFINITION.search(text) and Python().parses(text)
     return {path: text.strip("\n") + "\n"} if is_code else {}

@@ -13,7 +13,7 @@ from doggedly.base.settings import MAX_CANDIDATES, Strict
 from doggedly.base.text import Json, as_lines, plural
 from doggedly.base.validation import AbsolutePath, OneOrMore, Words
 from doggedly.judge import receipt
-from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart
+from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, lazy_build
 
 if TYPE_CHECKING:
     from doggedly.runtime.context import Context
@@ -32,7 +32,7 @@ class SolveInput(Strict):
 
 
 async def prepare(request: Json, context: Context) -> Json:
-    """The run keeps the tests' text, so that a later edit of the file cannot change them."""
+    """Check the input and store the tests' text, so that a later edit of the file cannot change them."""
     if request["out"]:
         existing = next(
             path for path in (Path(request["out"]), *Path(request["out"]).parents) if path.exists()
@@ -58,7 +58,7 @@ def _checked_tests(path: str) -> str:
     return source
 
 
-async def start(recorded: RecordedRun) -> ReplayStart:
+async def start_replay(recorded: RecordedRun) -> ReplayStart:
     request, tests = recorded.request, recorded.graph_input["given_tests"]
     graph_input = {"request": request, "given_tests": tests and str(tests), "first_run": recorded.run_id}
     return ReplayStart(request=request, graph_input=graph_input, sandboxed=True)
@@ -82,12 +82,6 @@ def present(output: Json) -> str:
     return as_lines(lines)
 
 
-def _build() -> Any:
-    from doggedly.coding.solve.graph import build
-
-    return build()
-
-
 def _subgraphs() -> dict[str, Any]:
     from doggedly.coding.fix.graph import build
 
@@ -97,7 +91,7 @@ def _subgraphs() -> dict[str, Any]:
 AGENT = Agent(
     name="solve",
     description="Plan, write, test and fix new code.",
-    build=_build,
+    build=lazy_build("doggedly.coding.solve.graph"),
     input=SolveInput,
     prepare=prepare,
     reads_files=True,
@@ -110,5 +104,5 @@ AGENT = Agent(
     delivers="diff",
     subgraphs=_subgraphs,
     open_inputs=("task", "check", "attempts", "candidates", "ask_after"),
-    replay=start,
+    replay=start_replay,
 )

@@ -27,9 +27,9 @@ _ERROR = re.compile(r"(\w+(?:Error|Exception))\b")
 
 
 def examples(task: str) -> list[list[str]]:
-    """Each example is the lines of one test."""
+    """Find the examples in a task, each as the lines of one test."""
     lines = [line.strip() for line in task.splitlines() if len(line) <= _MAX_LINE]
-    found = _sessions(lines)
+    found = _doctests(lines)
     for line in lines:
         if not line.startswith(("def ", "async def ")):
             found += [
@@ -46,12 +46,12 @@ def examples(task: str) -> list[list[str]]:
 
 
 def _prose(line: str) -> str:
-    """Without string literals and the names of functions, which may hold any word."""
+    """Remove string literals and the names of functions, which may hold any word, from a line."""
     return re.sub(r"""(?<!\w)'[^']*'|"[^"]*"|\w+\(""", " ", line)
 
 
-def _sessions(lines: list[str]) -> list[list[str]]:
-    """`>>>` examples. Once one changes something, the rest depend on it and share its test."""
+def _doctests(lines: list[str]) -> list[list[str]]:
+    """Turn `>>>` examples into tests. Once one changes something, the rest share its test."""
     found: list[list[str]] = []
     shared: list[str] = []
     for index, line in enumerate(lines):
@@ -87,7 +87,7 @@ def _check(tree: ast.Module, shown: list[str]) -> list[str] | None:
 
 
 def _stated(line: str) -> Iterator[str]:
-    """`f(1) == 2`, `f(1) -> 2`, `f(1) returns 2` and the like."""
+    """Yield an assertion for each `f(1) == 2`, `f(1) -> 2`, `f(1) returns 2` and the like."""
     position = 0
     while start := _CALL.search(line, position):
         position = start.end()

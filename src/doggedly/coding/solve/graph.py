@@ -39,9 +39,6 @@ _MOST_TO_AGREE = 3
 _NO_ENDLESS_LOOPS = "-o faulthandler_timeout=10 -o faulthandler_exit_on_timeout=true"
 
 
-# The state of a `solve` run.
-
-
 class SolveStart(TypedDict, total=False):
     request: Json
     given_tests: str | None
@@ -86,6 +83,33 @@ class SolveState(SolveStart, SolveOutput, total=False):
     result: FixOutput
 
 
+def build() -> StateGraph[SolveState, Context, SolveStart, SolveOutput]:
+    return (
+        StateGraph(SolveState, Context, input_schema=SolveStart, output_schema=SolveOutput)
+        .add_node("find_tests", find_tests)
+        .add_node("plan", plan)
+        .add_node("fix", fix)
+        .add_node("deliver", deliver)
+        .add_conditional_edges(START, first, ["find_tests", "fix"])
+        .add_conditional_edges("find_tests", after_finding_tests, ["plan", "fix"])
+        .add_edge("plan", "fix")
+        .add_edge("fix", "deliver")
+        .add_edge("deliver", END)
+    )
+
+
+def first(state: SolveState) -> str:
+    return "fix" if state.get("follow_up") and "result" in state else "find_tests"
+
+
+def after_finding_tests(state: SolveState) -> str:
+    """Plan only if a tester and a coder need an agreed interface. Given tests already are one.
+
+    A weak model is better off without its own plan.
+    """
+    return "plan" if state["tests_by"] == "model" and not state["sample"] else "fix"
+
+
 # A person's reply to a `solve` run that has ended.
 
 
@@ -101,7 +125,7 @@ def follow_up_request(state: SolveState) -> str:
 
 
 async def follow_up_start(state: SolveState, context: Context, first: FixInput) -> FixInput:
-    """Until there is accepted code, a reply is a hint for another try. Then it is a task on top of that."""
+    """Build a reply's input: a hint for another try until code is accepted, and then a task on top of it."""
     result, said = state["result"], [*state.get("later_tasks", ()), follow_up_request(state)]
     base = accepted_result(state) or result["commit"]
     job = first["job"].copy()
@@ -129,14 +153,14 @@ async def follow_up_start(state: SolveState, context: Context, first: FixInput) 
 # Which files new code belongs in.
 
 
-def named_in(text: str) -> list[str]:
+def files_named_in(text: str) -> list[str]:
     paths = dict.fromkeys(_FILE.findall(text))
     return [path for path in paths if not is_test(path) and path != "setup.py"][:_MAX_FILES]
 
 
-def imported_by(tests: str, task: str) -> list[str]:
+def files_imported_by(tests: str, task: str) -> list[str]:
     """The tests' imports that nothing installed provides, or that the task names as files."""
-    named = {new_code.module_name(path): path for path in named_in(task)}
+    named = {new_code.module_name(path): path for path in files_named_in(task)}
     modules = [name for name in new_code.imported(tests) if name in named or not _installed(name)]
     packages = {name.rpartition(".")[0] for name in [*modules, *named]}
     return [
@@ -151,11 +175,8 @@ def _installed(module: str) -> bool:
     return top in sys.stdlib_module_names or PathFinder.find_spec(top, libraries) is not None
 
 
-# The steps of `solve` around the fix loop.
-
-
 async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState:
-    """Also finds out, before any model call, whether the sandbox and the checks can run."""
+    """Choose the tests and modules, and check before any model call that the sandbox and checks can run."""
     context, task = runtime.context, state["request"]["task"]
     await context.services.sandbox.probe()
     repository = await context.services.repository(None)
@@ -166,9 +187,9 @@ async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState
         "solve", base, state["request"]["check"], suite["environment"]
     )
     update = SolveState(base=base, frozen=base, suite=suite, plan="", tests_by="model")
-    update["modules"] = named_in(task)
+    update["modules"] = files_named_in(task)
     if tests := state["given_tests"]:
-        update |= {"tests_by": "user", "modules": imported_by(tests, task) or update["modules"]}
+        update |= {"tests_by": "user", "modules": files_imported_by(tests, task) or update["modules"]}
     elif found := examples.examples(task):
         tests, update["tests_by"] = new_code.as_tests(found), "examples"
         await context.emit("task", f"The task has {plural(len(found), 'example')} to test with.")
@@ -188,13 +209,13 @@ async def find_tests(state: SolveState, runtime: Runtime[Context]) -> SolveState
 
 
 async def plan(state: SolveState, runtime: Runtime[Context]) -> SolveState:
-    """Plain text: only the file names are read by code."""
+    """Ask the planner for a plan in plain text, of which code reads only the file names."""
     context, task = runtime.context, state["request"]["task"]
     await context.emit("task", "The planner lays out the code.", role="planner")
     room = (await context.services.gateway.info("planner")).max_output
     reply = await context.complete("planner", PROMPTS("plan", task=task), temperature=0, max_output=room // 4)
     text = clip(reply.text.strip(), 6000) if reply.finish == "stop" else ""
-    planned = named_in(text)
+    planned = files_named_in(text)
     modules = state["modules"] or (planned if len(planned) > 1 else [new_code.SOLUTION])
     return {"plan": text, "modules": modules}
 
@@ -238,7 +259,7 @@ async def fix(state: SolveState, runtime: Runtime[Context]) -> SolveState:
 
 
 async def deliver(state: SolveState, runtime: Runtime[Context]) -> SolveState:
-    """Safe to replay: writing the same files again changes nothing."""
+    """Judge the result and write its files. It is safe to replay, as writing them again changes nothing."""
     context, result, out = runtime.context, state["result"], state["request"]["out"]
     repository = await context.services.repository(None)
     verdict = no_verdict()
@@ -260,7 +281,7 @@ async def deliver(state: SolveState, runtime: Runtime[Context]) -> SolveState:
         update["tasks"] = [attempt | {"base": accepted, "commit": result["commit"]}]
         # Only a fork's folder still lacks the accepted files. Elsewhere, the user may have edited them.
         forked = state["out"] != place and Path(state["out"]).name != context.run_id
-        return await _handed_over(update, context, accepted, place) if forked else update
+        return await _write_files(update, context, accepted, place) if forked else update
     tests = [path for path in await repository.files(result["tests"]) if is_test(path)]
     update |= SolveState(
         files=[path for path in await repository.files(result["commit"]) if path not in tests],
@@ -271,42 +292,12 @@ async def deliver(state: SolveState, runtime: Runtime[Context]) -> SolveState:
     )
     if state.get("tasks"):
         update["tasks"] = []
-    return await _handed_over(update, context, result["commit"], place)
+    return await _write_files(update, context, result["commit"], place)
 
 
-async def _handed_over(update: SolveState, context: Context, commit: str, place: str | None) -> SolveState:
+async def _write_files(update: SolveState, context: Context, commit: str, place: str | None) -> SolveState:
     repository = await context.services.repository(None)
     files = await repository.read(commit, await repository.files(commit), whole=True)
     folder, kept = await context.services.write_out(files, place)
     notes = [f"A file that was there is kept as {name}." for name in kept]
     return update | SolveState(out=folder, notes=[*update["notes"], *notes])
-
-
-# Where `solve` goes next.
-
-
-def first(state: SolveState) -> str:
-    return "fix" if state.get("follow_up") and "result" in state else "find_tests"
-
-
-def after_finding_tests(state: SolveState) -> str:
-    """A tester and a coder need an agreed interface. Given tests are one, so no plan is made yet.
-
-    A weak model is better off without its own plan.
-    """
-    return "plan" if state["tests_by"] == "model" and not state["sample"] else "fix"
-
-
-def build() -> StateGraph[SolveState, Context, SolveStart, SolveOutput]:
-    return (
-        StateGraph(SolveState, Context, input_schema=SolveStart, output_schema=SolveOutput)
-        .add_node("find_tests", find_tests)
-        .add_node("plan", plan)
-        .add_node("fix", fix)
-        .add_node("deliver", deliver)
-        .add_conditional_edges(START, first, ["find_tests", "fix"])
-        .add_conditional_edges("find_tests", after_finding_tests, ["plan", "fix"])
-        .add_edge("plan", "fix")
-        .add_edge("fix", "deliver")
-        .add_edge("deliver", END)
-    )
