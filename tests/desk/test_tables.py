@@ -203,10 +203,10 @@ async def test_results_replace_only_results_that_nobody_has_edited(tmp_path):
 
     async def write_thrice(context):
         out.write_text("Mine.")
-        await tables.hand_over(context, out, "One.")
-        await tables.hand_over(context, out, "Two.")
+        await tables.write_results(context, out, "One.")
+        await tables.write_results(context, out, "Two.")
         out.write_text("Two, edited.")
-        await tables.hand_over(context, out, "Three.")
+        await tables.write_results(context, out, "Three.")
 
     async with Client(agents=[agent(write_thrice)]) as client:
         run = await begin(client)

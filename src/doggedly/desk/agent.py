@@ -15,11 +15,11 @@ from doggedly.base.settings import Strict
 from doggedly.base.text import Json, digest, plural
 from doggedly.base.validation import AbsolutePath, unknown
 from doggedly.desk import scoring
-from doggedly.desk.desk import MAX_FIELD, MAX_TICKET, PERSON, Desk, add, label, read_desk
+from doggedly.desk.desk import MAX_FIELD, MAX_TICKET, PERSON, Desk, add_corrections, label, read_desk
 from doggedly.desk.markup import words
 from doggedly.desk.state import Setup
 from doggedly.documents.document import NoEmbeddings
-from doggedly.runtime.agent import TOOL_RISKS, Agent, Helpdesk, RecordedRun, ReplayStart, risks
+from doggedly.runtime.agent import TOOL_RISKS, Agent, Helpdesk, RecordedRun, ReplayStart, lazy_build, risks
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -29,9 +29,6 @@ if TYPE_CHECKING:
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_FIELD)]
 
 _DRAFT = "This is a draft: no tool with an effect was run."
-
-
-# What `triage` takes, and what is checked before a run exists.
 
 
 class TriageInput(Strict):
@@ -74,12 +71,12 @@ class TriageInput(Strict):
 
 
 def only_routes(given: Json) -> bool:
-    """Measuring a desk must not act on old tickets, so it answers them only as drafts."""
+    """Tell whether the run only routes. Scoring must not act on old tickets, so it answers only as drafts."""
     return bool(given["route_only"] or (given["score"] and not given["draft"]))
 
 
 async def prepare(given: Json, context: Context) -> Json:
-    """The run keeps the desk and the rows as they are now. Mistakes in either are found here."""
+    """Check the desk and the rows, and store them as they are now."""
     from doggedly.desk import batch, tables
 
     path = Path(given["desk"])
@@ -135,7 +132,7 @@ async def _check_routes(context: Context, desk: Desk, path: Path) -> list[str]:
 
 
 async def _ranks_by_meaning(context: Context, desk: Desk, setup: Setup, notes: list[str]) -> bool:
-    """The embedding model is loaded only for a desk whose ranking decides something."""
+    """Tell whether to rank by embeddings, whose model is loaded only if the ranking decides something."""
     from doggedly.desk.routing import relies_on_ranking
 
     if desk.rank_by == "words" or not relies_on_ranking(desk, setup):
@@ -148,10 +145,7 @@ async def _ranks_by_meaning(context: Context, desk: Desk, setup: Setup, notes: l
     return True
 
 
-# What a replay of `triage` starts from.
-
-
-async def start(recorded: RecordedRun) -> ReplayStart:
+async def start_replay(recorded: RecordedRun) -> ReplayStart:
     request, text = recorded.request, recorded.records[recorded.graph_input["desk"]]
     desk, folder = Desk.model_validate_json(text), recorded.folder_for(str(Path(request["desk"]).parent))
     routes = {} if only_routes(request) else desk.routes
@@ -184,7 +178,7 @@ async def start(recorded: RecordedRun) -> ReplayStart:
 # What staff give a desk: answers, and corrected routes.
 
 
-def answer(text: str, row: int | None) -> Json:
+def staff_answer(text: str, row: int | None) -> Json:
     return {"staff": text, "row": row}
 
 
@@ -200,11 +194,11 @@ def learn(given: Json, route: str) -> str:
     desk = Path(given["desk"])
     if not (name := read_desk(desk).route_called(route)):
         raise DoggedlyError(unknown("route", route, routes(given)))
-    file = add(desk, [(f"{given['subject']} {words(given['ticket'])}", name)])
+    file = add_corrections(desk, [(f"{given['subject']} {words(given['ticket'])}", name)])
     return f"The ticket is now an example of `{name}`, in {file}."
 
 
-# A `triage` run's output, for a person.
+# The receipt.
 
 
 def present(output: Json) -> str:
@@ -236,15 +230,6 @@ def _batch(output: Json) -> list[str]:
     return ["\n".join(lines), "\n".join(scoring.present(output["score"]) if "score" in output else [])]
 
 
-# Route a support ticket and answer it, all from a desk file.
-
-
-def _build() -> StateGraph[Any, Any, Any, Any]:
-    from doggedly.desk.graph import build
-
-    return build()
-
-
 def _check_desk(inputs: Json) -> None:
     from doggedly.tools.functions import check_tools
 
@@ -263,7 +248,7 @@ def _subgraphs() -> dict[str, StateGraph[Any, Any, Any, Any]]:
 AGENT = Agent(
     name="triage",
     description="Route a support ticket, or a file of them, and answer it with the route's tools.",
-    build=_build,
+    build=lazy_build("doggedly.desk.graph"),
     version=3,
     input=TriageInput,
     prepare=prepare,
@@ -271,10 +256,10 @@ AGENT = Agent(
     present=present,
     needs_model=lambda given: not only_routes(given),
     message="reply",
-    helpdesk=Helpdesk(answer=answer, routes=routes, learn=learn),
+    helpdesk=Helpdesk(answer=staff_answer, routes=routes, learn=learn),
     open_inputs=("ticket", "subject", "fields", "route_only", "draft"),
     operator_inputs=("desk",),
     check_operator_inputs=_check_desk,
-    replay=start,
+    replay=start_replay,
     subgraphs=_subgraphs,
 )

@@ -29,12 +29,12 @@ _CHUNK = 50
 _MAX_WAITING = 200
 
 
-class Whole(TypedDict):
+class BatchState(TypedDict):
     setup: Setup
     batch: Batch
 
 
-class Part(TypedDict):
+class ChunkState(TypedDict):
     """Rows of one chunk. It repeats little of the batch, because each is stored with its task."""
 
     setup: Setup
@@ -48,14 +48,14 @@ class Part(TypedDict):
 
 
 @dataclass
-class _Pace:
+class _Limits:
     chunks: asyncio.Semaphore
     rows: asyncio.Semaphore
     waiting: list[GraphInterrupt]
 
 
 async def store(context: Context, given: Json, desk: Desk) -> tuple[Batch, list[str]]:
-    """With notes on how the file was read."""
+    """Read a file of tickets into the records. Return the batch, and notes on how the file was read."""
     source, fields = Path(given["batch"]), list(dict.fromkeys([*desk.fields, *desk.trusted.values()]))
     table = await asyncio.to_thread(
         tables.read_table, source, given["column"], sheet=given["sheet"], fields=fields, score=given["score"]
@@ -87,28 +87,28 @@ async def write(context: Context, batch: Batch, path: Path, first_run: str) -> l
     rows = await cells_of(context, batch)
     found = [await _result(context, batch, first_run, number) for number in range(len(rows))]
     text = await asyncio.to_thread(tables.table_text, path, batch["header"], rows, found, bom=batch["bom"])
-    await tables.hand_over(context, path, text)
+    await tables.write_results(context, path, text)
     return [result for result in found if result]
 
 
 async def file_answer(context: Context, batch: Batch, first_run: str, row: int, text: str) -> None:
     result = await _result(context, batch, first_run, row - 1) or {}
     answered = result | {"reply": text, "answered_by": "staff"}
-    await context.services.records.remember(_name(batch["id"], context.run_id, row - 1), answered)
+    await context.services.records.remember(_result_key(batch["id"], context.run_id, row - 1), answered)
 
 
 async def _result(context: Context, batch: Batch, first_run: str, number: int) -> Json | None:
-    """A fork has no result of its own for a row that was done before it."""
+    """Return a row's result. A fork takes the first run's for a row that was done before the fork."""
     recall = context.services.records.recall
-    own: Json | None = await recall(_name(batch["id"], context.run_id, number))
-    return own or await recall(_name(batch["id"], first_run, number))
+    own: Json | None = await recall(_result_key(batch["id"], context.run_id, number))
+    return own or await recall(_result_key(batch["id"], first_run, number))
 
 
-def _name(batch_id: str, run_id: str, row: int) -> str:
+def _result_key(batch_id: str, run_id: str, row: int) -> str:
     return f"triage:{batch_id}:{run_id}:{row}"
 
 
-def _each_chunk(state: Whole) -> list[Send]:
+def _each_chunk(state: BatchState) -> list[Send]:
     batch = state["batch"]
     needed = ("id", "layout", "rows", "jobs")
     shared = {"setup": state["setup"], **{key: value for key, value in batch.items() if key in needed}}
@@ -119,40 +119,40 @@ def _each_chunk(state: Whole) -> list[Send]:
     ]
 
 
-def _each_row(state: Part) -> list[Send]:
+def _each_row(state: ChunkState) -> list[Send]:
     return [Send("row", {**state, "first": state["first"] + n, "count": 1}) for n in range(state["count"])]
 
 
-async def _pace(context: Context, jobs: int) -> _Pace:
-    pace = _Pace(asyncio.Semaphore(2 + jobs // _CHUNK), asyncio.Semaphore(jobs), [])
-    return await context.services.keep("triage:pace", lambda: nullcontext(pace))
+async def _limits(context: Context, jobs: int) -> _Limits:
+    limits = _Limits(asyncio.Semaphore(2 + jobs // _CHUNK), asyncio.Semaphore(jobs), [])
+    return await context.services.keep("triage:pace", lambda: nullcontext(limits))
 
 
-async def _chunk(state: Part, runtime: Runtime[Context]) -> None:
-    pace = await _pace(runtime.context, state["jobs"])
-    async with pace.chunks:
-        if len(pace.waiting) >= _MAX_WAITING:
-            raise GraphInterrupt(*pace.waiting[-1].args)
+async def _chunk(state: ChunkState, runtime: Runtime[Context]) -> None:
+    limits = await _limits(runtime.context, state["jobs"])
+    async with limits.chunks:
+        if len(limits.waiting) >= _MAX_WAITING:
+            raise GraphInterrupt(*limits.waiting[-1].args)
         await ROWS.ainvoke(state, context=runtime.context)
 
 
-async def _row(state: Part, runtime: Runtime[Context]) -> None:
+async def _row(state: ChunkState, runtime: Runtime[Context]) -> None:
     number, context = state["first"], runtime.context
-    pace = await _pace(context, state["jobs"])
-    async with pace.rows:
+    limits = await _limits(context, state["jobs"])
+    async with limits.rows:
         row = (await context.services.records.get(state["chunk"]))[number % _CHUNK]
         try:
             result = await _handle(context, state, row)
         except GraphInterrupt as pause:
-            pace.waiting.append(pause)
+            limits.waiting.append(pause)
             raise
-        await context.services.records.remember(_name(state["id"], context.run_id, number), result)
+        await context.services.records.remember(_result_key(state["id"], context.run_id, number), result)
         message = f"Row {number + 1:,} of {state['rows']:,}: {result['route']}. {result['error']}".strip()
         await context.emit("row", message, row=number + 1, rows=state["rows"], route=result["route"])
 
 
-async def _handle(context: Context, part: Part, row: Row) -> Json:
-    """A row that cannot be handled goes to a person, with the reason."""
+async def _handle(context: Context, part: ChunkState, row: Row) -> Json:
+    """Triage one row. A row that cannot be handled goes to a person, with the reason."""
     case, number = cast(Case, {**part["setup"], **ticket_of(row["cells"], part["layout"])}), part["first"] + 1
     error = row["error"] or ("" if case["ticket"] or case["subject"] else "The ticket is empty.")
     try:
@@ -193,5 +193,5 @@ def _fan_out(state: type[Any], name: str, node: Any, sends: Any) -> Any:
     )
 
 
-ROWS = _fan_out(Part, "row", _row, _each_row)
-CHUNKS = _fan_out(Whole, "chunk", _chunk, _each_chunk)
+ROWS = _fan_out(ChunkState, "row", _row, _each_row)
+CHUNKS = _fan_out(BatchState, "chunk", _chunk, _each_chunk)

@@ -1,6 +1,6 @@
-"""Whether a route's reply claims only what its tools have done.
+"""Checks that a route's reply claims only what its tools have done.
 
-These are nets under the model's own judgement, for one that ignores its instructions. They call no model.
+This catches a model that ignores its instructions. Only `check_replies = "model"` calls a model for it.
 """
 
 import json
@@ -148,7 +148,7 @@ def _words(text: str) -> list[str]:
 
 
 def _stem(word: str) -> str:
-    """The same for "cancel", "cancelled" and "cancellation"."""
+    """Reduce a word to its stem, which is the same for "cancel", "cancelled" and "cancellation"."""
     word = re.sub(r"(?<=\w{3})(?:ations?|ments?|ing|ied|ed|(?<!s)s|[ey])$", "", _IRREGULAR.get(word, word))
     return re.sub(r"(\w)\1$", r"\1", word.removesuffix("e"))
 

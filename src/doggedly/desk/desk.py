@@ -1,4 +1,4 @@
-"""The desk file: the routes, and what each may do."""
+"""Reads the desk file, which defines the routes and what each may do, and the corrections kept beside it."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from doggedly.base.text import Json, one_line, without_controls
 from doggedly.base.validation import unknown
 from doggedly.runtime.run import Priority
 
-_CHARS = 1000
+_MAX_CORRECTION_CHARS = 1000
 
 PERSON = "person"
 SENDER = "sender"
@@ -28,9 +28,6 @@ MAX_FIELD = 2000
 SMALL_DESK = 12
 """Up to this many routes, a model is shown them all."""
 _FOR_STAFF = {"description", "examples", "priority", "hand_over"}
-
-
-# Reading a file that the user named.
 
 
 def read_bytes(path: Path, max_megabytes: int) -> bytes:
@@ -44,15 +41,13 @@ def read_bytes(path: Path, max_megabytes: int) -> bytes:
     return data
 
 
-# Corrected routes, kept beside the desk file so that the file itself stays as its owner wrote it.
-
-
 def file_of(desk: Path) -> Path:
+    """Name the file of corrected routes, kept apart so that the desk file stays as its owner wrote it."""
     return desk.with_suffix(".examples.jsonl")
 
 
-def read(desk: Path) -> dict[str, str]:
-    """Each text's route. A later correction replaces an earlier one."""
+def read_corrections(desk: Path) -> dict[str, str]:
+    """Map each corrected ticket's text to its route. A later correction replaces an earlier one."""
     path = file_of(desk)
     if not os.path.exists(path):
         return {}
@@ -68,10 +63,10 @@ def read(desk: Path) -> dict[str, str]:
     return found
 
 
-def add(desk: Path, corrections: Iterable[tuple[str, str]]) -> Path:
-    """Each is a text and its route. They go in one write, so that two people's lines do not mix."""
-    path, known = file_of(desk), read(desk)
-    wanted = {one_line(without_controls(text), _CHARS): route for text, route in corrections}
+def add_corrections(desk: Path, corrections: Iterable[tuple[str, str]]) -> Path:
+    """Append (text, route) corrections in one write, so that two people's lines do not mix."""
+    path, known = file_of(desk), read_corrections(desk)
+    wanted = {one_line(without_controls(text), _MAX_CORRECTION_CHARS): route for text, route in corrections}
     new = [{"text": text, "route": route} for text, route in wanted.items() if known.get(text) != route]
     try:
         with path.open("a+b", buffering=0) as file:
@@ -84,7 +79,7 @@ def add(desk: Path, corrections: Iterable[tuple[str, str]]) -> Path:
 
 
 def label(text: str) -> str:
-    """`Refund.` and `refund` are one label, as are `card arrival` and `card_arrival`."""
+    """Normalise a name, so that `Refund.` equals `refund`, and `card arrival` equals `card_arrival`."""
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
@@ -184,9 +179,9 @@ def read_desk(path: Path) -> Desk:
 
 
 def _with_corrections(desk: Desk, path: Path) -> Desk:
-    """They come first among a route's examples, the latest before the others."""
+    """Add the corrections to the routes' examples, ahead of the others and the latest first."""
     data = desk.model_dump(exclude_unset=True)
-    for text, said in read(path).items():
+    for text, said in read_corrections(path).items():
         if not (name := desk.route_called(said)):
             raise DoggedlyError(
                 f"{file_of(path)} has an example of `{said}`, which is no route of {path.name}. "

@@ -10,22 +10,45 @@ from langgraph.runtime import Runtime
 
 from doggedly.base.text import Json, clip, without_controls
 from doggedly.desk import batch, routes, scoring, tables, ticket
-from doggedly.desk.desk import MAX_TICKET, add
+from doggedly.desk.desk import MAX_TICKET, add_corrections
 from doggedly.desk.markup import as_text
 from doggedly.desk.state import Batch, Setup, TriageOutput, TriageStart, TriageState, TriageUpdate
 from doggedly.runtime.context import Context
 
 
+def build() -> StateGraph[TriageState, Context, TriageStart, TriageOutput]:
+    return (
+        StateGraph(TriageState, Context, input_schema=TriageStart, output_schema=TriageOutput)
+        .add_node("route", route)
+        .add_node("answer", answer)
+        .add_node("hand_over", hand_over)
+        .add_node("file_answer", file_answer)
+        .add_node("deliver", deliver)
+        .add_node("work_through", work_through)
+        .add_node("report", report)
+        .add_conditional_edges(
+            START, routes.at_start, ["route", "answer", "file_answer", "work_through", "report"]
+        )
+        .add_conditional_edges("route", routes.after_route, ["answer", "hand_over", "deliver"])
+        .add_conditional_edges("answer", routes.after_answer, ["answer", "hand_over", "deliver"])
+        .add_conditional_edges("file_answer", routes.after_staff, ["deliver", "report"])
+        .add_edge("hand_over", "deliver")
+        .add_edge("deliver", END)
+        .add_edge("work_through", "report")
+        .add_edge("report", END)
+    )
+
+
 async def route(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
     update = await ticket.route(runtime.context, state)
-    await _tell_route(runtime.context, update)
+    await _log_route(runtime.context, update)
     return update
 
 
 async def answer(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
     update = await ticket.answer(runtime.context, state)
     if update["moving"]:
-        await _tell_route(runtime.context, update)
+        await _log_route(runtime.context, update)
     return update
 
 
@@ -34,7 +57,7 @@ async def hand_over(state: TriageState, runtime: Runtime[Context]) -> TriageUpda
 
 
 async def file_answer(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
-    """Staff's words go out as they are. No model is called, but the next one is told of them."""
+    """Record staff's answer, which goes out unchanged. No model is called, but the next one is told of it."""
     text = state["staff"]
     if state["batch"]:
         await batch.file_answer(runtime.context, state["batch"], state["first_run"], state["row"] or 0, text)
@@ -48,8 +71,8 @@ async def deliver(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate
     """Ends a turn. With `route_only` there is no reply, so the file gets the route."""
     if state["reply_file"]:
         text = state["reply"] or state["route"]
-        path = _own(state["reply_file"], state, runtime.context)
-        await tables.hand_over(runtime.context, path, without_controls(text) + "\n")
+        path = _output_path(state["reply_file"], state, runtime.context)
+        await tables.write_results(runtime.context, path, without_controls(text) + "\n")
     await ticket.queue(runtime.context, state)
     if state.get("answered_by") == "staff":
         turn = [f"Staff: {state['reply']}"]
@@ -60,11 +83,11 @@ async def deliver(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate
 
 
 async def work_through(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
-    """When the run must wait or has broken, the file still gets the rows that are done."""
+    """Triage every row of a batch. If the run must wait or breaks, the file still gets the finished rows."""
     assert state["batch"]
     for note in state.get("notes", ()):
         await runtime.context.emit("notice", note)
-    path = _own(state["batch"]["out"], state, runtime.context)
+    path = _output_path(state["batch"]["out"], state, runtime.context)
     setup = cast(Setup, {key: value for key, value in state.items() if key in Setup.__annotations__})
     try:
         await batch.CHUNKS.ainvoke({"setup": setup, "batch": state["batch"]}, context=runtime.context)
@@ -76,7 +99,7 @@ async def work_through(state: TriageState, runtime: Runtime[Context]) -> TriageU
 
 async def report(state: TriageState, runtime: Runtime[Context]) -> TriageUpdate:
     assert state["batch"]
-    path = _own(state["batch"]["out"], state, runtime.context)
+    path = _output_path(state["batch"]["out"], state, runtime.context)
     done = await batch.write(runtime.context, state["batch"], path, state["first_run"])
     errors = [result["error"] for result in done if result["error"]]
     update = TriageUpdate(
@@ -112,12 +135,12 @@ async def _score(context: Context, setup: Setup, stored: Batch, done: list[Json]
             for each, right, result in zip(tickets, map(desk.route_called, known), done, strict=True)
             if right and right != result["route"] and not result["error"]
         ]
-        file = await asyncio.to_thread(add, Path(stored["learn"]), missed)
+        file = await asyncio.to_thread(add_corrections, Path(stored["learn"]), missed)
         found |= {"learned": len(missed), "examples": str(file)}
     return found
 
 
-async def _tell_route(context: Context, update: TriageUpdate) -> None:
+async def _log_route(context: Context, update: TriageUpdate) -> None:
     await context.emit("route", f"{update['route']}, by the {update['routed_by']}", route=update["route"])
 
 
@@ -125,29 +148,6 @@ def _joined(*parts: str | None) -> str:
     return clip("\n\n".join(filter(None, parts)), MAX_TICKET)
 
 
-def _own(file: str, state: TriageState, context: Context) -> Path:
+def _output_path(file: str, state: TriageState, context: Context) -> Path:
     path = Path(file)
     return path if context.run_id == state["first_run"] else path.with_stem(f"{path.stem}-{context.run_id}")
-
-
-def build() -> StateGraph[TriageState, Context, TriageStart, TriageOutput]:
-    return (
-        StateGraph(TriageState, Context, input_schema=TriageStart, output_schema=TriageOutput)
-        .add_node("route", route)
-        .add_node("answer", answer)
-        .add_node("hand_over", hand_over)
-        .add_node("file_answer", file_answer)
-        .add_node("deliver", deliver)
-        .add_node("work_through", work_through)
-        .add_node("report", report)
-        .add_conditional_edges(
-            START, routes.at_start, ["route", "answer", "file_answer", "work_through", "report"]
-        )
-        .add_conditional_edges("route", routes.after_route, ["answer", "hand_over", "deliver"])
-        .add_conditional_edges("answer", routes.after_answer, ["answer", "hand_over", "deliver"])
-        .add_conditional_edges("file_answer", routes.after_staff, ["deliver", "report"])
-        .add_edge("hand_over", "deliver")
-        .add_edge("deliver", END)
-        .add_edge("work_through", "report")
-        .add_edge("report", END)
-    )

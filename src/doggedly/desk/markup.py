@@ -82,7 +82,7 @@ def _tidy(text: str) -> str:
 
 
 class _Reader(HTMLParser):
-    """What only looks like a tag, such as <ana@example.com>, is kept."""
+    """Extracts the text of HTML. What only looks like a tag, such as <ana@example.com>, is kept."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -109,7 +109,7 @@ class _Reader(HTMLParser):
             self.parts.append(data)
 
     def parse_marked_section(self, i: int, report: bool = True) -> int:
-        """Outlook writes <![if …]>. Python's own reading raises on one that it does not know."""
+        """Skip a section such as Outlook's <![if …]>. Python's parser raises on one that it does not know."""
         end = self.rawdata.find(">", i)
         return end + 1 if end >= 0 else -1
 

@@ -26,7 +26,7 @@ _SHRINKAGE = 0.8
 
 
 class MeaningRanking:
-    """Routes are ordered in a space that plays down what varies within a route, such as phrasing.
+    """Ranks routes by embeddings, in a space that plays down what varies within a route, such as phrasing.
 
     That space differs from desk to desk, so `similarity` is taken in the model's own.
     """
@@ -72,7 +72,7 @@ class _Space:
 
 
 async def open_ranking(context: Context, texts: Mapping[str, Sequence[str]]) -> MeaningRanking:
-    """A desk's examples are embedded once, and kept for later runs. Raises NoEmbeddings."""
+    """Build the ranking. A desk's examples are embedded once and kept for later runs. Raises NoEmbeddings."""
     sources, records = context.services.sources, context.services.records
     every = [text for route in texts.values() for text in route]
     model = (await sources.embed(["This vector tells one model from another."]))[0]

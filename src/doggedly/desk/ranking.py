@@ -30,7 +30,7 @@ class Match(NamedTuple):
 
 
 class Ranking:
-    """One TF-IDF centroid a route. A feature is rare when few routes have it."""
+    """Ranks routes by one TF-IDF centroid each. A feature is rare when few routes have it."""
 
     def __init__(self, routes: Mapping[str, tuple[str, Sequence[str]]]) -> None:
         """Each route has a title and examples."""
@@ -45,7 +45,7 @@ class Ranking:
                 self._index[feature].append((number, weight))
 
     def rank(self, ticket: str) -> list[Match]:
-        """Every route, best first. Words that no route has lower every score."""
+        """Rank every route, best first. Words that no route has lower every score."""
         scores = [0.0] * len(self._names)
         for feature, weight in self._vector(_features(ticket)).items():
             for number, other in self._index.get(feature, ()):

@@ -1,11 +1,11 @@
-"""Where `triage` goes next."""
+"""The conditional edges of the `triage` graph. `routing.py` chooses a ticket's route."""
 
 from doggedly.desk.desk import PERSON
 from doggedly.desk.state import Case, TriageState
 
 
 def at_start(state: TriageState) -> str:
-    """A reply stays with the route that has the conversation. To a batch, it only writes the file again."""
+    """Choose the first node. A reply stays with its route, and one to a batch only rewrites the file."""
     if state.get("staff"):
         return "file_answer"
     if state["batch"]:

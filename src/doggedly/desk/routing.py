@@ -68,11 +68,11 @@ class Router:
         return leader.route if leader.similarity >= faint else PERSON
 
     async def choose(self, context: Context, words: str, ticket: str) -> Choice:
-        """The ranking reads the customer's `words`, and the router the `ticket` with its fields.
+        """Choose a route. The ranking reads the customer's `words`, and the router the whole `ticket`.
 
-        On a large desk the router overrules the ranking only by giving one answer twice. The second time
-        the routes are listed backwards: a model that knows is not moved by that, and one that guesses
-        usually is. When the ticket resembles nothing, the answer to beat is a person.
+        On a large desk the router overrules the ranking only by giving one answer twice. The second time the
+        routes are listed backwards: a model that knows is not moved by that, and one that guesses usually is.
+        When the ticket resembles nothing, the answer to beat is a person.
         """
         first, *rest = matches = await self.rank(context, words)
         if first.similarity < self.desk.min_similarity:
@@ -106,7 +106,7 @@ class Router:
         return await context.services.keep("triage:meaning", opened)
 
     async def _worth_asking(self, context: Context, *, sure: bool) -> bool:
-        """Among look-alike routes a small model spoils more than it mends, even when asked twice."""
+        """Decide whether to ask. A small model confuses similar routes more, even if asked twice."""
         if self.desk.ask_router == "auto" and not sure:
             return not (await context.services.gateway.info("router")).weak
         return self.desk.ask_router == "always" or not sure
@@ -121,7 +121,7 @@ class Router:
         return f'{line}, as in: "{one_line(self.ranking.nearest(ticket, route.examples), _EXAMPLE_CHARS)}"'
 
     async def _ask(self, context: Context, ticket: str, names: Sequence[str]) -> str:
-        """One call. Whatever is not a route's name means a person."""
+        """Ask the router once. Any reply that is not a route's name sends the ticket to a person."""
         room = (await context.services.gateway.info("router")).prompt_chars
         routes = [self._line(name, ticket) for name in names]
         prompt = prompts("route", routes=routes, ticket=clip(ticket, min(12_000, room // 3)))
@@ -146,7 +146,7 @@ def _asks(desk: Desk, setup: Setup) -> bool:
 
 
 async def ask_for_json(context: Context, role: str, prompt: str, schema: Json, *, system: str = "") -> Reply:
-    """One call and no second try, for callers that can make do with plain text."""
+    """Ask for JSON with no second try, for callers that can make do with plain text."""
     messages = [*([SystemMessage(system)] if system else []), HumanMessage(prompt)]
     conversation = await context.services.records.extend(None, messages)
     return await context.services.gateway.call(

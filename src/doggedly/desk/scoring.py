@@ -10,7 +10,7 @@ _LISTED = 10
 
 
 def score(desk: Desk, known: Sequence[str], results: Sequence[Json]) -> Json:
-    """A label that names no route, such as "other", is right when its ticket goes to a person."""
+    """Compare routes with known labels. One that names no route, such as "other", should go to a person."""
     labelled = [(text.strip(), result) for text, result in zip(known, results, strict=True) if label(text)]
     pairs = [
         (desk.route_called(text) or PERSON, "error" if result["error"] else result["route"])

@@ -1,4 +1,4 @@
-"""Reading tickets from a file as helpdesks and spreadsheets save them. What is left out is told."""
+"""Reads tickets from the files that helpdesks and spreadsheets export, and writes the results beside them."""
 
 import asyncio
 import csv
@@ -66,10 +66,10 @@ _NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*")
 def from_text(text: str, wanted: Collection[str]) -> Found:
     lines = delimited.split_lines(text)
     delimiter, header = delimited.find_layout(lines, partial(names_any, wanted=wanted))
-    return under(header.cells, delimited.read_records(lines, delimiter), delimiter)
+    return rows_under_header(header.cells, delimited.read_records(lines, delimiter), delimiter)
 
 
-def under(header: list[str], records: Iterable[Record], delimiter: str) -> Found:
+def rows_under_header(header: list[str], records: Iterable[Record], delimiter: str) -> Found:
     rows: list[Row] = []
     above: list[str] = []
     headers = 0
@@ -95,14 +95,14 @@ def names_any(cells: Sequence[str], wanted: Collection[str]) -> bool:
 
 
 def _row(cells: list[str], error: str, width: int, delimiter: str) -> Row:
-    """Cells beyond the header are kept, in the last column."""
+    """Fit cells to the header's width. Extra cells are kept, in the last column."""
     if filled(cells[width:]):
         cells = [*cells[: width - 1], delimiter.join(cells[width - 1 :])]
         error = error or f"It has more cells than the header. Quote the text that holds `{delimiter}`."
     return Row(cells=[*cells, *[""] * width][:width], error=error)
 
 
-# Which columns of an export hold a ticket's subject, its body and its fields.
+# Finding the columns that hold a ticket's subject, its body and its fields.
 
 
 class Columns:
@@ -119,14 +119,14 @@ class Columns:
         return ".".join([self._header[column[0]], *column[1:]])
 
     def named(self, name: str) -> Column:
-        """A name that the user gave."""
+        """Find the column with a name that the user gave."""
         exact = [column for column in self._all if self.name(column) == name]
         if found := exact or self._wordiest({label(name)}):
             return found[0]
         raise ValueError(f"there is no column `{name}`. Give one of these: {self._listed()}")
 
     def layout(self, body: str | None, fields: Collection[str], known: Column | None) -> Layout:
-        """The column of `known` routes is never part of a ticket."""
+        """Choose the columns of a ticket's subject, body and fields, never the column of `known` routes."""
         bodies = [self.named(body)] if body else self._wordiest(_BODIES)
         bodies = [column for column in bodies if column != known]
         subject = self._first(_SUBJECTS, [*bodies, known])
@@ -158,7 +158,7 @@ class Columns:
         return f"Read {'; '.join(said)}."
 
     def _matching(self, labels: Collection[str]) -> list[Column]:
-        """A nested key is known by any ending of its path, but only where no column of the table will do."""
+        """Find columns by label. A nested key matches by any ending of its path, if no column does."""
         for skipped in range(_DEPTH):
             endings = ((column, [self._header[column[0]], *column[1:]][skipped:]) for column in self._all)
             if found := [column for column, parts in endings if label(" ".join(parts)) in labels]:
@@ -205,6 +205,9 @@ def _paths(path: tuple[Any, ...], value: Any) -> Iterator[tuple[Any, ...]]:
         yield path
 
 
+# Reading a whole file, with notes on what was left out.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Table:
     header: list[str]
@@ -229,11 +232,11 @@ def read_table(
     wanted = {label(column)} if column else USUAL
     try:
         if data.startswith(_WORKBOOK):
-            (header, rows, notes), plain = _workbook(data, sheet, wanted), False
+            (header, rows, notes), plain = _read_workbook(data, sheet, wanted), False
         elif sheet:
             raise ValueError("it is no workbook, so it has no sheets. Leave --sheet out")
         else:
-            (header, rows, notes), plain = _text(data, path, wanted)
+            (header, rows, notes), plain = _read_text(data, path, wanted)
         _check_size(len(rows), len(header))
         if not rows:
             raise ValueError(
@@ -255,11 +258,11 @@ def _check_size(rows: int, columns: int) -> None:
         raise ValueError(f"it has over {limits}. Split it")
 
 
-def _text(data: bytes, path: Path, wanted: Collection[str]) -> tuple[Found, bool]:
-    """Also whether it is plain UTF-8."""
+def _read_text(data: bytes, path: Path, wanted: Collection[str]) -> tuple[Found, bool]:
+    """Parse a text file as JSON or CSV. Also return whether it is plain UTF-8."""
     text = decode_file(data, str(path))
     is_json = path.suffix.lower() in JSON_SUFFIXES or re.match(r'\s*(\[\s*)?\{\s*"', text)
-    header, rows, notes = _json(text) if is_json else from_text(text, wanted)
+    header, rows, notes = _read_json(text) if is_json else from_text(text, wanted)
     plain, damaged = text.encode(errors="replace") == data, text.count("\ufffd")
     encoding = "utf-8" if plain else encoding_of(data) or ""
     if damaged or not encoding.lower().startswith("utf"):
@@ -268,8 +271,8 @@ def _text(data: bytes, path: Path, wanted: Collection[str]) -> tuple[Found, bool
     return (header, rows, notes), plain
 
 
-def _workbook(data: bytes, wanted_sheet: str | None, wanted: Collection[str]) -> Found:
-    """One sheet: the one that was named, or else the first that has a column of tickets."""
+def _read_workbook(data: bytes, wanted_sheet: str | None, wanted: Collection[str]) -> Found:
+    """Read the sheet that was named, or else the first that has a column of tickets."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
     try:
@@ -279,7 +282,7 @@ def _workbook(data: bytes, wanted_sheet: str | None, wanted: Collection[str]) ->
     except CalamineError as error:
         cause = one_line(str(error)).rstrip(".")
         raise ValueError(f"it is no workbook that can be read ({cause}). Save it as CSV or .xlsx") from None
-    texts = {name: ([_shown(cell) for cell in row] for row in grid) for name, grid in grids.items()}
+    texts = {name: ([_cell_text(cell) for cell in row] for row in grid) for name, grid in grids.items()}
     sheets = {name: [Record(row) for row in rows if filled(row)] for name, rows in texts.items()}
     headers = {
         name: delimited.find_header(records, partial(names_any, wanted=wanted)).cells
@@ -293,19 +296,19 @@ def _workbook(data: bytes, wanted_sheet: str | None, wanted: Collection[str]) ->
     if not headers:
         return [], [], []
     chosen = wanted_sheet or max(headers, key=lambda name: names_any(headers[name], wanted))
-    header, rows, notes = under(headers[chosen], sheets[chosen], ",")
+    header, rows, notes = rows_under_header(headers[chosen], sheets[chosen], ",")
     if others := [f"`{name}` ({plural(len(sheets[name]), 'row')})" for name in headers if name != chosen]:
         notes.append(f"Read the sheet `{chosen}`, and not {', '.join(others)}. --sheet chooses another.")
     return header, rows, notes
 
 
-def _shown(cell: Any) -> str:
-    """A workbook keeps every number as a float, order numbers too."""
+def _cell_text(cell: Any) -> str:
+    """Convert a cell to text. A workbook keeps every number as a float, order numbers too."""
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
-def _json(text: str) -> Found:
-    """A list, an object that holds one, or a value on each line. Each of those may hold a list too."""
+def _read_json(text: str) -> Found:
+    """Read a JSON list, an object that holds one, or a value on each line, which may hold a list too."""
     whole = _parsed(text)
     if isinstance(whole, list | dict):
         lines = [(as_text(whole), whole)]
@@ -360,7 +363,7 @@ def _parsed(text: str) -> Any:
 
 
 def default_path(source: Path, *, rehearsal: bool) -> Path:
-    """A rehearsal never takes the place of real results."""
+    """Name the results file. A draft or a scoring run gets another name, to spare real results."""
     suffix = source.suffix.lower()
     kind = ".jsonl" if suffix in JSON_SUFFIXES else ".tsv" if suffix == ".tsv" else ".csv"
     return source.with_name(f"{source.stem}-{'rehearsed' if rehearsal else 'triaged'}{kind}")
@@ -381,7 +384,7 @@ def check_writable(path: Path, inputs: Sequence[str | Path | None]) -> None:
 def table_text(
     path: Path, header: Sequence[str], rows: Sequence[list[Any]], found: Sequence[Json | None], *, bom: bool
 ) -> str:
-    """The file's ending chooses the format."""
+    """Format the rows with their results, in the format that the path's suffix names."""
     added = [*_ADDED, *(key for key in _IF_USED if any(result and result.get(key) for result in found))]
     names = _distinct(list(map(without_controls, header)), added)
     table = [
@@ -405,7 +408,7 @@ def inert(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-async def hand_over(context: Context, path: Path, text: str) -> None:
+async def write_results(context: Context, path: Path, text: str) -> None:
     """Write a file of results. One in the way is kept, unless it is exactly as some run of triage left it."""
     path, data, records = path.resolve(), storable(text).encode(), context.services.records
 
@@ -420,7 +423,7 @@ async def hand_over(context: Context, path: Path, text: str) -> None:
 
 
 def _distinct(header: Sequence[str], added: Sequence[str]) -> list[str]:
-    """The input's names, then ours. Neither takes the place of another."""
+    """Make the column names unique: the input's, then ours, so that neither replaces the other."""
     names: list[str] = []
     for number, name in enumerate([*header, *added]):
         while name and name.casefold() in map(str.casefold, names):

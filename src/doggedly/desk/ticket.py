@@ -1,4 +1,4 @@
-"""What can be done with one ticket, alone or as a row of a batch."""
+"""Routes, answers and hands over one ticket, alone or as a row of a batch."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -14,7 +14,8 @@ from doggedly.desk.state import Case, Setup, TriageUpdate, updated
 from doggedly.models import structured
 from doggedly.runtime.context import Context
 from doggedly.runtime.run import PRIORITIES, Handover, Priority
-from doggedly.tools import answer as loop
+from doggedly.tools.answer import Answered
+from doggedly.tools.answer import answer as answer_with_tools
 from doggedly.tools.assistant import Extras, results_of
 from doggedly.tools.loop import ActInput
 
@@ -47,11 +48,8 @@ _MAX_REROUTES = 3
 _SUMMARY_CHARS = 2000
 
 
-# The two tools with which a route lets go of a ticket.
-
-
 def reroute(routes: Mapping[str, str]) -> Json:
-    """`routes` describes the others. A large desk gives none, and the router finds one from the `need`."""
+    """Build the `reroute` tool. A large desk lists no `routes`, and the router finds one from the `need`."""
     listed = "; ".join(f"{name}: {description}" for name, description in routes.items())
     argument: Json = (
         {"route": {"type": "string", "enum": list(routes), "description": listed}}
@@ -71,7 +69,7 @@ class _Summary(BaseModel):
 
 
 async def router(context: Context, setup: Setup) -> Router:
-    """Built once a drive: it indexes every example."""
+    """Return the desk's router, which is built once per drive because it indexes every example."""
 
     @asynccontextmanager
     async def opened() -> AsyncIterator[Router]:
@@ -81,11 +79,11 @@ async def router(context: Context, setup: Setup) -> Router:
 
 
 async def route(context: Context, case: Case) -> TriageUpdate:
-    """A reply to a ticket that no route took is routed together with what came before."""
+    """Choose a ticket's route. A reply to a ticket that no route took is routed with what came before."""
     text = clip("\n\n".join(filter(None, [case.get("unanswered"), case["ticket"]])), MAX_TICKET)
     words = f"{case['subject']}\n{text}".strip()
     chooser = await router(context, case)
-    choice = await chooser.choose(context, words, _shown(case, text))
+    choice = await chooser.choose(context, words, _with_headers(case, text))
     summary = one_line(words, 200) if choice.route == PERSON else ""
     chosen = TriageUpdate(
         route=choice.route, routed_by=choice.by, for_staff=chooser.desk.hands_over(choice.route)
@@ -94,33 +92,33 @@ async def route(context: Context, case: Case) -> TriageUpdate:
 
 
 async def answer(context: Context, case: Case, *, about: str = "") -> TriageUpdate:
-    """A route that reaches no sound answer hands over, and the customer never sees what it wrote."""
+    """Let a route answer. With no sound answer it hands over, and the customer never sees what it wrote."""
     desk = (await router(context, case)).desk
     name = case["route"] if case.get("moving") else case.get("handler") or case["route"]
     case = case | {"handler": name, "tried": case.get("tried", []) if case.get("moving") else []}
     room = (await context.services.gateway.info("assistant")).prompt_chars
-    news = await _news(context, case)
-    if len(news) > room // 2 or len(case["ticket"]) > MAX_TICKET:
+    unseen = await _unseen_messages(context, case)
+    if len(unseen) > room // 2 or len(case["ticket"]) > MAX_TICKET:
         await context.services.journal.notice(f"{about}The ticket is so long that its middle was left out.")
     work = ActInput(
         role="assistant",
         system=prompts("assistant", desk=desk, name=name, route=desk.routes[name]),
-        prompt=clip(news, room // 2),
+        prompt=clip(unseen, room // 2),
         kit=desk.routes[name].kit(case["folder"]) | {"extras": _extras(desk, case)},
         max_steps=desk.max_steps,
         conversation=case.get("conversation") or None,
         about=about,
     )
     check = partial(checking.false_claims, context, desk, case)
-    found = await loop.answer(context, work, said=case.get("transcript", ""), check=check)
+    found = await answer_with_tools(context, work, said=case.get("transcript", ""), check=check)
     kept = _kept(case, found)
     return kept | await _conclude(context, desk, updated(case, kept), found)
 
 
 async def hand_over(context: Context, case: Case) -> TriageUpdate:
-    """The summary may come as plain text, from a model or a recording that knows no priorities."""
+    """Summarise a ticket for staff. A model or a recording that knows no priorities may give plain text."""
     room = (await context.services.gateway.info("summarizer")).prompt_chars
-    text = await _news(context, case)
+    text = await _unseen_messages(context, case)
     prompt = prompts("summary", ticket=clip(text, room // 2), priorities=PRIORITY_GUIDE)
     reply = await ask_for_json(context, "summarizer", prompt, structured.portable_schema(_Summary))
     found = _Summary(summary=reply.text if reply.finish == "stop" else "")
@@ -132,7 +130,7 @@ async def hand_over(context: Context, case: Case) -> TriageUpdate:
 
 
 async def queue(context: Context, case: Case, row: int | None = None) -> None:
-    """A rehearsal troubles no staff."""
+    """Put a handed-over ticket in the staff's queue, unless the run only drafts or routes."""
     priority = next((each for each in PRIORITIES if each == case.get("priority")), None)
     if priority and not (case["draft"] or case["route_only"]):
         handover = Handover(reason=case["summary"], priority=priority, ticket=brief(case), row=row)
@@ -140,10 +138,10 @@ async def queue(context: Context, case: Case, row: int | None = None) -> None:
 
 
 def brief(case: Case) -> str:
-    return clip(_shown(case, case["ticket"]), _SUMMARY_CHARS)
+    return clip(_with_headers(case, case["ticket"]), _SUMMARY_CHARS)
 
 
-def _shown(case: Case, text: str) -> str:
+def _with_headers(case: Case, text: str) -> str:
     """The text under the ticket's subject and fields, as in an email."""
     lines = {"subject": case["subject"], **case["fields"]}
     head = [
@@ -154,14 +152,14 @@ def _shown(case: Case, text: str) -> str:
     return "\n".join([*head, "", text]).strip()
 
 
-async def _news(context: Context, case: Case) -> str:
-    """What the route has not seen. One that takes a conversation over also gets its past."""
+async def _unseen_messages(context: Context, case: Case) -> str:
+    """Return the messages that the route has not seen. One that takes over also gets the earlier turns."""
     if case.get("conversation"):
         return prompts("ticket", earlier=case.get("staff_said"), results=[], message=case["ticket"])
     if not (case.get("moving") or case.get("staff_said") or case.get("succeeded")):
-        return _shown(case, case.get("unanswered") or case["ticket"])
+        return _with_headers(case, case.get("unanswered") or case["ticket"])
     results = await results_of(context, case.get("results"))
-    return _shown(
+    return _with_headers(
         case, prompts("ticket", earlier=case.get("transcript"), results=results, message=case["ticket"])
     )
 
@@ -181,7 +179,7 @@ def _extras(desk: Desk, case: Case) -> Extras:
     )
 
 
-def _kept(case: Case, found: loop.Answered) -> TriageUpdate:
+def _kept(case: Case, found: Answered) -> TriageUpdate:
     kept = TriageUpdate(
         handler=case["handler"],
         conversation=found.done["conversation"],
@@ -197,7 +195,7 @@ def _kept(case: Case, found: loop.Answered) -> TriageUpdate:
     return kept
 
 
-async def _conclude(context: Context, desk: Desk, case: Case, found: loop.Answered) -> TriageUpdate:
+async def _conclude(context: Context, desk: Desk, case: Case, found: Answered) -> TriageUpdate:
     name, done = case["handler"], found.done
     effects = [each["call"] for each in found.results if each["effect"] and not case["draft"]]
     so_far = f" Done so far: {'; '.join(effects)}." if effects else ""
@@ -220,10 +218,8 @@ async def _conclude(context: Context, desk: Desk, case: Case, found: loop.Answer
     return _for_staff(desk, name, f"{why}{so_far}", "normal")
 
 
-async def _ignores_a_request_for_a_person(
-    context: Context, desk: Desk, case: Case, found: loop.Answered
-) -> bool:
-    """In a follow-up, which no router has seen, unless the ticket was passed on or something was done."""
+async def _ignores_a_request_for_a_person(context: Context, desk: Desk, case: Case, found: Answered) -> bool:
+    """Tell whether a follow-up, which no router saw, asked for a person and was not passed on or acted on."""
     if not (case.get("transcript") and checking.asks_for_a_person(case["ticket"])):
         return False
     return not case["tried"] and (await checking.effects_of(context, desk, case)).keys().isdisjoint(
@@ -247,7 +243,7 @@ async def _pass_on(context: Context, desk: Desk, case: Case, arguments: Json) ->
 
 
 def _for_staff(desk: Desk, name: str, summary: str, priority: Priority) -> TriageUpdate:
-    """A route's own `priority` is the least that its tickets get."""
+    """Build the update that hands a ticket over, with at least the route's own `priority`."""
     least = desk.routes[name].priority if name in desk.routes else None
     return TriageUpdate(
         route=PERSON,
