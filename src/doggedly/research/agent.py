@@ -1,4 +1,4 @@
-"""Research: a report in which every claim has a quote that code has found in its source."""
+"""The `research` agent: how its report is rendered, and what a replay starts from."""
 
 from __future__ import annotations
 
@@ -7,24 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from doggedly.base.text import Json, map_text, without_controls
 from doggedly.research.input import ResearchInput, prepare
-from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, risks
+from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, lazy_build, risks
 from doggedly.runtime.run import Approval
 
 if TYPE_CHECKING:
-    from langgraph.graph import StateGraph
+    pass
 
 
-async def start(recorded: RecordedRun) -> ReplayStart:
+async def start_replay(recorded: RecordedRun) -> ReplayStart:
     request = recorded.request
     found = risks(request, docs="read", urls="fetch", search="search with", allow_hosts="reach the host")
     found += ["reach private addresses"] if request["allow_private"] else []
     return ReplayStart(request=request, graph_input={"request": request}, risks=found)
-
-
-def _build() -> StateGraph[Any, Any, Any, Any]:
-    from doggedly.research.graph import build
-
-    return build()
 
 
 def _check_edit(state: Any, approval: Approval, value: Any) -> None:
@@ -47,7 +41,7 @@ def _render(output: Json, suffix: str) -> str:
 AGENT = Agent(
     name="research",
     description="A report with checked quotes, from your documents and the web.",
-    build=_build,
+    build=lazy_build("doggedly.research.graph"),
     version=3,
     input=ResearchInput,
     prepare=prepare,
@@ -61,5 +55,5 @@ AGENT = Agent(
         *("question", "docs", "urls", "search", "max_steps", "rounds", "passages", "jobs", "planner"),
         *("approve_plan", "on_error", "step_retries", "step_timeout"),
     ),
-    replay=start,
+    replay=start_replay,
 )

@@ -1,4 +1,4 @@
-"""Making a claim from a place in a passage, and what a claim shows to whoever relies on it."""
+"""Makes claims from passages, and checks whether words rest on their quotes and whether quotes conflict."""
 
 import re
 from collections.abc import Sequence
@@ -26,10 +26,7 @@ _NEGATIVE = re.compile(
 _ALIKE = 0.8
 
 MAX_CHARS = 4000
-_AROUND = 200
-
-
-# What code can tell about whether words rest on their quotes, and whether two quotes clash.
+_CONTEXT_CHARS = 200
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ def examine(
     sources: Sequence[str] = (),
     declared: Sequence[str] = (),
 ) -> Grounds:
-    """`setting` is the question and the quotes' titles, and `sources` their whole texts."""
+    """Check a text against its quotes. `setting` is the question and titles, `sources` the whole texts."""
     sums, evidence = account(text, quotes, setting=setting, declared=declared), " ".join([*quotes, setting])
     unfound = [words for words in quoted(text) if not any(has_words(s, words) for s in (evidence, *sources))]
     addresses = [name for name in _REFERENCE.findall(text) if name not in evidence]
@@ -64,7 +61,7 @@ def examine(
 
 
 def reverses(text: str, quotes: Sequence[str]) -> bool:
-    """It is nearly a sentence of the quotes, but for a "not". Looser wording is for a model to judge."""
+    """Tell whether the text is a quoted sentence but for a "not". Looser wording is for a model to judge."""
     said = _content(text)
     close = [s for quote in quotes for s in sentences(quote) if len(said & _content(s)) >= 0.75 * len(said)]
     return bool(said and close) and all(_negates(text, s) or _negates(s, text) for s in close)
@@ -75,7 +72,7 @@ def shares_words(text: str, evidence: str) -> bool:
 
 
 def strays(text: str, evidence: str) -> bool:
-    """Most of the text's words are not in the evidence, or many are not and a name is among them."""
+    """Tell whether most of the text's words are not in the evidence, or many are not and one is a name."""
     said = stems(text)
     foreign = said - stems(f"{evidence} yes no")
     named = any(stems(name) <= foreign for name in names(text) if not text.startswith(name))
@@ -102,7 +99,7 @@ def _content(text: str) -> set[str]:
 
 
 def _negates(negative: str, positive: str) -> bool:
-    """One denies a word that the other affirms, and does not affirm it elsewhere itself."""
+    """Tell whether one text denies a word that the other affirms, without affirming it elsewhere itself."""
     if _NEGATIVE.search(positive):
         return False
     for negation in _NEGATION.finditer(negative):
@@ -119,7 +116,7 @@ def _differ(one: str, other: str) -> bool:
 
 
 async def make(context: Context, question: str, text: str, excerpt: Excerpt, span: tuple[int, int]) -> Claim:
-    """The reader's own words stay only if code sees nothing wrong with them."""
+    """Make a claim from a span of a passage. The reader's wording stays only if it passes the checks."""
     source, passage, (start, end) = excerpt["source"], excerpt["text"], span
     quote, text = " ".join(passage[start:end].split()), " ".join(text.split())
     claim = Claim(text=quote, quote=quote, source=source, heading=excerpt["heading"], page=None)
@@ -131,7 +128,7 @@ async def make(context: Context, question: str, text: str, excerpt: Excerpt, spa
     if tables:
         claim["header"], claim["lines"] = tables[0]["header"], rows
     else:
-        claim["around"] = _spaced(passage[max(0, start - _AROUND) : end + _AROUND])
+        claim["around"] = _spaced(passage[max(0, start - _CONTEXT_CHARS) : end + _CONTEXT_CHARS])
     faulty = examine(text, [shown(claim)], setting=f"{label(claim)} {question}").fault
     if len(text) <= MAX_CHARS and shares_words(text, shown(claim)) and not faulty:
         claim["text"] = text
@@ -139,7 +136,7 @@ async def make(context: Context, question: str, text: str, excerpt: Excerpt, spa
 
 
 def shown(claim: Claim) -> str:
-    """The words that it rests on. A table's row means nothing without the header."""
+    """Return the words that a claim rests on. A table's row comes with its header, to make sense."""
     if computed := claim.get("computed"):
         return computed
     header, lines = claim.get("header", ""), claim.get("lines", claim["quote"])
@@ -151,7 +148,7 @@ def label(item: Excerpt | Claim) -> str:
 
 
 def _spaced(text: str) -> str:
-    """As a quote is, but still in paragraphs."""
+    """Collapse whitespace as in a quote, but keep the paragraphs."""
     return "\n\n".join(" ".join(paragraph.split()) for paragraph in text.split("\n\n")).strip()
 
 
@@ -171,7 +168,7 @@ class Comparison(BaseModel):
 
 
 async def compare(context: Context, focus: str, claims: Sequence[Claim]) -> tuple[Evidence, str]:
-    """Clashes of a figure or a "not" are found by code when the report is written, whatever happens here."""
+    """Ask a model which quotes conflict. Code separately finds conflicts of a figure or a "not"."""
     if len({claim["quote"] for claim in claims}) < 2 or await is_small(context, "summarizer"):
         return {}, ""
 

@@ -1,4 +1,4 @@
-"""The tools that bring a step its passages."""
+"""Finds and fetches the passages that a step reads, and describes the user's documents to the planner."""
 
 import asyncio
 import hashlib
@@ -18,8 +18,8 @@ from doggedly.research import input
 from doggedly.research.state import Evidence, Excerpt, Link, Source, StepState, TablePart
 from doggedly.runtime.context import Context
 
-_ALL = 120
-_LIKELY = 40
+_MAX_DOCUMENTS_LISTED = 120
+_MAX_MATCHES_LISTED = 40
 _FOLDERS = 20
 _NAMED = 20
 _OF_MANY = 5
@@ -28,13 +28,13 @@ MAX_ROUNDS = 3
 MAX_REQUESTS = 4
 """Of passages to read on from, and of links to follow, in one round."""
 
-_CHARS = 12_000
-_LINKS = 80
+_AROUND_CHARS = 12_000
+_MAX_LINKS = 80
 
 MAX_WAIT = 120
 _RESULTS = 8
 _PAGES = 3
-_WHOLE = 24_000
+_READ_WHOLE_CHARS = 24_000
 """Characters. A document up to this long is read from start to end."""
 
 
@@ -44,18 +44,18 @@ _WHOLE = 24_000
 async def documents_overview(
     sources: Library, paths: Sequence[str], question: str, *, leave_out: str | None
 ) -> str:
-    """Every document if they are few. Otherwise the folders, and those that match the question best."""
+    """List every document if they are few, or else the folders and those that best match the question."""
     entries, lines = [each for each in await sources.catalog(paths) if each.location != leave_out], []
-    if len(entries) > _ALL:
+    if len(entries) > _MAX_DOCUMENTS_LISTED:
         folders = Counter(str(PurePosixPath(short_path(each.location, paths)).parent) for each in entries)
         counts = ", ".join(f"{count:,} in {folder}/" for folder, count in folders.most_common(_FOLDERS))
         lines = [
             f"{plural(len(entries), 'document')}: {counts}. Those that share most words with the question:"
         ]
-        hits = await sources.search_docs(paths, terms(question), 4 * _LIKELY)
+        hits = await sources.search_docs(paths, terms(question), 4 * _MAX_MATCHES_LISTED)
         by_location = {entry.location: entry for entry in entries}
         places = dict.fromkeys(hit.location for hit in hits if not hit.navigation)
-        entries = [by_location[place] for place in places if place in by_location][:_LIKELY]
+        entries = [by_location[place] for place in places if place in by_location][:_MAX_MATCHES_LISTED]
     return "\n".join([*lines, *(_line(entry, paths) for entry in entries)])
 
 
@@ -70,7 +70,7 @@ async def resolve_document(sources: Library, paths: Sequence[str], name: str) ->
 
 
 def unread_notes(left_out: Sequence[Unread], paths: Sequence[str]) -> list[str]:
-    """A line for each cause, the rarest first: many pictures must not hide one contract."""
+    """List unread files by cause, the rarest first, so that many pictures do not hide one contract."""
     groups: dict[tuple[bool, str], list[str]] = {}
     for each in left_out:
         groups.setdefault((each.in_part, each.cause), []).append(short_path(each.location, paths))
@@ -88,10 +88,10 @@ def _line(entry: Entry, paths: Sequence[str]) -> str:
     return f"{path}{title} ({plural(entry.chars, 'character')})"
 
 
-# Keeping what a step reads: each document's whole text, and the passages of it that a model is shown.
+# Storing what a step reads: each document's whole text, and the passages of it that a model is shown.
 
 
-async def keep(context: Context, document: Document, paths: Sequence[str], *, local: bool) -> Source:
+async def store_source(context: Context, document: Document, paths: Sequence[str], *, local: bool) -> Source:
     return Source(
         location=document.location,
         name=short_path(document.location, paths),
@@ -105,12 +105,12 @@ async def keep(context: Context, document: Document, paths: Sequence[str], *, lo
 
 
 async def stored_document(context: Context, source: Source) -> Document:
-    """As the step first read it, whatever has happened to the file or the page since."""
+    """Load a document as the step first read it, whatever has happened to the file or the page since."""
     text: str = await context.services.records.get(source["record"])
     return Document(location=source["location"], title=source["title"], text=text, time=source["time"])
 
 
-async def cut(
+async def to_excerpts(
     context: Context, document: Document, source: Source, passages: Sequence[Passage]
 ) -> list[Excerpt]:
     tables = await asyncio.to_thread(context.services.sources.tables, document)
@@ -135,7 +135,10 @@ async def cut(
 
 
 async def text_around(context: Context, hit: Excerpt, read: Sequence[Excerpt]) -> list[Excerpt]:
-    """The rest of its section, page or table, and a passage to each side. Of a long one, the nearest part."""
+    """Return the rest of a hit's section, page or table, and a passage to each side.
+
+    Of a long one, only the nearest part is returned.
+    """
     document = await stored_document(context, hit["source"])
     passages = context.services.sources.passages(document)
     at = max(number for number, each in enumerate(passages) if each.start <= hit["start"] or not number)
@@ -146,17 +149,17 @@ async def text_around(context: Context, hit: Excerpt, read: Sequence[Excerpt]) -
         last += 1
     seen = {each["start"] for each in read if each["source"]["record"] == hit["source"]["record"]}
     reach = range(max(first - 1, 0), min(last + 2, len(passages)))
-    chosen, left = [], _CHARS
+    chosen, left = [], _AROUND_CHARS
     # What follows a hit is more often its sequel than what precedes it is its start.
     for number in sorted(reach, key=lambda n: n - at if n > at else 2.5 * (at - n)):
         if passages[number].start not in seen and left > 0:
             chosen.append(number)
             left -= len(passages[number].text)
-    return await cut(context, document, hit["source"], [passages[n] for n in sorted(chosen)])
+    return await to_excerpts(context, document, hit["source"], [passages[n] for n in sorted(chosen)])
 
 
 def links_to_offer(page: Document, focus: str, request: Json) -> list[Link]:
-    """Those that stay on a site that the user gave. A model picks one by number, and so builds no address."""
+    """List a page's links to sites that the user gave. A model picks by number, so it builds no address."""
     sites, found = {_site(url) for url in request["urls"]}, {}
     for target, label in page.links.items():
         with suppress(ValueError):
@@ -165,7 +168,7 @@ def links_to_offer(page: Document, focus: str, request: Json) -> list[Link]:
                 found[url] = Link(url=url, label=label)
     wanted = stems(focus)
     return sorted(found.values(), key=lambda link: -len(wanted & stems(f"{link['label']} {link['url']}")))[
-        :_LINKS
+        :_MAX_LINKS
     ]
 
 
@@ -173,8 +176,10 @@ def _site(url: str) -> str:
     return urlsplit(url).netloc.lower().removeprefix("www.")
 
 
+# The steps' tools. Each returns what it found, and a note for the report.
+
+
 async def search_docs(state: StepState, context: Context) -> tuple[Evidence, str]:
-    """Like every tool here, returns what it found and a note for the report."""
     request = state["request"]
     sources, paths = context.services.sources, request["docs"]
     passages = await find(
@@ -189,8 +194,8 @@ async def search_docs(state: StepState, context: Context) -> tuple[Evidence, str
         document, own = await sources.document(paths, place), [p for p in passages if p.location == place]
         if not all(document.text.startswith(passage.text, passage.start) for passage in own):
             raise SourceError("a document changed while it was being read", passing=True)
-        source = await keep(context, document, paths, local=True)
-        found |= dict(zip(own, await cut(context, document, source, own), strict=True))
+        source = await store_source(context, document, paths, local=True)
+        found |= dict(zip(own, await to_excerpts(context, document, source, own), strict=True))
     return {"excerpts": [found[passage] for passage in passages]}, "" if found else "the search found nothing"
 
 
@@ -200,17 +205,17 @@ async def read_document(state: StepState, context: Context) -> tuple[Evidence, s
     if (place := await resolve_document(sources, paths, state["query"])) == request["out"]:
         raise SourceError("refused: that is an earlier report, and no evidence")
     document = await sources.document(paths, place)
-    if len(document.text) <= _WHOLE:
+    if len(document.text) <= _READ_WHOLE_CHARS:
         passages = sources.passages(document)
     else:
         best = await sources.select(document, terms(state["step"]["description"]), 2 * request["passages"])
         passages = sorted(best, key=lambda passage: passage.start)
-    source = await keep(context, document, paths, local=True)
-    return {"excerpts": await cut(context, document, source, passages)}, ""
+    source = await store_source(context, document, paths, local=True)
+    return {"excerpts": await to_excerpts(context, document, source, passages)}, ""
 
 
 async def fetch_url(state: StepState, context: Context) -> tuple[Evidence, str]:
-    return await page(state["query"], state["step"]["description"], state, context)
+    return await fetch_page(state["query"], state["step"]["description"], state, context)
 
 
 async def web_search(state: StepState, context: Context) -> tuple[Evidence, str]:
@@ -221,7 +226,7 @@ async def web_search(state: StepState, context: Context) -> tuple[Evidence, str]
     pages: list[list[Excerpt]] = []
     errors: list[SourceError] = []
     while batch := urls[len(pages) + len(errors) :][: _PAGES - len(pages)]:
-        fetches = (page(url, state["query"], state, context) for url in batch)
+        fetches = (fetch_page(url, state["query"], state, context) for url in batch)
         for outcome in await asyncio.gather(*fetches, return_exceptions=True):
             if isinstance(outcome, SourceError):
                 errors.append(outcome)
@@ -256,19 +261,19 @@ async def recall(state: StepState, context: Context) -> tuple[Evidence, str]:
     return recalled, "" if passages else "no earlier step gave it anything to work on"
 
 
-async def page(url: str, focus: str, state: StepState, context: Context) -> tuple[Evidence, str]:
+async def fetch_page(url: str, focus: str, state: StepState, context: Context) -> tuple[Evidence, str]:
     request, sources = state["request"], context.services.sources
     found = await sources.fetch(url, Access(private=request["allow_private"], hosts=request["allow_hosts"]))
     wanted = f"{focus} {input.asked(request)}"
     passages = await sources.select(found, terms(wanted), request["passages"])
-    source = await keep(context, found, (), local=False)
-    read = await cut(context, found, source, passages)
+    source = await store_source(context, found, (), local=False)
+    read = await to_excerpts(context, found, source, passages)
     links = links_to_offer(found, wanted, request)
     return {"excerpts": read, "links": links}, found.problem and f"{url}: {found.problem}"
 
 
 async def _results(state: StepState, context: Context) -> list[str]:
-    """A lasting rate limit interrupts the run, and so does an outage if there is no other source."""
+    """Search the web. A lasting rate limit interrupts the run, as does an outage with no other source."""
     request = state["request"]
     try:
         return await context.services.sources.search_web(request["search"], state["query"], _RESULTS)

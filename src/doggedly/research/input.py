@@ -24,7 +24,7 @@ SIGNATURE = "Code found each quote in its source."
 
 
 def asked(request: Json) -> str:
-    """All that the user has said, for a model."""
+    """Join the question, the user's notes and the follow-ups, for a prompt."""
     notes = [f"The user's note: {note}" for note in request.get("guidance", ())]
     follow_ups = [f"Follow-up {n}: {text}" for n, text in enumerate(request.get("follow_ups", ()), 1)]
     return "\n".join([request["question"], *notes, *follow_ups])
@@ -39,7 +39,7 @@ def with_note(request: Json, note: str) -> Json:
 
 
 def followed_up(state: ResearchState) -> Json:
-    """Each turn may take as many steps and rounds as the first."""
+    """Add a follow-up to the request. Each turn may take as many steps and rounds as the first."""
     request = state["request"]
     each = request.get("each_turn") or {key: request[key] for key in ("max_steps", "rounds")}
     return request | {

@@ -1,4 +1,4 @@
-"""The nodes that plan a research run and carry out its steps."""
+"""Validates plans, limits what their steps may send out, and holds the nodes that plan and run them."""
 
 import asyncio
 import re
@@ -22,7 +22,15 @@ from doggedly.documents.search import coverage
 from doggedly.research import gathering, input, render
 from doggedly.research.input import asked, latest
 from doggedly.research.prompt_budget import is_small, prompts, room
-from doggedly.research.state import Evidence, ResearchState, ResearchUpdate, Result, Step, StepInput, Turn
+from doggedly.research.state import (
+    Evidence,
+    ResearchState,
+    ResearchUpdate,
+    Result,
+    Step,
+    StepInput,
+    StepRequest,
+)
 from doggedly.runtime.context import Context
 
 SEARCHES = ("search_docs", "web_search")
@@ -84,7 +92,7 @@ def plain_plan(request: Json, done: Sequence[Step] = (), round_: int = 0) -> lis
     tools = [tool for tool, source in zip(SEARCHES, ("docs", "search"), strict=True) if request[source]]
     question, steps = latest(request), list(done)
     for tool in tools[: request["max_steps"] - len(done)]:
-        steps.append(_added(steps, tool, question, "Search for the question") | {"round": round_})
+        steps.append(_new_step(steps, tool, question, "Search for the question") | {"round": round_})
     return steps[len(done) :]
 
 
@@ -93,7 +101,7 @@ def with_given_urls(steps: list[Step], request: Json) -> list[Step]:
     fetched = {step["input"] for step in steps if step["tool"] == "fetch_url"}
     for url in request["urls"]:
         if url not in fetched:
-            steps = [*steps, _added(steps, "fetch_url", url, "Read a given page")]
+            steps = [*steps, _new_step(steps, "fetch_url", url, "Read a given page")]
     return steps
 
 
@@ -126,12 +134,12 @@ def _checked(step: PlannedStep, known: set[str], round_: int) -> Step:
 
 def _unrepeated(steps: list[Step], done: Sequence[Step], retry: Collection[str]) -> list[Step]:
     """Drops steps that have already run, and renames those that reuse an id."""
-    ran = {_errand(step): step["id"] for step in done if step["id"] not in retry}
+    ran = {_step_key(step): step["id"] for step in done if step["id"] not in retry}
     taken = {step["id"] for step in done}
     ids: dict[str, str] = {}
     new = []
     for step in steps:
-        if earlier := ran.get(_errand(step)):
+        if earlier := ran.get(_step_key(step)):
             ids[step["id"]] = earlier
         else:
             new.append(step)
@@ -144,12 +152,12 @@ def _unrepeated(steps: list[Step], done: Sequence[Step], retry: Collection[str])
     return new
 
 
-def _errand(step: Step) -> tuple[str, ...]:
-    """A document may be read again for something else."""
+def _step_key(step: Step) -> tuple[str, ...]:
+    """Return what makes two steps the same. A document may be read again for another purpose."""
     return step["tool"], step["input"], step["description"] if step["tool"] == "read_document" else ""
 
 
-def _added(steps: Sequence[Step], tool: str, text: str, description: str) -> Step:
+def _new_step(steps: Sequence[Step], tool: str, text: str, description: str) -> Step:
     name = _free_id({step["id"] for step in steps})
     return Step(id=name, description=description, tool=tool, input=text, depends_on=[], round=0)
 
@@ -203,7 +211,7 @@ def needs_all(step: Step, request: Json) -> bool:
 
 
 def _answer(step: Step, evidence: Evidence, *, short: bool) -> str:
-    """For a search, only what the step added to its own input: the rest would find the same passages."""
+    """Return a step's answer. A search gets only its new words: the rest would find the same passages."""
     answer = evidence.get("answer", "")
     sought = stems(step["input"])
     added = [word for word in answer.split() if any(stem(term) not in sought for term in terms(word))]
@@ -211,7 +219,7 @@ def _answer(step: Step, evidence: Evidence, *, short: bool) -> str:
 
 
 def _public_words(request: Json, plan: Sequence[Step], found: Mapping[str, Evidence]) -> set[str]:
-    """Those that cannot have come from a local document."""
+    """Collect the words that cannot have come from a local document."""
     texts = [asked(request), *(step["input"] for step in plan if step["round"] == 0)]
     for evidence in found.values():
         texts += [claim["quote"] for claim in evidence.get("claims", ()) if not claim["source"]["local"]]
@@ -225,8 +233,11 @@ def _site(url: str) -> str:
         return ""
 
 
+# The nodes.
+
+
 async def index(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
-    """Begins each turn. A follow-up keeps the plan and its results."""
+    """Begin a turn by indexing the documents. A follow-up keeps the plan and its results."""
     context, request = runtime.context, state["request"]
     update = ResearchUpdate(plan=state.get("plan", []), round=state.get("round", 0), notes=[], feedback="")
     if state.get("follow_up"):
@@ -259,12 +270,12 @@ async def index(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpda
 
 
 async def make_plan(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
-    """If the planner gives nothing sound, searching for the question itself is still worth doing."""
+    """Propose the first steps. If the planner gives nothing sound, search for the question itself."""
     context, request, notes = runtime.context, state["request"], state["notes"]
     steps = plain_plan(request)
     if state["feedback"] or await _model_plans(request, context):
         try:
-            text = prompts("plan", **await _brief(state, context), feedback=state["feedback"])
+            text = prompts("plan", **await _planner_context(state, context), feedback=state["feedback"])
             steps = await _propose(state, context, text)
         except UnusableReply as error:
             notes = [*notes, f"The question was searched for as it stands. {error}"]
@@ -272,7 +283,10 @@ async def make_plan(state: ResearchState, runtime: Runtime[Context]) -> Research
 
 
 async def approve(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
-    """A rejected first plan is made again if there is a note. Rejected later steps are left out."""
+    """Ask a person to approve the steps.
+
+    A rejected first plan is made again if there is a note. Rejected later steps are left out.
+    """
     context, steps, problem, note = runtime.context, state["proposal"], "", ""
     detail, value = describe_plan(steps), Plan.model_validate({"steps": steps}).model_dump()
     while state["request"]["approve_plan"]:
@@ -297,7 +311,7 @@ async def approve(state: ResearchState, runtime: Runtime[Context]) -> ResearchUp
 
 
 async def schedule(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
-    """Where the steps of a wave meet."""
+    """Collect the results of the steps that ran in parallel, and store what the next ones need."""
     this_turn = state["results"][state["request"].get("earlier_results", 0) :]
     failed = [result for result in this_turn if result["status"] == "failed"]
     if failed and state["request"]["on_error"] == "abort":
@@ -310,13 +324,13 @@ async def schedule(state: ResearchState, runtime: Runtime[Context]) -> ResearchU
 class StepRunner:
     graph: CompiledStateGraph[Any, Context, StepInput, Any]
 
-    async def __call__(self, state: Turn, runtime: Runtime[Context]) -> ResearchUpdate:
-        """The step's own checkpoints let it resume where it was."""
+    async def __call__(self, state: StepRequest, runtime: Runtime[Context]) -> ResearchUpdate:
+        """Run one step as a subgraph, whose own checkpoints let it resume where it was."""
         step, context = state["step"], runtime.context.for_task(state["step"]["id"])
         known: ResearchState = await context.services.records.get(state["known"])
         request = known["request"]
         earlier = [result for result in known["results"] if result["id"] in step["depends_on"]]
-        if why := _pointless(step, earlier):
+        if why := _reason_to_skip(step, earlier):
             return {"results": [await _skip(step, why, context)]}
         slots = asyncio.Semaphore(request["jobs"])
         async with await context.services.keep("research", lambda: nullcontext(slots)):
@@ -328,14 +342,14 @@ class StepRunner:
 
 
 async def find_gaps(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
-    """The planner now sees what was found, so it can search for what only the evidence names."""
+    """Show the planner what was found, so that it can search for what only the evidence names."""
     context, request = runtime.context, state["request"]
     update = ResearchUpdate(proposal=[], round=state["round"] + 1)
     follows_up = len(state["results"]) == request.get("earlier_results")
     searches = plain_plan(request, state["plan"], update["round"]) if follows_up else []
     if not await _model_plans(request, context):
         return update | {"proposal": searches}
-    found, brief = await _evidence(state["results"], context), await _brief(state, context)
+    found, brief = await _evidence(state["results"], context), await _planner_context(state, context)
     results = {result["id"]: result for result in state["results"]}
     share = await room(context, "planner", f"{brief['question']}{brief['catalog']}") // len(results)
     so_far = [
@@ -351,7 +365,7 @@ async def find_gaps(state: ResearchState, runtime: Runtime[Context]) -> Research
     return update
 
 
-async def _brief(state: ResearchState, context: Context) -> Json:
+async def _planner_context(state: ResearchState, context: Context) -> Json:
     """What every prompt for the planner begins with."""
     documents = await context.services.records.get(state["catalog"]) if state.get("catalog") else ""
     question = input.asked(state["request"])
@@ -368,7 +382,9 @@ async def _model_plans(request: Json, context: Context) -> bool:
 async def _propose(state: ResearchState, context: Context, text: str) -> list[Step]:
     def accept(plan: Plan) -> list[Step]:
         left = state["request"]["max_steps"] - len(state["plan"])
-        return accept_plan(plan, state["plan"], room=left, round_=state["round"], retry=_lost(state))
+        return accept_plan(
+            plan, state["plan"], room=left, round_=state["round"], retry=_retryable_steps(state)
+        )
 
     system = prompts("planner", request=state["request"])
     return accept(await context.structured("planner", text, Plan, system=system, check=accept))
@@ -377,10 +393,10 @@ async def _propose(state: ResearchState, context: Context, text: str) -> list[St
 def edited(value: Any, state: ResearchState) -> list[Step]:
     plan = parse(Plan, {"steps": value} if isinstance(value, list) else value, "the plan")
     left = max(state["request"]["max_steps"] - len(state["plan"]), len(state["proposal"]))
-    return accept_plan(plan, state["plan"], room=left, round_=state["round"], retry=_lost(state))
+    return accept_plan(plan, state["plan"], room=left, round_=state["round"], retry=_retryable_steps(state))
 
 
-def _lost(state: ResearchState) -> list[str]:
+def _retryable_steps(state: ResearchState) -> list[str]:
     """The steps that did not succeed in earlier turns, which a follow-up may try again."""
     earlier = state.get("results", [])[: state["request"].get("earlier_results", 0)]
     return [result["id"] for result in earlier if result["status"] != "succeeded"]
@@ -390,8 +406,8 @@ async def _evidence(results: Sequence[Result], context: Context) -> dict[str, Ev
     return {result["id"]: await context.services.records.get(result["evidence"]) for result in results}
 
 
-def _pointless(step: Step, earlier: Sequence[Result]) -> str:
-    """A search or a fetch that only waited for a failed step can still run."""
+def _reason_to_skip(step: Step, earlier: Sequence[Result]) -> str:
+    """Say why a step is skipped, if it is. A search or fetch that only waited for a failed step can run."""
     lost = [result["id"] for result in earlier if result["status"] != "succeeded"]
     if step["tool"] in SEARCHES:
         lost = [name for name in REFERENCE.findall(step["input"]) if name in lost]

@@ -17,7 +17,7 @@ _MAX_PART = 60_000
 
 
 async def is_small(context: Context, role: str) -> bool:
-    """Such a model copies quotes badly and plans worse than a plain search does."""
+    """Tell whether a role's model is weak: it copies quotes badly and plans worse than a plain search."""
     return (await context.services.gateway.info(role)).weak
 
 

@@ -1,4 +1,4 @@
-"""From passages to claims whose quotes have been found in the stored text."""
+"""Has a model read passages, and keeps the claims whose quotes are found in the stored text."""
 
 from collections.abc import Mapping, Sequence
 
@@ -41,7 +41,7 @@ async def read(
     known: Sequence[Claim],
     last: bool,
 ) -> tuple[Evidence, str]:
-    """What the unread excerpts add, and a note if a part stayed so. Raises UnusableReply if all did."""
+    """Read the unread excerpts, noting any part that fails. Raises UnusableReply if all do."""
     excerpts = gathered["excerpts"][gathered.get("read", 0) :]
     links: Sequence[Link] = [] if last else gathered.get("links", [])
     tabular = {e["source"]["record"]: e["source"] for e in excerpts if e["tables"]}
@@ -82,7 +82,7 @@ async def read(
 async def check(
     context: Context, question: str, findings: Sequence[Finding], excerpts: Sequence[Excerpt]
 ) -> Evidence:
-    """Code says which source a quote is from. The model's number only chooses among those that have it."""
+    """Make claims of the findings whose quotes are found. The model's passage number only breaks ties."""
     made: list[Claim] = []
     dropped = 0
     for finding in findings:
@@ -94,7 +94,7 @@ async def check(
 
 
 def _places(quote: str, excerpts: Sequence[Excerpt]) -> list[tuple[Excerpt, tuple[int, int]]]:
-    """Rows that were picked from a table are each a quote of their own."""
+    """Locate a quote in the excerpts. Rows that were picked from a table are each a quote of their own."""
     if len(quote) > claims.MAX_CHARS:
         return []
     for excerpt in excerpts:
@@ -111,7 +111,7 @@ def _places(quote: str, excerpts: Sequence[Excerpt]) -> list[tuple[Excerpt, tupl
 def _computed(
     context: Context, reply: Findings, excerpts: Sequence[Excerpt], documents: Mapping[str, Document]
 ) -> list[Claim]:
-    """Raises ValueError, with words for the model, for a query that cannot be run."""
+    """Run the reply's table queries. Raises ValueError, with words for the model, for one that cannot run."""
     if len(reply.tables) > _MAX_QUERIES:
         raise ValueError(f"ask for at most {_MAX_QUERIES} calculations.")
     made = []

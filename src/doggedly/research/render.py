@@ -32,7 +32,7 @@ def markdown(output: Output) -> str:
 
 
 def page(output: Output) -> str:
-    """Needs no script and loads nothing: a citation is a button that opens its quotes."""
+    """Render the report as HTML with no script or downloads. A citation is a button that opens its quotes."""
     templates = Environment(
         loader=PackageLoader("doggedly.research", "templates"),
         autoescape=True,
@@ -67,27 +67,27 @@ def plain(output: Output) -> str:
 
 def _blocks(output: Output) -> Iterator[str]:
     claims, labels = {claim["id"]: claim for claim in output["claims"]}, _LABELS | output["labels"]
-    yield f"# {_text(output['title'] or output['question'])}"
+    yield f"# {_escape(output['title'] or output['question'])}"
     asked = [output["question"]] * bool(output["title"]) + output["follow_ups"]
-    yield from (f"*{_text(question)}*" for question in asked)
+    yield from (f"*{_escape(question)}*" for question in asked)
     yield "" if output["answer"] else NO_ANSWER
     for section in output["body"]:
         yield from _section(section, output)
     if output["disagreements"]:
-        yield f"## {_text(labels['disagreements'])}"
+        yield f"## {_escape(labels['disagreements'])}"
         for pair in output["disagreements"]:
-            sides = (f"“{_text(_words(claims[n]))}” [{claims[n]['source']}]" for n in pair)
+            sides = (f"“{_escape(_words(claims[n]))}” [{claims[n]['source']}]" for n in pair)
             yield "- " + "\n\n  against ".join(sides)
     yield from _listed(labels["open_questions"], output["open_questions"])
     yield from _listed(labels["calculations"], output["calculations"])
-    yield f"## {_text(labels['evidence'])}"
+    yield f"## {_escape(labels['evidence'])}"
     yield from map(_quote, claims.values())
     yield from _listed("Failed steps", _problems(output))
     yield from _listed("Removed by the checks", [f"“{r['text']}” {r['reason']}" for r in output["removed"]])
     yield from _listed(labels["notes"], output["notes"])
-    yield f"## {_text(labels['sources'])}"
+    yield f"## {_escape(labels['sources'])}"
     yield "\n".join(
-        f"- [{s['id']}] {_text(s['title'])}. {_code(s['location'])}, read {s['time'][:10]}"
+        f"- [{s['id']}] {_escape(s['title'])}. {_code(s['location'])}, read {s['time'][:10]}"
         for s in output["sources"]
     )
     yield CAVEAT
@@ -96,24 +96,26 @@ def _blocks(output: Output) -> Iterator[str]:
 def _section(section: Json, output: Output | None) -> Iterator[str]:
     def cited(sentence: Json) -> str:
         marks = "".join(f"[{source}]" for source in _by_source(sentence, output)) if output else ""
-        return f"{_text(sentence['text'])} {marks}".rstrip() + f" ({UNVERIFIED})" * bool(
+        return f"{_escape(sentence['text'])} {marks}".rstrip() + f" ({UNVERIFIED})" * bool(
             sentence["unverified"]
         )
 
-    yield f"## {_text(section['heading'])}"
+    yield f"## {_escape(section['heading'])}"
     yield " ".join(map(cited, section["sentences"]))
     yield "\n".join(f"- {cited(bullet)}" for bullet in section.get("bullets", ()))
     if table := section.get("table"):
-        yield _table([list(map(_text, table["columns"])), *(list(map(cited, row)) for row in table["rows"])])
+        yield _table(
+            [list(map(_escape, table["columns"])), *(list(map(cited, row)) for row in table["rows"])]
+        )
 
 
 def _quote(claim: Json) -> str:
-    place = f"page {claim['page']}" if claim["page"] else _text(claim["heading"])
+    place = f"page {claim['page']}" if claim["page"] else _escape(claim["heading"])
     origin = f"[{claim['source']}]{f' — {place}' if place else ''}"
     if rows := _grid(claim):
-        lines = [*_table([list(map(_text, row)) for row in rows]).splitlines(), "", origin]
+        lines = [*_table([list(map(_escape, row)) for row in rows]).splitlines(), "", origin]
         return "\n".join(f"> {line}".rstrip() for line in lines)
-    lines = [_text(line) for line in _words(claim).splitlines()]
+    lines = [_escape(line) for line in _words(claim).splitlines()]
     return "> " + "\\\n> ".join(filter(None, lines)) + f" {origin}"
 
 
@@ -137,7 +139,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _listed(heading: str, lines: Sequence[str]) -> list[str]:
-    return [f"## {_text(heading)}", "\n".join(f"- {_text(line)}" for line in lines)] if lines else []
+    return [f"## {_escape(heading)}", "\n".join(f"- {_escape(line)}" for line in lines)] if lines else []
 
 
 def _sentences(body: Sequence[Json]) -> Iterator[Json]:
@@ -147,7 +149,7 @@ def _sentences(body: Sequence[Json]) -> Iterator[Json]:
 
 
 def _by_source(sentence: Json, output: Output) -> dict[int, tuple[int, ...]]:
-    """Its claims' ids, under each source's id: a source is cited once, however many quotes it gives."""
+    """Group a sentence's claim ids by source id, so a source is cited once however many quotes it gives."""
     sources = {number: output["claims"][number - 1]["source"] for number in sorted(sentence["claims"])}
     return {s: tuple(n for n in sources if sources[n] == s) for s in sorted(set(sources.values()))}
 
@@ -161,7 +163,7 @@ def _problems(output: Output) -> list[str]:
     ]
 
 
-def _text(text: str) -> str:
+def _escape(text: str) -> str:
     line = " ".join(printable(text).split())
     return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
 

@@ -1,4 +1,4 @@
-"""The run's output. Code numbers the sources and the citations, so none can be invented."""
+"""Writes, checks and assembles the report. Code numbers sources and citations, so none is invented."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -105,7 +105,7 @@ class _Assembly:
         return {"text": " ".join(sentence.text.split()), "claims": cited, "unverified": verdict["unverified"]}
 
     def _uncited(self, text: str, limit: int) -> str:
-        """A title, a heading or an open question cites nothing, so it may add no figure or quotation."""
+        """Check a title, heading or open question. It cites nothing, so it may add no figure or quotation."""
         setting = " ".join([self._everything, *(each["text"] for each in filter(None, [self._prose.answer]))])
         if fault := examine(text, [], setting=setting, declared=self._report.calculations).fault:
             self._prose.removed.append({"text": one_line(text, limit), "reason": fault})
@@ -127,7 +127,7 @@ def assemble_output(
     prose: Prose,
     unread: list[Json],
 ) -> ResearchUpdate:
-    output, answer = _record(state, found, claims), prose.answer
+    output, answer = _base_output(state, found, claims), prose.answer
     disagreements, explained = _disagreements(found, claims, prose)
     output["notes"] += [f"{names} differ in places, and the text cites both." for names in explained]
     opening = [{"heading": prose.labels.get("answer", "Answer"), "sentences": [answer]}] if answer else []
@@ -161,7 +161,7 @@ def assemble_output(
 def failed_output(
     state: ResearchState, found: Mapping[str, Evidence], claims: Sequence[Claim]
 ) -> ResearchUpdate:
-    output = _record(state, found, claims)
+    output = _base_output(state, found, claims)
     causes = [f"{step['id']}: {step['note']}" for step in output["steps"] if step["status"] == "failed"]
     why = [*causes[:5], *output["notes"][:5]] or ["Nothing that was read bears on the question"]
     reason = f"No evidence was found, so there is no report. {'. '.join(w.rstrip('.') for w in why)}."
@@ -169,7 +169,9 @@ def failed_output(
     return output
 
 
-def _record(state: ResearchState, found: Mapping[str, Evidence], claims: Sequence[Claim]) -> ResearchUpdate:
+def _base_output(
+    state: ResearchState, found: Mapping[str, Evidence], claims: Sequence[Claim]
+) -> ResearchUpdate:
     """What was done and found, which a failed run has too."""
     sources = {(c["source"]["location"], c["source"]["sha256"]): c["source"] for c in claims}
     ids = {key: number for number, key in enumerate(sources, 1)}
@@ -225,14 +227,14 @@ def _steps(state: ResearchState, found: Mapping[str, Evidence]) -> list[Json]:
         result.pop("evidence", None)
         evidence = found.get(step["id"], {})
         read = [excerpt["source"]["location"] for excerpt in evidence.get("excerpts", ())]
-        result["description"] = _filled(step["description"], state, found)
-        result.setdefault("query", _filled(step["input"], state, found))
+        result["description"] = _fill_references(step["description"], state, found)
+        result.setdefault("query", _fill_references(step["input"], state, found))
         steps.append({**step, **result, "claims": len(evidence.get("claims", ())), "read": read})
     return steps
 
 
-def _filled(text: str, state: ResearchState, found: Mapping[str, Evidence]) -> str:
-    """A reader should see what a step looked for, and not the plan's `{s1}`."""
+def _fill_references(text: str, state: ResearchState, found: Mapping[str, Evidence]) -> str:
+    """Replace references such as `{s1}` with answers, so that a reader sees what a step looked for."""
     answers = {
         step["id"]: found.get(step["id"], {}).get("answer") or f"the result of step {step['id']}"
         for step in state["plan"]
@@ -265,7 +267,7 @@ def _disagreements(
 
 
 async def write(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
-    """With no checked claim there is no report."""
+    """Draft the report from the checked claims, or fail if there are none."""
     context, question = runtime.context, input.asked(state["request"])
     found, claims = await _gathered(state, context)
     if state.get("failure") or not claims:
@@ -305,7 +307,7 @@ async def rewrite(state: ResearchState, runtime: Runtime[Context]) -> ResearchUp
 
 
 async def finish(state: ResearchState, runtime: Runtime[Context]) -> ResearchUpdate:
-    """Whatever still fails is taken out, and listed."""
+    """Assemble the report. Whatever still fails the checks is taken out, and listed."""
     context = runtime.context
     draft: Draft = await context.services.records.get(state["draft"])
     found, claims = await _gathered(state, context)

@@ -46,7 +46,7 @@ class Sentence:
 
     @property
     def label(self) -> str:
-        """A heading such as "Notes" means nothing without its document."""
+        """The document's title and the heading, since a heading such as "Notes" means nothing alone."""
         title = one_line(self.excerpt["source"]["title"].partition(" — ")[0], 40)
         return f"{title}, {self.subject}" if self.excerpt["heading"] else self.subject
 
@@ -54,7 +54,7 @@ class Sentence:
 async def choose(
     context: Context, role: str, question: str, excerpts: Sequence[Excerpt]
 ) -> tuple[Evidence, str]:
-    """Such a model never says that it found nothing, so code decides that first."""
+    """Have a small model pick sentences. It never says that it found nothing, so code decides that first."""
     best = shortlist(question, excerpts)
     asked = stems(question)
     if 2 * len(asked & stems(_words(best))) <= len(asked):
@@ -85,7 +85,7 @@ async def choose(
 async def short_answer(
     context: Context, request: Json, claims: Sequence[Claim], steps: Sequence[Evidence]
 ) -> Draft:
-    """Such a model writes no prose. It is asked again only if several steps each gave an answer."""
+    """Draft only an answer, as a small model writes no prose. Ask again only if several steps answered."""
     question, this_turn = input.latest(request), steps[request.get("earlier_results", 0) :]
     answered = [step for step in this_turn if step.get("claims") and step.get("answer")]
     found = answered[0] if answered else Evidence(claims=[], unanswered=True)
@@ -106,7 +106,7 @@ async def short_answer(
 
 
 def examples() -> list[BaseMessage]:
-    """Worked turns. They come first and never change, so a server reads them once."""
+    """Return the few-shot turns. They come first and never change, so a server reads them once."""
     turns = prompts("examples").split("\n---\n")
     return [(AIMessage if number % 2 else HumanMessage)(turn) for number, turn in enumerate(turns)]
 
@@ -142,7 +142,7 @@ def shortlist(question: str, excerpts: Sequence[Excerpt]) -> list[Sentence]:
 
 
 def _needed(question: str, answer: str, best: list[Sentence], pointed: list[Sentence]) -> list[Sentence]:
-    """The model points loosely, so a sentence stays only if it has the answer or a missing word."""
+    """Keep the sentences that hold the answer or a missing word, since the model cites loosely."""
     said = stems(answer) - stems(question)
     telling = [max(best, key=lambda s: len(said & stems(s.text)))] if said & stems(_words(best)) else []
     chosen, missing = [], stems(f"{question} {answer}")
@@ -155,7 +155,7 @@ def _needed(question: str, answer: str, best: list[Sentence], pointed: list[Sent
 
 
 def _echoes(answer: str, question: str) -> bool:
-    """Words of the question answer it only if it offers a choice."""
+    """Tell whether an answer only repeats the question, which is fine only if that offers a choice."""
     return stems(answer) <= stems(question) and not _ALTERNATIVES.search(question)
 
 
@@ -169,7 +169,7 @@ def _words(chosen: Sequence[Sentence]) -> str:
 
 
 def _rests_on(answer: str, evidence: str) -> bool:
-    """An answer from the model's memory has words that the quotes do not."""
+    """Tell whether an answer's words come from the evidence, and not from the model's memory."""
     said = stems(answer)
     foreign = said - stems(f"{evidence} yes no")
     return bool(said) and numbers(answer) <= numbers(evidence) and len(foreign) <= len(said) // 4

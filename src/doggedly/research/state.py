@@ -70,7 +70,7 @@ class Claim(TypedDict):
 
 
 class Evidence(TypedDict, total=False):
-    """What one step found: a record."""
+    """What one step found, which is stored as a record."""
 
     excerpts: list[Excerpt]
     urls: list[str]
@@ -91,7 +91,7 @@ class Evidence(TypedDict, total=False):
 
 
 class Verdict(TypedDict):
-    """On one statement of the draft."""
+    """The result of checking one statement of the draft."""
 
     fault: str
     judged: bool
@@ -109,7 +109,7 @@ class Part(TypedDict):
 
 
 class Draft(TypedDict):
-    """A record."""
+    """The unfinished report, which is stored as a record."""
 
     parts: list[Part]
     notes: list[str]
@@ -176,7 +176,7 @@ class ResearchState(ResearchUpdate):
     pass
 
 
-class Turn(TypedDict):
+class StepRequest(TypedDict):
     step: Step
     known: str
 

@@ -28,12 +28,12 @@ _TOOLS = {
 
 
 async def gather(state: StepState, runtime: Runtime[Context]) -> StepUpdate:
-    """Only a source's own faults are the step's: a pause or a broken environment stops the run."""
+    """Run the step's tool. A source's error fails the step; a pause or broken environment stops the run."""
     context, step, limit = runtime.context, state["step"], state["request"]["step_timeout"]
     update = StepUpdate(started=state.get("started", time.time()), attempts=state.get("attempts", 0) + 1)
     if state["refusal"]:
         return update | _error(SourceError(state["refusal"]))
-    await _say(state, context, "running", f"{step['tool']} {one_line(state['query'])}")
+    await _log_status(state, context, "running", f"{step['tool']} {one_line(state['query'])}")
     try:
         async with asyncio.timeout(limit):
             evidence, note = await _TOOLS[step["tool"]](state, context)
@@ -45,7 +45,7 @@ async def gather(state: StepState, runtime: Runtime[Context]) -> StepUpdate:
 
 
 async def read(state: StepState, runtime: Runtime[Context]) -> StepUpdate:
-    """The model has no tools here, so a source can mislead it but cannot make it act."""
+    """Have a model read the passages. It has no tools, so a source can mislead it but cannot make it act."""
     context = runtime.context
     gathered: Evidence = await context.services.records.get(state["evidence"])
     try:
@@ -63,7 +63,9 @@ async def read(state: StepState, runtime: Runtime[Context]) -> StepUpdate:
     note = "; ".join(filter(None, [state["note"], note]))
     if evidence.get("read_on") or evidence.get("follow"):
         return {"evidence": key, "note": note}
-    await _say(state, context, "succeeded", note or plural(len(evidence.get("claims", ())), "checked claim"))
+    await _log_status(
+        state, context, "succeeded", note or plural(len(evidence.get("claims", ())), "checked claim")
+    )
     return {"result": _result(state, "succeeded", note, key)}
 
 
@@ -71,14 +73,14 @@ async def read_on(state: StepState, runtime: Runtime[Context]) -> StepUpdate:
     """Brings what the reader asked for. A link that fails costs the step only that page."""
     context, notes, most = runtime.context, [state["note"]], gathering.MAX_REQUESTS
     evidence: Evidence = await context.services.records.get(state["evidence"])
-    await _say(state, context, "running", "reading on")
+    await _log_status(state, context, "running", "reading on")
     for hit in evidence.pop("read_on")[:most]:
         evidence["excerpts"] += await gathering.text_around(context, hit, evidence["excerpts"])
     links, evidence["links"] = evidence.get("links", []), []
     for url in list(dict.fromkeys(evidence.pop("follow")))[:most]:
         try:
             async with asyncio.timeout(state["request"]["step_timeout"]):
-                page, note = await gathering.page(url, state["step"]["description"], state, context)
+                page, note = await gathering.fetch_page(url, state["step"]["description"], state, context)
         except (SourceError, TimeoutError) as error:
             page, note = Evidence(excerpts=[], links=[]), str(error) or f"{url}: it took too long"
         evidence["excerpts"] += page["excerpts"]
@@ -96,10 +98,10 @@ async def handle_error(state: StepState, runtime: Runtime[Context]) -> StepUpdat
     context, attempts = runtime.context, state["attempts"]
     wait = max(state["retry_after"], min(FIRST_WAIT * 3 ** (attempts - 1), MAX_WAIT))
     if state["passing"] and attempts <= state["request"]["step_retries"] and wait <= MAX_WAIT:
-        await _say(state, context, "retrying", f"{state['error']}; trying again in {wait:g} s")
+        await _log_status(state, context, "retrying", f"{state['error']}; trying again in {wait:g} s")
         await asyncio.sleep(wait)
         return {"error": ""}
-    await _say(state, context, "failed", f"failed: {state['error']}")
+    await _log_status(state, context, "failed", f"failed: {state['error']}")
     key = state.get("evidence") or await context.services.records.put({})
     return {"result": _result(state, "failed", state["error"], key)}
 
@@ -144,5 +146,5 @@ def _result(state: StepState, status: Literal["succeeded", "failed"], note: str,
     )
 
 
-async def _say(state: StepState, context: Context, status: str, message: str) -> None:
+async def _log_status(state: StepState, context: Context, status: str, message: str) -> None:
     await context.emit("step", message, id=state["step"]["id"], status=status)

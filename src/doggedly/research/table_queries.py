@@ -52,7 +52,7 @@ class Query(BaseModel):
 
 
 def run(query: Query, table: Table) -> str:
-    """The result in words, with whatever was left out. Raises ValueError with words for the model."""
+    """Run a query and word its result, with whatever was left out. Raises ValueError for the model."""
     width = len(table.columns)
     whole = [[*row, *[""] * (width - len(row))] for row in table.rows]
     rows: list[Row] = [row for row in whole if not _TOTAL.match(next(filter(None, row), ""))]
@@ -112,7 +112,7 @@ def _totals(rows: Sequence[Row], query: Query, table: Table, notes: list[str]) -
 
 
 def _list(rows: Sequence[Row], query: Query, table: Table) -> str:
-    """The largest first, if a column is named."""
+    """List the rows, with the largest first if a column is named."""
     if query.column:
         amounts = _Amounts(table, column := _column(table, query.column))
         rows = sorted(rows, key=lambda row: -(amounts.of(row[column]) or 0))

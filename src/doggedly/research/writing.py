@@ -1,4 +1,4 @@
-"""Asking for the report. The writer sees only claims whose quotes have been found."""
+"""Has a model write the report from the claims whose quotes were found, and checks each statement."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -113,7 +113,7 @@ class Statement:
 
 
 def statements(report: Report, count: int) -> Iterator[Statement]:
-    """Of a report that was written from `count` claims. A cell that cites none relies on its row's."""
+    """Yield the statements of a report on `count` claims. A cell that cites none relies on its row's."""
 
     def cited(*sentences: Sentence) -> tuple[int, ...]:
         return tuple(dict.fromkeys(n for each in sentences for n in each.claims if 0 < n <= count))
@@ -133,7 +133,7 @@ def word_count(report: Report) -> int:
 
 
 async def draft(context: Context, question: str, claims: Sequence[Claim], *, earlier: str) -> Draft:
-    """`earlier` is the report that a follow-up revises."""
+    """Have the writer draft the report. `earlier` is the report that a follow-up revises."""
 
     async def ask(numbers: Sequence[int]) -> Report:
         return await _ask(context, prompts("write", **_material(question, claims, numbers), earlier=earlier))
@@ -174,7 +174,7 @@ def too_long(report: Report) -> str:
 
 
 async def rewrite(context: Context, question: str, claims: Sequence[Claim], part: Part) -> Part:
-    """If the writer gives nothing better, the part stays as it is and loses what failed."""
+    """Have the writer fix a part. With no usable reply, the part stays and loses what failed."""
     if not (faults := complaints(part)):
         return part
     before = Report.model_validate(part["report"])
@@ -225,20 +225,26 @@ class Judgements(BaseModel):
 async def check(
     context: Context, question: str, everything: Sequence[Claim], part: Part, *, critic: str
 ) -> Part:
-    """`critic` is the role that judges meaning, or nothing."""
+    """Give each new statement of a part a verdict. `critic` is the role that judges meaning, or ""."""
     report, claims = Report.model_validate(part["report"]), [everything[n - 1] for n in part["claims"]]
     new = {each.key: each for each in statements(report, len(claims)) if each.key not in part["verdicts"]}
-    verdicts = {key: await _by_code(context, question, each, claims, report) for key, each in new.items()}
-    open_ = [new[key] for key, verdict in verdicts.items() if not verdict["fault"] and not verdict["judged"]]
-    for statement, judgement in await _judge(context, critic, question, open_, claims, verdicts):
+    verdicts = {
+        key: await _check_by_code(context, question, each, claims, report) for key, each in new.items()
+    }
+    unjudged = [
+        new[key] for key, verdict in verdicts.items() if not verdict["fault"] and not verdict["judged"]
+    ]
+    for statement, judgement in await _judge(context, critic, question, unjudged, claims, verdicts):
         reason = one_line(judgement.reason, 400) or "Its quotes do not support it."
         verdicts[statement.key] |= {"judged": True, "fault": "" if judgement.supported else reason}
-    for statement in open_:
-        verdicts[statement.key] = _by_words(question, statement, claims, report, verdicts[statement.key])
+    for statement in unjudged:
+        verdicts[statement.key] = _check_by_words(
+            question, statement, claims, report, verdicts[statement.key]
+        )
     return part | {"verdicts": part["verdicts"] | verdicts}
 
 
-async def _by_code(
+async def _check_by_code(
     context: Context, question: str, statement: Statement, claims: Sequence[Claim], report: Report
 ) -> Verdict:
     cited, text = [claims[number - 1] for number in statement.cited], statement.sentence.text
@@ -264,12 +270,12 @@ async def _judge(
     context: Context,
     role: str,
     question: str,
-    open_: Sequence[Statement],
+    unjudged: Sequence[Statement],
     claims: Sequence[Claim],
     verdicts: dict[str, Verdict],
 ) -> list[tuple[Statement, Judgement]]:
-    """The critic sees the quotes in their surroundings, and not what the reader made of them."""
-    if not role or not open_:
+    """Ask the critic, who sees the quotes in context and not what the reader made of them."""
+    if not role or not unjudged:
         return []
     limit = await room(context, role, question)
 
@@ -285,17 +291,17 @@ async def _judge(
 
     return [
         (some[judgement.statement - 1], judgement)
-        for some, reply in await in_parts(open_, size, limit, ask)
+        for some, reply in await in_parts(unjudged, size, limit, ask)
         if not isinstance(reply, UnusableReply)
         for judgement in reply.judgements
         if 0 < judgement.statement <= len(some)
     ]
 
 
-def _by_words(
+def _check_by_words(
     question: str, statement: Statement, claims: Sequence[Claim], report: Report, verdict: Verdict
 ) -> Verdict:
-    """Comparing words is all that is left where no model has judged, and tells nothing across languages."""
+    """Check a statement by shared words: the fallback if no model judged it, and useless across languages."""
     cited = [claims[number - 1] for number in statement.cited]
     evidence = " ".join(f"{label(claim)} {shown(claim)}" for claim in cited)
     related = bool(verdict["calculations"]) or shares_words(statement.wording, evidence)
