@@ -175,7 +175,7 @@ async def export(backend: Backend, home: Path, stored: StoredRun, patches: Json)
         "folder": stored.origin.get("folder"),
         "context": stored.origin.get("context"),
         "edit_format": stored.settings["edit_format"],
-        "settings": {key: stored.settings[key] for key in KEPT_SETTINGS if key in stored.settings},
+        "settings": {key: stored.settings[key] for key in KEPT_SETTINGS},
         "turns": turns,
         "tree": await tree_of(stored.run, home),
         **patches,

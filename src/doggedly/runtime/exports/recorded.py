@@ -54,7 +54,8 @@ def _of_branch(sql: Sql, run_id: str, key: str, same: list[Json]) -> list[Json]:
 
 def cancelled(stored: StoredRun, ahead: int = 0) -> Json | None:
     """Return how much of the recording had been used when this turn was cancelled, or None if it was not."""
-    found: Json | None = stored.origin.get("replay", {}).get("cancelled", {}).get(str(stored.turn + ahead))
+    recording = stored.origin.get("replay")
+    found: Json | None = recording and recording["cancelled"].get(str(stored.turn + ahead))
     return found
 
 
@@ -99,17 +100,17 @@ class Recording:
     """The recorded tool calls and model calls of a user's graph."""
 
     def __init__(self, sql: Sql, run_id: str, recording: Json) -> None:
-        listed = records.get(sql, recording["graph"]) if "graph" in recording else {}
+        listed = records.get(sql, recording["graph"])
         used = {note.get("recorded") for note in notes.listed(sql, run_id, notes.TOOL).values()}
         self.cancelled = cancelled(runs.get(sql, run_id))
         self.lock = threading.Lock()
         self.tools: dict[str, dict[int, Json]] = {}
         """For each tool's name, its calls that the replay has not used yet, by number."""
-        for number, effect in enumerate(listed.get("tools", ())):
+        for number, effect in enumerate(listed["tools"]):
             unused = self.tools.setdefault(effect["name"], {})
             unused |= {} if number in used else {number: effect}
         self._calls: dict[tuple[str, str | None], list[Json]] = defaultdict(list)
-        for call in listed.get("calls", ()):
+        for call in listed["calls"]:
             self._calls[call["role"], call["task"]].append(call)
 
     def index(self, request: Request, branch: list[int]) -> int:

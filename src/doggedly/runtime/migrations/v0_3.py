@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from doggedly.base.text import Json
 from doggedly.runtime.migrations.frame import Frame
+from doggedly.runtime.storage import records
 from doggedly.runtime.storage.backend import Sql
 
 _NEW_INPUTS: dict[str, Json] = {
@@ -18,6 +19,13 @@ _NEW_INPUTS: dict[str, Json] = {
     "research": {"embed_all": False},
     "solve": {"candidates": 1},
     "triage": {"subject": "", "fields": {}, "draft": False, "sheet": None, "score": None, "learn": False},
+}
+_NEW_SETTINGS: Json = {
+    "profile": "auto",
+    "role_profiles": {},
+    "mutants": 6,
+    "mutation_time": None,
+    "coverage": True,
 }
 _VERDICT: Json = {
     "regressions": {},
@@ -46,6 +54,7 @@ def _without(values: Json, *keys: str) -> Json:
 def convert_tables(sql: Sql) -> None:
     for key in sql.execute("SELECT id FROM runs").fetchall():
         row = sql.execute("SELECT * FROM runs WHERE id = ?", (key["id"],)).fetchone()
+        _convert_setup(sql, dict(row))
         if row["agent"] in _NEW_INPUTS:
             _convert_run(sql, dict(row))
     # `interrupts` converts these, with their checkpoints, when the run is next driven.
@@ -61,6 +70,16 @@ def convert_tables(sql: Sql) -> None:
         new = _ROW | old if row["key"].startswith("name:") else _evidence(old)
         if new != old:
             sql.execute("UPDATE records SET value = ? WHERE key = ?", (json.dumps(new), row["key"]))
+
+
+def _convert_setup(sql: Sql, row: Json) -> None:
+    """Give any run the settings, and a replay the parts of its recording, that came later."""
+    origin, settings = json.loads(row["origin"]), _NEW_SETTINGS | json.loads(row["settings"])
+    if "replay" in origin:
+        new = {"graph": records.put(sql, {"tools": [], "calls": []}), "cancelled": {}}
+        origin["replay"] = new | origin["replay"]
+    query = "UPDATE runs SET origin = ?, settings = ? WHERE id = ?"
+    sql.execute(query, (json.dumps(origin), json.dumps(settings), row["id"]))
 
 
 def _convert_run(sql: Sql, row: Json) -> None:
