@@ -5,20 +5,24 @@ The models are scripted, and do their best to read the secrets and to run code o
 
 import asyncio
 import base64
+import json
 import os
 import re
 import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 import doggedly as api
+from doggedly import run as run_agent
 from doggedly.base.errors import ToolError
 from doggedly.base.secrets import MASK, WEAK_MASK, mask_of
+from doggedly.cli.main import cli
 from doggedly.sandbox.private_files import in_given
 from doggedly.testing import ScriptedModel
 from tests.cli.test_commands import doggedly
-from tests.support import research
+from tests.support import judging, research
 from tests.support.needs import need
 from tests.support.repos import commit_files, git, make_repo, write_files
 from tests.support.sandbox import sandbox_name
@@ -340,3 +344,16 @@ async def test_no_tool_writes_a_mask_into_the_change(tmp_path):
     assert (await coder.file("copy.txt"), await coder.file("other.txt")) == (None, b"fine\n")
     assert "copy.txt" not in await coder("run", command=f"echo 'SHOP_KEY = \"{own}\"' > settings.py; ls")
     assert key("source").encode() in await coder.file("settings.py")
+
+
+def test_an_exported_patch_holds_no_secret_of_the_change(tmp_path):
+    pem = ["-----BEGIN PRIVATE KEY-----", *(f"MIIq{row}w7e6r5t4y3u2i1o0p9a8s7d6" for row in range(9))]
+    source = 'KEY = """\n{}\n-----END PRIVATE KEY-----"""\nSIZE = {{}}\n'.format("\n".join(pem))
+    base = judging.SHOP | {".env": "PASSWORD=oldswordfish\n", "signing.py": source.format(1)}
+    repo = judging.changed(
+        tmp_path, {".env": "PASSWORD=newswordfish\n", "signing.py": source.format(2)}, base
+    )
+    made = run_agent("verify", {"repo": str(repo)}, sandbox=sandbox_name(), **judging.QUICK)
+    result = CliRunner().invoke(cli, ["export", made.id], catch_exceptions=False)
+    assert "+SIZE = 2" in json.loads(result.stdout)["patch"] and ".env" in result.stderr
+    assert "swordfish" not in result.stdout and "MIIq" not in result.stdout

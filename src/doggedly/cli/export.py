@@ -28,7 +28,7 @@ def export(run_id: str, out: Path | None, options: Options) -> None:
     data = with_client(options, lambda client: exports.export(client, run_id))
     text = json.dumps(data, indent=1)
     if why := data.get("patch_left_out"):
-        tell(f"A patch is left out. {why}")
+        tell(f"A patch is left out, or not whole. {why}")
     if out is None:
         say(text)
         return

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from doggedly.base.errors import DoggedlyError
+from doggedly.base.secrets import Secrets, is_secret_file
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, one_line
 from doggedly.base.validation import unknown
@@ -21,6 +22,23 @@ async def diff(client: InternalClient, run: Run, task: str | None = None, *, rep
         return patch
     found = await _commit_range(client, run, task, repo)
     return await found[0].diff(*found[1:]) if found else ""
+
+
+async def shareable_diff(
+    client: InternalClient, run: Run, task: str | None, mask: str
+) -> tuple[str, list[str]]:
+    """Return that diff with masks for secrets, and the files named like secrets, which it leaves out."""
+    if not (found := await _commit_range(client, run, task, None)):
+        return "", []
+    repository, old, new = found
+    # Whole files are searched, since a hunk may show a key without the line that names it.
+    known, hidden = Secrets(variables={}, mask=lambda _: mask), []
+    for file in await repository.changes(old, new):
+        hidden += [file.path] if is_secret_file(file.path) else []
+        for data in filter(None, (file.old, file.new)):
+            known.add_file(data, "secret" if is_secret_file(file.path) else "source")
+    shown = await repository.restore(new, old, hidden) if hidden else new
+    return known.mask(await repository.diff(old, shown)), hidden
 
 
 async def write_patch(

@@ -38,7 +38,7 @@ VERSION = 1
 KEPT_SETTINGS = ("profile", "role_profiles", "mutants", "mutation_time", "coverage")
 
 _ALL = 2**31 - 1
-_MASK = "[secret]"
+MASK = "[secret]"
 _RECORD_KEY = re.compile("[0-9a-f]{32}")
 
 
@@ -290,7 +290,7 @@ def _call(entry: ledger.Entry) -> Json:
 
 def _masked(data: Json, run: Run) -> Json:
     """Mask secrets in an export, including those of users' graphs and tools that the run did not know."""
-    known = secrets.Secrets([run.input, data["turns"]], mask=lambda _: _MASK)
+    known = secrets.Secrets([run.input, data["turns"]], mask=lambda _: MASK)
     found = {value for text in set(texts_in(data)) for value in secrets.find(text)}
     # In these, the name of a value is the key of an object.
     found |= secrets.find(json.dumps(data["context"], ensure_ascii=False), "generated")

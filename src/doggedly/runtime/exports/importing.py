@@ -110,6 +110,13 @@ async def import_run(database: Database, file: Path, wanted_id: str | None) -> s
             raise Conflict(f"There is already a run `{wanted_id}`. Give the import another id.")
         _store_history(sql, run_id, full, calls, order)
         events.add(sql, run_id, "notice", f"Imported {one_line(run.id)} from {file}. Nothing was executed.")
+        if full.patch_left_out:
+            events.add(
+                sql,
+                run_id,
+                "notice",
+                f"A patch is left out, or not whole. {one_line(full.patch_left_out, 300)}",
+            )
         return run_id
 
     return await database.write(create)

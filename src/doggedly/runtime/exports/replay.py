@@ -6,7 +6,7 @@ from pathlib import Path
 from doggedly.base import config
 from doggedly.base.errors import Conflict, DoggedlyError
 from doggedly.base.settings import Settings
-from doggedly.base.text import Json, one_line
+from doggedly.base.text import Json, first_few, one_line
 from doggedly.base.validation import parse
 from doggedly.git.repository import Repository
 from doggedly.runtime import intake
@@ -183,7 +183,7 @@ async def _patches(client: InternalClient, run: Run) -> Json:
     tasks = [*run.as_accepted().output.get("tasks", ()), *run.output.get("tasks", ())]
     for task in dict.fromkeys([None, *(each["id"] for each in tasks)]):
         try:
-            patch = await changes.diff(client, run, task)
+            patch, hidden = await changes.shareable_diff(client, run, task, file.MASK)
         except DoggedlyError as error:
             why = f"Its commits could not be read when it was exported: {str(error).partition('. ')[0]}."
             break
@@ -191,6 +191,8 @@ async def _patches(client: InternalClient, run: Run) -> Json:
             why = f"An export holds at most {MAX_PATCH_CHARS:,} characters of patches."
         else:
             found[task], room = patch, room - len(patch)
+            if hidden and not why:
+                why = f"It lacks the files that are named like secrets: {first_few(hidden, 5)}."
     return {"patch": found.pop(None, None), "task_patches": found, "patch_left_out": why}
 
 
