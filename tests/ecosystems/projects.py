@@ -16,6 +16,7 @@ class Project:
     runner: str
     command: str
     manifest: str
+    """One of the `settings_readers` reads it. `files` must hold none of the ecosystem's `settings_files`."""
     settings: str
     """Put before the text of `manifest`, this changes how tests run."""
     linters: list[str]

@@ -47,13 +47,13 @@ class InMemory:
         return {name: self.files[name].encode() for name in names if name in self.files}
 
 
-def test_no_name_or_suffix_is_taken_twice():
-    names = [each.name for each in ECOSYSTEMS]
-    suffixes = [suffix for each in ECOSYSTEMS for suffix in each.languages]
-    runners = [runner.name for each in ECOSYSTEMS for runner in each.runners]
-    assert [len(each) for each in (names, suffixes, runners)] == [
-        *map(len, map(set, (names, suffixes, runners)))
-    ]
+def test_no_name_suffix_or_runner_is_another_ecosystems(ecosystem):
+    def names(each):
+        return {each.name, *each.languages, *(f"the runner {runner.name}" for runner in each.runners)}
+
+    assert [
+        name for each in ECOSYSTEMS if each is not ecosystem for name in names(each) & names(ecosystem)
+    ] == []
 
 
 async def test_the_suite_is_detected(ecosystem, project):
@@ -91,6 +91,8 @@ def test_functions_and_tests_are_found(ecosystem, project):
     assert language in ecosystem.languages.values()
     (function,) = language.functions(new[project.source])
     changed = language.changed_lines(project.files[project.source], new[project.source])
+    lines = new[project.source].split("\n")
+    assert not [number for number in function.body if lines[number - 1].strip() in ("}", "end")]
     assert function.name == "fee" and len(changed) == 1 and changed < function.body
     assert [test.name.lower()[-5:] for test in language.tests(new[project.tests])] == ["small", "fifty"]
     assert language.tests(new[project.source]) == []
@@ -99,7 +101,10 @@ def test_functions_and_tests_are_found(ecosystem, project):
 def test_mutants_parse_and_differ(project):
     language, source = language_of(project.source), project.files[project.source]
     wrong = [mutant.applied(source) for mutant in language.mutants(source, range(1, 100))]
-    assert wrong and all(language.parses(each) and language.changed_lines(source, each) for each in wrong)
+    assert {"value", "condition", "operator"} <= {
+        each.kind for each in language.mutants(source, range(1, 100))
+    }
+    assert all(language.parses(each) and language.changed_lines(source, each) for each in wrong)
 
 
 def test_linters_are_found(project):

@@ -12,6 +12,7 @@ from doggedly.base.errors import ProviderError
 from doggedly.base.settings import Price, Settings
 from doggedly.models.discovery import find_model
 from doggedly.models.model import NOTICE, Request, Tokens
+from doggedly.models.names import PROVIDERS
 from doggedly.models.opening import check_name, open_model, wrap_chat_model
 from doggedly.models.structured import portable_schema
 from tests.support.crew import FILES, TEST, crew, turn
@@ -32,6 +33,18 @@ SERVICES = {
     "vertex:claude-sonnet-5-5": ("GOOGLE_VERTEX_BASE_URL", None, "authorization"),
 }
 SECRET = "the-real-key"
+
+
+def test_every_provider_is_tried():
+    elsewhere = {
+        "anthropic",
+        "openai",
+        "deepseek",
+        "ollama",
+        "local",
+        "replay",
+    }  # test_chat.py and its neighbours
+    assert {name.partition(":")[0] for name in SERVICES} | elsewhere == PROVIDERS.keys()
 
 
 class Verdict(BaseModel):

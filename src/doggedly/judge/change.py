@@ -112,7 +112,7 @@ class SourceFile:
     data: bytes
     source: str
     lines: frozenset[int]
-    """Those to be checked."""
+    """The lines with changed code, without comments, imports and layout."""
     functions: list[Function]
     old_source: str = ""
     old_functions: Sequence[Function] = ()

@@ -14,7 +14,7 @@ class Policy:
     """How a change is tested, and what it must achieve."""
 
     name: str
-    """Of the export on which tests run."""
+    """Names the folder in which commits are tested."""
     suite: Suite | None
     baseline: Report | None
     """The suite's report on the base."""

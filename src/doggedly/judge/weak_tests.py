@@ -30,9 +30,9 @@ def weak_tests(path: str, source: str, before: str = "") -> list[Finding]:
             "flag",
             path,
             line,
-            f"{name} {'has only assertions that cannot fail' if tries else 'asserts nothing'}",
+            f"{name} {'has only assertions that cannot fail' if has_assertions else 'asserts nothing'}",
         )
-        for line, name, tries, shape in weak
+        for line, name, has_assertions, shape in weak
         if shape not in known
     ]
 

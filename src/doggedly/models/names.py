@@ -26,7 +26,7 @@ class Provider:
     url_variables: tuple[str, ...] = ()
     """The ones that the provider's own SDK obeys."""
     price_list: str | None = None
-    """Its id in genai-prices. Only a hosted service has one."""
+    """Its id in genai-prices."""
     sign_in: str | None = None
     """What to do for a cloud that needs no key."""
     extra: tuple[str, str] | None = None
@@ -237,7 +237,7 @@ def resolve_endpoint(provider: str, settings: Settings) -> Endpoint:
         raise DoggedlyError("AZURE_OPENAI_ENDPOINT is not set. Set it to https://RESOURCE.openai.azure.com.")
     else:
         url = known.url
-    usual = bool(known.price_list) and url.removesuffix("/v1") == known.url.removesuffix("/v1")
+    usual = known.url.startswith("https://") and url.removesuffix("/v1") == known.url.removesuffix("/v1")
     official = usual or (provider == "azure" and not chosen)
     trusted = official or not chosen or settings.send_key
     key_variable = first_set((ENDPOINT_KEY,) * bool(chosen) + known.key_variables * trusted)

@@ -121,7 +121,7 @@ def _pattern(patterns: str) -> re.Pattern[str]:
 class WeakTest(NamedTuple):
     line: int
     name: str
-    tries: bool
+    has_assertions: bool
     """It has assertions, but they cannot fail."""
     shape: str
 

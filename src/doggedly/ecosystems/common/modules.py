@@ -143,7 +143,7 @@ class Modules(ABC):
         return None
 
     def word(self, path: str) -> str:
-        """What an import of this file has to say."""
+        """Return the word by which an import names this file."""
         folder, name = posixpath.split(posixpath.splitext(path)[0])
         return posixpath.basename(folder) if name in ("__init__", "index", "mod") else name
 

@@ -135,7 +135,7 @@ class Mutator(ABC):
         """Whether it is a statement with an effect, and the code would compile without it."""
 
     @abstractmethod
-    def is_fixed(self, literal: Node) -> bool:
+    def must_stay(self, literal: Node) -> bool:
         """Whether another literal in this place would only crash or fail to compile."""
 
     def is_arid(self, node: Node) -> bool:
@@ -184,7 +184,7 @@ class Mutator(ABC):
         elif node.type in self.strings:
             end = len(node.text.rstrip("#")) - 1
             new = f"{node.text[:end]}X{node.text[end:]}"
-        return new if new and not self.is_fixed(node) else None
+        return new if new and not self.must_stay(node) else None
 
     def conditions(self, node: Node) -> Iterator[Candidate]:
         test = node["condition"].bare

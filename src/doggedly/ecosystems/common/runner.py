@@ -112,7 +112,7 @@ class Parsed:
 
 @dataclass(kw_only=True)
 class Job:
-    """One run of a suite's command on an export."""
+    """One run of a suite's command on a clean copy of a commit."""
 
     sandbox: Sandbox
     command: str
@@ -122,9 +122,13 @@ class Job:
     tree: Path
     files: Sequence[str]
     exchange: Path
+    """A writable folder outside the tree, for our reporters and their reports."""
     only: Sequence[str]
+    """The test files to run, or none for all. A runner that cannot narrow its run may run more."""
     select: Sequence[str] = ()
+    """The ids of the tests to run within those files."""
     cover: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """By source file, the lines whose coverage is wanted."""
     deadline: float
 
     async def execute(

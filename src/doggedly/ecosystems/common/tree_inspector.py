@@ -97,9 +97,9 @@ class TreeInspector(Inspector):
         helpers = self.helpers(path, root, is_helper)
         for name, test in self._language.test_nodes(root):
             if not any(self.checks(node, test, helpers) for node in self.reached(test)):
-                tries = any(map(self.tries, test.walk()))
+                has_assertions = any(map(self.is_assertion, test.walk()))
                 shown = name if test["name"] else repr(name)
-                yield WeakTest(test.line, shown, tries, self._language.fingerprint(test))
+                yield WeakTest(test.line, shown, has_assertions, self._language.fingerprint(test))
 
     def value(self, *nodes: Node) -> Value | None:
         parts = [part for node in nodes for part in node.walk()]
@@ -112,9 +112,9 @@ class TreeInspector(Inspector):
 
     def reached(self, test: Node) -> Iterator[Node]:
         """Yield the parts of a test whose failure the runner could see."""
-        return test.walk(self.tries)
+        return test.walk(self.is_assertion)
 
-    def tries(self, node: Node) -> bool:
+    def is_assertion(self, node: Node) -> bool:
         """Whether it is an assertion that a weak test may have: `assert(true)`, `assert_eq!(x, x)`."""
         if (
             node.type not in CALLS

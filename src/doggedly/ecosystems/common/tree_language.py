@@ -9,7 +9,8 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import ClassVar, NamedTuple
 
-from doggedly.ecosystems.common.language import Function, Mutant, TestCase
+from doggedly.ecosystems.common.language import Function, Inspector, Mutant, TestCase
+from doggedly.ecosystems.common.modules import Modules
 from doggedly.ecosystems.common.mutants import Mutator, on_lines
 from doggedly.ecosystems.common.tree import NOTHING, Node, Tree, parse
 
@@ -54,6 +55,14 @@ class TreeLanguage(ABC):
     """The types of node that add nothing to the meaning of what they hold."""
     atoms: ClassVar[Collection[str]] = ()
     """The types of node whose token also stands for their children."""
+
+    @property
+    @abstractmethod
+    def modules(self) -> Modules: ...
+
+    @property
+    @abstractmethod
+    def inspector(self) -> Inspector: ...
 
     @abstractmethod
     def is_inert(self, node: Node) -> bool:

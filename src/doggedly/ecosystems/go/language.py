@@ -178,7 +178,7 @@ class GoMutator(Mutator):
             return False
         return super().can_swap(node, operator)
 
-    def is_fixed(self, literal: Node) -> bool:
+    def must_stay(self, literal: Node) -> bool:
         """The next number is often the next case, key or alternative, which may not come twice."""
         user = literal.parent.parent
         is_key = user.type == "keyed_element" and literal.parent is user.first

@@ -110,7 +110,7 @@ class JavaScriptMutator(Mutator):
             return f"/{node['pattern'].text}X/{node['flags'].text}"
         return super().constant(node)
 
-    def is_fixed(self, literal: Node) -> bool:
+    def must_stay(self, literal: Node) -> bool:
         user = literal.parent
         if user.type == "arguments":
             return dotted(user.parent) in (

@@ -179,7 +179,7 @@ class PythonInspector(TreeInspector):
                     seen.add(function["name"].text)
                     waiting.append(function)
 
-    def tries(self, node: Node) -> bool:
+    def is_assertion(self, node: Node) -> bool:
         return node.type == "assert_statement" or _is_named_check(node)
 
     def checks(self, node: Node, test: Node, helpers: set[str]) -> bool:

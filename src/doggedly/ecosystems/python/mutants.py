@@ -129,7 +129,7 @@ class PythonMutator(Mutator):
         return node.type == "boolean_operator"
 
     def constant(self, node: Node) -> str | None:
-        if node.type not in (*CONSTANTS, "f_string") or self.is_fixed(node):
+        if node.type not in (*CONSTANTS, "f_string") or self.must_stay(node):
             return None
         if node.type in self.strings:
             return f"{node.text} {nodes.kind_of(node)}'X'"
@@ -138,7 +138,7 @@ class PythonMutator(Mutator):
             return None if node.parent.type.endswith("pattern") else str(not value)
         return repr(value + 1) if isinstance(value, int | float) and abs(value) < 1e9 else None
 
-    def is_fixed(self, literal: Node) -> bool:
+    def must_stay(self, literal: Node) -> bool:
         user = nodes.user_of(literal)
         takes_name = user.type == "subscript" or (user.type == "call" and last_name(user) in _TAKES_NAMES)
         is_whole = user.type in ("return_statement", "while_statement", "expression_statement")

@@ -81,7 +81,7 @@ class RustMutator(Mutator):
         after_cast = operator in ("<=", ">>") and any(node["left"].find("type_cast_expression"))
         return not appends and not after_cast and super().can_swap(node, operator)
 
-    def is_fixed(self, literal: Node) -> bool:
+    def must_stay(self, literal: Node) -> bool:
         is_bytes = literal.type in self.strings and literal.text.startswith("b")  # its length is in its type
         if literal.type in ("true", "false") and literal.inside("match_pattern"):
             return True  # a case would be left uncovered
