@@ -58,6 +58,7 @@ def test_the_baseline_is_stored_until_gc(tmp_path, home):
     ("options", "message"),
     [
         ({"rev": "nowhere"}, "nowhere"),
+        ({"progress": True}, "takes a function"),
         ({"mutant": 3}, "mutants"),
         ({"mutants": -1}, "mutants"),
         ({"rev": "main"}, "no change"),

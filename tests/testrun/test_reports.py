@@ -43,3 +43,9 @@ def test_a_fingerprint_ignores_addresses_times_and_line_numbers():
 def test_a_test_without_an_assertion_counts_only_if_existing_code_crashes(test, message, expected):
     red = {f"a.py::{test}": {"status": "failed", "file": "a.py", "message": message}}
     assert reports.shows_something(red, "a.py:1: test_idle has no assertion") == expected
+
+
+def test_a_file_names_its_tests_whatever_their_ids():
+    found = report("+test_m.A.test_one +test_n.A.test_one")
+    found["results"]["test_m.A.test_one"]["file"] = "test_m.py"
+    assert reports.matching(found, "test_m.py") == ["test_m.A.test_one"]

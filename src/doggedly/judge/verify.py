@@ -49,6 +49,8 @@ def verify(
     `settings` are such as `mutants`, `coverage` and `sandbox`. `progress` is given each line of progress.
     A change that fails is a verdict. Bad options, and tests that cannot run, raise DoggedlyError.
     """
+    if progress is not None and not callable(progress):
+        raise DoggedlyError("`progress` takes a function that is given each line, such as `print`.")
     commits: Json = {"repo": repo, "base": base, "rev": rev, "uncommitted": uncommitted}
     demands: Json = {"test": test, "check": check, "must_pass": must_pass, "require_proof": require_proof}
     needs: Json = {"setup": setup, "service": service, "readable": readable, "variables": variables}

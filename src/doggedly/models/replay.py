@@ -57,7 +57,11 @@ def load_recording(path: Path) -> Recording:
             raise DoggedlyError(f"{what} is over the limit of {_MAX_BYTES // 2**20} MiB.")
         data = json.loads(path.read_bytes())
     except (OSError, ValueError, RuntimeError) as error:
-        raise DoggedlyError(f"{what} cannot be read as JSON: {error}.") from None
+        raise DoggedlyError(f"{what} cannot be read as JSON in UTF-8: {error}.") from None
+    if isinstance(data, dict) and "calls" not in data and "status" in data:
+        raise DoggedlyError(
+            f"{path} is a run's JSON, not an export. Make one with `doggedly export ID --out FILE`."
+        )
     recording = parse(Recording, data, what)
     for number, call in enumerate(recording.calls):
         if call.message is None and call.text is None and not call.tool_calls:
@@ -104,7 +108,7 @@ class ReplayModel:
             raise ProviderError(
                 "stop",
                 f"The recording {self._file} has no reply {place + 1} for the {request.role}{task}. "
-                "The run has left the recorded path: resume it with a real --model.",
+                "It ends here, or the run has left the recorded path: resume it with a real --model.",
             )
         return calls[place]
 

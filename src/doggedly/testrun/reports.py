@@ -68,13 +68,14 @@ def tally(report: Report) -> str:
 
 
 def matching(report: Report, name: str) -> list[str]:
-    """Find the results that a person means by an id: itself, its cases, or the file that would hold it."""
+    """Find the results that a person means: a test, its cases, a file's tests, or its unloaded file."""
     if name in report["results"]:
         return [name]
     return [
         test
         for test, result in report["results"].items()
         if test.startswith((f"{name}[", f"{name}::", f"{name}/"))
+        or (name and result["file"] == name)
         or test.endswith((f"::{name}", f".{name}"))
         or (result.get("unloaded") and name.startswith((f"{test}::", f"{test}.")))
     ]

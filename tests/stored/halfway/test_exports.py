@@ -58,7 +58,9 @@ def test_an_export_takes_its_patch_to_another_machine(stored, tmp_path, monkeypa
     assert "patch is left out" in run("export", "build-done").stderr
     monkeypatch.setenv("DOGGEDLY_HOME", str(tmp_path / "elsewhere"))
     run("import", tmp_path / "run.json")
-    assert run("show", "build-done").stdout.partition("Next:")[0] == receipt.partition("Next:")[0]
+    shown = run("show", "build-done").stdout
+    assert receipt.partition("\n\n")[2].partition("Next:")[0] in shown
+    assert "was imported" in shown and "doggedly apply" not in shown
     assert run("diff", "build-done").stdout == run("diff", "build-done", "--task", "task").stdout == patch
 
 

@@ -89,6 +89,7 @@ async def test_a_coder_goes_on_from_its_commit(client, model, release):
     assert run.output["files"] == ["one.py", "tests/test_one.py"]
     said = ["starts again from commit" in each for each in await notices(client, "build")]
     assert said == [True] * (release == "0.1.0")
+    assert ("You were interrupted" in str(model.requests[0].messages)) == (release == "0.1.0")
     after = await client.history("build")
     assert [step.checkpoint for step in after[: len(steps)]] == [step.checkpoint for step in steps]
 

@@ -77,7 +77,8 @@ def _labelled(label: str, items: list[str]) -> list[str]:
 
 
 def _next_steps(output: Json, unfinished: bool) -> list[str]:
-    run = output["run"]
+    if not (run := output["run"]):
+        return []
     steps = {
         f'reply {run} "…"': "try again with a hint" if unfinished or not output["branch"] else "ask for more"
     }

@@ -34,6 +34,9 @@ class InternalClient(Client):
         """Refuse a run that was imported."""
         await self._own(run_id)
 
+    async def is_imported(self, run_id: str) -> bool:
+        return "imported" in (await self._stored(run_id)).origin
+
     async def imported(self, run_id: str, part: Literal["file", "patches"]) -> Json | None:
         """Return the `file` or the `patches` that an imported run came with, or None for any other run."""
         keys = (await self._stored(run_id)).origin.get("imported")

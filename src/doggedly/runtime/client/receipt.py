@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from doggedly.base.text import Json, as_lines, hanging, plural
 from doggedly.runtime.built_in import BUILT_IN
@@ -17,6 +18,20 @@ _STATES = {
 
 async def result(client: InternalClient, run: Run) -> str:
     """Describe the latest turn's output, after the accepted one if the latest has not succeeded."""
+    if await client.is_imported(run.id):
+        # Commands that name the exported run's id would act on another run here, if there is one.
+        output, accepted = (
+            each and each | ({"run": ""} if run.agent in BUILT_IN else {})
+            for each in (run.output, run.accepted)
+        )
+        shown = _results(client, replace(run, output=output or {}, accepted=accepted))
+        return (
+            f"This run was imported, and can only be read. Nothing in it was checked here.\n\n{shown}".strip()
+        )
+    return _results(client, run)
+
+
+def _results(client: InternalClient, run: Run) -> str:
     latest = latest_result(client, run)
     if run.accepted is None:
         return latest

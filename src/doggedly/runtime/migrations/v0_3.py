@@ -40,6 +40,9 @@ _REPORT: Json = {
     "language": "",
     "labels": {},
 }
+_INTERRUPTED = (
+    "You were interrupted, and the files already hold your edits so far. Read them, and repeat none."
+)
 _BY_TASK = ("red_to_green", "flaky", "flags", "removed_tests")
 _ROW = {"priority": "", "would_run": "", "sources": ""}
 
@@ -227,7 +230,10 @@ def _fix_loop(old: Frame, new: Frame) -> Frame:
         notice = (
             f"{began}. Its {role} starts again from commit {commit[:10]}, and what was spent still counts."
         )
-        return new.enter(old.next[0], new.state | {key: commit}, notice)
+        state = new.state | {key: commit}
+        if role == "coder" and commit != old.state[key]:
+            state["feedback"] = f"{_INTERRUPTED}\n\n{state['feedback']}".strip()
+        return new.enter(old.next[0], state, notice)
     return new
 
 
