@@ -237,7 +237,7 @@ def resolve_endpoint(provider: str, settings: Settings) -> Endpoint:
         raise DoggedlyError("AZURE_OPENAI_ENDPOINT is not set. Set it to https://RESOURCE.openai.azure.com.")
     else:
         url = known.url
-    usual = known.url.startswith("https://") and url.removesuffix("/v1") == known.url.removesuffix("/v1")
+    usual = provider != "ollama" and url.removesuffix("/v1") == known.url.removesuffix("/v1")
     official = usual or (provider == "azure" and not chosen)
     trusted = official or not chosen or settings.send_key
     key_variable = first_set((ENDPOINT_KEY,) * bool(chosen) + known.key_variables * trusted)
