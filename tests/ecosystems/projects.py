@@ -12,11 +12,13 @@ class Project:
     """This file has `fee`, which the fix changes from `> 50` to `>= 50`."""
     tests: str
     new_test: str
-    """The change appends this to `tests`. Its name ends with "fifty"."""
+    """The change adds this to `tests`. Its name ends with "fifty"."""
+    closing: str = ""
+    """The end of `tests`, such as a class's last brace, which stays after the new test."""
     runner: str
     command: str
     manifest: str
-    """One of the `settings_readers` reads it. `files` must hold none of the ecosystem's `settings_files`."""
+    """A file that holds test settings."""
     settings: str
     """Put before the text of `manifest`, this changes how tests run."""
     linters: list[str]

@@ -1,5 +1,7 @@
 """What every ecosystem that reads source must do, on its project in `projects.py`."""
 
+import fnmatch
+
 import pytest
 
 import doggedly
@@ -29,7 +31,9 @@ def project(ecosystem):
 def fix(project):
     return {
         project.source: project.files[project.source].replace("> 50", ">= 50"),
-        project.tests: project.files[project.tests] + project.new_test,
+        project.tests: project.files[project.tests].removesuffix(project.closing)
+        + project.new_test
+        + project.closing,
     }
 
 
@@ -76,14 +80,15 @@ def test_test_files_are_told_from_code(project):
     assert [each.path for each in protection.tester_violations(changes)] == [project.source]
 
 
-def test_test_settings_are_told_from_other_changes(project):
+def test_test_settings_are_told_from_other_changes(ecosystem, project):
     def finding(path, prefix):
         return protection.settings_finding(
             change(project, path, prefix + project.files[path]), project.command
         )
 
     assert finding(project.manifest, project.settings).kind == "test_settings"
-    assert [name for name in project.files if finding(name, "\n")] == []
+    whole = [name for pattern in ecosystem.settings_files for name in fnmatch.filter(project.files, pattern)]
+    assert {name for name in project.files if finding(name, "\n")} == set(whole)
 
 
 def test_functions_and_tests_are_found(ecosystem, project):
