@@ -9,7 +9,7 @@ from typing import Any
 
 from doggedly.base.errors import DoggedlyError
 from doggedly.base.home import read_settings, user_file
-from doggedly.base.settings import CODER_SEATS, ROLES, Settings
+from doggedly.base.settings import CANDIDATE_ROLES, ROLES, Settings
 from doggedly.base.text import Json
 from doggedly.base.validation import parse, unknown
 
@@ -84,7 +84,10 @@ def _read(path: Path, keys: Sequence[str]) -> tuple[Json, Settings]:
 
 def _settings(values: Json, what: str) -> Settings:
     parsed = parse(Settings, {key: values[key] for key in values if key in Settings.model_fields}, what)
-    for role in {*parsed.role_models, *parsed.role_efforts, *parsed.role_profiles} - {*ROLES, *CODER_SEATS}:
+    for role in {*parsed.role_models, *parsed.role_efforts, *parsed.role_profiles} - {
+        *ROLES,
+        *CANDIDATE_ROLES,
+    }:
         raise DoggedlyError(f"{what}: {unknown('role', role, list(ROLES))}")
     return parsed
 

@@ -18,17 +18,17 @@ ROLES = (
 )
 MAX_CANDIDATES = 8
 # Each further candidate's coder can have settings of its own, and otherwise has the coder's.
-CODER_SEATS = tuple(f"coder{number}" for number in range(2, MAX_CANDIDATES + 1))
+CANDIDATE_ROLES = tuple(f"coder{number}" for number in range(2, MAX_CANDIDATES + 1))
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Strength = Literal["auto", "weak", "strong"]
 
 
-def coder_seat(number: int) -> str:
-    return ("coder", *CODER_SEATS)[number - 1]
+def candidate_role(number: int) -> str:
+    return ("coder", *CANDIDATE_ROLES)[number - 1]
 
 
-def role_of(seat: str) -> str:
-    return "coder" if seat in CODER_SEATS else seat
+def role_of(name: str) -> str:
+    return "coder" if name in CANDIDATE_ROLES else name
 
 
 class Strict(BaseModel):

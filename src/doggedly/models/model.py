@@ -50,7 +50,7 @@ class RoleProfile(ModelInfo):
 @dataclass(frozen=True, kw_only=True)
 class Request:
     role: str
-    seat: str = ""
+    model_role: str = ""
     """Whose model answers, where that is not the role's own: `coder2` for the second candidate."""
     task: str | None = None
     messages: Sequence[BaseMessage]

@@ -39,7 +39,7 @@ class Accounts:
         limits = {"window": info.window, "max_output": info.max_output, "tools": info.tools}
         limits |= {"parameters": info.parameters} if info.parameters else {}
         shape: Json = {"tools": list(request.tools), "schema": request.schema, "model": limits}
-        shape |= {"seat": request.seat} if request.seat else {}
+        shape |= {"seat": request.model_role} if request.model_role else {}
         pending = ledger.Entry(
             key=uuid.uuid4().hex,
             checkpoint=checkpoint,

@@ -132,7 +132,7 @@ class Gateway:
         self._role_models.check_price(self._settings.model_for(role) or "")
         request = Request(
             role=role_of(role),
-            seat="" if role == role_of(role) else role,
+            model_role="" if role == role_of(role) else role,
             task=task,
             messages=conversation.messages,
             prompt=conversation.head,
@@ -166,7 +166,7 @@ class Gateway:
 
     async def _attempt(self, key: str, request: Request, info: ModelInfo, size: int) -> Reply:
         """Reserve budget and send the request. Each try reserves anew, as the last may have been billed."""
-        model = self._role_models.for_role(request.seat or request.role)
+        model = self._role_models.for_role(request.model_role or request.role)
         thinks = info.thinks and request.effort != "none"
         least = _LEAST_OUTPUT_WHEN_THINKING if thinks else _LEAST_OUTPUT
         held = await self._budget_tracker.reserve(size, request.max_output, model.cost, least_output=least)

@@ -3,7 +3,7 @@
 import operator
 from typing import Annotated, Literal, NotRequired, TypedDict
 
-from doggedly.base.settings import coder_seat
+from doggedly.base.settings import candidate_role
 from doggedly.base.text import Json
 from doggedly.coding.fix.tooling.linters import Linter
 from doggedly.ecosystems.common.report import Suite
@@ -250,7 +250,7 @@ def entries_with(state: FixState, outcome: str) -> list[Candidate]:
 
 def model_role(job: FixTask, role: str) -> str:
     """The name under which the role's model is looked up."""
-    return coder_seat(job.get("seat", 1)) if role == "coder" else role
+    return candidate_role(job.get("seat", 1)) if role == "coder" else role
 
 
 def draw(state: FixState) -> int:
