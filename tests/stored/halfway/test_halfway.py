@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from doggedly import Client
+from doggedly import Budget, Client
 from doggedly.base.errors import Conflict
 from doggedly.runtime.migrations import upgrades, v0_3
 from doggedly.testing import ScriptedModel
@@ -159,3 +159,20 @@ class TestOnOneDatabase:
         entered = next(step for step in steps if step.nodes == ["merge"])
         assert (await client.moment("build", at=entered.number)).state["notes"] == ["It stopped at write."]
         assert (steps[-1].path, steps[-1].nodes) == (["work", "write_tests"], ["think"])
+
+
+@pytest.mark.slow_cases
+@pytest.mark.parametrize("step", [1, 4])
+async def test_a_run_killed_between_a_nodes_writes_and_the_next_checkpoint_goes_on(client, step):
+    steps, backend = await client.history("build-done"), client._backend
+    tables = ("checkpoints", "writes" if "doggedly.db" in backend.description else "checkpoint_writes")
+
+    def kill(sql):
+        for table in tables:
+            query = f"DELETE FROM {table} WHERE thread_id = 'build-done' AND checkpoint_id > ?"
+            sql.execute(query, (steps[step - 1].checkpoint,))
+        sql.execute("UPDATE runs SET status = 'interrupted', output = '{}' WHERE id = 'build-done'")
+
+    await backend.database.write(kill)
+    run = await client.work("build-done", budget=Budget(calls=0))
+    assert (run.status, [each.kind for each in run.approvals]) == ("waiting", ["budget"]), run.reason

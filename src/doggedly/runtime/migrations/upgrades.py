@@ -72,6 +72,10 @@ async def upgrade(lease: Lease, stored: StoredRun) -> None:
             frame = each.convert(frame)
         if frame.notice:
             await _drop_step(lease, run_id, point, frame.notice)
+        elif due and _has_finished(point):
+            # Its writes are in the old format, so it runs again. Its calls and effects keep their keys.
+            saver: Any = lease.saver
+            await saver.adelete_writes(run_id, point.checkpoint["id"])
         if due:
             await _write(lease.saver, point, frame, due[-1].version)
         for inner in called[point.checkpoint["id"]] if frame.inner else ():
@@ -79,6 +83,13 @@ async def upgrade(lease: Lease, stored: StoredRun) -> None:
 
     if "" in latest:
         await convert(latest[""])
+
+
+def _has_finished(point: CheckpointTuple) -> bool:
+    """Tell whether the run was killed after all of a step's nodes had written, before the next checkpoint."""
+    unfinished = ("__interrupt__", "__resume__", "__error__")
+    finished = {task for task, key, _ in point.pending_writes or () if key not in unfinished}
+    return 0 < len(checkpoints.next_nodes(point)) <= len(finished)
 
 
 def _frame(point: CheckpointTuple, inner: list[Frame], begun: list[Json]) -> Frame:

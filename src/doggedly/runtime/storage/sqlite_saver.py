@@ -56,3 +56,10 @@ class ExplainedSaver(AsyncSqliteSaver):
     async def adelete_thread(self, thread_id: str) -> None:
         with self._explained():
             await super().adelete_thread(thread_id)
+
+    async def adelete_writes(self, thread_id: str, checkpoint_id: str) -> None:
+        """Forget what a step's nodes wrote, so that they run again."""
+        query = "DELETE FROM writes WHERE thread_id = ? AND checkpoint_id = ?"
+        with self._explained():
+            async with self.lock:
+                await self.conn.execute(query, (thread_id, checkpoint_id))

@@ -127,6 +127,13 @@ class Saver(BasePostgresSaver):
     async def adelete_thread(self, thread_id: str) -> None:
         await wrap_future(self._write(lambda saver: saver.delete_thread(thread_id)))
 
+    async def adelete_writes(self, thread_id: str, checkpoint_id: str) -> None:
+        """Forget what a step's nodes wrote, so that they run again."""
+        query = "DELETE FROM checkpoint_writes WHERE thread_id = %s AND checkpoint_id = %s"
+        await wrap_future(
+            self._database.writing(lambda on: on.execute(query, (thread_id, checkpoint_id)).rowcount)
+        )
+
 
 def migrate(connection: Connection) -> None:
     """Create the saver's tables.
