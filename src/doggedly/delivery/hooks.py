@@ -21,7 +21,7 @@ from doggedly.base.secrets import MASKS, is_secret_variable, masked, without_log
 from doggedly.base.text import clip, one_line, plural, printable
 from doggedly.delivery.work import HookSandbox, Refused, Work, read_commit, signs_commits, write_commit
 from doggedly.git.checkout import Checkout, name_a_few
-from doggedly.git.command import Git, Result, join, split
+from doggedly.git.command import Git, Result, join, quote, split
 from doggedly.runtime.run import branch_of
 from doggedly.sandbox.environment import Completed
 
@@ -166,13 +166,9 @@ def _hook_git_config(rows: Sequence[str]) -> bytes:
             and not is_secret_variable(name, value)
             and name not in ("promisor", "partialclonefilter")
         ):
-            heading = f"{section} {_quoted(subsection)}" if subsection else section
-            lines.append(f"[{heading}]\n{name}{f' = {_quoted(value)}' if has_value else ''}\n")
+            heading = f"{section} {quote(subsection)}" if subsection else section
+            lines.append(f"[{heading}]\n{name}{f' = {quote(value)}' if has_value else ''}\n")
     return os.fsencode("".join(lines))
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
 def _add_untracked(

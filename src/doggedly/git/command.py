@@ -254,3 +254,8 @@ def split(output: bytes) -> list[str]:
 
 def join(fields: Sequence[str]) -> bytes:
     return os.fsencode("".join(f"{field}\0" for field in fields))
+
+
+def quote(text: str) -> str:
+    """Quote text for a config file or a list of object folders, where a colon or newline would end it."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

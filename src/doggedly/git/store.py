@@ -21,7 +21,7 @@ from doggedly.base.errors import Broken
 from doggedly.base.home import private_folder
 from doggedly.base.text import digest
 from doggedly.git.changes import LARGE_BYTES, LargeFile
-from doggedly.git.command import LOW_MEMORY_CONFIG, Git, StopReading, join, split
+from doggedly.git.command import LOW_MEMORY_CONFIG, Git, StopReading, join, quote, split
 from doggedly.git.paths import CACHES, ancestors
 
 FILE, EXECUTABLE, LINK, FOLDER, SUBMODULE = "100644", "100755", "120000", "40000", "160000"
@@ -88,7 +88,7 @@ class Store:
             "config": _CONFIG.format(algorithm=self.algorithm, frugal=frugal).encode(),
             "info/attributes": _ATTRIBUTES.encode(),
             "info/exclude": excluded + "\n".join(["", *CACHES, ""]).encode(),
-            "objects/info/alternates": os.fsencode(_quoted(borrowed / "objects")) if borrowed else b"",
+            "objects/info/alternates": os.fsencode(quote(str(borrowed / "objects"))) if borrowed else b"",
             "shallow": get(borrowed / "shallow") if borrowed else b"",
         }
         private_folder(self.path)
@@ -344,7 +344,7 @@ class Store:
 
 def borrowing(git: Git, source: Path) -> Git:
     """Let git read the objects of another git folder too."""
-    return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=_quoted(source / "objects"))
+    return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=quote(str(source / "objects")))
 
 
 def store_path(home: Path, repository: str | None, algorithm: str) -> Path:
@@ -384,8 +384,3 @@ def _inflate(loose: Path, target: Path) -> None:
 
 def _with_header(kind: str, content: bytes) -> bytes:
     return f"{kind} {len(content)}\0".encode() + content
-
-
-def _quoted(path: Path) -> str:
-    """Quote a path for a list of object folders, where a bare colon or newline would end it."""
-    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

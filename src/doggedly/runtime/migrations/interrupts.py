@@ -50,12 +50,11 @@ async def convert(lease: Lease, saver: Any, stored: StoredRun) -> None:
 def _unfinished(point: CheckpointTuple) -> Iterator[_Task]:
     """Yield a step's unfinished tasks. Writes name no node, so try each: a wrong one has no questions."""
     values, writes = point.checkpoint["channel_values"], point.pending_writes or []
-    finished = {task for task, key, _ in writes if key not in ("__interrupt__", "__resume__", "__error__")}
     delivered = {
         task: len(value) for task, key, value in writes if key == "__resume__" and type(value) is list
     }
     sent = [send.arg for send in values.get("__pregel_tasks", ())]
-    for task in {task for task, *_ in writes} - finished:
+    for task in {task for task, *_ in writes} - checkpoints.finished_tasks(point):
         for node in set(checkpoints.next_nodes(point)):
             yield _Task(
                 namespace=f"{checkpoints.namespace(point)}|{node}:{task}".lstrip("|"),

@@ -87,9 +87,7 @@ async def upgrade(lease: Lease, stored: StoredRun) -> None:
 
 def _has_finished(point: CheckpointTuple) -> bool:
     """Tell whether the run was killed after all of a step's nodes had written, before the next checkpoint."""
-    unfinished = ("__interrupt__", "__resume__", "__error__")
-    finished = {task for task, key, _ in point.pending_writes or () if key not in unfinished}
-    return 0 < len(checkpoints.next_nodes(point)) <= len(finished)
+    return 0 < len(checkpoints.next_nodes(point)) <= len(checkpoints.finished_tasks(point))
 
 
 def _frame(point: CheckpointTuple, inner: list[Frame], begun: list[Json]) -> Frame:

@@ -91,3 +91,9 @@ async def copy(saver: BaseCheckpointSaver[Any], points: Sequence[CheckpointTuple
             for task, pairs in writes.items():
                 await saver.aput_writes(saved, pairs, task)
     return done
+
+
+def finished_tasks(point: CheckpointTuple) -> set[str]:
+    """Return the ids of the step's tasks that wrote more than a question, an answer or an error."""
+    unfinished = ("__interrupt__", "__resume__", "__error__")
+    return {task for task, key, _ in point.pending_writes or () if key not in unfinished}
