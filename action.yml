@@ -71,7 +71,7 @@ runs:
       run: |
         packages=()
         command -v bwrap >/dev/null || packages+=(bubblewrap)
-        [[ -z $INPUT_SETUP ]] || command -v pasta >/dev/null || packages+=(passt)
+        [[ -z $INPUT_SETUP ]] || command -v pasta >/dev/null || packages+=(passt iproute2)
         if ((${#packages[@]})); then
           sudo apt-get update -qq
           sudo apt-get install -y -qq "${packages[@]}"

@@ -12,6 +12,7 @@ import pytest
 from doggedly.base.errors import Broken
 from doggedly.base.settings import Settings
 from doggedly.sandbox import open_sandbox
+from doggedly.sandbox.network import routing_rules
 from tests.support.needs import need
 from tests.support.processes import eventually, running
 
@@ -80,7 +81,7 @@ async def test_nothing_outlives_cancellation(run, tmp_path):
 
 @pytest.mark.parametrize("cause", ["pasta is not installed", "Failed to open tun socket"])
 async def test_only_the_network_needs_pasta(tmp_path, monkeypatch, cause):
-    for name in ("bwrap", "unshare"):
+    for name in ("bwrap", "unshare", "ip"):
         (tmp_path / name).symlink_to(need(name))
     if "tun" in cause:
         (tmp_path / "pasta").write_text(f"#!/bin/sh\necho '{cause}' >&2\nexit 1\n")
@@ -128,3 +129,50 @@ def test_a_resolver_on_loopback_answers(run, tmp_path, address):
     argv = [need("unshare"), "-rnm", "sh", "-ec", host, "sh", sys.executable, "-c", RESOLVER, address]
     done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.startswith("192.0.2.7"), done
+
+
+SERVERS = r"""
+import asyncio, pathlib, socket
+from doggedly.base.settings import Settings
+from doggedly.sandbox import open_sandbox
+
+both = {"family": socket.AF_INET6, "dualstack_ipv6": True}
+servers = [socket.create_server(("::", port), **both) for port in (81, 82)]
+sandbox = open_sandbox(Settings(sandbox="bubblewrap"))
+for variables in ({}, {"INDEX": "http://198.51.100.1:81 http://[fd01::1]:82"}):
+    command = (
+        "ip rule flush 2>/dev/null; for host in 192.0.2.2 192.0.2.3 198.51.100.1 fd01::1; do "
+        "for port in 81 82; do (echo > /dev/tcp/$host/$port) 2>/dev/null && echo $host/$port; done; done"
+    )
+    run = sandbox.run(command, pathlib.Path("tree"), {"variables": variables}, network=True)
+    print(asyncio.run(run).output.split())
+"""
+
+
+@pytest.mark.slow
+def test_the_hosts_other_addresses_are_closed_unless_named(run, tmp_path):
+    """On a host of the test's own, whose network leads nowhere."""
+    need("ip")
+    host = (
+        "ip link add out type veth peer name end; ip link add inner type bridge; "
+        "for link in lo out end inner; do ip link set $link up; done; "
+        "ip address add 192.0.2.2/24 dev out; ip address add 192.0.2.3/24 dev out; "
+        "ip address add 198.51.100.1/24 dev inner; ip address add fd01::1/64 dev inner nodad; "
+        "ip route add default via 192.0.2.1; "
+        'ip address add fd00::2/64 dev out nodad; ip route add default via fd00::1; exec "$@"'
+    )
+    argv = [need("unshare"), "-rnm", "sh", "-ec", host, "sh", sys.executable, "-c", SERVERS]
+    done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["[]", "['198.51.100.1/81', 'fd01::1/82']"], done
+
+
+def test_containers_are_closed_but_not_the_network_of_a_bridge_that_leads_out():
+    def bridge(name, address):
+        addresses = [{"local": address, "prefixlen": 24}]
+        return {"ifname": name, "linkinfo": {"info_kind": "bridge"}, "addr_info": addresses}
+
+    links = [bridge("br0", "192.0.2.2"), bridge("docker0", "198.51.100.1")]
+    rules = routing_rules(links, [{"dst": "default", "dev": "br0"}], set(), ["198.51.100.1", "192.0.2.1"])
+    closed = {rule.split()[-2] for rule in rules if rule.endswith("prohibit")}
+    assert closed == {"192.0.2.2/32", "198.51.100.0/24", "169.254.0.0/16"}
+    assert {rule.split()[6] for rule in rules if "dport 53" in rule} == {"198.51.100.1"}
