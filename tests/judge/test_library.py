@@ -1,6 +1,10 @@
+import asyncio
 import json
+import os
+import signal
 import subprocess
 import sys
+import uuid
 
 import pytest
 from click.testing import CliRunner
@@ -8,6 +12,7 @@ from click.testing import CliRunner
 import doggedly
 from doggedly.cli.main import cli
 from tests.support.judging import FIX, FIXED, QUICK, changed
+from tests.support.processes import eventually, running
 from tests.support.sandbox import sandbox_name
 
 
@@ -73,3 +78,27 @@ def test_a_mistake_is_an_error_that_names_it(tmp_path, options, message):
 def test_no_change_can_be_allowed(tmp_path):
     verdict = verify(changed(tmp_path, FIX), rev="main", allow_empty=True)
     assert (verdict.proof, verdict.failure) == ("none", None)
+
+
+def test_an_error_names_the_arguments_for_its_flags(tmp_path):
+    with pytest.raises(doggedly.DoggedlyError, match="In Python, --repo is the argument `repo`"):
+        verify(tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("call", ["asyncio.run(inside())", "ThreadPoolExecutor().submit(judge).result()"])
+def test_ctrl_c_stops_a_running_check(tmp_path, call):
+    mark = uuid.uuid4().hex
+    script = (
+        "import asyncio, doggedly, sys\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        f"def judge(): doggedly.verify(sys.argv[1], check='sleep 300; echo ' + {mark[:9]!r} {mark[9:]!r}, "
+        f"sandbox={sandbox_name()!r})\n"
+        f"async def inside(): judge()\n{call}"
+    )
+    argv = [sys.executable, "-c", script, changed(tmp_path, FIX)]
+    with subprocess.Popen(argv, start_new_session=True, stderr=subprocess.PIPE) as child:
+        asyncio.run(eventually(lambda: running(mark)))
+        os.killpg(child.pid, signal.SIGINT)
+        assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
+    assert not running(mark)

@@ -96,7 +96,7 @@ def disk_errors() -> Iterator[None]:
             raise Broken(f"Cannot write{where}. {DISK_FULL}") from None
         raise Broken(
             f"Cannot use the disk{where}: {error.strerror or error}. "
-            "Mend the permissions or the disk, and resume."
+            "Mend the permissions or the disk, and try again."
         ) from None
 
 

@@ -3,8 +3,12 @@
 import asyncio
 import os
 import shutil
+import signal
+import subprocess
+import threading
 from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -26,25 +30,29 @@ def find_program(name: str) -> str | None:
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine to its end, also in a thread that already has a loop, as a notebook's does."""
+    """Run a coroutine until it ends or Ctrl-C is pressed, also in a pool, a notebook or another coroutine."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        pass
+        in_main_thread = threading.current_thread() is threading.main_thread()
     else:
-        return _beside_the_running_loop(work)
-    return asyncio.run(work)
+        in_main_thread = False
+    return asyncio.run(work) if in_main_thread else _on_another_thread(work)
 
 
-def _beside_the_running_loop(work: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine on a new loop in another thread. Interrupting the notebook's cell still stops it."""
+def _on_another_thread(work: Coroutine[Any, Any, T]) -> T:
+    # Python tells only the main thread of Ctrl-C, and under `asyncio.run` only at its next `await`.
+    # The terminal also tells our children, so one is kept to listen.
+    listener = subprocess.Popen(["/bin/sh", "-c", "read line"], stdin=subprocess.PIPE, env={})
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(loop.run_until_complete, task).result()
-            finally:
-                loop.call_soon_threadsafe(task.cancel)
-    finally:
-        loop.close()
+    with closing(loop), listener, ThreadPoolExecutor(1) as thread:
+        try:
+            job = thread.submit(loop.run_until_complete, task)
+            while not wait([job], timeout=0.1).done:
+                if listener.poll() == -signal.SIGINT:
+                    raise KeyboardInterrupt
+            return job.result()
+        finally:
+            listener.kill()
+            loop.call_soon_threadsafe(task.cancel)

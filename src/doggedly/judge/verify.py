@@ -1,5 +1,6 @@
 """`verify`: from the user's options to two commits, their test suites and a verdict."""
 
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from doggedly.base.errors import Broken, DoggedlyError, Failed
 from doggedly.base.home import home as default_home
 from doggedly.base.host import run_blocking
 from doggedly.base.secrets import Secrets
+from doggedly.base.settings import Settings
 from doggedly.base.text import Json, map_text
 from doggedly.base.validation import parse
 from doggedly.ecosystems import language_of
@@ -51,10 +53,8 @@ def verify(
     """
     if progress is not None and not callable(progress):
         raise DoggedlyError("`progress` takes a function that is given each line, such as `print`.")
-    commits: Json = {"repo": repo, "base": base, "rev": rev, "uncommitted": uncommitted}
-    demands: Json = {"test": test, "check": check, "must_pass": must_pass, "require_proof": require_proof}
-    needs: Json = {"setup": setup, "service": service, "readable": readable, "variables": variables}
-    options, resolved = resolve_options(commits | demands | needs, settings)
+    given = {name: value for name, value in locals().items() if name in VerifyInput.model_fields}
+    options, resolved = resolve_options(given, settings)
     folder = Path(home).expanduser().absolute() if home else default_home()
     secrets = Secrets(options)
     try:
@@ -63,7 +63,17 @@ def verify(
         message = secrets.mask_all(str(error))
         if allow_empty and isinstance(error, EmptyChange):
             return Verdict(findings=[Finding("no_change", "voids", message=message)], notes=[message])
-        raise (type(error) if isinstance(error, DoggedlyError) else DoggedlyError)(message) from None
+        kind = type(error) if isinstance(error, DoggedlyError) else DoggedlyError
+        raise kind(_with_arguments(message)) from None
+
+
+def _with_arguments(message: str) -> str:
+    """Name the argument for each flag in a message. The flags stay, as they may be in a test's output."""
+    names = {name.replace("_", "-"): name for name in (*VerifyInput.model_fields, *Settings.__annotations__)}
+    names["env"] = "variables"
+    flags = [flag for flag in dict.fromkeys(re.findall(r"(?<![\w-])--([a-z-]+)", message)) if flag in names]
+    arguments = ", ".join(f"--{flag} is the argument `{names[flag]}`" for flag in flags)
+    return f"{message}\nIn Python, {arguments}." if flags else message
 
 
 async def _verify(

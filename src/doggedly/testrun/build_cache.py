@@ -79,7 +79,7 @@ async def fill(
     except OSError as error:
         raise Broken(
             f"Cannot keep a build cache in {folder.parent}: {error}. Free some space with `doggedly gc`, "
-            "or mend the permissions, and resume."
+            "or mend the permissions, and try again."
         ) from None
 
 

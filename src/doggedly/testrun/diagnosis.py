@@ -10,8 +10,7 @@ from doggedly.sandbox.environment import SERVICE_FAILED
 from doggedly.testrun.reports import with_status
 
 _GENERAL_ADVICE = (
-    "Mend the project's environment and resume, or start again with --test COMMAND, --setup COMMAND or "
-    "--readable PATH."
+    "Mend the project's environment, or start again with --test COMMAND, --setup COMMAND or --readable PATH."
 )
 _IMPORT = re.compile(
     r"""(?:No module named|Cannot find (?:module|package)|cannot load such file --) ['"]?([\w@][\w@./-]*)"""
@@ -110,7 +109,7 @@ def _missing_import(text: str, goal: str) -> tuple[str, str] | None:
     if not found or any(part in goal.lower() for part in re.findall(r"[\w-]{2,}", found[1].lower())):
         return None
     advice = (
-        f"`{found[1]}` cannot be imported. Install it in the project's environment and resume, or start "
+        f"`{found[1]}` cannot be imported. Install it in the project's environment, or start "
         "again with --setup COMMAND. If it is a file that git ignores, name it with --readable PATH."
     )
     return advice, _line(found)

@@ -60,7 +60,7 @@ def _without_task_runner(command: str, provision: Provision) -> str:
             install = f"tox -e {name or 'py'} --notest" if tool == "tox" else f"{command} --install-only"
             raise Broken(
                 f"{tool} has made no such environment here, and tests have no network. "
-                f"Run `{install}` once and resume, or start again with --setup '{install}'."
+                f"Run `{install}` once, or start again with --setup '{install}'."
             )
     is_default = command == PYTEST and provision.lender
     prefix = provision.python or (environment.project_environment(provision) if is_default else None)
