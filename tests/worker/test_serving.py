@@ -3,6 +3,7 @@
 import asyncio
 import time
 from datetime import timedelta
+from queue import SimpleQueue
 
 import pytest
 from click.testing import CliRunner
@@ -15,6 +16,8 @@ from doggedly.cli.main import cli
 from doggedly.testing import ScriptedModel
 from doggedly.worker import serving, workflow
 from doggedly.worker.queue import connect, open_queue, workflow_id
+from tests.runtime.native.graphs.payments import line
+from tests.runtime.native.test_metering import Service
 from tests.support.graphs import State, agent, confirm, speak
 from tests.support.postgres import free_port
 from tests.support.temporal import reaches
@@ -207,3 +210,14 @@ def test_the_command_needs_a_shared_database():
     result = CliRunner().invoke(cli, ["worker", "--temporal", f"127.0.0.1:{free_port()}"])
     assert result.exit_code == 2
     assert "--db postgresql://" in result.stderr
+
+
+@pytest.mark.slow
+async def test_a_worker_meters_a_thread_that_was_there_before_the_run(open_client, queue, working):
+    service = Service(SimpleQueue())
+    graph = line(("talk", lambda _: {"said": [service.ask("Hello")]}))
+    client = await open_client(agents=[doggedly.Agent(name="mine", build=lambda: graph)])
+    async with working(client):
+        run = await reaches(client, await send(client, queue), "succeeded")
+    service.put(None)
+    assert (run.output["said"], run.usage.calls) == (["Hello"], 1)

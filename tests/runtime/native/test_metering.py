@@ -4,6 +4,8 @@ import asyncio
 import json
 import queue
 import threading
+import time
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.pool import ThreadPool
@@ -235,14 +237,90 @@ def test_on_the_command_line_every_thread_belongs_to_the_run(server):
 
 
 @pytest.mark.slow
-def test_a_server_gives_an_untraced_call_to_its_only_run_and_refuses_it_among_several(server):
-    alone, pair = (f"tests.runtime.native.graphs.mailbox:{name}" for name in ("graph", "pair"))
-    with serve_command("--agent", alone, "--agent", pair, "--model", "openai:m") as (_, caller):
-        run = caller.reaches(caller.start(alone))
-        assert (run["status"], run["usage"]["calls"]) == ("succeeded", 5)
+def test_a_server_gives_each_call_of_a_shared_thread_to_its_own_run(server):
+    pair = "tests.runtime.native.graphs.mailbox:pair"
+    with serve_command("--agent", pair, "--model", "openai:m") as (_, caller):
         for run in map(caller.reaches, [caller.start(pair), caller.start(pair)]):
-            assert (run["status"], "several runs" in run["reason"]) == ("interrupted", True)
-    assert len(server.requests) == 5
+            assert (run["status"], run["usage"]["calls"]) == ("succeeded", 5)
+    assert len(server.requests) == 10
+
+
+class Service:
+    """A thread that was there before the run. A job holds the function that takes its answer."""
+
+    def __init__(self, jobs):
+        self.jobs, self.chat = jobs, Echo()
+        self.put = getattr(jobs, "put", None) or jobs.append
+        threading.Thread(target=self.work, daemon=True).start()
+
+    def work(self):
+        while True:
+            try:
+                job = self.jobs.get() if hasattr(self.jobs, "get") else self.jobs.popleft()
+            except IndexError:
+                time.sleep(0.005)
+                continue
+            if job is None:
+                return
+            prompt, answer = job
+            try:
+                answer(self.chat.invoke(prompt).text if "1" not in prompt else self.in_pool(prompt))
+            except Exception as error:
+                answer(error)
+
+    def in_pool(self, prompt):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(self.chat.invoke, prompt).result().text
+
+    def submit(self, prompt):
+        self.put((prompt, (future := Future()).set_result))
+        return future
+
+    def ask(self, prompt):
+        self.put((prompt, (answers := queue.SimpleQueue()).put))
+        return answers.get()
+
+
+@pytest.mark.slow_cases
+@pytest.mark.parametrize("way", ["a future", "an awaited future", "a queue", "a queue in a coroutine"])
+@pytest.mark.parametrize("jobs", [queue.SimpleQueue, deque])
+async def test_in_a_users_program_a_thread_that_a_node_feeds_is_metered(jobs, way):
+    service = Service(jobs())
+
+    def talk(state):
+        ask = service.ask if "queue" in way else lambda prompt: service.submit(prompt).result()
+        return {"said": [str(ask(f"Number {number}")) for number in range(4)]}
+
+    async def talk_async(state):
+        if "queue" in way:
+            return {"said": [str(await asyncio.to_thread(service.ask, f"Number {n}")) for n in range(4)]}
+        return {"said": [str(await asyncio.wrap_future(service.submit(f"Number {n}"))) for n in range(4)]}
+
+    async with mine(talk if way in ("a future", "a queue") else talk_async) as client:
+        run = await client.work((await client.submit("mine", {})).id, budget=Budget(calls=2))
+        assert (run.status, run.usage.calls, len(service.chat.responses)) == ("waiting", 2, 2), run.reason
+        assert isinstance(service.ask("Between runs"), str)
+        run = await client.work(run.id, budget=Budget(calls=9))
+    service.put(None)
+    assert (run.status, run.usage.calls, len(service.chat.responses)) == ("succeeded", 4, 5), run.reason
+
+
+async def test_the_programs_own_job_on_a_shared_thread_is_not_charged():
+    service, begun, go = Service(queue.SimpleQueue()), threading.Event(), threading.Event()
+
+    def talk(state):
+        said = [service.submit("The node's").result()]
+        begun.set()
+        go.wait(60)
+        return {"said": said}
+
+    async with mine(talk) as client:
+        working = asyncio.create_task(begin(client))
+        await asyncio.to_thread(begun.wait, 60)
+        await asyncio.wrap_future(service.submit("The program's"))
+        go.set()
+        assert ((await working).usage.calls, len(service.chat.responses)) == (1, 2)
+    service.put(None)
 
 
 def in_new_thread():

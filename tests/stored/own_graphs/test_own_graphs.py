@@ -33,7 +33,7 @@ async def test_each_payee_is_asked_about_and_paid_once(shape, stage, tmp_path, m
             assert before <= questions(run)
         while run.approvals:
             asked.append((approval := run.approvals[0]).kind)
-            yes = approval.kind == "interrupt" or "ann" in approval.question
+            yes = approval.kind == "interrupt" or any(word in approval.question for word in ("ann", "order"))
             await client.answer(run.id, approval.id, approve=yes, note="yes")
             run = await client.work(run.id)
     # Nothing says which of three calls with the same words had the first approval, so none of them runs.
@@ -55,3 +55,23 @@ async def test_an_answer_that_is_given_before_the_conversion_is_used(shape, tmp_
 
 def questions(run):
     return {approval.question for approval in run.approvals}
+
+
+async def test_a_subgraph_gets_its_own_past_in_any_order(tmp_path, monkeypatch):
+    effects = unpacked(tmp_path, monkeypatch, "ann: yes\n")
+    monkeypatch.setattr(payments, "delay", lambda name: PAYEES[::-1].index(name) / 10)
+    async with Client(home=tmp_path / "home") as client:
+        run = await client.get("subgraphs-later")
+        while run.approvals:
+            approval = run.approvals[0]
+            assert "ann" not in approval.question
+            await client.answer(run.id, approval.id, approve=True, note=approval.question)
+            run = await client.work(run.id)
+    assert sorted(effects.read_text().splitlines()) == ["ann: yes", "bob: Pay bob?", "cat: Pay cat?"]
+
+
+async def test_a_task_does_not_take_a_result_by_order_unasked(tmp_path, monkeypatch):
+    effects = unpacked(tmp_path, monkeypatch, "ann: yes\n")
+    async with Client(home=tmp_path / "home") as client:
+        [question] = questions(await client.work("tasks-later"))
+    assert ("same order" in question, effects.read_text()) == (True, "ann: yes\n")

@@ -35,16 +35,36 @@ class _Task:
 async def convert(lease: Lease, saver: Any, stored: StoredRun) -> None:
     if _MARK not in stored.origin:
         return
-    latest = {checkpoints.namespace(each): each for each in await checkpoints.history(saver, stored.run.id)}
+    history = await checkpoints.history(saver, stored.run.id)
+    latest = {checkpoints.namespace(each): each for each in history}
     tasks = [task for point in latest.values() for task in _unfinished(point)]
+    with_tasks = {point.checkpoint["id"] for point in latest.values() if _has_task_results(point)}
 
     def write(sql: Sql) -> None:
         origin = runs.lock(sql, stored.run.id).origin
         for task in tasks:
             _convert_task(sql, stored.run.id, task)
+            if task.checkpoint in with_tasks:
+                notes.put(sql, stored.run.id, notes.unplaced_key(task.namespace, "task"), {})
+            if inputs := _subgraph_inputs(task, history):
+                notes.put(sql, stored.run.id, notes.unplaced_key(task.namespace, "graph"), inputs)
         runs.update(sql, stored.run.id, origin={key: each for key, each in origin.items() if key != _MARK})
 
     await lease.database.write(write)
+
+
+def _subgraph_inputs(task: _Task, history: list[CheckpointTuple]) -> dict[str, str]:
+    """Return a hash of the input of each subgraph that a task has started, by the call's number."""
+    inputs: dict[str, str] = {}
+    for point in history:
+        if found := re.fullmatch(rf"{re.escape(task.namespace)}(?:\|(\d+))?", checkpoints.namespace(point)):
+            given = point.checkpoint["channel_values"].get("__start__")
+            inputs.setdefault(found[1] or "0", digest(json.dumps(shape(given))))
+    return inputs
+
+
+def _has_task_results(point: CheckpointTuple) -> bool:
+    return any(key == "__return__" for _, key, _ in point.pending_writes or ())
 
 
 def _unfinished(point: CheckpointTuple) -> Iterator[_Task]:

@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.outputs import LLMResult
 
-from doggedly.runtime.native.scope import SCOPE, adopt_thread, is_untraced, wait_for, wrap
+from doggedly.runtime.native.adoption import adopt_thread, is_untraced, release_thread
+from doggedly.runtime.native.scope import SCOPE, wait_for, wrap
 
 if TYPE_CHECKING:
     from doggedly.runtime.native.calls import Kind
@@ -99,6 +100,8 @@ def _meter() -> Meter | None:
 def _meter_and_request(kind: Kind, args: Any, options: Any) -> tuple[Meter, Asked] | None:
     """Return the meter and the request for a call, or None if no run should count it."""
     untraced = None
+    if not _COUNTED.get():
+        release_thread()
     if RUNNING and not _COUNTED.get() and is_untraced():
         with suppress(Exception):  # the call may be none of our business
             untraced = kind.asked(*args, **options)

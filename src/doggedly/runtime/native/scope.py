@@ -22,8 +22,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
-from doggedly.base.errors import Broken
-from doggedly.base.host import TRACED
+from doggedly.base.host import OWNS_PROCESS
 from doggedly.base.text import Json, digest
 from doggedly.runtime.storage import notes
 from doggedly.runtime.storage.approvals import Question
@@ -40,8 +39,8 @@ T = TypeVar("T")
 # The id of an interrupt's question starts with this many digits of its scope's name.
 SCOPE_DIGITS = 16
 SCOPE: ContextVar[Scope | None] = ContextVar("scope", default=None)
-_ADOPTED: ContextVar[bool] = ContextVar("adopted", default=False)
-_ACTIVE_TASKS: list[Scope] = []
+ACTIVE: list[Scope] = []
+"""The tasks and tool calls that are at work, oldest first."""
 APPROVAL: ContextVar[tuple[str, str]] = ContextVar("approval", default=("", ""))
 """The task and the id of the last approval that this thread or coroutine has got."""
 
@@ -70,6 +69,7 @@ class Invocation:
     """What a replay has in place of tools and models."""
     forked_at: str
     """The checkpoint at which a fork began."""
+    owns_process: bool = field(default_factory=OWNS_PROCESS.get)
     finished: bool = False
     again: bool = False
     """Whether the graph must be invoked again at once, though it has paused."""
@@ -106,12 +106,12 @@ class Scope:
     """The whole graph, one of its tasks (a node or a `@task`), or a tool call in a task."""
 
     run: Invocation
+    id: int = field(default_factory=itertools.count().__next__)
     parent: Scope | None = None
     task: str = ""
     """The task's checkpoint namespace."""
     input: Any = None
     config: Any = None
-    """The task's, if the process is doggedly's own."""
     tool: ToolCall | None = None
     functions: tuple[Any, ...] = ()
     """The user's function, in its blocking and its async form."""
@@ -220,8 +220,8 @@ class Scope:
         token, raised = SCOPE.set(self), []
         if self.tool:
             self.node.running.add(self)
-        if self.config:
-            _ACTIVE_TASKS.append(self)
+        if self.parent:
+            ACTIVE.append(self)
         try:
             yield
         except Exception as error:
@@ -230,34 +230,12 @@ class Scope:
             raised = list(error.args[0]) if isinstance(error, GraphInterrupt) else []
         finally:
             self.node.running.discard(self)
-            if self.config:
-                _ACTIVE_TASKS.remove(self)
+            if self.parent:
+                ACTIVE.remove(self)
             SCOPE.reset(token)
         if self.pauses:
             others = [each for each in raised if not any(each is pause for pause in self.pauses)]
             raise GraphInterrupt((*self.pauses, *others))
-
-
-def is_untraced() -> bool:
-    """Whether nothing says which run this thread's present job is for, if any."""
-    if TRACED.get() or threading.current_thread() is threading.main_thread():
-        return False
-    scope = SCOPE.get()
-    return _ADOPTED.get() or not scope or scope.run.services.closed
-
-
-def adopt_thread() -> None:
-    """Gives this thread to the newest task of the only run at work, if the process is doggedly's own."""
-    tasks = [task for task in _ACTIVE_TASKS.copy() if not task.run.services.closed]
-    if len({task.run for task in tasks}) > 1:
-        raise Broken(
-            "A model was called from a thread that cannot be traced to a node, while several runs were at "
-            "work. Give that thread its jobs through a pool or a queue.Queue, or work on one run at a time."
-        )
-    for task in tasks[-1:]:
-        _ADOPTED.set(True)
-        SCOPE.set(task)
-        var_child_runnable_config.set(task.config)
 
 
 def _worker() -> Any:

@@ -14,13 +14,16 @@ from typing import Any
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_SCRATCHPAD
 from langgraph.pregel import _loop, _runner
 
-from doggedly.base.host import OWNS_PROCESS
+from doggedly.runtime.idempotency import attempt
+from doggedly.runtime.journal import is_same_call
 from doggedly.runtime.native import deltas, gates, setup, volatile
 from doggedly.runtime.native.scope import SCOPE, Scope, in_task, wrap, wrap_in_place
+from doggedly.runtime.storage import notes
 from doggedly.runtime.storage.serializer import Serializer
 
 # How long a node that pauses waits for its other work, which may be waiting for the paused part in turn.
 _GRACE_SECONDS = 60
+_BEYOND_STORED = 1_000_000
 
 
 def install() -> None:
@@ -51,7 +54,7 @@ def _scope_of(task: Any) -> Scope | None:
         task=given["checkpoint_ns"],
         input=task.input,
         functions=functions,
-        config=task.config if OWNS_PROCESS.get() else None,
+        config=task.config,
     )
 
 
@@ -124,17 +127,32 @@ def _gather(original: Any, outer: Any, children: Any, **options: Any) -> None:
             scope.has_started(child)
 
 
-def _number(scope: Scope, group: str, content: Any) -> int:
+def _number(scope: Scope, group: str, name: Any, given: Any) -> int:
     """Number a call: by its order if the node's own function made it, or by its content if in parallel."""
     own = [function.__code__ for function in scope.functions if hasattr(function, "__code__")]
-    in_order = not own or any(frame.f_code in own for frame, _ in traceback.walk_stack(sys._getframe()))
-    return scope.place(group, None if in_order else volatile.name(content, scope))
+    if not own or any(frame.f_code in own for frame, _ in traceback.walk_stack(sys._getframe())):
+        return scope.place(group)
+    number, key = (
+        scope.place(group, volatile.name([name, given], scope)),
+        notes.unplaced_key(scope.task, group),
+    )
+    if (inputs := scope.run.write(lambda sql: notes.get(sql, scope.run.run_id, key))) is None:
+        return number
+    same = [int(place) for place, each in inputs.items() if each == volatile.name(given, scope)]
+    if len(same) == 1 and not scope.run.count(key, same, attempt()):
+        return same[0]
+    node = scope.task.rpartition("|")[2].partition(":")[0]
+    question = (
+        f"`{node}` makes calls side by side, and only the order of their earlier results was stored. "
+        "Do they always start in the same order?"
+    )
+    return number if is_same_call(key, question) else number + _BEYOND_STORED
 
 
 def _call(original: Any, task: Any, function: Any, given: Any, *, schedule_task: Any, **options: Any) -> Any:
     if not (scope := in_task()):
         return original(task, function, given, schedule_task=schedule_task, **options)
-    number = _number(scope, "task", [getattr(function, "__name__", ""), given])
+    number = _number(scope, "task", getattr(function, "__name__", ""), given)
 
     def schedule(parent: Any, index: int, call: Any) -> Any:
         return schedule_task(parent, number if call.input is given else index, call)
@@ -145,7 +163,7 @@ def _call(original: Any, task: Any, function: Any, given: Any, *, schedule_task:
 def _start_graph(original: Any, loop: Any, input: Any, *, config: Any, **options: Any) -> None:
     scope, given = SCOPE.get(), config["configurable"]
     if scope and scope.task == given.get("checkpoint_ns") and (pad := given.get(CONFIG_KEY_SCRATCHPAD)):
-        number = _number(scope, "graph", [list(options["nodes"]), input])
+        number = _number(scope, "graph", list(options["nodes"]), input)
         pad = replace(pad, subgraph_counter=lambda: number)
         config = config | {"configurable": given | {CONFIG_KEY_SCRATCHPAD: pad}}
     original(loop, input, config=config, **options)

@@ -63,7 +63,10 @@ def _submit(original: Any, pool: Any, work: Any, /, *args: Any, **options: Any) 
 
     def job(*args: Any, **options: Any) -> Any:
         scope.branches[threading.current_thread()] = branch
-        return context.copy().run(work, *args, **options)
+        try:
+            return context.copy().run(work, *args, **options)
+        finally:
+            scope.branches.pop(threading.current_thread(), None)
 
     # A thread that the pool starts now will also work for others.
     future = Context().run(original, pool, job, *args, **options)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection
 from typing import Any
 
-from doggedly.base.text import Json
+from doggedly.base.text import Json, digest
 from doggedly.runtime.storage import effects
 from doggedly.runtime.storage.backend import Sql
 
@@ -46,6 +46,11 @@ def keep_tool_calls(sql: Sql, run_id: str, checkpoints: Collection[str]) -> None
 def source_key(key: str) -> str:
     """Names the note that says where a model call, a question or an effect came from."""
     return f"source:{key[:10]}"
+
+
+def unplaced_key(task: str, group: str) -> str:
+    """Names the note of a task whose calls have results but no places. It has each known input by number."""
+    return digest(["unplaced", task, group])
 
 
 def place(sql: Sql, run_id: str, group: str, key: str) -> int:
