@@ -61,6 +61,49 @@ GONE = {
         {"p/_a.py": "class A: ..."},
         ["p/_a.py:1: the public function `f` is gone", "p/_a.py:3: the public method `A.m` is gone"],
     ),
+    "a renamed file": (
+        {"a.py": "def f(): ...", "c.py": "from a import f"},
+        {"a.py": None, "b.py": "def f(): ..."},
+        ["a.py:1: the public module `a` is gone", "c.py:1: imports `f` from `a`, which no longer has it"],
+    ),
+    "a method that the base class lacks": (
+        {"a.py": "class B: ...\nclass A(B):\n  def m(s): ..."},
+        {"a.py": "class B: ...\nclass A(B): ..."},
+        ["a.py:3: the public method `A.m` is gone"],
+    ),
+    "a removed wildcard": (
+        {"p/__init__.py": "from ._a import *", "p/_a.py": "def f(): ...", "c.py": "from p import f"},
+        {"p/__init__.py": "#"},
+        [
+            "p/__init__.py:1: the public function `f` is gone",
+            "c.py:1: imports `f` from `p`, which no longer has it",
+        ],
+    ),
+    "an import through a wildcard": (
+        {"p/__init__.py": "from ._a import *", "p/_a.py": "def f(): ...", "c.py": "from p import f"},
+        {"p/_a.py": "#"},
+        [
+            "p/_a.py:1: the public function `f` is gone",
+            "c.py:1: imports `f` from `p`, which no longer has it",
+        ],
+    ),
+    "moved to another go package": (
+        GO
+        | {
+            "a/a.go": "package a\nfunc F() {}",
+            "main.go": 'package main\nimport "example.com/shop/a"\nfunc main() { a.F() }',
+        },
+        {"a/a.go": "package a", "b/b.go": "package b\nfunc F() {}"},
+        [
+            "a/a.go:2: the public function `F` is gone",
+            "main.go:3: imports `F` from `example.com/shop/a`, which no longer has it",
+        ],
+    ),
+    "private to a crate": (
+        CARGO | {"src/lib.rs": "mod a;\nfn f() {}", "src/a.rs": "use crate::f;"},
+        {"src/lib.rs": "mod a;"},
+        ["src/a.rs:1: imports `f` from `crate`, which no longer has it"],
+    ),
     "commonjs": (
         {"a.js": "function f() {}\nmodule.exports = { f, g: 1 }", "b.js": "const { f } = require('./a')"},
         {"a.js": "function f() {}\nmodule.exports = { g: 1 }"},
@@ -128,6 +171,30 @@ HARMLESS = {
     "made a package": (
         {"a.py": "def f(): ...", "c.py": "from a import f"},
         {"a.py": None, "a/__init__.py": "from .b import *", "a/b.py": "def f(): ..."},
+    ),
+    "two python modules with one name": (
+        {"p/utils.py": "def _f(): ...", "q/utils.py": "def _f(): ...", "q/b.py": "from .utils import _f"},
+        {"p/utils.py": "#"},
+    ),
+    "two javascript modules with one name": (
+        {
+            "a/utils.js": "export const _f = 1",
+            "b/utils.js": "export const _f = 1",
+            "b/x.js": "import { _f } from './utils.js'",
+        },
+        {"a/utils.js": "export const g = 1"},
+    ),
+    "named like a standard module": (
+        {"p/__init__.py": "#", "p/json.py": "def _f(): ...", "p/b.py": "import json"},
+        {"p/json.py": None},
+    ),
+    "a copy replaced by a wildcard": (
+        {"a.py": "def f(): ...", "b.py": "def f(): ...", "c.py": "from a import f"},
+        {"a.py": "from b import *"},
+    ),
+    "a submodule that is no longer imported": (
+        {"p/__init__.py": "from . import a", "p/a.py": "def f(): ...", "c.py": "from p import a"},
+        {"p/__init__.py": "#"},
     ),
     "an override": ({"a.py": "class A(dict):\n  def get(s): ..."}, {"a.py": "class A(dict): ..."}),
     "made at run time": ({"a.py": "def f(): ..."}, {"a.py": "def __getattr__(name): ..."}),
