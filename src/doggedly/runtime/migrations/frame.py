@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from doggedly.base.text import Json
 
@@ -22,8 +21,6 @@ class Frame:
     """The nodes of the step. There are none if the graph has ended."""
     inputs: list[Json] = field(default_factory=list)
     """What each of those was sent, or the graph's own input if it has yet to start."""
-    written: list[tuple[str, Any]] = field(default_factory=list)
-    """The state keys and values from those of the nodes that have finished."""
     inner: list[Frame] = field(default_factory=list)
     """The subgraphs that the step has called, oldest first. Each is upgraded after this frame."""
     effects: list[Json] = field(default_factory=list)

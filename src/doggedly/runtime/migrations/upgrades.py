@@ -96,7 +96,6 @@ def _frame(point: CheckpointTuple, inner: list[Frame], begun: list[Json]) -> Fra
         state={key: value for key, value in values.items() if checkpoints.is_state(key)},
         next=checkpoints.next_nodes(point),
         inputs=[values[START]] if START in values else [send.arg for send in values.get(_SENDS, ())],
-        written=[(key, value) for _, key, value in point.pending_writes or () if checkpoints.is_state(key)],
         inner=inner,
         effects=begun,
     )
