@@ -45,17 +45,19 @@ async def judge_in_run(
 ) -> StoredVerdict:
     verdict = await judge(await open_session(context, path), base, head, policy)
     report = verdict.report and await context.services.records.put(verdict.report)
-    return _stored(verdict, verdict.proof, report or None)
+    return _stored(verdict, report or None)
 
 
 def no_verdict() -> StoredVerdict:
-    return _stored(Verdict(findings=[]), "none", None)
+    return _stored(Verdict(findings=[]), None) | {"level": "none"}
 
 
 def as_output(verdict: StoredVerdict) -> Json:
     return {"proof": verdict["level"]} | {key: dict(verdict)[key] for key in VerdictKeys.__annotations__}
 
 
-def _stored(verdict: Verdict, level: Level, report: str | None) -> StoredVerdict:
+def _stored(verdict: Verdict, report: str | None) -> StoredVerdict:
     counts = {side: verdict.suite[side] if verdict.suite else "" for side in ("before", "after")}
-    return cast(StoredVerdict, {**verdict.keys_in_output(), **counts, "level": level, "report": report})
+    return cast(
+        StoredVerdict, {**verdict.keys_in_output(), **counts, "level": verdict.proof, "report": report}
+    )

@@ -28,6 +28,8 @@ async def shareable_diff(
     client: InternalClient, run: Run, task: str | None, mask: str
 ) -> tuple[str, list[str]]:
     """Return that diff with masks for secrets, and the files named like secrets, which it leaves out."""
+    from doggedly.judge.change import safe_diff
+
     if not (found := await _commit_range(client, run, task, None)):
         return "", []
     repository, old, new = found
@@ -37,8 +39,7 @@ async def shareable_diff(
         hidden += [file.path] if is_secret_file(file.path) else []
         for data in filter(None, (file.old, file.new)):
             known.add_file(data, "secret" if is_secret_file(file.path) else "source")
-    shown = await repository.restore(new, old, hidden) if hidden else new
-    return known.mask(await repository.diff(old, shown)), hidden
+    return known.mask(await safe_diff(repository, old, new)), hidden
 
 
 async def write_patch(

@@ -274,7 +274,7 @@ class Client(Reader):
 
     async def _own(self, run_id: str) -> StoredRun:
         """Load a run, refusing an imported one: nobody here chose its code, commands and paths."""
-        if "imported" in (stored := await self._stored(run_id)).origin:
+        if (stored := await self._stored(run_id)).imported:
             raise Conflict(
                 f"`{run_id}` was imported, so it can only be read. `doggedly replay` executes its file."
             )

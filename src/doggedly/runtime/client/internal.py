@@ -35,11 +35,11 @@ class InternalClient(Client):
         await self._own(run_id)
 
     async def is_imported(self, run_id: str) -> bool:
-        return "imported" in (await self._stored(run_id)).origin
+        return bool((await self._stored(run_id)).imported)
 
     async def imported(self, run_id: str, part: Literal["file", "patches"]) -> Json | None:
         """Return the `file` or the `patches` that an imported run came with, or None for any other run."""
-        keys = (await self._stored(run_id)).origin.get("imported")
+        keys = (await self._stored(run_id)).imported
         return await self._backend.database.read(lambda sql: records.get(sql, keys[part])) if keys else None
 
     async def amend(self, run_id: str, inputs: Json) -> Run:

@@ -34,6 +34,11 @@ class StoredRun:
     """How many times a person has continued it with `reply`."""
     turn_input: Json
 
+    @property
+    def imported(self) -> dict[str, str] | None:
+        """The records that an imported run came with, or None for any other run."""
+        return self.origin.get("imported")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
