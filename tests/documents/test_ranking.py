@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.documents.ranking import best_first, centroid, fuse, relative, similarities
+from doggedly.documents.ranking import best_first, centroid, fuse, relative
 from doggedly.documents.search import short_path
 
 
@@ -21,8 +21,7 @@ def test_relative_scores_are_at_most_one(scores, floor):
 
 def test_a_centroid_is_a_unit_vector_between_its_rows():
     rows = numpy.eye(2, dtype="float32")
-    assert similarities(centroid(rows), rows) == pytest.approx([0.5**0.5] * 2)
-    assert similarities(centroid(rows, [3, 4]), rows) == pytest.approx([0.6, 0.8])
+    assert list(centroid(rows)) == pytest.approx([0.5**0.5] * 2)
 
 
 @pytest.mark.parametrize(

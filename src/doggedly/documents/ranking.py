@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -58,14 +58,9 @@ def fuse(*weighted: tuple[float, Mapping[K, float]]) -> dict[K, float]:
     return fused
 
 
-def similarities(vector: Vectors, rows: Vectors) -> list[float]:
-    """Return the cosine of a unit vector with each of some others."""
-    return [float(score) for score in (rows * vector).sum(axis=1)]
-
-
-def centroid(rows: Vectors, weights: Sequence[float] | None = None) -> Vectors:
+def centroid(rows: Vectors) -> Vectors:
     """Return the unit vector in the middle of some others."""
-    total = (rows if weights is None else (rows.T * weights).T).sum(axis=0)
+    total = rows.sum(axis=0)
     unit: Vectors = total / (float((total * total).sum()) ** 0.5 or 1.0)
     return unit
 

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx
 
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.text import one_line
 from doggedly.documents.document import SourceError
-
-if TYPE_CHECKING:
-    pass
 from doggedly.documents.web import RateLimiter, Response, parse_url, send_request
 
 _HOSTED_SEARCH = {"tavily": "https://api.tavily.com", "brave": "https://api.search.brave.com"}

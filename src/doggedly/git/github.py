@@ -20,7 +20,7 @@ _URL = re.compile(
     re.ASCII,
 )
 _ITEM = re.compile(
-    r"https?://(?:www\.)?(\w[\w.-]*(?::\d+)?)/(\w[\w.-]*)/(?!\.\.?/)([\w.-]+)/(issues|pull)/(\d{1,10})"
+    r"https?://(?:www\.)?(\w[\w.-]*(?::\d+)?)/(\w[\w.-]*)/(?!\.\.?/)([\w.-]+)/(?:issues|pull)/(\d{1,10})"
     r"(?:/(?:files|commits|changes|checks))?/?(?:[?#]\S*)?",
     re.ASCII,
 )
@@ -57,12 +57,11 @@ class Item:
 
     project: Project
     number: int
-    is_pull: bool
 
 
 def item_at(address: str) -> Item | None:
     found = _ITEM.fullmatch(address)
-    return found and Item(Project(found[1].lower(), found[2], found[3]), int(found[5]), found[4] == "pull")
+    return found and Item(Project(found[1].lower(), found[2], found[3]), int(found[4]))
 
 
 async def project_of(checkout: Checkout, remote: str, *, push: bool = False) -> Project | None:

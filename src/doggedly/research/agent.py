@@ -1,17 +1,12 @@
 """The `research` agent: how its report is rendered, and what a replay starts from."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from doggedly.base.text import Json, map_text, without_controls
 from doggedly.research.input import ResearchInput, prepare
 from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, lazy_build, risks
 from doggedly.runtime.run import Approval
-
-if TYPE_CHECKING:
-    pass
 
 
 async def start_replay(recorded: RecordedRun) -> ReplayStart:

@@ -14,14 +14,12 @@ from doggedly.tools.functions import load_tools, safe_name
 from doggedly.tools.mcp import mcp_tools
 from doggedly.tools.tool import Tool
 
-KEYS = {"tools", "mcp", "approve", "read_only"}
-"""A kit has these lists, and the `folder` in which code is looked for."""
-
 
 @dataclass(frozen=True)
 class UserTools:
     tools: Sequence[Tool]
     kit: Json
+    """The lists `tools`, `mcp`, `approve` and `read_only`, and the `folder` in which code is looked for."""
 
     async def save(self) -> Json:
         return self.kit
