@@ -10,11 +10,10 @@ from langchain_core.messages import HumanMessage
 
 from doggedly.base.errors import DoggedlyError
 from doggedly.base.settings import Settings
-from doggedly.models import discovery, opening
-from doggedly.models.discovery import find_model
+from doggedly.models import opening
 from doggedly.models.model import Request
 from doggedly.models.names import parse_name, resolve_endpoint
-from doggedly.models.opening import check_name, open_model
+from doggedly.models.opening import check_name, find_model, open_model
 from tests.support.servers import ModelServer
 
 HELLO = Request(role="coder", messages=[HumanMessage("Hello")], max_output=50)
@@ -122,11 +121,11 @@ async def test_sdk_variables_keep_their_meaning(name, url, key, monkeypatch):
 
 
 async def test_find_model_in_order(monkeypatch):
-    monkeypatch.setattr(discovery, "local_installed", lambda: False)
+    monkeypatch.setattr(opening, "local_installed", lambda: False)
     with pytest.raises(DoggedlyError, match="ollama pull"):
         await find_model(Settings())
 
-    monkeypatch.setattr(discovery, "local_installed", lambda: True)
+    monkeypatch.setattr(opening, "local_installed", lambda: True)
     names = ["big:cloud", "nomic-embed-text", "qwen3:8b", "older"]
     with ModelServer(pages={"/api/tags": {"models": [{"name": name} for name in names]}}) as server:
         monkeypatch.setenv("OLLAMA_HOST", server.root)

@@ -10,10 +10,9 @@ from pydantic import BaseModel
 from doggedly import Client, DoggedlyError
 from doggedly.base.errors import ProviderError
 from doggedly.base.settings import Price, Settings
-from doggedly.models.discovery import find_model
 from doggedly.models.model import NOTICE, Request, Tokens
 from doggedly.models.names import PROVIDERS
-from doggedly.models.opening import check_name, open_model, wrap_chat_model
+from doggedly.models.opening import check_name, find_model, open_model, wrap_chat_model
 from doggedly.models.structured import portable_schema
 from tests.support.crew import FILES, TEST, crew, turn
 from tests.support.repos import make_repo
@@ -544,7 +543,7 @@ def test_what_is_missing_is_named(monkeypatch, model, words):
 
 
 async def test_a_key_chooses_its_provider(monkeypatch):
-    monkeypatch.setattr("doggedly.models.discovery.local_installed", lambda: False)
+    monkeypatch.setattr("doggedly.models.opening.local_installed", lambda: False)
     monkeypatch.setenv("GOOGLE_API_KEY", "for maps")
     monkeypatch.setenv("MISTRAL_API_KEY", "k")
     assert (await find_model(Settings()))[0] == "mistral:mistral-large-latest"

@@ -6,8 +6,7 @@ from pathlib import Path
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from doggedly.runtime.loading import load
-from doggedly.runtime.registry import BUILT_IN
+from doggedly.runtime.registry import BUILT_IN, load
 
 ROOT = Path(__file__).parents[2]
 GRAPHS = json.loads((ROOT / "langgraph.json").read_text())["graphs"]

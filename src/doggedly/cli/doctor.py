@@ -18,9 +18,8 @@ from doggedly.cli.output import say, say_json
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.git.command import require_git
 from doggedly.judge.verify import resolve_options
-from doggedly.models.discovery import find_model
 from doggedly.models.model import Request
-from doggedly.models.opening import check_name, open_model
+from doggedly.models.opening import check_name, find_model, open_model
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.sandbox import open_sandbox
 from doggedly.testrun.diagnosis import cannot_run, partly_blocked

@@ -2,8 +2,10 @@
 
 import hashlib
 import heapq
+import os
 import re
 import sqlite3
+import stat
 import threading
 import time
 import unicodedata
@@ -17,9 +19,10 @@ import tenacity
 
 from doggedly.base.errors import Broken, DoggedlyError
 from doggedly.base.home import private_database
-from doggedly.documents import files
+from doggedly.base.secrets import is_secret_file
 from doggedly.documents.document import Document, Embedded, Entry, Indexed, Passage, SourceError, Unread
 from doggedly.documents.embedder import Embedder
+from doggedly.documents.extract import MAX_BYTES, extract, unread_reason
 from doggedly.documents.passages import split
 
 FORMAT = 2
@@ -76,6 +79,11 @@ _COUNT_VECTORS = """
 SELECT count(*), count(vectors.key), total(length(text) * (vectors.key IS NULL))
 FROM passages LEFT JOIN vectors ON vectors.key = passages.key AND model = ? WHERE NOT navigation
 """
+# Left by programs, and never anybody's document.
+_JUNK_FILE = re.compile(
+    r"\.git|\.DS_Store|\._.*|~\$.*|\.~lock\..*|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini"
+)
+_PASSED_OVER = "{}; name it with --docs to read it"
 
 
 @dataclass(frozen=True)
@@ -197,10 +205,10 @@ def _refresh(file: Path, paths: Sequence[str], stop: threading.Event) -> Indexed
 
 
 def _changed(db: sqlite3.Connection, paths: Sequence[str], stop: threading.Event) -> Iterator[_File]:
-    for path, problem in files.walk(paths):
+    for path, problem in _walk(paths):
         if stop.is_set():
             return
-        location, stamp = files.location(path), files.stamp(path)
+        location, stamp = _location(path), _stamp(path)
         if not db.execute("INSERT OR IGNORE INTO seen VALUES (?)", [location]).rowcount:
             continue
         known = db.execute("SELECT stamp FROM documents WHERE location = ?", [location]).fetchone()
@@ -213,7 +221,7 @@ def _changed(db: sqlite3.Connection, paths: Sequence[str], stop: threading.Event
 def _read(path: Path, location: str, stamp: str) -> _File:
     """Read a file for the index. One that is stored without a stamp is tried again next time."""
     try:
-        found = files.read(path)
+        found = _extract_file(path)
     except SourceError as error:
         return _File(location, "" if error.passing else stamp, str(error))
     except DoggedlyError as error:
@@ -340,3 +348,66 @@ def search_by_meaning(
 def _add_vectors(db: sqlite3.Connection, embedder: Embedder, texts: dict[int, str]) -> None:
     for key, vector in zip(texts, embedder.embed(list(texts.values())), strict=True):
         db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", [embedder.name, key, vector.tobytes()])
+
+
+def _walk(paths: Sequence[str]) -> Iterator[tuple[Path, str]]:
+    """Yield each file to index, with the reason if it cannot be read. A named file is always yielded."""
+    roots = [Path(path).resolve() for path in paths]
+    pending = [Path(path) for path in paths if os.path.isdir(path)]
+    yield from ((Path(path), "") for path in paths if not os.path.isdir(path))
+    while pending:
+        folder = pending.pop()
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if _JUNK_FILE.fullmatch(entry.name) or _is_sphinx_sources(entry):
+                        continue
+                    if entry.name.startswith(".") or entry.name == "node_modules":
+                        yield Path(entry.path), _PASSED_OVER.format("it is hidden, or holds packages")
+                    elif entry.is_dir(follow_symlinks=False):
+                        pending.append(Path(entry.path))
+                    else:
+                        yield from _candidate(Path(entry.path), roots)
+        except OSError as error:
+            yield folder, error.strerror or "it cannot be listed"
+
+
+def _is_sphinx_sources(entry: os.DirEntry[str]) -> bool:
+    """Tell whether this is the folder in which Sphinx keeps the markup of the pages beside it."""
+    return entry.name == "_sources" and Path(entry.path).with_name("searchindex.js").exists()
+
+
+def _candidate(path: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    if cause := unread_reason(path.name):
+        yield path, cause
+    elif is_secret_file(path.name):
+        yield path, _PASSED_OVER.format("its name suggests that it holds secrets")
+    elif not path.is_symlink():
+        yield path, ""
+    elif not any(Path(os.path.realpath(path)).is_relative_to(root) for root in roots):
+        yield path, _PASSED_OVER.format("it is a link that leads out of the folder")
+
+
+def _location(path: Path) -> str:
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def _stamp(path: Path) -> str:
+    """Return a text that changes when the file does. Its ctime catches an edit that restores the mtime."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _extract_file(path: Path) -> Document:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise SourceError("it is not a regular file")
+        if status.st_size > MAX_BYTES:
+            raise SourceError(f"it is over {MAX_BYTES // 1_000_000} MB; split it")
+        return extract(path.read_bytes(), _location(path))
+    except OSError as error:
+        raise SourceError(error.strerror or "it cannot be read", passing=True) from None

@@ -12,7 +12,7 @@ from doggedly.base.errors import Conflict, DoggedlyError, UnknownRun
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, digest, one_line, storable_json
 from doggedly.base.validation import parse
-from doggedly.models.discovery import find_model
+from doggedly.models.opening import find_model
 from doggedly.runtime.agent import Agent
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.registry import graph_of

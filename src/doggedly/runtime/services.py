@@ -14,11 +14,10 @@ from doggedly.base.home import private_folder
 from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, map_text
-from doggedly.runtime.accounting import Accounts
 from doggedly.runtime.budget import BudgetTracker
 from doggedly.runtime.built_in import BUILT_IN
 from doggedly.runtime.context import Context
-from doggedly.runtime.gateway import Gateway
+from doggedly.runtime.gateway import Accounts, Gateway
 from doggedly.runtime.idempotency import IdempotencyKeys
 from doggedly.runtime.journal import Journal
 from doggedly.runtime.masking import HintedRecords, MaskedRecords

@@ -15,7 +15,7 @@ from doggedly.base.text import Json, one_line
 from doggedly.base.validation import parse, unknown
 from doggedly.documents import web_search
 from doggedly.documents.document import SEARCH_SERVICES
-from doggedly.models.discovery import find_model
+from doggedly.models.opening import find_model
 from doggedly.runtime.agent import Agent
 from doggedly.runtime.registry import Registry, graph_of
 from doggedly.runtime.role_models import RoleModels

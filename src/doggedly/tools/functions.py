@@ -19,7 +19,7 @@ from doggedly.base.errors import DoggedlyError, ToolError, ToolUnanswered
 from doggedly.base.host import TRACED
 from doggedly.base.text import Json
 from doggedly.base.validation import explain, unknown
-from doggedly.runtime.loading import load
+from doggedly.runtime.registry import load
 from doggedly.tools.tool import Tool
 
 Run = Callable[[Json], Awaitable[Any]]

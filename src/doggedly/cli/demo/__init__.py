@@ -20,7 +20,7 @@ from doggedly.cli.driving import drive
 from doggedly.cli.options import Options, run_options
 from doggedly.cli.output import tell
 from doggedly.git.command import require_git
-from doggedly.models.discovery import find_model
+from doggedly.models.opening import find_model
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.runtime.run import Run
 from doggedly.sandbox import open_sandbox
