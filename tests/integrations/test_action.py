@@ -169,4 +169,4 @@ def test_the_sandbox_step_changes_only_what_is_in_the_way(job, stand_in):
     stand_in("sysctl", "exit 255")  # a kernel with no such setting
     assert (run_step("sandbox", job, PATH=only_stand_ins).code, sudo()) == (0, [])
     assert run_step("sandbox", job, {"inputs.setup": "npm ci"}, PATH=only_stand_ins).code == 0
-    assert sudo()[-1][-2:] == ["-qq", "passt"]
+    assert sudo()[-1][-2:] == ["passt", "iproute2"]
