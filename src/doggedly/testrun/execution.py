@@ -36,6 +36,7 @@ class RunOptions(TypedDict, total=False):
     cover: Mapping[str, Sequence[int]] | None
     """These lines of source files have their `coverage` added to the report."""
     timeout: float | None
+    is_mutant: bool
 
 
 class Execution:
@@ -119,6 +120,7 @@ class Execution:
             only=options.get("only", ()),
             select=options.get("select", ()),
             cover=cover or {},
+            is_mutant=options.get("is_mutant", False),
             deadline=time.monotonic() + timeout,
         )
         remove(job.exchange)

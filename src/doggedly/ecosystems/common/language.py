@@ -210,6 +210,9 @@ class Language(Protocol):
 
     def parses(self, source: str) -> bool: ...
 
+    def unread_lines(self, source: str) -> set[int]:
+        """The lines that could not be parsed, about which the other methods find nothing."""
+
     def shape(self, source: str) -> str:
         """Equal for versions that differ only in layout, comments, documentation and tests inside the file.
 

@@ -32,6 +32,8 @@ class Result(TypedDict):
     """The entry stands for a whole file or package that did not import or compile."""
     crashed: NotRequired[bool]
     """It failed through an exception or a panic that no assertion raised."""
+    expected_failure: NotRequired[bool]
+    """It is `skipped` because it ran and failed, as a mark such as `xfail` allows."""
 
 
 class FileCoverage(TypedDict):
@@ -60,3 +62,5 @@ class Report(TypedDict):
     problem: str | None
     """Why this run cannot be believed: it timed out, wrote no report, or reported the canary wrongly."""
     coverage: NotRequired[Coverage]
+    hung: NotRequired[list[str]]
+    """If the run timed out, the tests that had started and not ended."""

@@ -129,6 +129,8 @@ class Job:
     """The ids of the tests to run within those files."""
     cover: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """By source file, the lines whose coverage is wanted."""
+    is_mutant: bool = False
+    """Nobody reads why a test fails, so the runner should spend no time on explaining it."""
     deadline: float
 
     async def execute(

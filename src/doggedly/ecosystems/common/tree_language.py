@@ -91,6 +91,9 @@ class TreeLanguage(ABC):
     def parses(self, source: str) -> bool:
         return not self.tree(source).broken
 
+    def unread_lines(self, source: str) -> set[int]:
+        return set() if self.parses(source) else set(range(1, source.count("\n") + 2))
+
     def shape(self, source: str) -> str:
         root = self.root(source)
         return self.fingerprint(root, self.is_inline_test) if root else source
