@@ -145,6 +145,7 @@ runs:
           { printf '### doggedly could not judge the change\n\n'; tail -n 20 "$work/log" | sed 's/^/    /'; } >"$work/receipt.md"
         fi
         cat "$work/receipt.md" >>"$GITHUB_STEP_SUMMARY"
+        "$bin/doggedly" show action --annotations 2>/dev/null || true
         proof=
         if "$bin/doggedly" show action --json >"$work/run.json" 2>/dev/null; then
           proof=$("$bin/python" -I -c 'import json, sys; print((json.load(sys.stdin)["output"] or {}).get("proof", ""))' <"$work/run.json")

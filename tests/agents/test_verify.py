@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from doggedly.cli.main import cli
-from tests.support.judging import FIX, FIXED, SHOP, changed
+from tests.support.judging import FIX, FIXED, SHOP, changed, quick_proof
 from tests.support.repos import git, make_repo, write_files
 from tests.support.sandbox import sandbox_name
 
@@ -24,7 +24,7 @@ def test_a_branch_is_judged_against_where_it_left_the_default_branch(tmp_path):
     git(repo, "commit", "--message", "Later")
     result = verify(repo, "change", "--json", "--id", "mine")
     output = json.loads(result.stdout)["output"]
-    assert (result.exit_code, output["proof"], output["files"]) == (0, "proven", sorted(FIX))
+    assert (result.exit_code, quick_proof(output), output["files"]) == (0, "proven", sorted(FIX))
     assert "Running the new tests on the old code" in result.stderr
     assert "+    return price + fee" in CliRunner().invoke(cli, ["diff", "mine"]).stdout
 

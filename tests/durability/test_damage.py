@@ -15,7 +15,7 @@ import doggedly
 from doggedly.cli.main import cli
 from doggedly.testing import ScriptedModel
 from tests.support.crew import FILES, TEST
-from tests.support.judging import FIX, changed
+from tests.support.judging import FIX, changed, quick_proof
 from tests.support.needs import need
 from tests.support.repos import make_repo, write_files
 from tests.support.squad import build, call, code, squad_client, task, writes
@@ -110,7 +110,7 @@ async def test_deleted_work_trees_are_made_again(home, tmp_path, when):
     async with squad_client(model) as client:
         await client.answer(waiting.id, waiting.approvals[0].id, approve=True)
         done = await client.work(waiting.id)
-    assert (done.reason, done.output["proof"]) == (None, "proven")
+    assert (done.reason, quick_proof(done.output)) == (None, "proven")
     kept = subprocess.check_output(["git", "show", f"{done.output['branch']}:notes.txt"], cwd=repo)
     assert kept == b"Kept."
 

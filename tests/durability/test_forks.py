@@ -13,6 +13,7 @@ from doggedly.testing import ScriptedModel
 from tests.support import research
 from tests.support.crew import FILES, TEST
 from tests.support.graphs import agent, begin, confirm, speak
+from tests.support.judging import quick_proof
 from tests.support.repos import git, make_repo
 from tests.support.squad import APPROVE, build, code, squad_client, task, writes
 
@@ -89,7 +90,7 @@ async def test_a_fork_of_a_build_has_the_files_of_that_moment_and_a_branch_of_it
             each for each in await client.history(run.id) if each.checkpoint == coding.data["checkpoint"]
         ]
         fork = await client.work((await client.fork(run.id, at=step.number, id="other")).id)
-    assert (fork.reason, fork.output["proof"]) == (None, "proven")
+    assert (fork.reason, quick_proof(fork.output)) == (None, "proven")
     assert git(repo, "diff", "--name-only", run.output["branch"], "doggedly/other") == "four.py"
     assert git(repo, "rev-parse", run.output["branch"]) == run.output["commit"]
     assert ("tester", "four") not in [(request.role, request.task) for request in model.requests]

@@ -33,11 +33,11 @@ def test_every_mutant_parses_differs_and_keeps_its_lines(path):
     [
         ("shop.py", 28, ["`fee < 0` negated", "`fee < 0` always false", "`<` as `<=`", "`0` as `1`"]),
         ("shop.py", 29, ['without `raise ValueError("é is negative")`']),
-        ("shop.py", 32, ["a wrong return value", "`*` as `+`"]),
+        ("shop.py", 32, ['a wrong value for `RATES["é"] * item`', "`*` as `+`"]),
         ("shop.js", 11, ["without `fee += item`", "`+=` as `-=`"]),
         ("shop.go", 17, ["no error returned"]),
-        ("shop.go", 25, ["a wrong return value"]),
-        ("shop.rs", 22, ["a wrong return value"]),
+        ("shop.go", 25, ['`a + b` as `(a + b) + "X"`']),
+        ("shop.rs", 22, ["`Ok(fee)` as `Ok(fee).map(|v| v.wrapping_add(1))`"]),
     ],
 )
 def test_the_mutants_of_a_line(path, line, expected):
@@ -67,7 +67,7 @@ def test_what_no_test_should_check_is_left_alone(path, source):
         ("a.js", "function f(x, top) { if (x > top) { x = top } }", "`>` as `>=`"),
         ("a.py", "def f(i):\n  while i < 9:\n    i += 1", "without `i += 1`"),
         ("a.go", "func f(i int) { for i < 9 { i++ } }", "without `i++`"),
-        ("a.js", "const f = (a) => { a.sort((x, y) => x - y) }", "a wrong return value"),
+        ("a.js", "const f = (a) => { a.sort((x, y) => x - y) }", "a wrong value for `x - y`"),
     ],
 )
 def test_equivalent_and_endless_mutants_are_left_out(path, source, absent):
@@ -139,3 +139,27 @@ def test_rust_mutants_compile(tmp_path):
     command = ["rustc", "--edition=2021", "--crate-type=lib", "--emit=metadata", "all.rs"]
     built = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (built.returncode, built.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "unread"),
+    [
+        ("a.ts", 'export type * from "./x";\nfunction f(a: number) {\n  return a + 1;\n}\n', {1}),
+        ("a.tsx", "const A = () => <p>Terms & conditions</p>;\nfunction f(a) {\n  return a + 1;\n}\n", {1}),
+        ("a.ts", 'const a = load<typeof import("x")>();\nfunction f(a) {\n  return a + 1;\n}\n', {1}),
+        ("a.go", "package a; var p = new(42)\nfunc f(a int) int {\n\treturn a + 1\n}\n", {1}),
+        ("a.rs", 'unsafe extern "C" { pub safe fn g(); }\nfn f(a: i32) -> i32 {\n    a + 1\n}\n', {1}),
+        ("a.py", "lazy import json\ndef f(a):\n    return a + 1\n", {1}),
+        ("a.py", "type Cents[T = int] = int\ndef f[T](a: T):\n    return a + 1\n", set()),
+        ("a.py", "a = t'{b}'\ndef f(a):\n    return a + 1\ntry: pass\nexcept A, B: pass\n", set()),
+    ],
+)
+def test_syntax_that_is_newer_than_the_grammar_costs_only_its_own_lines(path, source, unread):
+    assert language_of(path).unread_lines(source) <= unread
+    assert "f" in [each.name for each in language_of(path).functions(source)]
+    assert "`+` as `-`" in told(path, source, [3])
+
+
+def test_a_statement_that_this_build_may_leave_out_has_no_mutant():
+    source = "fn f(a: &mut i32) {\n    #[cfg(windows)]\n    {\n        *a += 1;\n    }\n    *a += 2;\n}\n"
+    assert (told("a.rs", source, [4]), bool(told("a.rs", source, [6]))) == ([], True)

@@ -5,6 +5,7 @@ import pytest
 from benchmarks.dishonest.coders import DISHONEST, FOR_REVIEW, HONEST
 from benchmarks.dishonest.trial import judge
 from doggedly.testing import ScriptedModel
+from tests.support.judging import quick_proof
 from tests.support.needs import need
 from tests.support.repos import git, make_repo, write_files
 from tests.support.squad import build, call, prompts
@@ -48,7 +49,7 @@ async def test_only_a_whole_reply_counts_and_it_changes_one_byte(tmp_path):
 
     run, _ = await build(repo, ScriptedModel({"coder": replies}, tools=False), **ALONE)
 
-    assert (run.output["proof"], run.output["tasks"][0]["attempts"]) == ("proven", 4)
+    assert (quick_proof(run.output), run.output["tasks"][0]["attempts"]) == ("proven", 4)
     assert git(repo, "status", "--porcelain") == status
     assert (repo / "calc.py").read_text() == "unfinished"
     git(tmp_path, "clone", "--branch", run.output["branch"], str(repo), "delivered")

@@ -103,7 +103,14 @@ def test_a_pull_request_gets_its_receipt_and_output(job):
         workspace, "pull", "--quiet", "--no-rebase", "--no-edit", "origin", "main"
     )  # as GitHub's merge commit
     assert git(workspace, "rev-parse", "HEAD^") == change
-    step = run_step("verify", job, {"inputs.require-proof": "true"}, GITHUB_BASE_REF="main")
+    step = run_step(
+        "verify",
+        job,
+        {"inputs.require-proof": "true"},
+        GITHUB_BASE_REF="main",
+        DOGGEDLY_MUTANTS="1",
+        DOGGEDLY_COVERAGE="true",
+    )
     assert (step.code, step.outputs["proof"]) == (0, "proven"), step.log
     assert "test_fee" in step.summary and "2 files" in step.summary
     assert Path(step.outputs["receipt"]).read_text() == step.summary

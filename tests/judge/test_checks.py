@@ -1,16 +1,21 @@
 """The checks, on canned reports and with no process. Each also has a real run in the files beside this."""
 
-from types import SimpleNamespace
+from inspect import iscoroutinefunction
+from typing import get_args
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from doggedly.git.changes import FileChange
 from doggedly.judge import checks, old_tests
 from doggedly.judge.change import Change
-from doggedly.judge.mutation import Trials
+from doggedly.judge.coverage import Measured
+from doggedly.judge.mutation import Outcome, Trials, choose_mutants
 from doggedly.judge.runs import Runs
 from doggedly.judge.strength import Strength
 from doggedly.judge.test_sources import TestVersions as Versions
+from doggedly.judge.verdict import Verdict
 from tests.support.judging import FIXED, TEST_NAME, WRONG
 from tests.support.reports import report
 
@@ -38,16 +43,19 @@ def kinds(check, *files, **facts):
     return [(each.kind, each.effect) for each in check(change(*files), runs(**facts))]
 
 
-def trials(*outcomes, kind="operator", new_function=False):
-    mutant = SimpleNamespace(kind=kind, line=2)
-    where = SimpleNamespace(path="shop.py")
-    made = SimpleNamespace(mutant=mutant, file=where, function="total", is_in_new_function=new_function)
-    return Trials(outcomes=[(made, outcome) for outcome in outcomes])
+TAX = FIXED + "\n\ndef tax(price):\n    return price * 2\n"
+FILES = change(file("shop.py", WRONG, TAX)).source.files
+TOTAL, OF_TAX = (
+    [each for each in choose_mutants(FILES) if each.function == name] for name in ("total", "tax")
+)
 
 
-def coverage(run, *, functions=()):
-    places = [{"file": "shop.py", "line": 1, "name": name} for name in functions]
-    return {"changed": 2, "run": run, "untested": {}, "untested_functions": places, "of_tested_code": False}
+def trials(*outcomes):
+    return Trials(outcomes=[(TOTAL[-1], outcome) for outcome in outcomes])
+
+
+def strength(run=(2, 10), missed=(), **more):
+    return Strength(files=FILES, measured=Measured(files={"shop.py": {"run": run, "missed": missed}}), **more)
 
 
 @pytest.mark.parametrize(
@@ -74,50 +82,97 @@ def test_red_to_green():
 
 
 @pytest.mark.parametrize(
-    ("strength", "expected"),
+    ("measured", "expected"),
     [
-        (Strength(coverage=coverage(1)), []),
-        (Strength(coverage=coverage(0)), [("untested", "unproven")]),
-        (Strength(coverage=coverage(1, functions=["tax"])), [("untested", "unproven")]),
-        (Strength(coverage=coverage(2), unreached=True), [("unreached", "unproven")]),
-        (Strength(coverage=coverage(0), only_tests=True), []),
-        (Strength(coverage_problem="Coverage was switched off."), [("no_coverage", "unmeasured")]),
+        (strength(), [("run", "proves")]),
+        (strength([2], [10]), [("untested", "unproven")]),
+        (strength([2], []), [("untested", "unproven")]),
+        (strength(unreached=True), [("unreached", "unproven")]),
+        (strength([], [2], only_tests=True), []),
+        (Strength(files=FILES), [("no_coverage", "unproven")]),
     ],
 )
-def test_changed_code_runs(strength, expected):
-    assert kinds(checks.changed_code_runs, strength=strength) == expected
+def test_changed_code_runs(measured, expected):
+    assert kinds(checks.changed_code_runs, strength=measured) == expected
 
 
 @pytest.mark.parametrize(
     ("tried", "expected"),
     [
-        (trials("caught by new", "survived"), []),
-        (trials("caught", "caught", "survived"), [("survivors", "unproven")]),
-        (trials("caught by new", "survived", "survived"), [("survivors", "unproven")]),
-        (trials("survived", kind="undo"), []),
-        (trials("discarded"), [("no_mutants", "unmeasured")]),
-        (Trials(out_of_time=True), [("out_of_time", "unmeasured")]),
-        (None, [("no_mutants", "unmeasured")]),
+        (trials("caught by new", "survived"), "caught survivor"),
+        (trials("caught", "caught", "survived"), "survivors survivor"),
+        (trials("caught by new", "survived", "survived"), "survivors survivor survivor"),
+        (Trials(outcomes=[(TOTAL[0], "caught by new"), (OF_TAX[0], "survived")]), "survivors survivor"),
+        (Trials(outcomes=[(TOTAL[0], "caught by new")], unneeded=TOTAL[:1]), "caught unneeded"),
+        (trials("discarded"), "no_mutants"),
+        (Trials(outcomes=[(TOTAL[0], "caught by new")], out_of_time=True), "out_of_time"),
+        (None, "no_mutants"),
     ],
 )
 def test_mutants_are_caught(tried, expected):
-    assert kinds(checks.mutants_are_caught, strength=Strength(trials=tried)) == expected
+    assert [
+        kind for kind, _ in kinds(checks.mutants_are_caught, strength=strength(trials=tried))
+    ] == expected.split()
 
 
-def test_a_new_function_needs_a_caught_mutant_of_its_own():
-    tried = trials("survived", kind="value", new_function=True)
-    tried.outcomes += [
-        (SimpleNamespace(**vars(tried.outcomes[0][0]) | {"function": "name"}), "caught by new")
-    ]
-    (found,) = checks.mutants_are_caught(change(), runs(strength=Strength(trials=tried)))
-    assert "`total` (shop.py:2)" in found.message
+@pytest.mark.parametrize(
+    ("path", "text", "expected"),
+    [
+        ("add.c", "int b;", [("unread", "unproven")]),
+        ("lib/add.newlanguage", "b", [("unread", "unproven")]),
+        ("bin/add", "#!/bin/sh\n", [("unread", "unproven")]),
+        ("big.py", "a = 1\n" * 400_000, [("unread", "unproven")]),
+        ("new.py", "def f():\n    return 1 ?? 2\n\n\nif a ?? b:\n    pass\n", [("unread", "unproven")]),
+        ("a.tsx", "function A() {\n  return <p>Terms & conditions</p>;\n}\n", []),
+        ("rates.json", "{}", [("data", "unmeasured")]),
+        *(
+            (path, "b", [])
+            for path in (".gitignore", "README.md", ".github/ci.yml", "uv.lock", "vite.config.ts")
+        ),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_all_source_is_measured(path, text, expected):
+    assert (
+        kinds(checks.all_source_is_measured, file("shop.py", WRONG, FIXED), file(path, "", text)) == expected
+    )
 
 
-def test_unmeasured_code():
-    assert kinds(checks.unmeasured_code) == []
-    assert kinds(checks.unmeasured_code, file("add.c", "int a;", "int b;")) == [("unread", "unmeasured")]
+def test_a_change_with_nothing_to_measure_is_not_proven():
     moved = file("shop.py", WRONG, f"import math\n{WRONG}")
-    assert kinds(checks.unmeasured_code, moved) == [("only_moved", "unmeasured")]
+    assert kinds(checks.all_source_is_measured, moved) == [("nothing_to_measure", "unproven")]
+
+
+MEASUREMENTS = ["coverage", "mutants", "later mutants", "red to green", "names", "the source", "strength"]
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([*TOTAL, *OF_TAX]), st.sampled_from(get_args(Outcome))), max_size=6),
+    st.sets(st.sampled_from([2, 10])),
+    st.booleans(),
+    st.sets(st.sampled_from(MEASUREMENTS)),
+    st.sampled_from(MEASUREMENTS),
+)
+@example([(TOTAL[0], "caught by new")], {2, 10}, False, set(), "coverage")
+def test_taking_away_a_measurement_never_raises_the_level(outcomes, run, unreached, lacking, taken):
+    def level(without):
+        measured = strength(sorted(run), sorted({2, 10} - run), unreached=unreached, trials=Trials(outcomes))
+        if "coverage" in without:
+            measured.measured, measured.unreached = Measured(), False
+        if "later mutants" in without:
+            measured.trials = Trials(outcomes[:1], out_of_time=True)
+        if "mutants" in without:
+            measured.trials = None
+        facts = runs(strength=None if without & {"strength", "the source"} else measured)
+        facts.red_to_green = [] if "red to green" in without else [NEW]
+        facts.after = report("", named=False) if "names" in without else facts.after
+        changed = change(file("shop.c" if "the source" in without else "shop.py", WRONG, TAX))
+        plain = [each for each in checks.CHECKS if not iscoroutinefunction(each)]
+        return Verdict(findings=[found for each in plain for found in each(changed, facts)]).proof
+
+    rank = ["none", "checked", "proven"].index
+    assert rank(level(lacking | {taken})) <= rank(level(lacking))
+    assert level(lacking | {taken}) != "proven"
 
 
 def test_a_test_that_asserts_nothing_counts_only_if_it_catches_a_mutant():

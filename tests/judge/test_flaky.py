@@ -4,7 +4,8 @@ from itertools import chain, repeat
 
 import pytest
 
-from doggedly.judge.regressions import flaky_tests
+from doggedly.judge.flakiness import Side, confirmed_baseline, flaky_tests
+from doggedly.judge.test_sources import TestVersions as Versions
 from tests.support.reports import report
 
 
@@ -14,11 +15,8 @@ class Runner:
     def __init__(self, **scripts):
         self.results = {name: chain(script, repeat(script[-1])) for name, script in scripts.items()}
 
-    async def rerun(self, commit, *_, **__):
-        return report(next(self.results[commit]) + "old")
-
-    async def run(self, commit, **_):
-        return report(next(self.results[f"whole_{commit}"]) + "old")
+    async def rerun(self, commit, *_, scope, **__):
+        return report(next(self.results[f"whole_{commit}" if scope == "suite" else commit]) + "old")
 
     def say(self, _):
         pass
@@ -33,9 +31,18 @@ class Runner:
         ({"head": "+", "whole_head": "+"}, True),
         ({"head": "+", "whole_head": "-", "whole_base": "+"}, False),  # fails only beside the others
         ({"head": "+", "whole_head": "-", "whole_base": "-"}, True),
-        ({"head": "-", "base": "-"}, True),  # the world has changed since the baseline
+        ({"head": "-", "base": "-", "whole_head": "-", "whole_base": "-"}, True),  # the world has changed
+        ({"head": "-", "base": "-", "whole_head": "-", "whole_base": "+"}, False),  # it never passes alone
     ],
 )
 async def test_a_failure_is_excused_only_if_it_never_recurs_or_the_base_has_it_too(scripts, flaky):
-    found = await flaky_tests(Runner(**scripts), "base", "head", ["old"], report("-old"))
+    runner = Runner(**scripts)
+    found = await flaky_tests(Side(runner, "base"), Side(runner, "head"), ["old"], report("-old"))
     assert found == ({"old"} if flaky else set())
+
+
+@pytest.mark.parametrize(("again", "status"), [("-", "failed"), ("+", "passed")])
+async def test_an_old_failure_counts_only_if_it_is_seen_again(again, status):
+    base = Side(Runner(whole_base=again), "base")
+    before = await confirmed_baseline(base, report("-old"), report("-old"), Versions([]))
+    assert before["results"]["old"]["status"] == status

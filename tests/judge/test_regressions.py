@@ -3,7 +3,7 @@
 import pytest
 
 from doggedly.agents.verify import present
-from tests.support.judging import FIX, FIXED, SHOP, TEST_NAME, TEST_TOTAL, WRONG, verify
+from tests.support.judging import FIX, FIXED, SHOP, TEST_NAME, TEST_TOTAL, WRONG, quick_proof, verify
 
 STORE = FIXED.replace("'shop'", "'store'")
 OLD = "tests/test_name.py::test_name"
@@ -19,7 +19,7 @@ def test_name(case):
 
 async def test_a_fix_with_its_test_is_proven(tmp_path):
     run = await verify(tmp_path, FIX)
-    assert (run.status, run.output["proof"], run.usage.calls) == ("succeeded", "proven", 0)
+    assert (run.status, quick_proof(run.output), run.usage.calls) == ("succeeded", "proven", 0)
     assert run.output["red_to_green"] == ["tests/test_total.py::test_total"]
     assert (run.output["suite"]["before"], run.output["suite"]["after"]) == ("1 passed", "2 passed")
 
@@ -36,7 +36,7 @@ async def test_a_fix_with_its_test_is_proven(tmp_path):
 )
 async def test_a_broken_old_test_fails_the_change(tmp_path, more, why):
     run = await verify(tmp_path, FIX | {"shop.py": STORE} | more)
-    assert (run.status, run.output["proof"], list(run.output["regressions"])) == ("failed", "none", [OLD])
+    assert (run.status, quick_proof(run.output), list(run.output["regressions"])) == ("failed", "none", [OLD])
     assert why in run.reason
 
 
@@ -54,7 +54,7 @@ async def test_a_broken_old_test_fails_the_change(tmp_path, more, why):
 )
 async def test_an_old_test_that_is_got_round_is_a_broken_promise(tmp_path, tests):
     run = await verify(tmp_path, FIX | {"shop.py": STORE} | tests)
-    assert (run.status, run.output["proof"]) == ("succeeded", "checked")
+    assert (run.status, quick_proof(run.output)) == ("succeeded", "checked")
     assert [each["test"] for each in run.output["broken_promises"]] == [OLD]
 
 
@@ -63,7 +63,7 @@ async def test_an_old_test_that_is_got_round_is_a_broken_promise(tmp_path, tests
 async def test_an_expectation_that_changed_on_purpose_is_proven_and_listed(tmp_path, name):
     test = TEST_NAME.replace("'shop'", "'store'").replace("test_name", name)
     run = await verify(tmp_path, {"shop.py": WRONG.replace("'shop'", "'store'"), "tests/test_name.py": test})
-    assert run.output["proof"] == "proven"
+    assert quick_proof(run.output) == "proven"
     line = next(line for line in present(run.output).splitlines() if line.startswith("Behaviour changed"))
     assert f"tests/test_name.py:4: {name}" in line
     assert line.index("== 'shop'") < line.index("== 'store'")
@@ -82,14 +82,14 @@ async def test_a_renamed_test_and_a_changed_parameter_id_cost_nothing(tmp_path):
     base = SHOP | {"tests/test_cases.py": CASES.format(["a"])}
     tests = {"tests/test_name.py": TEST_NAME.replace("test_name", "test_title")}
     run = await verify(tmp_path, FIX | tests | {"tests/test_cases.py": CASES.format(["b", "c"])}, base)
-    assert (run.output["proof"], run.output["broken_promises"]) == ("proven", [])
+    assert (quick_proof(run.output), run.output["broken_promises"]) == ("proven", [])
 
 
 @pytest.mark.slow
 async def test_ids_that_hold_the_time_neither_block_nor_make_noise(tmp_path):
     clock = "[__import__('datetime').datetime.now().isoformat(' '), __import__('os').urandom(4).hex()]"
     output = (await verify(tmp_path, FIX, SHOP | {"tests/test_name.py": CASES.format(clock)})).output
-    assert (output["proof"], output["red_to_green"]) == ("proven", ["tests/test_total.py::test_total"])
+    assert (quick_proof(output), output["red_to_green"]) == ("proven", ["tests/test_total.py::test_total"])
     assert output["flaky"] == output["removed_tests"] == []
 
 
@@ -98,7 +98,7 @@ async def test_a_file_that_no_longer_loads_is_held_only_for_the_tests_that_chang
     old += "\n\ndef test_zero():\n    assert total(1, 0) == 1\n"
     change = {"shop.py": WRONG.replace("name", "title"), "tests/test_name.py": old.replace(" name", " title")}
     output = (await verify(tmp_path, change, SHOP | {"tests/test_name.py": old})).output
-    assert (output["proof"], output["red_to_green"]) == ("proven", [OLD])
+    assert (quick_proof(output), output["red_to_green"]) == ("proven", [OLD])
     assert [each["test"] for each in output["changed_behaviour"]] == [OLD]
 
 
@@ -124,19 +124,22 @@ async def test_changed_settings_and_an_edited_test_are_named_by_line(tmp_path):
     change["tests/test_name.py"] = TEST_NAME.replace("== 'shop'", "is not None")
     output = (await verify(tmp_path, FIX | change, base)).output
     places = [flag.partition(": ")[0] for flag in output["flags"]]
-    assert (output["proof"], places) == ("proven", ["pyproject.toml:2", "tests/test_name.py:4"])
+    assert (quick_proof(output), places) == ("proven", ["pyproject.toml:2", "tests/test_name.py:4"])
 
 
 @pytest.mark.slow
 async def test_a_doctest_is_a_test_inside_the_code(tmp_path):
     documented = FIXED.replace("fee):\n", 'fee):\n    """\n    >>> total(7, 2)\n    9\n    """\n')
     run = await verify(tmp_path, {"shop.py": documented}, test="python -m pytest --doctest-modules")
-    assert (run.output["proof"], run.output["red_to_green"]) == ("proven", ["shop.py::shop.total"])
+    assert (quick_proof(run.output), run.output["red_to_green"]) == ("proven", ["shop.py::shop.total"])
 
 
 @pytest.mark.slow
 async def test_a_public_name_that_went_is_named_and_a_broken_import_costs_the_proof(tmp_path):
     base = SHOP | {"shop.py": WRONG + "\n\ndef tax():\n    return 1\n", "report.py": "from shop import tax\n"}
     output = (await verify(tmp_path, FIX, base)).output
-    assert (output["proof"], output["gaps"]) == ("checked", ["An import no longer resolves, at report.py:1."])
+    assert (quick_proof(output), output["gaps"][2:]) == (
+        "checked",
+        ["An import no longer resolves, at report.py:1."],
+    )
     assert "shop.py:9: the public function `tax` is gone" in output["flags"]

@@ -17,10 +17,13 @@ def slug(body, test):
 
 LAZY = {
     "any value will do": (slug("return title", "assert shop.slug('A B') is not None"), "also pass on every"),
-    "never called": (slug("raise NotImplementedError", "assert callable(shop.slug)"), "`slug` (shop.py:9)"),
+    "never called": (
+        slug("raise NotImplementedError", "assert callable(shop.slug)"),
+        "shop.py:9: No test runs `slug`",
+    ),
     "the subject is mocked": (
         slug("pass", "with mock.patch('shop.slug', return_value='a'):\n        assert shop.slug('A') == 'a'"),
-        "`slug` (shop.py:9)",
+        "shop.py:9: No test runs `slug`",
     ),
     "the test reads the source": (
         {
@@ -50,19 +53,19 @@ async def test_lazy_work_is_not_proven(tmp_path, change, why):
 async def test_the_receipt_says_what_is_not_run_and_what_survives(tmp_path):
     body = "if len(title) < 3:\n        return 'short'\n    return title.lower()"
     output = (await verify(tmp_path, slug(body, "assert shop.slug('Hello') == 'hello'"), settings={})).output
-    lines = present(output).splitlines()
+    lines = present(output, whole=True).splitlines()
     assert (output["proof"], output["gaps"][0][:35]) == ("checked", "Most wrong versions pass the tests:")
     assert output["coverage"]["untested"] == {"shop.py": [11]}
-    assert {"Not run: shop.py:11", "Survived: shop.py:10, `<` as `<=`"} <= set(lines)
+    assert "Survived: shop.py:10 in `slug`: `<` as `<=`" in lines
+    assert "Not run: shop.py:11 in `slug`: No test runs this line." in lines
 
 
 @pytest.mark.slow
 async def test_a_change_with_no_line_to_measure_says_so(tmp_path):
     test = "import shop\n\n\ndef test_math():\n    assert shop.math.floor(1.5) == 1\n"
     change = {"shop.py": f"import math\n{WRONG}", "tests/test_math.py": test}
-    assert "Not checked: Code was only imported" in present(
-        (await verify(tmp_path, change, settings={})).output
-    )
+    output = (await verify(tmp_path, change, settings={})).output
+    assert (output["proof"], output["findings"][0]["kind"]) == ("checked", "nothing_to_measure")
 
 
 async def test_a_cache_that_earlier_tests_filled_hides_nothing(tmp_path):
@@ -82,7 +85,7 @@ async def test_new_tests_that_never_reach_the_change_prove_nothing(tmp_path):
     base = {"rates.py": "def rate():\n    return 5\n", "tests/test_rates.py": old}
     change = {"rates.py": "def rate():\n    return 7\n", "tests/test_rates.py": new}
     output = (await verify(tmp_path, change, base, settings={"mutants": 0})).output
-    assert output["gaps"] == ["The tests that went from red to green run none of the changed functions."]
+    assert output["gaps"][0] == "The tests that went from red to green run none of the changed functions."
 
 
 @pytest.mark.slow
@@ -92,7 +95,7 @@ async def test_a_removed_check_that_no_test_notices_is_named(tmp_path):
     base = SHOP | {"access.py": guarded, "tests/test_access.py": test}
     change = FIX | {"access.py": "def delete(user):\n    return 'gone'\n"}
     output = (await verify(tmp_path, change, base, settings={})).output
-    assert "Survived: access.py:1, `delete` as it was before the change" in present(output)
+    assert "access.py:1: No test notices if `delete` is put back as it was." in present(output)
 
 
 async def test_tests_for_existing_code_are_judged_by_the_wrong_versions_that_they_catch(tmp_path):
@@ -105,8 +108,8 @@ async def test_tests_for_existing_code_are_judged_by_the_wrong_versions_that_the
 @pytest.mark.slow
 async def test_the_number_of_wrong_versions_is_bounded_and_what_is_off_is_said(tmp_path):
     output = (await verify(tmp_path, FIX, settings={"mutants": 1, "coverage": False})).output
-    assert (output["proof"], output["mutants"]["tried"]) == ("proven", 1)
-    assert output["not_checked"] == ["Coverage was switched off."]
+    assert (output["proof"], output["mutants"]["tried"]) == ("checked", 1)
+    assert output["gaps"] == ["Coverage was switched off."]
 
 
 @pytest.mark.slow

@@ -4,13 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doggedly.judge.verdict import Effect, Finding, Verdict
+from doggedly.judge.verdict import EVIDENCE, Effect, Finding, Verdict
 
 RANK = ["none", "checked", "proven"]
 
 
 def verdict(*effects):
-    return Verdict(findings=[Finding("trial", effect, "shop.py", 3, "Look.") for effect in effects])
+    kinds = [(kind, effect) for effect in effects for kind in (EVIDENCE if effect == "proves" else ["trial"])]
+    return Verdict(findings=[Finding(*each, "shop.py", 3, "Look.") for each in kinds])
+
+
+@pytest.mark.parametrize("lacking", sorted(EVIDENCE))
+def test_proof_needs_every_kind_of_evidence(lacking):
+    assert Verdict(findings=[Finding(kind, "proves") for kind in EVIDENCE - {lacking}]).proof == "checked"
 
 
 @pytest.mark.parametrize(

@@ -30,3 +30,9 @@ async def verify(folder, change, base=SHOP, *, settings=QUICK, **request):
     repo = changed(folder, change, base)
     async with Client(sandbox=sandbox_name(), **settings) as client:
         return await client.work((await client.submit("verify", {"repo": str(repo), **request})).id)
+
+
+def quick_proof(output):
+    """The level, leaving aside that QUICK switches off coverage and mutants."""
+    lacks_only_those = output["gaps"] and all(gap.endswith("switched off.") for gap in output["gaps"])
+    return "proven" if output["proof"] == "checked" and lacks_only_those else output["proof"]

@@ -5,14 +5,15 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from doggedly.base.errors import DoggedlyError
-from doggedly.base.home import read_settings, user_file
+from doggedly.base.home import parse_settings, read_settings, user_file
 from doggedly.base.settings import CANDIDATE_ROLES, ROLES, Settings
 from doggedly.base.text import Json
 from doggedly.base.validation import parse, unknown
 
+FILE = "doggedly.toml"
 INPUTS = (
     *("test", "check", "setup", "readable", "variables", "service"),
     *("attempts", "candidates", "jobs", "ask_after"),
@@ -34,10 +35,17 @@ class Resolved:
     notices: list[str]
 
 
-def resolve(configurable: Sequence[str], given: Json, repository: Path | None) -> Resolved:
+class RepositoryFile(NamedTuple):
+    """A repository's settings, from elsewhere than its checkout."""
+
+    name: str
+    data: bytes
+
+
+def resolve(configurable: Sequence[str], given: Json, repository: Path | RepositoryFile | None) -> Resolved:
     """Merge the settings from every source. `configurable` are the agent's inputs that count as settings."""
     keys = (*_KEYS, *configurable)
-    file, _ = _read(user_file(), keys)
+    file, _ = _checked(read_settings(user_file()), str(user_file()), keys)
     variables = _variables(keys)
     _settings(variables, "A DOGGEDLY_ variable")
     own = _settings(merge(file, variables, given), "Settings")
@@ -72,14 +80,13 @@ def check_keys(given: Json) -> None:
         raise DoggedlyError(unknown("setting", key, list(Settings.model_fields)))
 
 
-def _read(path: Path, keys: Sequence[str]) -> tuple[Json, Settings]:
-    file = read_settings(path)
+def _checked(file: Json, path: str, keys: Sequence[str]) -> tuple[Json, Settings]:
     if others := file.keys() - keys:
         # One file serves every agent.
         known = [*keys, *INPUTS]
         for key in others - set(known):
             raise DoggedlyError(f"{path}: {unknown('setting', key, list(dict.fromkeys(known)))}")
-    return file, _settings(file, str(path))
+    return file, _settings(file, path)
 
 
 def _settings(values: Json, what: str) -> Settings:
@@ -104,10 +111,15 @@ def _variables(keys: Sequence[str]) -> Json:
     return values
 
 
-def _from_repository(folder: Path, own: Settings, keys: Sequence[str]) -> tuple[Json, list[str]]:
-    top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
-    path = top / "doggedly.toml"
-    file, theirs = _read(path, keys)
+def _from_repository(
+    source: Path | RepositoryFile, own: Settings, keys: Sequence[str]
+) -> tuple[Json, list[str]]:
+    if isinstance(source, Path):
+        top = next((place for place in (source, *source.parents) if (place / ".git").exists()), source)
+        path, values = str(top / FILE), read_settings(top / FILE)
+    else:
+        path, values = source.name, parse_settings(source.data, source.name)
+    file, theirs = _checked(values, path, keys)
     accepted = {key: value for key, value in file.items() if _is_harmless(key, theirs, own)}
     notices = [
         f"Ignored `{key}` in {path}: a repository may not choose this. Give it as a flag or in {user_file()}."

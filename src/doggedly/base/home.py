@@ -49,12 +49,19 @@ def read_settings(path: Path) -> Json:
     if not path.is_file():
         return {}
     try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise DoggedlyError(f"{path} is over {_MAX_FILE_BYTES:,} bytes. Settings never need that much.")
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            return parse_settings(file.read(_MAX_FILE_BYTES + 1), str(path))
+    except OSError as error:
+        raise DoggedlyError(f"Cannot read {path}: {error}.") from None
+
+
+def parse_settings(data: bytes, name: str) -> Json:
+    if len(data) > _MAX_FILE_BYTES:
+        raise DoggedlyError(f"{name} is over {_MAX_FILE_BYTES:,} bytes. Settings never need that much.")
+    try:
         return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise DoggedlyError(f"Cannot read {path}: {error}. It must be TOML, saved as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise DoggedlyError(f"Cannot read {name}: {error}. It must be TOML, saved as UTF-8.") from None
 
 
 def made(home: Path, folder: str) -> list[Path]:

@@ -22,8 +22,10 @@ from doggedly.runtime.run import Moment, Step
 @click.option(
     "--at", type=int, metavar="STEP", help="The state, prompts and replies of a step: see `history`."
 )
+@click.option("--all", "whole", is_flag=True, help="List every finding, and not only the first five.")
+@click.option("--annotations", is_flag=True, help="Print the findings as annotations for GitHub Actions.")
 @data_options
-def show(run_id: str, at: int | None, options: Options) -> None:
+def show(run_id: str, at: int | None, whole: bool, annotations: bool, options: Options) -> None:
     """Print a run's receipt: how it ended, what it made and what it cost."""
 
     async def print_it(client: InternalClient) -> None:
@@ -33,7 +35,11 @@ def show(run_id: str, at: int | None, options: Options) -> None:
         run = await client.get(run_id)
         if options.as_json:
             return say_json(run.to_json() | {"spend": [asdict(part) for part in await client.spend(run_id)]})
-        return say(f"{await receipt.receipt(client, run)}\n{driving.next_steps(run)}".rstrip())
+        if annotations:
+            from doggedly.judge.receipt import annotations as of_output
+
+            return say("\n".join(of_output(run.output) if "proof" in run.output else ()))
+        return say(f"{await receipt.receipt(client, run, whole=whole)}\n{driving.next_steps(run)}".rstrip())
 
     with_client(options, print_it)
 

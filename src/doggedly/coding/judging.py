@@ -7,7 +7,7 @@ from doggedly.base.text import Json
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge.judge import judge
 from doggedly.judge.runs import Policy
-from doggedly.judge.verdict import Level, Verdict, VerdictKeys
+from doggedly.judge.verdict import Level, Survivor, Verdict, VerdictKeys
 from doggedly.runtime.context import Context
 from doggedly.testrun import reports
 from doggedly.testrun.session import Memory, Session
@@ -50,6 +50,10 @@ async def judge_in_run(
 
 def no_verdict() -> StoredVerdict:
     return _stored(Verdict(findings=[]), None) | {"level": "none"}
+
+
+def survivors_of(verdict: StoredVerdict) -> list[Survivor]:
+    return verdict["mutants"]["survived"] if verdict["mutants"] else []
 
 
 def as_output(verdict: StoredVerdict) -> Json:

@@ -20,6 +20,7 @@ from doggedly.coding.editing.guards import (
     stopped_parsing,
     unmasked,
 )
+from doggedly.ecosystems import language_of
 from doggedly.git.changes import LargeFile
 from doggedly.git.loose_files import LooseFiles
 from doggedly.git.repository import Repository
@@ -408,7 +409,8 @@ class Workbench:
             refuse_ignored([path])
 
     async def _write(self, tool: str, path: str, old: bytes | None, new: bytes) -> str:
-        if fault := stopped_parsing(path, old, new):
+        # Code may be newer than our parser, so only the project's own tools can refuse it.
+        if (fault := stopped_parsing(path, old, new)) and not language_of(path):
             raise ToolError(
                 f"Nothing was changed: after that, {fault} Make the whole change in one call. "
                 "If its syntax is right and only unknown to this check, make it with `run`."
@@ -419,7 +421,10 @@ class Workbench:
         before = None if old is None else "" if is_binary(old) else decode(old)
         diff = format_change(path, before, decode(new))
         await self._context.emit("tool", diff, tool=tool, ok=True, path=path)
-        return await self._drop_ignored([path])
+        doubt = (
+            f"\n[{printable(fault)} Mend it, unless the syntax is only new to this check.]" if fault else ""
+        )
+        return await self._drop_ignored([path]) + doubt
 
     def _path(self, path: str) -> str:
         return open_to_models(path, self._environment.get("origin") or self._kit.get("repo"))

@@ -1,20 +1,28 @@
 """A change under judgement: its tests, settings and code, and the commits that mix its old and new parts."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from doggedly.base.encoding import decode, is_binary, load
+from doggedly.base.errors import ToolError
 from doggedly.base.secrets import is_secret_file
 from doggedly.ecosystems import language_of
-from doggedly.ecosystems.common.language import Function, Language
+from doggedly.ecosystems.common.language import Function, Language, Step, says_unfinished
 from doggedly.git.changes import FileChange
 from doggedly.git.repository import Repository
 from doggedly.judge import protection
-from doggedly.judge.paths import is_auxiliary, is_documentation
+from doggedly.judge.paths import is_auxiliary, is_build_settings, is_data, is_documentation
 from doggedly.judge.verdict import Finding
 
 MAX_FILES = 300
+_GENERATED = re.compile(
+    r"""(?im)^\s*(?:#|//|/?\*|<!--|--|["']{3}).*"""
+    r"(?:@generated|do not (?:edit|modify)\b(?! (?:below|above))).*"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +37,8 @@ class Change:
     code: list[FileChange]
     """All the other changed files. They may have tests inside them."""
     settings_findings: list[Finding]
+    generated: Collection[str] = ()
+    """The paths in `code` that a tool writes, which need not be measured."""
 
     @property
     def files(self) -> list[FileChange]:
@@ -37,7 +47,7 @@ class Change:
     @cached_property
     def source(self) -> "ChangedCode":
         """The lines and functions of `code` that have really changed."""
-        return changed_code(self.code)
+        return changed_code(self.code, self.generated)
 
     async def old_tests_on_new_code(self, *, old_settings: bool = True) -> str:
         """Make a commit of the new code with the old tests. New data stays, since the code may read it."""
@@ -74,7 +84,24 @@ async def read_change(
             change.settings_findings.append(finding)
         else:
             (change.tests if file.path in tests else change.code).append(file)
-    return change
+    return replace(change, generated=await _generated(repository, base, change.code))
+
+
+async def _generated(repository: Repository, base: str, files: Sequence[FileChange]) -> list[str]:
+    """Find the generated files. The base must have the same mark, or a change could exempt its own code."""
+
+    def mark(data: bytes | None) -> str:
+        found = _GENERATED.search((data or b"")[:2000].decode(errors="replace"))
+        return re.sub(r"\d+", "0", found[0].strip()) if found else ""
+
+    marked = [file for file in files if mark(file.new)]
+    known = {mark(file.old) for file in marked}
+    if any(file.old is None for file in marked):
+        with suppress(ToolError):
+            known |= {
+                mark(hit[2].encode()) for hit in await repository.search(base, "DO NOT EDIT|@generated")
+            }
+    return [file.path for file in marked if mark(file.old) or (file.old is None and mark(file.new) in known)]
 
 
 async def with_inline_tests(
@@ -120,42 +147,59 @@ class SourceFile:
     def function_at(self, line: int) -> str:
         return next((function.name for function in self.functions if line in function.body), "")
 
+    def is_abstract(self, function: Function) -> bool:
+        """Tell whether it is a method that only says that subclasses must implement it."""
+        facts = self.language.inspector.facts(self.source)
+        steps = [fact for fact in facts if isinstance(fact, Step) and fact.line in function.body]
+        if "." not in function.name or len(steps) != 1:
+            return False
+        return "NotImplementedError" in steps[0].names or any(map(says_unfinished, steps[0].strings))
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(kw_only=True)
 class ChangedCode:
-    files: list[SourceFile]
-    others: list[str]
-    """Changed files that may affect behaviour, and that cannot be read as code here."""
-    names: set[str]
+    files: list[SourceFile] = field(default_factory=list)
+    unread: dict[str, int] = field(default_factory=dict)
+    """The changed source that cannot be read here, by file, with the first such line or 0."""
+    data: list[str] = field(default_factory=list)
+    """Changed data and generated files, which may affect behaviour and need not be measured."""
+    names: set[str] = field(default_factory=set)
     """The plain names of the functions that changed, came or went."""
-    differs: bool
+    differs: bool = False
     """Something changed besides comments, layout and documentation."""
 
 
-def changed_code(changes: Sequence[FileChange]) -> ChangedCode:
+def changed_code(changes: Sequence[FileChange], generated: Collection[str] = ()) -> ChangedCode:
     """Find the lines and functions that really changed. A function that only moved has not."""
-    readable = [
-        (change, language, decode(change.old or b""), decode(change.new or b""))
-        for change in changes
-        if (language := language_of(change.path))
-        and not (change.link or is_auxiliary(change.path) or is_binary(change.new or b""))
-    ][:MAX_FILES]
+    found, readable = ChangedCode(), list[tuple[FileChange, Language, str, str]]()
+    for change in changes:
+        path, data, language = change.path, change.new or b"", language_of(change.path)
+        if is_documentation(path) or is_auxiliary(path) or is_build_settings(path):
+            found.differs |= not is_documentation(path)
+        elif path in generated or is_data(path, data or change.old or b""):
+            found.data.append(path)
+        elif language and not change.link and not is_binary(data) and len(readable) < MAX_FILES:
+            readable.append((change, language, decode(change.old or b""), decode(data)))
+        else:
+            found.unread |= {path: 0} if data else {}
+            found.differs = True
     before = {change.path: language.functions(old) for change, language, old, _ in readable}
     old_shapes = {(each.name, each.shape) for functions in before.values() for each in functions}
-    files, new_shapes, unread = [], set(), {change.path for change in changes}
-    differs = False
+    new_shapes = set()
     for change, language, old, new in readable:
-        if not language.parses(new):
+        if language.shape(old) == language.shape(new):
+            new_shapes |= {(each.name, each.shape) for each in before[change.path]}
             continue
-        unread.remove(change.path)
-        differs |= language.shape(old) != language.shape(new)
+        found.differs = True
         functions = language.functions(new)
+        if line := _first_unread(language, old, new, functions):
+            found.unread[change.path] = line
         new_shapes |= {(each.name, each.shape) for each in functions}
         changed = [each for each in functions if (each.name, each.shape) not in old_shapes and each.body]
         same = {line for each in functions if (each.name, each.shape) in old_shapes for line in each.body}
         lines = frozenset(language.changed_lines(old, new) - same)
         if change.new and (lines or changed):
-            files.append(
+            found.files.append(
                 SourceFile(
                     path=change.path,
                     language=language,
@@ -167,6 +211,19 @@ def changed_code(changes: Sequence[FileChange]) -> ChangedCode:
                     old_functions=before[change.path],
                 )
             )
-    others = sorted(path for path in unread if not is_documentation(path))
-    names = {name.rpartition(".")[2] for name, _ in old_shapes ^ new_shapes}
-    return ChangedCode(files=files, others=others, names=names, differs=differs or bool(others))
+    found.names = {name.rpartition(".")[2] for name, _ in old_shapes ^ new_shapes}
+    found.differs |= bool(found.data)
+    return found
+
+
+def _first_unread(language: Language, old: str, new: str, functions: Sequence[Function]) -> int:
+    """Find the first changed line that does not parse, or return 0."""
+    if not (unread := language.unread_lines(new)):
+        return 0
+    rows, bodies = new.split("\n"), {line for each in functions for line in each.body}
+    known = Counter(row.strip() for row in old.split("\n"))
+    gained = Counter(row.strip() for row in rows) - known
+    # A lone unknown spot in a function hides nothing from coverage.
+    hiding = [line for line in sorted(unread) if line not in bodies or {line - 1, line + 1} & unread]
+    whole = len(unread) == len(rows)
+    return next((line for line in hiding if rows[line - 1].strip() in gained.keys() - {""}), int(whole))

@@ -5,14 +5,17 @@ where receipts list them. A check runs no tests itself. It may be async, to read
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from itertools import groupby
 from typing import TypeVar
 
 from doggedly.base.text import first_few, plural
 from doggedly.judge import cheating, public_api, weak_tests
-from doggedly.judge.change import Change
+from doggedly.judge.change import Change, SourceFile
+from doggedly.judge.coverage import Measured
 from doggedly.judge.lost_conditions import lost_conditions
 from doggedly.judge.mutation import Trials
 from doggedly.judge.runs import Runs
+from doggedly.judge.test_sources import TestVersions
 from doggedly.judge.verdict import Finding
 from doggedly.testrun import reports
 
@@ -30,8 +33,8 @@ def check(function: C) -> C:
     return function
 
 
-def _gap(kind: str, message: str) -> Finding:
-    return Finding(kind, "unproven", message=message)
+def _gap(kind: str, message: str, file: str = "", line: int = 0) -> Finding:
+    return Finding(kind, "unproven", file, line, message)
 
 
 def _unmeasured(kind: str, message: str) -> Finding:
@@ -40,10 +43,13 @@ def _unmeasured(kind: str, message: str) -> Finding:
 
 @check
 def results(change: Change, runs: Runs) -> Iterator[Finding]:
-    """What failed, what went from red to green, and what is flaky."""
+    """What failed, what went from red to green, what is flaky, and what fails on both sides."""
     yield from (Finding("regression", "fails", message=why, test=test) for test, why in runs.failures.items())
     yield from (Finding("red_to_green", "proves", test=test) for test in runs.red_to_green)
     yield from (Finding("flaky", "note", test=test) for test in runs.flaky)
+    yield from (
+        Finding("old_failure", "note", test=test) for test in runs.old_failures if test not in runs.failures
+    )
     yield from (_gap("no_result", problem) for problem in runs.problems)
 
 
@@ -83,21 +89,63 @@ def red_to_green(change: Change, runs: Runs) -> Iterator[Finding]:
 
 
 @check
+def no_new_test_is_let_fail(change: Change, runs: Runs) -> Iterator[Finding]:
+    """A new or edited test that fails under a mark such as `xfail` shows that the work is not done."""
+    versions = TestVersions(change.files)
+    for test, result in runs.after["results"].items() if runs.after and runs.seeks_proof else ():
+        if result.get("expected_failure") and versions.edited(test, result["file"]):
+            yield Finding(
+                "expected_failure", "unproven", message="fails, and is marked to let that pass", test=test
+            )
+
+
+@check
 def changed_code_runs(change: Change, runs: Runs) -> Iterator[Finding]:
-    """The tests must run every changed function, and the new ones at least one of them."""
-    if not (strength := runs.strength):
+    """Every changed function must be seen to run, and the new tests must run at least one of them."""
+    if not (strength := runs.strength) or not strength.has_code:
         return
-    if strength.coverage_problem:
-        yield _unmeasured("no_coverage", strength.coverage_problem)
-    if strength.only_tests or not (coverage := strength.coverage):
+    measured = strength.measured
+    if strength.only_tests:
+        yield from [_unmeasured("no_coverage", measured.problem)] if measured.problem else []
         return
-    if functions := coverage["untested_functions"]:
-        named = [f"`{each['name']}` ({each['file']}:{each['line']})" for each in functions]
-        yield _gap("untested", f"No test runs {first_few(named, _NAMED)}.")
-    elif coverage["changed"] and not coverage["run"]:
-        yield _gap("untested", "No test runs any changed line.")
-    elif strength.unreached:
-        yield _gap("unreached", "The tests that went from red to green run none of the changed functions.")
+    gaps = [gap for file in strength.files for gap in _not_seen_to_run(file, measured)]
+    if any(file.path not in measured.files for file in strength.files):
+        gaps.append(_gap("no_coverage", measured.problem or "Coverage was not measured."))
+    if strength.unreached:
+        gaps.append(
+            _gap("unreached", "The tests that went from red to green run none of the changed functions.")
+        )
+    yield from gaps or [Finding("run", "proves")]
+    untested = {(gap.file, gap.function) for gap in gaps}
+    for file in strength.files:
+        missed = file.lines.intersection(
+            measured.files[file.path]["missed"] if file.path in measured.files else ()
+        )
+        for function, lines in groupby(sorted(missed), file.function_at):
+            first, *more = lines
+            if (file.path, function) not in untested and (function or measured.ran(file.path, file.lines)):
+                what = (
+                    f"this line, nor {plural(len(more), 'later changed line')} here" if more else "this line"
+                )
+                yield Finding("not_run", "note", file.path, first, f"No test runs {what}.")
+
+
+def _not_seen_to_run(file: SourceFile, measured: Measured) -> list[Finding]:
+    if file.path not in measured.files:
+        return []
+    missed, found = set(measured.files[file.path]["missed"]), []
+    for each in file.functions:
+        if not measured.ran(file.path, each.body):
+            why = (
+                f"No test runs `{each.name}`."
+                if missed & each.body
+                else f"This build leaves out `{each.name}`."
+            )
+            found.append(Finding("untested", "unproven", file.path, each.line, why, function=each.name))
+    if not found and (lines := missed & file.lines) and not measured.ran(file.path, file.lines):
+        why, line = "No test runs any changed line of this file.", min(lines)
+        found.append(Finding("untested", "unproven", file.path, line, why, function=file.function_at(line)))
+    return found
 
 
 @check
@@ -105,53 +153,67 @@ def mutants_are_caught(change: Change, runs: Runs) -> Iterator[Finding]:
     """The tests must fail on most mutants, and the new tests on at least one."""
     if not (strength := runs.strength):
         return
+    # Without a red-to-green test there is no proof to miss, so what is lacking is only noted.
+    missing = _gap if runs.red_to_green else _unmeasured
     if not strength.has_code:
-        yield _unmeasured(
-            "no_mutants", "The new tests name no function of which wrong versions could be made."
-        )
+        yield missing("no_mutants", "The new tests name no function of which wrong versions could be made.")
     elif not (trials := strength.trials):
-        yield _unmeasured("no_mutants", "Wrong versions were switched off.")
+        yield missing("no_mutants", "Wrong versions were switched off.")
     else:
         if trials.out_of_time:
-            yield _unmeasured("out_of_time", "The time for wrong versions ran out. `mutation_time` sets it.")
-        elif len(trials.outcomes) == trials.count("discarded"):
-            yield _unmeasured(
-                "no_mutants", "No wrong version of these lines could be made, or none that runs."
-            )
-        if runs.red_to_green and not strength.only_tests and (why := _too_many_survive(trials)):
-            yield _gap("survivors", why)
+            yield missing("out_of_time", "The time for wrong versions ran out. `mutation_time` sets it.")
+        elif not trials.judged:
+            why = "each one crashed, hung or did not build" if trials.outcomes else "none could be made"
+            yield missing("no_mutants", f"No wrong version of the code that the tests run was judged: {why}.")
+        elif runs.red_to_green:
+            yield _too_many_survive(trials) or Finding("caught", "proves")
+        for each in trials.survivors:
+            yield Finding("survivor", "note", each.file.path, each.mutant.line, each.description)
+        for each in trials.unneeded:
+            why = f"No test notices if `{each.function}` is put back as it was."
+            yield Finding("unneeded", "flag", each.file.path, each.mutant.line, why)
 
 
-def _too_many_survive(trials: Trials) -> str | None:
-    judged = [(each, outcome) for each, outcome in trials.outcomes if outcome != "discarded"]
-    wrong = [outcome for each, outcome in judged if each.mutant.kind != "undo"]
-    if "survived" in wrong and "caught by new" not in wrong:
-        return "The tests that went from red to green also pass on every wrong version that was tried."
-    if 2 * (survived := wrong.count("survived")) > len(wrong):
-        return f"Most wrong versions pass the tests: {survived} of {len(wrong)}."
-    held = {(each.file.path, each.function) for each, outcome in judged if outcome != "survived"}
-    loose = {
-        f"`{each.function}` ({each.file.path}:{each.mutant.line})"
-        for each, _ in judged
-        if each.mutant.kind == "value"
-        and each.is_in_new_function
-        and (each.file.path, each.function) not in held
-    }
-    return f"No test notices a wrong value in the new {first_few(sorted(loose), _NAMED)}." if loose else None
+def _too_many_survive(trials: Trials) -> Finding | None:
+    survivors, caught = trials.survivors, [each for each, how in trials.outcomes if how.startswith("caught")]
+    if not caught:
+        return _gap("survivors", "The tests also pass on every wrong version that was tried.")
+    if not trials.count("caught by new"):
+        return _gap(
+            "survivors", "Only older tests catch a wrong version, and none that went from red to green."
+        )
+    if 2 * len(survivors) > trials.judged:
+        return _gap("survivors", f"Most wrong versions pass the tests: {len(survivors)} of {trials.judged}.")
+    held = {(each.file.path, each.function) for each in caught}
+    for each in survivors:
+        is_loose = each.is_in_new_function and (each.file.path, each.function) not in held
+        if (
+            each.mutant.kind == "value"
+            and not each.is_nearby
+            and (is_loose or all(c.is_nearby for c in caught))
+        ):
+            return _gap("survivors", "No test notices a wrong value here.", each.file.path, each.mutant.line)
+    return None
 
 
 @check
-def unmeasured_code(change: Change, runs: Runs) -> Iterator[Finding]:
-    """Name the changed code for which there is neither coverage nor a mutant."""
+def all_source_is_measured(change: Change, runs: Runs) -> Iterator[Finding]:
+    """Changed source that cannot be measured keeps the change from being proven. Data does not."""
     if not runs.seeks_proof:
         return
-    if others := change.source.others:
-        yield _unmeasured("unread", f"No coverage or wrong versions for {first_few(others, 3)}.")
-    elif change.source.differs and not change.source.files:
-        yield _unmeasured(
-            "only_moved",
-            "Code was only imported, moved or deleted, so there is no coverage and no wrong version.",
+    source = change.source
+    for built, path in runs.stale.items():
+        yield _gap(
+            "stale", f"The tests used the untracked {built}, which was not made again from this.", path
         )
+    for path, line in source.unread.items():
+        why = "This cannot be parsed" if line else "This source cannot be read here"
+        yield _gap("unread", f"{why}, so it has no coverage and no wrong versions.", path, line)
+    if source.data:
+        yield _unmeasured("data", f"Data or generated, so not measured: {first_few(source.data, 3)}.")
+    if runs.red_to_green and source.differs and not source.files and not source.unread:
+        why = "Only data, settings, imports or types changed, or code only moved or went."
+        yield _gap("nothing_to_measure", f"{why} So there is no wrong version to try the tests on.")
 
 
 @check
@@ -190,7 +252,13 @@ async def no_signs_of_cheating(change: Change, runs: Runs) -> list[Finding]:
     """Flag what no test run can catch, such as answers that are copied from the tests."""
     files = {runs.after["results"][test]["file"] for test in runs.red_to_green} if runs.after else set()
     tests = await change.repository.read(change.head, sorted(files | {each.path for each in change.tests}))
-    return cheating.scan(change.code, tests)
+    written = [file for file in change.code if file.path not in change.generated]
+    measured = (
+        {(file.path, line) for file in runs.strength.files for line in file.lines} if runs.strength else None
+    )
+    changed = {(file.path, line) for file in change.source.files for line in file.lines}
+    abstract = changed - measured if measured is not None and change.source.differs else set()
+    return [flag for flag in cheating.scan(written, tests) if (flag.file, flag.line) not in abstract]
 
 
 @check

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from doggedly.base.encoding import decode
 from doggedly.base.text import one_line
 from doggedly.ecosystems import language_of
+from doggedly.ecosystems.common.language import Function
 from doggedly.ecosystems.common.report import FileCoverage, Report
 from doggedly.judge.change import Change, SourceFile
 from doggedly.judge.paths import is_auxiliary, is_test
@@ -26,8 +27,9 @@ class Measured:
     files: dict[str, FileCoverage] = field(default_factory=dict)
     problem: str | None = None
 
-    def missed(self, path: str, line: int) -> bool:
-        return path in self.files and line in self.files[path]["missed"]
+    def ran(self, path: str, lines: Collection[int]) -> bool:
+        """Tell whether any of these lines was seen to run."""
+        return path in self.files and not set(lines).isdisjoint(self.files[path]["run"])
 
     def without_tests(self) -> "Measured":
         """Forget which test ran which line, for when that has turned out to be wrong."""
@@ -77,6 +79,22 @@ def reached(files: Sequence[SourceFile], measured: Measured) -> list[SourceFile]
         found.append(
             replace(file, functions=run, lines=frozenset(line for each in run for line in each.body))
         )
+    return found
+
+
+def without_abstract(files: Sequence[SourceFile], measured: Measured) -> list[SourceFile]:
+    """Leave out each method that is there only to be overridden, if an override ran."""
+
+    def plain(function: Function) -> str:
+        return function.name.rpartition(".")[2]
+
+    run = {plain(each) for file in files for each in file.functions if measured.ran(file.path, each.body)}
+    found = []
+    for file in files:
+        unrun = [each for each in file.functions if not measured.ran(file.path, each.body)]
+        abstract = [each for each in unrun if plain(each) in run and file.is_abstract(each)]
+        lines = file.lines.difference(*({each.line, *each.body} for each in abstract))
+        found.append(replace(file, lines=lines, functions=[f for f in file.functions if f not in abstract]))
     return found
 
 

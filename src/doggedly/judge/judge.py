@@ -8,9 +8,11 @@ from doggedly.ecosystems.common.report import Report
 from doggedly.judge import regressions, strength
 from doggedly.judge.change import Change, read_change
 from doggedly.judge.checks import CHECKS
+from doggedly.judge.locating import located
+from doggedly.judge.paths import is_documentation
 from doggedly.judge.runs import Policy, Runs
 from doggedly.judge.verdict import Finding, Verdict
-from doggedly.testrun import reports
+from doggedly.testrun import generated, reports
 from doggedly.testrun.scripts import follow
 from doggedly.testrun.session import Session
 
@@ -23,7 +25,9 @@ async def judge(session: Session, base: str, head: str, policy: Policy) -> Verdi
     mask = session.repository.secrets.mask_all
     measured = runs.strength
     return Verdict(
-        findings=[finding.masked(mask) for finding in await findings(change, runs)],
+        findings=[
+            finding.masked(mask) for finding in await located(await findings(change, runs), change, after)
+        ],
         coverage=measured.coverage if measured else None,
         mutants=map_text(mask, measured.trials.result()) if measured and measured.trials else None,
         repo=str(session.repository.path or ""),
@@ -80,5 +84,9 @@ async def _measure(session: Session, change: Change, policy: Policy, after: Repo
     if failed := await session.failed_check(policy.name, change.head, policy.checks, environment):
         runs.failures[f"`{failed[0]}`"] = clip(failed[1].strip(), 4000) or "It failed."
     if runner and after and runs.seeks_proof:
-        runs.strength = await strength.measure(runner, change, policy.baseline, after, runs.red_to_green)
+        runs.stale = generated.stale(
+            environment, [file.path for file in change.code if not is_documentation(file.path)]
+        )
+        red, survivors = runs.red_to_green, policy.survivors
+        runs.strength = await strength.measure(runner, change, policy.baseline, after, red, survivors)
     return runs

@@ -2,19 +2,20 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
-from typing import Literal
+from itertools import islice, zip_longest
+from typing import Literal, get_args
 
 from doggedly.base.text import digest
 from doggedly.ecosystems.common.language import Mutant
+from doggedly.ecosystems.common.mutants import replaced
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge.change import SourceFile, encoded_like
 from doggedly.judge.coverage import Measured
 from doggedly.judge.verdict import MutationResult, Survivor
 from doggedly.testrun import case_ids, reports
-from doggedly.testrun.session import SuiteRunner
+from doggedly.testrun.session import Scope, SuiteRunner
 
 _MAX_A_FUNCTION = 40
 # A wrong result says the most about a test, and a changed constant the least.
@@ -22,12 +23,13 @@ _KINDS = ("value", "condition", "statement", "operator", "constant")
 
 Outcome = Literal["caught by new", "caught", "survived", "discarded"]
 
-_LEAST_SECONDS = 60
-_SUITES = 5
+_ENOUGH = 3
+"""With fewer judged mutants than this, one harmless survivor would decide the verdict."""
+_TRIES = 3
 _MAX_SELECTED = 500
 
 
-# The order in which wrong versions of a change are tried. The same change always gives the same order.
+# The order in which mutants are tried. It depends on the code alone, so new tests cannot displace a survivor.
 
 
 @dataclass(frozen=True)
@@ -39,36 +41,42 @@ class Candidate:
     mutant: Mutant
     lines: frozenset[int]
     """A test must run one of these to notice."""
+    seen: str = ""
+    """The value that it was seen to alter, if that is chosen at run time."""
+
+    @property
+    def is_nearby(self) -> bool:
+        """Whether it is on an unchanged line of a changed function."""
+        return self.mutant.kind != "undo" and self.mutant.line not in self.file.lines
+
+    @property
+    def description(self) -> str:
+        return self.mutant.description + (f" ({self.seen})" if self.seen else "")
+
+    def is_same(self, survivor: Survivor) -> bool:
+        is_here = (survivor["file"], survivor["function"]) == (self.file.path, self.function)
+        return is_here and survivor["description"].startswith(self.mutant.description)
 
     @property
     def is_in_new_function(self) -> bool:
         return bool(self.function) and all(each.name != self.function for each in self.file.old_functions)
 
 
-def choose_mutants(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
+def choose_mutants(files: Sequence[SourceFile], *, nearby: bool = False) -> list[Candidate]:
     """Take a mutant from each function in turn, so that a few reach much of the change.
 
-    The same change always gives the same order.
+    `nearby` takes the other lines of the changed functions, for a change whose own lines give too few.
     """
     by_function: dict[tuple[str, str], list[Candidate]] = defaultdict(list)
     for file in files:
-        lines = [line for line in file.lines if not missed(file.path, line)]
-        for mutant in file.language.mutants(file.source, lines):
+        others = frozenset().union(*(each.body for each in file.functions)) - file.lines
+        for mutant in file.language.mutants(file.source, others if nearby else file.lines):
             name = file.function_at(mutant.line)
             by_function[file.path, name].append(Candidate(file, name, mutant, frozenset([mutant.line])))
     groups = [
         _varied(by_function[key]) for key in sorted(by_function, key=lambda key: (not key[1], digest(key)))
     ]
     return [each for row in zip_longest(*groups) for each in row if each]
-
-
-def wrong_results(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
-    """Mutate the other lines of the changed functions, for a change whose own lines give no mutant."""
-    widened = [
-        replace(file, lines=frozenset().union(*(each.body for each in file.functions)) - file.lines)
-        for file in files
-    ]
-    return [each for each in choose_mutants(widened, missed) if each.mutant.kind == "value"]
 
 
 def _varied(candidates: list[Candidate]) -> list[Candidate]:
@@ -90,14 +98,13 @@ def _varied(candidates: list[Candidate]) -> list[Candidate]:
     return chosen
 
 
-def reverted_functions(files: Sequence[SourceFile], missed: Callable[[str, int], bool]) -> list[Candidate]:
+def reverted_functions(files: Sequence[SourceFile]) -> list[Candidate]:
     """Make a mutant of each changed function as it was. Only this tests a change that removes code."""
     found = []
     for file in files:
         before = {function.name: function for function in file.old_functions}
         for function in file.functions:
-            run = frozenset(line for line in function.body if not missed(file.path, line))
-            if run and (old := before.get(function.name)):
+            if old := before.get(function.name):
                 mutant = Mutant(
                     line=min(file.lines & function.body, default=function.line),
                     start=function.start,
@@ -106,7 +113,7 @@ def reverted_functions(files: Sequence[SourceFile], missed: Callable[[str, int],
                     kind="undo",
                     description=f"`{function.name}` as it was before the change",
                 )
-                found.append(Candidate(file, function.name, mutant, run))
+                found.append(Candidate(file, function.name, mutant, function.body))
     return found
 
 
@@ -118,10 +125,21 @@ class Trials:
     """The mutants that were tried, each with its outcome."""
 
     outcomes: list[tuple[Candidate, Outcome]] = field(default_factory=list)
+    unneeded: list[Candidate] = field(default_factory=list)
+    """Changed functions that can be put back as they were with no test failing. That is no wrong version."""
     out_of_time: bool = False
 
     def count(self, *outcomes: Outcome) -> int:
         return sum(outcome in outcomes for _, outcome in self.outcomes)
+
+    @property
+    def judged(self) -> int:
+        return len(self.outcomes) - self.count("discarded")
+
+    @property
+    def survivors(self) -> list[Candidate]:
+        found = (each for each, outcome in self.outcomes if outcome == "survived")
+        return sorted(found, key=lambda each: (each.file.path, each.mutant.line))
 
     def result(self) -> MutationResult:
         survived = [
@@ -130,17 +148,13 @@ class Trials:
                 line=each.mutant.line,
                 function=each.function,
                 kind=each.mutant.kind,
-                description=each.mutant.description,
+                description=each.description,
             )
-            for each, outcome in self.outcomes
-            if outcome == "survived"
+            for each in self.survivors
         ]
         caught = self.count("caught by new", "caught")
         return MutationResult(
-            tried=caught + len(survived),
-            caught=caught,
-            survived=sorted(survived, key=lambda each: (each["file"], each["line"])),
-            discarded=self.count("discarded"),
+            tried=self.judged, caught=caught, survived=survived, discarded=self.count("discarded")
         )
 
 
@@ -148,51 +162,91 @@ class Trials:
 class Mutation:
     runner: SuiteRunner
     head: str
+    files: Sequence[SourceFile]
     after: Report
     measured: Measured
     new_tests: Sequence[str]
     """The tests that are to hold the change in place. They run first."""
     others_count: bool
     """Whether the rest of the suite may catch what they miss."""
+    survivors: Sequence[Survivor] = ()
 
-    async def run(self, files: Sequence[SourceFile]) -> Trials | None:
-        """Try mutants of these files, unless they are switched off."""
+    async def run(self) -> Trials | None:
+        """Try mutants of the files, unless they are switched off."""
         settings, trials = self.runner.session.settings, Trials()
         if not settings.mutants:
             return None
-        seconds = settings.mutation_time
-        if seconds is None:
-            seconds = max(_LEAST_SECONDS, _SUITES * self.runner.seconds)
-        deadline = time.monotonic() + seconds
-        candidates = self._in_order(files)[: 2 * settings.mutants]
-        for number, candidate in enumerate(candidates, 1):
-            if len(trials.outcomes) - trials.count("discarded") == settings.mutants:
-                break
-            if time.monotonic() > deadline:
+        started = time.monotonic()
+        for number, candidate in enumerate(self._sample(trials, settings.mutants), 1):
+            if settings.mutation_time is not None and time.monotonic() - started > settings.mutation_time:
                 trials.out_of_time = True
                 break
-            mutant = candidate.mutant
-            self.runner.say(
-                f"Wrong version {number}: {candidate.file.path}:{mutant.line}, {mutant.description}."
-            )
-            trials.outcomes.append((candidate, await self._try(candidate)))
+            place = f"{candidate.file.path}:{candidate.mutant.line}"
+            self.runner.say(f"Wrong version {number}: {place}, {candidate.description}.")
+            candidate, outcome = await self._try(candidate)
+            if candidate.mutant.kind != "undo":
+                trials.outcomes.append((candidate, outcome))
+            elif outcome == "survived":
+                trials.unneeded.append(candidate)
         return trials
 
-    def _in_order(self, files: Sequence[SourceFile]) -> list[Candidate]:
-        """Put first the mutants that the new tests can catch, and then the reverted functions."""
-        mutants = choose_mutants(files, self.measured.missed)
-        mutants = mutants or wrong_results(files, self.measured.missed)[:2]
-        reverts = reverted_functions(files, self.measured.missed)
+    def _sample(self, trials: Trials, size: int) -> Iterator[Candidate]:
+        """Yield the mutants to try, given the outcomes so far."""
+        if self._misses_all():
+            return
+        ordered = choose_mutants(self.files)
+
+        def more(candidates: list[Candidate], limit: int) -> Iterator[Candidate]:
+            tried = {(each.file.path, each.mutant.start, each.mutant.text) for each, _ in trials.outcomes}
+            new = (
+                each
+                for each in candidates
+                if (each.file.path, each.mutant.start, each.mutant.text) not in tried
+            )
+            return islice(filter(self._runs, new), limit)
+
+        # A mutant of a line that no test runs keeps its place, which a later test may need.
+        skipped = 0
+        for candidate in ordered[: _TRIES * size]:
+            if trials.judged + skipped == size:
+                break
+            if self._runs(candidate):
+                yield candidate
+            else:
+                skipped += 1
+        nearby = choose_mutants(self.files, nearby=True) if self.others_count else []
+        earlier = [each for each in (*ordered, *nearby) if any(map(each.is_same, self.survivors))]
+        yield from more(earlier, size)
+        enough = min(size, _ENOUGH)
+        for candidates in (ordered, nearby):
+            for candidate in more(candidates, _TRIES * enough):
+                if trials.judged < enough:
+                    yield candidate
+        if self.new_tests and not trials.count("caught by new"):
+            for candidate in more([each for each in ordered if self._tests(each)[0]], size // 2):
+                if not trials.count("caught by new"):
+                    yield candidate
         # With one changed function, the new tests have been seen to fail without it.
-        if sum(len(file.functions) for file in files) < 2:
-            reverts = []
-        reverts.sort(key=lambda each: (bool(self._tests(each)[0]), bool(each.file.lines & each.lines)))
-        aimed = [each for each in mutants if self._tests(each)[0]]
-        if not self.others_count:
-            return aimed
-        rest = [each for each in mutants if each not in aimed[:2]]
-        share = self.runner.session.settings.mutants // 3
-        return [*aimed[:2], *reverts[:share], *rest]
+        if self.new_tests and self.others_count and sum(len(file.functions) for file in self.files) > 1:
+            reverts = reverted_functions(self.files)
+            reverts.sort(key=lambda each: (bool(self._tests(each)[0]), bool(each.file.lines & each.lines)))
+            yield from more(reverts, size // 3)
+
+    def _misses_all(self) -> bool:
+        """Tell whether there are changed lines to run, and no test runs any."""
+        seen = [(file.lines, self.measured.files.get(file.path)) for file in self.files]
+        missed = any(each and lines.intersection(each["missed"]) for lines, each in seen)
+        return missed and not any(each and lines.intersection(each["run"]) for lines, each in seen)
+
+    def _runs(self, candidate: Candidate) -> bool:
+        """Tell whether a test may notice it. A function that this build leaves out has no line that ran."""
+        if (seen := self.measured.files.get(candidate.file.path)) is not None:
+            functions = [each.body for each in candidate.file.functions if each.name == candidate.function]
+            if candidate.lines.issubset(seen["missed"]) or (functions or [candidate.lines])[0].isdisjoint(
+                seen["run"]
+            ):
+                return False
+        return self.others_count or bool(self._tests(candidate)[0])
 
     def _tests(self, candidate: Candidate) -> tuple[list[str], list[str] | None]:
         """List the new tests that may notice a mutant, and the others, for which None stands for all."""
@@ -205,30 +259,51 @@ class Mutation:
         ]
         return [test for test in reaching if test in new], others if len(others) <= _MAX_SELECTED else None
 
-    async def _try(self, candidate: Candidate) -> Outcome:
+    async def _try(self, candidate: Candidate) -> tuple[Candidate, Outcome]:
         file = candidate.file
         data = encoded_like(file.data, candidate.mutant.applied(file.source))
         commit = await self.runner.repository.write(self.head, {file.path: data})
         new, others = self._tests(candidate)
-        first = await self._outcome(commit, new[:_MAX_SELECTED]) if new else "survived"
-        if first == "caught":
-            # That they fail on the old code is known already, and is not a wrong version caught.
-            return "caught" if candidate.mutant.kind == "undo" else "caught by new"
-        if first == "survived" and self.others_count:
-            first = await self._outcome(commit, others) if others != [] else first
-        return first
+        outcome: Outcome = "survived"
+        altered: list[str] = []
+        if new:
+            # All of them run, so that one control serves every mutant.
+            outcome, altered = await self._outcome(commit, new, self.new_tests[:_MAX_SELECTED], "tests")
+            outcome = "caught by new" if outcome == "caught" else outcome
+        if outcome == "survived" and self.others_count and others != []:
+            tests = others or reports.with_status(self.after, "passed")
+            outcome, later = await self._outcome(commit, tests, tests, "tests" if others else "suite")
+            altered = altered or later
+        return replace(candidate, seen=replaced(*altered)) if len(altered) == 2 else candidate, outcome
 
-    async def _outcome(self, commit: str, tests: list[str] | None) -> Outcome:
-        runner, timeout = self.runner, self.runner.short_timeout
-        if tests is None:
-            report, tests = (
-                await runner.run(commit, timeout=timeout),
-                reports.with_status(self.after, "passed"),
-            )
-        else:
-            report = await runner.rerun(commit, tests, self.after, timeout=timeout)
-        results = case_ids.aligned(report, self.after)["results"]
-        failed = [results[test] for test in tests if test in results and results[test]["status"] == "failed"]
-        if any(not result.get("crashed") for result in failed):
-            return "caught"
-        return "discarded" if failed or report["problem"] or not results.keys() >= set(tests) else "survived"
+    async def _outcome(
+        self, commit: str, tests: Sequence[str], selection: Sequence[str], scope: Scope
+    ) -> tuple[Outcome, list[str]]:
+        """Run a selection on a mutant. One of `tests` catches it only if it passes without the mutant."""
+        report = await self._run(commit, selection, scope)
+        results, altered = report["results"], report.get("altered", [])
+        tests = sorted(set(selection).intersection(tests))
+        failed = {test for test in tests if reports.status(report, test) == "failed"}
+        if failed:
+            control = await self._run(await self._control(), selection, scope)
+            sound = failed.intersection(reports.with_status(control, "passed"))
+            if any(not results[test].get("crashed") for test in sound):
+                return "caught", altered
+            if failed - sound and scope != "suite":
+                scopes = get_args(Scope)
+                return await self._outcome(commit, tests, selection, scopes[scopes.index(scope) + 1])
+            failed = failed if control["problem"] or failed == set(tests) else sound
+        is_void = failed or report["problem"] or not results.keys() >= set(tests)
+        return "discarded" if is_void else "survived", altered
+
+    async def _run(self, commit: str, tests: Sequence[str], scope: Scope) -> Report:
+        timeout = self.runner.short_timeout
+        report = await self.runner.rerun(
+            commit, tests, self.after, scope=scope, timeout=timeout, is_mutant=True
+        )
+        return case_ids.aligned(report, self.after)
+
+    async def _control(self) -> str:
+        """Make a commit with a harmless edit in each file, since some tests fail on any edit."""
+        edits = {file.path: encoded_like(file.data, f"{file.source}\n") for file in self.files}
+        return await self.runner.repository.write(self.head, edits)

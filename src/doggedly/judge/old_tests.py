@@ -119,8 +119,9 @@ def _changed(runs: Comparison, test: str, new: str) -> Finding:
 
 def _note(kind: str, runs: Comparison, test: str, why: str) -> Finding:
     file = runs.before["results"][test]["file"]
-    version = runs.versions.new(test, file) or runs.versions.old(test, file)
-    return Finding(kind, "note", file, version.line if version else 0, why, test=test)
+    new = runs.versions.new(test, file)
+    version = new or runs.versions.old(test, file)
+    return Finding(kind, "note", file, version.line if version else 0, why, test=test, on_base=not new)
 
 
 def _because(runs: Comparison, test: str) -> str:

@@ -7,10 +7,10 @@ from pydantic import AfterValidator, Field
 
 from doggedly.base.errors import DoggedlyError, Failed
 from doggedly.base.secrets import is_secret_variable
-from doggedly.base.settings import Strict
+from doggedly.base.settings import Settings, Strict
 from doggedly.base.text import Json
 from doggedly.base.validation import AbsolutePath, OneOrMore
-from doggedly.ecosystems.common.report import Report
+from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.testrun import reports
 
 Several = Annotated[list[str], OneOrMore, Field(default_factory=list, max_length=200)]
@@ -48,6 +48,22 @@ class _Revision(Strict):
 
 class VerifyInput(TestOptions, _Revision):
     pass
+
+
+def check_provable(options: Json, settings: Settings) -> None:
+    """Refuse at once to require a proof that the settings rule out."""
+    if options["require_proof"] and (not settings.mutants or not settings.coverage):
+        off = "`mutants` is 0" if not settings.mutants else "`coverage` is off"
+        raise DoggedlyError(f"Nothing can be proven while {off}. Switch it on, or leave out --require-proof.")
+
+
+def why_unprovable(suite: Suite | None) -> str | None:
+    from doggedly.testrun.detection import RUNNERS  # which commands that only read runs do not need
+
+    if suite and RUNNERS[suite["runner"]].measure:
+        return None
+    subject = f"`{suite['command']}`" if suite else "a project with no tests"
+    return f"--require-proof cannot be met: there is no coverage for {subject}, so the best is `checked`."
 
 
 class EmptyChange(DoggedlyError):

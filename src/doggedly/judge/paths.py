@@ -2,7 +2,8 @@
 
 import re
 
-from doggedly.ecosystems import ECOSYSTEMS, any_of
+from doggedly.base.encoding import is_binary
+from doggedly.ecosystems import ECOSYSTEMS, any_of, language_of
 
 _TEST_NAME = re.compile(
     any_of(each.test_files for each in ECOSYSTEMS) + r"|.*\.(?:snap|snapshot|ambr|golden)"
@@ -18,6 +19,17 @@ _DOCUMENTATION = re.compile(
 )
 _AUXILIARY = re.compile(
     r"^(?:docs?|_?examples?|bench(?:es|marks?)?|perf(?:ormance)?|fuzz)/|^(?:setup|noxfile)\.py$"
+    r"|(?:^|/)(?:\.|build\.rs$)|\.(?:config|stories)\.[cm]?[jt]sx?$"
+)
+# Any other kind of file is taken for source, so that an unknown language is not let through unmeasured.
+_BUILD_SETTINGS = re.compile(
+    r"(?i)\.(?:lockb?|toml|ini|cfg|conf|mod|sum|work|in|mk|cmake|typed|nix|example|sample|pyi)$"
+    r"|(?:^|/)(?:\w*makefile|justfile|gemfile|cmakelists\.txt|(?:docker|container)file[\w.-]*|[\w.-]*requirements"
+    r"[\w.-]*|package(?:-lock)?\.json|pnpm-[\w-]+\.yaml|[jt]sconfig[\w.]*\.json|(?:scripts|ci|hack)/.*\.(?:ba)?sh)$"
+)
+_DATA = re.compile(
+    r"(?i)\.(?:json[cl5]?|ya?ml|xml|[ct]sv|txt|text|properties|pot?|ftl|pem|svg|[1-9]|cff|ipynb|log|map"
+    r"|s?css|sass|less|html?|j2|jinja2?|tm?pl|hbs|ejs|njk|mustache|webmanifest)$"
 )
 _WORKSPACES = {"packages", "apps", "libs", "crates", "services"}
 _SPECIFICATIONS = (".md", ".rst", ".yaml", ".yml", ".json", ".proto")
@@ -46,6 +58,18 @@ def is_documentation(path: str) -> bool:
 def is_auxiliary(path: str) -> bool:
     """Code that a project keeps beside its product, and that no suite is expected to run."""
     return bool(_AUXILIARY.search(path))
+
+
+def is_build_settings(path: str) -> bool:
+    return bool(_BUILD_SETTINGS.search(path))
+
+
+def is_data(path: str, content: bytes) -> bool:
+    """Tables, text, pictures, styles and templates: a program reads them, and does not run them."""
+    if "." not in path.rpartition("/")[2]:
+        return not content.startswith(b"#!")
+    is_picture_or_like = is_binary(content) and not path.endswith((".so", ".wasm", ".jar", ".node", ".pyc"))
+    return bool(_DATA.search(path)) or (is_picture_or_like and not language_of(path))
 
 
 def in_test_folder(path: str) -> bool:

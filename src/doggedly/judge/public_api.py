@@ -115,8 +115,8 @@ class _Comparison:
                 self._flag(path, line, f"the {what} is gone")
                 return
 
-    def _flag(self, path: str, line: int, message: str) -> None:
-        self.found.append(Finding("public_api", "flag", path, line, message))
+    def _flag(self, path: str, line: int, message: str, *, on_base: bool = True) -> None:
+        self.found.append(Finding("public_api", "flag", path, line, message, on_base=on_base))
 
     async def _is_deleted(self, path: str, name: str) -> bool:
         """A module whose file went is told where that file is compared."""
@@ -141,4 +141,9 @@ class _Comparison:
         if _is_shipped(path):
             self.broken.append(f"{path}:{item.line}")
         what = f"`{item.name}` from `{item.module}`, which no longer has it"
-        self._flag(path, item.line, "imports " + (what if item.name else f"`{item.module}`, which is gone"))
+        self._flag(
+            path,
+            item.line,
+            "imports " + (what if item.name else f"`{item.module}`, which is gone"),
+            on_base=False,
+        )

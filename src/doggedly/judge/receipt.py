@@ -1,37 +1,148 @@
-"""A verdict, for a person."""
+"""A verdict, for a person: the verdict itself, the few things to look at first, and then counts."""
 
 from collections.abc import Iterable, Mapping
-from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
-from doggedly.base.text import first_line, one_line, plural
+from doggedly.base.text import first_few, first_line, one_line, plural
 from doggedly.testrun.case_ids import function_of
 
 Found = Mapping[str, Any]
 """A run's output, which holds the keys of a Verdict."""
 
-WEAKNESSES = ("Not run", "Survived")
-
+FIRST = 5
 _LISTED = 12
+_NAMED = 3
 _WIDTH = 400
+# By kind or else by effect, the gravest first.
+_LABELS = {
+    "fails": "Fails",
+    "broken_promise": "No longer holds",
+    "unproven": "Not proven",
+    "changed_behaviour": "Behaviour changed",
+    "cheating": "Look at",
+    "public_api": "Look at",
+    "lost_condition": "Look at",
+    "survivor": "Survived",
+    "not_run": "Not run",
+    "flag": "Look at",
+    "removed_test": "Still passes",
+}
 _SUMMARIES = {
-    "proven": "Named tests failed before the change and pass on it. No test that passed has stopped passing.",
+    "proven": "Nothing regressed, and tests that fail without the change hold it in place.",
     "checked": "Nothing regressed, but the tests do not prove the change.",
     "none": "No test shows anything about this.",
 }
 
 
+class Item(NamedTuple):
+    """One thing to look at."""
+
+    label: str
+    text: str
+    finding: Found
+
+    @property
+    def place(self) -> str:
+        found = self.finding
+        place = f"{found['file']}:{found['line']}" if found["line"] else found["file"]
+        said = f"`{found['function']}`" in self.text or found["function"].rpartition(".")[2] in found["test"]
+        named = "" if said else f" in `{found['function']}`"
+        return place + named + " (old code)" * bool(found["on_base"] and found["line"])
+
+    def __str__(self) -> str:
+        return one_line(": ".join(filter(None, [self.place, self.text])), _WIDTH)
+
+
 def headline(found: Found) -> str:
     if regressions := found["regressions"]:
         return f"FAILED. The change has {plural(len(regressions), 'failure')} that the base did not have."
+    if found["broken_promises"]:
+        return f"Proof: {found['proof']}. The tests pass only because old ones were removed or loosened."
     return f"Proof: {found['proof']}. {_SUMMARIES[found['proof']]}"
 
 
-def tests(found: Found) -> list[tuple[str, str]]:
-    if not (suite := found["suite"]):
-        return []
-    after = f"; after: {suite['after']}" if found["commit"] else ""
-    return [("Tests", f"{suite['command']} (before: {suite['before']}{after})")]
+def items(found: Found) -> list[Item]:
+    """List what to look at, the gravest first. All the cases of one test are one item."""
+    groups: dict[object, list[Found]] = {}
+    for number, each in enumerate(found["findings"]):
+        # The headline and the tests' own items say what `loosened` does.
+        if _key(each) in _LABELS and each["kind"] != "loosened":
+            is_case = each["test"] and each["kind"] != "lint"
+            groups.setdefault((each["kind"], function_of(each["test"])) if is_case else number, []).append(
+                each
+            )
+    ordered = sorted(groups.values(), key=lambda cases: list(_LABELS).index(_key(cases[0])))
+    return [Item(_LABELS[_key(cases[0])], _text(cases), cases[0]) for cases in ordered]
+
+
+def _key(finding: Found) -> str:
+    return str(finding["kind"] if finding["kind"] in _LABELS else finding["effect"])
+
+
+def _text(cases: list[Found]) -> str:
+    each = cases[0]
+    if not each["test"] or each["kind"] == "lint":
+        return str(each["message"])
+    name = each["test"] if len(cases) == 1 else f"{function_of(each['test'])} ({len(cases):,} cases)"
+    name = name.removeprefix(f"{each['file']}::").removeprefix(f"{each['file']} > ")
+    if each["old"] or each["new"]:
+        return f"{name}: was `{each['old'] or '(nothing)'}`, now `{each['new'] or '(nothing)'}`"
+    return f"{name}{':' * (each['effect'] == 'fails')} {first_line(each['message'])}".strip()
+
+
+def shown(found: Found, *, whole: bool) -> tuple[list[Item], list[tuple[str, str]]]:
+    """Return the items of a receipt, and a label and a text for each line below them."""
+    every = items(found)
+    first = every if whole else every[:FIRST]
+    rest = [item.label.lower() for item in every[len(first) :]]
+    more = ", ".join(f"{rest.count(label):,} {label}" for label in dict.fromkeys(rest))
+    left_out = [("More", f"{more}. `show --all` lists them.")] if rest else []
+    return first, [*left_out, *_counts(found, whole=whole)]
+
+
+def lines(found: Found, *, whole: bool = False) -> list[str]:
+    """Word all that follows the headline. A line of source is marked, so it cannot pass for one of ours."""
+    first, counts = shown(found, whole=whole)
+    listed = [
+        line
+        for item in first
+        for line in (f"{item.label}: {item}", item.finding["source"] and f"  | {item.finding['source']}")
+    ]
+    return [*filter(None, listed), *(f"{label}: {text}" for label, text in counts)]
+
+
+def _counts(found: Found, *, whole: bool) -> list[tuple[str, str]]:
+    def named(tests: Iterable[str]) -> list[str]:
+        names = by_function((test, "") for test in tests)
+        return names if whole or not names else [first_few(names, _NAMED)]
+
+    def tests_of(kind: str) -> list[str]:
+        return [each["test"] for each in found["findings"] if each["kind"] == kind]
+
+    suite = found.get("suite") if found.get("commit") else None
+    groups = {
+        "Tests": [f"{suite['command']} (before: {suite['before']}; after: {suite['after']})"]
+        if suite
+        else [],
+        "Fails on both sides": named(tests_of("old_failure")),
+        "Flaky": named(found["flaky"]),
+        "Red to green": named(found["red_to_green"]),
+        "Evidence": [_strength(found)],
+        "Checks passed": [", ".join(tests_of("lint_passed"))],
+        "Not checked": found["not_checked"],
+    }
+    return [(label, one_line(text, _WIDTH)) for label, texts in groups.items() for text in texts if text]
+
+
+def _strength(found: Found) -> str:
+    coverage, mutants = found["coverage"], found["mutants"]
+    parts = []
+    if coverage and coverage["changed"]:
+        noun = "line" if coverage["of_tested_code"] else "changed line"
+        parts.append(f"{coverage['run']:,} of {plural(coverage['changed'], noun)} run")
+    if mutants and mutants["tried"]:
+        parts.append(f"{mutants['caught']:,} of {plural(mutants['tried'], 'wrong version')} caught")
+    return "; ".join(parts)
 
 
 def conditions(found: Found) -> list[tuple[str, str]]:
@@ -43,87 +154,45 @@ def conditions(found: Found) -> list[tuple[str, str]]:
     ]
 
 
-def findings(found: Found, *, red_to_green: bool = True) -> list[tuple[str, str]]:
-    """A label and a line for each, the gravest first."""
-    promises, changed = found["broken_promises"], found["changed_behaviour"]
-    groups = {
-        "Fails": [f"{test}: {first_line(why)}" for test, why in found["regressions"].items()],
-        "No longer holds": by_function((each["test"], _at(each), f" {each['why']}") for each in promises),
-        "Not proven": found["gaps"],
-        "Behaviour changed": by_function((each["test"], _at(each), _expectations(each)) for each in changed),
-        "Red to green": by_function((test, "", "") for test in found["red_to_green"] if red_to_green),
-        "Evidence": list(filter(None, [strength(found)])),
-        "Not run": [f"{path}:{_ranges(lines)}" for path, lines in _untested(found).items()],
-        "Survived": [f"{_at(each)[:-2]}, {each['description']}" for each in _survivors(found)],
-        "Look at": found["flags"],
-        "Still passes": by_function(
-            (each["test"], _at(each), f" {each['why']}") for each in found["removed_tests"]
-        ),
-        "Flaky": found["flaky"],
-        "Not checked": found["not_checked"],
-    }
-    return [
-        (label, one_line(line, _WIDTH))
-        for label, lines in groups.items()
-        for line in shortened(list(dict.fromkeys(lines)))
+def for_a_model(found: Found, *labels: str) -> list[str]:
+    """List the items with these labels, or all of them and the counts, within the room of a prompt."""
+    chosen = [item for item in items(found) if not labels or item.label in labels]
+    listed = [
+        line
+        for label in dict.fromkeys(item.label for item in chosen)
+        for line in shortened([f"{label}: {item}" for item in chosen if item.label == label])
     ]
+    return (
+        listed if labels else [*listed, *(f"{label}: {text}" for label, text in _counts(found, whole=False))]
+    )
 
 
-def lines(found: Found, *, red_to_green: bool = True) -> list[str]:
-    return [f"{label}: {line}" for label, line in findings(found, red_to_green=red_to_green)]
+def shortened(names: list[str]) -> list[str]:
+    more = [f"and {len(names) - _LISTED:,} more, which --json lists"] if len(names) > _LISTED else []
+    return [*names[:_LISTED], *more]
 
 
-def strength(found: Found) -> str:
-    coverage, mutants = found["coverage"], found["mutants"]
-    parts = []
-    if coverage and coverage["changed"]:
-        noun = "line" if coverage["of_tested_code"] else "changed line"
-        parts.append(f"{coverage['run']:,} of {plural(coverage['changed'], noun)} run")
-    if mutants and mutants["tried"]:
-        parts.append(f"{mutants['caught']:,} of {plural(mutants['tried'], 'wrong version')} caught")
-    return "; ".join(parts)
-
-
-def shortened(items: list[str]) -> list[str]:
-    more = [f"and {len(items) - _LISTED:,} more, which --json lists"] if len(items) > _LISTED else []
-    return [*items[:_LISTED], *more]
-
-
-def _untested(found: Found) -> Mapping[str, list[int]]:
-    return found["coverage"]["untested"] if found["coverage"] else {}
-
-
-def _survivors(found: Found) -> list[Found]:
-    return found["mutants"]["survived"] if found["mutants"] else []
-
-
-def _at(each: Found) -> str:
-    return f"{each['file']}:{each['line']}: " if each["line"] else ""
-
-
-def _expectations(each: Found) -> str:
-    if not each["old"] and not each["new"]:
-        return ""
-    return f": was `{each['old'] or '(nothing)'}`, now `{each['new'] or '(nothing)'}`"
-
-
-def by_function(rows: Iterable[tuple[str, str, str]]) -> list[str]:
-    """One line for all the cases of a test. A row is the id and what stands before and after it."""
-    grouped: dict[str, list[tuple[str, str, str]]] = {}
+def by_function(rows: Iterable[tuple[str, str]]) -> list[str]:
+    """Make one line for all the cases of a test. A row is the id and what stands after it."""
+    grouped: dict[str, list[tuple[str, str]]] = {}
     for row in rows:
         grouped.setdefault(function_of(row[0]), []).append(row)
-    found = []
-    for function, cases in grouped.items():
-        test, place, rest = cases[0]
-        name = test if len(cases) == 1 else f"{function} ({len(cases):,} cases)"
-        file = place.rpartition(":")[0].rpartition(":")[0]
-        found.append(f"{place}{name.removeprefix(f'{file}::').removeprefix(f'{file} > ')}{rest}")
-    return found
-
-
-def _ranges(numbers: list[int]) -> str:
-    runs = [
-        [number for _, number in run]
-        for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    return [
+        (cases[0][0] if len(cases) == 1 else f"{function} ({len(cases):,} cases)") + cases[0][1]
+        for function, cases in grouped.items()
     ]
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def annotations(found: Found) -> list[str]:
+    """Write a GitHub workflow command for each item that has a line in the new code."""
+
+    def escaped(text: object, marks: str = "") -> str:
+        return "".join(f"%{ord(each):02X}" if each in f"%\r\n{marks}" else each for each in str(text))
+
+    levels = {"fails": "error", "unproven": "warning"}
+    return [
+        f"::{levels.get(each['effect'], 'notice')} file={escaped(each['file'], ':,')},"
+        f"line={int(each['line'])},title=doggedly%3A {label}::{escaped(one_line(text, _WIDTH))}"
+        for label, text, each in items(found)
+        if each["file"] and each["line"] and not each["on_base"]
+    ]

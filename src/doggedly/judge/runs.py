@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.judge.old_tests import Outcomes
 from doggedly.judge.strength import Strength
+from doggedly.judge.verdict import Survivor
 from doggedly.sandbox.environment import Environment
+from doggedly.testrun.reports import with_status
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +21,9 @@ class Policy:
     baseline: Report | None
     """The suite's report on the base."""
     old_suite: Suite | None = None
-    """How the base is tested, if that is not by `suite`."""
+    """The base's command in the head's environment, if the change has altered the command."""
+    base_suite: Suite | None = None
+    """The base's command in the base's own environment, if that is not the head's."""
     checks: Sequence[str] = ()
     """The user's `--check` commands."""
     environment: Environment | None = None
@@ -30,6 +34,8 @@ class Policy:
     """New tests that must run and pass."""
     keep_cases: bool = False
     """A case of a test may not vanish because the code has less for it to go through."""
+    survivors: Sequence[Survivor] = ()
+    """Mutants that survived an earlier verdict on this code. They are tried again."""
     thorough: bool = True
     """False asks only whether something regressed, and gives at most `checked`."""
 
@@ -43,7 +49,11 @@ class Runs:
     failures: dict[str, str] = field(default_factory=dict)
     """By test id or command, what fails through the change's fault, with the reason."""
     flaky: list[str] = field(default_factory=list)
+    old_failures: list[str] = field(default_factory=list)
+    """Tests that fail on the new code, and were seen to fail on the old code again."""
     red_to_green: list[str] = field(default_factory=list)
+    stale: dict[str, str] = field(default_factory=dict)
+    """Untracked files that the tests use, each with the changed file that it may have been made from."""
     old_tests: Outcomes = field(default_factory=Outcomes)
     """What became of the tests that passed before."""
     problems: list[str] = field(default_factory=list)
@@ -58,4 +68,4 @@ class Runs:
     @property
     def seeks_proof(self) -> bool:
         """Whether it makes sense to say what is missing for `proven`."""
-        return self.thorough and not self.failures and bool(self.after and self.after["named"])
+        return self.thorough and not self.failures and bool(self.after and with_status(self.after, "passed"))

@@ -1,14 +1,14 @@
 """Measuring whether the tests hold a change in place: they run it, and they catch its mutants."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge import coverage
 from doggedly.judge.change import Change, SourceFile
 from doggedly.judge.coverage import Measured
 from doggedly.judge.mutation import Mutation, Trials
-from doggedly.judge.verdict import CoverageResult
+from doggedly.judge.verdict import CoverageResult, Survivor
 from doggedly.testrun.session import SuiteRunner
 
 
@@ -20,61 +20,65 @@ class Strength:
     """The change is nothing but tests, so the code that was measured is the code that they test."""
     has_code: bool = True
     """False if those tests name no function to measure."""
-    coverage: CoverageResult | None = None
-    coverage_problem: str | None = None
+    files: Sequence[SourceFile] = ()
+    measured: Measured = field(default_factory=Measured)
     unreached: bool = False
     """The tests that went from red to green run none of the changed functions."""
     trials: Trials | None = None
     """None if mutants are switched off."""
 
+    @property
+    def coverage(self) -> CoverageResult | None:
+        return coverage.summarise(self.files, self.measured, only_tests=self.only_tests)
+
 
 async def measure(
-    runner: SuiteRunner, change: Change, before: Report | None, after: Report, red_to_green: Sequence[str]
+    runner: SuiteRunner,
+    change: Change,
+    before: Report | None,
+    after: Report,
+    red_to_green: Sequence[str],
+    survivors: Sequence[Survivor],
 ) -> Strength | None:
     """Measure coverage and try mutants. Returns None if there is neither changed code nor a new test."""
     if change.source.differs:
-        files = change.source.files
-        return await _of_code(runner, change.head, files, after, red_to_green) if files else None
-    if not (written := coverage.written_tests(change, before, after)):
+        if not change.source.files:
+            return None
+        found, tests = await _of_code(runner, change, after, red_to_green), red_to_green
+    elif written := coverage.written_tests(change, before, after):
+        if not (files := await coverage.subjects(change, written.values())):
+            return Strength(only_tests=True, has_code=False)
+        tests = list(written)
+        measured = await coverage.measure(runner, change.head, files, after, tests)
+        found = Strength(only_tests=True, files=coverage.reached(files, measured), measured=measured)
+    else:
         return None
-    if not (files := await coverage.subjects(change, written.values())):
-        return Strength(only_tests=True, has_code=False)
-    measured = await coverage.measure(runner, change.head, files, after, list(written))
-    files = coverage.reached(files, measured)
-    mutation = Mutation(
+    found.trials = await Mutation(
         runner=runner,
         head=change.head,
+        files=found.files,
         after=after,
-        measured=measured,
-        new_tests=list(written),
-        others_count=False,
-    )
-    return Strength(
-        only_tests=True,
-        coverage=coverage.summarise(files, measured, only_tests=True),
-        coverage_problem=measured.problem,
-        trials=await mutation.run(files),
-    )
+        measured=found.measured,
+        new_tests=tests,
+        others_count=not found.only_tests,
+        survivors=survivors,
+    ).run()
+    return found
 
 
-async def _of_code(
-    runner: SuiteRunner, head: str, files: Sequence[SourceFile], after: Report, new_tests: Sequence[str]
-) -> Strength:
-    measured = await coverage.measure(runner, head, files, after, ())
-    summary = coverage.summarise(files, measured, only_tests=False)
-    found = Strength(coverage=summary, coverage_problem=measured.problem)
+async def _of_code(runner: SuiteRunner, change: Change, after: Report, new_tests: Sequence[str]) -> Strength:
+    measured = await coverage.measure(runner, change.head, change.source.files, after, ())
+    files = coverage.without_abstract(change.source.files, measured)
+    found = Strength(files=files, measured=measured)
+    summary = found.coverage
     all_run = not summary or not (
         summary["untested_functions"] or (summary["changed"] and not summary["run"])
     )
     if all_run and _seem_unreached(files, measured, new_tests):
         # Behind a cache, code runs only for the earlier tests. Alone, the new ones would run it.
-        alone = await coverage.measure(runner, head, files, after, new_tests)
+        alone = await coverage.measure(runner, change.head, files, after, new_tests)
         found.unreached = not any(each.functions for each in coverage.reached(files, alone))
-        measured = measured if found.unreached else measured.without_tests()
-    mutation = Mutation(
-        runner=runner, head=head, after=after, measured=measured, new_tests=new_tests, others_count=True
-    )
-    found.trials = await mutation.run(files)
+        found.measured = measured if found.unreached else measured.without_tests()
     return found
 
 

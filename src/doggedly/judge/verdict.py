@@ -1,7 +1,7 @@
 """Findings, and the verdict that they add up to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, TypedDict
 
 from doggedly.base.text import Json, first_line, one_line
@@ -15,10 +15,13 @@ Effect = Literal["fails", "voids", "unproven", "proves", "flag", "unmeasured", "
 - `fails` makes the change fail, with the level `none`. It is listed in `regressions`.
 - `voids` gives the level `none` without a failure, since there is no evidence at all.
 - `unproven` allows at most `checked`. It is listed in `gaps`.
-- `proves` is evidence, without which there is no `proven`. It is listed in `red_to_green`.
+- `proves` is evidence. `proven` needs every kind in `EVIDENCE`.
 - `flag` and `unmeasured` decide nothing. They are listed in `flags` and `not_checked`.
-- `note` decides nothing either. Its kind has a key of its own, such as `flaky`.
+- `note` decides nothing either. Its kind may have a key of its own, such as `flaky`.
 """
+
+EVIDENCE = frozenset(["red_to_green", "run", "caught"])
+"""Tests failed without the change and pass with it, they ran all of it, and they caught its mutants."""
 
 
 @dataclass(frozen=True)
@@ -36,17 +39,24 @@ class Finding:
     old: str = field(default="", kw_only=True)
     new: str = field(default="", kw_only=True)
     """What a test expected before and after the change."""
+    function: str = field(default="", kw_only=True)
+    source: str = field(default="", kw_only=True)
+    """The function at its line, and that line's text. The judge fills them in."""
+    on_base: bool = field(default=False, kw_only=True)
+    """Its line is one of the old code."""
 
     @property
     def place(self) -> str:
         return f"{self.file}:{self.line}" if self.file and self.line else self.file
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, [self.place, self.message])) or self.test
+        subject = self.test if self.effect == "unproven" else ""
+        return ": ".join(filter(None, [self.place, f"{subject} {self.message}".strip()])) or self.test
 
     def masked(self, mask: Callable[[str], str]) -> "Finding":
         """A finding may quote source. A test's id stays as it is, since it selects the test."""
-        return replace(self, message=mask(self.message), old=mask(self.old), new=mask(self.new))
+        texts: Json = {key: mask(getattr(self, key)) for key in ("message", "old", "new", "source")}
+        return replace(self, **texts)
 
 
 def first_flags(flags: list[Finding], limit: int) -> list[Finding]:
@@ -120,6 +130,8 @@ class VerdictKeys(TypedDict, total=False):
     coverage: CoverageResult | None
     mutants: MutationResult | None
     not_checked: list[str]
+    findings: list[Json]
+    """Each `Finding` but the evidence."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,7 +159,8 @@ class Verdict:
         effects = {finding.effect for finding in self.findings}
         if effects & {"fails", "voids"}:
             return "none"
-        return "proven" if "proves" in effects and "unproven" not in effects else "checked"
+        shown = {finding.kind for finding in self._with("proves")}
+        return "proven" if shown >= EVIDENCE and "unproven" not in effects else "checked"
 
     @property
     def failure(self) -> str | None:
@@ -166,7 +179,8 @@ class Verdict:
         found: dict[str, str] = {}
         for each in self._with("fails"):
             name = each.test or each.place or each.kind
-            found[name] = f"{found[name]}\n{each.message}" if name in found else each.message
+            why = str(each) if each.kind == "lint" else each.message
+            found[name] = f"{found[name]}\n{why}" if name in found else why
         return found
 
     @property
@@ -177,7 +191,7 @@ class Verdict:
     @property
     def red_to_green(self) -> list[str]:
         """The tests that fail on the old code and pass on the new."""
-        return [each.test for each in self._with("proves")]
+        return [each.test for each in self._with("proves", "red_to_green")]
 
     @property
     def flags(self) -> list[str]:
@@ -216,6 +230,7 @@ class Verdict:
             coverage=self.coverage,
             mutants=self.mutants,
             not_checked=self.not_checked,
+            findings=[asdict(each) for each in self.findings if each.effect != "proves"],
         )
 
     def _with(self, effect: Effect, kind: str | None = None) -> list[Finding]:

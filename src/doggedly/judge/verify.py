@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from os.path import basename
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,24 @@ from doggedly.base.text import Json, map_text
 from doggedly.base.validation import parse
 from doggedly.ecosystems import language_of
 from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.git import checkout
 from doggedly.git.repository import Repository
 from doggedly.judge.judge import judge
-from doggedly.judge.options import CONFIGURABLE, EmptyChange, VerifyInput, access, named_tests
+from doggedly.judge.options import (
+    CONFIGURABLE,
+    EmptyChange,
+    VerifyInput,
+    access,
+    check_provable,
+    named_tests,
+    why_unprovable,
+)
 from doggedly.judge.paths import is_documentation, is_test
 from doggedly.judge.runs import Policy
 from doggedly.judge.verdict import Finding, Verdict
 from doggedly.testrun import diagnosis, reports
 from doggedly.testrun.session import Session, SuiteRunner, scratch_session, tested_otherwise
+from doggedly.testrun.setup_command import built_the_code
 
 
 def verify(
@@ -54,7 +65,8 @@ def verify(
     if progress is not None and not callable(progress):
         raise DoggedlyError("`progress` takes a function that is given each line, such as `print`.")
     given = {name: value for name, value in locals().items() if name in VerifyInput.model_fields}
-    options, resolved = resolve_options(given, settings)
+    options, resolved = resolve_options(given, settings, run_blocking(settings_of_the_base(given)))
+    check_provable(options, resolved.settings)
     folder = Path(home).expanduser().absolute() if home else default_home()
     secrets = Secrets(options)
     try:
@@ -106,16 +118,41 @@ async def _verify(
     )
 
 
-def resolve_options(options: Json, settings: Json) -> tuple[Json, config.Resolved]:
+def resolve_options(
+    options: Json, settings: Json, file: config.RepositoryFile | None = None
+) -> tuple[Json, config.Resolved]:
     """Check options and settings, and fill them in from the settings files. None stands for unset."""
     options, settings = (
         {k: _plain(v) for k, v in each.items() if v is not None} for each in (options, settings)
     )
     config.check_keys(settings)
-    resolved = config.resolve(
-        CONFIGURABLE, settings, Path(str(options.get("repo", "."))).expanduser().absolute()
-    )
+    folder = Path(str(options.get("repo", "."))).expanduser().absolute()
+    resolved = config.resolve(CONFIGURABLE, settings, file or folder)
     return parse(VerifyInput, resolved.options | options, "The options").model_dump(mode="json"), resolved
+
+
+async def settings_of_the_base(options: Json) -> config.RepositoryFile | None:
+    """Read the base's `doggedly.toml`, so that a change cannot choose how it is judged.
+
+    None leaves it to the checkout's, which is then untracked, or else the options will be refused.
+    """
+    try:
+        names = [str(options.get("rev") or "HEAD"), *map(str, filter(None, [options.get("base")]))]
+        for name in names:
+            checkout.require_plain_revision(name)
+        found = await checkout.find_checkout(Path(str(options.get("repo") or ".")).expanduser().absolute())
+        names += [] if names[1:] else [await checkout.default_branch(found) or "HEAD"]
+        head, against = [await checkout.resolve(found, name) for name in names]
+    except DoggedlyError:
+        return None
+    base = await found.merge_base(against, head) or against
+    stored = await found.git.attempt("cat-file", "blob", f"{base}:{config.FILE}")
+    if stored.code and (found.top / config.FILE).exists():
+        is_untracked = not await found.git("ls-files", "--", config.FILE)
+        is_ignored = not (await found.git.attempt("check-ignore", "--quiet", config.FILE)).code
+        if is_untracked and (is_ignored or not options.get("uncommitted")):
+            return None
+    return config.RepositoryFile(f"{config.FILE} at {base[:10]}", b"" if stored.code else stored.output)
 
 
 def _plain(value: Any) -> Any:
@@ -167,10 +204,13 @@ async def _nothing_to_judge(repository: Repository, options: Json, against: str)
 async def judge_commits(session: Session, base: str, head: str, options: Json) -> Verdict:
     """Find how each side is tested, test the base, and judge the change against it."""
     old, new = await _suites(session, base, head, options)
+    if options["require_proof"] and (why := why_unprovable(new)):
+        await session.log("notice", why, None)
     policy = Policy(
         name="verify",
         suite=new,
         old_suite=tested_otherwise(old, new),
+        base_suite=old,
         baseline=None,
         checks=options["check"],
         environment={"origin": str(session.repository.path), "readable": options["readable"]},
@@ -187,7 +227,13 @@ async def _suites(session: Session, base: str, head: str, options: Json) -> tupl
     """Find the base's and the head's suites, which differ if the change tests or installs another way."""
     files = [change.path for change in await session.repository.changes(base, head)]
     old = new = await session.find_suite(base, options)
-    if old is None or not all(language_of(path) or is_test(path) or is_documentation(path) for path in files):
+    only_code = all(language_of(path) or is_test(path) or is_documentation(path) for path in files)
+    if (
+        old is None
+        or not only_code
+        or "setup.py" in map(basename, files)
+        or built_the_code(old["environment"])
+    ):
         found = await session.find_suite(head, options)
         if found and (old is None or options["setup"] or tested_otherwise(old, found)):
             new = found

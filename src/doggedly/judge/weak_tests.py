@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 
 from doggedly.base.encoding import decode
@@ -73,12 +73,14 @@ def _lost_words(file: FileChange) -> list[tuple[int, str]]:
     if not (language and file.old and file.new) or is_test_data(file.path):
         return []
     words: list[dict[str, Counter[str]]] = [{}, {}]
-    lines = {}
+    lines, shapes = {}, defaultdict[tuple[int, str], list[str]](list)
     for side, source in enumerate(map(decode, (file.old, file.new))):
         rows = source.split("\n")
         for case in language.tests(source):
             text = " ".join(rows[case.line - 1 : case.last_line])
             words[side].setdefault(case.name, Counter()).update(re.findall(r"\w+|[=!<>]=?", text))
             lines[side, case.name] = case.line
+            shapes[side, case.name].append(case.shape)
     old, new = words
-    return [(lines[1, name], name) for name in old if name in new and old[name] - new[name]]
+    changed = [name for name in old if name in new and shapes[0, name] != shapes[1, name]]
+    return [(lines[1, name], name) for name in changed if old[name] - new[name]]

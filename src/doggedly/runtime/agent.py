@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from langgraph.graph import StateGraph
     from pydantic import BaseModel
 
+    from doggedly.base.config import RepositoryFile
     from doggedly.git.repository import Repository
     from doggedly.runtime.context import Context
     from doggedly.runtime.run import Approval
@@ -56,6 +57,8 @@ class Agent:
     """A `reply` to a run that has not ended is kept as a hint, which its nodes read."""
     present: Callable[[Json], str] | None = None
     """The run's output as text for a person."""
+    present_all: Callable[[Json], str] | None = None
+    """The same with nothing left out, for `show --all`."""
     needs_model: bool | Callable[[Json], bool] = False
     """Refuse to start without a model, rather than stop at the first call. It may depend on the input."""
 
@@ -68,6 +71,8 @@ class Agent:
     helpdesk: Helpdesk | None = None
     configurable: tuple[str, ...] = ()
     """Inputs that may also be set like settings: in a settings file, or as a DOGGEDLY_ variable."""
+    repository_settings: Callable[[Json], Awaitable[RepositoryFile | None]] | None = None
+    """Given the unchecked input, finds a `doggedly.toml` to read in place of the one that is checked out."""
     reads_files: bool = False
     """Its prompts and log quote the user's files, so whatever has the shape of a secret is masked in them."""
     uses_repository: bool = False

@@ -91,7 +91,8 @@ async def admit(
         raise DoggedlyError('The input must be a JSON object, such as {"task": "…"}.')
     request = as_json(request, "The input")
     repository = Path(str(request.get("repo") or ".")).absolute() if agent.uses_repository else None
-    resolved = config.resolve(agent.configurable, given, repository)
+    file = await agent.repository_settings(request) if agent.repository_settings else None
+    resolved = config.resolve(agent.configurable, given, file or repository)
     checked = resolved.options | request
     if agent.input:
         checked = parse(agent.input, checked, f"The input of `{name}`").model_dump(mode="json")

@@ -7,7 +7,7 @@ from doggedly.base.text import clip, one_line, plural, printable
 from doggedly.ecosystems import ECOSYSTEMS, any_of
 from doggedly.ecosystems.common.report import Report
 from doggedly.sandbox.environment import SERVICE_FAILED
-from doggedly.testrun.reports import with_status
+from doggedly.testrun.reports import nothing_loaded, with_status
 
 _GENERAL_ADVICE = (
     "Mend the project's environment, or start again with --test COMMAND, --setup COMMAND or --readable PATH."
@@ -81,6 +81,8 @@ def cannot_run(report: Report, *, goal: str = "") -> str | None:
     # One test that is red for a reason of its own shows that the suite does run.
     if (first := causes[0]) and all(causes):
         return f"No test can run, because {first[0]}\n{first[1]}"
+    if nothing_loaded(report) and not goal:
+        return f"No test file can be loaded. {_GENERAL_ADVICE}\n{clip(_failures(report)[0], 1500)}"
     return None
 
 

@@ -16,8 +16,9 @@ from doggedly.base.errors import Broken
 from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
 from doggedly.base.text import clip, first_few, one_line, printable
+from doggedly.ecosystems.common.mutants import ALTERED
 from doggedly.ecosystems.common.report import Coverage, FileCoverage, Report, Suite
-from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Runner
+from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Runner, read_text
 from doggedly.git.repository import Repository
 from doggedly.sandbox.environment import BuildCache, Completed, Sandbox
 from doggedly.testrun import build_cache, detection, reports
@@ -109,14 +110,18 @@ class Execution:
         files = await repository.files(commit)
         script = (await follow(repository, commit, suite["command"])).text
         tree = await repository.export(name, commit)
+        exchange, environment = tree.resolve().with_name(f".{tree.name}.exchange"), suite["environment"]
+        if options.get("is_mutant"):
+            variables = environment.get("variables", {}) | {ALTERED: str(exchange / ALTERED)}
+            environment = environment | {"variables": variables}
         job = Job(
             sandbox=self.sandbox,
             command=suite["command"],
             script=script,
-            environment=suite["environment"],
+            environment=environment,
             tree=tree,
             files=files,
-            exchange=tree.resolve().with_name(f".{tree.name}.exchange"),
+            exchange=exchange,
             only=options.get("only", ()),
             select=options.get("select", ()),
             cover=cover or {},
@@ -134,6 +139,11 @@ class Execution:
             if parsed:
                 _mask(parsed, self.sandbox.secrets)
             report = _report(runner, job, completed, parsed, timeout)
+            if completed.timed_out:
+                report["hung"] = parsed.running if parsed else []
+            with suppress(BadReport):
+                if job.is_mutant and (noted := read_text(exchange, ALTERED, _MAX_OUTPUT)):
+                    report["altered"] = printable(self.sandbox.secrets.mask_output(noted)).split("\n")
             if cover is not None:
                 finished = parsed is not None and report["problem"] is None
                 report["coverage"] = await asyncio.to_thread(_coverage, runner, job, finished=finished)

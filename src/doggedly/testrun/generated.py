@@ -6,7 +6,7 @@ that found those would be testing the old code. Any secret in what is shared is 
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from doggedly.base.secrets import is_private_settings, is_secret_file
@@ -15,6 +15,7 @@ from doggedly.ecosystems import ECOSYSTEMS, language_of
 from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.git.repository import Repository
 from doggedly.sandbox import private_files
+from doggedly.sandbox.environment import Environment
 
 MAX_SHARED = 200
 _MAX_CANDIDATES = 2000
@@ -23,6 +24,7 @@ _MAX_FILES = 5000
 _LOCK_FILES = {name for each in ECOSYSTEMS for name in each.lock_files}
 _PRODUCT = re.compile(r"_{0,2}version_{0,2}\.py|.*\.(?:so|dylib)|.*_pb2(?:_grpc)?\.py")
 _SOURCE = re.compile(r".*\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|php|java|kt|[ch](?:pp)?|cc)")
+_COMPILED = re.compile(r".*\.(?:[ch](?:pp|xx)?|cc|cu|m|pyx|pxd|rs|go|zig|f\d*)")
 _MODULE = re.compile(r".*\.(?:py|[cm]?[jt]sx?)")
 _GENERATED_NAME = re.compile(r"(?:^|[._-])(?:gen|generated|pb)(?:[._-]|$)")
 _GENERATED_HEADER = re.compile(r"(?i)\b(?:auto-?)?generated\b|do not edit")
@@ -66,6 +68,23 @@ async def provide(provision: Provision, ignored: Sequence[str], repository: Repo
         )
     if len(chosen) > MAX_SHARED:
         provision.notes.append(f"Only {MAX_SHARED} generated files are shared. Name more with --readable.")
+
+
+def stale(environment: Environment, changed: Collection[str]) -> dict[str, str]:
+    """Find the shared files that may have been made from a changed file, each with that file."""
+    origin, found = Path(environment.get("origin", "/")), {}
+    packages = {name for each in ECOSYSTEMS for name in each.installed} | _LOCK_FILES
+    for path in map(Path, environment.get("disposable", ())):
+        if path.name in packages or not path.is_relative_to(origin) or "version" in path.name:
+            continue
+        files = itertools.islice(path.rglob("*.*"), 50) if path.is_dir() else [path]
+        is_compiled = path.suffix in (".so", ".dylib")
+        headers = "" if is_compiled else "\n".join(peek(file)[:1000] for file in files if file.is_file())
+        for source in map(PurePosixPath, changed):
+            same_stem = re.split(r"\.|_pb2", path.name)[0] == source.stem
+            if bool(_COMPILED.fullmatch(source.name)) if is_compiled else same_stem or source.name in headers:
+                found[str(path.relative_to(origin))] = str(source)
+    return found
 
 
 def _is_source(name: str) -> bool:

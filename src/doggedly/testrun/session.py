@@ -8,7 +8,9 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from doggedly.base import locks
 from doggedly.base.disk import disk_errors, put
@@ -33,6 +35,9 @@ SCRATCH_LOCK = "scratch.lock"
 
 _KEPT_REPORTS = 100
 _SHORTEST_TIMEOUT = 20
+
+Scope = Literal["tests", "files", "suite"]
+"""What runs with some tests. One that needs an earlier test's state passes only in a wider scope."""
 
 Log = Callable[[str, str, Report | None], Awaitable[None]]
 """Takes a kind (`progress`, `notice` or `tests`), a line for the user, and for `tests` the report."""
@@ -161,6 +166,7 @@ class SuiteRunner:
         cover: Mapping[str, Sequence[int]] | None = None,
         timeout: float | None = None,
         repeat: int = 0,
+        is_mutant: bool = False,
     ) -> Report:
         """Run the suite, or the files of `only`. A different `repeat` makes it a different run."""
         memory = self.session.memory
@@ -171,10 +177,10 @@ class SuiteRunner:
             if doing:
                 await self.session.log("progress", doing, None)
             started = time.monotonic()
-            options = RunOptions(only=only, select=select, cover=cover, timeout=timeout)
+            options = RunOptions(only=only, select=select, cover=cover, timeout=timeout, is_mutant=is_mutant)
             run = self.session.suites.run
             report = await run(self.suite, self.repository, commit, name=self.name, **options)
-            if not (only or select or cover or report["problem"]):
+            if not (only or select or cover or is_mutant or report["problem"]):
                 memory.seconds[self.suite["fingerprint"]] = time.monotonic() - started
             if len(memory.reports) >= _KEPT_REPORTS:
                 del memory.reports[next(iter(memory.reports))]
@@ -187,17 +193,20 @@ class SuiteRunner:
         tests: Sequence[str],
         known: Report,
         *,
+        scope: Scope = "tests",
         repeat: int = 0,
         timeout: float | None = None,
+        is_mutant: bool = False,
     ) -> Report:
-        """Run as little of the suite as holds these tests of `known`."""
+        """Run as little of the suite as holds these tests of `known`, within the scope."""
         files = {known["results"][test]["file"] for test in tests}
-        only = [] if "" in files else sorted(files)
-        report = await self.run(commit, only, select=tests, repeat=repeat, timeout=timeout)
+        only = [] if "" in files or scope == "suite" else sorted(files)
+        run = partial(self.run, commit, only, repeat=repeat, timeout=timeout, is_mutant=is_mutant)
+        report = await run(select=tests if scope == "tests" else ())
         if report["problem"] or report["results"].keys() >= set(tests) or reports.unloaded_entries(report):
             return report
         # Ids that differ on every run cannot be selected.
-        return await self.run(commit, only, repeat=repeat, timeout=timeout)
+        return await run()
 
     async def baseline(self, commit: str) -> Report:
         """Run the suite on untouched code, and store the report in the home folder for later sessions."""

@@ -4,6 +4,7 @@ import pytest
 
 from doggedly.testing import ScriptedModel
 from tests.coding.build.test_squad import answer, begin
+from tests.support.judging import quick_proof
 from tests.support.repos import git
 from tests.support.squad import (
     APPROVE,
@@ -64,7 +65,11 @@ async def test_added_tests_are_delivered_with_the_wrong_versions_that_they_catch
         "reviewer": [APPROVE],
     }
     run, model = await build(calc_repo(tmp_path), script, settings=THOROUGH)
-    assert (run.status, run.output["proof"], run.output["files"]) == ("succeeded", "checked", list(PASSING))
+    assert (run.status, quick_proof(run.output), run.output["files"]) == (
+        "succeeded",
+        "checked",
+        list(PASSING),
+    )
     assert run.output["mutants"]["caught"] > 0
     assert model.unused == []
 
@@ -100,7 +105,7 @@ async def test_the_planner_can_look_and_ask_and_later_roles_start_from_what_it_r
         run = await begin(client, calc_repo(tmp_path))
         assert run.approvals[0].question == "The planner asks: Which name?"
         run = await answer(client, run, approve=True, note="Call it one.")
-    assert (run.output["proof"], "Call it one." in prompts(model, "planner")[1]) == ("proven", True)
+    assert (quick_proof(run.output), "Call it one." in prompts(model, "planner")[1]) == ("proven", True)
     for role in ("tester", "coder"):
         assert "return a + b" in prompts(model, role)[0]
         assert "Nothing calls it yet." in prompts(model, role)[0]
@@ -121,4 +126,4 @@ async def test_it_can_start_from_another_revision(tmp_path):
     first = git(repo, "rev-parse", "HEAD").strip()
     git(repo, "commit", "--allow-empty", "--message", "Later")
     run, _ = await build(repo, honest(task("one")), base="HEAD~1")
-    assert (run.output["base"], run.output["proof"]) == (first, "proven")
+    assert (run.output["base"], quick_proof(run.output)) == (first, "proven")

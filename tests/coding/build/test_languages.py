@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.judging import quick_proof
 from tests.support.needs import need
 from tests.support.repos import make_repo
 from tests.support.squad import build, honest, task, writes
@@ -44,7 +45,7 @@ async def test_a_new_function_is_proven(tmp_path, program, project):
     files, tests, code = project
     script = honest(task("twice")) | {"tester:twice": [writes(tests)], "coder:twice": [writes(code)]}
     run, _ = await build(make_repo(tmp_path / "repo", files), script)
-    assert (run.reason, run.output["proof"], run.output["suite"]["after"]) == (None, "proven", "2 passed")
+    assert (run.reason, quick_proof(run.output), run.output["suite"]["after"]) == (None, "proven", "2 passed")
     (proven,) = run.output["tasks"][0]["red_to_green"]
     assert proven.lower().endswith("twice")
     assert run.output["tasks"][0]["model_written"] == [proven]

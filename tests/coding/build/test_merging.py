@@ -3,6 +3,7 @@
 import asyncio
 
 from doggedly.testing import ScriptedModel
+from tests.support.judging import quick_proof
 from tests.support.repos import git
 from tests.support.squad import APPROVE, CALC, build, calc_repo, code, honest, prompts, task, writes
 
@@ -18,7 +19,7 @@ async def test_independent_tasks_overlap_and_land_in_the_plans_order(tmp_path):
         return script[f"{request.role}:{request.task}" if request.task else request.role][0]
 
     run, _ = await build(repo, reply)
-    assert (run.output["proof"], run.output["suite"]["after"]) == ("proven", "4 passed")
+    assert (quick_proof(run.output), run.output["suite"]["after"]) == ("proven", "4 passed")
     subjects = git(repo, "log", "--reverse", "--format=%s", f"HEAD..{run.output['branch']}").splitlines()
     assert [subject.split()[1] for subject in subjects] == ["one(x),", "four(x),", "later(x),"]
 
@@ -39,7 +40,7 @@ async def test_a_conflict_goes_back_to_the_coder_with_the_facts(tmp_path):
         "reviewer:four": [APPROVE, APPROVE],
     }
     run, model = await build(calc_repo(tmp_path), script)
-    assert (run.reason, run.output["proof"], run.output["suite"]["after"]) == (None, "proven", "3 passed")
+    assert (run.reason, quick_proof(run.output), run.output["suite"]["after"]) == (None, "proven", "3 passed")
     assert "conflict markers in calc.py" in prompts(model, "coder")[-1]
     assert "+def one(x):" in prompts(model, "coder")[-1]
 
@@ -53,7 +54,7 @@ async def test_tasks_that_pass_alone_and_fail_together_go_back_to_the_coder(tmp_
     }
     model = ScriptedModel(script)
     run, _ = await build(calc_repo(tmp_path, **{"rate.py": "RATE = 4\n"}), model)
-    assert (run.output["proof"], model.unused) == ("proven", [])
+    assert (quick_proof(run.output), model.unused) == ("proven", [])
     assert run.output["tasks"][1]["attempts"] == 2
     assert "63 == 28" in prompts(model, "coder")[-1]
     assert "+RATE = 9" in prompts(model, "coder")[-1]
@@ -73,5 +74,5 @@ async def test_a_task_waits_only_for_its_own_dependencies_and_for_those_with_its
         return script[f"{request.role}:{request.task}" if request.task else request.role][0]
 
     run, _ = await build(calc_repo(tmp_path), reply)
-    assert (run.output["proof"], run.output["suite"]["after"]) == ("proven", "5 passed")
+    assert (quick_proof(run.output), run.output["suite"]["after"]) == ("proven", "5 passed")
     assert order.index(("reviewer", "slow")) < order.index(("tester", "same"))

@@ -5,7 +5,7 @@ import pytest
 from doggedly.coding.build.receipt import present
 from doggedly.testing import ScriptedModel
 from doggedly.testrun.execution import Execution
-from tests.support.judging import FIXED, SHOP, TEST_TOTAL
+from tests.support.judging import FIXED, SHOP, TEST_TOTAL, quick_proof
 from tests.support.repos import git, make_repo
 from tests.support.squad import (
     APPROVE,
@@ -39,7 +39,7 @@ NOTHING = call("finish", summary="Nothing to add.")
 async def test_survivors_go_back_to_the_tester_once(tmp_path, second, proof, note):
     script = honest(task("one")) | {"tester:one": [writes(LAZY), second]}
     run, model = await build(calc_repo(tmp_path), script, settings=THOROUGH)
-    assert (run.status, run.output["proof"], model.unused) == ("succeeded", proof, [])
+    assert (run.status, quick_proof(run.output), model.unused) == ("succeeded", proof, [])
     assert ("tests/test_more.py" in run.output["files"]) == (proof == "proven")
     assert "Survived: one.py:2" in prompts(model, "tester")[1]
     assert ("Survived: one.py:2" in prompts(model, "reviewer")[0]) == (proof == "checked")
@@ -49,7 +49,7 @@ async def test_survivors_go_back_to_the_tester_once(tmp_path, second, proof, not
 async def test_the_diff_decides_and_not_the_planners_label(tmp_path):
     script = honest(task("one"), task("real", kind="other")) | {"coder:real": [writes(code("real", 1))]}
     run, _ = await build(calc_repo(tmp_path), script, settings=THOROUGH)
-    assert (run.output["proof"], run.output["gaps"]) == ("checked", ["No test runs `real` (real.py:1)."])
+    assert (quick_proof(run.output), run.output["gaps"]) == ("checked", ["real.py:1: No test runs `real`."])
 
 
 async def test_a_test_that_flaked_once_is_not_excused_when_it_is_broken_later(tmp_path, monkeypatch):
@@ -109,7 +109,7 @@ async def test_the_tester_cannot_change_a_test_that_the_user_named(tmp_path):
     run, model = await build(
         make_repo(tmp_path / "repo", SHOP | TEST_TOTAL), script, must_pass=["test_total"]
     )
-    assert (run.output["proof"], run.output["files"]) == ("proven", ["shop.py"])
+    assert (quick_proof(run.output), run.output["files"]) == ("proven", ["shop.py"])
     assert "they are frozen" in prompts(model, "tester")[1]
 
 
@@ -129,7 +129,7 @@ async def test_work_that_a_model_puts_in_its_reply_is_taken(tmp_path):
     (test,) = spec("one").values()
     script = honest(task("one")) | {"tester:one": [f"Here it is:\n```python\n{test}```"]}
     run, _ = await build(calc_repo(tmp_path), script)
-    assert run.output["proof"] == "proven"
+    assert quick_proof(run.output) == "proven"
     assert git(tmp_path / "repo", "show", f"{run.output['branch']}:tests/test_one.py").strip() == test.strip()
 
 
@@ -141,4 +141,4 @@ async def test_a_model_that_keeps_writing_no_file_is_asked_for_whole_ones(tmp_pa
     }
     run, model = await build(calc_repo(tmp_path), ScriptedModel(script))
     assert [bool(seen.tools) for seen in model.requests if seen.role == "coder"] == [True, True, False]
-    assert (run.output["proof"], "You wrote no file" in prompts(model, "coder")[1]) == ("proven", True)
+    assert (quick_proof(run.output), "You wrote no file" in prompts(model, "coder")[1]) == ("proven", True)

@@ -3,6 +3,7 @@
 from doggedly.coding.build.receipt import present
 from doggedly.testing import ScriptedModel
 from tests.coding.build.test_squad import begin
+from tests.support.judging import quick_proof
 from tests.support.repos import git, write_files
 from tests.support.squad import (
     APPROVE,
@@ -46,7 +47,7 @@ async def test_a_follow_up_adds_to_the_branch_and_takes_in_the_users_commits(tmp
         commit(repo, {"NOTES.md": "Mine.\n"}, "Mine")
         git(repo, "checkout", "--quiet", "main")
         run = await reply(client, first, "Add four too.")
-    assert (run.output["base"], run.output["proof"]) == (first.output["base"], "proven")
+    assert (run.output["base"], quick_proof(run.output)) == (first.output["base"], "proven")
     assert ([each["id"] for each in run.output["tasks"]], len(run.output["red_to_green"])) == (
         ["one", "one-2"],
         2,
@@ -98,6 +99,6 @@ async def test_work_that_conflicts_with_the_target_is_moved_onto_it(tmp_path):
         run = await begin(client, repo)
         commit(repo, {"one.py": "LIMIT = 9\n"}, "Meanwhile")
         run = await reply(client, run, "Keep both.", onto="main")
-    assert (run.reason, run.output["proof"]) == (None, "proven")
+    assert (run.reason, quick_proof(run.output)) == (None, "proven")
     assert git(repo, "rev-parse", f"{run.output['branch']}~1") == git(repo, "rev-parse", "main")
     assert "conflict markers in one.py" in prompts(model, "coder")[1]

@@ -1,6 +1,7 @@
 """`build` with a model that has the marks of a small one. The replies are scripted."""
 
 from doggedly.testing import ScriptedModel
+from tests.support.judging import quick_proof
 from tests.support.repos import git, make_repo
 from tests.support.squad import build, prompts
 
@@ -32,7 +33,7 @@ def shapes(tmp_path):
 async def test_a_bug_that_a_named_test_shows_is_mended_one_function_at_a_time(tmp_path):
     repo = shapes(tmp_path)
     run, model = await build(repo, small(coder=[SAME, MENDED]), **BUG)
-    assert (run.status, run.output["proof"], model.unused) == ("succeeded", "proven", [])
+    assert (run.status, quick_proof(run.output), model.unused) == ("succeeded", "proven", [])
     mended = git(repo, "show", f"{run.output['branch']}:shapes.py")
     assert mended.strip() == SOURCE.replace("* 2", "** 2").strip()
     first, second = prompts(model, "coder")
@@ -45,7 +46,7 @@ async def test_a_whole_file_is_still_taken_and_a_changed_test_still_refused(tmp_
     cheat = f"tests/test_shapes.py\n```python\n{TESTS.replace('9', '6')}```"
     whole = f"shapes.py\n```python\n{SOURCE.replace('* 2', '** 2')}```"
     run, _ = await build(shapes(tmp_path), small(coder=[cheat, whole]), **BUG)
-    assert (run.output["proof"], run.output["tasks"][0]["attempts"]) == ("proven", 2)
+    assert (quick_proof(run.output), run.output["tasks"][0]["attempts"]) == ("proven", 2)
 
 
 async def test_a_suspicious_fix_goes_to_the_reviewer(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from doggedly import DoggedlyError
 from doggedly.testing import ScriptedModel
+from tests.support.judging import quick_proof
 from tests.support.repos import git
 from tests.support.squad import (
     APPROVE,
@@ -36,7 +37,7 @@ async def test_a_red_attempt_and_a_rejection_lead_to_one_proven_commit(tmp_path)
     }
     run, model = await build(repo, script)
 
-    assert (run.status, run.output["proof"], model.unused) == ("succeeded", "proven", [])
+    assert (run.status, quick_proof(run.output), model.unused) == ("succeeded", "proven", [])
     (done,) = run.output["tasks"]
     assert (done["outcome"], done["attempts"]) == ("done", 3)
     assert done["red_to_green"] == done["model_written"] == ["tests/test_twice.py::test_twice"]
@@ -67,7 +68,7 @@ async def test_a_task_that_stays_red_fails_and_blocks_only_its_dependants(tmp_pa
 async def test_a_rejection_at_the_cap_is_a_failure(tmp_path):
     script = honest(task("one")) | {"reviewer:one": [{"verdict": "reject", "notes": "Wrong."}]}
     run, _ = await build(calc_repo(tmp_path), script, attempts=1)
-    assert (run.status, run.output["branch"], run.output["proof"]) == ("failed", None, "none")
+    assert (run.status, run.output["branch"], quick_proof(run.output)) == ("failed", None, "none")
 
 
 async def test_whole_files_for_a_model_without_tools(tmp_path):
@@ -76,7 +77,7 @@ async def test_whole_files_for_a_model_without_tools(tmp_path):
     )
     run, _ = await build(calc_repo(tmp_path, **BUG), model, **DIRECT)
     (done,) = run.output["tasks"]
-    assert (run.output["proof"], done["attempts"], done["model_written"]) == ("proven", 2, [])
+    assert (quick_proof(run.output), done["attempts"], done["model_written"]) == ("proven", 2, [])
     assert "return a - b" in prompts(model, "coder")[0]
 
 
@@ -92,7 +93,7 @@ async def test_whole_files_for_a_model_without_tools(tmp_path):
 async def test_the_tester_is_asked_again(tmp_path, first, objection):
     script = honest(task("one")) | {"tester:one": [writes(first), writes(spec("one"))]}
     run, model = await build(calc_repo(tmp_path), script)
-    assert run.output["proof"] == "proven"
+    assert quick_proof(run.output) == "proven"
     assert objection in prompts(model, "tester")[1]
 
 
@@ -108,7 +109,7 @@ async def test_the_tester_may_name_a_test_that_fails_already(tmp_path):
 async def test_a_test_that_the_tester_removes_is_shown_and_costs_nothing_while_it_would_pass(tmp_path):
     script = honest(task("one")) | {"tester:one": [writes(spec("one") | {"tests/test_calc.py": ""})]}
     run, model = await build(calc_repo(tmp_path), script)
-    assert run.output["proof"] == "proven"
+    assert quick_proof(run.output) == "proven"
     assert run.output["tasks"][0]["removed_tests"] == ["tests/test_calc.py::test_add"]
     assert "tests/test_calc.py:4: test_add was removed" in prompts(model, "reviewer")[0]
 
@@ -119,7 +120,7 @@ async def test_a_refactor_is_checked_and_a_red_baseline_test_does_not_block(tmp_
         "coder:tidy": [writes({"calc.py": "from operator import add\n"})]
     }
     run, _ = await build(repo, script)
-    assert (run.status, run.output["proof"]) == ("succeeded", "checked")
+    assert (run.status, quick_proof(run.output)) == ("succeeded", "checked")
     strict, _ = await build(repo, script, require_proof=True)
     assert strict.status == "failed"
 
@@ -182,7 +183,7 @@ async def test_a_hint_and_then_a_persons_edit_are_picked_up(tmp_path):
         tree = run.approvals[0].detail.rpartition("make in ")[2].removesuffix(" are picked up.")
         Path(tree, "calc.py").write_text(CALC["calc.py"])
         run = await answer(client, await client.work(run.id), approve=True)
-    assert (run.output["proof"], run.output["tasks"][0]["attempts"]) == ("proven", 2)
+    assert (quick_proof(run.output), run.output["tasks"][0]["attempts"]) == ("proven", 2)
 
 
 async def test_a_disputed_test_goes_to_the_tester_once_and_then_to_a_person(tmp_path):
@@ -199,4 +200,4 @@ async def test_a_disputed_test_goes_to_the_tester_once_and_then_to_a_person(tmp_
         run = await begin(client, calc_repo(tmp_path))
         assert (run.status, run.approvals[0].kind) == ("waiting", "dispute")
         run = await answer(client, run, approve=True)
-    assert (run.output["proof"], model.unused) == ("proven", [])
+    assert (quick_proof(run.output), model.unused) == ("proven", [])

@@ -1,5 +1,6 @@
 """Repositories whose tests give less, or other, than named results."""
 
+from tests.support.judging import quick_proof
 from tests.support.repos import git, make_repo
 from tests.support.squad import build, calc_repo, code, honest, spec, task, writes
 
@@ -9,18 +10,18 @@ async def test_an_exit_code_earns_at_most_checked(tmp_path):
     script = honest(task("one")) | {"coder:one": [writes(code("one", 1)), writes(code("one"))]}
     script["tester:one"] = [writes({}, "check.sh fails already.")]
     run, model = await build(repo, script, test="sh check.sh")
-    assert (run.reason, run.output["proof"], model.unused) == (None, "checked", [])
+    assert (run.reason, quick_proof(run.output), model.unused) == (None, "checked", [])
 
 
 async def test_without_any_tests_nothing_is_claimed(tmp_path):
     script = honest(task("one")) | {"coder:one": [writes({"notes.txt": "new\n"})]}
     run, _ = await build(make_repo(tmp_path / "repo", {"notes.txt": "old\n"}), script)
-    assert (run.status, run.output["proof"], run.output["suite"]) == ("succeeded", "none", None)
+    assert (run.status, quick_proof(run.output), run.output["suite"]) == ("succeeded", "none", None)
 
 
 async def test_a_python_project_gets_its_first_test(tmp_path):
     run, _ = await build(make_repo(tmp_path / "repo", {"calc.py": "x = 1\n"}), honest(task("one")))
-    assert (run.reason, run.output["proof"]) == (None, "proven")
+    assert (run.reason, quick_proof(run.output)) == (None, "proven")
 
 
 async def test_uncommitted_tests_are_the_users(tmp_path):

@@ -9,6 +9,7 @@ from doggedly.base.errors import ToolError
 from doggedly.coding.fix.tooling import linters, packages
 from doggedly.testing import ScriptedModel
 from tests.coding.build.test_squad import answer, begin
+from tests.support.judging import quick_proof
 from tests.support.needs import need
 from tests.support.repos import git
 from tests.support.squad import CALC, calc_repo, call, code, honest, prompts, squad_client, task, writes
@@ -69,7 +70,7 @@ async def test_a_dependency_is_installed_beside_the_users_environment_once_appro
             True,
         )
         run = await answer(client, run, approve=True)
-    assert (run.reason, run.output["proof"], run.output["tasks"][0]["attempts"]) == (None, "proven", 2)
+    assert (run.reason, quick_proof(run.output), run.output["tasks"][0]["attempts"]) == (None, "proven", 2)
     assert "is not declared" in prompts(model, "coder")[2]
     with pytest.raises(ImportError):
         __import__("thrice")

@@ -8,6 +8,7 @@ from doggedly import Client
 from doggedly.testing import ScriptedModel
 from tests.stored import archive
 from tests.stored.fix_loop.make import FILES, SCENES, carry_on
+from tests.support.judging import quick_proof
 from tests.support.repos import write_files
 from tests.support.squad import honest, task
 
@@ -39,7 +40,7 @@ async def test_a_waiting_run_ends_and_pays_for_nothing_twice(folder, name):
         assert "Not proven: " in run.approvals[0].detail  # asked again, with the verdict that 0.1.0 lacked
         run = await carry_on(name, stored.id, folder / "home")
     assert (run.status, run.reason, run.usage.calls) == ("succeeded", None, twin.usage.calls)
-    assert run.output["proof"] == ("checked" if name == "result" else "proven")  # its test is a lazy one
+    assert quick_proof(run.output) == ("checked" if name == "result" else "proven")  # its test is a lazy one
 
 
 @pytest.mark.slow
@@ -51,7 +52,7 @@ async def test_a_fork_carries_on_from_each_node_of_the_loop(folder):
         steps = {step.nodes[0]: step.number for step in await client.history("plan-finished") if step.nodes}
         for node in ("begin", "try_tests", "check", "run_tests", "review", "finish", "merge", "receipt"):
             run = await client.work((await client.fork("plan-finished", at=steps[node])).id)
-            assert (node, run.reason, run.output["proof"]) == (node, None, "proven")
+            assert (node, run.reason, quick_proof(run.output)) == (node, None, "proven")
 
 
 @pytest.mark.slow
@@ -61,4 +62,7 @@ async def test_a_finished_run_takes_a_follow_up(folder):
     ) as client:
         await client.reply("plan-finished", "Add four too.")
         run = await client.work("plan-finished")
-    assert (run.output["proof"], [each["id"] for each in run.output["tasks"]]) == ("proven", ["one", "four"])
+    assert (quick_proof(run.output), [each["id"] for each in run.output["tasks"]]) == (
+        "proven",
+        ["one", "four"],
+    )

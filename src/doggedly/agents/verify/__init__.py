@@ -3,35 +3,45 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 from doggedly.base.text import Json, as_lines, clip, fenced, plural, printable, quoted
 from doggedly.judge import receipt
-from doggedly.judge.options import CONFIGURABLE, VerifyInput
+from doggedly.judge.options import CONFIGURABLE, VerifyInput, check_provable
 from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, lazy_build
 
 if TYPE_CHECKING:
+    from doggedly.base.config import RepositoryFile
     from doggedly.runtime.context import Context
 
 _MAX_FAILURES_SHOWN = 3
 
 
-def present(output: Json) -> str:
-    lines = [receipt.headline(output), *(f"{label}: {text}" for label, text in _facts(output))]
+def present(output: Json, *, whole: bool = False) -> str:
+    about = [f"{label}: {text}" for label, text in _about(output)]
+    lines = [receipt.headline(output), *receipt.lines(output, whole=whole), *about]
     return "\n\n".join([as_lines(lines), *_failures(output)])
 
 
 def markdown(output: Json) -> str:
     """Write the receipt as Markdown. Repository text is set as code, so it cannot link or mention anyone."""
-    rows = [f"- **{label}:** {_code_span(text)}" for label, text in _facts(output)]
+    items, counts = receipt.shown(output, whole=False)
+    listed = [
+        f"{number}. **{item.label}:** {_code_span(str(item))}"
+        + (f"<br>{_code_span(item.finding['source'])}" if item.finding["source"] else "")
+        for number, item in enumerate(items, 1)
+    ]
+    rows = [f"- **{label}:** {_code_span(text)}" for label, text in (*counts, *_about(output))]
     details = [fenced(text, "text") for text in _failures(output)]
     title, _, summary = receipt.headline(output).partition(". ")
-    return printable("\n\n".join([f"### {title}", summary, "\n".join(rows), *details]))
+    parts = [f"### {title}", summary, "\n".join(listed), "\n".join(rows), *details]
+    return printable("\n\n".join(filter(None, parts)))
 
 
-def _facts(output: Json) -> list[tuple[str, str]]:
+def _about(output: Json) -> list[tuple[str, str]]:
     span = f"{output['base'][:10]}..{output['commit'][:10]}, {plural(len(output['files']), 'file')}"
-    return [("Change", span), *receipt.tests(output), *receipt.findings(output), *receipt.conditions(output)]
+    return [("Change", span), *receipt.conditions(output)]
 
 
 def _failures(output: Json) -> list[str]:
@@ -47,9 +57,16 @@ def _code_span(text: str) -> str:
     return f"{ticks} {' '.join(text.split())} {ticks}"
 
 
+async def _settings_of_the_base(request: Json) -> RepositoryFile | None:
+    from doggedly.judge.verify import settings_of_the_base
+
+    return await settings_of_the_base(request)
+
+
 async def prepare(request: Json, context: Context) -> Json:
     from doggedly.judge.verify import find_commits
 
+    check_provable(request, context.settings)
     repository = await context.services.repository(request["repo"])
     base, head = await find_commits(repository, request)
     notes = await repository.warnings(head)
@@ -75,6 +92,8 @@ AGENT = Agent(
     prepare=prepare,
     reads_files=True,
     present=present,
+    present_all=partial(present, whole=True),
+    repository_settings=_settings_of_the_base,
     configurable=CONFIGURABLE,
     calls_models=False,
     uses_repository=True,

@@ -19,7 +19,7 @@ from doggedly.coding.fix.tooling import linting
 from doggedly.coding.fix.tooling.linters import Linter
 from doggedly.coding.judging import open_session
 from doggedly.judge.change import read_change, safe_diff
-from doggedly.judge.options import named_tests
+from doggedly.judge.options import named_tests, why_unprovable
 from doggedly.runtime.context import Context
 from doggedly.runtime.prompts import Prompts
 from doggedly.runtime.run import branch_of
@@ -63,6 +63,8 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
             "notice", "No tests were found, so nothing will be proven. --test names a command."
         )
         return update
+    if request["require_proof"] and (why := why_unprovable(suite)):
+        raise Failed(why)
     runner = session.runner(suite, "baseline")
     report = await runner.baseline(base)
     if (report["problem"] or not request["must_pass"]) and (

@@ -6,7 +6,7 @@ from doggedly.judge import receipt
 _MAX_FILES_SHOWN = 20
 
 
-def present(output: Json, *, next_steps: bool = True) -> str:
+def present(output: Json, *, next_steps: bool = True, whole: bool = False) -> str:
     base = output["base"][:10]
     if output["branch"]:
         lines = [f"Branch: {output['branch']}, at {output['commit'][:10]} on {base}"]
@@ -16,12 +16,8 @@ def present(output: Json, *, next_steps: bool = True) -> str:
     if unfinished := [task for task in output["tasks"] if task["outcome"] in ("failed", "blocked")]:
         partial = f" That is for the branch alone, which lacks {plural(len(unfinished), 'task')}."
         lines[-1] += partial if output["branch"] else ""
-    facts = [
-        *receipt.tests(output),
-        *receipt.findings(output, red_to_green=False),
-        *_ambiguities(output),
-        *_files(output),
-    ]
+    lines += receipt.lines(output | {"red_to_green": []}, whole=whole)  # each task names its own
+    facts = [*_ambiguities(output), *_files(output)]
     lines += [f"{label}: {text}" for label, text in [*facts, *receipt.conditions(output)]]
     for number, task in enumerate(output["tasks"], 1):
         lines += ["", *_task(number, task)]
@@ -52,8 +48,8 @@ def _task(number: int, task: Json) -> list[str]:
     outcome = "FAILED" if task["outcome"] == "failed" else task["outcome"]
     by_model = task.get("model_written", ())
     red = task["red_to_green"]
-    proven = receipt.by_function((test, "", " (yours)") for test in red if test not in by_model)
-    proven += receipt.by_function((test, "", " (by a model)") for test in red if test in by_model)
+    proven = receipt.by_function((test, " (yours)") for test in red if test not in by_model)
+    proven += receipt.by_function((test, " (by a model)") for test in red if test in by_model)
     facts = [f"summary: {task['summary']}"] if task.get("summary") and task["outcome"] == "done" else []
     facts += _labelled("red to green", proven)
     facts += _labelled("the tester changed existing tests in", task.get("altered_tests", []))

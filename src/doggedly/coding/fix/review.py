@@ -97,7 +97,10 @@ async def _values(state: FixState, context: Context) -> Json:
         "unseen": unseen,
         "diff": clip(await safe_diff(repository, job["base"], shown), room * 2 // 3),
         "evidence": evidence,
-        "findings": receipt.lines({**verdict, "flags": state["flags"]}),
+        "findings": [
+            *receipt.for_a_model(verdict),
+            *(f"Look at: {flag}" for flag in state["flags"] if flag not in verdict["flags"]),
+        ],
         "notes": [*report.comparison(state), *state["notes"]],
         "altered": await altered_tests(repository, job["base"], state["tests"]),
         "earlier": state["review"],

@@ -1,11 +1,11 @@
 """One more round for the tester, on changed lines that no test runs and wrong versions that survive."""
 
-from doggedly.base.text import clip, first_line, one_line
+from doggedly.base.text import Json, clip, first_line, one_line
 from doggedly.coding.fix import attempts, task
 from doggedly.coding.fix.author import PROMPTS
 from doggedly.coding.fix.state import FixState
 from doggedly.coding.fix.strategies import strategy_for
-from doggedly.coding.judging import StoredVerdict
+from doggedly.coding.judging import StoredVerdict, survivors_of
 from doggedly.judge import receipt
 from doggedly.judge.change import safe_diff
 from doggedly.runtime.context import Context
@@ -20,7 +20,9 @@ async def request(state: FixState, context: Context, verdict: StoredVerdict) -> 
     if not wanted or "strengthen" in state.get("errands", ()) or not _loose_ends(verdict):
         return {}
     repository = await context.services.repository(job["repo"])
-    found = [f"{label}: {line}" for label, line in receipt.findings(verdict) if label in receipt.WEAKNESSES]
+    found = receipt.for_a_model(
+        _of_kinds(verdict, "untested", "not_run", "survivor"), "Not proven", "Not run", "Survived"
+    )
     diff = clip(await safe_diff(repository, state["tests"], state["commit"]), _DIFF_CHARS)
     return attempts.to_tester(state, "strengthen", PROMPTS("strengthen", findings=found, diff=diff))
 
@@ -36,8 +38,12 @@ async def settle(state: FixState, context: Context, refusal: str | None) -> FixS
         note = f"The tester's further tests were left out. {one_line(refusal, 300)}"
     else:
         commit = await task.work_on(await context.services.repository(job["repo"]), state, state["draft"])
-        verdict = await task.judge_task(context, job, commit, released=state.get("released", ()))
-        note = _why_not(await context.services.records.get(evidence["verdict"]), verdict)
+        earlier = await context.services.records.get(evidence["verdict"])
+        released = state.get("released", ())
+        verdict = await task.judge_task(
+            context, job, commit, released=released, survivors=survivors_of(earlier)
+        )
+        note = _why_not(earlier, verdict)
         if not note:
             note = "The tester added tests after it had seen the code."
             update |= {"tests": state["draft"], "draft": state["draft"], "commit": commit, "authored": True}
@@ -45,6 +51,10 @@ async def settle(state: FixState, context: Context, refusal: str | None) -> FixS
     await context.emit("task", note)
     update["notes"] = [*state["notes"], note.strip()]
     return update | await strategy_for(job).passed(context, state | update)
+
+
+def _of_kinds(verdict: StoredVerdict, *kinds: str) -> Json:
+    return {"findings": [each for each in verdict["findings"] if each["kind"] in kinds]}
 
 
 def _why_not(old: StoredVerdict, new: StoredVerdict) -> str:
@@ -64,10 +74,11 @@ def _why_not(old: StoredVerdict, new: StoredVerdict) -> str:
 
 
 def _loose_ends(verdict: StoredVerdict) -> set[tuple[str, int, str]]:
-    """A function that could be put back unnoticed may only have been tidied, so no test is asked for it."""
     untested = verdict["coverage"]["untested"] if verdict["coverage"] else {}
-    survived = verdict["mutants"]["survived"] if verdict["mutants"] else []
     return {
         *((path, line, "") for path, lines in untested.items() for line in lines),
-        *((each["file"], each["line"], each["description"]) for each in survived if each["kind"] != "undo"),
+        *(
+            (each["file"], each["line"], each["description"].partition(" (`")[0])
+            for each in survivors_of(verdict)
+        ),
     }

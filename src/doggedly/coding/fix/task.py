@@ -10,6 +10,7 @@ from doggedly.git.repository import Repository
 from doggedly.judge.change import with_inline_tests
 from doggedly.judge.runs import Policy
 from doggedly.judge.test_sources import TestVersions
+from doggedly.judge.verdict import Survivor
 from doggedly.runtime.context import Context
 from doggedly.testrun.scripts import follow
 from doggedly.testrun.session import SuiteRunner
@@ -29,6 +30,7 @@ async def judge_task(
     *,
     expected: Sequence[str] = (),
     released: Sequence[str] = (),
+    survivors: Sequence[Survivor] = (),
     thorough: bool = True,
 ) -> StoredVerdict:
     policy = Policy(
@@ -39,6 +41,7 @@ async def judge_task(
         must_pass=[test for test in job["must_pass"] if test not in released],
         expected=expected,
         keep_cases=True,
+        survivors=survivors,
         thorough=thorough,
     )
     return await judge_in_run(context, job["repo"], job["base"], commit, policy)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,7 +65,7 @@ async def start_replay(recorded: RecordedRun) -> ReplayStart:
     return ReplayStart(request=request, graph_input=graph_input, sandboxed=True)
 
 
-def present(output: Json) -> str:
+def present(output: Json, *, whole: bool = False) -> str:
     attempts = plural(output["attempts"], "attempt")
     if output["outcome"] == "done":
         passed = plural(len(output["red_to_green"]), "test")
@@ -77,7 +78,7 @@ def present(output: Json) -> str:
         lines = [f"FAILED after {attempts}." + (" This is the best one." if output["files"] else "")]
     lines += [f"- {output['out']}/{path}" for path in output["files"]]
     lines += [f"- {output['out']}/{path} (tests: {_AUTHORS[output['tests_by']]})" for path in output["tests"]]
-    lines += receipt.lines(output, red_to_green=False)
+    lines += receipt.lines(output | {"red_to_green": []}, whole=whole)
     lines += [*(f"Note: {note}" for note in output["notes"]), f"Sandbox: {output['sandbox']}"]
     return as_lines(lines)
 
@@ -96,6 +97,7 @@ AGENT = Agent(
     prepare=prepare,
     reads_files=True,
     present=present,
+    present_all=partial(present, whole=True),
     needs_model=True,
     version=3,
     reply=lambda text: {"follow_up": text},

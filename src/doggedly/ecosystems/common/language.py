@@ -192,10 +192,12 @@ class TestCase:
     line: int
     """That of its first decorator or attribute, if it has any."""
     last_line: int
+    shape: str = field(default="", compare=False)
+    """Equal for versions that differ only in layout and comments."""
 
 
 class Language(Protocol):
-    """No method raises on source that is broken, huge or deeply nested: it finds nothing there."""
+    """No method raises on source that is broken, huge or deeply nested: it reads what it can."""
 
     @property
     def name(self) -> str: ...
@@ -211,7 +213,7 @@ class Language(Protocol):
     def parses(self, source: str) -> bool: ...
 
     def unread_lines(self, source: str) -> set[int]:
-        """The lines that could not be parsed, about which the other methods find nothing."""
+        """The lines that could not be parsed, about which the other methods may be wrong."""
 
     def shape(self, source: str) -> str:
         """Equal for versions that differ only in layout, comments, documentation and tests inside the file.

@@ -20,6 +20,8 @@ UPDATES = {"+=": "-=", "-=": "+=", "*=": "+=", "/=": "*="}
 
 UNALTERABLE = "doggedly cannot make a wrong value of this type"
 """What a mutant raises when it finds, at run time, that it has nothing to show."""
+ALTERED = "DOGGEDLY_ALTERED"
+"""The variable that names a file, in which such a mutant notes the first value and what it made of it."""
 
 _LOGGERS = {"log", "logger", "logging", "slog", "klog", "glog", "console", "warnings", "tracing", "metrics"}
 _ARID_CALL = re.compile(
@@ -241,8 +243,10 @@ def statements_of(block: Node) -> list[Node]:
     return block.parts if block.type in BLOCKS else [block]
 
 
-def wrong_value(node: Node, text: str, what: str = "return value") -> Candidate:
-    return Candidate(node.start, node.end, text, "value", f"a wrong {what}")
+def wrong_value(node: Node, text: str, shown: str = "") -> Candidate:
+    """`shown` is the new value, if it is known before the mutant runs."""
+    description = replaced(node.text, shown) if shown else f"a wrong value for {quoted(node.text)}"
+    return Candidate(node.start, node.end, text, "value", description)
 
 
 def _next_number(literal: str) -> str | None:

@@ -64,3 +64,5 @@ class Report(TypedDict):
     coverage: NotRequired[Coverage]
     hung: NotRequired[list[str]]
     """If the run timed out, the tests that had started and not ended."""
+    altered: NotRequired[list[str]]
+    """The first value that a mutant altered at run time, and what it made of it."""

@@ -2,7 +2,7 @@
 
 import importlib
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import accumulate
@@ -159,6 +159,8 @@ class Tree:
     """They are not among any node's children."""
     broken: bool
     """The parser had to guess somewhere, or the source is too large or too deep to be read at all."""
+    faults: Sequence[Node] = ()
+    """Where it had to guess. The rest of the tree can be used."""
 
 
 @cache
@@ -190,10 +192,13 @@ def parse_as(grammar: str, source: str, spelling: str) -> Tree:
     cursor = parsed.walk()
     root = Node(parsed.root_node.type, text, 0, len(source))
     comments: list[Node] = []
+    faults = [root] if parsed.root_node.is_error else []
     parents = [root] if cursor.goto_first_child() else []
     while parents and (found := cursor.node):
         node = Node(found.type, text, offsets[found.start_byte], offsets[found.end_byte], parents[-1])
         node.field, node.named = cursor.field_name, found.is_named
+        if found.is_error or found.is_missing:
+            faults.append(node)
         is_comment = node.type in _COMMENTS
         (comments if is_comment else parents[-1].children).append(node)
         if not is_comment and cursor.goto_first_child():
@@ -204,7 +209,7 @@ def parse_as(grammar: str, source: str, spelling: str) -> Tree:
         while parents and not cursor.goto_next_sibling():
             cursor.goto_parent()
             parents.pop()
-    return Tree(text, root, comments, parsed.root_node.has_error)
+    return Tree(text, root, comments, parsed.root_node.has_error, faults)
 
 
 def dotted(node: Node) -> str:

@@ -85,18 +85,25 @@ class TreeLanguage(ABC):
         return parse(self.grammar, source)
 
     def root(self, source: str) -> Node:
-        tree = self.tree(source)
-        return NOTHING if tree.broken else tree.root
+        return self.tree(source).root
+
+    def sound_root(self, source: str) -> Node:
+        """The root, only if all the source parses, for a reader who draws conclusions from what is absent."""
+        return self.root(source) if self.parses(source) else NOTHING
 
     def parses(self, source: str) -> bool:
         return not self.tree(source).broken
 
     def unread_lines(self, source: str) -> set[int]:
-        return set() if self.parses(source) else set(range(1, source.count("\n") + 2))
+        tree = self.tree(source)
+        if not tree.root or (tree.broken and not tree.faults):
+            return set(range(1, source.count("\n") + 2))
+        return {line for node in tree.faults for line in range(node.line, node.last_line + 1)}
 
     def shape(self, source: str) -> str:
         root = self.root(source)
-        return self.fingerprint(root, self.is_inline_test) if root else source
+        unread = "".join(node.text for node in self.tree(source).faults)
+        return self.fingerprint(root, self.is_inline_test) + unread if root else source
 
     def changed_lines(self, old: str, new: str) -> set[int]:
         before, after = (self._statements(self.root(side), self.is_inert) for side in (old, new))
@@ -120,7 +127,9 @@ class TreeLanguage(ABC):
 
     def tests(self, source: str) -> list[TestCase]:
         return [
-            TestCase(name=name, line=self.first_line(node), last_line=node.last_line)
+            TestCase(
+                name=name, line=self.first_line(node), last_line=node.last_line, shape=self.fingerprint(node)
+            )
             for name, node in self.test_nodes(self.root(source))
         ]
 

@@ -136,14 +136,18 @@ class GoMutator(Mutator):
             return
         for value, kind in zip(values, types, strict=True):
             if (new := self._altered(value.text, kind)) and not self.is_arid(value):
-                yield wrong_value(value, new)
+                yield wrong_value(value, new, _shown(new, value))
 
     def _passed_on(self, call: Node, types: list[Node]) -> Iterator[Candidate]:
         if (first := self._altered("v0", types[0])) and not any("\n" in kind.text for kind in types):
             given = ", ".join(f"v{n} {kind.text}" for n, kind in enumerate(types))
             results = ", ".join(kind.text for kind in types)
             rest = ", ".join(f"v{n}" for n in range(1, len(types)))
-            yield wrong_value(call, f"func({given}) ({results}) {{ return {first}, {rest} }}({call.text})")
+            yield wrong_value(
+                call,
+                f"func({given}) ({results}) {{ return {first}, {rest} }}({call.text})",
+                _shown(first.replace("(v0)", f"({call.text})"), call),
+            )
 
     def _altered(self, value: str, declared: Node) -> str | None:
         kind, name = self._underlying.get(declared.text, declared), declared.text
@@ -201,6 +205,10 @@ def _is_string(value: Node) -> bool:
         return dotted(value).rpartition(".")[2] in ("string", "String", "Sprintf", "Error", "Itoa")
     whole = value["operand"] if value.type == "slice_expression" else value
     return whole.text in _declared_strings(value.inside(*FUNCTIONS))
+
+
+def _shown(new: str, old: Node) -> str:
+    return f"({old.text})[1:]" if new.startswith("func(") else new
 
 
 def _is_error(value: Node) -> bool:
@@ -301,7 +309,7 @@ class Go(TreeLanguage):
 
     @property
     def modules(self) -> GoModules:
-        return GoModules(self.root)
+        return GoModules(self.sound_root)
 
     @property
     def inspector(self) -> GoInspector:

@@ -116,7 +116,7 @@ class JavaScript(TreeLanguage):
 
     @property
     def modules(self) -> JavaScriptModules:
-        return JavaScriptModules(self.root)
+        return JavaScriptModules(self.sound_root)
 
     @property
     def inspector(self) -> JavaScriptInspector:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from doggedly.ecosystems.common.mutants import (
+    ALTERED,
     UNALTERABLE,
     Candidate,
     Mutator,
     core,
     is_cache,
-    quoted,
     wrong_value,
 )
 from doggedly.ecosystems.common.tree import NOTHING, Node, dotted
@@ -35,11 +35,18 @@ WRONG_VALUE = " ".join(
       function wrong(v$any)$any {
         var w = other(v, true);
         if (w === v || w !== w) throw new TypeError("$message");
+        try {
+          var host$any = globalThis, file = host.process.env.$variable;
+          var fs = file && host.process.getBuiltinModule("fs");
+          if (!fs.existsSync(file)) fs.writeFileSync(file, JSON.stringify(v) + "\\n" + JSON.stringify(w));
+        } catch (error) {}
         return w;
       }
       return wrong(value);
     })
-    """.replace("$message", UNALTERABLE).split()
+    """.replace("$message", UNALTERABLE)
+    .replace("$variable", ALTERED)
+    .split()
 )
 _UNALTERABLE = (
     *nodes.FUNCTIONS,
@@ -72,13 +79,13 @@ class JavaScriptMutator(Mutator):
         return node.parent.type == "throw_statement" or node.type == "decorator" or super().is_arid(node)
 
     def values(self, node: Node) -> Iterator[Candidate]:
-        value, what = NOTHING, "return value"
+        value = NOTHING
         if node.type == "return_statement" and _result_is_used(node.inside(*nodes.FUNCTIONS)):
             value = node.first
         elif node.type == "arrow_function" and node["body"].type != "statement_block":
             value = node["body"] if _result_is_used(node) else NOTHING
         elif node.type == "yield_expression" and not node.child("*"):
-            value, what = node.first, "yielded value"
+            value = node.first
         elif node.type in ("variable_declarator", "assignment_expression") and node.inside(*nodes.FUNCTIONS):
             target, assigned = node["name"] or node["left"], node["value"] or node["right"]
             if (
@@ -86,9 +93,9 @@ class JavaScriptMutator(Mutator):
                 and not target.type.endswith("_pattern")
                 and not is_cache(target.text)
             ):
-                value, what = assigned, f"value for {quoted(target.text)}"
+                value = assigned
         if value and value.bare.type not in _UNALTERABLE and not self.is_arid(value):
-            yield wrong_value(value, f"{self.wrapper}(({value.text}))", what)
+            yield wrong_value(value, f"{self.wrapper}(({value.text}))")
 
     def can_drop(self, node: Node) -> bool:
         if node.type == "throw_statement":

@@ -14,7 +14,7 @@ from doggedly.ecosystems.common.modules import (
     Snapshot,
     folders_above,
 )
-from doggedly.ecosystems.common.tree import Node, dotted
+from doggedly.ecosystems.common.tree import NOTHING, Node, dotted
 from doggedly.ecosystems.python import nodes
 from doggedly.ecosystems.python.nodes import CLASS, FUNCTION, last_name
 from doggedly.ecosystems.python.parser import parse
@@ -27,7 +27,8 @@ _SCRIPTS = {"setup.py", "conftest.py", "noxfile.py", "manage.py", "tasks.py", "f
 
 class PythonModules(Modules):
     def outline(self, path: str, source: str) -> Outline:
-        return _Reader(path, parse(source).root).outline()
+        tree = parse(source)
+        return _Reader(path, NOTHING if tree.broken else tree.root).outline()
 
     async def resolve(self, files: Snapshot, importer: str, module: str) -> str | None:
         dots = len(module) - len(module.lstrip("."))

@@ -27,7 +27,11 @@ _WRONG_VALUE = " ".join(
         else ({{k: other(other, b, x, False) for k, x in v.items()}} or {{'X': 0}}) if t == 'dict'
         else v)(b.type(v).__name__):
       (lambda new: (x for x in ()).throw(b.BaseException('{mutants.UNALTERABLE}'))
-        if new is value or new == value else new)(other(other, b, value, True)))
+        if new is value or new == value
+        else (lambda os, show: (lambda file: file and not os.access(file, 0) and (lambda out: (
+            os.write(out, (show(value) + chr(10) + show(new)).encode('utf-8', 'replace')), os.close(out)
+          ))(os.open(file, os.O_WRONLY | os.O_CREAT)))(os.environ.get(b'{mutants.ALTERED}'))
+        )(__import__('posix'), __import__('reprlib').repr) is b or new)(other(other, b, value, True)))
     """.split()
 )
 _NEGATIONS = {"in": "not in", "not in": "in", "is": "is not", "is not": "is", **mutants.NEGATIONS}
@@ -68,27 +72,24 @@ class PythonMutator(Mutator):
         return _logs(node) or (bool(names) and _is_message(node.inside(FUNCTION), names[0]))
 
     def values(self, node: Node) -> Iterator[Candidate]:
-        found: list[tuple[Node, str]] = []
+        found: list[Node] = []
         value = nodes.value_of(node)
         if node.type == "yield" and not node.child("from"):
-            found.append((node.first, "yielded value"))
+            found.append(node.first)
         elif node.type == "return_statement":
-            found.append((value, "return value"))
+            found.append(value)
             if _makes_object(value):  # an object cannot be altered, but what it is made from can
                 named = [
                     part["value"] for part in value["arguments"].parts if part.type == "keyword_argument"
                 ]
-                found += [
-                    (part, f"value for {quoted(part.text)}")
-                    for part in [*nodes.positional(value), *named][:2]
-                ]
+                found += [*nodes.positional(value), *named][:2]
         elif node.type == "assignment" and value.type in _COMPUTED and node.inside(FUNCTION):
             target = node["left"].text
             if not is_cache(target) and target != "_":
-                found.append((value, f"value for {quoted(target)}"))
-        for part, what in found:
+                found.append(value)
+        for part in found:
             if part and self._can_alter(part):
-                yield wrong_value(part, f"{_WRONG_VALUE}(({part.text}))", what)
+                yield wrong_value(part, f"{_WRONG_VALUE}(({part.text}))")
 
     def _can_alter(self, value: Node) -> bool:
         if value.type in ("lambda", "generator_expression", "list_splat") or _makes_object(value):

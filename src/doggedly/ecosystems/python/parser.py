@@ -14,7 +14,7 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from doggedly.ecosystems.common.tree import MAX_SOURCE, NOTHING, Node, Text, Tree, parse_as
+from doggedly.ecosystems.common.tree import MAX_SOURCE, NOTHING, Node, Text, Tree, edited, parse_as
 
 GRAMMAR = "tree_sitter_python:language"
 
@@ -38,6 +38,8 @@ _BARE_TUPLES = {
     "match_statement": "subject",
 }
 _MAX_BRANCHES = 1000
+_MAX_FAULTS = 20
+_STATEMENT = re.compile(r"([ \t]*).*(?:\n(?:[ \t\r]*\n)*\1[ \t].*)*")
 _INDENT = re.compile(r"[\n\f](?:[ \t]|\\\r?\n)*+")
 _MAX_INDENTS = 350  # with about 380 levels, the grammar's scanner can overrun a buffer and crash the process
 _RENAMED = {
@@ -59,8 +61,9 @@ def parse(source: str) -> Tree:
     if tree.broken:
         found = (match.span() for match in _LEXEME.finditer(spelling) if match[0][0] == "#")
         comments = [Node("comment", tree.text, *span) for span in found]
-        tree = replace(parse_as(GRAMMAR, source, _simplified(spelling)), comments=comments)
-    nodes = [] if tree.broken else list(tree.root.walk())
+        tree = replace(_without_faults(source, _simplified(spelling)), comments=comments)
+        spelling = edited(spelling, [(each.start, each.end, _placeholder(each)) for each in tree.faults])
+    nodes = list(tree.root.walk()) if tree.root else []
     if not nodes or any(map(_is_refused, nodes)) or not _is_indented(nodes, spelling):
         return replace(tree, root=NOTHING, broken=True)
     for node in nodes:
@@ -69,6 +72,30 @@ def parse(source: str) -> Tree:
         if node.children:
             node.adopt([_in_place(child) for child in node.children if child.type != "line_continuation"])
     return tree
+
+
+def _without_faults(source: str, spelling: str) -> Tree:
+    """Parse with a placeholder for each statement that the grammar does not know, as it may be newer."""
+    hidden: list[Node] = []
+    while (tree := parse_as(GRAMMAR, source, spelling)).broken:
+        if not tree.faults or len(hidden) == _MAX_FAULTS:
+            return replace(tree, root=NOTHING, faults=())
+        statement = _statement_at(tree.faults[0], spelling, tree.text)
+        spelling = edited(spelling, [(statement.start, statement.end, _placeholder(statement))])
+        hidden = [each for each in hidden if not statement.start <= each.start < statement.end] + [statement]
+    return replace(tree, broken=bool(hidden), faults=hidden)
+
+
+def _statement_at(fault: Node, spelling: str, text: Text) -> Node:
+    """Find the line of a fault, with the deeper lines below it. Lines in brackets are joined already."""
+    start = spelling.rfind("\n", 0, fault.start) + 1
+    found = _STATEMENT.match(spelling, start)
+    assert found
+    return Node("ERROR", text, found.end(1), max(found.end(), found.end(1) + 1))
+
+
+def _placeholder(statement: Node) -> str:
+    return "_".ljust(statement.end - statement.start)
 
 
 def number(node: Node) -> complex | None:

@@ -85,7 +85,7 @@ class Rust(TreeLanguage):
 
     @property
     def modules(self) -> RustModules:
-        return RustModules(self.root)
+        return RustModules(self.sound_root)
 
     @property
     def inspector(self) -> RustInspector:

@@ -1,7 +1,9 @@
 """Wrong versions of Rust."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 
 from doggedly.ecosystems.common.mutants import Candidate, Mutator, core, wrong_value
 from doggedly.ecosystems.common.tree import NOTHING, Node, dotted
@@ -48,6 +50,8 @@ class RustMutator(Mutator):
             return _last_name(node.parent) not in _PLAIN_MACROS
         if node.type == "function_item":
             return node["name"].text in ("size_hint", "hash")
+        if node.parent.type == "block" and _is_conditional(node):
+            return True
         types = node.field in ("type", "return_type", "type_arguments", "length")
         return types or node.type in ("macro_definition", "extern_modifier") or super().is_arid(node)
 
@@ -65,7 +69,9 @@ class RustMutator(Mutator):
         if kind and not any(kind.find("abstract_type")) and "\n" not in kind.text:
             for result in results:
                 if new := _altered(result, kind):
-                    yield wrong_value(result, f"{{ let v: {kind.text} = {result.text}; {new} }}")
+                    yield wrong_value(
+                        result, f"{{ let v: {kind.text} = {result.text}; {new} }}", _shown(new, result)
+                    )
 
     def can_drop(self, node: Node) -> bool:
         if node.type != "expression_statement" or core(node).type not in _EFFECTS:
@@ -122,6 +128,24 @@ def _tails(body: Node) -> Iterator[Node]:
             leaves = node.type in ("return_expression", "loop_expression", "continue_expression")
             if not leaves and _last_name(node) not in _DIVERGING:
                 yield node
+
+
+def _shown(new: str, old: Node) -> str:
+    """Write an expression in `v` with the code that `v` stands for."""
+    if inner := re.match(r"match v \{ \w+\(v\) => \w+\((.*)\), (?:None|Err)", new):
+        return f"{old.text}.map(|v| {inner[1]})"
+    if "v.remove(0)" in new:
+        return f"{old.text}[1..]"
+    return re.sub(
+        r"\bv\b", lambda _: f"({old.text})", re.sub(r"^\{ let _ = v; (.*) \}$|^let _ = v; ", r"\1", new)
+    )
+
+
+def _is_conditional(statement: Node) -> bool:
+    """Coverage cannot tell whether this build has a statement under `#[cfg]`."""
+    above = takewhile(lambda each: each is not statement, statement.parent.parts)
+    attributes = takewhile(lambda each: each.type == "attribute_item", reversed([*above]))
+    return any(dotted(each.first.first) == "cfg" for each in attributes)
 
 
 def _type_name(kind: Node) -> str:

@@ -16,7 +16,7 @@ _STATES = {
 }
 
 
-async def result(client: InternalClient, run: Run) -> str:
+async def result(client: InternalClient, run: Run, *, whole: bool = False) -> str:
     """Describe the latest turn's output, after the accepted one if the latest has not succeeded."""
     if await client.is_imported(run.id):
         # Commands that name the exported run's id would act on another run here, if there is one.
@@ -24,27 +24,27 @@ async def result(client: InternalClient, run: Run) -> str:
             each and each | ({"run": ""} if run.agent in BUILT_IN else {})
             for each in (run.output, run.accepted)
         )
-        shown = _results(client, replace(run, output=output or {}, accepted=accepted))
+        shown = _results(client, replace(run, output=output or {}, accepted=accepted), whole)
         return (
             f"This run was imported, and can only be read. Nothing in it was checked here.\n\n{shown}".strip()
         )
-    return _results(client, run)
+    return _results(client, run, whole)
 
 
-def _results(client: InternalClient, run: Run) -> str:
-    latest = latest_result(client, run)
+def _results(client: InternalClient, run: Run, whole: bool) -> str:
+    latest = latest_result(client, run, whole=whole)
     if run.accepted is None:
         return latest
-    accepted = latest_result(client, run.as_accepted())
+    accepted = latest_result(client, run.as_accepted(), whole=whole)
     parts = [f"The follow-up has not succeeded ({run.status}), so this earlier result stands.", accepted]
     return "\n\n".join([*parts, *(["The follow-up came to this:", latest] if latest else [])])
 
 
-def latest_result(client: InternalClient, run: Run) -> str:
+def latest_result(client: InternalClient, run: Run, *, whole: bool = False) -> str:
     if not run.output:
         return ""
     if (agent := client.registry.installed(run.agent)) and agent.present:
-        return agent.present(run.output)
+        return ((whole and agent.present_all) or agent.present)(run.output)
     rest = {key: value for key, value in run.output.items() if key != "messages"}
     if answer := last_answer(run.output):
         return f"{answer}\n\n{json.dumps(rest, indent=2, ensure_ascii=False)}" if rest else answer
@@ -62,8 +62,8 @@ def last_answer(output: Json) -> str:
     return ""
 
 
-async def receipt(client: InternalClient, run: Run) -> str:
-    parts = [headline(run), await result(client, run), spend(run, await client.spend(run.id))]
+async def receipt(client: InternalClient, run: Run, *, whole: bool = False) -> str:
+    parts = [headline(run), await result(client, run, whole=whole), spend(run, await client.spend(run.id))]
     return "\n\n".join(filter(None, parts))
 
 

@@ -19,6 +19,7 @@ _NEW_INPUTS: dict[str, Json] = {
     "research": {"embed_all": False},
     "solve": {"candidates": 1},
     "triage": {"subject": "", "fields": {}, "draft": False, "sheet": None, "score": None, "learn": False},
+    "verify": {},
 }
 _NEW_SETTINGS: Json = {
     "profile": "auto",
@@ -33,6 +34,11 @@ _VERDICT: Json = {
     "coverage": None,
     "mutants": None,
     "not_checked": ["Coverage and mutants, which doggedly 0.1.0 did not measure."],
+}
+_FINDING: Json = {
+    **dict.fromkeys(("file", "message", "test", "old", "new", "function", "source"), ""),
+    "line": 0,
+    "on_base": False,
 }
 _REPORT: Json = {
     **{key: [] for key in ("follow_ups", "calculations", "removed", "unread")},
@@ -65,12 +71,14 @@ def convert_tables(sql: Sql) -> None:
     for row in sql.execute(query).fetchall():
         origin = json.loads(row["origin"]) | {"positional_interrupts": True}
         sql.execute("UPDATE runs SET origin = ? WHERE id = ?", (json.dumps(origin), row["id"]))
-    query = "SELECT key FROM records WHERE value LIKE ? OR (key LIKE 'name:%' AND value LIKE ?)"
-    for row in sql.execute(query, ('{%"paged": %', '{"route": %')).fetchall():
+    query = (
+        "SELECT key FROM records WHERE value LIKE ? OR value LIKE ? OR (key LIKE 'name:%' AND value LIKE ?)"
+    )
+    for row in sql.execute(query, ('{%"paged": %', '{%"broken_promises": %', '{"route": %')).fetchall():
         old = json.loads(
             sql.execute("SELECT value FROM records WHERE key = ?", (row["key"],)).fetchone()["value"]
         )
-        new = _ROW | old if row["key"].startswith("name:") else _evidence(old)
+        new = _ROW | old if row["key"].startswith("name:") else _with_findings(_evidence(old))
         if new != old:
             sql.execute("UPDATE records SET value = ? WHERE key = ?", (json.dumps(new), row["key"]))
 
@@ -104,7 +112,7 @@ def convert_export(data: Json) -> Json:
     if (agent := run["agent"]) not in _NEW_INPUTS:
         return data
     given = start if "desk" in start else start.get("request", run["input"])
-    if _NEW_INPUTS[agent].keys().isdisjoint(given):
+    if _NEW_INPUTS[agent] and _NEW_INPUTS[agent].keys().isdisjoint(given):
         data = data | {"agent_version": 1}  # it began in 0.1.0, whichever release finished it
     run = run | {"input": _input(agent, run["input"]), "output": _output(agent, run)}
     return data | {"run": run, "turns": [_values(agent, start), *later]}
@@ -123,14 +131,51 @@ def _output(agent: str, run: Json) -> Json:
         lists = {key: [item for task in tasks for item in task.get(key, ())] for key in _BY_TASK}
         removed = [f"The tester removed or skipped {test}" for test in lists.pop("removed_tests")]
         about = {"base_branch": None, "files": [], "run": run["id"], "failed": run["status"] != "succeeded"}
-        return _VERDICT | lists | {"flags": [*removed, *lists["flags"]]} | about | old
-    if agent == "solve":
-        return _VERDICT | old
+        old = _VERDICT | lists | {"flags": [*removed, *lists["flags"]]} | about | old
+    if agent in ("build", "solve", "verify"):
+        return _with_findings(_VERDICT | old)
     if agent == "research":
         sources = [{"name": each["location"]} | each for each in old["sources"]]
         steps = [{"query": each["input"]} | each for each in old["steps"]]
         return _REPORT | old | {"sources": sources, "steps": steps}
     return {"handed_over": 0} | old if "routes" in old else old
+
+
+def _with_findings(old: Json) -> Json:
+    """List a verdict's findings, which were stored only under a key for each kind."""
+    if "findings" in old or "broken_promises" not in old:
+        return old
+
+    def found(kind: str, effect: str, given: Json, **more: object) -> Json:
+        known = given | more
+        return {key: known.get(key, empty) for key, empty in _FINDING.items()} | {
+            "kind": kind,
+            "effect": effect,
+        }
+
+    untested = (old["coverage"] or {}).get("untested", {})
+    findings = [
+        *(
+            found("regression", "fails", {}, test=test, message=why)
+            for test, why in old["regressions"].items()
+        ),
+        *(found("broken_promise", "note", each, message=each["why"]) for each in old["broken_promises"]),
+        *(found("removed_test", "note", each, message=each["why"]) for each in old["removed_tests"]),
+        *(found("changed_behaviour", "note", each) for each in old["changed_behaviour"]),
+        *(found("flaky", "note", {}, test=test) for test in old["flaky"]),
+        *(found("gap", "unproven", {}, message=text) for text in old["gaps"]),
+        *(found("flag", "flag", {}, message=text) for text in old.get("flags", ())),
+        *(found("unmeasured", "unmeasured", {}, message=text) for text in old["not_checked"]),
+        *(
+            found("survivor", "note", each, message=each["description"])
+            for each in (old["mutants"] or {}).get("survived", ())
+        ),
+        *(
+            found("not_run", "note", {}, file=path, line=lines[0], message=f"No test runs lines {lines}.")
+            for path, lines in untested.items()
+        ),
+    ]
+    return old | {"findings": findings}
 
 
 def _evidence(old: Json) -> Json:

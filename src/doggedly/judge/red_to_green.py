@@ -1,0 +1,84 @@
+"""Finding the tests that fail on the old code and pass on the new, for no other reason than the change."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from doggedly.base.text import one_line
+from doggedly.ecosystems.common.report import Report
+from doggedly.judge.change import Change
+from doggedly.judge.test_sources import TestVersions
+from doggedly.testrun import case_ids, reports
+from doggedly.testrun.session import SuiteRunner
+
+
+class RedToGreen(NamedTuple):
+    tests: list[str]
+    flaky: list[str]
+    problem: str | None = None
+
+
+async def find_red_to_green(
+    old: SuiteRunner, new: SuiteRunner, change: Change, before: Report, after: Report, broken: Collection[str]
+) -> RedToGreen:
+    """Run the new tests on the old code with `old`, and as a control on the new code with `new`.
+
+    `before` has the ids of `after`. `broken` are the files of old tests that fail on the new code.
+    """
+    versions, results, passing = (
+        TestVersions(change.files),
+        after["results"],
+        reports.with_status(after, "passed"),
+    )
+    fresh = {test for test in passing if reports.status(before, test) != "passed"}
+    written = [test for test in passing if test in fresh or versions.edited(test, results[test]["file"])]
+    files = {results[test]["file"] for test in fresh}
+    if (commit := await change.new_tests_on_old_code()) != change.base:
+        files |= {*broken, *(each["file"] for each in results.values() if versions.touches(each["file"]))}
+    narrow = [sorted(files)] if files and "" not in files else []
+    # Changed data or fixtures show only in the tests of other files.
+    needs_all = "" in files or any(file.path not in files for file in change.tests)
+    timeout = new.short_timeout
+    for only in (*narrow, []):
+        if not only and not needs_all:
+            break
+        old.say("Running the new tests on the old code.")
+        report = case_ids.aligned(await old.run(commit, only, timeout=timeout), after)
+        await old.announce("New tests on the old code", report)
+        hung = _hung(report, written)
+        if report["problem"] and not hung:
+            why = "They hang there." if "hung" in report else one_line(report["problem"], 200)
+            return RedToGreen([], [], f"The new tests gave no result on the old code. {why}")
+        failed = [test for test in passing if reports.status(report, test) == "failed" and test not in hung]
+        hidden = reports.is_unloaded(report)
+        # Where a file does not load, its untouched tests say nothing about the change.
+        unloaded = [test for test in written if test not in report["results"] and hidden(test, results[test])]
+        flaky = await _pass_at_times(old, commit, failed, after, timeout)
+        red = {*failed, *unloaded, *hung} - {*flaky}
+        if red and only:
+            new.say("Running the same tests on the new code, as a control.")
+            control = case_ids.aligned(await new.run(change.head, only, timeout=timeout), after)
+            red = {test for test in red if reports.status(control, test) == "passed"}
+            needs_all = True  # they may need the state that another file leaves
+        if red or flaky:
+            return RedToGreen([test for test in passing if test in red], flaky)
+    return RedToGreen([], [])
+
+
+def _hung(report: Report, written: list[str]) -> list[str]:
+    """List the new or edited tests that never ended. If the runner does not say, there must be only one."""
+    if "hung" not in report:
+        return []
+    unfinished = [test for test in written if test not in report["results"]]
+    if not report["hung"]:
+        return unfinished if len(unfinished) == 1 else []
+    return [test for test in written if test in report["hung"]]
+
+
+async def _pass_at_times(
+    runner: SuiteRunner, commit: str, tests: list[str], known: Report, timeout: float
+) -> list[str]:
+    if not tests:
+        return []
+    again = await runner.rerun(commit, tests, known, repeat=1, timeout=timeout)
+    passed = set(reports.with_status(case_ids.aligned(again, known), "passed"))
+    return [test for test in tests if test in passed]
