@@ -164,7 +164,7 @@ def _with_findings(old: Json) -> Json:
         *(found("changed_behaviour", "note", each) for each in old["changed_behaviour"]),
         *(found("flaky", "note", {}, test=test) for test in old["flaky"]),
         *(found("gap", "unproven", {}, message=text) for text in old["gaps"]),
-        *(found("flag", "flag", {}, message=text) for text in old.get("flags", ())),
+        *(found("flag", "flag", _placed(text)) for text in old.get("flags", ())),
         *(found("unmeasured", "unmeasured", {}, message=text) for text in old["not_checked"]),
         *(
             found("survivor", "note", each, message=each["description"])
@@ -176,6 +176,11 @@ def _with_findings(old: Json) -> Json:
         ),
     ]
     return old | {"findings": findings}
+
+
+def _placed(text: str) -> Json:
+    found = re.fullmatch(r"(?s)(.+?):(\d+): (.*)", text)
+    return {"file": found[1], "line": int(found[2]), "message": found[3]} if found else {"message": text}
 
 
 def _evidence(old: Json) -> Json:

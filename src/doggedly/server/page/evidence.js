@@ -1,5 +1,7 @@
 // The judge's findings, by the file and the line of the new code that each is about.
 
+const LABELS = { fails: ["failed", "Fails"], unproven: ["checked", "Not proven"], flag: ["waiting", "Look at this"] };
+
 export function evidence(output) {
   const marks = [];
   const add = (file, line, tone, text) => marks.push({ file, line: Number(line), tone, text });
@@ -11,9 +13,9 @@ export function evidence(output) {
     add(file, line, "failed", `No longer holds: ${test}. ${why}`);
   for (const { file, line, test, old } of output.changed_behaviour ?? [])
     add(file, line, "checked", `Behaviour changed: ${test}${old && `, which expected ${old}`}`);
-  for (const flag of output.flags ?? []) {
-    const [, file, line, what] = flag.match(/^(.+?):(\d+): (.*)/s) ?? [];
-    if (file) add(file, line, "waiting", `Look at this: ${what}`);
+  for (const { effect, file, line, message, on_base } of output.findings ?? []) {
+    const [tone, label] = LABELS[effect] ?? [];
+    if (label && line && !on_base) add(file, line, tone, `${label}: ${message.split("\n")[0]}`);
   }
   return Map.groupBy(marks, (mark) => mark.file);
 }
