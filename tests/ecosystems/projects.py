@@ -39,7 +39,7 @@ PROJECTS = {
         command="python -m pytest",
         manifest="pyproject.toml",
         settings='[tool.pytest.ini_options]\naddopts = "-k small"\n',
-        linters=["ruff format", "ruff"],
+        linters=["ruff format", "ruff check"],
     ),
     "javascript": Project(
         program="node",
@@ -95,6 +95,6 @@ func TestSmall(t *testing.T) { if fee(49) != 5 { t.Error("free") } }
         command="cargo test --workspace",
         manifest="Cargo.toml",
         settings="[lib]\ntest = false\n",
-        linters=["rustfmt"],
+        linters=["cargo fmt"],
     ),
 }

@@ -5,12 +5,12 @@ import fnmatch
 import pytest
 
 import doggedly
-from doggedly.coding.fix.tooling import linters
 from doggedly.ecosystems import ECOSYSTEMS, language_of
 from doggedly.ecosystems.common.provision import Provision
 from doggedly.git.changes import FileChange
 from doggedly.judge import paths, protection
 from doggedly.testrun import detection, scripts
+from doggedly.testrun.lint import check, finder
 from tests.ecosystems.projects import PROJECTS
 from tests.support.needs import need
 from tests.support.repos import commit_files, make_repo
@@ -113,10 +113,9 @@ def test_mutants_parse_and_differ(project):
 
 
 def test_linters_are_found(project):
-    manifests = {name: text for name, text in project.files.items() if name in linters.MANIFESTS}
-    found, _ = linters.configured(list(project.files), manifests)
-    assert [linter["name"] for linter in found] == project.linters
-    assert all(project.source.endswith(tuple(linter["suffixes"])) for linter in found)
+    found = finder.in_project(check.Project(project.files, dict(project.files))).checks
+    assert [each.name for each in found] == project.linters
+    assert all(project.source.endswith(tuple(each.tool.suffixes)) for each in found)
 
 
 def test_a_tested_fix_is_really_proven(project, tmp_path):

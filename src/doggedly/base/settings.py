@@ -70,6 +70,7 @@ class Settings(Strict):
     mutants: int = Field(6, ge=0, le=200)
     mutation_time: float | None = Field(None, ge=0)  # seconds
     coverage: bool = True
+    lint: bool = True
 
     max_calls: int = Field(500, ge=0)
     max_tokens: int = Field(20_000_000, ge=0)

@@ -22,7 +22,9 @@ from doggedly.documents.document import SEARCH_SERVICES
 @click.option("--ask-after", type=int, metavar="N", help="Ask before each attempt after the Nth.")
 @click.option("--no-plan", is_flag=True, help="The goal is the one task; nothing waits for approval.")
 @click.option("--no-review", is_flag=True, help="Leave the reviewer out.")
-@click.option("--no-lint", is_flag=True, help="Do not run the project's formatters and linters.")
+@click.option(
+    "--no-lint", is_flag=True, help="Do not run the project's linters, type checkers and formatters."
+)
 @click.option("--approve-result", is_flag=True, help="Ask before the branch is made.")
 @click.option("--mcp", metavar="SERVER", multiple=True, help="More tools for the coder. Repeatable.")
 @run_options

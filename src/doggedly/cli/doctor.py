@@ -12,7 +12,7 @@ from doggedly.base import config, home
 from doggedly.base.errors import Broken, DoggedlyError, ProviderError
 from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
-from doggedly.base.text import Json, plural
+from doggedly.base.text import Json, one_line, plural
 from doggedly.cli.options import Options, drive_options, given
 from doggedly.cli.output import say, say_json
 from doggedly.ecosystems.common.report import Report, Suite
@@ -23,6 +23,8 @@ from doggedly.models.opening import check_name, find_model, open_model
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.sandbox import open_sandbox
 from doggedly.testrun.diagnosis import cannot_run, partly_blocked
+from doggedly.testrun.lint.check import Check
+from doggedly.testrun.lint.runner import LintRunner, Readiness
 from doggedly.testrun.session import scratch_session
 
 
@@ -48,16 +50,15 @@ def doctor(call: bool, repo: str | None, options: Options, **choices: Any) -> No
     }
     if request := given(repo=repo, **choices):
         checks["tests"] = lambda: _suite(request, options.settings)
+        checks["lint"] = lambda: _lint(request, options.settings)
     found = [asyncio.run(_examine(name, check)) for name, check in checks.items()]
     healthy = all(each["ok"] for each in found)
     if options.as_json:
         say_json({"ok": healthy, "checks": found})
     else:
-        say(
-            "\n".join(
-                f"{'ok  ' if each['ok'] else 'FAIL'}  {each['name']:<8}  {each['detail']}" for each in found
-            )
-        )
+        for each in found:
+            detail = each["detail"].replace("\n", "\n" + " " * 16)
+            say(f"{'ok  ' if each['ok'] else 'FAIL'}  {each['name']:<8}  {detail}")
     sys.exit(0 if healthy else 1)
 
 
@@ -123,6 +124,27 @@ async def _suite(options: Json, flags: Json) -> str:
         raise Broken(f"`{suite['command']}`: {message}")
     notes = [partly_blocked(report), *suite.get("notes", []), *await session.repository.warnings(base)]
     return " ".join([_summary(suite, report), *filter(None, notes)])
+
+
+async def _lint(options: Json, flags: Json) -> str:
+    """List the project's own checks. One that cannot run needs no mending, since it fails no change."""
+    options, resolved = resolve_options(options, flags)
+    if not resolved.settings.lint:
+        return "switched off"
+    async with scratch_session(home.home(), resolved.settings, options["repo"], Secrets(options)) as session:
+        base = await session.repository.base()
+        suite = await session.find_suite(base, options)
+        runner = LintRunner(session, suite["environment"] if suite else {}, "baseline")
+        survey = await runner.survey(base, await runner.find(base))
+    lines = [session.repository.secrets.mask_all(_described(*each)) for each in survey]
+    return "\n".join([f"{plural(len(survey), 'check')} of the project's own", *lines])
+
+
+def _described(check: Check, ready: Readiness) -> str:
+    gating = "gates CI" if check.gates else f"does not gate CI ({check.place.advisory})"
+    running = f"runs here, but decides nothing ({ready.differs})" if ready.differs else "runs here"
+    running = f"cannot run here ({ready.cannot_run})" if ready.cannot_run else running
+    return one_line(f"`{check}`, from {check.place.source}: {gating}; {running}", 600)
 
 
 def _summary(suite: Suite, report: Report) -> str:

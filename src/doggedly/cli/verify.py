@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -22,15 +23,20 @@ from doggedly.runtime.client.internal import InternalClient
 @repository_options
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print the receipt as Markdown.")
 @click.option("--allow-empty", is_flag=True, help="Exit with 0 when there is no change.")
+@click.option(
+    "--no-lint", is_flag=True, help="Do not run the project's linters, type checkers and formatters."
+)
 @run_options
 @strength_options
-def verify(as_markdown: bool, allow_empty: bool, options: Options, **values: Any) -> None:
+def verify(as_markdown: bool, allow_empty: bool, no_lint: bool, options: Options, **values: Any) -> None:
     """Judge the change that REV (default: HEAD) makes, by old and new tests on old and new code.
 
     It needs no model and no key. It exits with 1 if something regressed.
     """
     if as_markdown and options.as_json:
         raise click.UsageError("Choose one of --json and --markdown.")
+    if no_lint:
+        options = replace(options, settings=options.settings | {"lint": False})
     try:
         if not as_markdown:
             start("verify", given(**values), options)

@@ -2,20 +2,22 @@
 
 import sys
 import zipfile
+from importlib.metadata import version
 
 import pytest
 
 from doggedly.base.errors import ToolError
-from doggedly.coding.fix.tooling import linters, packages
+from doggedly.coding.fix.tooling import packages
 from doggedly.testing import ScriptedModel
 from tests.coding.build.test_squad import answer, begin
 from tests.support.judging import quick_proof
+from tests.support.linting import confined, workflow
 from tests.support.needs import need
 from tests.support.repos import git
 from tests.support.squad import CALC, calc_repo, call, code, honest, prompts, squad_client, task, writes
 
 RUFF = {"ruff.toml": '[lint]\nselect = ["F"]\n', "old.py": "import os\nx=1\n"}
-HOOKS = "repos:\n- repo: somewhere\n  hooks:\n  - id: ruff\n  - id: codespell\n"
+HOOKS = "repos:\n- repo: somewhere\n  hooks:\n  - id: ruff\n  - id: ruff-format\n  - id: codespell\n"
 
 
 async def test_new_code_is_formatted_and_only_new_findings_count(tmp_path, monkeypatch):
@@ -25,10 +27,10 @@ async def test_new_code_is_formatted_and_only_new_findings_count(tmp_path, monke
     script = honest(task("one")) | {
         "coder:one": [writes(edits), writes({"one.py": "def one( x ):\n  return x*3\n"})]
     }
-    repo = calc_repo(tmp_path, **RUFF, **{linters.PRE_COMMIT: HOOKS})
+    repo = calc_repo(tmp_path, **RUFF, **{".pre-commit-config.yaml": HOOKS})
     async with squad_client(model := ScriptedModel(script), yes=False) as client:
         run = await begin(client, repo)
-        assert "ruff format, ruff" in run.approvals[0].detail
+        assert "ruff format" in run.approvals[0].detail and "ruff check" in run.approvals[0].detail
         assert "codespell" in run.approvals[0].detail
         run = await answer(client, run, approve=True)
     assert ("`re` imported" in prompts(model, "coder")[1], "`os`" in prompts(model, "coder")[1]) == (
@@ -37,6 +39,21 @@ async def test_new_code_is_formatted_and_only_new_findings_count(tmp_path, monke
     )
     shown = [git(repo, "show", f"{run.output['branch']}:{path}").strip() for path in edits]
     assert shown == [code("one")["one.py"].strip(), edits["old.py"].strip()]
+
+
+@pytest.mark.slow
+async def test_a_finding_that_would_fail_ci_goes_to_the_coder_until_it_is_mended(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{sys.prefix}/bin", prepend=":")
+    confined()
+    tries = [f"import {name}\n\n\n{code('one')['one.py']}" for name in ("re", "sys")]
+    script = honest(task("one")) | {
+        "coder:one": [*(writes({"one.py": t}) for t in tries), writes(code("one"))]
+    }
+    ci = workflow(f"pip install ruff=={version('ruff')}", "ruff check --select F .")
+    async with squad_client(model := ScriptedModel(script)) as client:
+        run = await begin(client, calc_repo(tmp_path, **ci))
+    assert (run.status, run.output["tasks"][0]["attempts"]) == ("succeeded", 3)
+    assert "`sys` imported" in prompts(model, "coder")[2]
 
 
 def wheel(folder):
@@ -93,9 +110,3 @@ def test_the_projects_own_package_manager_is_used(runner, files, command):
 def test_only_a_name_and_a_version_can_be_installed(name):
     with pytest.raises(ToolError, match="package names"):
         packages.plan({"runner": "pytest", "environment": {}}, [], [name], dev=False)
-
-
-def test_eslints_errors_are_findings_and_its_warnings_are_not():
-    messages = '[{"line": 2, "severity": 2, "message": "No.", "ruleId": "a"}, {"severity": 1}]'
-    output = f'[{{"filePath": "/top/src/a.js", "messages": {messages}}}]\n'
-    assert linters.findings(output, ["src/a.js"]) == [("src/a.js", 2, "No. (a)")]

@@ -15,8 +15,6 @@ from doggedly.coding.build.state import BuildState, PlannedTask, Progress
 from doggedly.coding.consult import can_look, consult
 from doggedly.coding.fix import strategies
 from doggedly.coding.fix.state import FixOutput
-from doggedly.coding.fix.tooling import linting
-from doggedly.coding.fix.tooling.linters import Linter
 from doggedly.coding.judging import open_session
 from doggedly.judge.change import read_change, safe_diff
 from doggedly.judge.options import named_tests, why_unprovable
@@ -24,6 +22,7 @@ from doggedly.runtime.context import Context
 from doggedly.runtime.prompts import Prompts
 from doggedly.runtime.run import branch_of
 from doggedly.testrun import diagnosis, reports
+from doggedly.testrun.lint.runner import LintRunner
 
 PROMPTS = Prompts("doggedly.coding.build")
 
@@ -45,14 +44,7 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
     """Find and run the tests on the base. If they cannot run, stop here, before any model is paid."""
     request, base = state["request"], state["base"]
     session = await open_session(context, state["repo"])
-    repository = session.repository
-    linters: list[Linter] = []
-    hooks: list[str] = []
-    if request["lint"]:
-        linters, hooks = await linting.find(repository, base, session.project_folder(request))
-    # Named as checks, so that the sandbox gets the programs that the user's shell has.
-    programs = [linter["command"] for linter in linters]
-    suite = await session.find_suite(base, request | {"check": [*request["check"], *programs]})
+    suite = await session.find_suite(base, request)
     update = BuildState(
         tested_by=suite, base_tested_by=suite, head=base, baseline=None, report=None, must_pass=[]
     )
@@ -74,16 +66,21 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
     await session.failed_check(runner.name, base, request["check"], suite["environment"])
     await runner.announce_baseline(f"Baseline, {suite['command']}", report)
     key = await context.services.records.put(report)
-    found = await linting.installed(context, repository, base, linters, suite["environment"])
-    update |= {
-        "linters": found,
-        "not_linted": [*(each["name"] for each in linters if each not in found), *hooks],
-    }
+    if request["lint"] and session.settings.lint:
+        update |= await _checks(LintRunner(session, suite["environment"], runner.name), base)
     return update | {
         "baseline": key,
         "report": key,
         "must_pass": named_tests(request["must_pass"], report),
     }
+
+
+async def _checks(runner: LintRunner, base: str) -> BuildState:
+    found = await runner.find(base)
+    survey = await runner.survey(base, found)
+    usable = list(dict.fromkeys(check.name for check, ready in survey if not ready.cannot_run))
+    others = dict.fromkeys(check.name for check, _ in survey if check.name not in usable)
+    return {"linters": usable, "not_linted": [*others, *found.other_hooks]}
 
 
 async def plan(state: BuildState, runtime: Runtime[Context]) -> BuildState:

@@ -5,7 +5,6 @@ from typing import Annotated, Literal, NotRequired, TypedDict
 
 from doggedly.base.text import Json
 from doggedly.coding.fix.state import Evidence, Excerpt, FixOutput, FixTask
-from doggedly.coding.fix.tooling.linters import Linter
 from doggedly.ecosystems.common.report import Suite
 from doggedly.judge.verdict import Level, VerdictKeys
 
@@ -111,7 +110,7 @@ class BuildState(BuildStart, BuildOutput, total=False):
     turn: int
     moved_from: Json | None
     """The `base` and `head` before this turn's --onto."""
-    linters: list[Linter]
+    linters: list[str]
     not_linted: list[str]
     """Linters and hooks of the project that cannot run here."""
     progress: Annotated[dict[str, Progress], operator.or_]

@@ -92,25 +92,28 @@ async def _problem(
 
 
 async def _lint(state: FixState, context: Context) -> FixState:
-    """New findings go to their author once. They never fail a task: what is left goes into the receipt."""
+    """New findings go to their author once, and to the coder again while they would fail CI.
+
+    What is left goes into the receipt, and is judged with the whole branch.
+    """
     job, told = state["job"], state.get("linted", [])
-    found, notes = await linting.new_findings(context, job, state["commit"])
+    outcomes = await linting.outcomes(context, job, state["commit"])
+    found = [(outcome.check.tool.name, each) for outcome in outcomes for each in outcome.new]
     tests = await _frozen(state, context) if found else set()
     lines = {
         role: [
-            f"{each.path}:{each.line}: {each.message}"
-            for each in found
-            if (each.path in tests) == (role == "tester")
+            f"{each.file}:{each.line or 1}: {tool}: {each.message}"
+            for tool, each in found
+            if (each.file in tests) == (role == "tester")
         ]
         for role in ("coder", "tester")
     }
     update = FixState(
-        lint_notes=[
-            *notes,
-            *(f"New lint finding: {line}" for line in shortened([*lines["coder"], *lines["tester"]])),
-        ]
+        lint_notes=[f"New lint finding: {line}" for line in shortened([*lines["coder"], *lines["tester"]])]
     )
-    if lines["coder"] and "coder" not in told and model_attempts(state["attempts"]) + 1 < job["attempts"]:
+    fails_ci = any(each.file not in tests for outcome in outcomes for each in outcome.failing)
+    is_due = fails_ci or "coder" not in told
+    if lines["coder"] and is_due and model_attempts(state["attempts"]) + 1 < job["attempts"]:
         listed = clip("\n".join(lines["coder"]), 4000)
         headline, feedback = (
             f"New lint findings: {one_line(listed, 200)}",

@@ -5,7 +5,6 @@ from typing import Annotated, Literal, NotRequired, TypedDict
 
 from doggedly.base.settings import candidate_role
 from doggedly.base.text import Json
-from doggedly.coding.fix.tooling.linters import Linter
 from doggedly.ecosystems.common.report import Suite
 from doggedly.judge.verdict import Level
 from doggedly.sandbox.environment import Environment
@@ -72,7 +71,7 @@ class FixTask(TypedDict):
     """The TestOptions from which `suite` was found."""
     approved: NotRequired[dict[str, str]]
     """Protected files that a person has let it change, each with a commit that has what they saw."""
-    linters: NotRequired[list[Linter]]
+    linters: NotRequired[list[str]]
     installed: NotRequired[list[str]]
     """The packages that were added for it."""
     offline: NotRequired[bool]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from doggedly.base.text import Json
 from doggedly.ecosystems.common.language import Language
+from doggedly.ecosystems.common.linter import Linters
 from doggedly.ecosystems.common.provision import Provision
 from doggedly.ecosystems.common.runner import Runner
 
@@ -38,19 +39,6 @@ class Cache(NamedTuple):
     beside: str = ""  # if set, `place` is relative to each outermost project file of this name
     dated: bool = False  # this and `settings` are as in BuildCache
     settings: Sequence[str] = ()
-
-
-class LintTool(NamedTuple):
-    """A linter or formatter. One of its `files`, its `section` or its pre-commit `hooks` turns it on."""
-
-    name: str
-    command: str
-    suffixes: Sequence[str]
-    files: str = ""  # this and `hooks` are separated by spaces
-    section: str = ""
-    hooks: str = ""
-    formats: bool = False
-    argument: tuple[str, str, str] = ("", "", "")  # fills `{}` in the command: file, pattern, default
 
 
 class PackageManager(NamedTuple):
@@ -100,9 +88,8 @@ class Ecosystem:
     settings_readers: Mapping[str, ReadSettings] = field(default_factory=dict)  # by the glob of a mixed file
     checkers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # protected if the command runs them
 
-    # The coder's tools.
-    linters: Sequence[LintTool] = ()
-    linter_manifests: Sequence[str] = ()  # may hold a linter's `section`
+    # The project's other tools.
+    linters: Linters = field(default_factory=Linters)
     package_managers: Sequence[PackageManager] = ()
 
 

@@ -9,13 +9,13 @@ from doggedly.ecosystems.common.ecosystem import (
     Cache,
     Ecosystem,
     Evidence,
-    LintTool,
     PackageManager,
     matching_lines,
 )
 from doggedly.ecosystems.common.programs import version_numbers
 from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.ecosystems.go.language import Go
+from doggedly.ecosystems.go.linters import LINTERS
 from doggedly.ecosystems.go.runner import GoTest
 
 _REPLACED_TEST_LIBRARY = r"^.*(?:testify|go-cmp|gomega|ginkgo|gotest\.tools).*=>.*"
@@ -76,6 +76,6 @@ ECOSYSTEM = Ecosystem(
         "go.work": matching_lines(_REPLACED_TEST_LIBRARY),
     },
     checkers={"golangci": [".golangci.*"]},
-    linters=[LintTool("gofmt", "gofmt -w", [".go"], "go.mod", hooks="go-fmt gofmt", formats=True)],
+    linters=LINTERS,
     package_managers=[PackageManager("go.mod", "go mod download && go get {}", writes="go.mod go.sum")],
 )

@@ -10,10 +10,11 @@ from typing import Any
 
 from doggedly.base.text import Json
 from doggedly.ecosystems.common import ecosystem, programs, shell
-from doggedly.ecosystems.common.ecosystem import Ecosystem, Evidence, LintTool, PackageManager, if_file
+from doggedly.ecosystems.common.ecosystem import Ecosystem, Evidence, PackageManager, if_file
 from doggedly.ecosystems.common.events import table
 from doggedly.ecosystems.common.provision import Provision, user_folder
 from doggedly.ecosystems.javascript.language import JavaScript, Tsx, TypeScript
+from doggedly.ecosystems.javascript.linters import LINTERS
 from doggedly.ecosystems.javascript.runners import ANY, RUNNERS
 
 _NODE_OFFLINE = {
@@ -25,9 +26,7 @@ _YARN_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".yarn/install-s
 _PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "jasmine", "babel", "nyc", "c8", "jest-junit")
 _JS_RUNNER = re.compile(r"@?(?:jest|vitest|mocha|ava|tap|tape|jasmine|chai|expect|assert)(?:[-/].*)?")
 _PNPM_INSTALL = "corepack pnpm install --frozen-lockfile"
-_ESLINT_FILES = ".eslintrc* eslint.config.*"
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
-_SUFFIXES = [".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"]
 
 
 def package_scripts(text: str) -> dict[str, str]:
@@ -184,17 +183,7 @@ ECOSYSTEM = Ecosystem(
         "biome": ["biome.json*"],
         "tsc": ["tsconfig*.json"],
     },
-    linters=[
-        LintTool(
-            "prettier",
-            "prettier --write --ignore-unknown",
-            [*_SUFFIXES, ".json", ".css", ".md", ".yaml", ".yml", ".vue"],
-            *(".prettierrc* prettier.config.*", r'"prettier"\s*:', "prettier"),
-            formats=True,
-        ),
-        LintTool("eslint", "eslint --format json", _SUFFIXES, _ESLINT_FILES, '"eslintConfig"', "eslint"),
-    ],
-    linter_manifests=["package.json"],
+    linters=LINTERS,
     package_managers=[
         _manager("pnpm-lock.yaml", "pnpm add --ignore-workspace-root-check", _PNPM_INSTALL),
         _manager("yarn.lock", "yarn add", "yarn install --frozen-lockfile", "--dev"),

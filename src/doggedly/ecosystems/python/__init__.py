@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from doggedly.base.text import Json
 from doggedly.ecosystems.common import ecosystem, shell
-from doggedly.ecosystems.common.ecosystem import Ecosystem, Evidence, LintTool, PackageManager, if_file
+from doggedly.ecosystems.common.ecosystem import Ecosystem, Evidence, PackageManager, if_file
 from doggedly.ecosystems.common.provision import Provision
 from doggedly.ecosystems.python import environment, task_runners
 from doggedly.ecosystems.python.environment import PROJECT_FILES, PYTEST
 from doggedly.ecosystems.python.language import Python
+from doggedly.ecosystems.python.linters import LINTERS
 from doggedly.ecosystems.python.runners import Pytest, Unittest
 
 TEST_MODULE = r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$"
@@ -20,10 +21,6 @@ _PYPROJECT = ("tool.pytest.*", "*.pytest11.*", "tool.pytest_env.*", "tool.dogged
 _TASK_TABLES = ("tool.poe.tasks.", "tool.pdm.scripts.", "tool.taskipy.tasks.", "tool.hatch.envs.")
 _SETUP_KEYS = ("pytest11", "test_suite", "test_loader", "test_runner")
 _TOX_DEPENDENCIES = re.compile(r".*\.(?:deps|extras|dependency_groups|description|env_?list|base_?python)")
-_SUFFIXES = [".py", ".pyi"]
-_RUFF = (_SUFFIXES, "ruff.toml .ruff.toml", r"^\[tool\.ruff")
-_ISORT = (_SUFFIXES, ".isort.cfg", r"^\[(?:tool[.:])?isort")
-_RUFF_CHECK = "ruff check -q --no-cache --no-fix --force-exclude --output-format concise"
 _RUNNERS = (Pytest.name, Unittest.name)
 
 
@@ -122,14 +119,7 @@ ECOSYSTEM = Ecosystem(
         "coverage": [".coveragerc"],
         "nox": ["noxfile.py"],
     },
-    linters=[
-        LintTool("isort", "isort -q --filter-files", *_ISORT, "isort", formats=True),
-        LintTool("black", "black -q", _SUFFIXES, "", r"^\[tool\.black", "black", formats=True),
-        LintTool("ruff format", "ruff format -q --no-cache --force-exclude", *_RUFF, "ruff-format", True),
-        LintTool("ruff", _RUFF_CHECK, *_RUFF, "ruff ruff-check"),
-        LintTool("flake8", "flake8 --format default", [".py"], ".flake8", r"^\[flake8\]", "flake8"),
-    ],
-    linter_manifests=["pyproject.toml", "setup.cfg", "tox.ini"],
+    linters=LINTERS,
     package_managers=[
         _manager("uv.lock", "uv add", "--dev"),
         _manager("poetry.lock", "poetry install && poetry add", "--group dev"),

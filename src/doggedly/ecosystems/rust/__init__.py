@@ -8,9 +8,10 @@ from pathlib import Path
 from doggedly.base import secrets
 from doggedly.base.text import Json
 from doggedly.ecosystems.common import ecosystem, programs
-from doggedly.ecosystems.common.ecosystem import Cache, Ecosystem, Evidence, LintTool, PackageManager
+from doggedly.ecosystems.common.ecosystem import Cache, Ecosystem, Evidence, PackageManager
 from doggedly.ecosystems.common.provision import Provision, peek, user_folder
 from doggedly.ecosystems.rust.language import Rust
+from doggedly.ecosystems.rust.linters import LINTERS
 from doggedly.ecosystems.rust.runner import CargoTest
 
 # The file is shared whole, so a mention of a credential keeps it out, whatever the value looks like.
@@ -21,7 +22,6 @@ _TEST_KEYS = (
     *("profile.dev.debug-assertions", "profile.dev.overflow-checks", "workspace.default-members"),
     "workspace.exclude",
 )
-_EDITION = ("Cargo.toml", r'(?m)^edition\s*=\s*"(\d{4})"', "2021")
 
 
 def _test_command(provision: Provision) -> str | None:
@@ -99,10 +99,7 @@ ECOSYSTEM = Ecosystem(
     settings_paths=r"\.cargo/config(?:\.toml)?$",
     settings_readers={"Cargo.toml": _read_manifest},
     checkers={"clippy": ["clippy.toml", ".clippy.toml"]},
-    linters=[
-        LintTool("rustfmt", "rustfmt --edition {}", [".rs"], "Cargo.toml", "", "fmt rustfmt", True, _EDITION)
-    ],
-    linter_manifests=["Cargo.toml"],
+    linters=LINTERS,
     package_managers=[
         PackageManager("Cargo.toml", "cargo add {} && cargo fetch", "--dev", "Cargo.toml Cargo.lock")
     ],

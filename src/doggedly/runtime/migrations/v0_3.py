@@ -27,6 +27,7 @@ _NEW_SETTINGS: Json = {
     "mutants": 6,
     "mutation_time": None,
     "coverage": True,
+    "lint": True,
 }
 _VERDICT: Json = {
     "regressions": {},

@@ -1,0 +1,39 @@
+"""The project's own linters, type checkers and formatters. A finding that would fail CI fails a change."""
+
+from collections.abc import Iterator
+
+from doggedly.judge.change import Change
+from doggedly.judge.runs import Policy
+from doggedly.judge.verdict import Finding
+from doggedly.testrun.lint.comparison import Outcome, compare
+from doggedly.testrun.lint.runner import LintRunner
+from doggedly.testrun.session import Session
+
+
+async def measure(session: Session, change: Change, policy: Policy) -> list[Finding]:
+    if not session.settings.lint:
+        return []
+    environment = policy.suite["environment"] if policy.suite else policy.environment or {}
+    outcomes = await compare(LintRunner(session, environment, policy.name), change.base, change.head)
+    return list(dict.fromkeys(finding for outcome in outcomes for finding in findings(outcome)))
+
+
+def findings(outcome: Outcome) -> Iterator[Finding]:
+    check, failing = outcome.check, set(outcome.failing)
+    name = str(check)
+    if outcome.edited:
+        yield Finding("lint_settings", "flag", message=f"`{name}`: {outcome.edited}", test=name)
+    if outcome.not_run:
+        yield Finding("lint_not_run", "unmeasured", message=f"`{name}` gave no result: {outcome.not_run}.")
+    if outcome.passed:
+        yield Finding("lint_passed", "note", test=name)
+    for each in outcome.new:
+        found = Finding("lint", "flag", each.file, each.line, f"{check.tool.name}: {each.message}", test=name)
+        if each in failing:
+            # A failure is listed under its check, so only the message can say where it is.
+            yield Finding("lint", "fails", each.file, each.line, str(found), test=name)
+        else:
+            yield found
+    if check.gates and outcome.excused and (outcome.differs or not outcome.passed):
+        why = f"`{name}` gates CI, but decides nothing here: {outcome.excused}."
+        yield Finding("lint_not_run", "unmeasured", message=why)
