@@ -45,6 +45,7 @@ def _unmeasured(kind: str, message: str) -> Finding:
 def results(change: Change, runs: Runs) -> Iterator[Finding]:
     """What failed, what went from red to green, what is flaky, and what fails on both sides."""
     yield from (Finding("regression", "fails", message=why, test=test) for test, why in runs.failures.items())
+    yield from runs.lint
     yield from (Finding("red_to_green", "proves", test=test) for test in runs.red_to_green)
     yield from (Finding("flaky", "note", test=test) for test in runs.flaky)
     yield from (

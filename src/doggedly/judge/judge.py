@@ -5,7 +5,7 @@ from inspect import isawaitable
 
 from doggedly.base.text import clip, map_text
 from doggedly.ecosystems.common.report import Report
-from doggedly.judge import regressions, strength
+from doggedly.judge import project_checks, regressions, strength
 from doggedly.judge.change import Change, read_change
 from doggedly.judge.checks import CHECKS
 from doggedly.judge.locating import located
@@ -83,6 +83,7 @@ async def _measure(session: Session, change: Change, policy: Policy, after: Repo
     environment = policy.suite["environment"] if policy.suite else policy.environment or {}
     if failed := await session.failed_check(policy.name, change.head, policy.checks, environment):
         runs.failures[f"`{failed[0]}`"] = clip(failed[1].strip(), 4000) or "It failed."
+    runs.lint = await project_checks.measure(session, change, policy) if policy.lint else []
     if runner and after and runs.seeks_proof:
         runs.stale = generated.stale(
             environment, [file.path for file in change.code if not is_documentation(file.path)]

@@ -7,6 +7,7 @@ from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.judge.old_tests import Outcomes
 from doggedly.judge.strength import Strength
 from doggedly.judge.verdict import Survivor
+from doggedly.judge.verdict import Finding
 from doggedly.sandbox.environment import Environment
 from doggedly.testrun.reports import with_status
 
@@ -36,6 +37,8 @@ class Policy:
     """A case of a test may not vanish because the code has less for it to go through."""
     survivors: Sequence[Survivor] = ()
     """Mutants that survived an earlier verdict on this code. They are tried again."""
+    lint: bool = True
+    """False leaves out the project's own checks, whatever the settings say."""
     thorough: bool = True
     """False asks only whether something regressed, and gives at most `checked`."""
 
@@ -58,6 +61,8 @@ class Runs:
     """What became of the tests that passed before."""
     problems: list[str] = field(default_factory=list)
     """A sentence for each run that did not give the result that was wanted."""
+    lint: list[Finding] = field(default_factory=list)
+    """What the project's own checks found."""
     thorough: bool = True
     """Whether more was asked than if something regressed."""
     strength: Strength | None = None

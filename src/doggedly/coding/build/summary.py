@@ -39,6 +39,7 @@ async def judge_branch(state: BuildState, runtime: Runtime[Context]) -> BuildSta
             base_suite=state["base_tested_by"],
             survivors=[each for verdict in earlier for each in survivors_of(verdict)],
             keep_cases=True,
+            lint=state["request"]["lint"],
         )
         verdict = await judge_in_run(context, state["repo"], state["base"], state["head"], policy)
     return {"verdict": await context.services.records.put(verdict)}

@@ -42,6 +42,7 @@ async def judge_task(
         expected=expected,
         keep_cases=True,
         survivors=survivors,
+        lint=False,  # `checking` has run them, and knows whether the coder or the tester must act
         thorough=thorough,
     )
     return await judge_in_run(context, job["repo"], job["base"], commit, policy)
