@@ -60,6 +60,7 @@ class World:
                 exit_code=not self.program, output=self.program and f"{self.program}\n{self.says}"
             )
         self.ran.append(commit)
+        self.command = command
         files = {path: text for path, text in self.commits[commit].items() if path.endswith(".py")}
         lines = [(path, *each) for path, text in files.items() for each in enumerate(text.split("\n"), 1)]
         output = "\n".join(
@@ -117,6 +118,7 @@ def hook(name, exclude="^$"):
         ({}, {"a.py": "crash"}, {}, "not_run"),
         ({}, {"a.py": "bad [import-not-found]"}, {}, "flag not_run"),
         ({}, BAD | {"requirements.txt": "attrs==2"}, {}, "flag not_run"),
+        ({}, BAD | {"api.proto": ""}, {}, "flag not_run"),
         # The change edits the check.
         ({}, BAD | workflow("true"), {}, "settings fails"),
         ({}, BAD | workflow("mypy . || true"), {}, "settings fails"),
@@ -135,6 +137,15 @@ async def test_a_finding_fails_the_change_only_if_it_would_fail_ci(base, change,
 async def test_the_base_is_run_only_if_the_head_has_findings(text, ran):
     await (world := World(BASE, {"a.py": text})).judged()
     assert world.ran == ran
+
+
+@pytest.mark.parametrize(
+    ("arguments", "ending"),
+    [("", "default a.py src"), (". --count", "default a.py src --count"), ("src", "default src")],
+)
+async def test_flake8_is_kept_out_of_the_environment_that_lies_in_the_tree(arguments, ending):
+    await (world := World(BASE | workflow(f"flake8 {arguments}"), {"src/b.py": ""})).judged()
+    assert world.command.endswith(ending)
 
 
 @pytest.fixture
@@ -166,7 +177,7 @@ def test_checks_can_be_left_out_and_none_is_run_without_a_sandbox(untidy):
 @pytest.mark.slow
 def test_doctor_lists_the_checks(untidy):
     words = ["doctor", "--repo", str(untidy), "--sandbox", confined(), "--json"]
-    listed = json.loads(CliRunner().invoke(cli, words).stdout)["checks"][-1]
+    listed = json.loads(CliRunner().invoke(cli, words).stdout)["checks"][-2]
     assert listed["ok"] and listed["detail"].endswith("ci.yml: gates CI; runs here")
 
 

@@ -50,8 +50,9 @@ def doctor(call: bool, repo: str | None, options: Options, **choices: Any) -> No
     }
     if request := given(repo=repo, **choices):
         checks["tests"] = lambda: _suite(request, options.settings)
-        checks["lint"] = lambda: _lint(request, options.settings)
     found = [asyncio.run(_examine(name, check)) for name, check in checks.items()]
+    if request and found[-1]["ok"]:  # what stops the tests would only be reported twice
+        found.insert(-1, asyncio.run(_examine("lint", lambda: _lint(request, options.settings))))
     healthy = all(each["ok"] for each in found)
     if options.as_json:
         say_json({"ok": healthy, "checks": found})

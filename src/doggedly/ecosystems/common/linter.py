@@ -22,6 +22,7 @@ class LintTool:
     plugins: str = ""  # packages that it loads unasked, and that its version lists
     in_toolchain: bool = False  # it comes with the compiler
     reads_packages: bool = False  # what it finds depends on the packages that are installed
+    enters_everything: bool = False  # given `.`, it also checks the installed packages there
 
     files: Sequence[str] = ()  # globs of its settings files
     section: str = ""  # finds its settings in one of the ecosystem's `manifests`

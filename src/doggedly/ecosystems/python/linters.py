@@ -64,6 +64,7 @@ LINTERS = Linters(
             "flake8",
             [".py"],
             calls="p?flake8p?",
+            enters_everything=True,
             plugins=r"flake8-[\w-]+|pep8-naming",
             files=[".flake8"],
             section=r"^\[(?:tool\.)?flake8\]",

@@ -19,6 +19,7 @@ from doggedly.testrun.lint.runner import LintRunner, Readiness, Result
 
 _READERS = {name: read for each in ECOSYSTEMS for name, read in each.settings_readers.items()}
 _MANIFESTS = {name for each in ECOSYSTEMS for name in each.linters.manifests}
+_SCHEMA = re.compile(r"\.(?:proto|prisma|graphql|gql|thrift)$|(?:openapi|swagger)[^/]*\.(?:json|ya?ml)$")
 _SWITCHED_OFF = "The change takes it out of CI, or lets it fail there."
 
 
@@ -62,8 +63,8 @@ async def compare(
     found = Found(concerned, before.packages | after.packages, [])
     outcomes = []
     for check, ready in await runner.survey(head, found):
-        if check.tool.reads_packages and not ready.differs and _has_other_packages(check, before, after):
-            ready = ready._replace(differs="the change alters the dependencies, which may not be installed")
+        if check.tool.reads_packages and not ready.differs:
+            ready = ready._replace(differs=_stale_packages(check, before, after, changes))
         outcome = await _outcome(runner, controls[check.key], check, ready, base, head, changes)
         outcomes.append(replace(outcome, edited=edits[check.key]))
     return outcomes
@@ -135,9 +136,13 @@ def _concerns(check: Check, changes: Sequence[FileChange]) -> bool:
     return any(c.path.startswith(inside) and c.path.endswith(tuple(check.tool.suffixes)) for c in changes)
 
 
-def _has_other_packages(check: Check, before: Found, after: Found) -> bool:
+def _stale_packages(check: Check, before: Found, after: Found, changes: Sequence[FileChange]) -> str:
+    """CI installs and generates afresh, while what is here was made for the old code."""
     old, new = (found.packages.get(check.place.folder, {}) for found in (before, after))
-    return any(version and version != old.get(name) for name, version in new.items())
+    if any(version and version != old.get(name) for name, version in new.items()):
+        return "the change alters the dependencies, which may not be installed"
+    schema = next((each.path for each in changes if _SCHEMA.search(each.path)), "")
+    return schema and f"CI may first generate code from {schema}"
 
 
 def _edits_settings(tool: LintTool, change: FileChange) -> bool:

@@ -73,7 +73,8 @@ class LintRunner:
         """A check that is given files gets those of `only`, or else all that it is meant for."""
         files = frozenset(await self.session.repository.files(commit))
         try:
-            command = _command(check, check.tool.check, files if only is None else files & {*only})
+            is_narrowed = only is not None and FILES in check.arguments
+            command = _command(check, check.tool.check, files & {*(only or ())} if is_narrowed else files)
         except ValueError as error:
             return Result(problem=str(error))
         if command is None:
@@ -169,7 +170,21 @@ def _command(check: Check, mode: str, files: Collection[str]) -> str | None:
         if not (paths := [posixpath.relpath(path, folder) for path in _selected(check, files)]):
             return None
         arguments = arguments.replace(FILES, shlex.join(re.sub("^-", "./-", path) for path in paths))
+    elif check.tool.enters_everything:
+        arguments = _without_dot(check, files)
     return " ".join(filter(None, [check.tool.name, mode, check.tool.add, arguments]))
+
+
+def _without_dot(check: Check, files: Collection[str]) -> str:
+    """Name what is committed in the folder, since the project's environment may be mounted there too."""
+    paths = [posixpath.relpath(path, check.place.folder or ".") for path in _selected(check, files)]
+    tops, words = sorted({path.split("/")[0] for path in paths}), check.arguments.split(" ")
+    listed = shlex.join(re.sub("^-", "./-", top) for top in tops)
+    if "." in words or not any(
+        "*" in word or word.removeprefix("./").split("/")[0] in tops for word in words
+    ):
+        return " ".join([listed, *(word for word in words if word != ".")]).strip()
+    return check.arguments
 
 
 def _selected(check: Check, files: Collection[str]) -> list[str]:
