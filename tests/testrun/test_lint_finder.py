@@ -249,6 +249,15 @@ def test_versions_are_held_to_pins(version, fit, unfit):
     assert [pin for pin in [*fit, *unfit] if versions.satisfies(version, pin)] == fit
 
 
+def test_a_tools_version_is_not_its_compilers():
+    said = [
+        "has version 2.7.2 built with go1.25.5",
+        "has version unknown built with go1.25.5",
+        "go1.19.8 linux",
+    ]
+    assert [versions.number(each) for each in said] == ["2.7.2", "", "1.19.8"]
+
+
 WORDS = """mypy . black --check gofmt -l npm run a make tox -e pre-commit -a uv uvx --with cd sh -c set
 if then fi ( ) { } && || | ; & $( $X ${{ }} ' " ` \\ # <<E E exit 1 export A=1 --
 -C pip install -r cargo +x @ ! == pnpm"""

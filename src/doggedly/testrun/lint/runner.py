@@ -117,7 +117,9 @@ class LintRunner:
         pin = place.pins.get(package) or packages.get(package, "")
         plugins = {*re.findall(tool.plugins or "(?!)", said.lower().replace("_", "-"))}
         if not versions.satisfies(version, pin):
-            return Readiness(differs=f"the project asks for {package} {pin}, and {version} is installed")
+            return Readiness(
+                differs=f"the project asks for {package} {pin}, and this is {version or 'unknown'}"
+            )
         if versions.is_open(pin) and not tool.in_toolchain and not self._is_projects(program):
             return Readiness(differs="it has no exact pin, and is not installed in the project's environment")
         if odd := plugins ^ {name for name in wanted if re.fullmatch(tool.plugins or "(?!)", name)}:

@@ -63,7 +63,8 @@ def _normal(name: str) -> str:
 
 
 def number(output: str) -> str:
-    """Find the version in what a tool prints about itself."""
+    """Find the version in what a tool prints about itself, and not that of its compiler."""
+    output = output.partition("built with")[0]
     return [*re.findall(r"\d+\.\d+(?:\.\d+)*(?:-(?:nightly|beta))?", output), ""][0]
 
 
