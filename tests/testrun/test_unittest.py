@@ -72,3 +72,86 @@ async def test_select_and_crashes(project):
         "test_a.A.test_typo": True,
         "test_missing": True,
     }
+
+
+MARKS = """
+import unittest
+class A(unittest.TestCase):
+    def test_partly_skipped(self):
+        for n in (1, 2):
+            with self.subTest(n):
+                if n == 1: self.skipTest("no")
+    def test_skipped(self): self.skipTest("no")
+    @unittest.expectedFailure
+    def test_expected(self): self.fail()
+"""
+PYTEST_MARKS = """
+import pytest
+def test_fixture(subtests):
+    with subtests.test(): pytest.skip()
+@pytest.mark.xfail
+def test_xfail(): assert False
+@pytest.mark.xfail
+def test_xpass(): pass
+@pytest.mark.xfail(run=False)
+def test_not_run(): assert False
+"""
+
+
+@pytest.mark.slow_cases
+@pytest.mark.parametrize(
+    "command", ["python -m unittest", "pytest -p no:legacypath", "pytest -p xdist.plugin -n 1"]
+)
+async def test_skipped_subtests_and_expected_failures(project, command):
+    expected = {"partly_skipped": "passed", "skipped": "skipped", "expected": "skipped as expected"}
+    if "pytest" in command:
+        expected |= {
+            "fixture": "passed",
+            "xfail": "skipped as expected",
+            "xpass": "skipped",
+            "not_run": "skipped",
+        }
+    it = await project({"test_a.py": MARKS + PYTEST_MARKS * ("pytest" in command)}, command=command)
+    report = await it.run()
+    assert {
+        test.rpartition("test_")[2]: result["status"] + " as expected" * ("expected_failure" in result)
+        for test, result in report["results"].items()
+    } == expected, report["output"]
+
+
+LONG_DIFFS = """
+import difflib, unittest
+A, B = ([f"{n} {word} " * 9 for n in range(3000)] for word in ("abc", "abd"))
+class Tests(unittest.TestCase):
+    def test_lists(self): self.assertEqual(A, B)
+    def test_plain(self): assert "\\n".join(A) == "\\n".join(B)
+    def test_own_diff(self): assert len(list(difflib.ndiff(A, A))) == len(A)
+"""
+
+
+@pytest.mark.slow_cases
+@pytest.mark.parametrize("command", ["python -m unittest", "pytest -vv"])
+async def test_a_mutant_spends_no_time_on_a_long_diff(project, command):
+    report = await (await project({"test_a.py": LONG_DIFFS}, command=command)).run(is_mutant=True, timeout=60)
+    results = {test.rpartition("test_")[2]: result for test, result in report["results"].items()}
+    assert {test: (r["status"], "crashed" in r) for test, r in results.items()} == {
+        "lists": ("failed", False),
+        "plain": ("failed", False),
+        "own_diff": ("passed", False),
+    }
+    assert "too long to compare" in results["lists"]["message"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["python -m unittest", "pytest", "pytest -p xdist.plugin -n 1"])
+async def test_a_test_that_hangs_is_named(project, command):
+    tests = """import unittest
+class A(unittest.TestCase):
+    def test_before(self): pass
+    def test_hangs(self):
+        open("hanging", "w").close()
+        while True: pass
+    def test_later(self): pass
+"""
+    it = await project({"test_a.py": tests}, command=command)
+    assert [test.rpartition("test_")[2] for test in await it.hung()] == ["hangs"]

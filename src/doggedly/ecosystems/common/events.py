@@ -11,13 +11,15 @@ from doggedly.base.text import Json, one_line, printable
 from doggedly.ecosystems.common.runner import Job, Parsed, Results, read_folder
 
 CANARY_PASSED = "A check that must fail (the canary) passed: something has tampered with the test runner."
+_FLAGS = ("broken", "unloaded", "crashed", "expected_failure")
 
 
 def install(job: Job, runner: str, **settings: object) -> None:
     """Copy the reporters to where the sandbox can see them."""
     source = Path(__file__).parent.with_name("inside")
     shutil.copytree(source, job.exchange / "_doggedly", ignore=shutil.ignore_patterns("__pycache__"))
-    wanted = {"runner": runner, "only": list(job.only), "select": list(job.select), "cover": {}, **settings}
+    wanted: Json = {"runner": runner, "only": list(job.only), "select": list(job.select), "cover": {}}
+    wanted |= {"is_mutant": job.is_mutant, **settings}
     (job.exchange / "job.json").write_text(json.dumps(wanted))
     for folder in ("events", "reports", "tap", "coverage"):
         (job.exchange / folder).mkdir()
@@ -62,14 +64,14 @@ def parse(logs: Sequence[str], root: str) -> Parsed | None:
                 running.pop(test, None)
             case {"event": "result", "status": "passed" | "failed" | "skipped" as status}:
                 running.pop(test, None)
-                flags = {flag: event.get(flag) is True for flag in ("broken", "unloaded", "crashed")}
+                flags = {flag: event.get(flag) is True for flag in _FLAGS}
                 results.add(test, status, string(event, "file"), string(event, "message"), **flags)
             case {"event": "canary", "passed": True}:
                 problem = CANARY_PASSED
             case {"event": "abort"}:
                 why = one_line(printable(results.relative(string(event, "why"))), 300)
                 problem = problem or f"The test run was stopped early: {why}"
-    if not begun and not problem:
+    if not (begun or problem or running):
         return None
     names = [results.name(test) for test in running]
     if ended < begun and not problem:

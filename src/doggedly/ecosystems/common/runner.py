@@ -80,7 +80,7 @@ class Results:
         return test if len(test) <= MAX_ID else f"{test[: MAX_ID - 9]}…{digest(test)[:8]}"
 
     def add(self, test: str, status: Status, file: str = "", message: str = "", **flags: bool) -> None:
-        """The `flags` are those of a failed Result: `broken`, `unloaded` and `crashed`."""
+        """The `flags` are those of a Result: `broken`, `unloaded`, `crashed` and `expected_failure`."""
         if len(self.by_id) >= MAX_RESULTS:
             raise BadReport(f"The test report has more than {MAX_RESULTS:,} results.")
         result = Result(status=status, file=self.relative(file)[:4096])
@@ -89,6 +89,8 @@ class Results:
             for flag in ("broken", "unloaded", "crashed"):
                 if flags.get(flag):
                     result[flag] = True
+        elif status == "skipped" and flags.get("expected_failure"):
+            result["expected_failure"] = True
         unique = test = self.name(test)
         while unique in self.by_id:
             self._repeats[test] = self._repeats.get(test, 1) + 1

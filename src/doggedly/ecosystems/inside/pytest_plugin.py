@@ -12,11 +12,12 @@ from _pytest import runner
 from _pytest.reports import CollectReport
 
 from . import measure
-from .record import JOB, ROOT, Log, describe, hide_from_children, relative, selected
+from .record import JOB, ROOT, Log, describe, hide_from_children, relative, selected, skip_long_diffs
 
 _RANK = ["passed", "skipped", "failed", "rerun"]  # the last from plugins that will run the test again
 _ONLY = set(JOB["only"] or (test.partition("::")[0] for test in JOB["select"]))
 _MAX_CANARY_FOLDERS = 20
+_NOT_RUN = "[NOTRUN]"  # starts the reason of `xfail(run=False)`
 _log = Log()
 # Old-style wrappers work in every version of pytest.
 _outermost = pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -42,6 +43,9 @@ def pytest_cmdline_main(config: Any) -> None:
     option.stepwise = option.stepwise_skip = option.usepdb = False
     if getattr(option, "randomly_seed", None) == "default":
         option.randomly_seed = 1
+    if JOB["is_mutant"]:
+        option.tbstyle = "native"  # the others parse every file of the traceback
+        skip_long_diffs()
     coverage = config.pluginmanager.getplugin("_cov")
     if coverage and _ONLY:
         coverage.options.cov_fail_under = 0
@@ -50,7 +54,7 @@ def pytest_cmdline_main(config: Any) -> None:
 
 class _Reporter:
     def __init__(self, config: Any) -> None:
-        self.root = str(config.rootdir)
+        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
         # An xdist worker sends its results to the controller, which reports them.
         self.log: Any = (lambda event, **fields: None) if hasattr(config, "workerinput") else _log
         self.open: dict[str, dict[str, Any]] = {}
@@ -123,12 +127,17 @@ class _Reporter:
 
     @_outermost
     def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
-        """A test has the worst outcome of its phases and subtests."""
+        """A test has the worst outcome of its phases and subtests, apart from skipped subtests."""
         status = "skipped" if hasattr(report, "wasxfail") and not report.failed else report.outcome
+        expected_failure = report.skipped and not getattr(report, "wasxfail", _NOT_RUN).startswith(_NOT_RUN)
+        if report.skipped and not expected_failure and type(report).__name__.lower() == "subtestreport":
+            status = "passed"
         if report.when == "setup":
             self.open.pop(report.nodeid, None)
         result = self.open.setdefault(report.nodeid, {"status": "passed", "called": False})
         result["called"] |= report.when == "call"
+        if expected_failure:
+            result["expected_failure"] = True
         if status in _RANK and _RANK.index(status) > _RANK.index(result["status"]):
             result.update(status=status, **(_why(report) if report.failed else {}))
         elif report.failed and not _why(report).get("crashed"):

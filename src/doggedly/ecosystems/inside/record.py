@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 import time
 import traceback
 from json import dumps, loads
@@ -12,6 +13,7 @@ from linecache import getline, getlines
 from os import write  # bound now, because tests replace it
 from typing import Any
 
+_MAX_DIFFED = 2000
 HERE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 CHILDREN = os.path.join(HERE, "children")
 with open(os.path.join(HERE, "job.json"), encoding="utf-8") as _file:
@@ -45,6 +47,21 @@ def hide_from_children() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join([CHILDREN, *kept] if JOB["cover"] else kept)
     shims = os.path.join(HERE, "bin") + os.pathsep
     os.environ["PATH"] = os.environ.get("PATH", "").replace(shims, "")
+
+
+def skip_long_diffs() -> None:
+    """An assertion can take minutes to show how long values differ. Other callers get the real diff."""
+    import difflib
+
+    def ndiff(a: Any, b: Any, *rest: Any, **options: Any) -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        explains = caller.startswith(("unittest.", "_pytest.", "django.test."))
+        if explains and sum(map(len, [*a, *b])) > _MAX_DIFFED:
+            return iter(["(too long to compare)\n"])
+        return original(a, b, *rest, **options)
+
+    original: Any = difflib.ndiff
+    difflib.ndiff = ndiff
 
 
 def describe(error: BaseException, file: str) -> dict[str, Any]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 import unittest
 from typing import Any
 
 from . import measure
-from .record import JOB, ROOT, Log, describe, hide_from_children, relative
+from .record import JOB, ROOT, Log, describe, hide_from_children, relative, skip_long_diffs
 
 _RANK = ["passed", "skipped", "failed"]
 _ONLY = set(JOB["only"])
@@ -42,6 +43,8 @@ def attach() -> None:
             suite.run = run_outermost
 
     suite.run, loader._make_failed_import_test = run_outermost, make_failed_import_test
+    if JOB["is_mutant"]:
+        skip_long_diffs()
 
 
 class _Reporter:
@@ -79,11 +82,24 @@ class _Reporter:
                 self.log("result", **{**self.current, "status": self.current["status"] or "skipped"})
                 self.current = None
                 measure.enter("")
+            elif method == "addSkip" and type(test).__name__ == "_SubTest":
+                self.add(test, "passed", None)  # the rest of the test still runs
             elif method in _STATUS and not (method == "addSubTest" and details[-1] is None):
                 self.add(test, _STATUS[method], details[-1] if details else None)
+                if method == "addExpectedFailure" and self.current:
+                    self.current["expected_failure"] = True
+                if method in ("addError", "addFailure", "addSubTest") and hasattr(
+                    self.result, "check_picklable"
+                ):
+                    return self.send_as_text(test, details[-1])
             return original(test, *details)
 
         return call
+
+    def send_as_text(self, test: Any, error: Any) -> None:
+        """A worker of Django's `--parallel` dies of a traceback that it cannot pickle, as without tblib."""
+        plain = AssertionError("".join(traceback.format_exception(*error)))
+        type(self.result).addFailure(self.result, test, (AssertionError, plain, None))
 
     def add(self, test: Any, status: str, detail: Any) -> None:
         """Outside a test, it is the set-up of a class or module that failed or skipped."""
