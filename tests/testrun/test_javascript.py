@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.coverage import EVERY_LINE, marked
+from tests.support.javascript import package
 from tests.support.needs import need
 
 MODULES = Path(__file__).parents[1] / "support/js/node_modules"
@@ -63,10 +64,6 @@ def with_packages(*names):
     if not all((MODULES / name).is_dir() for name in names):
         pytest.skip("needs `npm install` in tests/support/js")
     return lambda top: (top / "node_modules").symlink_to(MODULES)
-
-
-def package(script, kind="commonjs"):
-    return {"package.json": json.dumps({"scripts": {"test": script}, "type": kind})}
 
 
 @pytest.fixture(params=RUNNERS)

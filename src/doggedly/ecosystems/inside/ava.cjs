@@ -16,6 +16,7 @@ function explain(error = {}) {
 
 const started = new Set();
 const ended = new Set();
+let finished = false;
 
 function listen({ type, testFile: file, title, err, ...event }) {
   const id = title === undefined ? file : `${file} > ${title}`;
@@ -23,9 +24,8 @@ function listen({ type, testFile: file, title, err, ...event }) {
   if (type === "selected-test") {
     started.add(file);
     if (event.skip || event.todo) result("skipped");
-    else log("start", { id });
   } else if (type === "test-passed") {
-    result(event.knownFailing ? "skipped" : "passed");
+    result(event.knownFailing ? "skipped" : "passed", { expected_failure: event.knownFailing });
   } else if (type === "test-failed" || type === "hook-failed") {
     result("failed", { message: explain(err) });
   } else if (/^(uncaught-exception|unhandled-rejection|worker-failed|process-exit)$/.test(type) && !ended.has(file)) {
@@ -36,24 +36,43 @@ function listen({ type, testFile: file, title, err, ...event }) {
       for (const each of titles) log("result", { id: `${late} > ${each}`, file: late, status: "failed", message: "Timed out" });
     }
   } else if (type === "end") {
+    finished = true;
     log("end");
   }
 }
 
-const emittery = require.resolve("emittery", { paths: [path.dirname(fs.realpathSync(process.argv[1]))] });
-import(pathToFileURL(emittery)).then(({ default: Emittery }) => {
-  const emit = Emittery.prototype.emit;
-  Emittery.prototype.emit = function (name, event) {
-    if (name === "run") log("begin");
-    if (name === "stateChange" && this.constructor.name === "RunStatus") listen(event);
-    return emit.apply(this, arguments);
-  };
-});
+function onEmit(listener) {
+  import(pathToFileURL(process.env.DOGGEDLY_AVA_EMITTER)).then(({ default: Emittery }) => {
+    const emit = Emittery.prototype.emit;
+    Emittery.prototype.emit = function (name, event) {
+      listener(name === "stateChange" ? this.constructor.name : name, event);
+      return emit.apply(this, arguments);
+    };
+  });
+}
 
-// node_modules is read-only, and AVA does without its cache once the folder seems to be there.
-const mkdirSync = fs.mkdirSync;
-fs.mkdirSync = (folder, ...rest) => (String(folder).endsWith("/.cache/ava") ? undefined : mkdirSync(folder, ...rest));
+// In a test file's own thread, because a test that spins keeps its start from being passed on.
+exports.watchStarts = (file) =>
+  onEmit((source, event) => {
+    const kind = { "test-register-log-reference": "start", "test-passed": "stop", "test-failed": "stop" }[event?.type];
+    if (source === "Runner" && kind) log(kind, { id: `${file} > ${event.title}` });
+  });
 
-const files = job.only.map((file) => path.relative(".", path.join(root, file))).filter((file) => fs.existsSync(file));
-const titles = job.names ? job.select.map((test) => test.split(" > ").slice(1).join(" > ")) : [];
-process.argv.push(...files, ...(titles.some((title) => /^!|\\/.test(title)) ? [] : titles.map((title) => `--match=${title}`)));
+exports.steer = () => {
+  const paths = [path.dirname(fs.realpathSync(process.argv[1]))];
+  process.env.DOGGEDLY_AVA_EMITTER = require.resolve("emittery", { paths });
+  onEmit((source, event) => {
+    if (source === "RunStatus") listen(event);
+    if (source !== "run") return;
+    log("begin");
+    process.once("beforeExit", () => finished || log("end")); // AVA 4 has no event for the end
+  });
+
+  // node_modules is read-only, and AVA does without its cache once the folder seems to be there.
+  const mkdirSync = fs.mkdirSync;
+  fs.mkdirSync = (folder, ...rest) => (String(folder).endsWith("/.cache/ava") ? undefined : mkdirSync(folder, ...rest));
+
+  const files = job.only.map((file) => path.relative(".", path.join(root, file))).filter((file) => fs.existsSync(file));
+  const titles = job.names ? job.select.map((test) => test.split(" > ").slice(1).join(" > ")) : [];
+  process.argv.push(...files, ...(titles.some((title) => /^!|\\/.test(title)) ? [] : titles.map((title) => `--match=${title}`)));
+};

@@ -71,6 +71,12 @@ const bridge = {
   isWanted,
   job,
   flush() {},
+  // Their reports are written only at the end, and do not say which tests were expected to fail.
+  beforeTest(file, titles, failing) {
+    const id = [file, ...titles.filter(Boolean)].join(" > ");
+    log("start", { id, failing });
+    return () => log("stop", { id });
+  },
   afterFile(expect) {
     canary(["toBe", "toEqual", "toStrictEqual"].map((matcher) => () => expect(1)[matcher](2)));
     bridge.flush();

@@ -16,26 +16,41 @@ function name(test) {
 
 // Mocha runs nothing if one file does not load, so each is loaded by itself.
 // Those that were not asked for are loaded too, because they may hold hooks for all tests.
-async function loadEach(...options) {
-  const files = this.files;
+function* alone(mocha) {
+  const files = mocha.files;
   for (const file of files.map((each) => path.resolve(each))) {
-    this.files = [file];
-    try {
-      await loadFilesAsync.apply(this, options);
-    } catch (error) {
-      if (!isWanted(file)) continue;
+    mocha.files = [file];
+    yield (error) => {
+      if (!isWanted(file)) return;
       unloaded += 1;
       console.error(error);
       log("result", { id: file, file, status: "failed", message: explain(error), unloaded: true });
+    };
+  }
+  mocha.files = files;
+}
+
+async function loadEach(...options) {
+  for (const failed of alone(this)) await loadFilesAsync.apply(this, options).catch(failed);
+}
+
+// Before version 7.1, `run` would load them, which is too late to choose among their tests.
+function loadEachNow(mocha) {
+  for (const failed of alone(mocha)) {
+    try {
+      mocha.loadFiles();
+    } catch (error) {
+      failed(error);
     }
   }
-  this.files = files;
+  mocha.files = [];
 }
 
 function narrow(suite) {
   const names = new RegExp(job.names);
   const isKept = (test) => (!test.file || isWanted(test.file)) && names.test(test.titlePath().join(" > "));
   suite.tests = suite.tests.filter(isKept);
+  suite.bail(false);
   suite.suites.forEach(narrow);
 }
 
@@ -62,6 +77,7 @@ if (loadFilesAsync) Mocha.prototype.loadFilesAsync = loadEach;
 Mocha.prototype.run = function (done) {
   // Tests may use Mocha themselves.
   Object.assign(Mocha.prototype, { loadFilesAsync, run });
+  if (!loadFilesAsync) loadEachNow(this);
   narrow(this.suite);
   const start = Mocha.Runner.prototype.run;
   Mocha.Runner.prototype.run = function (...parameters) {

@@ -20,8 +20,6 @@ function listener() {
     if (type === "test:stderr") {
       const key = path.resolve(file);
       printed.set(key, ((printed.get(key) ?? "") + data.message).slice(-8000));
-    } else if (type === "test:dequeue" || type === "test:complete") {
-      log(type === "test:dequeue" ? "start" : "stop", { id: isFile(data) ? file : `${file} > ${data.name}` });
     } else if (type === "test:start") {
       parents.splice(data.nesting, Infinity, data.name);
     } else if (type === "test:pass" || type === "test:fail") {
@@ -34,7 +32,8 @@ function listener() {
         if (status === "failed") log("result", { id: file, file, status, message, unloaded: true });
       } else if (kind !== "suite" || (status === "failed" && error?.failureType !== "subtestsFailed")) {
         const id = [file, ...parents.slice(0, data.nesting), data.name].join(" > ");
-        log("result", { id, file, status, message: error && explain(error) });
+        const expected_failure = type === "test:fail" && data.todo !== undefined;
+        log("result", { id, file, status, message: error && explain(error), expected_failure });
       }
     }
   };
@@ -53,10 +52,38 @@ module.exports.listenToRun = () => {
   test.run = (options) => {
     const stream = run(options);
     const listen = listener();
-    for (const type of ["stderr", "dequeue", "complete", "start", "pass", "fail"].map((kind) => `test:${kind}`)) {
+    for (const type of ["stderr", "start", "pass", "fail"].map((kind) => `test:${kind}`)) {
       stream.on(type, (data) => listen({ type, data }));
     }
     return stream.once("end", () => log("end"));
   };
   require("module").syncBuiltinESMExports();
+};
+
+// In a test file's own process, because a test that spins keeps its events from ever reaching the reporter.
+module.exports.watchStarts = (file) => {
+  const running = new Map();
+  const id = (test) => (test.parent ? `${id(test.parent)} > ${test.name}` : file);
+  const stop = (test) => running.has(test) && (job.log("stop", { id: running.get(test) }), running.delete(test));
+  // Node does not export the class of its tests, but announces each one here.
+  const hook = require("async_hooks").createHook({
+    init(_id, type, _trigger, root) {
+      if (type !== "Test" || !root.run || !root.postRun) return;
+      hook.disable();
+      const { prototype } = root.constructor;
+      const { postRun, run } = prototype;
+      prototype.run = function (...parameters) {
+        if (!this.parent || this.constructor !== root.constructor) return run.apply(this, parameters);
+        running.set(this, id(this));
+        job.log("start", { id: id(this) });
+        return run.apply(this, parameters);
+      };
+      prototype.postRun = function (...parameters) {
+        stop(this);
+        return postRun.apply(this, parameters);
+      };
+    },
+  });
+  hook.enable();
+  process.on("exit", () => [...running.keys()].forEach(stop));
 };

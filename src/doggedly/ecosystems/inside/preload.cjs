@@ -2,6 +2,7 @@
 "use strict";
 const fs = require("fs");
 const path = require("path");
+const { isMainThread, workerData } = require("worker_threads");
 const { append, bridge, claim, explain, isWanted, job, measure, place, root, tryAssert } = require("./job.cjs");
 
 let program = process.argv[1] || "";
@@ -41,7 +42,9 @@ function vitest(report) {
 // Mocha may start itself again with options for node, so it is our plugin that claims the process.
 function mocha() {
   const [node, script, ...rest] = withoutOptions(/^(--bail|-b|--parallel|-p|--watch|-w)(=|$)/);
-  process.argv = [node, script, "--require", ours("mocha.cjs"), "--no-bail", "--no-parallel", ...rest];
+  // Mocha 5 refuses an option that it does not know.
+  const serial = fs.existsSync(path.join(fs.realpathSync(script), "../../lib/cli")) ? ["--no-parallel"] : [];
+  process.argv = [node, script, "--require", ours("mocha.cjs"), ...serial, ...rest];
 }
 
 function nodeTapFile() {
@@ -62,6 +65,7 @@ function nodeTapFile() {
 function nodeTestFile() {
   if (!isWanted(program)) process.exit(0);
   claim();
+  require("./node_reporter.cjs").watchStarts(program);
   process.on("exit", tryAssert);
 }
 
@@ -97,7 +101,7 @@ function attach() {
   } else if (/(bin\/ava|\/ava\/(entrypoints\/)?cli\.m?js)$/.test(program)) {
     claim();
     process.argv = [...withoutOptions(/^(--fail-fast|--watch|-w)(=|$)/), "--no-fail-fast"];
-    require("./ava.cjs");
+    require("./ava.cjs").steer();
   } else if (/(bin\/borp|\/borp\/borp\.js)$/.test(program)) {
     require("./node_reporter.cjs").listenToRun();
   } else if (/bin\/turbo$/.test(program) && !process.argv.some((word) => word.startsWith("--continue"))) {
@@ -119,4 +123,5 @@ function attach() {
 
 process[Symbol.for("doggedly")] = bridge;
 if (process.env.DOGGEDLY_CLAIMED) measure();
-else if (require("worker_threads").isMainThread) attach();
+else if (isMainThread) attach();
+if (process.env.DOGGEDLY_AVA_EMITTER && workerData?.options?.file) require("./ava.cjs").watchStarts(workerData.options.file);

@@ -25,7 +25,8 @@ function locate(script, text) {
   const map = sourceMap(script, text);
   const files = map ? mapped(script, text, map) : [];
   const lost = file in job.cover ? !files.some((each) => each.file === file) : !map;
-  return { files, unmapped: lost && file };
+  // A query marks a part that Vite has made of a file, such as a component's styles.
+  return { files, unmapped: lost && !file.includes("?") && file };
 }
 
 function untransformed(file, text) {

@@ -21,6 +21,8 @@ export default class {
       // A browser or another runtime cannot reach our files.
       const inNode = !config.browser?.enabled && /^((vm)?(forks|threads))?$/i.test(config.pool ?? "");
       if (inNode) config.setupFiles = [setup, ...config.setupFiles];
+      // For an environment such as jsdom, Vite serves only the files that it would give a browser.
+      (project.vite ?? project.server).config.server.fs.allow.push(setup);
       if (job.names) vitest.config.testNamePattern = config.testNamePattern = new RegExp(job.names);
       if (job.only.length) narrow(project);
     }

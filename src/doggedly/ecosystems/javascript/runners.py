@@ -7,7 +7,7 @@ import posixpath
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +47,7 @@ _VARIABLES = {
 # What the report did to an id, so that a runner would not know it.
 _ALTERED = re.compile(r"…\w{8}$| at 0x|\\n|\ufffd|\(unnamed\)")
 
-_SOURCE = re.compile(r"\.(?:[cm]?[jt]s|[jt]sx)$")
+_SOURCE = re.compile(r"\.(?:[cm]?[jt]s|[jt]sx|vue|svelte)$")
 _UNSEEN = "some of the tests' code ran in a process that was killed or could not be watched"
 _UNMAPPED = "tests run a transformed or built version of it that has no usable source map"
 
@@ -84,8 +84,8 @@ def _is_assertion(headline: str, result: Result) -> bool:
     return bool(by_hand and deliberate and not result.get("unloaded"))
 
 
-def parse(texts: Sequence[str], root: str) -> Parsed:
-    """Read Jest's JSON reports, whose format Vitest shares."""
+def parse(texts: Sequence[str], root: str, failing: Collection[str] = ()) -> Parsed:
+    """Read Jest's JSON reports, whose format Vitest shares. They call a `failing` test that fails passed."""
     results = Results(root)
     problem = None
     for text in texts:
@@ -96,19 +96,20 @@ def parse(texts: Sequence[str], root: str) -> Parsed:
         if not isinstance(report, dict) or "testResults" not in report:
             problem = "The test process died before it had finished."
         for suite in sorted(_items(report, "testResults", dict), key=lambda suite: string(suite, "name")):
-            _add_file(results, suite)
+            _add_file(results, suite, failing)
     return Parsed(results=results.by_id, problem=problem)
 
 
-def _add_file(results: Results, suite: Json) -> None:
+def _add_file(results: Results, suite: Json, failing: Collection[str]) -> None:
     file = string(suite, "name")
     tests = _items(suite, "assertionResults", dict)
     for test in tests:
         name = " > ".join([file, *filter(None, _items(test, "ancestorTitles", str)), string(test, "title")])
         status = _STATUS.get(string(test, "status"), "skipped")
-        expected_to_fail = status == "passed" and test.get("failing") is True
+        expected_to_fail = status == "passed" and (test.get("failing") is True or name in failing)
         message = "\n".join(_items(test, "failureMessages", str))
-        results.add(name, "skipped" if expected_to_fail else status, file, message)
+        status = "skipped" if expected_to_fail else status
+        results.add(name, status, file, message, expected_failure=expected_to_fail)
     if suite.get("status") == "failed" and not any(test.get("status") == "failed" for test in tests):
         # Jest puts a page of general advice before a syntax error.
         message = string(suite, "message").split("    Details:\n", 1)[-1]
@@ -169,7 +170,8 @@ class NodeRunner:
         await asyncio.to_thread(self._prepare, job)
         reporter = _reporter_options(job)
         known = _NODE_TEST.search(job.script) is not None
-        ours = shlex.quote(f"--require {_quoted(job, 'preload.cjs')} {reporter if known else ''}")
+        preload = json.dumps(str(job.exchange / "_doggedly/preload.cjs"), ensure_ascii=False)
+        ours = shlex.quote(f"--require {preload} {reporter if known else ''}")
         extend = (
             f'case "$NODE_OPTIONS" in *_doggedly*) ;; *) export NODE_OPTIONS={ours}" $NODE_OPTIONS";; esac'
         )
@@ -187,10 +189,12 @@ class NodeRunner:
 
     def read(self, job: Job, completed: Completed) -> Parsed | None:
         reports, streams = read_folder(job.exchange, "reports"), read_folder(job.exchange, "tap")
-        parts = [events.read(job), parse(reports, job.root()) if reports else None]
+        logs, root = read_folder(job.exchange, "events"), job.root()
+        failing = {string(event, "id") for log in logs for event in json_lines(log) if event.get("failing")}
+        parts = [events.parse(logs, root), parse(reports, root, failing) if reports else None]
         for result in (result for part in filter(None, parts) for result in part.results.values()):
             _explain(result)
-        parts.append(tap.parse_node_tap(streams, job.root()) if streams else None)
+        parts.append(tap.parse_node_tap(streams, root) if streams else None)
         if not any(parts):
             return junit.ExitCode().read(job, completed)
         parsed = Parsed()
@@ -236,14 +240,11 @@ ANY = NodeRunner("javascript", re.compile(_word("(?:node|npm|npx|pnpm|yarn|turbo
 """This stands for a wrapper, whose runner shows only when it runs."""
 
 
-def _quoted(job: Job, script: str) -> str:
-    """Quote the path of one of our scripts for NODE_OPTIONS."""
-    return json.dumps(str(job.exchange / "_doggedly" / script), ensure_ascii=False)
-
-
 def _reporter_options(job: Job) -> str:
     """Node wants a destination for each reporter as soon as there are two."""
-    options = f"--test-reporter={_quoted(job, 'node_reporter.cjs')} --test-reporter-destination=stdout"
+    # Node reads this path as an address, in which `%` and `#` mean something.
+    address = (job.exchange / "_doggedly/node_reporter.cjs").as_uri()
+    options = f"--test-reporter={address} --test-reporter-destination=stdout"
     if "--test-reporter" not in job.script:
         options += " --test-reporter=spec"
     if "--test-reporter-destination" not in job.script:
