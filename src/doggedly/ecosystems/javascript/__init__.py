@@ -13,6 +13,7 @@ from doggedly.ecosystems.common import ecosystem, programs, shell
 from doggedly.ecosystems.common.ecosystem import Ecosystem, Evidence, PackageManager, if_file
 from doggedly.ecosystems.common.events import table
 from doggedly.ecosystems.common.provision import Provision, user_folder
+from doggedly.ecosystems.javascript.components import Component
 from doggedly.ecosystems.javascript.language import JavaScript, Tsx, TypeScript
 from doggedly.ecosystems.javascript.linters import LINTERS
 from doggedly.ecosystems.javascript.runners import ANY, RUNNERS
@@ -144,6 +145,7 @@ ECOSYSTEM = Ecosystem(
         **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), JavaScript()),
         **dict.fromkeys((".ts", ".mts", ".cts"), TypeScript()),
         ".tsx": Tsx(),
+        **dict.fromkeys((".vue", ".svelte"), Component()),
     },
     runners=RUNNERS,
     guessed_runners=[ANY],
