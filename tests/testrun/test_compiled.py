@@ -1,5 +1,6 @@
 import re
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -190,12 +191,100 @@ async def test_cargo_selection_and_crashes_in_a_folder(project):
     }
 
 
-@pytest.mark.slow
-async def test_cargo_coverage(project):
+async def measured_crate(project, files, command):
     major = re.search(r"LLVM version: (\d+)", subprocess.check_output([need("rustc"), "-vV"], text=True))[1]
     tools = Path(need(f"llvm-cov-{major}")).parent
-    command = f'cd crate && PATH="$PATH:{tools}" cargo test'
-    it = await project(CRATE, command=command, readable=[str(tools.parent)])
+    command = f'cd crate && export PATH="$PATH:{tools}" && {command}'
+    return await project(files, command=command, readable=[str(tools.parent)])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["cargo test", "cargo nextest run --max-fail 1; cargo test --doc"])
+async def test_cargo_coverage(project, command):
+    need("cargo-nextest" if "nextest" in command else "cargo")
+    it = await measured_crate(project, CRATE, command)
     report = await it.run(cover={"crate/src/sizes.rs": range(1, RUST.count("\n") + 1)})
     assert report["coverage"] == {"files": {"crate/src/sizes.rs": marked(RUST)}, "unmeasured": None}
     assert len(report["results"]) == 6
+
+
+@pytest.mark.slow
+async def test_nextest(project):
+    need("cargo-nextest")
+    files = CRATE | {"crate/.config/nextest.toml": '[profile.ci.junit]\npath = "own.xml"\n'}
+    it = await project(files, command="cd crate && cargo nextest run --profile ci")
+    report = await it.run({"crate/tests/absent.rs": "#[test] fn two() { m::two(); }"})
+    assert {
+        t.removeprefix("crate/"): (r["status"], "crashed" in r) for t, r in report["results"].items()
+    } == {
+        "src/lib.rs::sizes::inner": ("passed", False),
+        "tests/absent.rs": ("failed", True),
+        "tests/lib.rs::passes": ("passed", False),
+        "tests/lib.rs::asserts": ("failed", False),
+        "tests/lib.rs::does_not_panic": ("failed", False),
+        "tests/lib.rs::crashes": ("failed", True),
+    }, report["output"]
+    test = "crate/tests/lib.rs::passes"
+    assert await it.statuses(select=[test]) == {test: "passed"}
+    report = await it.run({"crate/.config/nextest.toml": ""})
+    assert "nextest could not run" in report["problem"] and "profile `ci` not found" in report["problem"]
+
+
+CONDITIONAL = """#[cfg(windows)] mod other;
+pub fn one() -> i32 { // R
+    let mut n = 0; // R
+    #[cfg(any(windows, feature = "off"))]
+    { n += 2; }
+    #[cfg(all(unix, feature = "on"))]
+    { n += 1; } // R
+    n // R
+}
+#[cfg(not(unix))]
+pub fn two() -> i32 { 2 }
+#[test] fn works() { one(); }
+"""
+
+
+@pytest.mark.slow
+async def test_rust_that_is_not_built_is_neither_run_nor_missed(project, home):
+    project = partial(project, home=home / "100%p")  # which LLVM must not read as a pattern
+    manifest = CRATE["crate/Cargo.toml"] + '[features]\ndefault = ["on"]\non = []\noff = []\n'
+    files = {"crate/Cargo.toml": manifest, "crate/src/lib.rs": CONDITIONAL}
+    files |= {"crate/src/other/mod.rs": "mod inner;", "crate/src/other/inner.rs": "fn a() -> i32 { 1 }"}
+    files["crate/src/forgotten.rs"] = "fn a() -> i32 { 1 }"
+    it = await measured_crate(project, files, "cargo test --lib")
+    cover = {name: [1, 2, 3, 5, 7, 8, 11] for name in files if name.endswith(".rs")}
+    assert (await it.run(cover=cover))["coverage"]["files"] == {
+        "crate/src/lib.rs": marked(CONDITIONAL),
+        "crate/src/other/mod.rs": marked(""),
+        "crate/src/other/inner.rs": marked(""),
+    }
+
+
+@pytest.mark.slow
+async def test_go_that_is_not_built_is_neither_run_nor_missed(project):
+    need("go")
+    files = {
+        "m_windows.go": "package m\nfunc A() { println() }\n",
+        "off.go": "//go:build !on\n\npackage m\nfunc B() { println() }\n",
+        "on.go": "//go:build on\n\npackage m\nfunc B() { println() } // M\n",
+        "all/off.go": "//go:build off\n\npackage all\nfunc B() { println() }\n",
+        "untested/on.go": "//go:build on\n\npackage untested\nfunc B() { println() } // M\n",
+    }
+    tests = {
+        "go.mod": "module m\ngo 1.19\n",
+        "m_test.go": 'package m\nimport "testing"\nfunc TestA(*testing.T) {}',
+    }
+    it = await project(files | tests, command="go test -tags on ./...")
+    report = await it.run(cover=dict.fromkeys(files, EVERY_LINE))
+    expected = {name: marked(text) for name, text in files.items()}
+    assert report["coverage"] == {"files": expected, "unmeasured": None}, report["output"]
+
+
+@pytest.mark.slow
+async def test_a_selected_rust_test_that_hangs_is_named(project):
+    need("cargo")
+    hangs = '#[test] fn hangs() { std::fs::write("../hanging", "").unwrap(); loop {} } #[test] fn ends() {}'
+    it = await project(CRATE | {"crate/tests/lib.rs": hangs}, command="cd crate && cargo test")
+    select = ["crate/tests/lib.rs::ends", "crate/tests/lib.rs::hangs"]
+    assert await it.hung(select=select) == select[1:]

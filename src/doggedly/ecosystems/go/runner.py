@@ -15,22 +15,22 @@ from doggedly.ecosystems.common.runner import Job, Parsed, Results, Status, read
 from doggedly.sandbox.environment import Completed
 
 _BLOCK = re.compile(r"(?m)^(.+):(\d{1,9})\.(\d{1,9}),(\d{1,9})\.(\d{1,9}) \d+ (\d+)$")
-_CONSTRAINED = re.compile(rb"(?m)^//(?:go:build| \+build) ")
-_PLATFORM = re.compile(
-    r"_(?:aix|android|darwin|dragonfly|\w+bsd|illumos|ios|js|linux|plan9|solaris|wasip1|windows|zos"
-    r"|386|amd64|arm|arm64|loong64|mips\w*|ppc64\w*|riscv64|s390x|wasm)\.go$"
-)
 _STARTS_PROGRAMS = re.compile(r"\bexec\.Command|\btestscript\.")
 
 _Blocks = dict[tuple[Point, Point], bool]
 
 _SHIM = """[ "$1" = test ] || exec "$real" "$@"
+skip= profile= tags= race=
 shift
 for word; do
   shift
-  case $skip in run) skip=; continue;; profile) skip=; profile=$word; continue;; esac
+  case $skip in run) skip=; continue;; profile) skip=; profile=$word; continue;;
+    tags) skip=; tags=-tags=$word;; esac
   case $word in
     -failfast|--failfast|-failfast=*) continue;;
+    -tags|--tags) skip=tags;;
+    -tags=*|--tags=*) tags=$word;;
+    -race|--race) race=$word;;
     -run) [ -z "$names" ] || { skip=run; continue; };;
     -run=*) [ -z "$names" ] || continue;;
     -coverpkg) [ -z "$cover" ] || { skip=run; continue; };;
@@ -48,6 +48,9 @@ done
 [ -z "$cover" ] || set -- "-coverpkg=$cover" "-coverprofile=$here/coverage/$$" "$@"
 "$real" test -json -count=1 "$@" >>"$here/report" 2>&1
 status=$?
+[ -z "$cover" ] || "$real" list -e -find $race ${tags:+"$tags"} \\
+  -f '{{range .IgnoredGoFiles}}{{$.ImportPath}}/{{println .}}{{end}}' \\
+  $(echo "$cover" | tr , ' ') >>"$here/left-out" 2>/dev/null
 [ -z "$profile" ] || cp "$here/coverage/$$" "$profile"
 exit $status"""
 _TEST_ID = re.compile(r"(.+?)\.((?:Test|Example|Fuzz)\w*)(?:/.*)?")
@@ -86,8 +89,11 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
     # A test program that panics writes no profile.
     report = read_text(job.exchange, "report") or ""
     complete = bool(profiles) and '"Output":"panic: ' not in report
+    left_out = set((read_text(job.exchange, "left-out") or "").split("\n")).difference(blocks)
     return {
-        file: _file_coverage(job, file, blocks.get(name), complete)
+        file: FileCoverage(run=[], missed=[])
+        if name in left_out
+        else _file_coverage(job, file, blocks.get(name), complete)
         for file, name in _names_in_profile(job).items()
     }
 
@@ -102,8 +108,6 @@ def _file_coverage(job: Job, file: str, blocks: _Blocks | None, complete: bool) 
         doubt = "a test program ended without writing its coverage"
     elif _may_run_as_a_program(job, file, source):
         doubt = "tests may run it in another process"
-    elif blocks is None and (_CONSTRAINED.search(source) or _PLATFORM.search(file)):
-        doubt = "it may not be built on this platform"
     ran = {line: _ran(span, blocks) if blocks else False for line, span in spans.items() if span.in_function}
     return coverage.summary(ran, doubt)
 
@@ -136,7 +140,7 @@ class GoTest:
         (job.exchange / "coverage").mkdir()
         names = "|".join(sorted({found[2] for found in tests if found})) if all(tests) else ""
         cover = ",".join(sorted(set(map(posixpath.dirname, _names_in_profile(job).values()))))
-        settings = f"skip= profile= names={shlex.quote(names and f'^({names})$')} cover={shlex.quote(cover)}"
+        settings = f"names={shlex.quote(names and f'^({names})$')} cover={shlex.quote(cover)}"
         job.shim("go", f"{settings}\n{_SHIM}")
         return await job.execute()
 

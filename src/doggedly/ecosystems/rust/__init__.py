@@ -49,6 +49,8 @@ def _provide(provision: Provision, script: str) -> None:
         provision.watched.append(installed[0] / "bin")
     else:
         programs.provide(provision, "cargo")
+    if "nextest" in script:
+        programs.provide(provision, "cargo-nextest")
     cargo = provision.store("cargo", user_folder("CARGO_HOME", ".cargo"))
     provision.share(cargo / "registry")
     provision.share(cargo / "git")

@@ -1,4 +1,4 @@
-"""`cargo test` and its coverage. Stable Rust has no machine-readable report, so this reads what it prints."""
+"""`cargo test`, nextest and their coverage. Only nextest writes a report, so Cargo's output is read too."""
 
 import bisect
 import json
@@ -8,22 +8,28 @@ import shlex
 from collections.abc import Collection, Mapping
 
 from doggedly.base.text import Json, printable
-from doggedly.ecosystems.common import coverage
+from doggedly.ecosystems.common import coverage, junit
 from doggedly.ecosystems.common.coverage import Point, Span
 from doggedly.ecosystems.common.events import json_lines, string, table
 from doggedly.ecosystems.common.report import FileCoverage, Result
 from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, Status, read_folder, read_text
+from doggedly.ecosystems.rust import conditions
 from doggedly.sandbox.environment import Completed
 
 _INTEGRATION_TEST = re.compile(r"(?:^|/)tests/([\w-]+)(?:\.rs|/.+)$")
 _PLACE = re.compile(r"\nat (.+\.rs):(\d{1,9}):(\d{1,9})$")
 _MACRO = re.compile(r"[\w:]+!")
 
-_ARGUMENTS = """case $1 in test|t) shift;; *) exec "$real" "$@";; esac
-dashes=-- cov=
+_ARGUMENTS = """nextest= dashes=-- cov= skip=
+case "$1 $2" in "test "*|"t "*) shift;; "nextest run"|"nextest r") shift 2; nextest=1;;
+  *) exec "$real" "$@";; esac
+[ "$nextest$targets" != 1--doc ] || exit 0
 for word; do
   shift
+  [ -z "$skip" ] || { skip=; continue; }
   case $word in
+    --max-fail) skip=1; continue;;
+    --fail-fast|--max-fail=*) continue;;
     -q|--quiet|--no-fail-fast|--nocapture|--no-capture|--show-output) continue;;
     --all-targets|--tests) [ -z "$targets" ] || continue;;
     --exact) [ -z "$names" ] || continue;;
@@ -33,7 +39,19 @@ for word; do
   set -- "$@" "$word"
 done
 [ -z "$names" ] || set -- "$@" $dashes --exact $names"""
-_RUN = '"$real" test --no-fail-fast --message-format=json $targets "$@" >>"$here/report" 2>&1; status=$?'
+# A project's own name for nextest's report overrides ours, so the report is known by its age.
+_RUN = """if [ -z "$nextest" ]; then
+  "$real" test --no-fail-fast --message-format=json $targets "$@" >>"$here/report" 2>&1; status=$?
+else
+  mkdir -p "$here/nextest"; : >"$here/nextest/$$"
+  printf '[profile.default.junit]\\npath = "junit.xml"\\n' >"$here/nextest.toml"
+  NEXTEST_NO_TESTS=pass "$real" nextest run --no-fail-fast --cargo-message-format=json \\
+    --tool-config-file "doggedly:$here/nextest.toml" $targets "$@" >>"$here/report" 2>&1; status=$?
+  top=$("$real" locate-project --workspace --message-format=plain 2>/dev/null)
+  find "${top%Cargo.toml}target/nextest" -name '*.xml' -newer "$here/nextest.toml" \\
+    -exec cp {} "$here/nextest/$$" ';' 2>/dev/null
+fi"""
+_PACKAGE = re.compile(r"^([\w-]+) |#([\w-]+)@|/([\w-]+)#[^@]*$")
 _MAX_BUILDS = 5
 _STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 _BINARY = re.compile(r"\s+Running (?:unittests )?(\S+) \((\S+)\)$|\s+Doc-tests (\S+)$")
@@ -41,6 +59,7 @@ _ASSERTION = re.compile(
     r"(?m)^(?:(?:snapshot )?assertion |note: (?:test did not panic|panic did not contain)|Test compiled succ)"
     r"|panicked at '(?:snapshot )?assertion "
 )
+_ENDED = re.compile("test result:")
 _TEST = re.compile(r"test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)?")
 
 # The format of the counters changes with LLVM's major version, so the tools must be of the compiler's.
@@ -51,7 +70,11 @@ for tool in "$(rustc --print target-libdir)/../bin/llvm-cov" "llvm-cov-$major" l
 done
 if [ -n "$cov" ] && [ -z "$RUSTC_WORKSPACE_WRAPPER$RUSTDOC" ]; then
   export RUSTC_WORKSPACE_WRAPPER="$here/bin/instrumented-rustc" RUSTDOC="$here/bin/instrumented-rustdoc"
-  export LLVM_PROFILE_FILE="$here/profiles/%m.profraw"
+  mkdir -p "$here/profiles"; profiles=$here/profiles
+  # LLVM reads each `%` in the path as a pattern.
+  case $here in *%*) links=$(mktemp -d /tmp/doggedly.XXXXXX); profiles=$links/p
+    ln -s "$here/profiles" "$profiles"; trap 'rm -f "$profiles"; rmdir "$links"' EXIT;; esac
+  export LLVM_PROFILE_FILE="$profiles/%m.profraw"
 fi
 """
 _COVERAGE_AFTER = r"""
@@ -65,7 +88,7 @@ if [ -n "$cov" ]; then
   "$merge" merge -sparse -failure-mode=all "$here/profiles" -o "$here/merged" 2>/dev/null &&
     "$cov" export -skip-functions -skip-expansions -instr-profile "$here/merged" "$@" \
       >"$here/coverage/$$.json" 2>/dev/null
-  : >"$here/measured"
+  rustc --print cfg >"$here/measured"
 fi
 """
 _NO_TOOLS = "LLVM's tools are missing (run `rustup component add llvm-tools`)"
@@ -169,7 +192,11 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
         counted = [export[file] for export in exports if file in export]
         if spans is None:
             found[file] = coverage.UNREADABLE
-        elif counted:
+            continue
+        options = _build_options(job, file)
+        left_out = conditions.left_out(job, file, options) if options else set()
+        spans = {line: span for line, span in spans.items() if line not in left_out}
+        if counted:
             seen = {line: {_ran(span, each) for each in counted} for line, span in spans.items()}
             inner = [line for line, span in spans.items() if span.in_function and seen[line] != {None}]
             found[file] = coverage.summary({line: True in seen[line] for line in inner})
@@ -177,6 +204,17 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
             unbuilt = {line: False for line, span in spans.items() if span.in_function}
             found[file] = coverage.summary(unbuilt, "it is not part of any program that the tests built")
     return found
+
+
+def _build_options(job: Job, file: str) -> set[str] | None:
+    """Find what `cfg` sees in the package of this file, or None if that was not built."""
+    folders = [posixpath.dirname(name) for name in job.files if posixpath.basename(name) == "Cargo.toml"]
+    folder = max((each for each in folders if not each or file.startswith(f"{each}/")), key=len, default="")
+    manifest = posixpath.join(job.root(), folder, "Cargo.toml")
+    events = [event for event in json_lines(_report_so_far(job)) if event.get("manifest_path") == manifest]
+    builds = [event["features"] for event in events if isinstance(event.get("features"), list)]
+    features = {f'feature="{name}"' for names in builds for name in names}
+    return {*(read_text(job.exchange, "measured") or "").split(), *features} if builds else None
 
 
 def _segments(text: str, root: str) -> dict[str, _Segments]:
@@ -202,7 +240,7 @@ def _ran(span: Span, segments: _Segments) -> bool | None:
 
 class CargoTest:
     name = "cargo"
-    pattern = re.compile(r"(?<![\w./-])cargo t(?:est)?\b")
+    pattern = re.compile(r"(?<![\w./-])cargo (?:t|test|nextest r|nextest run)\b")
     install = "Install Rust"
     measure = staticmethod(measure_coverage)
 
@@ -234,11 +272,36 @@ class CargoTest:
         text = read_text(job.exchange, "report")
         if text is None:
             return None
-        parsed = parse(text, job.root())
+        parsed = parse(text, job.root(), job.select)
+        reports = read_folder(job.exchange, "nextest")
+        parsed.results |= _nextest_results(reports, text, job.root()) if reports else {}
         _locate(job, parsed.results)
-        if completed.exit_code and not parsed.results and not parsed.problem:
-            parsed.problem = f"cargo test could not run: {parsed.output.strip()[-400:]}"
+        program = "nextest" if (job.exchange / "nextest").is_dir() else "test"
+        is_explained = any(result["status"] == "failed" for result in parsed.results.values())
+        is_missing = not parsed.results or (program == "nextest" and not reports and not is_explained)
+        if completed.exit_code and is_missing and not parsed.problem:
+            parsed.problem = f"cargo {program} could not run: {parsed.output.strip()[-400:]}"
         return parsed
+
+
+def _nextest_results(reports: list[str], text: str, root: str) -> dict[str, Result]:
+    """Give the tests the ids that they have under `cargo test`."""
+    results = Results(root)
+    sources = {}
+    for event in (event for event in json_lines(text) if event.get("executable")):
+        target, package = table(event.get("target")), _PACKAGE.search(string(event, "package_id"))
+        kind, name = str(target.get("kind")).strip("[']"), string(target, "name")
+        suffix = {"test": f"::{name}"} | {each: f"::{each}/{name}" for each in ("bin", "bench", "example")}
+        binary = (package[package.lastindex or 0] if package else "") + suffix.get(kind, "")
+        sources[binary] = results.relative(string(target, "src_path"))
+    # A module may have the name of a test program, so the id alone does not tell where it starts.
+    reports = [report.replace("<testsuite name=", "<testsuite file=") for report in reports]
+    for test, result in junit.parse(reports, root).results.items():
+        binary = result["file"]
+        file, printed = sources.get(binary, ""), result.get("message", "") + "\n"
+        name = file + test.removeprefix(binary)
+        results.add(name, result["status"], file, _why(printed), crashed=not _ASSERTION.search(printed))
+    return results.by_id
 
 
 def _report_so_far(job: Job) -> str:
@@ -259,7 +322,7 @@ def _is_error(event: Json) -> bool:
     return event.get("reason") == "compiler-message" and table(event.get("message")).get("level") == "error"
 
 
-def parse(text: str, root: str) -> Parsed:
+def parse(text: str, root: str, select: Collection[str] = ()) -> Parsed:
     results = Results(root)
     sources: dict[str, str] = {}
     errors: dict[str, list[Json]] = {}
@@ -285,6 +348,10 @@ def parse(text: str, root: str) -> Parsed:
     for (start, found), end in zip(starts, [*(index for index, _ in starts[1:]), len(lines)], strict=False):
         file = sources.get(posixpath.basename(found[2]), found[1]) if found[1] else ""
         _add_binary(results, parsed, file, lines[start + 1 : end])
+        if file and not parsed.running and not any(map(_ENDED.match, lines[start:end])):
+            # With several threads, only ends are printed. Tests start in order, at least two at a time.
+            waiting = [test for test in select if test.startswith(f"{file}::") and test not in results.by_id]
+            parsed.running = sorted(waiting)[:2]
     return parsed
 
 
@@ -304,7 +371,7 @@ def _add_binary(results: Results, parsed: Parsed, file: str, lines: list[str]) -
         else:
             parsed.running.append(results.name(name))
     parsed.running += re.findall(r"(?m)^test (\S+) has been running for over", listed)
-    has_ended = any(line.startswith("test result:") for line in lines)
+    has_ended = any(map(_ENDED.match, lines))
     if re.search(r"(?m)^running \d+ test", listed) and not has_ended:
         parsed.problem = f"The test process of {results.name(file or 'the documentation')} died."
 
