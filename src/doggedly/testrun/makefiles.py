@@ -53,6 +53,7 @@ def recipes(text: str, targets: set[str]) -> tuple[str, str]:
     makefile = _parse(text)
     roots = {name or makefile.default for name in targets}
     values = {name: given[-1].partition("=")[2].strip() for name, given in makefile.variables.items()}
+    values = {"CURDIR": ".", "PWD": "."} | values
     testing: list[str] = []
     others = ["PYTHONPATH="] if "PYTHONPATH" in values else []
     for target in sorted(_reached(makefile, roots)):

@@ -78,7 +78,9 @@ def _steps_called_by(step: Step, texts: Mapping[str, str]) -> Iterator[Step]:
     for call in shell.make_calls(step.in_folder):
         text = next((texts[path] for path in _makefiles_for(call) if path in texts), "")
         testing, building = makefiles.recipes(text, call.names)
-        yield Step(call.folder, testing, step.decides)
+        # Each line of a recipe has its own shell, so a `cd` does not last.
+        for lines in testing.split("\n") if shell.names_program(testing, "cd") else [testing]:
+            yield Step(call.folder, lines, step.decides)
         yield Step(call.folder, building, decides=False)
     for call in shell.package_calls(step.in_folder):
         scripts = package_scripts(texts.get(posixpath.join(call.folder, "package.json"), ""))

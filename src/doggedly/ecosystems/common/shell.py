@@ -160,6 +160,8 @@ def _calls_of(command: str, programs: set[str]) -> Iterator[Call]:
             continue
         program, file, names = posixpath.basename(words[start]), "", set()
         for option, word in pairwise(_options_apart(words[start:])):
+            if program in _MAKES and re.fullmatch(r"-[Cf].+", word):
+                option, word = word[:2], word[2:]
             if option in _FOLDER_OPTIONS:
                 folder = _inside(folder, word)
             elif option in ("-f", "--file", "--makefile", "--justfile") and program in _MAKES:
