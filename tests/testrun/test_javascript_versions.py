@@ -25,7 +25,10 @@ RUNNERS = {
     "jest": (EXPECT, "test.failing"),
     "mocha --bail": ("const test = (name, body) => it(name, () => body());" + ASSERT, ""),
     "ava": ('const test = require("ava").default, equal = (t, a, b) => t.is(a, b);', "test.failing"),
-    "tape test/*.js": ('const test = require("tape"), equal = (t, a, b) => (t.equal(a, b), t.end());', ""),
+    "tape -r ./code.js test/*.js": (
+        'const test = require("tape"), equal = (t, a, b) => (t.equal(a, b), t.end());',
+        "",
+    ),
 }
 
 
@@ -35,7 +38,8 @@ def files_for(script, **bodies):
     if script == "vitest":
         load, export = 'import { one } from "../code.js";', "export { one };"
     tests = {f"test/{name}.test.js": f"{head}\n{load}\n{body}" for name, body in bodies.items()}
-    return {**package(script), "code.js": CODE + export, **tests}
+    bail = {".mocharc.json": '{"bail": true}', "test/mocha.opts": "--bail"} if "mocha" in script else {}
+    return {**package(script), "code.js": CODE + export, **tests, **bail}
 
 
 @pytest.mark.parametrize("age", ["oldest", "newest"])

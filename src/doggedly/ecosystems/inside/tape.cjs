@@ -80,6 +80,16 @@ function loadEach(load) {
   };
 }
 
+// tape 4 requires the test files itself, after the modules that `--require` names.
+let preloads = process.argv.filter((word) => /^(-r|--require)/.test(word)).length;
+const Module = require("module");
+const load = Module._load;
+Module._load = function (request, parent, ...rest) {
+  const isTest = parent?.filename?.endsWith("/tape/bin/tape") && path.isAbsolute(request) && preloads-- <= 0;
+  const loadIt = () => load.call(this, request, parent, ...rest);
+  return isTest ? loadEach(loadIt)(request) : loadIt();
+};
+
 const inTape = (request, parent, name) => request === name && parent.includes(`${path.sep}tape${path.sep}`);
 onRequire((request, parent) => inTape(request, parent, "./lib/results"), watchResults);
 onRequire((request, parent) => inTape(request, parent, "./import-or-require"), loadEach);
