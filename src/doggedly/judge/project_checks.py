@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from doggedly.judge.change import Change
 from doggedly.judge.runs import Policy
-from doggedly.judge.verdict import Finding
+from doggedly.judge.verdict import Effect, Finding
 from doggedly.testrun.lint.comparison import Outcome, compare
 from doggedly.testrun.lint.runner import LintRunner
 from doggedly.testrun.session import Session
@@ -28,12 +28,8 @@ def findings(outcome: Outcome) -> Iterator[Finding]:
     if outcome.passed:
         yield Finding("lint_passed", "note", test=name)
     for each in outcome.new:
-        found = Finding("lint", "flag", each.file, each.line, f"{check.tool.name}: {each.message}", test=name)
-        if each in failing:
-            # A failure is listed under its check, so only the message can say where it is.
-            yield Finding("lint", "fails", each.file, each.line, str(found), test=name)
-        else:
-            yield found
+        effect: Effect = "fails" if each in failing else "flag"
+        yield Finding("lint", effect, each.file, each.line, f"{check.tool.name}: {each.message}", test=name)
     if check.gates and outcome.excused and (outcome.differs or not outcome.passed):
         why = f"`{name}` gates CI, but decides nothing here: {outcome.excused}."
         yield Finding("lint_not_run", "unmeasured", message=why)

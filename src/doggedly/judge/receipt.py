@@ -67,7 +67,7 @@ def items(found: Found) -> list[Item]:
     for number, each in enumerate(found["findings"]):
         # The headline and the tests' own items say what `loosened` does.
         if _key(each) in _LABELS and each["kind"] != "loosened":
-            is_case = each["test"] and each["kind"] != "lint"
+            is_case = each["test"] and not each["kind"].startswith("lint")
             groups.setdefault((each["kind"], function_of(each["test"])) if is_case else number, []).append(
                 each
             )
@@ -81,7 +81,7 @@ def _key(finding: Found) -> str:
 
 def _text(cases: list[Found]) -> str:
     each = cases[0]
-    if not each["test"] or each["kind"] == "lint":
+    if not each["test"] or each["kind"].startswith("lint"):
         return str(each["message"])
     name = each["test"] if len(cases) == 1 else f"{function_of(each['test'])} ({len(cases):,} cases)"
     name = name.removeprefix(f"{each['file']}::").removeprefix(f"{each['file']} > ")

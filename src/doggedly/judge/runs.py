@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.judge.old_tests import Outcomes
 from doggedly.judge.strength import Strength
-from doggedly.judge.verdict import Survivor
-from doggedly.judge.verdict import Finding
+from doggedly.judge.verdict import Finding, Survivor
 from doggedly.sandbox.environment import Environment
 from doggedly.testrun.reports import with_status
 
@@ -73,4 +72,5 @@ class Runs:
     @property
     def seeks_proof(self) -> bool:
         """Whether it makes sense to say what is missing for `proven`."""
-        return self.thorough and not self.failures and bool(self.after and with_status(self.after, "passed"))
+        failed = self.failures or any(each.effect == "fails" for each in self.lint)
+        return self.thorough and not failed and bool(self.after and with_status(self.after, "passed"))

@@ -68,7 +68,7 @@ class Component(TypeScript):
 
     @property
     def modules(self) -> JavaScriptModules:
-        return _ComponentModules(self.root)
+        return _ComponentModules(self.sound_root)
 
     def tree(self, source: str) -> Tree:
         return _parse(source)
