@@ -33,8 +33,9 @@ def test_uncommitted_work_is_judged_and_left_as_it_is(tmp_path):
     repo = make_repo(tmp_path / "repo", SHOP)
     write_files(repo, {"shop.py": FIXED})
     assert "add --uncommitted" in verify(repo).stderr
-    result = verify(repo, "--uncommitted", "--require-proof")
-    assert (result.exit_code, git(repo, "status", "--porcelain").split()) == (1, ["M", "shop.py"])
+    result = verify(repo, "--uncommitted")
+    assert (result.exit_code, git(repo, "status", "--porcelain").split()) == (0, ["M", "shop.py"])
+    assert verify(repo, "--uncommitted", "--require-proof").exit_code == 2  # with no mutants
     assert "Not proven: No new or edited test fails on the old code and passes on the new." in result.stdout
 
 
@@ -42,7 +43,7 @@ def test_markdown_keeps_the_repositorys_words_as_text(tmp_path):
     test = "def test_it():\n    raise ValueError('` @team ![x](http://127.0.0.1/x)')\n"
     result = verify(changed(tmp_path, {"tests/test_it.py": test}), "--markdown")
     assert (result.exit_code, result.stdout.splitlines()[0]) == (1, "### FAILED")
-    assert "**Fails:** `` tests/test_it.py::test_it: ValueError: ` @team" in result.stdout
+    assert "**Fails:** `` tests/test_it.py:1: test_it: ValueError: ` @team" in result.stdout
 
 
 @pytest.mark.slow

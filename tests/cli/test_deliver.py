@@ -112,7 +112,7 @@ def test_a_follow_up_that_fails_halfway_leaves_the_accepted_result_on_offer(tmp_
         origin = hub.add_remote(repo, "origin", "acme", "main")
         doggedly("pr", run.id)
     assert git(origin, "rev-parse", f"doggedly/{run.id}") == run.output["commit"]
-    assert "Proof: proven" in hub.pulls[0]["body"] and "FAILED" not in hub.pulls[0]["body"]
+    assert "red to green: tests/test_one.py" in hub.pulls[0]["body"] and "FAILED" not in hub.pulls[0]["body"]
     assert "--partial" in doggedly("apply", run.id).stderr
     assert git(repo, "rev-parse", "HEAD") == run.output["commit"]
     doggedly("apply", run.id, "--partial")

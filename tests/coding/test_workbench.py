@@ -110,9 +110,9 @@ async def test_what_parsed_still_parses(coder):
     commit = coder.kit["commit"]
     with pytest.raises(ToolError, match=r"fees\.json no longer parses as JSON .*line 1"):
         await coder("edit_file", path="fees.json", old="1}", new="1,}")
-    with pytest.raises(ToolError, match="no longer parses"):
-        await coder("write_file", path="shop.py", content="def total(x:\n    return x\n")
     assert coder.kit["commit"] == commit
+    assert "no longer parses" in await coder("write_file", path="shop.py", content="lazy import json\n")
+    assert coder.kit["commit"] != commit  # only the project's own tools can refuse code
     assert "fees.json no longer parses" in await coder("run", command="echo , >> fees.json")
     assert await coder("edit_file", path="fees.json", old="1", new="2") == "Edited fees.json."
 

@@ -5,6 +5,7 @@ import pytest
 from doggedly.coding.solve import graph
 from doggedly.testing import ScriptedModel
 from tests.coding.solve.test_solve import RIGHT, TASK, TESTS, block, solve
+from tests.support.judging import quick_proof
 from tests.support.squad import prompts, squad_client
 
 ADDS = "def double(x):\n    return x + x\n"
@@ -24,7 +25,7 @@ def delivered(tmp_path):
 async def test_code_that_only_meets_the_examples_is_outvoted(tmp_path):
     model = small(SQUARES, WRONG, WRONG, RIGHT, ADDS, ADDS, RIGHT)
     run = await solve(tmp_path, model)
-    assert (run.status, run.output["proof"], delivered(tmp_path), model.unused) == (
+    assert (run.status, quick_proof(run.output), delivered(tmp_path), model.unused) == (
         "succeeded",
         "proven",
         RIGHT,
@@ -38,7 +39,7 @@ async def test_code_that_only_meets_the_examples_is_outvoted(tmp_path):
 @pytest.mark.slow
 async def test_an_unconfirmed_version_is_delivered_but_not_claimed(tmp_path):
     run = await solve(tmp_path, small(SQUARES, RIGHT, ADDS, WRONG, WRONG, WRONG), attempts=6)
-    assert (run.status, run.output["proof"], delivered(tmp_path)) == ("failed", "none", RIGHT)
+    assert (run.status, quick_proof(run.output), delivered(tmp_path)) == ("failed", "none", RIGHT)
     assert "not confirmed" in run.reason
 
 

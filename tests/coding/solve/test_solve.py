@@ -4,6 +4,7 @@ from doggedly import DoggedlyError
 from doggedly.runtime.client import changes, receipt
 from doggedly.runtime.client.internal import InternalClient
 from doggedly.testing import ScriptedModel
+from tests.support.judging import quick_proof
 from tests.support.sandbox import sandbox_name
 from tests.support.squad import prompts, squad_client, writes
 
@@ -28,7 +29,7 @@ async def test_examples_are_the_tests_and_static_checks_come_first(tmp_path):
     replies = ["def double(x:\n", "def double(x):\n    return y\n", RIGHT]
     model = ScriptedModel([block(each) for each in replies], tools=False)
     run = await solve(tmp_path, model)
-    assert (run.status, run.output["proof"], run.output["attempts"]) == ("succeeded", "proven", 3)
+    assert (run.status, quick_proof(run.output), run.output["attempts"]) == ("succeeded", "proven", 3)
     assert (run.output["files"], run.output["tests_by"]) == (["solution.py"], "examples")
     assert "undefined name 'y'" in prompts(model, "coder")[2]
     assert (tmp_path / "out/solution.py").read_text() == RIGHT
@@ -44,7 +45,7 @@ async def test_the_tester_writes_once_and_tests_that_pass_on_empty_code_are_refu
     }
     model = ScriptedModel(script)
     run = await solve(tmp_path, model, "Write double(x).")
-    assert (run.output["proof"], run.output["tests_by"], model.unused) == ("proven", "model", [])
+    assert (quick_proof(run.output), run.output["tests_by"], model.unused) == ("proven", "model", [])
     assert "empty implementation" in prompts(model, "tester")[1]
 
 
@@ -53,7 +54,7 @@ async def test_stuck_leads_to_a_fresh_start_a_new_plan_and_then_the_best_attempt
     coder = [block(half.format(n)) for n in range(3)] + [block("def double(x):\n    return -1\n")] * 2
     model = ScriptedModel({"coder": [*coder, block(half.format(9))], "planner": ["Multiply."]}, tools=False)
     run = await solve(tmp_path, model, attempts=20)
-    assert (run.status, run.output["outcome"], run.output["proof"]) == ("failed", "failed", "none")
+    assert (run.status, run.output["outcome"], quick_proof(run.output)) == ("failed", "failed", "none")
     assert "stuck" in run.reason
     assert "Multiply." in prompts(model, "coder")[3]
     assert prompts(model, "coder")[3].count("- test_solution.py::test_example_1") == 3
@@ -65,7 +66,7 @@ async def test_several_files_named_by_the_users_tests(tmp_path):
     tests.write_bytes(b"from shop.cart import total\r\nassert total([1, 2]) == 3\r\n")
     files = {"shop/cart.py": "from shop.maths import total\n", "shop/maths.py": "total = sum\n"}
     run = await solve(tmp_path, ScriptedModel([writes(files)]), "A cart.", tests=str(tests))
-    assert (run.output["proof"], run.output["files"], run.output["tests_by"]) == (
+    assert (quick_proof(run.output), run.output["files"], run.output["tests_by"]) == (
         "proven",
         list(files),
         "user",
@@ -109,7 +110,11 @@ async def test_a_reply_adds_to_the_code_or_tries_again(tmp_path):
         for text in ("Multiply by two.", "Add triple(x)."):
             await client.reply(run.id, text)
             run = await client.work(run.id)
-    assert (run.output["proof"], run.output["attempts"], len(run.output["red_to_green"])) == ("proven", 3, 3)
+    assert (quick_proof(run.output), run.output["attempts"], len(run.output["red_to_green"])) == (
+        "proven",
+        3,
+        3,
+    )
     assert "Multiply by two." in prompts(model, "coder")[1]
 
 
@@ -138,7 +143,7 @@ async def test_accepted_code_outlasts_follow_ups_that_fail_or_are_cancelled(tmp_
             run = await client.get(first.id)
             assert (run.status, run.accepted, solution.read_text()) == (status, first.output, RIGHT)
             assert await changes.diff(client, run) == patch
-            assert "\nProof: proven" in await receipt.receipt(client, run)
+            assert "\nProof: checked" in await receipt.receipt(client, run)
             return run
 
         await client.reply(first.id, "Add triple(x).")

@@ -95,6 +95,7 @@ AGENT = Agent(
     present_all=partial(present, whole=True),
     repository_settings=_settings_of_the_base,
     configurable=CONFIGURABLE,
+    version=2,
     calls_models=False,
     uses_repository=True,
     delivers="diff",

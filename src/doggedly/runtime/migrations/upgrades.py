@@ -37,6 +37,7 @@ UPGRADES = {
     "research": [Upgrade(3, v0_3.upgrade_research, replays=2)],
     "solve": [Upgrade(3, v0_3.upgrade_solve, replays=2)],
     "triage": [Upgrade(3, v0_3.upgrade_triage, replays=2)],
+    "verify": [Upgrade(2, v0_3.upgrade_verify, replays=1)],
 }
 
 

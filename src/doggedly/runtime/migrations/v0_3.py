@@ -226,7 +226,7 @@ def _values(agent: str, old: Json) -> Json:
         new = {"succeeded": []} | new
     if "body" in new:
         new = _REPORT | new
-    return _desk_values(new) if agent == "triage" else new
+    return _desk_values(new) if agent == "triage" else _with_findings(new)
 
 
 def _desk_values(old: Json) -> Json:
@@ -247,6 +247,10 @@ def _desk_values(old: Json) -> Json:
 
 def upgrade_ask(frame: Frame) -> Frame:
     return frame.converted(lambda values: _values("ask", values))
+
+
+def upgrade_verify(frame: Frame) -> Frame:
+    return frame.converted(lambda values: _values("verify", values))
 
 
 def upgrade_research(frame: Frame) -> Frame:
