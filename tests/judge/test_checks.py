@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from doggedly.git.changes import FileChange
 from doggedly.judge import checks, old_tests
-from doggedly.judge.change import Change
+from doggedly.judge.change import Change, ChangedCode
 from doggedly.judge.coverage import Measured
 from doggedly.judge.mutation import Outcome, Trials, choose_mutants
 from doggedly.judge.runs import Runs
@@ -119,7 +119,7 @@ def test_mutants_are_caught(tried, expected):
     ("path", "text", "expected"),
     [
         ("add.c", "int b;", [("unread", "unproven")]),
-        ("lib/add.newlanguage", "b", [("unread", "unproven")]),
+        ("lib/add.zig", "b", [("unread", "unproven")]),
         ("bin/add", "#!/bin/sh\n", [("unread", "unproven")]),
         ("big.py", "a = 1\n" * 400_000, [("unread", "unproven")]),
         ("new.py", "def f():\n    return 1 ?? 2\n\n\nif a ?? b:\n    pass\n", [("unread", "unproven")]),
@@ -204,10 +204,21 @@ def test_what_became_of_an_old_test(new_test, old_on_new, after, red, expected):
         versions=Versions([edit]),
         test_files=[edit.path],
         code_files=["shop.py"],
-        changed_names=["name"],
+        changed=ChangedCode(names={"name"}),
         settings_changed=False,
         keep_cases=False,
     )
     assert [
         kind for kind, _ in kinds(checks.old_tests_hold, old_tests=old_tests.outcomes(comparison))
     ] == expected
+
+
+@pytest.mark.parametrize(("come", "expected"), [({"depth"}, "t.py::test_depth"), (set(), None)])
+def test_a_test_follows_its_function_to_a_new_name(come, expected):
+    old = (
+        "def test_nesting():\n    parser = Parser()\n    parser.nesting(2)\n    assert fails(parser, TABLE)\n"
+    )
+    new = "def test_depth():\n    parser = Parser()\n    parser.depth(3)\n    assert fails(parser, LIST, DEEP, 1)\n"
+    versions, changed = Versions([file("t.py", old, new)]), ChangedCode(gone={"nesting"}, come=come)
+    was = versions.old("t.py::test_nesting", "t.py")
+    assert versions.successor(was, {"t.py::test_depth": "t.py"}, changed) == expected

@@ -116,7 +116,7 @@ def test_a_survivor_stays_listed_when_other_lines_get_tests(tmp_path):
     second = verify(changed(tmp_path / "b", with_tax(rates, loose + "".join(map(test.format, range(5, 9))))))
     values = [each for each in first.mutants["survived"] if each["kind"] == "value"]
     assert values and all(each in second.mutants["survived"] for each in values)
-    assert "` as `" in values[0]["description"]
+    assert "`, not `" in values[0]["description"]
 
 
 def test_a_new_test_that_hangs_on_the_old_code_is_red(tmp_path):
@@ -174,3 +174,16 @@ def test_a_new_test_that_is_let_fail_is_named(tmp_path):
     )
     assert (verdict.proof, kinds(verdict)) == ("checked", ["expected_failure"])
     assert "test_more" in verdict.gaps[0]
+
+
+def test_a_command_that_fails_on_both_sides_is_not_held_against_the_change(tmp_path):
+    with pytest.raises(doggedly.DoggedlyError, match=r"(?s)fails with and without the change.*no disk"):
+        verify(changed(tmp_path, FIX), test="echo no disk; false")
+
+
+def test_a_new_test_that_kills_its_process_on_the_old_code_is_red(tmp_path):
+    old = "import os\n\n\ndef count(n):\n    os.abort()\n"
+    test = "import loop\n\n\ndef test_odd():\n    assert loop.count(3) == 0\n"
+    change = {"loop.py": "def count(n):\n    return 0\n", "tests/test_loop.py": test}
+    verdict = verify(changed(tmp_path, change, SHOP | {"loop.py": old}), **QUICK)
+    assert verdict.red_to_green == ["tests/test_loop.py::test_odd"]

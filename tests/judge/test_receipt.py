@@ -32,8 +32,8 @@ def test_five_things_come_first_and_the_rest_are_counts():
         "  | if a < b:",
     ]
     assert lines[11:13] == [
-        "More: 3 survived. `show --all` lists them.",
-        "Red to green: test_0, test_1, test_2 and 10 more",
+        "More: Survived (3). `show --all` lists them.",
+        "Red to green: test_0 and 12 more",
     ]
     assert markdown(found).count("**Survived:**") == 4
     whole = present(found, whole=True)

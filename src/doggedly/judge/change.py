@@ -15,7 +15,7 @@ from doggedly.ecosystems.common.language import Function, Language, Step, says_u
 from doggedly.git.changes import FileChange
 from doggedly.git.repository import Repository
 from doggedly.judge import protection
-from doggedly.judge.paths import is_auxiliary, is_build_settings, is_data, is_documentation
+from doggedly.judge.paths import is_auxiliary, is_build_settings, is_documentation, is_source
 from doggedly.judge.verdict import Finding
 
 MAX_FILES = 300
@@ -165,6 +165,9 @@ class ChangedCode:
     """Changed data and generated files, which may affect behaviour and need not be measured."""
     names: set[str] = field(default_factory=set)
     """The plain names of the functions that changed, came or went."""
+    gone: set[str] = field(default_factory=set)
+    come: set[str] = field(default_factory=set)
+    """Of those names, the ones that only the old code has, and the ones that only the new code has."""
     differs: bool = False
     """Something changed besides comments, layout and documentation."""
 
@@ -176,7 +179,7 @@ def changed_code(changes: Sequence[FileChange], generated: Collection[str] = ())
         path, data, language = change.path, change.new or b"", language_of(change.path)
         if is_documentation(path) or is_auxiliary(path) or is_build_settings(path):
             found.differs |= not is_documentation(path)
-        elif path in generated or is_data(path, data or change.old or b""):
+        elif path in generated or not is_source(path, data or change.old or b""):
             found.data.append(path)
         elif language and not change.link and not is_binary(data) and len(readable) < MAX_FILES:
             readable.append((change, language, decode(change.old or b""), decode(data)))
@@ -212,6 +215,8 @@ def changed_code(changes: Sequence[FileChange], generated: Collection[str] = ())
                 )
             )
     found.names = {name.rpartition(".")[2] for name, _ in old_shapes ^ new_shapes}
+    had, has = ({name.rpartition(".")[2] for name, _ in each} for each in (old_shapes, new_shapes))
+    found.gone, found.come = had - has, has - had
     found.differs |= bool(found.data)
     return found
 

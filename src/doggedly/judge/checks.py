@@ -85,7 +85,7 @@ def red_to_green(change: Change, runs: Runs) -> Iterator[Finding]:
         return
     if not change.source.differs:
         yield _gap("no_code", "No code changed, apart from tests, comments and documentation.")
-    elif not runs.red_to_green:
+    elif not runs.red_to_green and not runs.red_is_unknown:
         yield _gap("no_red_test", "No new or edited test fails on the old code and passes on the new.")
 
 
@@ -185,15 +185,9 @@ def _too_many_survive(trials: Trials) -> Finding | None:
         )
     if 2 * len(survivors) > trials.judged:
         return _gap("survivors", f"Most wrong versions pass the tests: {len(survivors)} of {trials.judged}.")
-    held = {(each.file.path, each.function) for each in caught}
-    for each in survivors:
-        is_loose = each.is_in_new_function and (each.file.path, each.function) not in held
-        if (
-            each.mutant.kind == "value"
-            and not each.is_nearby
-            and (is_loose or all(c.is_nearby for c in caught))
-        ):
-            return _gap("survivors", "No test notices a wrong value here.", each.file.path, each.mutant.line)
+    values = [each for each in survivors if each.mutant.kind == "value" and not each.is_nearby]
+    for each in trials.loose() or (values if all(each.is_nearby for each in caught) else []):
+        return _gap("survivors", "No test notices a wrong value here.", each.file.path, each.mutant.line)
     return None
 
 

@@ -9,7 +9,6 @@ from typing import Literal, get_args
 
 from doggedly.base.text import digest
 from doggedly.ecosystems.common.language import Mutant
-from doggedly.ecosystems.common.mutants import replaced
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge.change import SourceFile, encoded_like
 from doggedly.judge.coverage import Measured
@@ -26,6 +25,7 @@ Outcome = Literal["caught by new", "caught", "survived", "discarded"]
 _ENOUGH = 3
 """With fewer judged mutants than this, one harmless survivor would decide the verdict."""
 _TRIES = 3
+_SHOWN = 40
 _MAX_SELECTED = 500
 
 
@@ -45,6 +45,10 @@ class Candidate:
     """The value that it was seen to alter, if that is chosen at run time."""
 
     @property
+    def place(self) -> tuple[str, str]:
+        return self.file.path, self.function
+
+    @property
     def is_nearby(self) -> bool:
         """Whether it is on an unchanged line of a changed function."""
         return self.mutant.kind != "undo" and self.mutant.line not in self.file.lines
@@ -54,7 +58,7 @@ class Candidate:
         return self.mutant.description + (f" ({self.seen})" if self.seen else "")
 
     def is_same(self, survivor: Survivor) -> bool:
-        is_here = (survivor["file"], survivor["function"]) == (self.file.path, self.function)
+        is_here = (survivor["file"], survivor["function"]) == self.place
         return is_here and survivor["description"].startswith(self.mutant.description)
 
     @property
@@ -117,6 +121,15 @@ def reverted_functions(files: Sequence[SourceFile]) -> list[Candidate]:
     return found
 
 
+def _told(old: str, new: str) -> str:
+    """Say what became of a value. Of a long one, the start would show no difference."""
+    if max(len(old), len(new)) <= _SHOWN:
+        return f"`{new}`, not `{old}`"
+    if old.startswith("["):
+        return "a list with one item more or less"
+    return "text with an X added" if old.endswith(("'", '"')) else "with its numbers, texts and flags altered"
+
+
 # Whether the tests would catch a wrong version of the change.
 
 
@@ -140,6 +153,12 @@ class Trials:
     def survivors(self) -> list[Candidate]:
         found = (each for each, outcome in self.outcomes if outcome == "survived")
         return sorted(found, key=lambda each: (each.file.path, each.mutant.line))
+
+    def loose(self) -> list[Candidate]:
+        """List the wrong values that survive in a new function of which no mutant is caught."""
+        held = {each.place for each, outcome in self.outcomes if outcome.startswith("caught")}
+        values = [each for each in self.survivors if each.mutant.kind == "value"]
+        return [each for each in values if each.is_in_new_function and each.place not in held]
 
     def result(self) -> MutationResult:
         survived = [
@@ -222,6 +241,14 @@ class Mutation:
             for candidate in more(candidates, _TRIES * enough):
                 if trials.judged < enough:
                     yield candidate
+        # Before the tests are found wanting, they get a full sample, and a new function gets more than one.
+        for candidate in more(ordered, _TRIES * size):
+            if self.new_tests and trials.judged < size and 2 * trials.count("survived") > trials.judged:
+                yield candidate
+        for loose in trials.loose()[: size // 3]:
+            for candidate in more([each for each in ordered if each.place == loose.place], _ENOUGH):
+                if any(each.place == loose.place for each in trials.loose()):
+                    yield candidate
         if self.new_tests and not trials.count("caught by new"):
             for candidate in more([each for each in ordered if self._tests(each)[0]], size // 2):
                 if not trials.count("caught by new"):
@@ -274,7 +301,7 @@ class Mutation:
             tests = others or reports.with_status(self.after, "passed")
             outcome, later = await self._outcome(commit, tests, tests, "tests" if others else "suite")
             altered = altered or later
-        return replace(candidate, seen=replaced(*altered)) if len(altered) == 2 else candidate, outcome
+        return replace(candidate, seen=_told(*altered) if len(altered) == 2 else ""), outcome
 
     async def _outcome(
         self, commit: str, tests: Sequence[str], selection: Sequence[str], scope: Scope

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from doggedly.base.text import first_line, one_line
 from doggedly.ecosystems.common.report import Report
+from doggedly.judge.change import ChangedCode
 from doggedly.judge.test_sources import TestVersions
 from doggedly.judge.verdict import Finding
 from doggedly.testrun import case_ids, reports
@@ -33,8 +34,7 @@ class Comparison:
     test_files: Sequence[str]
     """The changed tests, fixtures and data."""
     code_files: Collection[str]
-    changed_names: Collection[str]
-    """The functions that changed."""
+    changed: ChangedCode
     settings_changed: bool
     keep_cases: bool
 
@@ -105,7 +105,7 @@ def _renamed(runs: Comparison, test: str) -> str | None:
         return None
     candidates = {case_ids.function_of(each): each for each in reversed(new)}.values()
     files = {each: results[each]["file"] for each in candidates}
-    return runs.versions.successor(old, files, runs.changed_names)
+    return runs.versions.successor(old, files, runs.changed)
 
 
 def _changed(runs: Comparison, test: str, new: str) -> Finding:

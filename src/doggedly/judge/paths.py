@@ -2,7 +2,6 @@
 
 import re
 
-from doggedly.base.encoding import is_binary
 from doggedly.ecosystems import ECOSYSTEMS, any_of, language_of
 
 _TEST_NAME = re.compile(
@@ -19,17 +18,20 @@ _DOCUMENTATION = re.compile(
 )
 _AUXILIARY = re.compile(
     r"^(?:docs?|_?examples?|bench(?:es|marks?)?|perf(?:ormance)?|fuzz)/|^(?:setup|noxfile)\.py$"
-    r"|(?:^|/)(?:\.|build\.rs$)|\.(?:config|stories)\.[cm]?[jt]sx?$"
+    r"|(?:^|/)(?:\.|build\.rs$)|\.(?:conf(?:ig)?|stories)\.(?:[cm]?[jt]sx?|py)$"
 )
-# Any other kind of file is taken for source, so that an unknown language is not let through unmeasured.
 _BUILD_SETTINGS = re.compile(
-    r"(?i)\.(?:lockb?|toml|ini|cfg|conf|mod|sum|work|in|mk|cmake|typed|nix|example|sample|pyi)$"
-    r"|(?:^|/)(?:\w*makefile|justfile|gemfile|cmakelists\.txt|(?:docker|container)file[\w.-]*|[\w.-]*requirements"
-    r"[\w.-]*|package(?:-lock)?\.json|pnpm-[\w-]+\.yaml|[jt]sconfig[\w.]*\.json|(?:scripts|ci|hack)/.*\.(?:ba)?sh)$"
+    r"(?i)\.(?:lockb?|toml|ini|cfg|mod|sum|work|in|mk|cmake|typed|pyi)$"
+    r"|(?:^|/)(?:\w*makefile|justfile|gemfile|cmakelists\.txt|(?:docker|container)file[\w.-]*"
+    r"|[\w.-]*requirements[\w.-]*\.txt|package(?:-lock)?\.json|pnpm-[\w-]+\.yaml|[jt]sconfig[\w.]*\.json"
+    r"|(?:scripts|ci|hack)/.*\.(?:ba)?sh)$"
 )
-_DATA = re.compile(
-    r"(?i)\.(?:json[cl5]?|ya?ml|xml|[ct]sv|txt|text|properties|pot?|ftl|pem|svg|[1-9]|cff|ipynb|log|map"
-    r"|s?css|sass|less|html?|j2|jinja2?|tm?pl|hbs|ejs|njk|mustache|webmanifest)$"
+# Programs that doggedly cannot read. A change to other kinds of file alone is not proven either.
+_OTHER_SOURCE = re.compile(
+    r"(?i)\.(?:[ch](?:pp|xx|\+\+)?|cc|hh|cuh?|mm?|s|asm|pyx|pxd|pxi|java|kts?|scala|groovy|clj[sc]?|cs|fsx?|vb"
+    r"|swift|dart|rb|erb|php|p[lm]|lua|r|jl|exs?|[eh]rl|hs|mli?|elm|res|zig|nim|cr|d|v|sv|vhd|f(?:or|\d\d)?"
+    r"|pas|ad[abs]|lisp|el|scm|rkt|tcl|sol|(?:ba|z|k)?sh|fish|ps1|bat|cmd|awk|sql|proto|astro|coffee|gleam"
+    r"|mojo|y|l|pegjs|glsl|wgsl|wat|wasm|so|jar|node|pyc)$"
 )
 _WORKSPACES = {"packages", "apps", "libs", "crates", "services"}
 _SPECIFICATIONS = (".md", ".rst", ".yaml", ".yml", ".json", ".proto")
@@ -64,12 +66,9 @@ def is_build_settings(path: str) -> bool:
     return bool(_BUILD_SETTINGS.search(path))
 
 
-def is_data(path: str, content: bytes) -> bool:
-    """Tables, text, pictures, styles and templates: a program reads them, and does not run them."""
-    if "." not in path.rpartition("/")[2]:
-        return not content.startswith(b"#!")
-    is_picture_or_like = is_binary(content) and not path.endswith((".so", ".wasm", ".jar", ".node", ".pyc"))
-    return bool(_DATA.search(path)) or (is_picture_or_like and not language_of(path))
+def is_source(path: str, content: bytes) -> bool:
+    """Tell a program from what it only reads: tables, text, pictures, styles and templates."""
+    return bool(language_of(path) or _OTHER_SOURCE.search(path)) or content.startswith(b"#!")
 
 
 def in_test_folder(path: str) -> bool:

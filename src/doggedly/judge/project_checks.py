@@ -25,11 +25,15 @@ def findings(outcome: Outcome) -> Iterator[Finding]:
         yield Finding("lint_settings", "flag", message=f"`{name}`: {outcome.edited}", test=name)
     if outcome.not_run:
         yield Finding("lint_not_run", "unmeasured", message=f"`{name}` gave no result: {outcome.not_run}.")
-    if outcome.passed:
+    is_doubtful = check.gates and outcome.differs
+    if outcome.passed and not is_doubtful:
         yield Finding("lint_passed", "note", test=name)
     for each in outcome.new:
         effect: Effect = "fails" if each in failing else "flag"
         yield Finding("lint", effect, each.file, each.line, f"{check.tool.name}: {each.message}", test=name)
-    if check.gates and outcome.excused and (outcome.differs or not outcome.passed):
+    if outcome.passed and is_doubtful:
+        why = f"`{name}` passes, but CI may run it otherwise: {outcome.differs}."
+        yield Finding("lint_not_run", "unmeasured", message=why)
+    elif check.gates and outcome.excused and not outcome.passed and not outcome.not_run:
         why = f"`{name}` gates CI, but decides nothing here: {outcome.excused}."
         yield Finding("lint_not_run", "unmeasured", message=why)

@@ -21,7 +21,6 @@ _LABELS = {
     "changed_behaviour": "Behaviour changed",
     "cheating": "Look at",
     "public_api": "Look at",
-    "lost_condition": "Look at",
     "survivor": "Survived",
     "not_run": "Not run",
     "flag": "Look at",
@@ -61,41 +60,57 @@ def headline(found: Found) -> str:
     return f"Proof: {found['proof']}. {_SUMMARIES[found['proof']]}"
 
 
-def items(found: Found) -> list[Item]:
-    """List what to look at, the gravest first. All the cases of one test are one item."""
+def items(found: Found, *, whole: bool = True) -> list[Item]:
+    """List what to look at, the gravest first. Unless `whole`, like findings in one place are one item."""
     groups: dict[object, list[Found]] = {}
     for number, each in enumerate(found["findings"]):
         # The headline and the tests' own items say what `loosened` does.
         if _key(each) in _LABELS and each["kind"] != "loosened":
-            is_case = each["test"] and not each["kind"].startswith("lint")
-            groups.setdefault((each["kind"], function_of(each["test"])) if is_case else number, []).append(
-                each
-            )
+            groups.setdefault(_group(each, whole=whole) or number, []).append(each)
     ordered = sorted(groups.values(), key=lambda cases: list(_LABELS).index(_key(cases[0])))
     return [Item(_LABELS[_key(cases[0])], _text(cases), cases[0]) for cases in ordered]
 
 
 def _key(finding: Found) -> str:
-    return str(finding["kind"] if finding["kind"] in _LABELS else finding["effect"])
+    by_kind = finding["kind"] in _LABELS and finding["effect"] != "fails"
+    return str(finding["kind"] if by_kind else finding["effect"])
+
+
+def _group(each: Found, *, whole: bool) -> tuple[object, ...]:
+    kind = each["kind"]
+    if kind == "changed_behaviour" and not (whole or each["old"] or each["new"]):
+        return (kind,)
+    if _is_of_a_test(each):
+        return kind, function_of(each["test"])
+    if kind in ("lint", "public_api") and not whole:
+        return kind, each["effect"], each["test"], each["file"], each["on_base"]
+    return (kind, each["file"], each["line"]) if kind == "survivor" and not whole else ()
+
+
+def _is_of_a_test(finding: Found) -> bool:
+    return bool(finding["test"]) and not finding["kind"].startswith("lint")
 
 
 def _text(cases: list[Found]) -> str:
     each = cases[0]
-    if not each["test"] or each["kind"].startswith("lint"):
-        return str(each["message"])
-    name = each["test"] if len(cases) == 1 else f"{function_of(each['test'])} ({len(cases):,} cases)"
+    if not _is_of_a_test(each):
+        where = "on this line" if each["kind"] == "survivor" else "in this file"
+        return str(each["message"]) + f" (and {len(cases) - 1:,} more {where})" * bool(cases[1:])
+    name = first_few(by_function((case["test"], "") for case in cases), 1)
     name = name.removeprefix(f"{each['file']}::").removeprefix(f"{each['file']} > ")
     if each["old"] or each["new"]:
         return f"{name}: was `{each['old'] or '(nothing)'}`, now `{each['new'] or '(nothing)'}`"
+    if each["kind"] == "changed_behaviour":
+        return f"{name}: the old version, with its old fixtures and data, fails on the new code"
     return f"{name}{':' * (each['effect'] == 'fails')} {first_line(each['message'])}".strip()
 
 
 def shown(found: Found, *, whole: bool) -> tuple[list[Item], list[tuple[str, str]]]:
     """Return the items of a receipt, and a label and a text for each line below them."""
-    every = items(found)
+    every = items(found, whole=whole)
     first = every if whole else every[:FIRST]
-    rest = [item.label.lower() for item in every[len(first) :]]
-    more = ", ".join(f"{rest.count(label):,} {label}" for label in dict.fromkeys(rest))
+    rest = [item.label for item in every[len(first) :]]
+    more = ", ".join(f"{label} ({rest.count(label):,})" for label in dict.fromkeys(rest))
     left_out = [("More", f"{more}. `show --all` lists them.")] if rest else []
     return first, [*left_out, *_counts(found, whole=whole)]
 
@@ -112,9 +127,9 @@ def lines(found: Found, *, whole: bool = False) -> list[str]:
 
 
 def _counts(found: Found, *, whole: bool) -> list[tuple[str, str]]:
-    def named(tests: Iterable[str]) -> list[str]:
+    def named(tests: Iterable[str], limit: int = _NAMED) -> list[str]:
         names = by_function((test, "") for test in tests)
-        return names if whole or not names else [first_few(names, _NAMED)]
+        return names if whole or not names else [first_few([one_line(name, 120) for name in names], limit)]
 
     def tests_of(kind: str) -> list[str]:
         return [each["test"] for each in found["findings"] if each["kind"] == kind]
@@ -126,7 +141,7 @@ def _counts(found: Found, *, whole: bool) -> list[tuple[str, str]]:
         else [],
         "Fails on both sides": named(tests_of("old_failure")),
         "Flaky": named(found["flaky"]),
-        "Red to green": named(found["red_to_green"]),
+        "Red to green": named(found["red_to_green"], 1),
         "Evidence": [_strength(found)],
         "Checks passed": [", ".join(tests_of("lint_passed"))],
         "Not checked": found["not_checked"],

@@ -10,6 +10,8 @@ from doggedly.judge.test_sources import TestVersions
 from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import SuiteRunner
 
+_MAX_SUSPECTS = 3
+
 
 class RedToGreen(NamedTuple):
     tests: list[str]
@@ -44,9 +46,9 @@ async def find_red_to_green(
         old.say("Running the new tests on the old code.")
         report = case_ids.aligned(await old.run(commit, only, timeout=timeout), after)
         await old.announce("New tests on the old code", report)
-        hung = _hung(report, written)
+        hung = await _never_end(old, commit, report, written, after) if report["problem"] else []
         if report["problem"] and not hung:
-            why = "They hang there." if "hung" in report else one_line(report["problem"], 200)
+            why = one_line(report["problem"].partition(" If they need")[0], 200)
             return RedToGreen([], [], f"The new tests gave no result on the old code. {why}")
         failed = [test for test in passing if reports.status(report, test) == "failed" and test not in hung]
         hidden = reports.is_unloaded(report)
@@ -64,14 +66,20 @@ async def find_red_to_green(
     return RedToGreen([], [])
 
 
-def _hung(report: Report, written: list[str]) -> list[str]:
-    """List the new or edited tests that never ended. If the runner does not say, there must be only one."""
-    if "hung" not in report:
+async def _never_end(
+    runner: SuiteRunner, commit: str, report: Report, written: list[str], known: Report
+) -> list[str]:
+    """List the new or edited tests that hang or kill their process. If the runner does not say, try each."""
+    if "unfinished" not in report:
         return []
-    unfinished = [test for test in written if test not in report["results"]]
-    if not report["hung"]:
-        return unfinished if len(unfinished) == 1 else []
-    return [test for test in written if test in report["hung"]]
+    if named := [test for test in written if test in report["unfinished"]]:
+        return named
+    suspects = [test for test in written if test not in report["results"]]
+    # It may be an old test that does not end, so a suspect has to do the same alone.
+    for test in suspects[:_MAX_SUSPECTS]:
+        if "unfinished" in await runner.rerun(commit, [test], known, timeout=runner.short_timeout):
+            return [test]
+    return []
 
 
 async def _pass_at_times(

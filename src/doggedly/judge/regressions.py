@@ -61,6 +61,7 @@ async def measure(old: SuiteRunner, new: SuiteRunner, change: Change, policy: Po
             on_old, new, change, case_ids.aligned(before, after), after, broken
         )
         runs.flaky += flaky
+        runs.red_is_unknown = bool(problem)
         runs.problems += filter(None, [problem])
     outcomes = old_tests.outcomes(
         old_tests.Comparison(
@@ -71,7 +72,7 @@ async def measure(old: SuiteRunner, new: SuiteRunner, change: Change, policy: Po
             versions=versions,
             test_files=[file.path for file in change.tests],
             code_files={file.path for file in change.code},
-            changed_names=change.source.names,
+            changed=change.source,
             settings_changed=bool(change.settings) or any(map(protection.changes_hooks, change.tests)),
             keep_cases=policy.keep_cases,
         )

@@ -54,6 +54,8 @@ class Runs:
     old_failures: list[str] = field(default_factory=list)
     """Tests that fail on the new code, and were seen to fail on the old code again."""
     red_to_green: list[str] = field(default_factory=list)
+    red_is_unknown: bool = False
+    """The new tests gave no result on the old code."""
     stale: dict[str, str] = field(default_factory=dict)
     """Untracked files that the tests use, each with the changed file that it may have been made from."""
     old_tests: Outcomes = field(default_factory=Outcomes)

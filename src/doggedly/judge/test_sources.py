@@ -1,7 +1,7 @@
 """The old and the new source of a test, found from its id."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -10,16 +10,24 @@ from doggedly.base.encoding import decode, is_binary
 from doggedly.base.text import one_line
 from doggedly.ecosystems import language_of
 from doggedly.git.changes import FileChange
+from doggedly.judge.change import ChangedCode
 from doggedly.testrun.case_ids import function_of
 
 _ALIKE = 0.75
-_SHOWN = 160
+_LONG_NAME = 6
+_SHOWN = 100
+_CHECKS = re.compile(r"(?i)assert|expect|want|\.should|raises|equal")
 
 
 @dataclass(frozen=True)
 class Version:
     line: int
     text: str
+    name: str
+
+    @property
+    def title(self) -> list[str]:
+        return re.findall(r"[A-Z]?[a-z\d]+", self.name)
 
     @cached_property
     def words(self) -> list[str]:
@@ -54,17 +62,21 @@ class TestVersions:
         """Whether the test's own source is known to be new or to have changed."""
         return self.new(test, file) is not None and not self.same(test, file)
 
-    def successor(self, old: Version, candidates: Mapping[str, str], names: Collection[str]) -> str | None:
+    def successor(self, old: Version, candidates: Mapping[str, str], changed: ChangedCode) -> str | None:
         """Find, among new tests with their files, the old one under another name.
 
-        It reads nearly the same, or it uses all that the old one used of the changed `names`.
+        Its text or its long name is nearly the same, or it uses the same changed functions, or it uses a new
+        function and reads much like the old test of one that is gone.
         """
-        subjects = set(old.words).intersection(names)
+        subjects, was_of_gone = changed.names.intersection(old.words), not changed.gone.isdisjoint(old.words)
         scores = {}
         for test, file in candidates.items():
             if new := self.new(test, file):
-                score = SequenceMatcher(None, old.words[:2000], new.words[:2000], autojunk=False).ratio()
-                if score >= _ALIKE or (subjects and subjects.issubset(new.words)):
+                score = _likeness(old.words, new.words)
+                follows = was_of_gone and not changed.come.isdisjoint(new.words)
+                by_name = len(old.title) >= _LONG_NAME and _likeness(old.title, new.title) >= _ALIKE
+                is_related = score >= _ALIKE / 2 and (follows or by_name)
+                if score >= _ALIKE or is_related or (subjects and subjects.issubset(new.words)):
                     scores[test] = score
         return max(scores, key=scores.__getitem__, default=None)
 
@@ -81,6 +93,9 @@ class TestVersions:
         for before, after in texts:
             gone, come = _differing(before, after)
             if gone or (come and old and before == old.text):
+                # What a test checks says more than its name, and its name is shown already.
+                names = [each.name for each in (old, new) if each]
+                gone, come = (_most_telling(lines, names) for lines in (gone, come))
                 return one_line(" ".join(gone), _SHOWN), one_line(" ".join(come), _SHOWN)
         return "", ""
 
@@ -102,10 +117,22 @@ class TestVersions:
                 # Tests of one name in several classes count as one.
                 first = found.get(case.name)
                 found[case.name] = (
-                    Version(first.line, f"{first.text}\n{text}") if first else Version(case.line, text)
+                    Version(first.line, f"{first.text}\n{text}", case.name)
+                    if first
+                    else Version(case.line, text, case.name)
                 )
             self._found[file, new] = found
         return self._found[file, new]
+
+
+def _most_telling(lines: list[str], names: list[str]) -> list[str]:
+    code = [line for line in lines if not line.startswith(("#", "//", '"""'))]
+    body = [line for line in code if not any(name in line for name in names)] or code or lines
+    return [line for line in body if _CHECKS.search(line)] or body
+
+
+def _likeness(one: list[str], other: list[str]) -> float:
+    return SequenceMatcher(None, one[:2000], other[:2000], autojunk=False).ratio()
 
 
 def _differing(before: str, after: str) -> tuple[list[str], list[str]]:

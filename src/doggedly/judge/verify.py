@@ -251,6 +251,10 @@ async def _baseline(old: SuiteRunner | None, new: SuiteRunner, base: str, head: 
         if diagnosis.cannot_run(await new.run(head)):
             raise Broken(message)
         before = reports.no_tests() if before["problem"] else before
+    elif not before["named"] and before["exit_code"]:
+        after = await new.run(head)
+        if after["exit_code"] and not after["named"]:
+            raise Broken(diagnosis.fails_unnamed(after))
     await new.announce_baseline("Before the change", before)
     return before
 

@@ -121,7 +121,7 @@ def _system() -> list[str]:
         for path in glob(f"/etc/{pattern}"):
             argv += ["--ro-bind-try", path, path]
     for path in filter(os.path.isfile, _INSTALLERS_SETTINGS):
-        argv += ["--ro-bind", os.devnull, path] if os.path.realpath(path) == path else []
+        argv += ["--dev-bind", os.devnull, path] if os.path.realpath(path) == path else []
     # Root could otherwise write to /proc/sys.
     return [*argv, "--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
 

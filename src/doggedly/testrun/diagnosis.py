@@ -86,6 +86,13 @@ def cannot_run(report: Report, *, goal: str = "") -> str | None:
     return None
 
 
+def fails_unnamed(report: Report) -> str:
+    return (
+        "The test command fails with and without the change, and names no test, so nothing can be told. "
+        f"{_GENERAL_ADVICE}\n{clip(printable(report['output']).strip(), 1500)}"
+    )
+
+
 def partly_blocked(report: Report) -> str | None:
     """Give advice for a suite that runs, if the environment keeps some of its tests from passing."""
     causes = Counter(found[0] for text in _failures(report) if (found := _cause(text)))

@@ -78,7 +78,11 @@ def _loose_ends(verdict: StoredVerdict) -> set[tuple[str, int, str]]:
     return {
         *((path, line, "") for path, lines in untested.items() for line in lines),
         *(
-            (each["file"], each["line"], each["description"].partition(" (`")[0])
+            (
+                each["file"],
+                each["line"],
+                each["description"].rpartition("` (")[0] or each["description"].rstrip("`"),
+            )
             for each in survivors_of(verdict)
         ),
     }

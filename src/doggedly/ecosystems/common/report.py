@@ -62,7 +62,7 @@ class Report(TypedDict):
     problem: str | None
     """Why this run cannot be believed: it timed out, wrote no report, or reported the canary wrongly."""
     coverage: NotRequired[Coverage]
-    hung: NotRequired[list[str]]
-    """If the run timed out, the tests that had started and not ended."""
+    unfinished: NotRequired[list[str]]
+    """If the run timed out or its process died, the tests that had started and not ended."""
     altered: NotRequired[list[str]]
     """The first value that a mutant altered at run time, and what it made of it."""

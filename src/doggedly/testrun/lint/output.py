@@ -47,6 +47,7 @@ def read(output: str, files: Collection[str], folder: str = "") -> list[Complain
                 continue
             if not message and position and lead in ("", "-->"):
                 message = lines[at - 1] if lead else following
+            message = "is not formatted" if message == "format" else message  # Biome's one word
             if not _ASIDE.match(message := one_line(message or lead.rstrip(":"), 400)):
                 found.append(Complaint(file, int(position[1] or position[2]) if position else 0, message))
     return list(dict.fromkeys(found))
