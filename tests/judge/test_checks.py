@@ -218,7 +218,7 @@ def test_a_test_follows_its_function_to_a_new_name(come, expected):
     old = (
         "def test_nesting():\n    parser = Parser()\n    parser.nesting(2)\n    assert fails(parser, TABLE)\n"
     )
-    new = "def test_depth():\n    parser = Parser()\n    parser.depth(3)\n    assert fails(parser, LIST, DEEP, 1)\n"
+    new = old.replace("nesting(2)", "depth(3)").replace("nesting", "depth").replace("TABLE", "LIST, DEEP, 1")
     versions, changed = Versions([file("t.py", old, new)]), ChangedCode(gone={"nesting"}, come=come)
     was = versions.old("t.py::test_nesting", "t.py")
     assert versions.successor(was, {"t.py::test_depth": "t.py"}, changed) == expected

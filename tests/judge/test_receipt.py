@@ -69,3 +69,9 @@ async def test_a_failure_has_its_line_and_one_on_both_sides_is_named(tmp_path):
         and lines[2] == "  | def test_total():"
     )
     assert "Fails on both sides: tests/test_old.py::test_old" in lines
+
+
+def test_a_test_that_only_declares_its_variables_otherwise_is_not_flagged():
+    old = "it('adds', function () {\n  var sum = add(1, 2)\n  assert.equal(sum, 3)\n})\n"
+    new = old.replace("var", "const").replace("function ()", "() =>")
+    assert weak_tests.edited(change(file("tests/add.test.js", old, new))) == []

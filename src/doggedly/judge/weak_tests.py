@@ -13,6 +13,7 @@ from doggedly.judge.paths import is_test, is_test_data
 from doggedly.judge.verdict import Finding
 
 _TESTING_WORDS = {"test", "tests", "testing", "conftest", "testutil", "testutils", "supertest"}
+_DECLARING = {"var", "let", "const", "function", "mut", "func", "lambda"}
 _HELPING = ("helper", "support", "common", "util")
 
 
@@ -83,4 +84,4 @@ def _lost_words(file: FileChange) -> list[tuple[int, str]]:
             shapes[side, case.name].append(case.shape)
     old, new = words
     changed = [name for name in old if name in new and shapes[0, name] != shapes[1, name]]
-    return [(lines[1, name], name) for name in changed if old[name] - new[name]]
+    return [(lines[1, name], name) for name in changed if (old[name] - new[name]).keys() - _DECLARING]

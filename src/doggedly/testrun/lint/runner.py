@@ -91,7 +91,7 @@ class LintRunner:
         if done.timed_out:
             return Result(problem="it timed out. If it needs longer, raise command_timeout")
         if done.exit_code >= _CANNOT_START or (failed and not complaints):
-            said = one_line(done.output[-300:], 300).rstrip(".")
+            said = one_line(done.output, 200).rstrip(".")
             return Result(problem=f"it exited with {done.exit_code}, and no finding could be read: {said}")
         return Result(complaints, failed, lacks_package=bool(_MISSING.search(done.output)))
 
