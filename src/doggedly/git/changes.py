@@ -42,3 +42,9 @@ class LogEntry:
     """The day on which it was written, as 2024-05-31."""
     author: str
     subject: str
+
+
+def first_changed_line(change: FileChange) -> int:
+    old, new = ((data or b"").split(b"\n") for data in (change.old, change.new))
+    differing = (row for row, (one, other) in enumerate(zip(old, new, strict=False), 1) if one != other)
+    return next(differing, min(len(old), len(new)))

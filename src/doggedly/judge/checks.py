@@ -179,7 +179,9 @@ def _too_many_survive(trials: Trials) -> Finding | None:
     survivors, caught = trials.survivors, [each for each, how in trials.outcomes if how.startswith("caught")]
     if not caught:
         return _gap("survivors", "The tests also pass on every wrong version that was tried.")
-    if not trials.count("caught by new"):
+    # A test that something no longer happens can catch few mutants, so older tests may catch them for it.
+    is_held = 4 * len(survivors) <= trials.judged and all(each.mutant.kind != "value" for each in survivors)
+    if not trials.count("caught by new") and (not is_held or all(each.is_nearby for each in caught)):
         return _gap(
             "survivors", "Only older tests catch a wrong version, and none that went from red to green."
         )

@@ -16,9 +16,8 @@ from doggedly.ecosystems.python.doctests import called_names, examples, rebound_
 from doggedly.ecosystems.python.language import Python
 from doggedly.ecosystems.rust import inline_tests
 from doggedly.ecosystems.rust.language import Rust
-from doggedly.git.changes import FileChange
+from doggedly.git.changes import FileChange, first_changed_line
 from doggedly.judge.paths import has_test_name, in_shared_folder, in_test_folder, is_test, is_test_data
-from doggedly.judge.test_sources import first_changed_line
 from doggedly.judge.verdict import Finding
 from doggedly.testrun import makefiles
 

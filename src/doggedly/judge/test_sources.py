@@ -139,9 +139,3 @@ def _differing(before: str, after: str) -> tuple[list[str], list[str]]:
     old, new = ([line.strip() for line in text.split("\n") if line.strip()] for text in (before, after))
     kept = set(old) & set(new)
     return [line for line in old if line not in kept], [line for line in new if line not in kept]
-
-
-def first_changed_line(change: FileChange) -> int:
-    old, new = ((data or b"").split(b"\n") for data in (change.old, change.new))
-    differing = (row for row, (one, other) in enumerate(zip(old, new, strict=False), 1) if one != other)
-    return next(differing, min(len(old), len(new)))
