@@ -122,7 +122,7 @@ def test_a_tested_fix_is_really_proven(project, tmp_path):
     need(project.program)
     repo = make_repo(tmp_path / "repo", project.files)
     commit_files(repo, fix(project))
-    verdict = doggedly.verify(repo, "HEAD~1", sandbox=sandbox_name(), mutants=2)
+    verdict = doggedly.verify(repo, "HEAD~1", sandbox=sandbox_name(), mutants=2, lint=False)
     output = verdict.to_json()
     assert (verdict.proof, output["not_checked"], output["flags"]) == ("proven", [], []), verdict.findings
     assert (output["suite"]["runner"], output["suite"]["after"]) == (project.runner, "2 passed")

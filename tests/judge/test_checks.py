@@ -100,7 +100,7 @@ def test_changed_code_runs(measured, expected):
     ("tried", "expected"),
     [
         (trials("caught by new", "survived"), "caught survivor"),
-        (trials("caught", "caught", "caught", "survived"), "caught survivor"),
+        (trials("caught", "caught", "caught"), "caught"),
         (trials("caught", "caught", "survived"), "survivors survivor"),
         (trials("caught by new", "survived", "survived"), "survivors survivor survivor"),
         (Trials(outcomes=[(TOTAL[0], "caught by new"), (OF_TAX[0], "survived")]), "survivors survivor"),

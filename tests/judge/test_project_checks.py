@@ -48,6 +48,12 @@ class World:
         old, new = [await self.read(each, self.commits[each]) for each in commits]
         return [FileChange(path=p, old=old.get(p), new=new[p]) for p in new if old.get(p) != new[p]]
 
+    async def restore(self, commit, source, paths):
+        self.commits["mixed"] = self.commits[commit] | {
+            path: self.commits[source].get(path, "") for path in paths
+        }
+        return "mixed"
+
     async def export(self, name, commit):
         return commit
 

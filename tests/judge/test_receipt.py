@@ -48,9 +48,11 @@ def test_an_annotation_is_one_command_whatever_the_text(message, path):
     assert properties.startswith("warning file=") and ",line=9," in properties
 
 
-def test_a_line_of_the_old_code_is_marked_and_is_no_annotation():
+def test_a_line_of_the_old_code_is_marked_and_gets_no_annotation_on_the_new():
     found = output(Finding("public_api", "flag", "shop.py", 3, "`tax` is gone", on_base=True))
-    assert (receipt.annotations(found), "shop.py:3 (old code)" in present(found)) == ([], True)
+    assert receipt.annotations(found) == [
+        "::notice title=doggedly%3A Look at::shop.py:3 (old code): `tax` is gone"
+    ]
 
 
 def test_a_test_that_was_only_reformatted_is_not_flagged():

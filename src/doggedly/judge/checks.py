@@ -179,9 +179,8 @@ def _too_many_survive(trials: Trials) -> Finding | None:
     survivors, caught = trials.survivors, [each for each, how in trials.outcomes if how.startswith("caught")]
     if not caught:
         return _gap("survivors", "The tests also pass on every wrong version that was tried.")
-    # A test that something no longer happens can catch few mutants, so older tests may catch them for it.
-    is_held = 4 * len(survivors) <= trials.judged and all(each.mutant.kind != "value" for each in survivors)
-    if not trials.count("caught by new") and (not is_held or all(each.is_nearby for each in caught)):
+    # A test that something no longer happens can catch few mutants, so older tests may catch them all.
+    if not trials.count("caught by new") and (survivors or all(each.is_nearby for each in caught)):
         return _gap(
             "survivors", "Only older tests catch a wrong version, and none that went from red to green."
         )
@@ -204,7 +203,7 @@ def all_source_is_measured(change: Change, runs: Runs) -> Iterator[Finding]:
             "stale", f"The tests used the untracked {built}, which was not made again from this.", path
         )
     for path, line in source.unread.items():
-        why = "This cannot be parsed" if line else "This source cannot be read here"
+        why = "doggedly cannot parse this" if line else "doggedly cannot measure source of this kind or size"
         yield _gap("unread", f"{why}, so it has no coverage and no wrong versions.", path, line)
     if source.data:
         yield _unmeasured("data", f"Data or generated, so not measured: {first_few(source.data, 3)}.")

@@ -31,6 +31,9 @@ def findings(outcome: Outcome) -> Iterator[Finding]:
     for each in outcome.new:
         effect: Effect = "fails" if each in failing else "flag"
         yield Finding("lint", effect, each.file, each.line, f"{check.tool.name}: {each.message}", test=name)
+    for each in outcome.hidden:
+        why = f"{check.tool.name}, as it was before the change edited it: {each.message}"
+        yield Finding("lint_hidden", "flag", each.file, each.line, why, test=name)
     if outcome.passed and is_doubtful:
         why = f"`{name}` passes, but CI may run it otherwise: {outcome.differs}."
         yield Finding("lint_not_run", "unmeasured", message=why)

@@ -20,6 +20,7 @@ _LABELS = {
     "unproven": "Not proven",
     "changed_behaviour": "Behaviour changed",
     "cheating": "Look at",
+    "lint_hidden": "Look at",
     "public_api": "Look at",
     "survivor": "Survived",
     "not_run": "Not run",
@@ -82,7 +83,7 @@ def _group(each: Found, *, whole: bool) -> tuple[object, ...]:
         return (kind,)
     if _is_of_a_test(each):
         return kind, function_of(each["test"])
-    if kind in ("lint", "public_api") and not whole:
+    if kind in ("lint", "lint_hidden", "public_api") and not whole:
         return kind, each["effect"], each["test"], each["file"], each["on_base"]
     return (kind, each["file"], each["line"]) if kind == "survivor" and not whole else ()
 
@@ -199,15 +200,17 @@ def by_function(rows: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def annotations(found: Found) -> list[str]:
-    """Write a GitHub workflow command for each item that has a line in the new code."""
+    """Write a GitHub workflow command for each item, on its line or its file if the new code has that."""
 
     def escaped(text: object, marks: str = "") -> str:
         return "".join(f"%{ord(each):02X}" if each in f"%\r\n{marks}" else each for each in str(text))
 
-    levels = {"fails": "error", "unproven": "warning"}
-    return [
-        f"::{levels.get(each['effect'], 'notice')} file={escaped(each['file'], ':,')},"
-        f"line={int(each['line'])},title=doggedly%3A {label}::{escaped(one_line(text, _WIDTH))}"
-        for label, text, each in items(found)
-        if each["file"] and each["line"] and not each["on_base"]
-    ]
+    def command(item: Item) -> str:
+        each = item.finding
+        level = {"fails": "error", "unproven": "warning"}.get(each["effect"], "notice")
+        place = "" if each["on_base"] or not each["file"] else f"file={escaped(each['file'], ':,')},"
+        place += f"line={int(each['line'])}," if place and each["line"] else ""
+        text = one_line(item.text, _WIDTH) if place else str(item)
+        return f"::{level} {place}title=doggedly%3A {item.label}::{escaped(text)}"
+
+    return list(map(command, items(found)))

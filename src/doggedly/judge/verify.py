@@ -125,6 +125,8 @@ def resolve_options(
     options, settings = (
         {k: _plain(v) for k, v in each.items() if v is not None} for each in (options, settings)
     )
+    if "env" in settings:
+        raise DoggedlyError("There is no argument `env`. Give `variables`, as in variables=['NAME=value'].")
     config.check_keys(settings)
     folder = Path(str(options.get("repo", "."))).expanduser().absolute()
     resolved = config.resolve(CONFIGURABLE, settings, file or folder)

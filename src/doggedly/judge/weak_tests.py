@@ -31,7 +31,7 @@ def weak_tests(path: str, source: str, before: str = "") -> list[Finding]:
             "flag",
             path,
             line,
-            f"{name} {'has only assertions that cannot fail' if has_assertions else 'asserts nothing'}",
+            f"{name} {'asserts nothing about the code' if has_assertions else 'asserts nothing'}",
         )
         for line, name, has_assertions, shape in weak
         if shape not in known

@@ -371,3 +371,23 @@ async def test_a_run_is_not_charged_for_the_calls_of(other):
             await begin(client, "ask", {"question": "Hi", "tools": [f"{__name__}:greet"]})
         go["mine"].set()
         assert ((await working).usage.calls, chat.responses) == (0, [])
+
+
+async def test_a_thread_that_only_adds_to_a_nodes_deque_is_not_charged():
+    log, begun, done, chat = deque(), threading.Event(), threading.Event(), Echo()
+
+    def unrelated():
+        begun.wait(60)
+        log.append(chat.invoke("The program's").text)
+        done.set()
+
+    def talk(state):
+        log.append("The node's")
+        begun.set()
+        done.wait(60)
+        return {"said": list(log)}
+
+    threading.Thread(target=unrelated).start()
+    async with mine(talk) as client:
+        run = await begin(client)
+    assert (run.output["said"], run.usage.calls) == (["The node's", "The program's"], 0)

@@ -77,13 +77,15 @@ def parse(source: str) -> Tree:
 def _without_faults(source: str, spelling: str) -> Tree:
     """Parse with a placeholder for each statement that the grammar does not know, as it may be newer."""
     hidden: list[Node] = []
-    while (tree := parse_as(GRAMMAR, source, spelling)).broken:
-        if not tree.faults or len(hidden) == _MAX_FAULTS:
-            return replace(tree, root=NOTHING, faults=())
-        statement = _statement_at(tree.faults[0], spelling, tree.text)
+    for _ in range(_MAX_FAULTS):
+        if not (tree := parse_as(GRAMMAR, source, spelling)).broken:
+            return replace(tree, broken=bool(hidden), faults=hidden)
+        statement = _statement_at(tree.faults[0], spelling, tree.text) if tree.faults else NOTHING
+        if not statement or statement.end > len(spelling) or spelling[statement.start :].startswith("_ "):
+            break
         spelling = edited(spelling, [(statement.start, statement.end, _placeholder(statement))])
         hidden = [each for each in hidden if not statement.start <= each.start < statement.end] + [statement]
-    return replace(tree, broken=bool(hidden), faults=hidden)
+    return replace(tree, root=NOTHING, faults=())
 
 
 def _statement_at(fault: Node, spelling: str, text: Text) -> Node:

@@ -364,6 +364,12 @@ def run(
 ) -> Run:
     """Submit a run and drive it until it ends or waits. `options` are those of Client."""
 
+    if not isinstance(agent, str | Agent):
+        raise DoggedlyError(
+            f"`run` takes an agent or its name, and not a {type(agent).__name__}. For a graph, give "
+            'doggedly.Agent(name="mine", build=lambda: graph), or its address, such as "helper.py:graph".'
+        )
+
     async def drive() -> Run:
         known = [*agents, agent] if isinstance(agent, Agent) else agents
         async with Client(agents=dict.fromkeys(known), **options) as client:

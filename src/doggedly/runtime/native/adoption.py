@@ -1,7 +1,7 @@
 """Finds the node that a long-lived thread works for, when its job came by a way that carries no context.
 
 A `SimpleQueue` or a `deque` cannot be wrapped. But the thread holds what it will answer through, which the
-node made, or else both of them refer to the same queue.
+node made, or else it takes from a queue that the node refers to.
 """
 
 import asyncio
@@ -26,7 +26,12 @@ from doggedly.runtime.native.scope import ACTIVE, SCOPE, Scope, wrap
 from doggedly.runtime.native.setup import is_library
 
 _ANSWERS = (Future, Queue, threading.Event)
-_MAILBOXES = (SimpleQueue, deque, threading.Condition)
+# With the methods by which a thread takes its jobs from each. One that only adds to it works for nobody.
+_MAILBOXES: dict[type, set[str]] = {
+    SimpleQueue: {"get", "get_nowait"},
+    deque: {"popleft", "pop"},
+    threading.Condition: {"wait", "wait_for"},
+}
 _HOLDERS = (list, tuple, dict, set, MethodType, BuiltinMethodType, partial)
 _MAX_DEPTH = 4
 _JOB = threading.local()
@@ -65,14 +70,21 @@ def adopt_thread() -> None:
     """Give this thread to the node that its present job is for, if any."""
     own = SCOPE.get()
     active = [scope for scope in ACTIVE.copy() if not scope.run.services.closed]
-    held = _channels(_stacks([threading.get_ident(), *getattr(_JOB, "senders", ())]))
+    frames = _stacks([threading.get_ident(), *getattr(_JOB, "senders", ())])
+    held = _reached(frames)
     found = [scope for scope in active if any(_is_waiting(each, scope) for each in held)]
     if own in active and (own in found or not found):
         return
     # A pending future that no node made is the job of somebody else who shares the thread.
-    if not found and not any(isinstance(each, Future) and not each.done() for each in held):
-        shared = {id(each) for each in held if isinstance(each, _MAILBOXES)}
-        found = [scope for scope in active if shared.intersection(map(id, _channels(_frames(scope))))]
+    if not found and not any(issubclass(type(each), Future) and not each.done() for each in held):
+        used = _names_used(frames, held)
+        shared = {
+            id(each)
+            for each in held
+            for kind, takes in _MAILBOXES.items()
+            if issubclass(type(each), kind) and takes & used
+        }
+        found = [scope for scope in active if shared.intersection(map(id, _reached(_frames(scope))))]
     found = found or [scope for scope in active if scope.run.owns_process and not scope.tool]
     if len({scope.run for scope in found}) > 1:
         raise Broken(
@@ -83,6 +95,10 @@ def adopt_thread() -> None:
         _ADOPTED.set(True)
         SCOPE.set(found[-1])
         var_child_runnable_config.set(found[-1].node.config)
+
+
+def is_adopted() -> bool:
+    return _ADOPTED.get()
 
 
 def release_thread() -> None:
@@ -100,7 +116,7 @@ def is_untraced() -> bool:
 
 def _is_waiting(channel: Any, scope: Scope) -> bool:
     """Tell whether the scope made this future, event or queue, and it has not had its answer."""
-    if getattr(channel, "_made_in", None) != scope.id:
+    if not issubclass(type(channel), _ANSWERS) or getattr(channel, "_made_in", None) != scope.id:
         return False
     return not (channel.done() if isinstance(channel, Future) else getattr(channel, "is_set", bool)())
 
@@ -121,8 +137,18 @@ def _stacks(threads: Iterable[int | None]) -> list[FrameType]:
     return [frame for each in threads if each in tops for frame, _ in traceback.walk_stack(tops[each])]
 
 
-def _channels(frames: Iterable[FrameType]) -> list[Any]:
-    """Find the queues, futures and events that the user's code in these frames refers to."""
+def _names_used(frames: Iterable[FrameType], held: list[Any]) -> set[str]:
+    """Collect the names in the user's code of these frames, and in the functions that it names."""
+    names = {name for frame in frames if _is_own(frame.f_globals) for name in frame.f_code.co_names}
+    methods = [vars(type(each)).get(name) for each in held for name in names]
+    functions = [
+        each for each in (*held, *methods) if type(each) is FunctionType and _is_own(each.__globals__)
+    ]
+    return names.union(*(each.__code__.co_names for each in functions))
+
+
+def _reached(frames: Iterable[FrameType]) -> list[Any]:
+    """Find the values that the user's code in these frames refers to, directly or nearly."""
     level = [
         value
         for frame in frames
@@ -134,7 +160,7 @@ def _channels(frames: Iterable[FrameType]) -> list[Any]:
         new = {id(value): value for value in level if id(value) not in seen}
         seen |= new
         level = [part for value in new.values() for part in _parts(value)]
-    return [value for value in seen.values() if issubclass(type(value), _ANSWERS + _MAILBOXES)]
+    return list(seen.values())
 
 
 def _parts(value: Any) -> list[Any]:

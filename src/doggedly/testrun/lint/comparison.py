@@ -36,6 +36,8 @@ class Outcome:
     """Why the new complaints would not fail CI, or cannot be said to. It is empty if they would."""
     edited: str = ""
     """A sentence on what the change does to the check itself."""
+    hidden: list[Complaint] = field(default_factory=list)
+    """New complaints that the check makes only as it was before the change."""
 
     @property
     def failing(self) -> list[Complaint]:
@@ -53,7 +55,10 @@ async def compare(
     changes, after = await runner.session.repository.changes(base, head), await runner.find(head)
     concerned, controls = [], {}
     edits: dict[object, str] = {}
-    for old, check, edited in _plan(before, after, changes):
+    plan = list(_plan(before, after, changes))
+    # The form that a change leaves of such a check would only say the same again.
+    kept = {check.name for _, check, edited in plan if check.gates and edited.startswith(_SWITCHED_OFF)}
+    for old, check, edited in (each for each in plan if each[1].gates or each[1].name not in kept):
         if (check.tool.formats or not only_formatters) and (edited or _concerns(check, changes)):
             concerned.append(
                 check if _is_triggered(check, changes) else _advisory(check, "CI skips these files")
@@ -66,8 +71,22 @@ async def compare(
         if check.tool.reads_packages and not ready.differs:
             ready = ready._replace(differs=_stale_packages(check, before, after, changes))
         outcome = await _outcome(runner, controls[check.key], check, ready, base, head, changes)
+        if edits[check.key] and not edits[check.key].startswith(_SWITCHED_OFF) and not outcome.not_run:
+            hidden = await _as_it_was(runner, controls[check.key], base, head, changes)
+            outcome = replace(outcome, hidden=[each for each in hidden if each not in outcome.new])
         outcomes.append(replace(outcome, edited=edits[check.key]))
     return outcomes
+
+
+async def _as_it_was(
+    runner: LintRunner, old: Check, base: str, head: str, changes: Sequence[FileChange]
+) -> list[Complaint]:
+    """Find what the check's old command and settings would newly say of the new code."""
+    settings = [each.path for each in changes if _edits_settings(old.tool, each)]
+    commit = await runner.session.repository.restore(head, base, settings) if settings else head
+    now = await runner.run(old, commit)
+    then = await runner.run(old, base) if now.complaints else Result()
+    return [] if then.problem else output.new_ones(now.complaints, then.complaints, changes)
 
 
 def _plan(before: Found, after: Found, changes: Sequence[FileChange]) -> Iterator[tuple[Check, Check, str]]:

@@ -85,9 +85,9 @@ class LintRunner:
         complaints = output.read(done.output, files, check.place.folder)
         failed = bool(done.exit_code or (check.tool.exits_zero and complaints))
         if check.tool.formats:
-            # A formatter has one thing to say of a file, in however many hunks.
-            first = {each.file: each for each in reversed(complaints) if failed}
-            complaints = [first[file]._replace(message="is not formatted") for file in sorted(first)]
+            # A formatter has one thing to say of a file, and a hunk starts before its fault.
+            named = sorted({each.file for each in complaints if failed})
+            complaints = [Complaint(file, 0, "is not formatted") for file in named]
         if done.timed_out:
             return Result(problem="it timed out. If it needs longer, raise command_timeout")
         if done.exit_code >= _CANNOT_START or (failed and not complaints):
