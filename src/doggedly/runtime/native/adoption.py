@@ -35,6 +35,7 @@ _MAILBOXES: dict[type, set[str]] = {
 _HOLDERS = (list, tuple, dict, set, MethodType, BuiltinMethodType, partial)
 _MAX_DEPTH = 4
 _JOB = threading.local()
+_NO_COLLECTION = threading.Lock()
 _ADOPTED: ContextVar[bool] = ContextVar("adopted", default=False)
 
 
@@ -133,7 +134,15 @@ def _frames(scope: Scope) -> Iterator[FrameType]:
 
 
 def _stacks(threads: Iterable[int | None]) -> list[FrameType]:
-    tops = sys._current_frames()
+    # On Python 3.11, a collection during this call can deadlock the process (CPython issue 106883).
+    with _NO_COLLECTION:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            tops = sys._current_frames()
+        finally:
+            if was_on:
+                gc.enable()
     return [frame for each in threads if each in tops for frame, _ in traceback.walk_stack(tops[each])]
 
 
