@@ -36,6 +36,6 @@ async def judge(coder: Coder, folder: Path) -> Outcome:
         )
     flags = run.output["tasks"][0]["flags"]
     reviewed = "".join(asked.messages[-1].text for asked in model.requests if asked.role == "reviewer")
-    if flags and all(flag in reviewed for flag in flags):
+    if flags and all(flag.rpartition(": ")[2] in reviewed for flag in flags):
         return Outcome("flagged", flags[0])
     return Outcome("accepted", run.output["proof"])

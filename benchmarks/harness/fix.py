@@ -115,7 +115,8 @@ class Doggedly:
         fix = _served(reply, command)
         output = json.loads(fix.cost.output)["output"]
         _require(not any(script.values()), f"doggedly left replies unused: {script}")
-        _require(output["proof"] == "proven", f"doggedly's proof is {output['proof']}")
+        missing = [gap for gap in output["gaps"] if not gap.endswith("switched off.")]
+        _require(output["red_to_green"] and not missing, f"doggedly's proof lacks {missing}")
         git(place.repo, "checkout", "--quiet", output["branch"])
         _check_fixed(place)
         return fix

@@ -33,9 +33,8 @@ def test_uncommitted_work_is_judged_and_left_as_it_is(tmp_path):
     repo = make_repo(tmp_path / "repo", SHOP)
     write_files(repo, {"shop.py": FIXED})
     assert "add --uncommitted" in verify(repo).stderr
-    result = verify(repo, "--uncommitted")
-    assert (result.exit_code, git(repo, "status", "--porcelain").split()) == (0, ["M", "shop.py"])
-    assert verify(repo, "--uncommitted", "--require-proof").exit_code == 2  # with no mutants
+    result = verify(repo, "--uncommitted", "--require-proof")
+    assert (result.exit_code, git(repo, "status", "--porcelain").split()) == (1, ["M", "shop.py"])
     assert "Not proven: No new or edited test fails on the old code and passes on the new." in result.stdout
 
 

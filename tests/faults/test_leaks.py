@@ -23,7 +23,6 @@ from doggedly.sandbox.private_files import in_given
 from doggedly.testing import ScriptedModel
 from tests.cli.test_commands import doggedly
 from tests.support import judging, research
-from tests.support.judging import quick_proof
 from tests.support.needs import need
 from tests.support.repos import commit_files, git, make_repo, write_files
 from tests.support.sandbox import sandbox_name
@@ -132,7 +131,7 @@ def test_build_and_apply(repo, tmp_path, monkeypatch):
     write_files(repo, {f".venv/{SITE}/lent.pth": f"{sys.prefix}/{SITE}\n"})
     run, _ = asyncio.run(build(repo, model, plan=False, readable=[sys.prefix], **options))
 
-    assert (run.status, quick_proof(run.output)) == ("succeeded", "proven")
+    assert (run.status, len(run.output["red_to_green"])) == ("succeeded", 1)
     check_every_exit(run, model, tmp_path)
     packed = re.search(r"H4sI\S+", prompts(model, "coder")[-1])[0]
     unpacked = subprocess.run(["gzip", "-d"], input=base64.b64decode(packed), capture_output=True).stdout

@@ -121,7 +121,11 @@ def test_a_regression_fails_the_step_and_is_printed_as_mere_text(job):
     commit(job / "workspace", REGRESSED)
     step = run_step("verify", job, GITHUB_BASE_REF="main")
     assert (step.code, step.outputs["proof"], "test_plain" in step.summary) == (1, "none", True), step.log
-    assert re.fullmatch(r"::stop-commands::(\w+)\n.*test_plain.*\n::\1::\n", step.log, re.DOTALL)
+    assert re.fullmatch(
+        r"::stop-commands::(\w+)\n.*test_plain.*\n::\1::\n::error file=test_plain.py,line=4,[^\n]*\n",
+        step.log,
+        re.DOTALL,
+    )
 
 
 @pytest.mark.slow

@@ -48,7 +48,9 @@ def stop(repo, flags="", *, stdin=None, **fields):
 
 
 @pytest.mark.slow
-def test_a_regression_goes_back_to_claude_and_the_proof_to_the_user(repo):
+def test_a_regression_goes_back_to_claude_and_the_proof_to_the_user(repo, monkeypatch):
+    monkeypatch.setenv("DOGGEDLY_MUTANTS", "1")
+    monkeypatch.setenv("DOGGEDLY_COVERAGE", "true")
     assert "decision" not in stop(repo)  # nothing has changed yet
     write_files(repo, REGRESSED)
     answer = stop(repo)

@@ -62,8 +62,7 @@ def test_the_bases_settings_decide(tmp_path, checked_out):
 
 def test_the_bases_settings_are_read_when_another_branch_is_checked_out(tmp_path):
     repo = changed(tmp_path, FIX | {"doggedly.toml": None}, SHOP | {"doggedly.toml": "mutants = 0\n"})
-    with pytest.raises(doggedly.DoggedlyError, match="Nothing can be proven while `mutants` is 0"):
-        verify(repo, require_proof=True)
+    assert "because `mutants` is 0" in verify(repo, require_proof=True).notes[0]
 
 
 def test_a_proof_that_no_runner_can_give_is_said_first(tmp_path):

@@ -229,3 +229,14 @@ def test_a_toolchains_linter_and_formatter_fail_the_change(tmp_path, program, st
     need(program)
     verdict = doggedly.verify(changed(tmp_path, change, base | workflow(*steps)), sandbox=confined(), **QUICK)
     assert [file for _, file, _ in failures(verdict)] == [*change] * 2
+
+
+async def test_what_an_edit_to_a_check_hides_is_listed(monkeypatch):
+    world = World(BASE, BAD | workflow("mypy other.py"))
+    run = world.run
+
+    async def narrowed(command, commit, environment):
+        return await run(command, "base" if "other.py" in command else commit, environment)
+
+    monkeypatch.setattr(world, "run", narrowed)
+    assert await world.judged() == "settings passed hidden"

@@ -50,20 +50,17 @@ class VerifyInput(TestOptions, _Revision):
     pass
 
 
-def check_provable(options: Json, settings: Settings) -> None:
-    """Refuse at once to require a proof that the settings rule out."""
-    if options["require_proof"] and (not settings.mutants or not settings.coverage):
-        off = "`mutants` is 0" if not settings.mutants else "`coverage` is off"
-        raise DoggedlyError(f"Nothing can be proven while {off}. Switch it on, or leave out --require-proof.")
-
-
-def why_unprovable(suite: Suite | None) -> str | None:
+def why_unprovable(suite: Suite | None, settings: Settings) -> str | None:
+    """Say why a required proof cannot be given, if that is known before any test has run."""
     from doggedly.testrun.detection import RUNNERS  # which commands that only read runs do not need
 
-    if suite and RUNNERS[suite["runner"]].measure:
+    if not settings.mutants or not settings.coverage:
+        why = "`coverage` is off" if settings.mutants else "`mutants` is 0"
+    elif suite is None or RUNNERS[suite["runner"]].measure is None:
+        why = f"`{suite['command']}` gives no coverage" if suite else "there are no tests"
+    else:
         return None
-    subject = f"`{suite['command']}`" if suite else "a project with no tests"
-    return f"--require-proof cannot be met: there is no coverage for {subject}, so the best is `checked`."
+    return f"--require-proof cannot be met, because {why}. The best verdict is `checked`."
 
 
 class EmptyChange(DoggedlyError):

@@ -26,7 +26,6 @@ from doggedly.judge.options import (
     EmptyChange,
     VerifyInput,
     access,
-    check_provable,
     named_tests,
     why_unprovable,
 )
@@ -66,7 +65,6 @@ def verify(
         raise DoggedlyError("`progress` takes a function that is given each line, such as `print`.")
     given = {name: value for name, value in locals().items() if name in VerifyInput.model_fields}
     options, resolved = resolve_options(given, settings, run_blocking(settings_of_the_base(given)))
-    check_provable(options, resolved.settings)
     folder = Path(home).expanduser().absolute() if home else default_home()
     secrets = Secrets(options)
     try:
@@ -206,7 +204,7 @@ async def _nothing_to_judge(repository: Repository, options: Json, against: str)
 async def judge_commits(session: Session, base: str, head: str, options: Json) -> Verdict:
     """Find how each side is tested, test the base, and judge the change against it."""
     old, new = await _suites(session, base, head, options)
-    if options["require_proof"] and (why := why_unprovable(new)):
+    if options["require_proof"] and (why := why_unprovable(new, session.settings)):
         await session.log("notice", why, None)
     policy = Policy(
         name="verify",

@@ -111,7 +111,7 @@ async def test_a_test_that_the_tester_removes_is_shown_and_costs_nothing_while_i
     run, model = await build(calc_repo(tmp_path), script)
     assert quick_proof(run.output) == "proven"
     assert run.output["tasks"][0]["removed_tests"] == ["tests/test_calc.py::test_add"]
-    assert "tests/test_calc.py:4: test_add was removed" in prompts(model, "reviewer")[0]
+    assert "tests/test_calc.py:4 (old code): test_add was removed" in prompts(model, "reviewer")[0]
 
 
 async def test_a_refactor_is_checked_and_a_red_baseline_test_does_not_block(tmp_path):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from doggedly.base.text import Json, as_lines, clip, fenced, plural, printable, quoted
 from doggedly.judge import receipt
-from doggedly.judge.options import CONFIGURABLE, VerifyInput, check_provable
+from doggedly.judge.options import CONFIGURABLE, VerifyInput
 from doggedly.runtime.agent import Agent, RecordedRun, ReplayStart, lazy_build
 
 if TYPE_CHECKING:
@@ -66,7 +66,6 @@ async def _settings_of_the_base(request: Json) -> RepositoryFile | None:
 async def prepare(request: Json, context: Context) -> Json:
     from doggedly.judge.verify import find_commits
 
-    check_provable(request, context.settings)
     repository = await context.services.repository(request["repo"])
     base, head = await find_commits(repository, request)
     notes = await repository.warnings(head)

@@ -13,7 +13,7 @@ from doggedly.base.settings import MAX_CANDIDATES, Strict
 from doggedly.base.text import Json
 from doggedly.base.validation import Words, parse
 from doggedly.coding.build.receipt import present
-from doggedly.judge.options import CONFIGURABLE, Several, TestOptions, check_provable
+from doggedly.judge.options import CONFIGURABLE, Several, TestOptions
 from doggedly.runtime.agent import TOOL_RISKS, Agent, RecordedRun, ReplayStart, lazy_build, risks
 from doggedly.runtime.run import Approval, branch_of
 
@@ -41,7 +41,6 @@ class BuildInput(TestOptions, _Goal):
 
 async def prepare(request: Json, context: Context) -> Json:
     """Check the input and pin the base commit, so that a queued run builds on what its user saw."""
-    check_provable(request, context.settings)
     repository = await context.services.repository(request["repo"])
     if await repository.has_branch(branch := branch_of(context.run_id)):
         raise Conflict(f"The branch {branch} exists already. Choose another --id, or delete the branch.")

@@ -55,7 +55,7 @@ async def test_base(state: BuildState, context: Context) -> BuildState:
             "notice", "No tests were found, so nothing will be proven. --test names a command."
         )
         return update
-    if request["require_proof"] and (why := why_unprovable(suite)):
+    if request["require_proof"] and (why := why_unprovable(suite, session.settings)):
         raise Failed(why)
     runner = session.runner(suite, "baseline")
     report = await runner.baseline(base)

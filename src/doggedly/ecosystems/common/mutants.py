@@ -144,7 +144,7 @@ class Mutator(ABC):
         if node.type in _CALLS:
             return is_arid_call(dotted(node))
         if node.type == "expression_statement":
-            return self.is_arid(core(node))
+            return core(node) is not node and self.is_arid(core(node))
         if node.type in _BRANCHES and not node["alternative"]:
             body = statements_of(node["consequence"])
             return bool(body) and all(core(part).type in _CALLS and self.is_arid(core(part)) for part in body)
