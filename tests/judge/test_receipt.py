@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from doggedly.agents.verify import markdown, present
 from doggedly.judge import receipt, weak_tests
+from doggedly.judge.test_sources import TestVersions as Versions
 from doggedly.judge.verdict import Finding, Verdict
 from tests.judge.test_checks import change, file
 from tests.support.judging import FIX, SHOP, verify
@@ -77,3 +78,12 @@ def test_a_test_that_only_declares_its_variables_otherwise_is_not_flagged():
     old = "it('adds', function () {\n  var sum = add(1, 2)\n  assert.equal(sum, 3)\n})\n"
     new = old.replace("var", "const").replace("function ()", "() =>")
     assert weak_tests.edited(change(file("tests/add.test.js", old, new))) == []
+
+
+def test_an_expectation_comes_only_from_a_file_that_the_test_names_and_shows_the_difference():
+    start = "the same words " * 20
+    files = [file(f"tests/{name}.txt", f"{start}{name} 1", f"{start}{name} 2") for name in ("ibm", "oasis")]
+    versions, paths = Versions(files), [each.path for each in files]
+    was, now = versions.expectations("::oasis", None, None, "tests/all.rs", paths)
+    assert (was[-7:], now[-7:]) == ("oasis 1", "oasis 2")
+    assert versions.expectations("::sun", None, None, "tests/all.rs", paths) == ("", "")

@@ -1,5 +1,6 @@
 """Giving each finding its function and its line of source, so that a reader need not open the file."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -15,6 +16,8 @@ from doggedly.judge.test_sources import TestVersions
 from doggedly.judge.verdict import Finding
 
 _MAX_FILES = 100
+_ATTRIBUTE = re.compile(r"#\[.*\]|@[\w.]+(?:\(.*\))?")
+_OF_A_TEST = {"regression", "edited_test", "weak_test", "changed_behaviour", "removed_test", "broken_promise"}
 
 
 async def located(findings: list[Finding], change: Change, after: Report | None) -> list[Finding]:
@@ -52,6 +55,8 @@ async def located(findings: list[Finding], change: Change, after: Report | None)
         rows, spans = outline(path, each.on_base)
         if not 0 < line <= len(rows):
             return each
+        while each.kind in _OF_A_TEST and _ATTRIBUTE.fullmatch(rows[line - 1].strip()) and line < len(rows):
+            line += 1  # a test's name says more than its attribute
         innermost = max((span for span in spans if span[0] <= line <= span[1]), default=(0, 0, ""))
         source = one_line(printable(rows[line - 1]), 160)
         return replace(each, file=path, line=line, function=each.function or innermost[2], source=source)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from os.path import commonprefix
 
 from doggedly.base.encoding import decode, is_binary
 from doggedly.base.text import one_line
@@ -81,12 +82,14 @@ class TestVersions:
         return max(scores, key=scores.__getitem__, default=None)
 
     def expectations(
-        self, old: Version | None, new: Version | None, file: str, others: Sequence[str]
+        self, test: str, old: Version | None, new: Version | None, file: str, others: Sequence[str]
     ) -> tuple[str, str]:
         """Find the lines that differ: in the test, or else in its file, or else in the `others`."""
         texts = [(old.text, new.text)] if old and new else []
-        mentions = old.text if old else ""
-        likely = sorted(others, key=lambda path: path.rpartition("/")[2].partition(".")[0] not in mentions)
+        mentions = f"{test}\n{old.text if old else ''}"
+        named = [path for path in others if path.rpartition("/")[2].partition(".")[0] in mentions]
+        # Among several files, nothing else shows which one holds this test's expectation.
+        likely = others if len(others) == 1 else named
         for change in filter(None, map(self._changes.get, [file, *likely])):
             if change.old is not None and not is_binary(change.old):
                 texts.append((decode(change.old), decode(change.new or b"")))
@@ -96,7 +99,7 @@ class TestVersions:
                 # What a test checks says more than its name, and its name is shown already.
                 names = [each.name for each in (old, new) if each]
                 gone, come = (_most_telling(lines, names) for lines in (gone, come))
-                return one_line(" ".join(gone), _SHOWN), one_line(" ".join(come), _SHOWN)
+                return _from_first_difference(" ".join(gone), " ".join(come))
         return "", ""
 
     def _find(self, test: str, file: str, *, new: bool) -> Version | None:
@@ -123,6 +126,13 @@ class TestVersions:
                 )
             self._found[file, new] = found
         return self._found[file, new]
+
+
+def _from_first_difference(old: str, new: str) -> tuple[str, str]:
+    same = len(commonprefix([old, new]))
+    start = same - _SHOWN // 4 if same > _SHOWN // 2 and max(len(old), len(new)) > _SHOWN else 0
+    was, now = (one_line("…" * bool(start) + text[start:], _SHOWN) for text in (old, new))
+    return was, now
 
 
 def _most_telling(lines: list[str], names: list[str]) -> list[str]:

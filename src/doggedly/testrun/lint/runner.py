@@ -1,9 +1,11 @@
 """Running a project's checks in the sandbox, and telling whether they run there as they do in CI."""
 
 import asyncio
+import os
 import posixpath
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -156,6 +158,10 @@ class LintRunner:
         if self.session.suites.sandbox.name == "container":
             return given
         if "path" in given:
+            # A folder may be on that PATH for one program alone, and hold this one unshared.
+            found = shutil.which(check.tool.program, path=os.pathsep.join(given["path"]))
+            if found and not any(Path(found).is_relative_to(top) for top in given.get("readable", [])):
+                programs.share(provision, Path(found))
             programs.provide_called(provision, check.tool.program, skip=detection.OWN_PROGRAMS)
         else:  # there is no suite
             await asyncio.to_thread(detection.provide, provision, check.tool.name)
