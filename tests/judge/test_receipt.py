@@ -84,6 +84,6 @@ def test_an_expectation_comes_only_from_a_file_that_the_test_names_and_shows_the
     start = "the same words " * 20
     files = [file(f"tests/{name}.txt", f"{start}{name} 1", f"{start}{name} 2") for name in ("ibm", "oasis")]
     versions, paths = Versions(files), [each.path for each in files]
-    was, now = versions.expectations("::oasis", None, None, "tests/all.rs", paths)
+    was, now = versions.expectations("::oasis", None, None, paths)
     assert (was[-7:], now[-7:]) == ("oasis 1", "oasis 2")
-    assert versions.expectations("::sun", None, None, "tests/all.rs", paths) == ("", "")
+    assert versions.expectations("::sun", None, None, paths) == ("", "")

@@ -112,7 +112,7 @@ def _changed(runs: Comparison, test: str, new: str) -> Finding:
     versions, file = runs.versions, runs.after["results"][new]["file"]
     old_version = versions.old(test, runs.before["results"][test]["file"])
     version = versions.new(new, file)
-    was, now = versions.expectations(new.removeprefix(file), old_version, version, file, runs.test_files)
+    was, now = versions.expectations(new.removeprefix(file), old_version, version, runs.test_files)
     line = version.line if version else 0
     return Finding("changed_behaviour", "note", file, line, test=new, old=was, new=now)
 

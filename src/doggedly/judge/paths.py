@@ -17,7 +17,7 @@ _DOCUMENTATION = re.compile(
     r"|(?:^|/)(?:readme|changes|changelog|history|news|authors|contributors|licen[cs]e)(?:\.txt)?$"
 )
 _AUXILIARY = re.compile(
-    r"^(?:docs?|_?examples?|bench(?:es|marks?)?|perf(?:ormance)?|fuzz)/|^(?:setup|noxfile)\.py$"
+    r"^(?:docs?|_?examples?|bench(?:es|marks?)?|perf(?:ormance)?|fuzz|demos?|playground)/|^(?:setup|noxfile)\.py$"
     r"|(?:^|/)(?:\.|build\.rs$)|\.(?:conf(?:ig)?|stories)\.(?:[cm]?[jt]sx?|py)$"
 )
 _BUILD_SETTINGS = re.compile(

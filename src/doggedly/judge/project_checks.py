@@ -15,6 +15,9 @@ async def measure(session: Session, change: Change, policy: Policy) -> list[Find
         return []
     environment = policy.suite["environment"] if policy.suite else policy.environment or {}
     outcomes = await compare(LintRunner(session, environment, policy.name), change.base, change.head)
+    # A use that cannot be worked out is not worth a line if the same tool has run.
+    ran = {each.check.tool.name for each in outcomes if not each.not_run}
+    outcomes = [each for each in outcomes if not (each.check.blocked and each.check.tool.name in ran)]
     return list(dict.fromkeys(finding for outcome in outcomes for finding in findings(outcome)))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
-from os.path import commonprefix
 
 from doggedly.base.encoding import decode, is_binary
 from doggedly.base.text import one_line
@@ -82,17 +81,22 @@ class TestVersions:
         return max(scores, key=scores.__getitem__, default=None)
 
     def expectations(
-        self, test: str, old: Version | None, new: Version | None, file: str, others: Sequence[str]
+        self, test: str, old: Version | None, new: Version | None, others: Sequence[str]
     ) -> tuple[str, str]:
-        """Find the lines that differ: in the test, or else in its file, or else in the `others`."""
+        """Find the lines that differ: in the test, or else in its data among the changed test files."""
         texts = [(old.text, new.text)] if old and new else []
         mentions = f"{test}\n{old.text if old else ''}"
         named = [path for path in others if path.rpartition("/")[2].partition(".")[0] in mentions]
         # Among several files, nothing else shows which one holds this test's expectation.
         likely = others if len(others) == 1 else named
-        for change in filter(None, map(self._changes.get, [file, *likely])):
+        for change in filter(None, map(self._changes.get, likely)):
             if change.old is not None and not is_binary(change.old):
-                texts.append((decode(change.old), decode(change.new or b"")))
+                sides = [decode(change.old), decode(change.new or b"")]
+                # What other tests expect is not this one's. A table of cases lies outside them all.
+                for is_new in (False, True):
+                    for other in self._in_file(change.path, new=is_new).values():
+                        sides[is_new] = sides[is_new].replace(other.text, "")
+                texts.append((sides[0], sides[1]))
         for before, after in texts:
             gone, come = _differing(before, after)
             if gone or (come and old and before == old.text):
@@ -129,7 +133,7 @@ class TestVersions:
 
 
 def _from_first_difference(old: str, new: str) -> tuple[str, str]:
-    same = len(commonprefix([old, new]))
+    same = next((at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
     start = same - _SHOWN // 4 if same > _SHOWN // 2 and max(len(old), len(new)) > _SHOWN else 0
     was, now = (one_line("…" * bool(start) + text[start:], _SHOWN) for text in (old, new))
     return was, now
