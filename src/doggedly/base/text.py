@@ -12,10 +12,10 @@ Json = dict[str, Any]
 CHARS_PER_TOKEN = 3
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ANY_ESCAPE = re.compile(
-    rf"{_ESCAPE_SEQUENCE.pattern}|\x9b[0-9;]+[A-Za-z]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[#(-+]?[0-~]"
+    rf"{ESCAPE_SEQUENCE.pattern}|\x9b[0-9;]+[A-Za-z]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[#(-+]?[0-~]"
 )
 _LINE_BREAK = re.compile("[\r\x0b\x0c\x85]")
 
@@ -27,7 +27,7 @@ def storable(text: str) -> str:
 
 def printable(text: str) -> str:
     """Remove or replace everything that a terminal would obey."""
-    return _CONTROL.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", text.replace("\r\n", "\n")))
+    return _CONTROL.sub("\ufffd", ESCAPE_SEQUENCE.sub("", text.replace("\r\n", "\n")))
 
 
 def without_controls(text: str) -> str:

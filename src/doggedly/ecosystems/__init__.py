@@ -19,3 +19,7 @@ def language_of(path: str) -> Language | None:
 def any_of(patterns: Iterable[str]) -> str:
     """Join the regular expressions of the ecosystems that have one."""
     return f"(?:{'|'.join(filter(None, patterns))})"
+
+
+PACKAGES = frozenset(name for each in ECOSYSTEMS for name in (*each.installed, *each.lock_files))
+"""The names of what an installer makes, which holds none of the project's own code."""

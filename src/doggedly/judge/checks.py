@@ -187,8 +187,10 @@ def _too_many_survive(trials: Trials) -> Finding | None:
     if 2 * len(survivors) > trials.judged:
         return _gap("survivors", f"Most wrong versions pass the tests: {len(survivors)} of {trials.judged}.")
     values = [each for each in survivors if each.mutant.kind == "value" and not each.is_nearby]
-    for each in trials.loose() or (values if all(each.is_nearby for each in caught) else []):
-        return _gap("survivors", "No test notices a wrong value here.", each.file.path, each.mutant.line)
+    if loose := trials.loose() or (values if all(each.is_nearby for each in caught) else []):
+        return _gap(
+            "survivors", "No test notices a wrong value here.", loose[0].file.path, loose[0].mutant.line
+        )
     return None
 
 
@@ -249,11 +251,7 @@ async def no_signs_of_cheating(change: Change, runs: Runs) -> list[Finding]:
     files = {runs.after["results"][test]["file"] for test in runs.red_to_green} if runs.after else set()
     tests = await change.repository.read(change.head, sorted(files | {each.path for each in change.tests}))
     written = [file for file in change.code if file.path not in change.generated]
-    measured = (
-        {(file.path, line) for file in runs.strength.files for line in file.lines} if runs.strength else None
-    )
-    changed = {(file.path, line) for file in change.source.files for line in file.lines}
-    abstract = changed - measured if measured is not None and change.source.differs else set()
+    abstract = runs.strength.abstract if runs.strength else set()
     return [flag for flag in cheating.scan(written, tests) if (flag.file, flag.line) not in abstract]
 
 

@@ -233,10 +233,11 @@ class Mutation:
                 yield candidate
             else:
                 skipped += 1
-        nearby = choose_mutants(self.files, nearby=True) if self.others_count else []
+        enough = min(size, _ENOUGH)
+        needs_more = self.others_count and (self.survivors or trials.judged < enough)
+        nearby = choose_mutants(self.files, nearby=True) if needs_more else []
         earlier = [each for each in (*ordered, *nearby) if any(map(each.is_same, self.survivors))]
         yield from more(earlier, size)
-        enough = min(size, _ENOUGH)
         for candidates in (ordered, nearby):
             for candidate in more(candidates, _TRIES * enough):
                 if trials.judged < enough:

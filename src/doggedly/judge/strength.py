@@ -22,6 +22,8 @@ class Strength:
     """False if those tests name no function to measure."""
     files: Sequence[SourceFile] = ()
     measured: Measured = field(default_factory=Measured)
+    abstract: set[tuple[str, int]] = field(default_factory=set)
+    """The changed lines of methods that are there only to be overridden, which `files` leaves out."""
     unreached: bool = False
     """The tests that went from red to green run none of the changed functions."""
     trials: Trials | None = None
@@ -69,7 +71,9 @@ async def measure(
 async def _of_code(runner: SuiteRunner, change: Change, after: Report, new_tests: Sequence[str]) -> Strength:
     measured = await coverage.measure(runner, change.head, change.source.files, after, ())
     files = coverage.without_abstract(change.source.files, measured)
-    found = Strength(files=files, measured=measured)
+    pairs = zip(change.source.files, files, strict=True)
+    abstract = {(whole.path, line) for whole, kept in pairs for line in whole.lines - kept.lines}
+    found = Strength(files=files, measured=measured, abstract=abstract)
     summary = found.coverage
     all_run = not summary or not (
         summary["untested_functions"] or (summary["changed"] and not summary["run"])

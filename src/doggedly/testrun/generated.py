@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from doggedly.base.secrets import is_private_settings, is_secret_file
 from doggedly.base.text import first_few
-from doggedly.ecosystems import ECOSYSTEMS, language_of
+from doggedly.ecosystems import ECOSYSTEMS, PACKAGES, language_of
 from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.git.repository import Repository
 from doggedly.sandbox import private_files
@@ -73,9 +73,8 @@ async def provide(provision: Provision, ignored: Sequence[str], repository: Repo
 def stale(environment: Environment, changed: Collection[str]) -> dict[str, str]:
     """Find the shared files that may have been made from a changed file, each with that file."""
     origin, found = Path(environment.get("origin", "/")), {}
-    packages = {name for each in ECOSYSTEMS for name in each.installed} | _LOCK_FILES
     for path in map(Path, environment.get("disposable", ())):
-        if path.name in packages or not path.is_relative_to(origin) or "version" in path.name:
+        if path.name in PACKAGES or not path.is_relative_to(origin) or "version" in path.name:
             continue
         files = itertools.islice(path.rglob("*.*"), 50) if path.is_dir() else [path]
         is_compiled = path.suffix in (".so", ".dylib")

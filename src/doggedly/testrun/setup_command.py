@@ -19,7 +19,7 @@ from doggedly.base.errors import Broken
 from doggedly.base.home import private_folder
 from doggedly.base.secrets import is_secret_variable, without_logins
 from doggedly.base.text import clip, printable
-from doggedly.ecosystems import ECOSYSTEMS, any_of
+from doggedly.ecosystems import ECOSYSTEMS, PACKAGES, any_of
 from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.sandbox import private_files
 from doggedly.sandbox.environment import Environment, Sandbox
@@ -73,13 +73,12 @@ def built_the_code(environment: Environment) -> bool:
     tree = Path(environment.get("origin", "/"))
     if not (done := tree.with_name("created.json") if tree.name == "tree" else None) or not done.is_file():
         return False
-    packages = {name for each in ECOSYSTEMS for name in (*each.installed, *each.lock_files)}
     for path in (tree / name for name in json.loads(done.read_text())):
         if (path / "pyvenv.cfg").is_file():
             sources = map(peek, path.glob("lib/*/site-packages/*.dist-info/direct_url.json"))
             if any('"dir_info"' in source and '"editable": true' not in source for source in sources):
                 return True
-        elif path.name not in packages and path.suffix != ".egg-info" and not path.name.startswith("."):
+        elif path.name not in PACKAGES and path.suffix != ".egg-info" and not path.name.startswith("."):
             return True
     return False
 

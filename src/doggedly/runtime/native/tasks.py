@@ -132,13 +132,12 @@ def _number(scope: Scope, group: str, name: Any, given: Any) -> int:
     own = [function.__code__ for function in scope.functions if hasattr(function, "__code__")]
     if not own or any(frame.f_code in own for frame, _ in traceback.walk_stack(sys._getframe())):
         return scope.place(group)
-    number, key = (
-        scope.place(group, volatile.name([name, given], scope)),
-        notes.unplaced_key(scope.task, group),
-    )
+    number = scope.place(group, volatile.name([name, given], scope))
+    key = notes.unplaced_key(scope.task, group)
     if (inputs := scope.run.write(lambda sql: notes.get(sql, scope.run.run_id, key))) is None:
         return number
-    same = [int(place) for place, each in inputs.items() if each == volatile.name(given, scope)]
+    mine = volatile.name(given, scope)
+    same = [int(place) for place, each in inputs.items() if each == mine]
     if len(same) == 1 and not scope.run.count(key, same, attempt()):
         return same[0]
     node = scope.task.rpartition("|")[2].partition(":")[0]

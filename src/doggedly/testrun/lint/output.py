@@ -7,10 +7,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from doggedly.base.encoding import decode
-from doggedly.base.text import one_line
+from doggedly.base.text import ESCAPE_SEQUENCE, one_line
 from doggedly.git.changes import FileChange
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # What may stand before a file's name, as in `would reformat a.py`, `[warn] a.js` and ` --> a.rs:1:2`.
 _LEAD = re.compile(r"\s*(?:(?:-->|\[\w+\]|[A-Za-z]+:?) +){0,3}")
 _POSITION = re.compile(r"(?::| at line )(\d{1,9})(?::\d+)?|\((\d{1,9}),\d+\)")
@@ -32,7 +31,7 @@ class Complaint(NamedTuple):
 
 def read(output: str, files: Collection[str], folder: str = "") -> list[Complaint]:
     """Only a line that names one of `files` counts, so no tool needs a parser of its own."""
-    lines = [line[:2000].rstrip() for line in _COLOUR.sub("", output).split("\n")]
+    lines = [line[:2000].rstrip() for line in ESCAPE_SEQUENCE.sub("", output).split("\n")]
     found, heading = [], ""
     for at, line in enumerate(lines):
         following = lines[at + 1] if at + 1 < len(lines) else ""
