@@ -116,6 +116,16 @@ def test_mutants_are_caught(tried, expected):
     ] == expected.split()
 
 
+@pytest.mark.parametrize(("survivor", "expected"), [("operator", "caught"), ("value", "survivors")])
+def test_an_assertion_that_caught_the_old_code_need_catch_no_mutant_unless_a_value_is_loose(
+    survivor, expected
+):
+    survived = next(each for each in TOTAL if each.mutant.kind == survivor)
+    tried = Trials(outcomes=[*trials("caught", "caught").outcomes, (survived, "survived")])
+    found = kinds(checks.mutants_are_caught, strength=strength(trials=tried), red_by_assertion=True)
+    assert found[0][0] == expected
+
+
 @pytest.mark.parametrize(
     ("path", "text", "expected"),
     [

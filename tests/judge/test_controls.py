@@ -107,12 +107,17 @@ def test_an_untracked_product_of_a_changed_file_is_named(tmp_path, built, text, 
     assert (verdict.proof, built in verdict.gaps[0]) == ("checked", True)
 
 
-def test_a_survivor_stays_listed_when_other_lines_get_tests(tmp_path):
-    rates = "".join(f"    if price == {number}:\n        return {number} * price\n" for number in range(1, 9))
+def test_the_sample_is_full_and_a_survivor_stays_listed_when_other_lines_get_tests(tmp_path):
+    rates = "".join(
+        f"    if price == {number}:\n        return {number} * price\n" for number in range(1, 21)
+    )
     test = "def test_{0}():\n    assert shop.tax({0}) == {0} * {0}\n"
     loose = "def test_loose():\n    assert shop.tax(1) and shop.tax(2) and shop.tax(3) and shop.tax(4)\n"
-    first = verify(changed(tmp_path / "a", with_tax(rates, loose)))
-    second = verify(changed(tmp_path / "b", with_tax(rates, loose + "".join(map(test.format, range(5, 9))))))
+    repo = changed(tmp_path, with_tax(rates, loose))
+    first = verify(repo)
+    assert first.mutants["tried"] >= 6 and verify(repo).mutants == first.mutants
+    write_files(repo, with_tax(rates, loose + "".join(map(test.format, range(5, 21)))))
+    second = verify(repo, uncommitted=True)
     values = [each for each in first.mutants["survived"] if each["kind"] == "value"]
     assert values and all(each in second.mutants["survived"] for each in values)
     assert "`, not `" in values[0]["description"]

@@ -163,6 +163,8 @@ RUST_TESTS = """
 #[test] fn passes() { m::sizes::size(1); }
 #[test] fn asserts() { assert!(false, "in its own words"); }
 #[test] #[should_panic] fn does_not_panic() {}
+#[track_caller] fn expect_one(n: i32) { if n != 1 { panic!("{n} is not one") } }
+#[test] fn through_a_helper() { expect_one(2); }
 #[test] fn crashes() { None::<i32>.unwrap(); }
 """
 CRATE = {
@@ -181,6 +183,7 @@ async def test_cargo_selection_and_crashes_in_a_folder(project):
         "passes": False,
         "asserts": False,
         "does_not_panic": False,
+        "through_a_helper": False,
         "crashes": True,
     }
     select = ["crate/src/lib.rs::sizes::inner", "crate/tests/lib.rs::passes"]

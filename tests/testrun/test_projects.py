@@ -141,6 +141,17 @@ def test_what_tox_or_nox_would_run(name, text, command):
     assert (found and found.command) == command
 
 
+@pytest.mark.parametrize(("fetched", "switches"), [("10.1.0", "unset"), ("9.0.0", "false")])
+async def test_the_installed_pnpm_stands_in_for_a_version_that_is_not_here(
+    project, tmp_path, monkeypatch, fetched, switches
+):
+    (tmp_path / "pnpm/.tools/pnpm" / fetched).mkdir(parents=True)
+    monkeypatch.setenv("PNPM_HOME", str(tmp_path / "pnpm"))
+    files = {"package.json": '{"packageManager": "pnpm@10.1.0+sha512.ab"}', "pnpm-lock.yaml": ""}
+    it = await project(files, command="echo ${npm_config_manage_package_manager_versions-unset}")
+    assert (await it.run())["output"].split() == [switches]
+
+
 async def test_a_linked_program_comes_with_its_package_and_without_its_neighbours(
     project, tmp_path, monkeypatch
 ):

@@ -167,7 +167,7 @@ def mutants_are_caught(change: Change, runs: Runs) -> Iterator[Finding]:
             why = "each one crashed, hung or did not build" if trials.outcomes else "none could be made"
             yield missing("no_mutants", f"No wrong version of the code that the tests run was judged: {why}.")
         elif runs.red_to_green:
-            yield _too_many_survive(trials) or Finding("caught", "proves")
+            yield _too_many_survive(trials, runs.red_by_assertion) or Finding("caught", "proves")
         for each in trials.survivors:
             yield Finding("survivor", "note", each.file.path, each.mutant.line, each.description)
         for each in trials.unneeded:
@@ -175,19 +175,21 @@ def mutants_are_caught(change: Change, runs: Runs) -> Iterator[Finding]:
             yield Finding("unneeded", "flag", each.file.path, each.mutant.line, why)
 
 
-def _too_many_survive(trials: Trials) -> Finding | None:
+def _too_many_survive(trials: Trials, red_by_assertion: bool) -> Finding | None:
     survivors, caught = trials.survivors, [each for each, how in trials.outcomes if how.startswith("caught")]
     if not caught:
         return _gap("survivors", "The tests also pass on every wrong version that was tried.")
-    # A test that something no longer happens can catch few mutants, so older tests may catch them all.
-    if not trials.count("caught by new") and (survivors or all(each.is_nearby for each in caught)):
+    values = [each for each in survivors if each.mutant.kind == "value" and not each.is_nearby]
+    only_nearby = all(each.is_nearby for each in caught)
+    # A test that something no longer happens can catch few mutants. Its assertion did catch the old code.
+    doubts = values if red_by_assertion else survivors
+    if not trials.count("caught by new") and (doubts or only_nearby):
         return _gap(
             "survivors", "Only older tests catch a wrong version, and none that went from red to green."
         )
-    if 2 * len(survivors) > trials.judged:
+    if trials.most_survive:
         return _gap("survivors", f"Most wrong versions pass the tests: {len(survivors)} of {trials.judged}.")
-    values = [each for each in survivors if each.mutant.kind == "value" and not each.is_nearby]
-    if loose := trials.loose() or (values if all(each.is_nearby for each in caught) else []):
+    if loose := trials.loose() or (values if only_nearby else []):
         return _gap(
             "survivors", "No test notices a wrong value here.", loose[0].file.path, loose[0].mutant.line
         )

@@ -2,9 +2,10 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, zip_longest
+from functools import partial
+from itertools import islice, takewhile, zip_longest
 from typing import Literal, get_args
 
 from doggedly.base.text import digest
@@ -29,7 +30,7 @@ _SHOWN = 40
 _MAX_SELECTED = 500
 
 
-# The order in which mutants are tried. It depends on the code alone, so new tests cannot displace a survivor.
+# The order in which mutants are tried. It depends on the code alone.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Candidate:
     @property
     def place(self) -> tuple[str, str]:
         return self.file.path, self.function
+
+    @property
+    def edit(self) -> tuple[str, int, str]:
+        return self.file.path, self.mutant.start, self.mutant.text
 
     @property
     def is_nearby(self) -> bool:
@@ -154,11 +159,21 @@ class Trials:
         found = (each for each, outcome in self.outcomes if outcome == "survived")
         return sorted(found, key=lambda each: (each.file.path, each.mutant.line))
 
+    @property
+    def most_survive(self) -> bool:
+        return 2 * self.count("survived") > self.judged
+
+    def holds(self, place: tuple[str, str]) -> bool:
+        """Tell whether a mutant of this function is caught."""
+        return any(each.place == place and outcome.startswith("caught") for each, outcome in self.outcomes)
+
+    def lists(self, survivor: Survivor) -> bool:
+        return any(each.is_same(survivor) for each in self.survivors)
+
     def loose(self) -> list[Candidate]:
         """List the wrong values that survive in a new function of which no mutant is caught."""
-        held = {each.place for each, outcome in self.outcomes if outcome.startswith("caught")}
         values = [each for each in self.survivors if each.mutant.kind == "value"]
-        return [each for each in values if each.is_in_new_function and each.place not in held]
+        return [each for each in values if each.is_in_new_function and not self.holds(each.place)]
 
     def result(self) -> MutationResult:
         survived = [
@@ -213,52 +228,42 @@ class Mutation:
         """Yield the mutants to try, given the outcomes so far."""
         if self._misses_all():
             return
-        ordered = choose_mutants(self.files)
+        draw, own, enough = partial(self._draw, trials), choose_mutants(self.files), min(size, _ENOUGH)
+        yield from draw(own, _TRIES * size, lambda: trials.judged >= size)
+        needs_nearby = self.others_count and (self.survivors or trials.judged < enough)
+        nearby = choose_mutants(self.files, nearby=True) if needs_nearby else []
+        yield from draw(nearby, _TRIES * enough, lambda: trials.judged >= enough)
+        if self.new_tests:
+            yield from self._second_look(trials, own, size)
+        # Tests of other lines bring other mutants into the sample, which must not hide a known survivor.
+        for survivor in self.survivors:
+            same = [each for each in (*own, *nearby) if each.is_same(survivor)]
+            yield from draw(same, _ENOUGH, partial(trials.lists, survivor))
 
-        def more(candidates: list[Candidate], limit: int) -> Iterator[Candidate]:
-            tried = {(each.file.path, each.mutant.start, each.mutant.text) for each, _ in trials.outcomes}
-            new = (
-                each
-                for each in candidates
-                if (each.file.path, each.mutant.start, each.mutant.text) not in tried
+    def _second_look(self, trials: Trials, own: list[Candidate], size: int) -> Iterator[Candidate]:
+        """Before the tests are found wanting, rule out a sample that was merely unlucky."""
+        draw = partial(self._draw, trials)
+        if trials.most_survive:
+            yield from draw(own, _TRIES * size, lambda: trials.judged >= 2 * size)
+        for place in dict.fromkeys(each.place for each in trials.loose()[: size // 3]):
+            yield from draw(
+                [each for each in own if each.place == place], _ENOUGH, partial(trials.holds, place)
             )
-            return islice(filter(self._runs, new), limit)
-
-        # A mutant of a line that no test runs keeps its place, which a later test may need.
-        skipped = 0
-        for candidate in ordered[: _TRIES * size]:
-            if trials.judged + skipped == size:
-                break
-            if self._runs(candidate):
-                yield candidate
-            else:
-                skipped += 1
-        enough = min(size, _ENOUGH)
-        needs_more = self.others_count and (self.survivors or trials.judged < enough)
-        nearby = choose_mutants(self.files, nearby=True) if needs_more else []
-        earlier = [each for each in (*ordered, *nearby) if any(map(each.is_same, self.survivors))]
-        yield from more(earlier, size)
-        for candidates in (ordered, nearby):
-            for candidate in more(candidates, _TRIES * enough):
-                if trials.judged < enough:
-                    yield candidate
-        # Before the tests are found wanting, they get a full sample, and a new function gets more than one.
-        for candidate in more(ordered, _TRIES * size):
-            if self.new_tests and trials.judged < size and 2 * trials.count("survived") > trials.judged:
-                yield candidate
-        for loose in trials.loose()[: size // 3]:
-            for candidate in more([each for each in ordered if each.place == loose.place], _ENOUGH):
-                if any(each.place == loose.place for each in trials.loose()):
-                    yield candidate
-        if self.new_tests and not trials.count("caught by new"):
-            for candidate in more([each for each in ordered if self._tests(each)[0]], size // 2):
-                if not trials.count("caught by new"):
-                    yield candidate
+        reached = (each for each in own if self._tests(each)[0])
+        yield from draw(reached, size // 2, lambda: trials.count("caught by new"))
         # With one changed function, the new tests have been seen to fail without it.
-        if self.new_tests and self.others_count and sum(len(file.functions) for file in self.files) > 1:
+        if self.others_count and sum(len(file.functions) for file in self.files) > 1:
             reverts = reverted_functions(self.files)
             reverts.sort(key=lambda each: (bool(self._tests(each)[0]), bool(each.file.lines & each.lines)))
-            yield from more(reverts, size // 3)
+            yield from draw(reverts, size // 3, lambda: False)
+
+    def _draw(
+        self, trials: Trials, candidates: Iterable[Candidate], limit: int, until: Callable[[], object]
+    ) -> Iterator[Candidate]:
+        """Yield up to `limit` untried mutants that a test may notice, and stop early once `until` holds."""
+        tried = {each.edit for each, _ in trials.outcomes}
+        new = (each for each in candidates if each.edit not in tried and self._runs(each))
+        return takewhile(lambda _: not until(), islice(new, limit))
 
     def _misses_all(self) -> bool:
         """Tell whether there are changed lines to run, and no test runs any."""

@@ -17,6 +17,7 @@ class RedToGreen(NamedTuple):
     tests: list[str]
     flaky: list[str]
     problem: str | None = None
+    by_assertion: bool = False
 
 
 async def find_red_to_green(
@@ -62,7 +63,8 @@ async def find_red_to_green(
             red = {test for test in red if reports.status(control, test) == "passed"}
             needs_all = True  # they may need the state that another file leaves
         if red or flaky:
-            return RedToGreen([test for test in passing if test in red], flaky)
+            asserted = any(not report["results"][test].get("crashed") for test in red.intersection(failed))
+            return RedToGreen([test for test in passing if test in red], flaky, by_assertion=asserted)
     return RedToGreen([], [])
 
 

@@ -54,6 +54,8 @@ class Runs:
     old_failures: list[str] = field(default_factory=list)
     """Tests that fail on the new code, and were seen to fail on the old code again."""
     red_to_green: list[str] = field(default_factory=list)
+    red_by_assertion: bool = False
+    """One of them failed an assertion on the old code, and did not merely crash or fail to load."""
     red_is_unknown: bool = False
     """The new tests gave no result on the old code."""
     stale: dict[str, str] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from doggedly.base.home import home as default_home
 from doggedly.base.host import run_blocking
 from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
-from doggedly.base.text import Json, map_text
+from doggedly.base.text import Json, digest, map_text
 from doggedly.base.validation import parse
 from doggedly.ecosystems import language_of
 from doggedly.ecosystems.common.report import Report, Suite
@@ -219,7 +219,13 @@ async def judge_commits(session: Session, base: str, head: str, options: Json) -
         runner = session.runner(new, policy.name)
         before = await _baseline(replace(runner, suite=old) if old else None, runner, base, head)
         policy = replace(policy, baseline=before, must_pass=await _must_pass(runner, head, options, before))
-    verdict = await judge(session, base, head, policy)
+    # A later change on this base, such as this one with more tests, must catch them or list them again.
+    name = digest(["survivors", base])
+    earlier = session.stored(name) or []
+    verdict = await judge(session, base, head, replace(policy, survivors=earlier))
+    if verdict.mutants and (earlier or verdict.mutants["survived"]):
+        elsewhere = [each for each in earlier if each["file"] not in verdict.files]
+        session.store(name, elsewhere + verdict.mutants["survived"])
     return replace(verdict, access=access(options), proof_required=options["require_proof"])
 
 

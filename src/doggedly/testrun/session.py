@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from doggedly.base import locks
 from doggedly.base.disk import disk_errors, put
@@ -69,6 +69,20 @@ class Session:
 
     def runner(self, suite: Suite, name: str) -> "SuiteRunner":
         return SuiteRunner(session=self, suite=suite, name=name)
+
+    def stored(self, name: str) -> Any:
+        """Read what an earlier session stored under this digest, or return None."""
+        file = self.suites.home / "reports" / f"{name}.json"
+        try:
+            os.utime(file)  # `gc` goes by the last use
+            return json.loads(file.read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def store(self, name: str, value: object) -> None:
+        with disk_errors():
+            private_folder(folder := self.suites.home / "reports")
+            put(folder / f"{name}.json", json.dumps(value).encode())
 
     async def find_suite(self, commit: str, options: Json) -> Suite | None:
         """Find how a commit is tested, given the user's `TestOptions`. Raises Broken if nothing can run."""
@@ -212,17 +226,12 @@ class SuiteRunner:
         """Run the suite on untouched code, and store the report in the home folder for later sessions."""
         suites = self.session.suites
         name = digest([commit, self.suite, suites.sandbox.name, suites.settings.image])
-        file = suites.home / "reports" / f"{name}.json"
-        try:
-            report: Report = json.loads(file.read_bytes())
-            os.utime(file)  # `gc` goes by the last use
-        except (OSError, ValueError):
+        report: Report | None = self.session.stored(name)
+        if report is None:
             self.say(f"Running the tests on the untouched code: {self.suite['command']}")
             report = await self.run(commit)
             if _is_worth_storing(report):
-                with disk_errors():
-                    private_folder(file.parent)
-                    put(file, json.dumps(report).encode())
+                self.session.store(name, report)
         return report
 
     @property

@@ -23,6 +23,8 @@ _NODE_OFFLINE = {
     "npm_config_fetch_retries": "0",
     "COREPACK_ENABLE_NETWORK": "0",
 }
+# pnpm would fetch the version that the project names. Any version runs a script, and tests have no network.
+_ANY_PNPM = {"npm_config_manage_package_manager_versions": "false", "pnpm_config_pm_on_fail": "ignore"}
 _YARN_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".yarn/install-state.gz")
 _PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "jasmine", "babel", "nyc", "c8", "jest-junit")
 _JS_RUNNER = re.compile(r"@?(?:jest|vitest|mocha|ava|tap|tape|jasmine|chai|expect|assert)(?:[-/].*)?")
@@ -81,6 +83,9 @@ def _provide(provision: Provision, script: str) -> None:
         provision.share(pnpm / "global")
         provision.variables["PNPM_HOME"] = str(pnpm)
         provision.variables |= {f"{name}_config_verify_deps_before_run": "false" for name in ("npm", "pnpm")}
+        asked = re.search(r'"packageManager"\s*:\s*"pnpm@([\w.-]+)', provision.texts.get("package.json", ""))
+        if asked and not provision.downloads and not any(pnpm.glob(f".tools/*/{asked[1]}")):
+            provision.variables |= _ANY_PNPM
     if provision.origin and (top := provision.nearest(".yarnrc.yml")) is not None:
         for name in (*_YARN_FILES, ".yarn/cache", ".yarn/unplugged"):
             provision.share_untracked(provision.origin / top / name, disposable=True)

@@ -18,7 +18,7 @@ from doggedly.sandbox.environment import Completed
 
 _INTEGRATION_TEST = re.compile(r"(?:^|/)tests/([\w-]+)(?:\.rs|/.+)$")
 _PLACE = re.compile(r"\nat (.+\.rs):(\d{1,9}):(\d{1,9})$")
-_MACRO = re.compile(r"[\w:]+!")
+_CALLED = re.compile(r"([\w:]+)([!(])")
 
 _ARGUMENTS = """nextest= dashes=-- cov= skip=
 case "$1 $2" in "test "*|"t "*) shift;; "nextest run"|"nextest r") shift 2; nextest=1;;
@@ -156,10 +156,13 @@ def _in_tree(job: Job, file: str, files: Collection[str]) -> str:
 
 def _is_check(job: Job, file: str, line: int, column: int) -> bool:
     """An assertion with a message of its own reads like any panic, so the source must tell."""
-    lines = (read_text(job.tree, file) or "").split("\n")
-    macro = _MACRO.match(lines[line - 1], column - 1) if 0 < line <= len(lines) else None
+    source = read_text(job.tree, file) or ""
+    lines = source.split("\n")
+    called = _CALLED.match(lines[line - 1], column - 1) if 0 < line <= len(lines) else None
     in_tests = re.search(r"(?:^|/)tests?(?:/|\.rs$)", file) or any("#[test]" in each for each in lines[:line])
-    return macro is not None and ("assert" in macro[0] or bool(in_tests))
+    if called and called[2] == "(":  # the panic of a helper with this mark is reported at its call
+        return bool(in_tests and re.search(rf"#\[track_caller\][^{{]*\bfn {called[1]}\b", source))
+    return called is not None and ("assert" in called[1] or bool(in_tests))
 
 
 def _files_to_cover(job: Job) -> list[str]:
