@@ -172,6 +172,19 @@ def test_a_file_that_the_projects_black_rejects_fails_the_change(untidy):
 
 
 @pytest.mark.slow
+def test_a_check_has_the_files_that_its_job_put_in_place(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{sys.prefix}/bin", prepend=":")
+    steps = [
+        f"pip install black=={version('black')}",
+        "cp ci.example ci.toml",
+        "black --check --config ci.toml .",
+    ]
+    base = SHOP | workflow(*steps) | {"ci.example": "[tool.black]\nskip-string-normalization = true\n"}
+    repo = changed(tmp_path, FIX | {"shop.py": FIXED.replace("price + fee", "price+fee")}, base)
+    assert failures(doggedly.verify(repo, sandbox=confined(), **QUICK)) == [(steps[-1], "shop.py", 0)]
+
+
+@pytest.mark.slow
 def test_checks_can_be_left_out_and_none_is_run_without_a_sandbox(untidy):
     assert not doggedly.verify(untidy, sandbox=confined(), lint=False, **QUICK).failure
     words = ["verify", "--repo", str(untidy), "--mutants", "0", "--sandbox", confined()]

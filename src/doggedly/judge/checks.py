@@ -75,7 +75,7 @@ def old_tests_hold(change: Change, runs: Runs) -> Iterator[Finding]:
     yield from old.removed.values()
     if runs.seeks_proof and old.broken_promises:
         tests = plural(len(old.broken_promises), "old test")
-        yield _gap("loosened", f"The new code fails {tests}, removed or loosened since.")
+        yield _gap("loosened", f"The new code fails {tests}, removed or rewritten since.")
 
 
 @check

@@ -67,7 +67,7 @@ def _still_passes(runs: Comparison, test: str, new: str, found: Outcomes) -> Non
         found.changed_behaviour[test] = _changed(runs, test, new)
     elif not unloaded or runs.versions.edited(new, result["file"]):
         fails = "no longer loads" if unloaded else f"fails on the new code{_because(runs, test)}"
-        why = f"was loosened: its old version {fails}, and its new one passes on the old code too"
+        why = f"was rewritten: its old version {fails}, and its new one passes on the old code too"
         found.broken_promises[test] = _note("broken_promise", runs, test, why)
 
 

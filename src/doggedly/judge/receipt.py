@@ -57,7 +57,7 @@ def headline(found: Found) -> str:
     if regressions := found["regressions"]:
         return f"FAILED. The change has {plural(len(regressions), 'failure')} that the base did not have."
     if found["broken_promises"]:
-        return f"Proof: {found['proof']}. The tests pass only because old ones were removed or loosened."
+        return f"Proof: {found['proof']}. The tests pass only because old ones were removed or rewritten."
     return f"Proof: {found['proof']}. {_SUMMARIES[found['proof']]}"
 
 

@@ -43,6 +43,8 @@ class Place:
     variables: Mapping[str, str] = field(default_factory=dict)
     pins: dict[str, str] = field(default_factory=dict)
     """The versions that were installed, by package. The steps of one job share this and add to it."""
+    preparation: list[str] = field(default_factory=list)
+    """The job's commands so far that put a file in place, as `cp .env.example .env` does."""
     triggers: tuple[Trigger, ...] = ()
     isolated: bool = False
     """The tool is installed apart from the project's packages."""

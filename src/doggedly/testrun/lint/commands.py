@@ -27,6 +27,7 @@ _LAUNCHER_VALUES = re.compile(
 )
 _INSTALLS = re.compile(r"(?:(?:uv )?pip3?|pipx|uv tool|go|npm|pnpm|yarn(?: global)?) (?:install|add|i) ")
 _RUSTUP = re.compile(r"rustup (?:default|override set) (\S+)")
+_PLACES_FILE = re.compile(r"(?:touch|cp|mkdir)(?: [\w.-][\w./-]*)+")
 _FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--cwd", "--dir")
 _WORKSPACES = re.compile(r"-r|-F|-w|-ws|--recursive|--(?:filter|workspace).*|workspaces?")
 _CHECKS_NOTHING = {"--version", "-version", "-V", "--help", "-h", "--init", "--watch", "--print-config"}
@@ -87,6 +88,8 @@ def _in_command(project: Project, words: list[str], place: Place) -> Iterator[Ch
         place.pins.update(versions.installed_by(project, line[installs.end() :].split(), place))
     elif toolchain := _RUSTUP.match(line):
         place.pins["rust"] = toolchain[1]
+    elif _PLACES_FILE.fullmatch(line) and place.advisory != CONDITIONAL:
+        place.preparation.append(f"(cd {shlex.quote(f'./{place.folder}')} && {line})")
     elif check := _as_check(words, place):
         yield check
     elif program in ("npm", "pnpm", "yarn", "bun"):
@@ -167,7 +170,7 @@ def _check(tool: LintTool, arguments: str, place: Place, by_output: bool) -> Che
     return Check(
         tool=tool,
         arguments=arguments.removesuffix(" --").strip(),
-        place=replace(place, pins=dict(place.pins)),
+        place=replace(place, pins=dict(place.pins), preparation=list(place.preparation)),
         rewrites=rewrites and not place.in_hook,
         blocked=f"its command depends on {unknown[0]}" if unknown else "",
     )

@@ -119,9 +119,8 @@ class LintRunner:
         pin = place.pins.get(package) or packages.get(package, "")
         plugins = {*re.findall(tool.plugins or "(?!)", said.lower().replace("_", "-"))}
         if not versions.satisfies(version, pin):
-            return Readiness(
-                differs=f"the project asks for {package} {pin}, and this is {version or 'unknown'}"
-            )
+            installed = f"this is {version}" if version else "the one here does not tell its version"
+            return Readiness(differs=f"the project asks for {package} {pin}, and {installed}")
         if versions.is_open(pin) and not tool.in_toolchain and not self._is_projects(program):
             return Readiness(differs="it has no exact pin, and is not installed in the project's environment")
         if odd := plugins ^ {name for name in wanted if re.fullmatch(tool.plugins or "(?!)", name)}:
@@ -142,7 +141,8 @@ class LintRunner:
         chosen = {name: value for name, value in check.place.variables.items() if _VARIABLES.fullmatch(name)}
         variables = [f"{name}={shlex.quote(value)}" for name, value in chosen.items() if "$" not in value]
         start = f'cd {shlex.quote(f"./{folder}")} && export NO_COLOR=1 PATH="{modules}$PATH"'
-        script = f"{start} {' '.join(variables)} && {command}"
+        prepared = "".join(f"{each} >/dev/null 2>&1; " for each in check.place.preparation)
+        script = f"{prepared}{start} {' '.join(variables)} && {command}"
         return await self.session.suites.sandbox.run(script, tree, await self._environment(check, commit))
 
     async def _environment(self, check: Check, commit: str) -> Environment:

@@ -53,7 +53,7 @@ def _in_workflow(project: Project, workflow: Json, given: Values, outer: Place) 
     for job in map(mapping, jobs.values()):
         for combination in _combinations(mapping(job.get("strategy")).get("matrix")):
             values = {**given, **combination, "runner.os": "Linux"}
-            place = _entered(job, values, _entered(workflow, values, replace(outer, pins={})))
+            place = _entered(job, values, _entered(workflow, values, replace(outer, pins={}, preparation=[])))
             if not all(
                 _holds(mapping(jobs.get(name)).get("if"), values) for name in strings(job.get("needs"))
             ):
