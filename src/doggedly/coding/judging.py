@@ -1,7 +1,8 @@
 """The judge inside a stored run: its log goes to the run's, and its verdict is kept as JSON."""
 
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from typing import cast
+from typing import Any, cast
 
 from doggedly.base.text import Json
 from doggedly.ecosystems.common.report import Report
@@ -50,6 +51,14 @@ async def judge_in_run(
 
 def no_verdict() -> StoredVerdict:
     return _stored(Verdict(findings=[]), None) | {"level": "none"}
+
+
+async def known_survivors(context: Context, evidence: Iterable[Mapping[str, Any] | None]) -> list[Survivor]:
+    """List the survivors in the verdicts of finished tasks, for the last verdict to try again."""
+    stored = [
+        await context.services.records.get(each["verdict"]) for each in evidence if each and "verdict" in each
+    ]
+    return [survivor for verdict in stored for survivor in survivors_of(verdict)]
 
 
 def survivors_of(verdict: StoredVerdict) -> list[Survivor]:

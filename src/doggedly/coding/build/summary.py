@@ -10,7 +10,7 @@ from doggedly.coding.build.receipt import present
 from doggedly.coding.build.state import BuildState, PlannedTask
 from doggedly.coding.fix.candidates import report
 from doggedly.coding.fix.review import altered_tests
-from doggedly.coding.judging import StoredVerdict, as_output, judge_in_run, no_verdict, survivors_of
+from doggedly.coding.judging import StoredVerdict, as_output, judge_in_run, known_survivors, no_verdict
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge import options
 from doggedly.judge.runs import Policy
@@ -25,11 +25,6 @@ async def judge_branch(state: BuildState, runtime: Runtime[Context]) -> BuildSta
     context, verdict = runtime.context, no_verdict()
     if state["head"] != state["base"]:
         evidence = [each.get("evidence") for each in state["progress"].values()]
-        earlier = [
-            await context.services.records.get(each["verdict"])
-            for each in evidence
-            if each and "verdict" in each
-        ]
         policy = Policy(
             name="baseline",
             suite=state["tested_by"],
@@ -37,7 +32,7 @@ async def judge_branch(state: BuildState, runtime: Runtime[Context]) -> BuildSta
             baseline=await context.services.records.get(state["baseline"]) if state["baseline"] else None,
             must_pass=[] if routes.at_stage(state, "failed") else routes.required_tests(state),
             base_suite=state["base_tested_by"],
-            survivors=[each for verdict in earlier for each in survivors_of(verdict)],
+            survivors=await known_survivors(context, evidence),
             keep_cases=True,
             lint=state["request"]["lint"],
         )

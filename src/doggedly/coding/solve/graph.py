@@ -16,7 +16,7 @@ from doggedly.coding.fix.candidates import report
 from doggedly.coding.fix.graph import run_fix
 from doggedly.coding.fix.routes import MAX_DRAFTS
 from doggedly.coding.fix.state import FixInput, FixOutput, FixTask, model_attempts
-from doggedly.coding.judging import as_output, judge_in_run, no_verdict, open_session
+from doggedly.coding.judging import as_output, judge_in_run, known_survivors, no_verdict, open_session
 from doggedly.coding.solve import examples
 from doggedly.ecosystems.common.report import Suite
 from doggedly.judge.paths import is_test
@@ -264,7 +264,8 @@ async def deliver(state: SolveState, runtime: Runtime[Context]) -> SolveState:
     repository = await context.services.repository(None)
     verdict = no_verdict()
     if not result["failure"]:
-        policy = Policy(name="solve", suite=state["suite"], baseline=reports.no_tests())
+        survivors = await known_survivors(context, [result["evidence"]])
+        policy = Policy(name="solve", suite=state["suite"], baseline=reports.no_tests(), survivors=survivors)
         verdict = await judge_in_run(context, None, state["base"], result["commit"], policy)
     broken = next((f"On the delivered code, {test} does not pass." for test in verdict["regressions"]), None)
     failure, later = result["failure"] or broken, bool(state.get("follow_up"))
