@@ -27,7 +27,6 @@ from doggedly.testrun.scripts import follow
 _MAX_OUTPUT = 30_000
 _MAX_NAMED = 3
 NOT_FOUND = 127
-_DIED = re.compile(r"The test process\b.* died")
 _MISSING = re.compile(r"No module named '?(?:pytest|unittest)\b|: (?:command )?not found$", re.MULTILINE)
 
 
@@ -140,7 +139,7 @@ class Execution:
             if parsed:
                 _mask(parsed, self.sandbox.secrets)
             report = _report(runner, job, completed, parsed, timeout)
-            if completed.timed_out or _DIED.search(report["problem"] or ""):
+            if completed.timed_out or (parsed and parsed.died):
                 report["unfinished"] = parsed.running if parsed else []
             with suppress(BadReport):
                 if job.is_mutant and (noted := read_text(exchange, ALTERED, _MAX_OUTPUT)):

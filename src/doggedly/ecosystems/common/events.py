@@ -74,6 +74,6 @@ def parse(logs: Sequence[str], root: str) -> Parsed | None:
     if not (begun or problem or running):
         return None
     names = [results.name(test) for test in running]
-    if ended < begun and not problem:
+    if died := ended < begun and not problem:
         problem = f"The test process died {f'in {names[-1]}' if names else 'before it had finished'}."
-    return Parsed(results=results.by_id, problem=problem, running=names)
+    return Parsed(results=results.by_id, problem=problem, died=died, running=names)

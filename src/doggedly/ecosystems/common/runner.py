@@ -104,6 +104,8 @@ class Parsed:
 
     results: dict[str, Result] = field(default_factory=dict)
     problem: str | None = None
+    died: bool = False
+    """The problem is that a test process ended before its tests did."""
     running: list[str] = field(default_factory=list)
     """Tests that started and never ended."""
     output: str = ""

@@ -179,7 +179,9 @@ def parse(text: str, root: str, files: Mapping[str, str]) -> Parsed:
     names = [stream.results.name(f"{package}.{test}") for package, test in stream.running]
     problem = f"The test process died in {names[-1]}." if names else None
     shown = stream.results.relative("\n".join(stream.shown) + "\n")
-    return Parsed(results=stream.results.by_id, problem=problem, running=names, output=shown)
+    return Parsed(
+        results=stream.results.by_id, problem=problem, died=bool(names), running=names, output=shown
+    )
 
 
 class _Stream:

@@ -97,7 +97,7 @@ def parse(texts: Sequence[str], root: str, failing: Collection[str] = ()) -> Par
             problem = "The test process died before it had finished."
         for suite in sorted(_items(report, "testResults", dict), key=lambda suite: string(suite, "name")):
             _add_file(results, suite, failing)
-    return Parsed(results=results.by_id, problem=problem)
+    return Parsed(results=results.by_id, problem=problem, died=problem is not None)
 
 
 def _add_file(results: Results, suite: Json, failing: Collection[str]) -> None:
@@ -201,7 +201,8 @@ class NodeRunner:
         for part in filter(None, parts):
             parsed.results |= part.results
             parsed.running += part.running
-            parsed.problem = parsed.problem or part.problem
+            if not parsed.problem:
+                parsed.problem, parsed.died = part.problem, part.died
         _point_at_sources(job, parsed)
         if job.select:
             # A filter by name reports the other tests as skipped.

@@ -93,20 +93,20 @@ def _tox(files: Mapping[str, str], name: str) -> Iterator[tuple[list[str], dict[
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read_string(files.get("tox.ini", ""))
     settings = {k: v for s in ("testenv", f"testenv:{name}") if s in parser for k, v in parser[s].items()}
-    lines = _for_environment(settings.get("setenv") or settings.get("set_env", ""), name)
+    lines = lines_for(settings.get("setenv") or settings.get("set_env", ""), name)
     variables = _variables(dict(line.partition("=")[::2] for line in lines))
-    for line in _for_environment(settings.get("commands", ""), name):
-        yield shlex.split(_filled(line)), variables
+    for line in lines_for(settings.get("commands", ""), name):
+        yield shlex.split(filled(line)), variables
     table = tomllib.loads(files.get("tox.toml", ""))
     table = table or tomllib.loads(files.get("pyproject.toml", "")).get("tool", {}).get("tox", {})
     if "legacy_tox_ini" in table:
         yield from _tox({"tox.ini": table["legacy_tox_ini"]}, name)
     chosen = table.get("env_run_base", {}) | table.get("env", {}).get(name, {})
     for command in chosen.get("commands", []):
-        yield [_filled(word) for word in _flat(command)], _variables(chosen.get("set_env", {}))
+        yield [filled(word) for word in flat_words(command)], _variables(chosen.get("set_env", {}))
 
 
-def _for_environment(text: str, name: str) -> Iterator[str]:
+def lines_for(text: str, name: str) -> Iterator[str]:
     """Yield the lines of a setting, without those whose `factor:` is for other environments."""
     factors = set(name.split("-"))
     for line in filter(None, map(str.strip, re.sub(r"\\\n", " ", text).splitlines())):
@@ -116,23 +116,25 @@ def _for_environment(text: str, name: str) -> Iterator[str]:
             yield line[condition.end() :] if condition else line
 
 
-def _flat(words: list[Any]) -> Iterator[str]:
+def flat_words(words: list[Any]) -> Iterator[str]:
+    """Yield the words of a command in tox's TOML form, with the default for each replacement."""
     for word in words:
         if isinstance(word, dict):
             default = word.get("default", [])
-            yield from _flat(default if isinstance(default, list) else [default])
+            yield from flat_words(default if isinstance(default, list) else [default])
         else:
             yield str(word)
 
 
 def _variables(given: Any) -> dict[str, str]:
     pairs = given.items() if isinstance(given, dict) else []
-    values = {name.strip(): _filled(value.strip()) for name, value in pairs if isinstance(value, str)}
+    values = {name.strip(): filled(value.strip()) for name, value in pairs if isinstance(value, str)}
     wanted = re.compile(r"(?!COVERAGE|PIP_|PATH$|PYTHONPATH$)[A-Za-z_]\w*", re.ASCII)
     return {name: value for name, value in values.items() if wanted.fullmatch(name) and "{" not in value}
 
 
-def _filled(text: str) -> str:
+def filled(text: str) -> str:
+    """Replace those of tox's placeholders whose value is known."""
     for pattern, value in [*_PLACEHOLDERS.items()] * 2:  # they nest
         text = re.sub(pattern, value, text)
     return text

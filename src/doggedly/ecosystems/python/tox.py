@@ -9,7 +9,7 @@ from typing import Any
 
 from doggedly.base.text import Json
 from doggedly.ecosystems.common.linter import TaskEnvironment
-from doggedly.ecosystems.python.task_runners import _filled, _flat, _for_environment
+from doggedly.ecosystems.python.task_runners import filled, flat_words, lines_for
 
 _RUNS_NOTHING = {"--notest", "--version", "-l", "-a", "list", "l", "config", "c", "devenv", "--showconfig"}
 
@@ -52,8 +52,8 @@ def _settings(read: Callable[[str], str]) -> tuple[str, dict[str, Json]]:
 def _environment(name: str, settings: Json, advisory: str) -> TaskEnvironment:
     def lines(value: Any) -> list[str]:
         if isinstance(value, str):
-            return [_filled(line) for line in _for_environment(value, name)]
-        return [shlex.join(map(_filled, _flat(v))) if isinstance(v, list) else str(v) for v in value]
+            return [filled(line) for line in lines_for(value, name)]
+        return [shlex.join(map(filled, flat_words(v))) if isinstance(v, list) else str(v) for v in value]
 
     def is_on(key: str) -> bool:
         return str(settings.get(key)).lower() == "true"
@@ -63,7 +63,7 @@ def _environment(name: str, settings: Json, advisory: str) -> TaskEnvironment:
     return TaskEnvironment(
         commands=[re.sub(r"\{(?![^{}]*,)", "${", command) for command in commands],
         requirements=" ".join(re.sub(r"(?<!^-r) ", "", line) for line in lines(settings.get("deps", ""))),
-        folder=_filled(str(settings.get("changedir") or settings.get("change_dir", "."))),
+        folder=filled(str(settings.get("changedir") or settings.get("change_dir", "."))),
         advisory="tox ignores its outcome" if is_on("ignore_outcome") else advisory,
         isolated=is_on("skip_install"),
     )

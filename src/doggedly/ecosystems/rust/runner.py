@@ -374,6 +374,7 @@ def _add_binary(results: Results, parsed: Parsed, file: str, lines: list[str]) -
     has_ended = any(map(_ENDED.match, lines))
     if re.search(r"(?m)^running \d+ test", listed) and not has_ended:
         parsed.problem = f"The test process of {results.name(file or 'the documentation')} died."
+        parsed.died = True
 
 
 def _why(printed: str) -> str:
