@@ -111,3 +111,18 @@ async def test_cmake_sees_a_changed_source_and_a_changed_default(project):
     assert (await it.run({"CMakeLists.txt": CMAKE["CMakeLists.txt"].replace("CODE 0", "CODE 1")}))[
         "exit_code"
     ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+async def test_the_bases_library_does_not_stay_beside_the_changes(project, version):
+    need("cargo")
+    test = """#[test] fn alone() {
+        let files = std::fs::read_dir(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+        let paths = files.map(|file| file.unwrap().path());
+        assert_eq!(paths.filter(|path| path.extension() == Some("rlib".as_ref())).count(), 1);
+    }"""
+    it = await project(CRATE | {"tests/a.rs": test})
+    change = {"Cargo.toml": CRATE["Cargo.toml"].replace("0.1.0", version)}
+    for cover in (None, {"src/lib.rs": [1]}):
+        assert {*(await it.statuses(change, cover=cover)).values()} == {"passed"}

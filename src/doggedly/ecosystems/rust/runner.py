@@ -39,6 +39,17 @@ for word; do
   set -- "$@" "$word"
 done
 [ -z "$names" ] || set -- "$@" $dashes --exact $names"""
+# A library's file is named for its version and flags, so the cache's build of the base's code can stay beside
+# the new one. Tests that call rustc themselves, as with compiletest, would find both.
+_BUILD = r"""build="test --message-format=json"
+[ -z "$nextest" ] || build="nextest run --cargo-message-format=json"
+[ "$targets" = --doc ] || "$real" $build --no-run $targets "$@" >"$here/built" 2>>"$here/report"
+grep -s '^{"reason":"compiler-artifact".*path+file:' "$here/built" | grep -o '[^"]*/deps/lib[^"/]*-[^"/]*' |
+while IFS= read -r library; do
+  for other in "${library%-*}"-*; do
+    if [ "$other" -ot "$here/root" ] && ! grep -qF "${other%.*}" "$here/built"; then rm -f "$other"; fi
+  done
+done"""
 # A project's own name for nextest's report overrides ours, so the report is known by its age.
 _RUN = """if [ -z "$nextest" ]; then
   "$real" test --no-fail-fast --message-format=json $targets "$@" >>"$here/report" 2>&1; status=$?
@@ -251,7 +262,7 @@ class CargoTest:
         # A manifest may name its targets otherwise than their files suggest. Cargo then refuses at once.
         for targets in dict.fromkeys([_target_options(job), ""]):
             settings = f"targets={shlex.quote(targets)} names={shlex.quote(_exact_names(job))}"
-            job.shim("cargo", "\n".join([settings, _ARGUMENTS, before, _RUN, after, "exit $status"]))
+            job.shim("cargo", "\n".join([settings, _ARGUMENTS, before, _BUILD, _RUN, after, "exit $status"]))
             (job.exchange / "report").unlink(missing_ok=True)
             first = completed = await job.execute(variables=variables)
             if completed.timed_out or '"reason":' in _report_so_far(job):
