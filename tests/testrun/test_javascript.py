@@ -146,10 +146,12 @@ async def test_a_workspace_imports_the_changed_package(project, sandbox):
     }
 
 
-async def test_a_missing_runner_says_the_fix(project):
+@pytest.mark.parametrize(("lock", "tool"), [("a", "npm"), ("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")])
+async def test_a_missing_runner_says_the_fix(project, lock, tool):
     need("npm")
-    report = await (await project({"package.json": '{"scripts": {"test": "vitest"}}'})).run()
-    assert "npm install" in report["problem"]
+    files = {"web/package.json": '{"scripts": {"test": "vitest"}}', "web/a.test.js": "", lock: ""}
+    report = await (await project(files, folder="web", command="npm test")).run()
+    assert f"`{tool} install`" in report["problem"]
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ from doggedly.base.text import clip, first_few, one_line, printable
 from doggedly.ecosystems.common.mutants import ALTERED
 from doggedly.ecosystems.common.report import Coverage, FileCoverage, Report, Suite
 from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Runner, read_text
+from doggedly.ecosystems.javascript import package_manager
 from doggedly.git.repository import Repository
 from doggedly.sandbox.environment import BuildCache, Completed, Sandbox
 from doggedly.testrun import build_cache, detection, reports
@@ -178,9 +179,10 @@ def _report(runner: Runner, job: Job, completed: Completed, parsed: Parsed | Non
         output = printable(completed.output)
         last = one_line(_error_line(output), 300)
         if completed.exit_code == NOT_FOUND or (completed.exit_code and _MISSING.search(output[-500:])):
+            install = runner.install.replace("{npm}", package_manager(job.files, job.folder))
             problem = (
                 f"The test command could not start ({last}). "
-                f"{runner.install}, give a set-up command that does, or name another command with --test."
+                f"{install}, give a set-up command that does, or name another command with --test."
             )
         elif expects_report:
             problem = f"{runner.name} wrote no report, and exited with {completed.exit_code} ({last})."

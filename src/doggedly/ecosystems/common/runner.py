@@ -221,7 +221,7 @@ class Runner(Protocol):
     pattern: re.Pattern[str]
     """Finds a call of this runner in a command or script."""
     install: str
-    """Tells the user what to do when it is missing."""
+    """Tells the user what to do when it is missing. `{npm}` stands for the project's package manager."""
 
     @property
     def measure(self) -> Callable[[Job], Mapping[str, FileCoverage | str]] | None:

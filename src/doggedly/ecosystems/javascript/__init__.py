@@ -3,9 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from doggedly.base.text import Json
@@ -50,6 +50,14 @@ def reached_scripts(scripts: Mapping[str, str], names: set[str]) -> dict[str, st
                 reached[name] = scripts[name]
                 waiting += sorted(shell.package_scripts(reached[name]))
     return reached
+
+
+def package_manager(files: Collection[str], folder: str) -> str:
+    """Name the tool of the nearest lock file."""
+    start = PurePosixPath(folder)
+    locks = {**_LOCKS, "package-lock.json": "npm"}
+    found = (locks[name] for top in (start, *start.parents) for name in locks if str(top / name) in files)
+    return next(found, "npm").split()[0]
 
 
 def _test_command(provision: Provision) -> str | None:

@@ -163,7 +163,7 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
 class NodeRunner:
     name: str
     pattern: re.Pattern[str]
-    install: str = "Install the project's packages in the checkout, as with `npm install`"
+    install: str = "Install the project's packages in the checkout, as with `{npm} install`"
     measure = staticmethod(measure_coverage)
 
     async def execute(self, job: Job) -> Completed:
