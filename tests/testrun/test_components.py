@@ -1,5 +1,7 @@
 """Vue and Svelte components are source like any other."""
 
+import json
+
 import pytest
 
 import doggedly
@@ -126,3 +128,62 @@ def test_an_untested_function_is_not_proven(tmp_path, monkeypatch):
     assert verdict.proof == "checked"
     assert [each["name"] for each in verdict.coverage["untested_functions"]] == ["idle"]
     assert verdict.mutants["caught"] > 0
+
+
+OPTIONS = """<template>
+  <p>{{ fee(1) }} 😀</p>
+</template>
+<script>
+export default {
+  methods: {
+    fee(total) {
+      if (total > 50)
+        return 0
+      else if (total < 0)
+        return -1
+      const twice = (n) => n * 2
+      const never = (n) =>
+        n * 3
+      outer:
+      for (const n of [1]) continue outer
+      switch (total) {
+        case 1:
+          return twice(1)
+        default:
+          return 5
+      }
+    },
+    idle() {},
+  },
+}
+</script>
+"""
+SETUP = """<script setup>
+const props = defineProps(["total"])
+function idle() {
+  return 1
+}
+</script>
+<template><p>{{ idle() }}</p></template>
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", ["", "--coverage"])
+async def test_coverage_under_vue_jest(project, monkeypatch, options):
+    settings = {"transform": {"vue$": "@vue/vue3-jest"}, "moduleFileExtensions": ["js", "vue"]}
+    test = """test("fee", () => {
+      expect(require("./Fee.vue").default.methods.fee(1)).toBe(2);
+      require("./Setup.vue").default.setup({}, { expose() {} });
+    });"""
+    files = {"Fee.vue": OPTIONS, "Setup.vue": SETUP, "Unused.vue": SETUP, "fee.test.js": test}
+    files |= package(f"jest {options}") | {"jest.config.json": json.dumps(settings)}
+    files[".babelrc"] = '{"presets": [["@babel/preset-env", {"targets": {"node": "current"}}]]}'
+    it = await project(files, prepare=installed("vue-jest", monkeypatch))
+    report = await it.run(cover={"Fee.vue": range(1, 28), "Setup.vue": [2, 4], "Unused.vue": [4]})
+    assert report["exit_code"] == 0, report["output"]
+    assert report["coverage"]["files"] == {
+        "Fee.vue": {"run": [5, 6, 7, 8, 10, 12, 15, 16, 17, 18, 19], "missed": [9, 11, 13, 14, 20, 21, 24]},
+        "Setup.vue": {"run": [2], "missed": [4]},
+        "Unused.vue": {"run": [], "missed": [4]},
+    }

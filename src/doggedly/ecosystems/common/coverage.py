@@ -6,7 +6,7 @@ from typing import NamedTuple
 from doggedly.ecosystems.common.mutants import BLOCKS
 from doggedly.ecosystems.common.report import FileCoverage
 from doggedly.ecosystems.common.runner import Job
-from doggedly.ecosystems.common.tree import MAX_SOURCE, NOTHING, Node, Text
+from doggedly.ecosystems.common.tree import MAX_SOURCE, NOTHING, Node, Text, Tree
 from doggedly.ecosystems.common.tree_language import TreeLanguage
 
 UNREADABLE = "it is too large or too deeply nested, or not a regular file"
@@ -21,6 +21,7 @@ _NAMING = {
     *("expression_statement", "assignment_expression", "field_definition", "public_field_definition"),
     *("short_var_declaration", "var_declaration", "var_spec", "expression_list", "let_declaration"),
 }
+_MEMBER_OF = {*_NAMING, "object"}
 _PUNCTUATION = {"{", "}", ")", "]", ";", ",", "else"}
 
 Point = tuple[int, int]
@@ -39,12 +40,10 @@ def source_of(job: Job, file: str) -> bytes | None:
     return path.read_bytes() if path and path.stat().st_size <= 4 * MAX_SOURCE else None
 
 
-def spans(job: Job, file: str) -> dict[int, Span] | None:
+def statements(job: Job, file: str) -> tuple[Tree, dict[int, Node]] | None:
     """For each asked line that holds something to run. A function's heading counts with its body."""
-    from doggedly.ecosystems import language_of  # which imports every runner, and so this module
-
-    language, source = language_of(file), source_of(job, file)
-    if source is None or not isinstance(language, TreeLanguage):
+    language, source = _language(file), source_of(job, file)
+    if source is None or language is None:
         return None
     tree, wanted = language.tree(source.decode(errors="surrogateescape")), set(job.cover[file])
     owners: dict[int, Node] = {}
@@ -52,14 +51,26 @@ def spans(job: Job, file: str) -> dict[int, Span] | None:
         if not token.children and token.type not in _PUNCTUATION and token.type.strip():
             for line in wanted.intersection(range(token.line, token.last_line + 1)).difference(owners):
                 owners[line] = _owner(language, token)
-    found = {
-        line: Span(
-            _point(tree.text, node.start), _point(tree.text, node.end), bool(node.inside(*language.callables))
-        )
-        for line, node in sorted(owners.items())
-        if node
+    return (tree, {line: node for line, node in sorted(owners.items()) if node}) if tree.root else None
+
+
+def spans(job: Job, file: str) -> dict[int, Span] | None:
+    """Find where each of the `statements` is."""
+    language, found = _language(file), statements(job, file)
+    if not language or not found:
+        return None
+    text = found[0].text
+    return {
+        line: Span(_point(text, node.start), _point(text, node.end), bool(node.inside(*language.callables)))
+        for line, node in found[1].items()
     }
-    return found if tree.root else None
+
+
+def _language(file: str) -> TreeLanguage | None:
+    from doggedly.ecosystems import language_of  # which imports every runner, and so this module
+
+    language = language_of(file)
+    return language if isinstance(language, TreeLanguage) else None
 
 
 def summary(ran: Mapping[int, bool | None], doubt: str | None = None) -> FileCoverage | str:
@@ -76,7 +87,7 @@ def _owner(language: TreeLanguage, token: Node) -> Node:
         named = node if node.line == token.line else NOTHING
         while named.type in _NAMING:
             named = named.last
-        if node.type in _CLAUSES or (node.type in language.callables and (holder in _NAMING or is_listed)):
+        if node.type in _CLAUSES or (node.type in language.callables and (holder in _MEMBER_OF or is_listed)):
             return _entry(language, node)
         if node.type in _NAMING and named.type in language.callables:
             return _entry(language, named)

@@ -6,14 +6,17 @@ const { job, onRequire, root } = require("./job.cjs");
 
 const escaped = (text) => text.replace(/[^\w/]/g, (sign) => (sign < "\x7f" ? `\\${sign}` : sign));
 const setup = path.join(__dirname, "jest_setup.cjs");
+const globals = Object.keys(job.probes).length ? [path.join(__dirname, "jest_globals.cjs")] : [];
+const ours = [setup, ...globals].map(escaped);
 
 function steered({ configs, globalConfig, ...rest }) {
   const others = `^(?!(?:${job.only.map((file) => escaped(path.join(root, file))).join("|")})$)`;
   const project = (config) => ({
     ...config,
+    setupFiles: [...globals, ...config.setupFiles],
     setupFilesAfterEnv: [setup, ...config.setupFilesAfterEnv],
-    transformIgnorePatterns: [...config.transformIgnorePatterns, escaped(setup)],
-    coveragePathIgnorePatterns: [...config.coveragePathIgnorePatterns, escaped(setup)],
+    transformIgnorePatterns: [...config.transformIgnorePatterns, ...ours],
+    coveragePathIgnorePatterns: [...config.coveragePathIgnorePatterns, ...ours],
     testPathIgnorePatterns: [...config.testPathIgnorePatterns, ...(job.only.length ? [others] : [])],
   });
   const narrowed = job.only.length ? { collectCoverage: false } : {};

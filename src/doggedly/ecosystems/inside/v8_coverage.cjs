@@ -3,8 +3,9 @@
 const childProcess = require("child_process");
 const { readFileSync, readdirSync } = require("fs");
 const { Session } = require("inspector");
+const path = require("path");
 const { isMainThread, threadId } = require("worker_threads");
-const { append, bridge, here } = require("./job.cjs");
+const { append, bridge, here, job, onRequire, root } = require("./job.cjs");
 const { isOwn, locate, pathOf } = require("./source_positions.cjs");
 
 const { post } = Session.prototype;
@@ -35,7 +36,7 @@ function ran(functions, offset) {
 }
 
 function record(scripts) {
-  const own = scripts.filter(({ url }) => !irrelevant.has(url) && isOwn(pathOf(url)));
+  const own = scripts.filter(({ url }) => !irrelevant.has(url) && !irrelevant.has(pathOf(url)) && isOwn(pathOf(url)));
   if (own.length) ask("Debugger.enable");
   for (const { url, scriptId, functions } of own) {
     const text = ask("Debugger.getScriptSource", { scriptId })?.scriptSource;
@@ -99,6 +100,32 @@ function watchChildren() {
   require("module").syncBuiltinESMExports();
 }
 
+// Gives vue-jest each asked component with probes, which then answer for it. See javascript/probes.py.
+function probeComponents() {
+  const noted = new Set();
+  const mark = (file, lines, value) => note({ file, lines: Object.fromEntries(lines.map((line) => [line, value])) });
+  bridge.ran = (file, lines) => {
+    if (!noted.has(`${file}:${lines}`)) mark(file, lines, true);
+    noted.add(`${file}:${lines}`);
+  };
+  const withProbes = (transformer) => (source, script, ...rest) => {
+    const file = path.relative(root, script);
+    const asked = job.probes[file];
+    const fits = asked?.source.trim() === source.trim();
+    if (fits) mark(file, asked.lines, false);
+    else if (asked) note({ unmapped: file });
+    return transformer.process(fits ? asked.text : source, script, ...rest);
+  };
+  onRequire(
+    (request) => /(^|\/)vue[23]?-jest(\/vue-jest\.js|\/lib\/index\.js)?$/.test(request),
+    (exports) => {
+      // Not only once transformed, since another worker may have put it in Jest's cache.
+      for (const file of Object.keys(job.probes)) irrelevant.add(path.join(root, file));
+      return { ...exports, process: withProbes(exports) };
+    },
+  );
+}
+
 // Returns the function that saves what has run so far.
 exports.start = () => {
   const folder = process.env.NODE_V8_COVERAGE;
@@ -117,6 +144,7 @@ exports.start = () => {
     if (!folder) ask("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
     readAlong();
     watchChildren();
+    if (Object.keys(job.probes).length) probeComponents();
     process.prependListener("exit", flush); // tape ends the process from its own listener
   });
   return flush;

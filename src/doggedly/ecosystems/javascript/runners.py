@@ -17,6 +17,7 @@ from doggedly.ecosystems.common.coverage import Point
 from doggedly.ecosystems.common.events import json_lines, string
 from doggedly.ecosystems.common.report import FileCoverage, Result
 from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, Status, calls, read_folder
+from doggedly.ecosystems.javascript import probes
 from doggedly.sandbox.environment import Completed
 
 _HEADLINE = re.compile(r"\s*(?:\w*Error\b[^:]{0,40}:|Cannot find module)")
@@ -211,7 +212,8 @@ class NodeRunner:
         return parsed
 
     def _prepare(self, job: Job) -> None:
-        events.install(job, self.name, only=job.test_files(), names=_names(job), cover=_spans_to_cover(job))
+        measured = {"cover": _spans_to_cover(job), "probes": probes.for_components(job)}
+        events.install(job, self.name, only=job.test_files(), names=_names(job), **measured)
         junit.backdate(job)
 
 
