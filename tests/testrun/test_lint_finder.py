@@ -303,3 +303,29 @@ def test_nothing_that_gates_can_fail_unnoticed_by_the_real_shell(seed):
             ["bash", "-ec", f"check() {{ echo >&2; return 1; }}; {script}"], capture_output=True
         )
         assert check.advisory or done.returncode or not done.stderr, script
+
+
+@pytest.mark.parametrize(
+    ("arguments", "matrix", "expected"),
+    [
+        ("${{ matrix.a == 'x' && 'Src' || '' }}", {"a": ["x", "y"]}, ["mypy Src", "mypy"]),
+        (
+            "${{ (matrix.a == 'x' || matrix.a == 'z') && 'src' || matrix.a }}",
+            {"a": ["z", "y"]},
+            ["mypy src", "mypy y"],
+        ),
+        (
+            "${{ matrix.a }} ${{ matrix.b || 'lib' }}",
+            {"a": ["x", "y"], "include": [{"a": "x", "b": "src"}, {"a": "z"}]},
+            ["mypy x src", "mypy y lib", "mypy z lib"],
+        ),
+    ],
+)
+def test_expressions_over_a_literal_matrix_are_worked_out(arguments, matrix, expected):
+    assert gating(workflow(f"mypy {arguments}", strategy={"matrix": matrix})) == expected
+
+
+def test_an_unknown_expression_is_shown_by_what_is_unknown():
+    script = "mypy ${{ matrix.python == '3.9' && github.ref == 'a.b' && '--strict' || '' }}"
+    check = find(workflow(script, **MATRIX)).checks[0]
+    assert (str(check), check.blocked) == ("mypy ${{github.ref}}", "its command depends on ${{github.ref}}")

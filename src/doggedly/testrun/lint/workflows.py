@@ -16,7 +16,7 @@ from doggedly.testrun.lint.shell_script import CONDITIONAL
 Values = Mapping[str, str]
 """What is known of the names in GitHub's expressions, such as `matrix.os`."""
 
-_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _GITLAB = ".gitlab-ci.yml"
 _ACTIONS = {
     "pre-commit/action": Action("pre-commit run {extra_args|--all-files}"),
@@ -24,12 +24,13 @@ _ACTIONS = {
     **{name: action for each in ECOSYSTEMS for name, action in each.linters.actions.items()},
 }
 _MAY_FAIL = "CI lets it fail"
+_FALSE = ("", "false", "0")
 _MAX_COMBINATIONS = 40
 _MAX_DEPTH = 3
 
 
 def checks(project: Project) -> Iterator[Check]:
-    for path in sorted(filter(_WORKFLOW.fullmatch, project.files)):
+    for path in sorted(filter(WORKFLOW.fullmatch, project.files)):
         workflow = project.yaml(path)
         for event, trigger in _events(workflow.get("on")):
             place = Place(source=path, triggers=(trigger,))
@@ -127,13 +128,23 @@ def _entered(part: Json, values: Values, place: Place) -> Place:
 
 
 def _combinations(matrix: Any) -> list[Values]:
-    """A row of `include` is taken as a job of its own, so names that it does not give are unknown."""
+    """A row of `include` adds to the jobs whose axes it agrees with, or else is a job of its own."""
     axes = {name: items(each) for name, each in mapping(matrix).items() if name not in ("include", "exclude")}
     rows = [dict(zip(axes, row, strict=True)) for row in islice(product(*axes.values()), _MAX_COMBINATIONS)]
     excluded = [_named(mapping(row)).items() for row in items(mapping(matrix).get("exclude"))]
     kept = [row for row in map(_named, rows) if row and not any(each <= row.items() for each in excluded)]
-    included = items(mapping(matrix).get("include"))[:_MAX_COMBINATIONS]
-    return [*kept, *(_named(mapping(row)) for row in included)] or [{}]
+    jobs = [dict(row) for row in kept]
+    for extra in map(_named, map(mapping, items(mapping(matrix).get("include"))[:_MAX_COMBINATIONS])):
+        agreeing = [
+            job for job, row in zip(jobs, kept, strict=False) if {**extra, **row}.items() >= extra.items()
+        ]
+        for job in agreeing:
+            job.update(extra)
+        jobs += [] if agreeing else [dict(extra)]
+    # A name that only other jobs have is empty, unless part of the matrix is computed.
+    is_computed = any(isinstance(each, str) for each in mapping(matrix).values())
+    unset = {} if is_computed else {name: "" for job in jobs for name in job}
+    return [unset | job for job in jobs] or [{}]
 
 
 def _named(row: Json) -> Values:
@@ -145,14 +156,27 @@ def _filled(text: str, values: Values) -> str:
     """An unknown expression becomes a variable that nothing sets, so a command with it is not run."""
 
     def value(found: re.Match[str]) -> str:
-        name = found[1].strip()
-        return (
-            "."
-            if name == "github.workspace"
-            else values.get(name, "${" + re.sub(r"[^\w.-]", "", name) + "?}")
-        )
+        expression = found[1][:2000]
+        if (known := _evaluated(expression, {**values, "github.workspace": "."})) is not None:
+            return known
+        names = re.findall(r"[a-z]+\.[\w.-]+|\w+\(", re.sub(r"'[^']*'", "", expression), re.IGNORECASE)
+        unknown = [name for name in names if name not in values]
+        # It must stay one word of the shell, so it names only what is unknown.
+        return "${{" + min(unknown, key=lambda name: "(" in name, default="unknown").rstrip("(") + "}}"
 
-    return re.sub(r"\$\{\{(.*?)\}\}", value, text)
+    return re.sub(r"\$\{\{(.*?)\}\}", value, text, flags=re.DOTALL)
+
+
+def _evaluated(expression: str, values: Values) -> str | None:
+    """Work out a name, a literal, or a choice such as `a == 'b' && 'c' || 'd'`."""
+    value = None
+    for option in re.findall(r"(?:'[^']*'|\([^()]*\)|[^|])+", expression):
+        *conditions, last = re.findall(r"(?:'[^']*'|\([^()]*\)|[^&])+", option) or [""]
+        holds = _holds("&&".join(conditions), values)
+        value = _term(last, values) if holds else None if holds is None else "false"
+        if value not in _FALSE:
+            break
+    return value
 
 
 def _holds(condition: Any, values: Values) -> bool | None:
@@ -181,12 +205,16 @@ def _comparison(text: str, values: Values) -> bool | None:
         return None
     if len(sides) == 2:
         return (sides[0] == sides[1]) == ("==" in text)
-    return (sides[0] in ("", "false", "0")) == text.startswith("!")
+    return (sides[0] in _FALSE) == text.startswith("!")
+
+
+def _term(text: str, values: Values) -> str | None:
+    literal = re.fullmatch(r"'((?:[^']|'')*)'|(true|false|[\d.]+)", text.strip())
+    return "".join(literal.groups("")).replace("''", "'") if literal else values.get(text.strip())
 
 
 def _value(text: str, values: Values) -> str | None:
-    literal = re.fullmatch(r"'(.*)'|(true|false|[\d.]+)", text.strip())
-    value = "".join(literal.groups("")) if literal else values.get(text.strip())
+    value = _term(text, values)
     return None if value is None or "${" in value else value.lower()
 
 
