@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from doggedly.models.opening import local_installed
 from tests.cli.test_commands import doggedly
 from tests.support.needs import need
 from tests.support.repos import make_repo
@@ -37,3 +40,11 @@ def test_a_missing_pasta_is_named_but_is_no_failure(tmp_path, monkeypatch):
     said = doggedly("doctor", "--json", "--model", "openai:x", "--sandbox", "bubblewrap", expect=1).stdout
     (check,) = (each for each in json.loads(said)["checks"] if each["name"] == "sandbox")
     assert check["ok"] and "apt install passt" in check["detail"]
+
+
+@pytest.mark.parametrize(("more", "code"), [((), 0), (("--call",), 1), (("--model", "openai:x"), 1)])
+def test_having_no_model_is_no_failure_unless_one_is_wanted(more, code):
+    if local_installed():
+        pytest.skip("the `local` extra is a model")
+    said = doggedly("doctor", "--sandbox", sandbox_name(), *more, expect=code).stdout
+    assert "OPENAI_API_KEY" in said

@@ -40,7 +40,10 @@ from doggedly.testrun.session import scratch_session
 @click.option("--env", "variables", metavar="NAME[=VALUE]", multiple=True, help="For the tests. Repeatable.")
 @drive_options
 def doctor(call: bool, repo: str | None, options: Options, **choices: Any) -> None:
-    """Check git, the sandbox, the model and the database. Exits 1 if any needs mending."""
+    """Check git, the sandbox, the model and the database. Exits 1 if any needs mending.
+
+    Having no model is no failure, since `verify` needs none, unless you name one or give --call.
+    """
     settings = config.settings(options.settings)
     checks: dict[str, Callable[[], Awaitable[str]]] = {
         "git": _git,
@@ -88,7 +91,12 @@ async def _sandbox(settings: Settings) -> str:
 
 
 async def _models(settings: Settings, *, call: bool) -> str:
-    main = settings.model or (await find_model(settings))[0]
+    try:
+        main = settings.model or (await find_model(settings))[0]
+    except DoggedlyError as error:
+        if call or settings.role_models or settings.base_url or settings.endpoints:
+            raise
+        return f"none, and `verify` needs none. For the agents:\n{error}"
     names = dict.fromkeys([main, *settings.role_models.values()])
     return "; ".join([await _model(name, settings, call=call) for name in names])
 
