@@ -220,6 +220,10 @@ async def judge_commits(session: Session, base: str, head: str, options: Json) -
         before = await _baseline(replace(runner, suite=old) if old else None, runner, base, head)
         policy = replace(policy, baseline=before, must_pass=await _must_pass(runner, head, options, before))
     verdict = await judge(session, base, head, policy)
+    # The change may bring the first test that needs the project's build.
+    failing = verdict.report if verdict.regressions else None
+    if new and failing and await session.try_building_first(new, head, options, failing):
+        return await judge_commits(session, base, head, options)
     return replace(verdict, access=access(options), proof_required=options["require_proof"])
 
 

@@ -24,7 +24,7 @@ from doggedly.git.folder import remove_trees
 from doggedly.git.repository import Repository, open_repository
 from doggedly.sandbox import open_sandbox
 from doggedly.sandbox.environment import Environment
-from doggedly.testrun import diagnosis, reports
+from doggedly.testrun import build_steps, diagnosis, reports
 from doggedly.testrun.execution import NOT_FOUND, RunOptions
 from doggedly.testrun.suites import Suites
 
@@ -52,6 +52,8 @@ class Memory:
     reports: dict[str, Report] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     """How long each whole suite last took, by its fingerprint."""
+    builds_first: dict[str, bool] = field(default_factory=dict)
+    """Whether each project's tests need its build steps. One answer serves every commit that is compared."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +75,53 @@ class Session:
     async def find_suite(self, commit: str, options: Json) -> Suite | None:
         """Find how a commit is tested, given the user's `TestOptions`. Raises Broken if nothing can run."""
         await self.suites.sandbox.probe()
-        suite = await self.suites.detect(
+        project, decided = self._project(options), self.memory.builds_first
+        suite = await self._detect(commit, options)
+        for note in suite.get("notes", []) if suite else []:
+            await self.log("notice", note, None)
+        if suite and project not in decided:
+            decided[project] = False
+            return await self.try_building_first(suite, commit, options) or suite
+        if suite and decided[project] and (steps := await self._build_steps(suite, commit)):
+            return await self._detect(commit, options, steps)
+        return suite
+
+    async def try_building_first(
+        self, suite: Suite, commit: str, options: Json, report: Report | None = None
+    ) -> Suite | None:
+        """Take up the project's build steps, and return the suite with them, if they make more tests pass.
+
+        So no project waits for a build that its tests do not need, or fails on one that needs the network.
+        `report` is the suite's on a change. Without it, the commit is a base.
+        """
+        project = self._project(options)
+        if options["test"] or self.memory.builds_first.get(project):
+            return None
+        if not (steps := await self._build_steps(suite, commit)):
+            return None
+        plain = report or await self.runner(suite, "baseline").baseline(commit)
+        if not plain["exit_code"] and not plain["problem"]:
+            return None
+        try:
+            built = await self._detect(suite["environment"].get("base", commit), options, steps)
+        except Broken:  # a program that only the build calls is missing
+            return None
+        assert built
+        await self.log("progress", f"Some tests fail. Trying them after: {' && '.join(steps)}", None)
+        runner = self.runner(built, "baseline")
+        if _passes(await (runner.run(commit) if report else runner.baseline(commit))) <= _passes(plain):
+            return None
+        self.memory.builds_first[project] = True
+        return built
+
+    async def _build_steps(self, suite: Suite, commit: str) -> list[str]:
+        return await build_steps.find(self.repository, commit, suite["environment"].get("folder", ""))
+
+    def _project(self, options: Json) -> str:
+        return digest([str(self.repository.path), self.project_folder(options), options["test"]])
+
+    async def _detect(self, commit: str, options: Json, build: Sequence[str] = ()) -> Suite | None:
+        return await self.suites.detect(
             self.repository,
             commit,
             command=options["test"],
@@ -83,10 +131,8 @@ class Session:
             services=options.get("service", []),
             checks=options["check"],
             folder=self.project_folder(options),
+            build=build,
         )
-        for note in suite.get("notes", []) if suite else []:
-            await self.log("notice", note, None)
-        return suite
 
     def project_folder(self, options: Json) -> str:
         """Find where `--repo` points, within the repository."""
@@ -248,6 +294,12 @@ class SuiteRunner:
         await self.announce(label, report, always=True)
         if blocked := diagnosis.partly_blocked(report):
             await self.session.log("notice", blocked, None)
+
+
+def _passes(report: Report) -> int:
+    if report["problem"]:
+        return 0
+    return len(reports.with_status(report, "passed")) if report["named"] else int(not report["exit_code"])
 
 
 def _is_worth_storing(report: Report) -> bool:

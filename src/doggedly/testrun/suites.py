@@ -14,7 +14,7 @@ from doggedly.ecosystems.common.report import Suite
 from doggedly.ecosystems.python import environment
 from doggedly.git.repository import Repository
 from doggedly.sandbox.environment import BuildCache, Environment
-from doggedly.testrun import build_cache, detection, generated, hook_tools, setup_command
+from doggedly.testrun import build_cache, build_steps, detection, generated, hook_tools, setup_command
 from doggedly.testrun.execution import Execution
 from doggedly.testrun.scripts import follow
 
@@ -35,12 +35,13 @@ class Suites(Execution):
         services: Sequence[str] = (),
         checks: Sequence[str] = (),
         folder: str = "",
+        build: Sequence[str] = (),
     ) -> Suite | None:
         """Find the suite and its environment, running `setup` once, with the network. None if there is none.
 
         A variable is `NAME=value`, or `NAME` to pass on the host's. Raises Broken with the fix.
         `services` start before each command. The programs that `checks` call are provided too. `folder` is
-        where in the repository the user pointed.
+        where in the repository the user pointed. The steps of `build` start the command.
         """
         _check_commands([command, setup, *services], len(services))
         provision = await self._provision(repository, commit, folder, setup, readable, variables)
@@ -51,6 +52,7 @@ class Suites(Execution):
         provision.command, provision.lender = chosen, None if command else self.home
         for adapt in filter(None, (each.adapt_command for each in ECOSYSTEMS)):
             adapt(provision)
+        provision.command = build_steps.before(provision.command, build)
         provision.services = [provision.in_folder(service) for service in services]
         whole = [provision.in_folder(each) for each in (provision.command, *checks, *services)]
         script, *others = [(await follow(repository, commit, each)).text for each in whole]
