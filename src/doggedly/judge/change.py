@@ -40,6 +40,18 @@ class Change:
     generated: Collection[str] = ()
     """The paths in `code` that a tool writes, which need not be measured."""
 
+    def explained(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Say, in a file's first gap, why its mark of being generated was not believed."""
+        marked = {
+            file.path: file for file in self.code if file.path not in self.generated and _mark(file.new)
+        }
+        found = list(findings)
+        for at, each in enumerate(found):
+            if each.effect == "unproven" and (file := marked.pop(each.file, None)):
+                why = "no file of the base has that mark" if file.old is None else "the change adds that mark"
+                found[at] = replace(each, message=f"{each.message} The file says it is generated, but {why}.")
+        return found
+
     @property
     def files(self) -> list[FileChange]:
         return [*self.tests, *self.settings, *self.code]
@@ -89,19 +101,20 @@ async def read_change(
 
 async def _generated(repository: Repository, base: str, files: Sequence[FileChange]) -> list[str]:
     """Find the generated files. The base must have the same mark, or a change could exempt its own code."""
-
-    def mark(data: bytes | None) -> str:
-        found = _GENERATED.search((data or b"")[:2000].decode(errors="replace"))
-        return re.sub(r"\d+", "0", found[0].strip()) if found else ""
-
-    marked = [file for file in files if mark(file.new)]
-    known = {mark(file.old) for file in marked}
+    marked = [file for file in files if _mark(file.new)]
+    known = {_mark(file.old) for file in marked}
     if any(file.old is None for file in marked):
         with suppress(ToolError):
-            known |= {
-                mark(hit[2].encode()) for hit in await repository.search(base, "DO NOT EDIT|@generated")
-            }
-    return [file.path for file in marked if mark(file.old) or (file.old is None and mark(file.new) in known)]
+            hits = await repository.search(base, "(?i)do not (?:edit|modify)|@generated")
+            known |= {_mark(line.encode()) for _, _, line in hits}
+    return [
+        file.path for file in marked if _mark(file.old) or (file.old is None and _mark(file.new) in known)
+    ]
+
+
+def _mark(data: bytes | None) -> str:
+    found = _GENERATED.search((data or b"")[:2000].decode(errors="replace"))
+    return re.sub(r"\d+", "0", found[0].strip()) if found else ""
 
 
 async def with_inline_tests(

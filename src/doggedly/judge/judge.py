@@ -51,7 +51,7 @@ async def findings(change: Change, runs: Runs) -> list[Finding]:
     for check in CHECKS:
         result = check(change, runs)
         found += await result if isawaitable(result) else result
-    return found
+    return change.explained(found)
 
 
 async def _run_suite(session: Session, head: str, policy: Policy) -> Report | None:
