@@ -226,6 +226,10 @@ async def judge_commits(session: Session, base: str, head: str, options: Json) -
     if verdict.mutants and (earlier or verdict.mutants["survived"]):
         elsewhere = [each for each in earlier if each["file"] not in verdict.files]
         session.store(name, elsewhere + verdict.mutants["survived"])
+    # The change may bring the first test that needs the project's build.
+    failing = verdict.report if verdict.regressions else None
+    if new and failing and await session.try_building_first(new, head, options, failing):
+        return await judge_commits(session, base, head, options)
     return replace(verdict, access=access(options), proof_required=options["require_proof"])
 
 

@@ -104,6 +104,8 @@ class Parsed:
 
     results: dict[str, Result] = field(default_factory=dict)
     problem: str | None = None
+    died: bool = False
+    """The problem is that a test process ended before its tests did."""
     running: list[str] = field(default_factory=list)
     """Tests that started and never ended."""
     output: str = ""
@@ -219,7 +221,7 @@ class Runner(Protocol):
     pattern: re.Pattern[str]
     """Finds a call of this runner in a command or script."""
     install: str
-    """Tells the user what to do when it is missing."""
+    """Tells the user what to do when it is missing. `{npm}` stands for the project's package manager."""
 
     @property
     def measure(self) -> Callable[[Job], Mapping[str, FileCoverage | str]] | None:

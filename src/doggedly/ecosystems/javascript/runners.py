@@ -17,6 +17,7 @@ from doggedly.ecosystems.common.coverage import Point
 from doggedly.ecosystems.common.events import json_lines, string
 from doggedly.ecosystems.common.report import FileCoverage, Result
 from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, Status, calls, read_folder
+from doggedly.ecosystems.javascript import probes
 from doggedly.sandbox.environment import Completed
 
 _HEADLINE = re.compile(r"\s*(?:\w*Error\b[^:]{0,40}:|Cannot find module)")
@@ -97,7 +98,7 @@ def parse(texts: Sequence[str], root: str, failing: Collection[str] = ()) -> Par
             problem = "The test process died before it had finished."
         for suite in sorted(_items(report, "testResults", dict), key=lambda suite: string(suite, "name")):
             _add_file(results, suite, failing)
-    return Parsed(results=results.by_id, problem=problem)
+    return Parsed(results=results.by_id, problem=problem, died=problem is not None)
 
 
 def _add_file(results: Results, suite: Json, failing: Collection[str]) -> None:
@@ -163,7 +164,7 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
 class NodeRunner:
     name: str
     pattern: re.Pattern[str]
-    install: str = "Install the project's packages in the checkout, as with `npm install`"
+    install: str = "Install the project's packages in the checkout, as with `{npm} install`"
     measure = staticmethod(measure_coverage)
 
     async def execute(self, job: Job) -> Completed:
@@ -201,7 +202,8 @@ class NodeRunner:
         for part in filter(None, parts):
             parsed.results |= part.results
             parsed.running += part.running
-            parsed.problem = parsed.problem or part.problem
+            if not parsed.problem:
+                parsed.problem, parsed.died = part.problem, part.died
         _point_at_sources(job, parsed)
         if job.select:
             # A filter by name reports the other tests as skipped.
@@ -210,7 +212,8 @@ class NodeRunner:
         return parsed
 
     def _prepare(self, job: Job) -> None:
-        events.install(job, self.name, only=job.test_files(), names=_names(job), cover=_spans_to_cover(job))
+        measured = {"cover": _spans_to_cover(job), "probes": probes.for_components(job)}
+        events.install(job, self.name, only=job.test_files(), names=_names(job), **measured)
         junit.backdate(job)
 
 
