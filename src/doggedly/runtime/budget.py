@@ -76,6 +76,10 @@ class BudgetTracker:
         """Time spent working, over all drives. Waiting for a person is free."""
         return time.monotonic() - self._started
 
+    @property
+    def in_flight(self) -> bool:
+        return bool(self._held)
+
     def out_of_time(self) -> OverBudget | None:
         limit = self._settings.max_time
         return OverBudget("max_time", limit, self.seconds) if self.seconds >= limit else None

@@ -29,6 +29,7 @@ _ANSWERS = (Future, Queue, threading.Event)
 # With the methods by which a thread takes its jobs from each. One that only adds to it works for nobody.
 _MAILBOXES: dict[type, set[str]] = {
     SimpleQueue: {"get", "get_nowait"},
+    Queue: {"get", "get_nowait"},
     deque: {"popleft", "pop"},
     threading.Condition: {"wait", "wait_for"},
 }
@@ -49,7 +50,7 @@ def _note_sender(original: Any, pool: Any, work: Any, /, *args: Any, **options: 
     """Let a pool's job look at the thread that gave it, as when a worker calls a model's `batch`."""
     if not (ACTIVE and is_untraced()):
         return original(pool, work, *args, **options)
-    senders = [threading.get_ident(), *getattr(_JOB, "senders", ())]
+    senders = [threading.current_thread(), *getattr(_JOB, "senders", ())]
 
     def job(*args: Any, **options: Any) -> Any:
         _JOB.senders = senders
@@ -71,21 +72,14 @@ def adopt_thread() -> None:
     """Give this thread to the node that its present job is for, if any."""
     own = SCOPE.get()
     active = [scope for scope in ACTIVE.copy() if not scope.run.services.closed]
-    frames = _stacks([threading.get_ident(), *getattr(_JOB, "senders", ())])
-    held = _reached(frames)
-    found = [scope for scope in active if any(_is_waiting(each, scope) for each in held)]
+    _, held, queues = present_job()
+    found = [scope for scope in active if any(is_waiting(each, scope) for each in held)]
     if own in active and (own in found or not found):
         return
     # A pending future that no node made is the job of somebody else who shares the thread.
     if not found and not any(issubclass(type(each), Future) and not each.done() for each in held):
-        used = _names_used(frames, held)
-        shared = {
-            id(each)
-            for each in held
-            for kind, takes in _MAILBOXES.items()
-            if issubclass(type(each), kind) and takes & used
-        }
-        found = [scope for scope in active if shared.intersection(map(id, _reached(_frames(scope))))]
+        shared = {id(each) for each in queues if not issubclass(type(each), Queue)}  # which has a context
+        found = [scope for scope in active if shared.intersection(map(id, held_by(scope.branches)))]
     found = found or [scope for scope in active if scope.run.owns_process and not scope.tool]
     if len({scope.run for scope in found}) > 1:
         raise Broken(
@@ -98,8 +92,19 @@ def adopt_thread() -> None:
         var_child_runnable_config.set(found[-1].node.config)
 
 
-def is_adopted() -> bool:
-    return _ADOPTED.get()
+def present_job() -> tuple[threading.Thread, list[Any], list[Any]]:
+    """Return the thread that took the present job, what it refers to, and the queues that it takes from."""
+    workers = [threading.current_thread(), *getattr(_JOB, "senders", ())]
+    frames = _stacks(each.ident for each in workers)
+    held = _reached(frames)
+    used = _names_used(frames, held)
+    kinds = tuple(kind for kind, takes in _MAILBOXES.items() if takes & used)
+    return workers[-1], held, [each for each in held if issubclass(type(each), kinds)]
+
+
+def held_by(workers: Iterable[Any]) -> list[Any]:
+    """Find the values that the user's code refers to in these other threads and asyncio tasks."""
+    return _reached(_frames([each for each in list(workers) if each is not threading.current_thread()]))
 
 
 def release_thread() -> None:
@@ -115,16 +120,14 @@ def is_untraced() -> bool:
     return not TRACED.get() and threading.current_thread() is not threading.main_thread()
 
 
-def _is_waiting(channel: Any, scope: Scope) -> bool:
+def is_waiting(channel: Any, scope: Scope) -> bool:
     """Tell whether the scope made this future, event or queue, and it has not had its answer."""
     if not issubclass(type(channel), _ANSWERS) or getattr(channel, "_made_in", None) != scope.id:
         return False
     return not (channel.done() if isinstance(channel, Future) else getattr(channel, "is_set", bool)())
 
 
-def _frames(scope: Scope) -> Iterator[FrameType]:
-    """Yield the frames of the other threads and the coroutines that now work on a scope."""
-    workers = [each for each in list(scope.branches) if each is not threading.current_thread()]
+def _frames(workers: list[Any]) -> Iterator[FrameType]:
     yield from _stacks(each.ident for each in workers if isinstance(each, threading.Thread))
     waiting: Any
     for waiting in (each.get_coro() for each in workers if isinstance(each, asyncio.Task)):

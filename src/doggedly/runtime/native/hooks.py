@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.outputs import LLMResult
 
+from doggedly.runtime.native import workers
 from doggedly.runtime.native.adoption import adopt_thread, is_untraced, release_thread
 from doggedly.runtime.native.scope import SCOPE, wait_for, wrap
 
@@ -109,7 +110,11 @@ def _meter_and_request(kind: Kind, args: Any, options: Any) -> tuple[Meter, Aske
         adopt_thread()
     if meter := _meter():
         asked = untraced or kind.asked(*args, **options)
+        if asked and (scope := SCOPE.get()):
+            workers.note_call(scope, asked.prompt)
         return (meter, asked) if asked else None
+    if not _COUNTED.get():
+        workers.refuse_retry(lambda: getattr(kind.asked(*args, **options), "prompt", None))
     if untraced:
         for meter in list(RUNNING):
             with suppress(Exception):  # the run may be ending

@@ -17,7 +17,18 @@ from doggedly.base.text import Json
 from doggedly.runtime import outcome
 from doggedly.runtime.driver import Position
 from doggedly.runtime.exports.recorded import Recording
-from doggedly.runtime.native import adoption, hooks, questions, setup, stores, tasks, threads, tools, volatile
+from doggedly.runtime.native import (
+    adoption,
+    hooks,
+    questions,
+    setup,
+    stores,
+    tasks,
+    threads,
+    tools,
+    volatile,
+    workers,
+)
 from doggedly.runtime.native.meter import Meter
 from doggedly.runtime.native.scope import SCOPE, Invocation, Scope
 from doggedly.runtime.outcome import Outcome
@@ -98,7 +109,7 @@ def _result(call: Json, ran: list[Json], graph: Any) -> ToolMessage:
 @functools.cache
 def _install() -> None:
     """Wrap LangChain and LangGraph. Outside a run of a user's graph, each wrapper only calls the original."""
-    for module in (adoption, threads, tasks, tools, questions, volatile, stores, hooks):
+    for module in (adoption, threads, tasks, tools, questions, volatile, stores, hooks, workers):
         module.install()
 
 

@@ -32,7 +32,7 @@ from doggedly.models.names import Name
 from doggedly.runtime.budget import OverBudget, Reservation, unpriced
 from doggedly.runtime.idempotency import checkpoint
 from doggedly.runtime.journal import pause, plain
-from doggedly.runtime.native.adoption import is_adopted
+from doggedly.runtime.native import workers
 from doggedly.runtime.native.scope import SCOPE, wait_for
 from doggedly.runtime.services import Services
 from doggedly.runtime.storage import ledger
@@ -240,14 +240,10 @@ class Meter:
         try:
             return await self._services.budget_tracker.reserve(size, output, price, wait=may_wait)
         except OverBudget as over:
-            if is_adopted():
-                await self._services.accounts.notice(
-                    "The budget stopped a call in a worker thread, with an exception. The run pauses once "
-                    "the thread has passed that on to its node, as it must with any error of a model."
-                )
             self._pause(over)
 
     def _pause(self, over: OverBudget) -> NoReturn:
+        workers.note_pause(over.question)
         pause(over.question.approval.question, over.question)
 
     async def _from_recording(self, key: str, request: Request, held: Reservation) -> AIMessage:

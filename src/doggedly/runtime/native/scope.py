@@ -38,6 +38,8 @@ T = TypeVar("T")
 
 # The id of an interrupt's question starts with this many digits of its scope's name.
 SCOPE_DIGITS = 16
+# How long a node that pauses waits for its other work, which may be waiting for the paused part in turn.
+GRACE_SECONDS = 60
 SCOPE: ContextVar[Scope | None] = ContextVar("scope", default=None)
 ACTIVE: list[Scope] = []
 """The tasks and tool calls that are at work, oldest first."""
@@ -73,6 +75,8 @@ class Invocation:
     finished: bool = False
     again: bool = False
     """Whether the graph must be invoked again at once, though it has paused."""
+    left: list[Scope] = field(default_factory=list)
+    """The scopes that were left waiting for a thread that will not answer."""
     used_answers: set[str] = field(default_factory=set)
     failed_tools: set[str] = field(default_factory=set)
     made_tools: set[tuple[str, int]] = field(default_factory=set)
@@ -123,6 +127,8 @@ class Scope:
     """Its tool calls that have not ended."""
     lost_thread: bool = False
     """A pause has ended one of its threads, whose results will never come."""
+    worker: Any = None
+    """The thread or asyncio task that entered it."""
     since: float = field(default_factory=time.time)
     new_ids: set[str] = field(default_factory=set)
     branches: WeakKeyDictionary[Any, list[int]] = field(default_factory=WeakKeyDictionary)
@@ -218,6 +224,7 @@ class Scope:
     def entered(self) -> Iterator[None]:
         """Enter the scope. On exit, raise every pause from inside, even from a thread or a caught one."""
         token, raised = SCOPE.set(self), []
+        self.worker = _worker()
         if self.tool:
             self.node.running.add(self)
         if self.parent:

@@ -16,13 +16,11 @@ from langgraph.pregel import _loop, _runner
 
 from doggedly.runtime.idempotency import attempt
 from doggedly.runtime.journal import is_same_call
-from doggedly.runtime.native import deltas, gates, setup, volatile
-from doggedly.runtime.native.scope import SCOPE, Scope, in_task, wrap, wrap_in_place
+from doggedly.runtime.native import deltas, gates, setup, volatile, workers
+from doggedly.runtime.native.scope import GRACE_SECONDS, SCOPE, Scope, in_task, wrap, wrap_in_place
 from doggedly.runtime.storage import notes
 from doggedly.runtime.storage.serializer import Serializer
 
-# How long a node that pauses waits for its other work, which may be waiting for the paused part in turn.
-_GRACE_SECONDS = 60
 _BEYOND_STORED = 1_000_000
 
 
@@ -66,7 +64,7 @@ def _run(original: Any, task: Any, *args: Any, **options: Any) -> Any:
             return original(task, *args, **options)
         except Exception:
             jobs = [each for each in scope.started.copy() if isinstance(each, concurrent.futures.Future)]
-            while scope.pauses and concurrent.futures.wait(jobs, _GRACE_SECONDS)[1] and _in_a_tool(scope):
+            while scope.pauses and concurrent.futures.wait(jobs, GRACE_SECONDS)[1] and _in_a_tool(scope):
                 pass
             raise
 
@@ -76,9 +74,10 @@ async def _arun(original: Any, task: Any, *args: Any, **options: Any) -> Any:
         return await original(task, *args, **options)
     with scope.entered():
         try:
-            return await original(task, *args, **options)
+            async with workers.watching(scope):
+                return await original(task, *args, **options)
         except Exception:
-            if scope.pauses:
+            if scope.pauses and scope not in scope.run.left:
                 await _let_finish(scope)
             raise
 
@@ -89,7 +88,7 @@ async def _let_finish(scope: Scope) -> None:
     jobs = [each for each in scope.started.copy() if not asyncio.isfuture(each) or each.get_loop() is loop]
     futures = [asyncio.wrap_future(job) for job in jobs]
     try:
-        while futures and (await asyncio.wait(futures, timeout=_GRACE_SECONDS))[1] and _in_a_tool(scope):
+        while futures and (await asyncio.wait(futures, timeout=GRACE_SECONDS))[1] and _in_a_tool(scope):
             pass
     finally:
         for future in futures:

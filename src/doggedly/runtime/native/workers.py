@@ -1,0 +1,176 @@
+"""Ends a node that waits for a thread whose model call the budget has stopped.
+
+The pause is an exception, which may end the thread or be swallowed by it. Python cannot wake a node that then
+waits on a lock, so the run goes on without it, and the process does not wait for it either.
+"""
+
+import asyncio
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.errors import GraphInterrupt
+
+from doggedly.base.errors import Broken
+from doggedly.runtime.journal import pause
+from doggedly.runtime.native import adoption, threads
+from doggedly.runtime.native.scope import ACTIVE, GRACE_SECONDS, Scope, wrap
+from doggedly.runtime.storage.approvals import Question
+
+_POLL_SECONDS = 0.25
+# How long a thread has to pass the pause on, after which its node can end by itself.
+_PASS_ON_SECONDS = 2
+
+
+@dataclass(kw_only=True, eq=False)
+class _Call:
+    """A model call that a thread makes for a node."""
+
+    thread: threading.Thread
+    scope: Scope
+    prompt: Any
+    queues: list[Any]
+    """Where the thread takes its jobs from."""
+    has_own_answer: bool
+    """The answer goes to something that the node made, so no other node can get it."""
+    question: Question | None = None
+    retried: bool = False
+
+    @property
+    def mixes_answers(self) -> bool:
+        """Whether a node that was left waiting could take the answer to another's job."""
+        jobs = [job for each in self.scope.run.left for job in each.started.copy()]
+        return not self.has_own_answer and any(isinstance(job, Future) for job in jobs)
+
+    def is_among(self, held: list[Any]) -> bool:
+        return not set(map(id, self.queues)).isdisjoint(map(id, held))
+
+    def error(self) -> Broken:
+        what = "did not pass the exception on" if self.thread.is_alive() else "ended on the exception"
+        return Broken(
+            f"The thread `{self.thread.name}` {what} when a spent budget stopped its model call, so this "
+            "process cannot answer the graph's jobs. Resume the run in a new process. To avoid this, have "
+            "the thread catch exceptions and hand them to the node."
+        )
+
+
+_CALL: ContextVar[_Call | None] = ContextVar("call", default=None)
+_STOPPED: set[_Call] = set()
+_WATCHED: set[Scope] = set()
+
+
+def install() -> None:
+    wrap(threading, "excepthook", _report)
+
+
+def _report(original: Any, ending: Any) -> None:
+    if isinstance(ending.exc_value, GraphInterrupt) and (call := _CALL.get()) and call.question:
+        print(f"The thread `{call.thread.name}` has ended: the budget stopped its call.", file=sys.stderr)
+    else:
+        original(ending)
+
+
+def note_call(scope: Scope, prompt: Any) -> None:
+    """Note who makes this model call, unless it is the node or a pool's job, whose errors reach the node."""
+    _CALL.set(None)
+    if threads.HOME.get() is None:
+        return
+    thread, held, queues = adoption.present_job()
+    for stopped in _STOPPED.copy():
+        if stopped.is_among(queues) and stopped.scope.run is not scope.run:
+            if stopped.mixes_answers:
+                raise stopped.error()
+            _STOPPED.discard(stopped)  # its queue is served again
+    has_own_answer = any(adoption.is_waiting(each, scope) for each in held)
+    _CALL.set(_Call(thread=thread, scope=scope, prompt=prompt, queues=queues, has_own_answer=has_own_answer))
+
+
+def note_pause(question: Question) -> None:
+    if call := _CALL.get():
+        call.question = question
+        _STOPPED.add(call)
+
+
+def refuse_retry(prompt: Callable[[], Any]) -> None:
+    """Stop a thread that tries its stopped call again after the run, when no budget would count it."""
+    if (call := _CALL.get()) and call.question and call.scope.run.left and call.prompt == prompt():
+        call.retried = True
+        raise call.error()
+
+
+@asynccontextmanager
+async def watching(node: Scope) -> AsyncIterator[None]:
+    """End the node when it has waited for a stopped thread for a while, with no paid call under way."""
+    loop, cause = asyncio.get_running_loop(), None
+    timer: asyncio.TimerHandle
+
+    def look(since: float) -> None:
+        nonlocal cause, timer
+        cause = next((call for call in _STOPPED.copy() if _holds_up(call, node)), None)
+        if not cause or node.run.services.budget_tracker.in_flight:
+            since = time.monotonic()
+        elif time.monotonic() - since > (GRACE_SECONDS if _has_busy_tool(node, cause) else _PASS_ON_SECONDS):
+            _leave(node, cause)
+            limit.reschedule(0)
+            return
+        timer = loop.call_later(_POLL_SECONDS, look, since)
+
+    # A timer and not a task, which would count as a branch of the node's work.
+    timer = loop.call_later(_POLL_SECONDS, look, time.monotonic())
+    _WATCHED.add(node)
+    try:
+        async with asyncio.timeout(None) as limit:
+            yield
+    except TimeoutError:
+        if not (cause and cause.question and limit.expired()):
+            raise
+        if cause.scope.run is not node.run:
+            raise cause.error() from None
+        pause(cause.question.approval.question, cause.question)
+    finally:
+        timer.cancel()
+        _WATCHED.discard(node)
+        _STOPPED.difference_update([c for c in _STOPPED.copy() if not c.queues and node in c.scope.chain()])
+
+
+def _holds_up(call: _Call, node: Scope) -> bool:
+    if node is next((each for each in call.scope.chain() if each in _WATCHED), None) and call.scope in ACTIVE:
+        return True
+    is_stuck = call.scope.run is node.run or call.mixes_answers or call.retried or not call.thread.is_alive()
+    return is_stuck and call.is_among(adoption.held_by(_workers(node)))
+
+
+def _has_busy_tool(node: Scope, call: _Call) -> bool:
+    """Tell whether a tool call does other work than waiting for the thread, and so should not be cut off."""
+    others = node.running.difference(call.scope.chain())
+    return any(not call.is_among(adoption.held_by(_workers(each))) for each in others)
+
+
+def _within(scope: Scope) -> list[Scope]:
+    return [each for each in ACTIVE.copy() if scope in each.chain()]
+
+
+def _workers(scope: Scope) -> list[Any]:
+    return [worker for each in _within(scope) for worker in (each.worker, *each.branches.copy())]
+
+
+def _leave(node: Scope, call: _Call) -> None:
+    node.run.left += _within(node)
+    for thread in set(_workers(node)) - {call.thread, threading.current_thread()}:
+        if isinstance(thread, threading.Thread) and thread.is_alive():
+            _never_join(thread)
+
+
+def _never_join(thread: Any) -> None:
+    """Keep pools and Python's exit from waiting for a thread. A running thread cannot be made a daemon."""
+    thread.join = lambda timeout=None: None
+    if lock := getattr(thread, "_tstate_lock", None):  # before Python 3.13
+        vars(threading)["_shutdown_locks"].discard(lock)
+    elif handle := getattr(thread, "_handle", None) or getattr(thread, "_os_thread_handle", None):
+        handle._set_done()
