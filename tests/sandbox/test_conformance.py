@@ -1,4 +1,4 @@
-"""What every sandbox promises. SANDBOX_TEST_IMAGE, an image with bash and coreutils, adds the container."""
+"""What every sandbox promises. SANDBOX_TEST_IMAGE, an image (see docs/sandbox.md), adds the container."""
 
 import asyncio
 import os

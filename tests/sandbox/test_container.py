@@ -1,14 +1,19 @@
 """What we ask of Docker, seen by a stand-in. Isolation itself is for the conformance suite."""
 
 import asyncio
+import json
 import os
+import shutil
+import socket
+from types import SimpleNamespace
 
 import pytest
 
 from doggedly.base.errors import Broken
 from doggedly.base.settings import Settings
-from doggedly.sandbox import open_sandbox
+from doggedly.sandbox import network, open_sandbox
 from tests.support.processes import eventually
+from tests.support.repos import write_files
 
 SETTINGS = Settings(sandbox="container", image="tools")
 DOCKER = """#!/bin/sh
@@ -16,6 +21,12 @@ PATH=/usr/bin:/bin
 printf '%s\\n' "$@" > "$(dirname "$0")/$1.args"
 [ "$1" = info ] && exec cat "$(dirname "$0")/info"
 [ "$1" = rm ] && exit
+case "$*" in *localhost/doggedly-network*)
+  case "$*" in *--network=host*) side=host ;; *) side=holder ;; esac
+  export side; cd "$(dirname "$0")/image" || exit 125
+  printf '%s\\n' "$@" > ../$side.args
+  PATH=$PWD /bin/sh -e; code=$?; touch ../$side.ended; exit $code
+esac
 while [ "$1" != tools ]; do shift; done
 shift
 exec /bin/sh "$@"
@@ -75,3 +86,70 @@ async def test_what_is_missing_is_named(docker, tmp_path):
     (tmp_path / "docker").unlink()
     with pytest.raises(Broken, match="neither Podman nor Docker"):
         await open_sandbox(SETTINGS).probe()
+
+
+def link(name, address, size, kind=""):
+    return {
+        "ifname": name,
+        "linkinfo": {"info_kind": kind},
+        "addr_info": [{"local": address, "prefixlen": size}],
+    }
+
+
+@pytest.fixture
+def desktop(docker, tmp_path, monkeypatch):
+    """Docker in a virtual machine on a Mac. The helper image has only programs that record or recite."""
+    answers = {
+        "host.address": [link("eth0", "192.0.2.3", 24), link("docker0", "172.17.0.1", 16, "bridge")],
+        "host.route": [{"dst": "default", "dev": "eth0", "gateway": "192.0.2.1"}],
+        "holder.address": [link("eth0", "172.17.0.2", 16)],
+        "holder.route": [{"dst": "default", "dev": "eth0", "gateway": "172.17.0.1"}],
+    }
+    programs = {
+        "image/ip": "for last; do :; done; case $1 in -json) /bin/cat $side.$last; echo ;; "
+        '*) echo "$*" >> ../rules ;; esac',
+        "image/getent": '[ $2 = host.docker.internal ] && echo "198.51.100.254 STREAM $2"',
+        "image/cat": "[ $1 = /etc/hosts ] || echo nameserver 192.0.2.7",
+        "image/socat": 'echo "$*" >> ../relays; [ $1 = -V ] || exec /bin/sleep 1',
+        "image/ss": "/bin/grep LISTEN ../relays",
+        "ifconfig": "printf 'en0: flags\\n\\tinet6 fe80::1%%en0\\n\\tinet 203.0.113.9 netmask\\n'",
+    }
+    write_files(tmp_path / "image", {name: json.dumps(value) for name, value in answers.items()})
+    write_files(tmp_path, {name: f"#!/bin/sh\n{code}\n" for name, code in programs.items()})
+    for name in programs:
+        (tmp_path / name).chmod(0o755)
+    for name in ("sed", "cut", "grep", "sleep"):
+        (tmp_path / "image" / name).symlink_to(shutil.which(name, path=os.defpath))
+    monkeypatch.setattr(network, "sys", SimpleNamespace(platform="darwin"))
+    (tmp_path / "tree").mkdir()
+    return lambda command: open_sandbox(SETTINGS).run(command, tmp_path / "tree", {}, network=True)
+
+
+async def test_a_set_up_command_joins_a_closed_network(desktop, docker, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        assert not (await desktop(f": http://localhost:{port} host.docker.internal:81")).exit_code
+    holder, command = docker("holder"), docker("run")
+    assert {"--network=bridge", "--cap-add=NET_ADMIN"} <= set(holder)
+    assert f"--network=container:{holder[holder.index('--name') + 1]}" in command
+    assert "--cap-add" not in "".join([*command, *docker("host")])
+    rules = [line.split() for line in (tmp_path / "rules").read_text().splitlines()]
+    assert {rule[6] for rule in rules if "prohibit" in rule} == {
+        *("169.254.0.0/16", "172.17.0.0/16", "172.17.0.1/32", "192.0.2.0/24", "192.0.2.1/32", "192.0.2.3/32"),
+        *("198.51.100.254/32", "203.0.113.9/32"),
+    }
+    opened = {(rule[6], int(rule[10])) for rule in rules if "dport" in rule}
+    assert opened == {("192.0.2.7", 53), ("198.51.100.254", 81), ("198.51.100.254", port)}
+    assert f"TCP:198.51.100.254:{port}" in (tmp_path / "relays").read_text()
+    assert (tmp_path / "holder.ended").exists() and (tmp_path / "host.ended").exists()
+
+
+@pytest.mark.parametrize("fault", ["no image", "a refused rule"])
+async def test_a_network_that_cannot_be_closed_stops_the_run(desktop, tmp_path, fault):
+    ip = tmp_path / "image/ip"
+    ip.write_text(ip.read_text().replace(">> ../rules", ">&2; exit 2"))
+    if fault == "no image":
+        shutil.rmtree(tmp_path / "image")
+    with pytest.raises(Broken, match=r"cannot be closed.*docker build -t localhost/doggedly-network"):
+        await desktop(f"touch {tmp_path}/ran")
+    assert not (tmp_path / "ran").exists()

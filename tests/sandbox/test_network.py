@@ -12,7 +12,7 @@ import pytest
 from doggedly.base.errors import Broken
 from doggedly.base.settings import Settings
 from doggedly.sandbox import open_sandbox
-from doggedly.sandbox.network import routing_rules
+from doggedly.sandbox.network import closed_networks, closing_script
 from tests.support.needs import need
 from tests.support.processes import eventually, running
 
@@ -142,7 +142,8 @@ sandbox = open_sandbox(Settings(sandbox="bubblewrap"))
 for variables in ({}, {"INDEX": "http://198.51.100.1:81 http://[fd01::1]:82"}):
     command = (
         "ip rule flush 2>/dev/null; for host in 192.0.2.2 192.0.2.3 198.51.100.1 fd01::1; do "
-        "for port in 81 82; do (echo > /dev/tcp/$host/$port) 2>/dev/null && echo $host/$port; done; done"
+        "for port in 81 82; do (echo > /dev/tcp/$host/$port) 2>/dev/null && echo $host/$port; done; done; "
+        "curl -sm2 --noproxy '*' --interface out -w '%{local_port}' 192.0.2.3:$port | grep '^[1-9]'"
     )
     run = sandbox.run(command, pathlib.Path("tree"), {"variables": variables}, network=True)
     print(asyncio.run(run).output.split())
@@ -152,7 +153,7 @@ for variables in ({}, {"INDEX": "http://198.51.100.1:81 http://[fd01::1]:82"}):
 @pytest.mark.slow
 def test_the_hosts_other_addresses_are_closed_unless_named(run, tmp_path):
     """On a host of the test's own, whose network leads nowhere."""
-    need("ip")
+    need("ip"), need("curl")
     host = (
         "ip link add out type veth peer name end; ip link add inner type bridge; "
         "for link in lo out end inner; do ip link set $link up; done; "
@@ -172,7 +173,8 @@ def test_containers_are_closed_but_not_the_network_of_a_bridge_that_leads_out():
         return {"ifname": name, "linkinfo": {"info_kind": "bridge"}, "addr_info": addresses}
 
     links = [bridge("br0", "192.0.2.2"), bridge("docker0", "198.51.100.1")]
-    rules = routing_rules(links, [{"dst": "default", "dev": "br0"}], set(), ["198.51.100.1", "192.0.2.1"])
+    networks = closed_networks(links, [{"dst": "default", "dev": "br0"}])
+    rules = closing_script("ip", networks, set(), ["198.51.100.1", "192.0.2.1"]).splitlines()
     closed = {rule.split()[-2] for rule in rules if rule.endswith("prohibit")}
     assert closed == {"192.0.2.2/32", "198.51.100.0/24", "169.254.0.0/16"}
-    assert {rule.split()[6] for rule in rules if "dport 53" in rule} == {"198.51.100.1"}
+    assert {rule.split()[7] for rule in rules if "dport 53" in rule} == {"198.51.100.1"}

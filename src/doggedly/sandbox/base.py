@@ -214,6 +214,7 @@ class BaseSandbox(ABC):
             # The supervisor has done this already, unless it never got the job.
             await asyncio.wait([preparing])
             remove_litter(job.litter, job.parents)
+            await asyncio.to_thread(job.held.close)
 
     def _shell(self, request: Request, path: list[str], *, setup: str = "") -> list[str]:
         """Build /bin/sh's arguments, which set the limits and run the command, in bash if there is one."""

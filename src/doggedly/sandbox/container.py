@@ -1,15 +1,14 @@
 """Docker or Podman, for macOS and hosts without user namespaces. The image supplies the toolchain."""
 
-import csv
-import io
 import os
 import subprocess
 import uuid
 from pathlib import Path
 
 from doggedly.base.host import find_program
+from doggedly.sandbox import container_network
 from doggedly.sandbox.base import BaseSandbox, Request
-from doggedly.sandbox.mounts import Mount, plan_mounts
+from doggedly.sandbox.mounts import mount_option, plan_mounts
 from doggedly.sandbox.process import Job
 
 MAX_PROCESSES = 8192
@@ -33,9 +32,7 @@ class Container(BaseSandbox):
     _rootless: bool | None = None
 
     def _prepare(self, request: Request, job: Job) -> None:
-        # Podman first: where both names exist, `docker` is often a wrapper around it.
-        program = find_program("podman") or find_program("docker")
-        image = self._settings.image
+        program, image = _engine(), self._settings.image
         if not program:
             raise self._broken("neither Podman nor Docker is installed")
         if not image or image.startswith("-"):
@@ -44,25 +41,36 @@ class Container(BaseSandbox):
         podman = Path(program).name == "podman"
         place = self._place(request)
         client = {key: value for key, value in os.environ.items() if key.startswith(_CLIENT_VARIABLES)}
-        argv = [program, "run", "--rm", "--name", name, "--pull=never", "--log-driver=none"]
-        argv += [*self._isolation(request.network), *self._user(program, client), "--workdir", str(place)]
+        run = [program, "run", "--rm", "--pull=never", "--log-driver=none", *self._isolation()]
+        # Podman would pass on the host's proxy variables, which may hold a password.
+        run += ["--http-proxy=false"] if podman else []
+        job.stop = [program, "rm", "--force", *(["--time=0", "--depend"] if podman else []), name]
+        network, keeps_id = "none", podman and os.getuid() != 0
+        users = ["--userns=keep-id"] * keeps_id
+        if request.network:
+            container_network.hold([*run, *users], holder := f"{name}-network", client, request, job)
+            # runc cannot mount /sys for a network that belongs to another user namespace.
+            users = [f"--userns=container:{holder}"] * keeps_id
+            network = f"container:{holder}"
+            # Podman does not remove a container that another depends on, so the holder cannot do it alone.
+            job.stop[-1] = holder if podman else name
+        argv = [*run, "--name", name, f"--network={network}", *users, self._user(program, client)]
+        argv += ["--workdir", str(place)]
         for mount in plan_mounts(request, place, job):
-            argv += ["--mount", _mount_option(mount)]
+            argv += ["--mount", mount_option(mount)]
         for variable, value in ({"HOME": "/tmp/home"} | request.variables(place)).items():
             argv += ["--env", f"{variable}={value}"]
         for variable in request.inherited():
             argv += ["--env", variable]  # by name, which keeps the value out of the process list
         shell = self._shell(request, request.environment.get("path", []), setup="mkdir -p /tmp/home")
         job.argv = [*argv, "--entrypoint", "/bin/sh", image, *shell]
-        job.stop = [program, "rm", "--force", *(["--time=0"] if podman else []), name]
         job.env = client | request.inherited()
 
-    def _user(self, program: str, client: dict[str, str]) -> list[str]:
-        """Return the options that make the files which the command creates belong to the user."""
+    def _user(self, program: str, client: dict[str, str]) -> str:
+        """Return the option that makes the files which the command creates belong to the user."""
         user = f"--user={os.getuid()}:{os.getgid()}"
         if Path(program).name == "podman":
-            # Podman would pass on the host's proxy variables, which may hold a password.
-            return [user, "--http-proxy=false", *(["--userns=keep-id"] if os.getuid() else [])]
+            return user
         if self._rootless is None:
             question = [program, "info", "--format", "{{.SecurityOptions}}"]
             try:
@@ -71,12 +79,11 @@ class Container(BaseSandbox):
                 raise self._broken("Docker does not answer") from None
             self._rootless = b"name=rootless" in answer.stdout
         # Rootless Docker maps the container's root to the user, and other ids to strangers.
-        return ["--user=0:0" if self._rootless else user]
+        return "--user=0:0" if self._rootless else user
 
-    def _isolation(self, network: bool) -> list[str]:
+    def _isolation(self) -> list[str]:
         memory = f"{self._settings.memory_mb}m"
         return [
-            *([] if network else ["--network=none"]),
             *("--read-only", "--tmpfs", f"/tmp:rw,exec,mode=1777,size={memory}"),
             *("--cap-drop=ALL", "--security-opt=no-new-privileges"),
             "--security-opt=label=disable",  # SELinux would need the user's files relabelled
@@ -84,6 +91,10 @@ class Container(BaseSandbox):
         ]
 
     def _advice(self, complaint: str, networked: bool) -> str:
+        if "ip is not installed" in complaint:
+            return "Install it: `sudo apt install iproute2` or `sudo dnf install iproute`."
+        if container_network.NOT_CLOSED in complaint:
+            return container_network.fix(Path(_engine() or "docker").name)
         return (
             "It needs a running Podman or Docker, and `--image` naming an image that is already pulled and "
             "has /bin/sh and the project's tools. A virtual machine must share DOGGEDLY_HOME, writable. "
@@ -91,9 +102,6 @@ class Container(BaseSandbox):
         )
 
 
-def _mount_option(mount: Mount) -> str:
-    """Write a mount as the CSV record that both programs read, so a comma in a path cannot add an option."""
-    fields = ["type=bind", f"source={mount.source}", f"target={mount.target}"]
-    record = io.StringIO()
-    csv.writer(record).writerow(fields if mount.writable else [*fields, "readonly"])
-    return record.getvalue().removesuffix("\r\n")
+def _engine() -> str | None:
+    # Podman first: where both names exist, `docker` is often a wrapper around it.
+    return find_program("podman") or find_program("docker")

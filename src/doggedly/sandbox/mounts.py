@@ -1,5 +1,7 @@
 """Which host folders a confined command sees, and where."""
 
+import csv
+import io
 import shutil
 import uuid
 from dataclasses import dataclass
@@ -140,3 +142,11 @@ def make_parents(tree: Path, point: Path, job: Job) -> bool:
             job.parents.append(str(folder))
             folder.mkdir()
     return True
+
+
+def mount_option(mount: Mount) -> str:
+    """Write a mount as the CSV record that container engines read, so a comma in a path adds no option."""
+    fields = ["type=bind", f"source={mount.source}", f"target={mount.target}"]
+    record = io.StringIO()
+    csv.writer(record).writerow(fields if mount.writable else [*fields, "readonly"])
+    return record.getvalue().removesuffix("\r\n")

@@ -3,7 +3,8 @@
 import asyncio
 import marshal
 import sys
-from dataclasses import asdict, dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
@@ -25,6 +26,8 @@ class Job:
     """Made for this job, and removed after it."""
     parents: list[str] = field(default_factory=list)
     """Folders made to hold litter. They stay if the command put something in them."""
+    held: ExitStack = field(default_factory=ExitStack)
+    """What doggedly itself keeps open while the job runs."""
 
 
 class Capture(asyncio.SubprocessProtocol):
@@ -76,7 +79,7 @@ async def supervise(job: Job, folder: Path, timeout: float) -> Capture:
     )
     lifeline = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
     try:
-        lifeline.write(marshal.dumps(asdict(job)))
+        lifeline.write(marshal.dumps(vars(job) | {"held": None}))
         capture.timed_out = not await _wait_for(capture.over, timeout)
     finally:
         lifeline.close()
