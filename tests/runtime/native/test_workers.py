@@ -14,10 +14,10 @@ import pytest
 from langchain_core.tools import tool
 
 from doggedly import Agent, Budget, Client
-from doggedly.runtime.native import workers
+from doggedly.runtime.native import adoption, workers
 from tests.cli.test_commands import doggedly
-from tests.runtime.native.graphs import careless
-from tests.runtime.native.graphs.careless import Careless, graph_of
+from tests.runtime.native import careless
+from tests.runtime.native.careless import Careless, graph_of
 from tests.runtime.native.test_metering import Echo, mine
 from tests.support.graphs import begin
 
@@ -64,6 +64,15 @@ async def test_this_process_goes_on_with_a_living_thread_and_a_future_for_each_j
             worker.start()
         run = await client.work(run.id, budget=Budget(calls=9))
     assert (run.output["said"], worker.chat.responses) == ([*"abcd"], [*"abcd"])
+
+
+@pytest.mark.slow
+async def test_a_librarys_thread_is_missed_too(monkeypatch):
+    monkeypatch.setattr(adoption, "is_library", lambda file: True)
+    monkeypatch.setattr(workers, "GRACE_SECONDS", 1)
+    async with client_of(graph_of(Careless(Echo(), kind=queue.Queue))) as client:
+        run = await client.work((await stopped(client)).id, budget=Budget(calls=9))
+    assert run.status == "interrupted" and "`careless`" in run.reason
 
 
 @pytest.mark.slow
@@ -121,7 +130,7 @@ async def test_a_tool_beside_the_waiting_node_is_not_cut_off():
 
 PROGRAM = """
 import doggedly
-from tests.runtime.native.graphs.careless import {name} as build
+from tests.runtime.native.careless import {name} as build
 print(doggedly.run(doggedly.Agent(name="g", build=build, calls_models=False), {{}}, max_calls=2).status)
 """
 

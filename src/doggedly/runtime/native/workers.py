@@ -48,7 +48,10 @@ class _Call:
         jobs = [job for each in self.scope.run.left for job in each.started.copy()]
         return not self.has_own_answer and any(isinstance(job, Future) for job in jobs)
 
-    def is_among(self, held: list[Any]) -> bool:
+    def serves(self, scope: Scope, held: list[Any]) -> bool:
+        """Tell whether work that holds these values needs the thread. A library's queues are not seen."""
+        if not self.queues:
+            return scope.run is not self.scope.run and scope.run.run_id == self.scope.run.run_id
         return not set(map(id, self.queues)).isdisjoint(map(id, held))
 
     def error(self) -> Broken:
@@ -83,7 +86,7 @@ def note_call(scope: Scope, prompt: Any) -> None:
         return
     thread, held, queues = adoption.present_job()
     for stopped in _STOPPED.copy():
-        if stopped.is_among(queues) and stopped.scope.run is not scope.run:
+        if stopped.serves(scope, queues) and stopped.scope.run is not scope.run:
             if stopped.mixes_answers:
                 raise stopped.error()
             _STOPPED.discard(stopped)  # its queue is served again
@@ -115,7 +118,7 @@ async def watching(node: Scope) -> AsyncIterator[None]:
         cause = next((call for call in _STOPPED.copy() if _holds_up(call, node)), None)
         if not cause or node.run.services.budget_tracker.in_flight:
             since = time.monotonic()
-        elif time.monotonic() - since > (GRACE_SECONDS if _has_busy_tool(node, cause) else _PASS_ON_SECONDS):
+        elif time.monotonic() - since > (GRACE_SECONDS if _may_be_busy(node, cause) else _PASS_ON_SECONDS):
             _leave(node, cause)
             limit.reschedule(0)
             return
@@ -136,20 +139,25 @@ async def watching(node: Scope) -> AsyncIterator[None]:
     finally:
         timer.cancel()
         _WATCHED.discard(node)
-        _STOPPED.difference_update([c for c in _STOPPED.copy() if not c.queues and node in c.scope.chain()])
+        started = [worker for each in (node, *node.run.left) for worker in each.branches.copy()]
+        # A node starts such a thread again, so nothing later needs it.
+        _STOPPED.difference_update([c for c in _STOPPED.copy() if not c.queues and c.thread in started])
 
 
 def _holds_up(call: _Call, node: Scope) -> bool:
     if node is next((each for each in call.scope.chain() if each in _WATCHED), None) and call.scope in ACTIVE:
         return True
     is_stuck = call.scope.run is node.run or call.mixes_answers or call.retried or not call.thread.is_alive()
-    return is_stuck and call.is_among(adoption.held_by(_workers(node)))
+    return is_stuck and call.serves(node, adoption.held_by(_workers(node)))
 
 
-def _has_busy_tool(node: Scope, call: _Call) -> bool:
-    """Tell whether a tool call does other work than waiting for the thread, and so should not be cut off."""
+def _may_be_busy(node: Scope, call: _Call) -> bool:
+    """Tell whether the node may do other work than waiting for the thread, and so should not be cut off."""
+    is_guess = not call.queues or (call.thread.is_alive() and not call.scope.run.left)
+    if is_guess and node not in call.scope.chain():
+        return True
     others = node.running.difference(call.scope.chain())
-    return any(not call.is_among(adoption.held_by(_workers(each))) for each in others)
+    return any(not call.serves(each, adoption.held_by(_workers(each))) for each in others)
 
 
 def _within(scope: Scope) -> list[Scope]:
@@ -172,5 +180,11 @@ def _never_join(thread: Any) -> None:
     thread.join = lambda timeout=None: None
     if lock := getattr(thread, "_tstate_lock", None):  # before Python 3.13
         vars(threading)["_shutdown_locks"].discard(lock)
-    elif handle := getattr(thread, "_handle", None) or getattr(thread, "_os_thread_handle", None):
-        handle._set_done()
+    else:
+        vars(threading)["_thread_shutdown"] = _join_the_others
+
+
+def _join_the_others() -> None:
+    """Wait as Python does at its exit, where it goes by a list from which no thread can be taken."""
+    while rest := [t for t in threading.enumerate() if not (t.daemon or "join" in vars(t)) and t.is_alive()]:
+        rest[0].join()
