@@ -73,7 +73,7 @@ class _Reader:
             "pip": lambda command: parsing.pip(command.words[1:]),
             "make": lambda command: parsing.make(command.words[1:]),
             "pytest": lambda command: parsing.pytest(command.words[1:]),
-            **dict.fromkeys(("sudo", "ollama", "langgraph", ".ci/run"), lambda command: None),
+            **dict.fromkeys(("sudo", "docker", "ollama", "langgraph", ".ci/run"), lambda command: None),
         }
         parts = [
             self._services.localised(block.text) if block.language in _SHELLS else f"block {number}"
