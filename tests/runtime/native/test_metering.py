@@ -282,7 +282,10 @@ class Service:
 
 
 @pytest.mark.slow_cases
-@pytest.mark.parametrize("way", ["a future", "an awaited future", "a queue", "a queue in a coroutine"])
+@pytest.mark.parametrize(
+    "way",
+    ["a future", "an awaited future", "a queue", "a queue in a coroutine", "a queue that blocks the loop"],
+)
 @pytest.mark.parametrize("jobs", [queue.SimpleQueue, deque])
 async def test_in_a_users_program_a_thread_that_a_node_feeds_is_metered(jobs, way):
     service = Service(jobs())
@@ -292,6 +295,8 @@ async def test_in_a_users_program_a_thread_that_a_node_feeds_is_metered(jobs, wa
         return {"said": [str(ask(f"Number {number}")) for number in range(4)]}
 
     async def talk_async(state):
+        if "blocks" in way:
+            return {"said": [str(service.ask(f"Number {n}")) for n in range(4)]}
         if "queue" in way:
             return {"said": [str(await asyncio.to_thread(service.ask, f"Number {n}")) for n in range(4)]}
         return {"said": [str(await asyncio.wrap_future(service.submit(f"Number {n}"))) for n in range(4)]}

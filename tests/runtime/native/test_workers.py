@@ -144,3 +144,17 @@ def test_the_process_exits_and_a_new_one_pays_for_no_call_twice(server, name):
     argv = [sys.executable, "-c", PROGRAM.format(name=name)]
     done = subprocess.run(argv, cwd=Path(__file__).parents[3], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout) == (0, "waiting\n"), done.stderr
+
+
+@pytest.mark.slow
+async def test_a_node_that_blocks_its_loop_spends_no_more_and_the_user_is_told(capsys):
+    worker = Careless(Echo(), swallowed=[Exception])
+
+    async def talk(state):
+        return {"said": [worker.ask(prompt) for prompt in "abc"]}
+
+    async with mine(talk) as client:
+        threading.Timer(4, worker.answers.put, ["let go"]).start()
+        await stopped(client)
+    assert worker.chat.responses == [*"ab"]
+    assert "blocks its event loop to wait for `careless`" in capsys.readouterr().err

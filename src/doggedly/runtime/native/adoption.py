@@ -131,9 +131,19 @@ def _frames(workers: list[Any]) -> Iterator[FrameType]:
     yield from _stacks(each.ident for each in workers if isinstance(each, threading.Thread))
     waiting: Any
     for waiting in (each.get_coro() for each in workers if isinstance(each, asyncio.Task)):
+        if getattr(waiting, "cr_running", False):
+            yield from _called_by(waiting.cr_frame)
         while frame := getattr(waiting, "cr_frame", None):
             yield frame
             waiting = getattr(waiting, "cr_await", None)
+
+
+def _called_by(start: FrameType) -> list[FrameType]:
+    """Find what a coroutine has called that blocks its event loop. Only its thread's stack shows that."""
+    for thread in threading.enumerate():
+        if start in (stack := _stacks([thread.ident])):
+            return stack[: stack.index(start)]
+    return []
 
 
 def _stacks(threads: Iterable[int | None]) -> list[FrameType]:

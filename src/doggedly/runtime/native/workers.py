@@ -11,7 +11,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,6 +98,20 @@ def note_pause(question: Question) -> None:
     if call := _CALL.get():
         call.question = question
         _STOPPED.add(call)
+        timer = threading.Timer(2 * _PASS_ON_SECONDS, _report_blocked_loop, [call])
+        timer.daemon = True
+        Context().run(timer.start)
+
+
+def _report_blocked_loop(call: _Call) -> None:
+    """Explain a wait that `watching` cannot end, as it needs the event loop."""
+    tasks = [each for each in _workers(call.scope) if isinstance(each, asyncio.Task)]
+    if any(getattr(task.get_coro(), "cr_running", False) for task in tasks):
+        print(
+            f"The budget is spent, and an async node blocks its event loop to wait for `{call.thread.name}`. "
+            "End this process, and resume the run with a higher budget. To avoid this, await the answer.",
+            file=sys.stderr,
+        )
 
 
 def refuse_retry(prompt: Callable[[], Any]) -> None:
