@@ -68,6 +68,9 @@ def test_what_no_test_should_check_is_left_alone(path, source):
         ("a.py", "def f(i):\n  while i < 9:\n    i += 1", "without `i += 1`"),
         ("a.go", "func f(i int) { for i < 9 { i++ } }", "without `i++`"),
         ("a.js", "const f = (a) => { a.sort((x, y) => x - y) }", "a wrong value for `x - y`"),
+        ("a.js", "a.sort((x, y) => { return x - y })", "a wrong value for `x - y`"),
+        ("a.js", "app.get('/', (req, res) => { return res.end() })", "a wrong value for `res.end()`"),
+        ("a.js", "on('a', (e) => { if (e) return stop(); go() })", "a wrong value for `stop()`"),
     ],
 )
 def test_equivalent_and_endless_mutants_are_left_out(path, source, absent):
@@ -163,3 +166,9 @@ def test_syntax_that_is_newer_than_the_grammar_costs_only_its_own_lines(path, so
 def test_a_statement_that_this_build_may_leave_out_has_no_mutant():
     source = "fn f(a: &mut i32) {\n    #[cfg(windows)]\n    {\n        *a += 1;\n    }\n    *a += 2;\n}\n"
     assert (told("a.rs", source, [4]), bool(told("a.rs", source, [6]))) == ([], True)
+
+
+def test_what_a_callback_returns_at_its_end_is_altered():
+    assert "a wrong value for `String(pid)`" in told(
+        "a.js", "token('p', function (a) { return String(pid) })"
+    )

@@ -200,3 +200,14 @@ def test_a_new_test_that_kills_its_process_on_the_old_code_is_red(tmp_path):
     change = {"loop.py": "def count(n):\n    return 0\n", "tests/test_loop.py": test}
     verdict = verify(changed(tmp_path, change, SHOP | {"loop.py": old}), **QUICK)
     assert verdict.red_to_green == ["tests/test_loop.py::test_odd"]
+
+
+def test_a_new_test_whose_failure_leaves_a_thread_running_is_red(tmp_path):
+    test = (
+        "import shop, threading\n\n\ndef test_total():\n    stop = threading.Event()\n"
+        "    threading.Thread(target=stop.wait).start()\n    assert shop.tax(10) == 2\n    stop.set()\n"
+    )
+    base = SHOP | {"shop.py": f"{WRONG}\n\ndef tax(price):\n    return 0\n"}
+    change = {"shop.py": f"{WRONG}\n\ndef tax(price):\n    return 2\n", "tests/test_tax.py": test}
+    verdict = verify(changed(tmp_path, change, base), command_timeout=6, mutants=0)
+    assert verdict.red_to_green == ["tests/test_tax.py::test_total"]

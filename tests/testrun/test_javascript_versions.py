@@ -76,6 +76,14 @@ async def test_a_test_that_hangs_is_named(project, monkeypatch, script):
     assert await it.hung() == ["test/a.test.js > hangs"]
 
 
+@pytest.mark.parametrize("script", ["jest", "mocha --bail"])
+async def test_a_failed_test_that_leaves_a_server_open_does_not_hold_the_run(project, monkeypatch, script):
+    body = 'test("open", () => { require("net").createServer().listen(0, "127.0.0.1"); equal(0, 1, 2); });'
+    it = await project(files_for(script, a=body), prepare=installed("newest", monkeypatch))
+    report = await it.run(timeout=60)
+    assert (report["problem"], report["results"]["test/a.test.js > open"]["status"]) == (None, "failed")
+
+
 BUTTON = """export function Button({ n }: { n: number }) { // R
   if (n > 9) { // R
     return <b>many</b>; // M

@@ -48,7 +48,9 @@ async def find_red_to_green(
         report = case_ids.aligned(await old.run(commit, only, timeout=timeout), after)
         await old.announce("New tests on the old code", report)
         hung = await _never_end(old, commit, report, written, after) if report["problem"] else []
-        if report["problem"] and not hung:
+        # A test that fails may leave a server or a thread behind, so that its process never ends.
+        lingers = "unfinished" in report and any(reports.status(report, each) == "failed" for each in written)
+        if report["problem"] and not (hung or lingers):
             why = one_line(report["problem"].partition(" If they need")[0], 200)
             return RedToGreen([], [], f"The new tests gave no result on the old code. {why}")
         failed = [test for test in passing if reports.status(report, test) == "failed" and test not in hung]

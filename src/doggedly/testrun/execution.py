@@ -172,9 +172,8 @@ def _report(runner: Runner, job: Job, completed: Completed, parsed: Parsed | Non
     problem = parsed.problem if parsed else None
     if completed.timed_out:
         where = f" in {', '.join(parsed.running[-3:])}" if parsed and parsed.running else ""
-        problem = (
-            f"The tests timed out after {timeout:g} s{where}. If they need longer, raise command_timeout."
-        )
+        after = f"{round(timeout, 1):g} s{where}"
+        problem = f"The tests timed out after {after}. If they need longer, raise command_timeout."
     elif parsed is None:
         output = printable(completed.output)
         last = one_line(_error_line(output), 300)

@@ -4,6 +4,7 @@ const path = require("path");
 // Bound now, because tests replace them.
 const { appendFileSync, readFileSync } = require("fs");
 const { stringify } = JSON;
+const { setInterval } = require("timers");
 
 const here = path.dirname(__dirname);
 const job = JSON.parse(readFileSync(path.join(here, "job.json"), "utf8"));
@@ -55,6 +56,12 @@ function tryAssert() {
   }
 }
 
+// A test that fails may leave a server open, which would keep the process until its time is up.
+function exitOnceFailed(hasFailed) {
+  let seen = false;
+  setInterval(() => (seen ? process.exit(1) : (seen = hasFailed())), 500).unref();
+}
+
 // Calls `change` with the exports of a CommonJS module whenever it is required, and hands out what it returns.
 function onRequire(matches, change) {
   const Module = require("module");
@@ -83,4 +90,6 @@ const bridge = {
   },
 };
 
-module.exports = { append, bridge, claim, explain, here, isWanted, job, log, measure, onRequire, place, root, tryAssert };
+module.exports = {
+  append, bridge, claim, exitOnceFailed, explain, here, isWanted, job, log, measure, onRequire, place, root, tryAssert,
+};

@@ -1,7 +1,7 @@
 // Reports Mocha's results as events, beside the project's own reporter. Loaded with `--require`.
 "use strict";
 const path = require("path");
-const { claim, explain, isWanted, job, log, tryAssert } = require("./job.cjs");
+const { claim, exitOnceFailed, explain, isWanted, job, log, tryAssert } = require("./job.cjs");
 
 const Mocha = require.cache[Object.keys(require.cache).find((file) => /\/mocha\/lib\/mocha\.c?js$/.test(file))].exports;
 const { loadFilesAsync, run } = Mocha.prototype;
@@ -85,5 +85,8 @@ Mocha.prototype.run = function (done) {
     listen(this);
     return start.apply(this, parameters);
   };
-  return run.call(this, (failures) => done(failures + unloaded));
+  return run.call(this, (failures) => {
+    exitOnceFailed(() => failures > 0);
+    done(failures + unloaded);
+  });
 };

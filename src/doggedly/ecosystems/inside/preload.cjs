@@ -3,7 +3,7 @@
 const fs = require("fs");
 const path = require("path");
 const { isMainThread, workerData } = require("worker_threads");
-const { append, bridge, claim, explain, isWanted, job, measure, place, root, tryAssert } = require("./job.cjs");
+const { append, bridge, claim, exitOnceFailed, explain, isWanted, job, measure, place, root, tryAssert } = require("./job.cjs");
 
 let program = process.argv[1] || "";
 const ours = (script) => path.join(__dirname, script);
@@ -23,6 +23,7 @@ function steerJsonReport(options) {
 function jest(report) {
   steerJsonReport(["--json", `--outputFile=${report}`, "--ci", "--watchAll=false"]);
   require("./jest.cjs");
+  exitOnceFailed(() => fs.readFileSync(report, "utf8").includes('"success":false'));
 }
 
 function vitest(report) {

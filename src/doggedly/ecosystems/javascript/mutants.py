@@ -80,8 +80,9 @@ class JavaScriptMutator(Mutator):
 
     def values(self, node: Node) -> Iterator[Candidate]:
         value = NOTHING
-        if node.type == "return_statement" and _result_is_used(node.inside(*nodes.FUNCTIONS)):
-            value = node.first
+        if node.type == "return_statement":
+            is_used = _result_is_used(node.inside(*nodes.FUNCTIONS)) or _is_an_answer(node)
+            value = node.first if is_used else NOTHING
         elif node.type == "arrow_function" and node["body"].type != "statement_block":
             value = node["body"] if _result_is_used(node) else NOTHING
         elif node.type == "yield_expression" and not node.child("*"):
@@ -135,3 +136,13 @@ def _result_is_used(function: Node) -> bool:
     """Nobody looks at what most callbacks return, and only at the sign of what a comparator does."""
     user = nodes.holder_of(function)
     return user.type != "arguments" or dotted(user.parent).rpartition(".")[2] in _USES_RESULT
+
+
+def _is_an_answer(statement: Node) -> bool:
+    """A callback's last `return` is no early exit. One like `return res.send()` is only a habit."""
+    function = statement.parent.parent
+    if function.type not in nodes.FUNCTIONS or statement is not statement.parent.last:
+        return False
+    given = {name.text for part in function.all("parameters", "parameter") for name in part.walk()}
+    replies = any(dotted(call).partition(".")[0] in given for call in statement.find("call_expression"))
+    return not replies and not dotted(nodes.holder_of(function).parent).endswith(("sort", "toSorted"))
