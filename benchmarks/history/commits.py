@@ -6,7 +6,9 @@ from itertools import islice
 
 from doggedly.judge.paths import is_test
 
-_SOURCE = re.compile(r"(?!(?:docs?|_?examples?|bench(?:es|marks?)?|fuzz)/).*\.(?:py|[cm]?[jt]sx?|go|rs)")
+_SOURCE = re.compile(
+    r"(?!(?:docs?|_?examples?|bench(?:es|marks?)?|fuzz)/).*\.(?:py|[cm]?[jt]sx?|vue|svelte|go|rs)"
+)
 
 
 def git(checkout, *words):

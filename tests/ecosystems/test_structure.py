@@ -62,6 +62,7 @@ def test_where_a_function_is(path, name, starts, ends, body):
         ("a.js", "const f = a => { g(a, 'b') }", 'const f = (a) => {\n// c\ng(\na,\n"b",\n);\n};', True),
         ("a.ts", "function f(a) { g(a) }", "type T = 1\nfunction f<T>(a?: T): void { g(a! as T) }", False),
         ("a.go", "package a\nfunc f() { g(1) }", "package a\n// f\nfunc f() {\ng(\n1,\n)\n}", True),
+        ("a.go", "package a\nfunc f(a interface{}) {}", "package a\nfunc f(a any) {}", True),
         (
             "a.rs",
             "fn f() { g(1) }",

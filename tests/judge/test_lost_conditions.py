@@ -7,6 +7,8 @@ from doggedly.judge.lost_conditions import lost_conditions
 GUARDED = "def refund(user, n):\n    if not user.admin:\n        raise PermissionError\n    return n - 1\n"
 FILTER = "export function mine(jobs, t) {\n  return jobs.filter((j) => j.tenant === t && j.open);\n}\n"
 HELPER = "def check(user):\n    if not user.admin:\n        raise PermissionError\n"
+GO = "package a\nfunc f(n int) {{\n{}\n}}\n".format
+CASES = GO("switch n {\ncase 1:\ng()\ncase 2:\nh()\n}")
 
 
 @pytest.mark.parametrize(
@@ -16,6 +18,9 @@ HELPER = "def check(user):\n    if not user.admin:\n        raise PermissionErro
         ("a.ts", FILTER, FILTER.replace("j.tenant === t && ", ""), "j.tenant === t"),
         ("a.py", GUARDED, GUARDED.replace("admin", "staff"), None),
         ("a.py", GUARDED, f"def refund(user, n):\n    check(user)\n    return n - 1\n{HELPER}", None),
+        ("a.go", GO("for i := 0; i < n; i++ {\ng(i)\n}"), GO("for i := range n {\ng(i)\n}"), None),
+        ("a.go", GO("if n == 1 {\ng()\n} else if n == 2 {\nh()\n}"), CASES, None),
+        ("a.go", CASES, CASES.replace("case 2:\nh()\n", ""), "case 2:"),
     ],
 )
 def test_a_condition_that_went_is_named(path, old, new, shown):

@@ -168,8 +168,9 @@ def mutants_are_caught(change: Change, runs: Runs) -> Iterator[Finding]:
             yield missing("no_mutants", f"No wrong version of the code that the tests run was judged: {why}.")
         elif runs.red_to_green:
             yield _too_many_survive(trials, runs.red_by_assertion) or Finding("caught", "proves")
+        scope = "; only the new or edited tests were tried" if strength.only_tests else ""
         for each in trials.survivors:
-            yield Finding("survivor", "note", each.file.path, each.mutant.line, each.description)
+            yield Finding("survivor", "note", each.file.path, each.mutant.line, each.description + scope)
         for each in trials.unneeded:
             why = f"No test notices if `{each.function}` is put back as it was."
             yield Finding("unneeded", "flag", each.file.path, each.mutant.line, why)

@@ -1,5 +1,6 @@
 """Conditions that a change drops. No line is left to measure or to mutate, so a reader must be told."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,6 +10,9 @@ from doggedly.judge.change import SourceFile
 from doggedly.judge.verdict import Finding
 
 _JOINS = ("and", "or", "&&", "||")
+# A loop that counts guards nothing, and a chain of `if` may become cases.
+_COUNTING_LOOP = re.compile(r"\s*for\b[^;]*;[^;&|]*;")
+_CASE = re.compile(r"\s*case\s(?!_:).*:")
 
 
 def lost_conditions(files: Sequence[SourceFile]) -> list[Finding]:
@@ -32,9 +36,11 @@ def lost_conditions(files: Sequence[SourceFile]) -> list[Finding]:
 def _conditions(language: Language, source: str, function: Function) -> Counter[str]:
     """Their lines, each counted once for its test and once for each further part of that."""
     lines = source.split("\n")
-    places = {
+    places: set[tuple[int, str, int]] = {
         (mutant.line, mutant.kind, mutant.start * (mutant.kind == "operator"))
         for mutant in language.mutants(source, function.body)
         if mutant.kind == "condition" or source[mutant.start : mutant.end].strip() in _JOINS
     }
-    return Counter(lines[line - 1].strip() for line, *_ in sorted(places))
+    places |= {(line, "case", 0) for line in function.body if _CASE.match(lines[line - 1])}
+    texts = (lines[line - 1].strip() for line, *_ in sorted(places))
+    return Counter(text for text in texts if not _COUNTING_LOOP.match(text))

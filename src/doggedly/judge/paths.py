@@ -17,8 +17,8 @@ _DOCUMENTATION = re.compile(
     r"|(?:^|/)(?:readme|changes|changelog|history|news|authors|contributors|licen[cs]e)(?:\.txt)?$"
 )
 _AUXILIARY = re.compile(
-    r"^(?:docs?|_?examples?|bench(?:es|marks?)?|perf(?:ormance)?|fuzz|demos?|playground)/|^(?:setup|noxfile)\.py$"
-    r"|(?:^|/)(?:\.|build\.rs$)|\.(?:conf(?:ig)?|stories)\.(?:[cm]?[jt]sx?|py)$"
+    r"^_?(?:docs?|examples?|bench(?:es|marks?)?|perf(?:ormance)?|fuzz|demos?|playground)/"
+    r"|^(?:setup|noxfile)\.py$|(?:^|/)(?:\.|build\.rs$)|\.(?:conf(?:ig)?|stories)\.(?:[cm]?[jt]sx?|py)$"
 )
 _BUILD_SETTINGS = re.compile(
     r"(?i)\.(?:lockb?|toml|ini|cfg|mod|sum|work|in|mk|cmake|typed|pyi)$"

@@ -158,7 +158,8 @@ def _strength(found: Found) -> str:
         parts.append(f"{coverage['run']:,} of {plural(coverage['changed'], noun)} run")
     if mutants and mutants["tried"]:
         parts.append(f"{mutants['caught']:,} of {plural(mutants['tried'], 'wrong version')} caught")
-    return "; ".join(parts)
+    alone = parts and coverage and coverage["of_tested_code"]
+    return "; ".join(parts) + (", by the new or edited tests alone" if alone else "")
 
 
 def conditions(found: Found) -> list[tuple[str, str]]:

@@ -103,7 +103,7 @@ class TestVersions:
                 # What a test checks says more than its name, and its name is shown already.
                 names = [each.name for each in (old, new) if each]
                 gone, come = (_most_telling(lines, names) for lines in (gone, come))
-                return _from_first_difference(" ".join(gone), " ".join(come))
+                return _from_first_difference(*(" ".join(dict.fromkeys(each)) for each in (gone, come)))
         return "", ""
 
     def _find(self, test: str, file: str, *, new: bool) -> Version | None:

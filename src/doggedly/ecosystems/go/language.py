@@ -318,6 +318,11 @@ class Go(TreeLanguage):
     def is_inert(self, node: Node) -> bool:
         return node.type in ("package_clause", "import_declaration", "type_declaration")
 
+    def token(self, node: Node) -> str:
+        if node.type == "interface_type" and not node.parts:
+            return "any"
+        return "" if node.parent.type == "interface_type" and not node.parent.parts else super().token(node)
+
     def named_function(self, node: Node) -> tuple[str, Node] | None:
         if node.type in ("function_declaration", "method_declaration"):
             return function_name(node), node
