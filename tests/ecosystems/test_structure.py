@@ -91,6 +91,7 @@ def test_what_is_no_change(path, old, new, same_code):
         ("a.py", "for a in b:\n  c()\n  d()", "for a in b:\n  c()\nd()", [3]),
         ("a.py", "a()\nb()", "if c:\n  a()\n  b()", [1]),
         ("a.py", "if c:\n  a()", "a()", [1]),
+        ("a.py", "if a:\n  x()\nz()", "if a:\n  w()\n  x()\nif b:\n  x()\nz()", [2, 4, 5]),
         ("a.py", "def (", "a()", [1]),
         ("a.js", "if (a) { b(); c() }", "if (a) { b() }\nelse { c() }", [2]),
         ("a.js", "x = (a + b) * c", "x = a + b * c", [1]),

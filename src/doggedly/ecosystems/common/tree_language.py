@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import groupby
 from typing import ClassVar, NamedTuple
 
@@ -38,7 +39,7 @@ class Statement:
     def line(self) -> int:
         return min(token.line for token in self.tokens)
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "\0".join(token.text for token in self.tokens)
 
@@ -196,17 +197,28 @@ def _changed_lines(old: Sequence[Statement], new: Sequence[Statement]) -> set[in
     old, new = ([statement for statement in side if statement.tokens] for side in (old, new))
     lines: set[int] = set()
     was: dict[Statement | None, Statement | None] = {None: None}
-    for same, before, after in _blocks([s.text for s in old], [s.text for s in new]):
+    for same, before, after in _aligned(old, new):
         if same:
-            was.update(zip(new[after], old[before], strict=True))
+            was.update(zip(after, before, strict=True))
         else:
-            lines |= _rewritten_lines(old[before], new[after])
+            lines |= _rewritten_lines(before, after)
     for statement in new:
         # The same words, but moved into or out of a block that was there before.
         twin = was.get(statement)
         if twin and statement.parent in was and was[statement.parent] is not twin.parent:
             lines.add(statement.line)
     return lines
+
+
+def _aligned(
+    old: Sequence[Statement], new: Sequence[Statement]
+) -> Iterator[tuple[bool, Sequence[Statement], Sequence[Statement]]]:
+    """Of two equal statements, the one whose block has the same heading as before is the old one."""
+    placed = ([(s.parent and s.parent.text, s.text) for s in side] for side in (old, new))
+    for _, left, right in _blocks(*placed):
+        before, after = old[left], new[right]
+        for same, removed, added in _blocks([s.text for s in before], [s.text for s in after]):
+            yield same, before[removed], after[added]
 
 
 def _rewritten_lines(old: Sequence[Statement], new: Sequence[Statement]) -> set[int]:
