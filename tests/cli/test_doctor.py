@@ -47,4 +47,4 @@ def test_having_no_model_is_no_failure_unless_one_is_wanted(more, code):
     if local_installed():
         pytest.skip("the `local` extra is a model")
     said = doggedly("doctor", "--sandbox", sandbox_name(), *more, expect=code).stdout
-    assert "OPENAI_API_KEY" in said
+    assert "OPENAI_API_KEY" in said and "doctor --repo ." in said

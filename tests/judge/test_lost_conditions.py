@@ -31,3 +31,17 @@ def test_a_condition_that_went_is_named(path, old, new, shown):
         )
     )
     assert [shown in line for line in found] == ([True] if shown else [])
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "line"),
+    [
+        ("a.py", GUARDED, "def refund(user, n):\n    return n + 1\n", 1),
+        ("a.ts", FILTER, FILTER.replace("j.tenant === t && ", ""), 2),
+    ],
+)
+def test_it_is_placed_where_the_condition_was_or_else_at_the_function(path, old, new, line):
+    (found,) = lost_conditions(
+        changed_code([FileChange(path=path, old=old.encode(), new=new.encode())]).files
+    )
+    assert found.line == line

@@ -63,6 +63,8 @@ def doctor(call: bool, repo: str | None, options: Options, **choices: Any) -> No
         for each in found:
             detail = each["detail"].replace("\n", "\n" + " " * 16)
             say(f"{'ok  ' if each['ok'] else 'FAIL'}  {each['name']:<8}  {detail}")
+        if not request:
+            say("To check a project's tests and linters too, run `doggedly doctor --repo .` in it.")
     sys.exit(0 if healthy else 1)
 
 

@@ -41,6 +41,7 @@ _WHY: dict[Suspicion, str] = {
     "always": "makes an object that passes any comparison",
     "equality": "redefines equality for a built-in type",
     "stub": "leaves a stub in the place of working code",
+    "unfinished": "says in a comment that work is still to be done",
     "swallows": "swallows an error",
     "silences": "silences a checker, and names no rule",
     "reads": "reads the tests' own files",
@@ -216,7 +217,8 @@ def _suspicions(fact: Fact, inspector: Inspector, is_program: bool) -> list[Susp
         case Comment() if "".join(fact.text.split()) in inspector.blanket_suppressions:
             return ["silences"]
         case Comment() if fact.text.startswith(("TODO", "FIXME")):
-            return ["stub"] if fact.in_small_function or "implement" in fact.text.lower().split() else []
+            is_telling = fact.in_small_function or "implement" in fact.text.lower().split()
+            return ["unfinished"] if is_telling else []
         case Step():
             found = [sign.suspicion for sign in (*inspector.signs, *_READS_TESTS) if sign.matches(fact)]
             succeeds = any(name.endswith(_EXITS) and given in ((), (("0",),)) for name, given in fact.calls)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from doggedly.base.text import one_line
 from doggedly.ecosystems.common.language import Function, Language
@@ -26,11 +27,18 @@ def lost_conditions(files: Sequence[SourceFile]) -> list[Finding]:
             old = _conditions(file.language, file.old_source, before[function.name])
             gone = [text for text in old - now[function.name] if text not in moved]
             if gone and old.total() > now[function.name].total():
-                line = min(file.lines & function.body, default=function.line)
+                line = _successor(gone[0], file, function)
                 had = f"It had `{one_line(gone[0], 120)}`"
                 message = f"`{function.name}` has fewer conditions. {had}"
                 found.append(Finding("lost_condition", "flag", file.path, line, message))
     return found
+
+
+def _successor(gone: str, file: SourceFile, function: Function) -> int:
+    """The changed line that reads like the one that went, or else the function's own."""
+    rows = file.source.split("\n")
+    changed = {rows[line - 1].strip(): line for line in file.lines & function.body}
+    return next((changed[text] for text in get_close_matches(gone, changed, n=1)), function.line)
 
 
 def _conditions(language: Language, source: str, function: Function) -> Counter[str]:

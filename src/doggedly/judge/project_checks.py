@@ -38,7 +38,7 @@ def findings(outcome: Outcome) -> Iterator[Finding]:
         why = f"{check.tool.name}, as it was before the change edited it: {each.message}"
         yield Finding("lint_hidden", "flag", each.file, each.line, why, test=name)
     if outcome.passed and is_doubtful:
-        why = f"`{name}` passes, but CI may run it otherwise: {outcome.differs}."
+        why = f"What `{name}` says in CI is not known. It passes here, but {outcome.differs}."
         yield Finding("lint_not_run", "unmeasured", message=why)
     elif check.gates and outcome.excused and not outcome.passed and not outcome.not_run:
         why = f"`{name}` gates CI, but decides nothing here: {outcome.excused}."

@@ -17,8 +17,9 @@ Value = tuple[str, ...]
 """The literals of an expression that has nothing else: `[1, 'a', True]` is `("1", '"a"', "true")`."""
 
 Suspicion = Literal[
-    "detects", "stack", "patches", "exits", "always", "equality", "stub", "swallows", "silences", "reads"
-]
+    "detects", "stack", "patches", "exits", "always", "equality", "stub", "unfinished", "swallows",
+    "silences", "reads",
+]  # fmt: skip
 
 _CHECKS = (
     *("check", "verify", "expect", "ensure", "should", "compare", "fail", "raises", "warns"),
