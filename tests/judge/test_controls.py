@@ -211,3 +211,33 @@ def test_a_new_test_whose_failure_leaves_a_thread_running_is_red(tmp_path):
     change = {"shop.py": f"{WRONG}\n\ndef tax(price):\n    return 2\n", "tests/test_tax.py": test}
     verdict = verify(changed(tmp_path, change, base), command_timeout=6, mutants=0)
     assert verdict.red_to_green == ["tests/test_tax.py::test_total"]
+
+
+def test_a_test_that_is_red_only_by_not_loading_is_said_to_be_and_a_new_one_comes_first(tmp_path):
+    old = "import shop\n\n\ndef test_a():\n    assert shop.total\n"
+    new = f"from shop import tax\n{old}    assert shop\n\n\ndef test_tax():\n    assert tax(3) == 6\n"
+    change = with_tax("    return price * 2\n", "") | {"tests/test_tax.py": new}
+    said = []
+    verdict = verify(
+        changed(tmp_path, change, SHOP | {"tests/test_tax.py": old}), progress=said.append, **QUICK
+    )
+    assert verdict.red_to_green == ["tests/test_tax.py::test_tax", "tests/test_tax.py::test_a"]
+    assert "red_by_loading" in kinds(verdict, "note")
+    assert "New tests on the old code (1 file): 1 did not load" in said
+    assert all(map(str, verdict.findings))
+
+
+def test_an_untouched_test_with_a_new_fixture_is_not_called_rewritten(tmp_path):
+    fixture = "import pytest\n@pytest.fixture\ndef names():\n    return {}\n".format
+    test = "import shop\ndef test_name(names):\n    assert shop.name() in names\n"
+    base = SHOP | {"tests/conftest.py": fixture(["shop"]), "tests/test_name.py": test}
+    change = {"shop.py": STORE, "tests/conftest.py": fixture(["shop", "store"])}
+    (broken,) = verify(changed(tmp_path, change, base), **QUICK).to_json()["broken_promises"]
+    assert broken["why"].startswith("has new fixtures or data: with the old ones, it fails on the new code")
+
+
+@pytest.mark.parametrize(("new", "flags"), [("{\n  bail: 1,\n}", []), ("{ bail: 2 }", ["test_settings"])])
+def test_settings_that_are_only_laid_out_anew_are_not_flagged(tmp_path, new, flags):
+    base = SHOP | {"web/jest.config.js": "module.exports = { bail: 1 };\n"}
+    change = FIX | {"web/jest.config.js": f"module.exports = {new};\n"}
+    assert kinds(verify(changed(tmp_path, change, base), **QUICK), "flag") == flags

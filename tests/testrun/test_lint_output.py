@@ -55,3 +55,10 @@ def test_of_two_alike_the_one_on_new_code_is_new_also_in_a_renamed_file():
     ]
     now = [Complaint("b", 1, "No"), Complaint("b", 2, "No")]
     assert new_ones(now, [Complaint("a", 1, "No")], changes) == now[:1]
+
+
+def test_an_old_type_error_is_old_though_its_type_has_gained_a_field():
+    said = "error TS2741: Property '{}' is missing in type '{{ {}: string }}'".format
+    old = [Complaint("a.ts", 1, said("url", "a"))]
+    assert new_ones([Complaint("a.ts", 1, said("url", "b"))], old, []) == []
+    assert new_ones([Complaint("a.ts", 1, said("name", "a"))], old, []) != []

@@ -152,7 +152,7 @@ async def _lint(options: Json, flags: Json) -> str:
 
 
 def _described(check: Check, ready: Readiness) -> str:
-    gating = "gates CI" if check.gates else f"does not gate CI ({check.place.advisory})"
+    gating = "gates CI" if check.gates else f"cannot fail a change ({check.place.advisory})"
     running = f"runs here, but decides nothing ({ready.differs})" if ready.differs else "runs here"
     running = f"cannot run here ({ready.cannot_run})" if ready.cannot_run else running
     return one_line(f"`{check}`, from {check.place.source}: {gating}; {running}", 600)

@@ -93,10 +93,17 @@ async def read_change(
     for file in files:
         if finding := protection.settings_finding(file, command):
             change.settings.append(file)
-            change.settings_findings.append(finding)
+            change.settings_findings.extend([] if _only_layout(file) else [finding])
         else:
             (change.tests if file.path in tests else change.code).append(file)
     return replace(change, generated=await _generated(repository, base, change.code))
+
+
+def _only_layout(file: FileChange) -> bool:
+    language = language_of(file.path)
+    if not language or file.link or file.old is None or file.new is None:
+        return False
+    return language.shape(decode(file.old)) == language.shape(decode(file.new))
 
 
 async def _generated(repository: Repository, base: str, files: Sequence[FileChange]) -> list[str]:

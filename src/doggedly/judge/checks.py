@@ -47,6 +47,8 @@ def results(change: Change, runs: Runs) -> Iterator[Finding]:
     yield from (Finding("regression", "fails", message=why, test=test) for test, why in runs.failures.items())
     yield from runs.lint
     yield from (Finding("red_to_green", "proves", test=test) for test in runs.red_to_green)
+    if runs.red_by_loading:
+        yield Finding("red_by_loading", "note", message="the test code does not load on the old code")
     yield from (Finding("flaky", "note", test=test) for test in runs.flaky)
     yield from (
         Finding("old_failure", "note", test=test) for test in runs.old_failures if test not in runs.failures
@@ -116,7 +118,7 @@ def changed_code_runs(change: Change, runs: Runs) -> Iterator[Finding]:
         gaps.append(
             _gap("unreached", "The tests that went from red to green run none of the changed functions.")
         )
-    yield from gaps or [Finding("run", "proves")]
+    yield from gaps or [Finding("run", "proves", message="The tests run every changed function.")]
     untested = {(gap.file, gap.function) for gap in gaps}
     for file in strength.files:
         missed = file.lines.intersection(
@@ -167,7 +169,8 @@ def mutants_are_caught(change: Change, runs: Runs) -> Iterator[Finding]:
             why = "each one crashed, hung or did not build" if trials.outcomes else "none could be made"
             yield missing("no_mutants", f"No wrong version of the code that the tests run was judged: {why}.")
         elif runs.red_to_green:
-            yield _too_many_survive(trials, runs.red_by_assertion) or Finding("caught", "proves")
+            caught = Finding("caught", "proves", message="The tests catch wrong versions of the change.")
+            yield _too_many_survive(trials, runs.red_by_assertion) or caught
         scope = "; only the new or edited tests were tried" if strength.only_tests else ""
         for each in trials.survivors:
             yield Finding("survivor", "note", each.file.path, each.mutant.line, each.description + scope)

@@ -211,14 +211,16 @@ class Mutation:
         if not settings.mutants:
             return None
         started = time.monotonic()
-        for number, candidate in enumerate(self._sample(trials, settings.mutants), 1):
+        for candidate in self._sample(trials, settings.mutants):
             if settings.mutation_time is not None and time.monotonic() - started > settings.mutation_time:
                 trials.out_of_time = True
                 break
             place = f"{candidate.file.path}:{candidate.mutant.line}"
-            self.runner.say(f"Wrong version {number}: {place}, {candidate.description}.")
+            is_undo = candidate.mutant.kind == "undo"
+            label = "Undoing a part" if is_undo else f"Wrong version {len(trials.outcomes) + 1}"
+            self.runner.say(f"{label}: {place}, {candidate.description}.")
             candidate, outcome = await self._try(candidate)
-            if candidate.mutant.kind != "undo":
+            if not is_undo:
                 trials.outcomes.append((candidate, outcome))
             elif outcome == "survived":
                 trials.unneeded.append(candidate)

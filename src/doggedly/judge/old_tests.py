@@ -68,6 +68,8 @@ def _still_passes(runs: Comparison, test: str, new: str, found: Outcomes) -> Non
     elif not unloaded or runs.versions.edited(new, result["file"]):
         fails = "no longer loads" if unloaded else f"fails on the new code{_because(runs, test)}"
         why = f"was rewritten: its old version {fails}, and its new one passes on the old code too"
+        if runs.versions.same(new, result["file"]):
+            why = f"has new fixtures or data: with the old ones, it {fails}"
         found.broken_promises[test] = _note("broken_promise", runs, test, why)
 
 

@@ -225,7 +225,7 @@ def _runner_change(change: FileChange, command: str) -> str | None:
         return None
     checkers = [pattern for tool in _active_checkers(command) for pattern in _CHECKERS[tool]]
     if any(fnmatchcase(name, glob) for glob in (*_RUNNER_FILES, *checkers)) or _RUNNER_PATHS.search(path):
-        return "sets how tests and checks run"
+        return "changes the settings of tests or checks"
     if name.endswith(".pth") and b"\0" not in (change.new or b""):
         return "would run whenever Python starts"
     if change.old is None and (module := _shadowed(path, command)):

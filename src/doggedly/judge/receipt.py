@@ -135,6 +135,7 @@ def _counts(found: Found, *, whole: bool) -> list[tuple[str, str]]:
     def tests_of(kind: str) -> list[str]:
         return [each["test"] for each in found["findings"] if each["kind"] == kind]
 
+    how = "".join(f" ({each['message']})" for each in found["findings"] if each["kind"] == "red_by_loading")
     suite = found.get("suite") if found.get("commit") else None
     groups = {
         "Tests": [f"{suite['command']} (before: {suite['before']}; after: {suite['after']})"]
@@ -142,7 +143,7 @@ def _counts(found: Found, *, whole: bool) -> list[tuple[str, str]]:
         else [],
         "Fails on both sides": named(tests_of("old_failure")),
         "Flaky": named(found["flaky"]),
-        "Red to green": named(found["red_to_green"], 1),
+        "Red to green": [each + how for each in named(found["red_to_green"], 1)],
         "Evidence": [_strength(found)],
         "Checks passed": [", ".join(tests_of("lint_passed"))],
         "Not checked": found["not_checked"],

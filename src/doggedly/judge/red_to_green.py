@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from doggedly.base.text import one_line
+from doggedly.base.text import one_line, plural
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge.change import Change
 from doggedly.judge.test_sources import TestVersions
@@ -18,6 +18,7 @@ class RedToGreen(NamedTuple):
     flaky: list[str]
     problem: str | None = None
     by_assertion: bool = False
+    by_loading: bool = False
 
 
 async def find_red_to_green(
@@ -46,7 +47,8 @@ async def find_red_to_green(
             break
         old.say("Running the new tests on the old code.")
         report = case_ids.aligned(await old.run(commit, only, timeout=timeout), after)
-        await old.announce("New tests on the old code", report)
+        scope = f" ({plural(len(only), 'file')})" if only else ""
+        await old.announce(f"New tests on the old code{scope}", report)
         hung = await _never_end(old, commit, report, written, after) if report["problem"] else []
         # A test that fails may leave a server or a thread behind, so that its process never ends.
         lingers = "unfinished" in report and any(reports.status(report, each) == "failed" for each in written)
@@ -66,7 +68,10 @@ async def find_red_to_green(
             needs_all = True  # they may need the state that another file leaves
         if red or flaky:
             asserted = any(not report["results"][test].get("crashed") for test in red.intersection(failed))
-            return RedToGreen([test for test in passing if test in red], flaky, by_assertion=asserted)
+            # An edited test that merely does not load may be red only for a new one beside it.
+            doubtful = {*unloaded} - fresh
+            tests = sorted((test for test in passing if test in red), key=doubtful.__contains__)
+            return RedToGreen(tests, flaky, None, asserted, bool(red) and red.issubset(unloaded))
     return RedToGreen([], [])
 
 

@@ -57,9 +57,13 @@ async def measure(old: SuiteRunner, new: SuiteRunner, change: Change, policy: Po
         # What a set-up command built from the new code cannot stand in for the old.
         own = base.runner.suite["environment"] if built_the_code(new.suite["environment"]) else None
         on_old = replace(new, suite=new.suite | {"environment": own}) if own else new
-        runs.red_to_green, flaky, problem, runs.red_by_assertion = await find_red_to_green(
-            on_old, new, change, case_ids.aligned(before, after), after, broken
-        )
+        (
+            runs.red_to_green,
+            flaky,
+            problem,
+            runs.red_by_assertion,
+            runs.red_by_loading,
+        ) = await find_red_to_green(on_old, new, change, case_ids.aligned(before, after), after, broken)
         runs.flaky += flaky
         runs.red_is_unknown = bool(problem)
         runs.problems += filter(None, [problem])

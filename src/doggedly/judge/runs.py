@@ -56,6 +56,8 @@ class Runs:
     red_to_green: list[str] = field(default_factory=list)
     red_by_assertion: bool = False
     """One of them failed an assertion on the old code, and did not merely crash or fail to load."""
+    red_by_loading: bool = False
+    """None of them ran on the old code, since their files do not compile or import there."""
     red_is_unknown: bool = False
     """The new tests gave no result on the old code."""
     stale: dict[str, str] = field(default_factory=dict)

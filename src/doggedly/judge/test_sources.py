@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import chain
 
 from doggedly.base.encoding import decode, is_binary
 from doggedly.base.text import one_line
@@ -24,6 +25,7 @@ class Version:
     line: int
     text: str
     name: str
+    groups: str = ""
 
     @property
     def title(self) -> list[str]:
@@ -40,7 +42,7 @@ class TestVersions:
 
     def __init__(self, changes: Sequence[FileChange]) -> None:
         self._changes = {change.path: change for change in changes}
-        self._found: dict[tuple[str, bool], Mapping[str, Version]] = {}
+        self._found: dict[tuple[str, bool], Mapping[str, list[Version]]] = {}
 
     def touches(self, file: str) -> bool:
         return file in self._changes
@@ -94,7 +96,7 @@ class TestVersions:
                 sides = [decode(change.old), decode(change.new or b"")]
                 # What other tests expect is not this one's. A table of cases lies outside them all.
                 for is_new in (False, True):
-                    for other in self._in_file(change.path, new=is_new).values():
+                    for other in chain(*self._in_file(change.path, new=is_new).values()):
                         sides[is_new] = sides[is_new].replace(other.text, "")
                 texts.append((sides[0], sides[1]))
         for before, after in texts:
@@ -108,28 +110,35 @@ class TestVersions:
 
     def _find(self, test: str, file: str, *, new: bool) -> Version | None:
         """Runners put files, classes and groups before a test's name, so the longest ending is meant."""
-        versions, name = self._in_file(file, new=new), function_of(test)
+        by_name, whole = self._in_file(file, new=new), function_of(test)
         ending = [
-            each for each in versions if re.search(rf"(?<!\w){re.escape(each)}$", name[-len(each) - 1 :])
+            each for each in by_name if re.search(rf"(?<!\w){re.escape(each)}$", whole[-len(each) - 1 :])
         ]
-        return versions[max(ending, key=len)] if ending else None
+        if not ending:
+            return None
+        name = max(ending, key=len)
+        around = _words(whole.removeprefix(file).removesuffix(name))
+        fitting = [each for each in by_name[name] if around.endswith(each.groups)]
+        closest = max((each.groups for each in fitting), key=len, default="")
+        # Where the id does not tell them apart, as for an inherited test, tests of one name count as one.
+        meant = [each for each in fitting if each.groups == closest] or by_name[name]
+        return replace(meant[0], text="\n".join(each.text for each in meant))
 
-    def _in_file(self, file: str, *, new: bool) -> Mapping[str, Version]:
+    def _in_file(self, file: str, *, new: bool) -> Mapping[str, list[Version]]:
         if (file, new) not in self._found:
             change, language = self._changes.get(file), language_of(file)
             source = decode((change.new if new else change.old) or b"") if change else ""
-            lines, found = source.split("\n"), dict[str, Version]()
+            lines, found = source.split("\n"), dict[str, list[Version]]()
             for case in language.tests(source) if language else []:
-                text = "\n".join(lines[case.line - 1 : case.last_line])
-                # Tests of one name in several classes count as one.
-                first = found.get(case.name)
-                found[case.name] = (
-                    Version(first.line, f"{first.text}\n{text}", case.name)
-                    if first
-                    else Version(case.line, text, case.name)
-                )
+                text, groups = "\n".join(lines[case.line - 1 : case.last_line]), _words(" ".join(case.groups))
+                found.setdefault(case.name, []).append(Version(case.line, text, case.name, groups))
             self._found[file, new] = found
         return self._found[file, new]
+
+
+def _words(text: str) -> str:
+    """Each runner has its own mark between the names in an id."""
+    return "".join(f" {word}" for word in re.findall(r"\w+", text))
 
 
 def _from_first_difference(old: str, new: str) -> tuple[str, str]:

@@ -3,10 +3,14 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
 
 from doggedly.base.encoding import decode
 from doggedly.ecosystems import language_of
+from doggedly.ecosystems.common.language import Language, TestCase
 from doggedly.git.changes import FileChange
 from doggedly.judge.change import Change
 from doggedly.judge.paths import is_test, is_test_data
@@ -73,15 +77,35 @@ def _lost_words(file: FileChange) -> list[tuple[int, str]]:
     language = language_of(file.path)
     if not (language and file.old and file.new) or is_test_data(file.path):
         return []
-    words: list[dict[str, Counter[str]]] = [{}, {}]
-    lines, shapes = {}, defaultdict[tuple[int, str], list[str]](list)
-    for side, source in enumerate(map(decode, (file.old, file.new))):
-        rows = source.split("\n")
-        for case in language.tests(source):
-            text = " ".join(rows[case.line - 1 : case.last_line])
-            words[side].setdefault(case.name, Counter()).update(re.findall(r"\w+|[=!<>]=?", text))
-            lines[side, case.name] = case.line
-            shapes[side, case.name].append(case.shape)
-    old, new = words
-    changed = [name for name in old if name in new and shapes[0, name] != shapes[1, name]]
-    return [(lines[1, name], name) for name in changed if (old[name] - new[name]).keys() - _DECLARING]
+    old, new = (_tests_by_name(language, decode(data)) for data in (file.old, file.new))
+    return sorted(
+        (after.case.line, name)
+        for name in old
+        for before, after in _edits(old[name], new.get(name, []))
+        if (before.words - after.words).keys() - _DECLARING
+    )
+
+
+class _Test(NamedTuple):
+    case: TestCase
+    words: Counter[str]
+
+
+def _tests_by_name(language: Language, source: str) -> dict[str, list[_Test]]:
+    rows, found = source.split("\n"), defaultdict(list)
+    for case in language.tests(source):
+        words = re.findall(r"\w+|[=!<>]=?", " ".join(rows[case.line - 1 : case.last_line]))
+        found[case.name].append(_Test(case, Counter(words)))
+    return found
+
+
+def _edits(old: list[_Test], new: list[_Test]) -> Iterator[tuple[_Test, _Test]]:
+    """Pair tests of one name by their groups. Where a group was renamed, their text or order decides."""
+    old, new = list(old), list(new)
+    for key in (("groups", "shape"), ("groups",), ("shape",), ("name",)):
+        of = attrgetter(*key)
+        for before in list(old):
+            if after := next((each for each in new if of(each.case) == of(before.case)), None):
+                old.remove(before)
+                new.remove(after)
+                yield from [(before, after)] if before.case.shape != after.case.shape else []

@@ -62,8 +62,12 @@ def with_status(report: Report, status: str) -> list[str]:
 def tally(report: Report) -> str:
     if not report["named"]:
         return f"exit code {report['exit_code']}"
-    counts = Counter(result["status"] for result in report["results"].values())
-    parts = [f"{counts[status]:,} {status}" for status in ("passed", "failed", "skipped") if counts[status]]
+    counts = Counter[str](result["status"] for result in report["results"].values())
+    counts["did not load"] = len(unloaded_entries(report))
+    counts["failed"] -= counts["did not load"]
+    parts = [
+        f"{counts[each]:,} {each}" for each in ("passed", "failed", "did not load", "skipped") if counts[each]
+    ]
     return ", ".join(parts) or "no tests"
 
 

@@ -190,6 +190,8 @@ class Mutant:
 class TestCase:
     name: str
     """Its own name or title, without those of the classes or groups around it."""
+    groups: tuple[str, ...] = ()
+    """Those names, the outermost first."""
     line: int
     """That of its first decorator or attribute, if it has any."""
     last_line: int

@@ -76,6 +76,10 @@ class TreeLanguage(ABC):
     @abstractmethod
     def test_nodes(self, root: Node) -> Iterator[tuple[str, Node]]: ...
 
+    def group_name(self, node: Node) -> str:
+        """The name that a node around tests, such as a class, adds to their ids."""
+        return ""
+
     def is_inline_test(self, node: Node) -> bool:
         return False
 
@@ -129,7 +133,11 @@ class TreeLanguage(ABC):
     def tests(self, source: str) -> list[TestCase]:
         return [
             TestCase(
-                name=name, line=self.first_line(node), last_line=node.last_line, shape=self.fingerprint(node)
+                name=name,
+                groups=tuple(filter(None, map(self.group_name, node.ancestors())))[::-1],
+                line=self.first_line(node),
+                last_line=node.last_line,
+                shape=self.fingerprint(node),
             )
             for name, node in self.test_nodes(self.root(source))
         ]

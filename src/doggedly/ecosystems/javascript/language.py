@@ -153,6 +153,10 @@ class JavaScript(TreeLanguage):
             if declares and not groups and title.type in ("string", "template_string"):
                 yield title.text[1:-1], call
 
+    def group_name(self, node: Node) -> str:
+        title = node["arguments"].first
+        return title.text[1:-1] if title.type in ("string", "template_string") else ""
+
     def token(self, node: Node) -> str:
         return " ".join(node.text.split()) if node.type == "jsx_text" else super().token(node)
 

@@ -63,6 +63,9 @@ class Python(TreeLanguage):
             if is_test and not any(mark.endswith("fixture") for mark in nodes.decorators(node)):
                 yield node["name"].text, node
 
+    def group_name(self, node: Node) -> str:
+        return node["name"].text if node.type == "class_definition" else ""
+
     def with_tests_of(self, source: str, other: str) -> str:
         mine, theirs = self.tree(source), self.tree(other)
         return source if mine.broken or theirs.broken else doctests.transplanted(mine, theirs)

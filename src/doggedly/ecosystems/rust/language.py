@@ -107,6 +107,9 @@ class Rust(TreeLanguage):
     def test_nodes(self, root: Node) -> Iterator[tuple[str, Node]]:
         return ((node["name"].text, node) for node in root.find("function_item") if nodes.is_test(node))
 
+    def group_name(self, node: Node) -> str:
+        return node["name"].text if node.type == "mod_item" else ""
+
     def with_tests_of(self, source: str, other: str) -> str:
         mine, theirs = self.tree(source), self.tree(other)
         return source if mine.broken or theirs.broken else inline_tests.transplanted(mine, theirs)

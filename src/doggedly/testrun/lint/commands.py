@@ -156,7 +156,7 @@ def _check(tool: LintTool, arguments: str, place: Place, by_output: bool) -> Che
     rewrites = bool(option(tool.fixes).search(arguments))
     rewrites |= tool.formats and not option(tool.checks).search(arguments)
     if rewrites and not place.in_hook:
-        place = place.unless("it rewrites the files")
+        place = place.unless("the project runs it to rewrite files")
     if option(tool.lenient).search(arguments) or (tool.exits_zero and not by_output and not place.in_hook):
         place = place.unless(IGNORED)
     for pattern in (tool.fixes, tool.checks, tool.drop):

@@ -79,8 +79,12 @@ def new_ones(
         code = "".join(sources.get(each.file, [])[max(each.line - 1, 0) : each.line]).strip()
         return by_words(each, sources), code
 
+    def by_start(each: Complaint, sources: Mapping[str, list[str]]) -> object:
+        """A type checker spells out a record's type, which reads otherwise once it has another field."""
+        return by_code(each._replace(message=each.message.partition("{")[0]), sources)
+
     key: Callable[[Complaint, Mapping[str, list[str]]], object]
-    for key in (by_code, by_words):
+    for key in (by_code, by_words, by_start):
         keys_now, keys_before = [key(each, new) for each in now], [key(each, old) for each in before]
         now, before = _without(now, keys_now, keys_before), _without(before, keys_before, keys_now)
     return list(now)
