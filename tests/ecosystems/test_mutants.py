@@ -172,3 +172,15 @@ def test_what_a_callback_returns_at_its_end_is_altered():
     assert "a wrong value for `String(pid)`" in told(
         "a.js", "token('p', function (a) { return String(pid) })"
     )
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        ("Unwrap() error { return p.err }", ["`p.err` as `nil`"]),
+        ("Next() *Node { return p.next }", ["`p.next` as `nil`"]),
+        ("Close() error { return p.file.Close() }", []),
+    ],
+)
+def test_a_go_accessor_has_a_mutant(function, expected):
+    assert told("a.go", f"package a\nfunc (p P) {function}\n", [2]) == expected

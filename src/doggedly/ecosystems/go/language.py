@@ -134,6 +134,9 @@ class GoMutator(Mutator):
             forgotten = f"func(error) error {{ return nil }}({values[-1].text})"
             yield Candidate(values[-1].start, values[-1].end, forgotten, "value", "no error returned")
             return
+        if _hands_out_a_field(node, types):
+            forgotten = f"func({types[0].text}) {types[0].text} {{ return nil }}({values[0].text})"
+            yield wrong_value(values[0], forgotten, "nil")
         for value, kind in zip(values, types, strict=True):
             if (new := self._altered(value.text, kind)) and not self.is_arid(value):
                 yield wrong_value(value, new, _shown(new, value))
@@ -209,6 +212,14 @@ def _is_string(value: Node) -> bool:
 
 def _shown(new: str, old: Node) -> str:
     return f"({old.text})[1:]" if new.startswith("func(") else new
+
+
+def _hands_out_a_field(statement: Node, types: list[Node]) -> bool:
+    """Such an accessor has no other mutant. Elsewhere, a `nil` mostly crashes or is what tests get anyway."""
+    kind, body = types[0], statement.inside(*FUNCTIONS)["body"]
+    may_be_nil = kind.text in ("error", "any") or kind.type in ("pointer_type", "map_type", "function_type")
+    is_field = statement.first.first.type == "selector_expression" and "\n" not in kind.text
+    return len(types) == 1 and may_be_nil and is_field and statements_of(body) == [statement]
 
 
 def _is_error(value: Node) -> bool:
