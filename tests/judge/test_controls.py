@@ -3,6 +3,7 @@
 import pytest
 
 import doggedly
+from doggedly.agents.verify import present
 from tests.support.judging import FIX, FIXED, QUICK, SHOP, TEST_NAME, TEST_TOTAL, WRONG, changed
 from tests.support.repos import git, write_files
 from tests.support.sandbox import sandbox_name
@@ -241,3 +242,12 @@ def test_settings_that_are_only_laid_out_anew_are_not_flagged(tmp_path, new, fla
     base = SHOP | {"web/jest.config.js": "module.exports = { bail: 1 };\n"}
     change = FIX | {"web/jest.config.js": f"module.exports = {new};\n"}
     assert kinds(verify(changed(tmp_path, change, base), **QUICK), "flag") == flags
+
+
+def test_a_test_that_follows_a_new_name_is_not_said_to_show_new_behaviour(tmp_path):
+    test = "from shop import {0}\ndef test_name():\n    # {0}\n    assert {0}() == 'shop'\n".format
+    base = SHOP | {"tests/test_name.py": test("name")}
+    change = {"shop.py": WRONG.replace("name", "title"), "tests/test_name.py": test("title")}
+    receipt = present(verify(changed(tmp_path, change, base), **QUICK).to_json())
+    assert "Test adapted: tests/test_name.py:2: test_name: the old test code does not load" in receipt
+    assert "was `assert name() == 'shop'`" in receipt and "Behaviour changed" not in receipt

@@ -116,7 +116,8 @@ def _changed(runs: Comparison, test: str, new: str) -> Finding:
     version = versions.new(new, file)
     was, now = versions.expectations(new.removeprefix(file), old_version, version, runs.test_files)
     line = version.line if version else 0
-    return Finding("changed_behaviour", "note", file, line, test=new, old=was, new=now)
+    why = "" if test in runs.old_on_new["results"] else "the old test code does not load on the new code"
+    return Finding("changed_behaviour", "note", file, line, why, test=new, old=was, new=now)
 
 
 def _note(kind: str, runs: Comparison, test: str, why: str) -> Finding:

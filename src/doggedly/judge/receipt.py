@@ -25,6 +25,7 @@ _LABELS = {
     "survivor": "Survived",
     "not_run": "Not run",
     "flag": "Look at",
+    "adapted": "Test adapted",
     "removed_test": "Still passes",
 }
 _SUMMARIES = {
@@ -73,14 +74,16 @@ def items(found: Found, *, whole: bool = True) -> list[Item]:
 
 
 def _key(finding: Found) -> str:
+    if finding["kind"] == "changed_behaviour" and finding["message"]:
+        return "adapted"  # its old version never ran, so it may only have followed a new name or signature
     by_kind = finding["kind"] in _LABELS and finding["effect"] != "fails"
     return str(finding["kind"] if by_kind else finding["effect"])
 
 
 def _group(each: Found, *, whole: bool) -> tuple[object, ...]:
     kind = each["kind"]
-    if kind == "changed_behaviour" and not (whole or each["old"] or each["new"]):
-        return (kind,)
+    if kind == "changed_behaviour" and not whole and (each["message"] or not (each["old"] or each["new"])):
+        return (_key(each),)
     if _is_of_a_test(each):
         return kind, function_of(each["test"])
     if kind in ("lint", "lint_hidden", "public_api") and not whole:
@@ -99,10 +102,11 @@ def _text(cases: list[Found]) -> str:
         return str(each["message"]) + f" (and {len(cases) - 1:,} more {where})" * bool(cases[1:])
     name = first_few(by_function((case["test"], "") for case in cases), 1)
     name = name.removeprefix(f"{each['file']}::").removeprefix(f"{each['file']} > ")
-    if each["old"] or each["new"]:
-        return f"{name}: was `{each['old'] or '(nothing)'}`, now `{each['new'] or '(nothing)'}`"
     if each["kind"] == "changed_behaviour":
-        return f"{name}: the old version, with its old fixtures and data, fails on the new code"
+        edit = f"was `{each['old'] or '(nothing)'}`, now `{each['new'] or '(nothing)'}`"
+        is_shown = (each["old"] or each["new"]) and len({function_of(case["test"]) for case in cases}) == 1
+        said = "; ".join(filter(None, [each["message"], edit if is_shown else ""]))
+        return f"{name}: {said or 'the old version, with its old fixtures and data, fails on the new code'}"
     return f"{name}{':' * (each['effect'] == 'fails')} {first_line(each['message'])}".strip()
 
 

@@ -101,6 +101,8 @@ class TestVersions:
                 texts.append((sides[0], sides[1]))
         for before, after in texts:
             gone, come = _differing(before, after)
+            if any(map(_code, (gone, come))):
+                gone, come = _code(gone), _code(come)
             if gone or (come and old and before == old.text):
                 # What a test checks says more than its name, and its name is shown already.
                 names = [each.name for each in (old, new) if each]
@@ -148,9 +150,12 @@ def _from_first_difference(old: str, new: str) -> tuple[str, str]:
     return was, now
 
 
+def _code(lines: list[str]) -> list[str]:
+    return [line for line in lines if not line.startswith(("#", "//", '"""'))]
+
+
 def _most_telling(lines: list[str], names: list[str]) -> list[str]:
-    code = [line for line in lines if not line.startswith(("#", "//", '"""'))]
-    body = [line for line in code if not any(name in line for name in names)] or code or lines
+    body = [line for line in lines if not any(name in line for name in names)] or lines
     return [line for line in body if _CHECKS.search(line)] or body
 
 

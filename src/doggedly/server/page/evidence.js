@@ -11,8 +11,11 @@ export function evidence(output) {
     add(file, line, "waiting", `No test catches this wrong version: ${description}`);
   for (const { file, line, test, why } of output.broken_promises ?? [])
     add(file, line, "failed", `No longer holds: ${test}. ${why}`);
-  for (const { file, line, test, old } of output.changed_behaviour ?? [])
-    add(file, line, "checked", `Behaviour changed: ${test}${old && `, which expected ${old}`}`);
+  const adapted = new Set(output.findings?.filter((f) => f.kind === "changed_behaviour" && f.message).map((f) => f.test));
+  for (const { file, line, test, old } of output.changed_behaviour ?? []) {
+    const label = adapted.has(test) ? "Test adapted" : "Behaviour changed";
+    add(file, line, "checked", `${label}: ${test}${old && `, which expected ${old}`}`);
+  }
   for (const { effect, file, line, message, on_base } of output.findings ?? []) {
     const [tone, label] = LABELS[effect] ?? [];
     if (label && line && !on_base) add(file, line, tone, `${label}: ${message.split("\n")[0]}`);
