@@ -184,3 +184,19 @@ def test_what_a_callback_returns_at_its_end_is_altered():
 )
 def test_a_go_accessor_has_a_mutant(function, expected):
     assert told("a.go", f"package a\nfunc (p P) {function}\n", [2]) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "count"),
+    [
+        ("a.py", 'def f(a): return "x %s" % a', 1),
+        ("a.py", 'def f(a): return "x {}".format(a)', 1),
+        ("a.py", 'def f(a): return "s" + a', 2),
+        ("a.js", 'function f(a) { return a + "s" }', 1),
+        ("a.js", 'function f(a) { return g(a + "s") }', 2),
+        ("a.rs", 'fn f(a: u8) -> String { format!("{}!", a) }', 1),
+        ("a.go", 'package a; func f(a int) string { return fmt.Sprintf("%d!", a) }', 1),
+    ],
+)
+def test_an_x_at_the_end_of_a_text_is_one_mutant(path, source, count):
+    assert len(told(path, source, [1])) == count

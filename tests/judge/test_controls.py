@@ -203,6 +203,23 @@ def test_a_new_test_that_kills_its_process_on_the_old_code_is_red(tmp_path):
     assert verdict.red_to_green == ["tests/test_loop.py::test_odd"]
 
 
+def test_a_test_that_the_old_code_kills_need_not_catch_a_mutant_too(tmp_path):
+    old = "import os\n\n\ndef count(n):\n    n or os.abort()\n    return n\n"
+    new = "def count(n):\n    if n > 100:\n        return 100\n    return n\n"
+    known = (
+        "import loop\n\n\ndef test_some():\n    assert (loop.count(3), loop.count(200) > 0) == (3, True)\n"
+    )
+    known += "    assert loop.count(200) in (100, 200)\n"
+    change = {
+        "loop.py": new,
+        "tests/test_none.py": "import loop\n\n\ndef test_none():\n    assert loop.count(0) < 200\n",
+    }
+    verdict = verify(
+        changed(tmp_path, change, SHOP | {"loop.py": old, "tests/test_some.py": known}), mutants=20
+    )
+    assert verdict.mutants["survived"] and not any("Only older" in gap for gap in verdict.gaps)
+
+
 def test_a_new_test_whose_failure_leaves_a_thread_running_is_red(tmp_path):
     test = (
         "import shop, threading\n\n\ndef test_total():\n    stop = threading.Event()\n"

@@ -68,6 +68,7 @@ async def find_red_to_green(
             needs_all = True  # they may need the state that another file leaves
         if red or flaky:
             asserted = any(not report["results"][test].get("crashed") for test in red.intersection(failed))
+            asserted |= not red.isdisjoint(hung)  # a missing name raises an error, but ends no process
             # An edited test that merely does not load may be red only for a new one beside it.
             doubtful = {*unloaded} - fresh
             tests = sorted((test for test in passing if test in red), key=doubtful.__contains__)

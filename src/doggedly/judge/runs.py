@@ -55,7 +55,7 @@ class Runs:
     """Tests that fail on the new code, and were seen to fail on the old code again."""
     red_to_green: list[str] = field(default_factory=list)
     red_by_assertion: bool = False
-    """One of them failed an assertion on the old code, and did not merely crash or fail to load."""
+    """One of them failed an assertion, hung or died on the old code, and did not merely raise an error."""
     red_by_loading: bool = False
     """None of them ran on the old code, since their files do not compile or import there."""
     red_is_unknown: bool = False

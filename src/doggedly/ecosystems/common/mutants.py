@@ -171,7 +171,9 @@ class Mutator(ABC):
                 yield value
             yield from self.conditions(node)
             yield from self.operators(node)
-            if (new := self.constant(node)) and (self.alters_twice or (node.start, node.end) not in altered):
+            text = _text_ended_by(node) if node.type in self.strings else node
+            is_repeat = (text.start, text.end) in altered and not (self.alters_twice and text is node)
+            if not is_repeat and (new := self.constant(node)):
                 yield Candidate(node.start, node.end, new, "constant", told(node.text, new))
             if self.can_drop(node) and not self.only_costs_time(node):
                 without = f"without {quoted(node.text.rstrip(';'))}"
@@ -247,6 +249,15 @@ def wrong_value(node: Node, text: str, shown: str = "") -> Candidate:
     """`shown` is the new value, if it is known before the mutant runs."""
     description = replaced(node.text, shown) if shown else f"a wrong value for {quoted(node.text)}"
     return Candidate(node.start, node.end, text, "value", description)
+
+
+def _text_ended_by(literal: Node) -> Node:
+    """An X at the end of `"s"` is the same mutant as one at the end of `a + "s"` or `format!("s")`."""
+    user, call = literal.parent, literal.parent.parent
+    if user[{"+": "right", "%": "left"}.get(user["operator"].text, "")] is literal:
+        return user
+    templates = (f"fmt.Sprintf({literal.text}", f"format!({literal.text}", f"{literal.text}.format(")
+    return call if user.first is literal and call.text.startswith(templates) else literal
 
 
 def _next_number(literal: str) -> str | None:
