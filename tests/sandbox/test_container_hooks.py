@@ -19,7 +19,6 @@ git add seen
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not IMAGE, reason="needs SANDBOX_TEST_IMAGE")
 def test_a_pre_commit_hook_sees_the_change_and_adds_to_it(tmp_path):
     repo = make_repo(tmp_path / "repo", {"answer": "41\n", "tests/test_old.sh": "true\n"})
     write_files(repo, {".git/hooks/pre-commit": HOOK})

@@ -12,7 +12,7 @@ from tests.support.needs import need
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(not IMAGE or os.getuid() != 0, reason="needs SANDBOX_TEST_IMAGE and root"),
+    pytest.mark.skipif(os.getuid() != 0, reason="needs root"),
 ]
 
 HOSTS = """

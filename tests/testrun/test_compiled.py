@@ -208,7 +208,7 @@ async def test_cargo_coverage(project, command):
     it = await measured_crate(project, CRATE, command)
     report = await it.run(cover={"crate/src/sizes.rs": range(1, RUST.count("\n") + 1)})
     assert report["coverage"] == {"files": {"crate/src/sizes.rs": marked(RUST)}, "unmeasured": None}
-    assert len(report["results"]) == 6
+    assert len(report["results"]) == 7
 
 
 @pytest.mark.slow
@@ -225,6 +225,7 @@ async def test_nextest(project):
         "tests/lib.rs::passes": ("passed", False),
         "tests/lib.rs::asserts": ("failed", False),
         "tests/lib.rs::does_not_panic": ("failed", False),
+        "tests/lib.rs::through_a_helper": ("failed", False),
         "tests/lib.rs::crashes": ("failed", True),
     }, report["output"]
     test = "crate/tests/lib.rs::passes"
