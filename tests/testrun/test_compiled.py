@@ -234,6 +234,26 @@ async def test_nextest(project):
     assert "nextest could not run" in report["problem"] and "profile `ci` not found" in report["problem"]
 
 
+MACROS = """fn half(n: i32) -> Result<i32, ()> { Ok(n / 2) } // R
+pub fn quarter(n: i32) -> Result<i32, ()> { // R
+    try!(half(n)); // R
+    if n > 9 { // R
+        try!(half(n)); // M
+    }
+    Ok(n / 4) // R
+}
+#[test] fn works() { quarter(4).unwrap(); }
+"""
+
+
+@pytest.mark.slow
+async def test_a_macro_runs_though_its_first_branch_does_not(project):
+    files = {"crate/Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\n', "crate/src/lib.rs": MACROS}
+    it = await measured_crate(project, files, "cargo test --lib")
+    report = await it.run(cover={"crate/src/lib.rs": range(1, 9)})
+    assert report["coverage"]["files"] == {"crate/src/lib.rs": marked(MACROS)}
+
+
 CONDITIONAL = """#[cfg(windows)] mod other;
 pub fn one() -> i32 { // R
     let mut n = 0; // R

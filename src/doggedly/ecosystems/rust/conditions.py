@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 from doggedly.ecosystems.common.runner import Job, read_text
-from doggedly.ecosystems.common.tree import Node, parse
+from doggedly.ecosystems.common.tree import Node
 from doggedly.ecosystems.rust.language import Rust
 
 # Any other name may be set by a profile, a flag or a build script.
@@ -23,7 +23,7 @@ def left_out(job: Job, file: str, options: Collection[str]) -> set[int]:
 
 
 def _root(job: Job, file: str) -> Node:
-    return parse(Rust.grammar, read_text(job.tree, file) or "").root
+    return Rust().root(read_text(job.tree, file) or "")
 
 
 def _is_undeclared(job: Job, file: str, options: Collection[str]) -> bool:

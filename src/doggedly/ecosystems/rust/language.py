@@ -1,10 +1,12 @@
 """Rust's source: its functions and tests, and signs of cheating in it."""
 
+import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from doggedly.ecosystems.common.language import Sign, Suspicion, sounds_like_check
 from doggedly.ecosystems.common.mutants import core
-from doggedly.ecosystems.common.tree import Node, dotted
+from doggedly.ecosystems.common.tree import Node, Tree, dotted, parse_as
 from doggedly.ecosystems.common.tree_inspector import TreeInspector
 from doggedly.ecosystems.common.tree_language import TreeLanguage
 from doggedly.ecosystems.rust import inline_tests, nodes
@@ -75,6 +77,12 @@ class RustInspector(TreeInspector):
         return is_helper or parts[-1].startswith("unwrap") or sounds_like_check(parts[-1])
 
 
+@lru_cache(maxsize=4)
+def _tree(source: str) -> Tree:
+    """The grammar takes the macro `try!` for the keyword of later editions."""
+    return parse_as(Rust.grammar, source, re.sub(r"\btry!", "tri!", source))
+
+
 class Rust(TreeLanguage):
     name = "Rust"
     grammar = "tree_sitter_rust:language"
@@ -90,6 +98,9 @@ class Rust(TreeLanguage):
     @property
     def inspector(self) -> RustInspector:
         return RustInspector(self)
+
+    def tree(self, source: str) -> Tree:
+        return _tree(source)
 
     def is_inert(self, node: Node) -> bool:
         declares = node.type in _DECLARATIONS or (node.type == "mod_item" and not node["body"])

@@ -211,7 +211,8 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
         left_out = conditions.left_out(job, file, options) if options else set()
         spans = {line: span for line, span in spans.items() if line not in left_out}
         if counted:
-            seen = {line: {_ran(span, each) for each in counted} for line, span in spans.items()}
+            rows = (coverage.source_of(job, file) or b"").split(b"\n")
+            seen = {line: {_ran(span, each, rows) for each in counted} for line, span in spans.items()}
             inner = [line for line, span in spans.items() if span.in_function and seen[line] != {None}]
             found[file] = coverage.summary({line: True in seen[line] for line in inner})
         else:
@@ -246,10 +247,13 @@ def _segments(text: str, root: str) -> dict[str, _Segments]:
         raise BadReport("The coverage report is not valid.") from error
 
 
-def _ran(span: Span, segments: _Segments) -> bool | None:
+def _ran(span: Span, segments: _Segments, rows: list[bytes]) -> bool | None:
     first = max(bisect.bisect_right(segments, span.start, key=lambda segment: segment[0]) - 1, 0)
     last = bisect.bisect_left(segments, span.end, key=lambda segment: segment[0])
-    return next((ran for _, ran in segments[first:last] if ran is not None), None)
+    counted = [ran for _, ran in segments[first:last] if ran is not None]
+    # A macro's name may be counted with one of its branches, so its arguments must tell.
+    is_macro = re.match(rb"[\w:]+!\s*[(\[{]", rows[span.start[0] - 1][span.start[1] :])
+    return any(counted if is_macro else counted[:1]) if counted else None
 
 
 class CargoTest:
