@@ -5,6 +5,7 @@ from itertools import chain, repeat
 import pytest
 
 from doggedly.judge.flakiness import Side, confirmed_baseline, flaky_tests
+from doggedly.judge.regressions import _failed_by_chance
 from doggedly.judge.test_sources import TestVersions as Versions
 from tests.support.reports import report
 
@@ -46,3 +47,17 @@ async def test_an_old_failure_counts_only_if_it_is_seen_again(again, status):
     base = Side(Runner(whole_base=again), "base")
     before = await confirmed_baseline(base, report("-old"), report("-old"), Versions([]))
     assert before["results"]["old"]["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("scripts", "by_chance"),
+    [
+        ({"head": "-"}, False),
+        ({"head": "+", "whole_head": "+"}, True),
+        ({"head": "+", "whole_head": "-", "whole_base": "+"}, False),
+    ],
+)
+async def test_behaviour_has_changed_only_if_the_old_test_fails_again(scripts, by_chance):
+    base, head = (Side(Runner(**scripts), commit) for commit in ("base", "head"))
+    found = await _failed_by_chance(base, head, ["old"], report("-old"), report("+old"))
+    assert found == ({"old"} if by_chance else set())

@@ -16,7 +16,7 @@ from doggedly.judge.test_sources import TestVersions
 from doggedly.judge.verdict import Finding
 
 _MAX_FILES = 100
-_ATTRIBUTE = re.compile(r"#\[.*\]|@[\w.]+(?:\(.*\))?")
+_ATTRIBUTE = re.compile(r"#\[.*\](?:\s*//.*)?|@[\w.]+(?:\(.*\))?")
 _OF_A_TEST = {"regression", "edited_test", "weak_test", "changed_behaviour", "removed_test", "broken_promise"}
 
 

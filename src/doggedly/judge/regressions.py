@@ -1,5 +1,6 @@
 """Running the old and new tests on the old and new code, to find what regressed and what did not."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from doggedly.base.text import one_line
@@ -145,7 +146,19 @@ async def _confirm(
     outcomes.broken_promises = {
         test: note for test, note in outcomes.broken_promises.items() if test not in excused
     }
+    for test in await _failed_by_chance(base, head, outcomes.changed_behaviour, old_on_new, before):
+        del outcomes.changed_behaviour[test]
     runs.old_tests = outcomes
+
+
+async def _failed_by_chance(
+    base: Side, head: Side, tests: Collection[str], old_on_new: Report, before: Report
+) -> set[str]:
+    """A replaced test decides nothing, so a second failure is enough to say that behaviour changed."""
+    failed = [test for test in tests if reports.status(old_on_new, test) == "failed"]
+    again = await head.statuses(failed, before, 1) if failed else {}
+    doubtful = {test for test in again if again[test] == "passed"}
+    return await flaky_tests(base, head, doubtful, before) if doubtful else set()
 
 
 async def _old_tests_on_new_code(old: SuiteRunner, new: SuiteRunner, change: Change, before: Report) -> _Run:
