@@ -31,11 +31,14 @@ class Measured:
         """Tell whether any of these lines was seen to run."""
         return path in self.files and not set(lines).isdisjoint(self.files[path]["run"])
 
+    def ran_only_in_tests(self, path: str, lines: Collection[int]) -> bool:
+        """Tell whether it is known that none of these lines ran on import, or between tests."""
+        outside = self.files[path].get("outside") if path in self.files else None
+        return outside is not None and set(lines).isdisjoint(outside)
+
     def without_tests(self) -> "Measured":
         """Forget which test ran which line, for when that has turned out to be wrong."""
-        files = {
-            path: FileCoverage(run=each["run"], missed=each["missed"]) for path, each in self.files.items()
-        }
+        files = {path: each | {"tests": {}} for path, each in self.files.items()}
         return replace(self, files=files)
 
     def tests_that_run(self, path: str, lines: Collection[int], new: Collection[str]) -> list[str] | None:

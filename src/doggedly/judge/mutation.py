@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, takewhile, zip_longest
-from typing import Literal, get_args
+from typing import Literal
 
 from doggedly.base.text import digest
 from doggedly.ecosystems.common.language import Mutant
+from doggedly.ecosystems.common.mutant_server import Edit
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge.change import SourceFile, encoded_like
 from doggedly.judge.coverage import Measured
+from doggedly.judge.mutant_runs import Fate, SeparateRuns, ServedRuns
 from doggedly.judge.verdict import MutationResult, Survivor
-from doggedly.testrun import case_ids, reports
+from doggedly.testrun import reports
 from doggedly.testrun.session import Scope, SuiteRunner
+from doggedly.testrun.trials import TrialRunner
 
 _MAX_A_FUNCTION = 40
 # A wrong result says the most about a test, and a changed constant the least.
@@ -28,6 +31,7 @@ _ENOUGH = 3
 _TRIES = 3
 _SHOWN = 40
 _MAX_SELECTED = 500
+_MAX_REVERTS = 5
 
 
 # The order in which mutants are tried. It depends on the code alone.
@@ -207,9 +211,20 @@ class Mutation:
 
     async def run(self) -> Trials | None:
         """Try mutants of the files, unless they are switched off."""
-        settings, trials = self.runner.session.settings, Trials()
-        if not settings.mutants:
+        if not (size := self.runner.session.settings.mutants):
             return None
+        if not self._misses_all():
+            served = self._served(size)
+            try:
+                trials = await self._try_all(served)
+                if await served.still_sound():
+                    return trials
+            finally:
+                await served.server.close()
+        return await self._try_all(None)
+
+    async def _try_all(self, served: ServedRuns | None) -> Trials:
+        settings, trials = self.runner.session.settings, Trials()
         started = time.monotonic()
         for candidate in self._sample(trials, settings.mutants):
             if settings.mutation_time is not None and time.monotonic() - started > settings.mutation_time:
@@ -219,7 +234,7 @@ class Mutation:
             is_undo = candidate.mutant.kind == "undo"
             label = "Undoing a part" if is_undo else f"Wrong version {len(trials.outcomes) + 1}"
             self.runner.say(f"{label}: {place}, {candidate.description}.")
-            candidate, outcome = await self._try(candidate)
+            candidate, outcome = await self._try(candidate, served)
             if not is_undo:
                 trials.outcomes.append((candidate, outcome))
             elif outcome == "survived":
@@ -257,7 +272,7 @@ class Mutation:
         if self.others_count and sum(len(file.functions) for file in self.files) > 1:
             reverts = reverted_functions(self.files)
             reverts.sort(key=lambda each: (bool(self._tests(each)[0]), bool(each.file.lines & each.lines)))
-            yield from draw(reverts, size // 3, lambda: False)
+            yield from draw(reverts, min(size // 3, _MAX_REVERTS), lambda: False)
 
     def _draw(
         self, trials: Trials, candidates: Iterable[Candidate], limit: int, until: Callable[[], object]
@@ -294,51 +309,50 @@ class Mutation:
         ]
         return [test for test in reaching if test in new], others if len(others) <= _MAX_SELECTED else None
 
-    async def _try(self, candidate: Candidate) -> tuple[Candidate, Outcome]:
-        file = candidate.file
-        data = encoded_like(file.data, candidate.mutant.applied(file.source))
-        commit = await self.runner.repository.write(self.head, {file.path: data})
-        new, others = self._tests(candidate)
+    def _edit(self, candidate: Candidate) -> Edit:
+        file, mutant = candidate.file, candidate.mutant
+        data = encoded_like(file.data, mutant.applied(file.source))
+        runs_on_load = not candidate.function or not self.measured.ran_only_in_tests(
+            file.path, candidate.lines
+        )
+        return Edit(file.path, file.source, mutant, data, runs_on_load)
+
+    def _served(self, size: int) -> ServedRuns:
+        """Tell a server of the mutants that `_sample` is likely to draw, and of the files of their tests."""
+        own = list(filter(self._runs, choose_mutants(self.files)))
+        nearby = choose_mutants(self.files, nearby=True) if len(own) < _TRIES * _ENOUGH else []
+        reverts = reverted_functions(self.files)
+        likely = [*own[: size * 3 // 2], *nearby[: _TRIES * _ENOUGH], *reverts[: _MAX_REVERTS * 2]]
+        tests = [self._tests(each) for each in (*own, *nearby, *reverts)]
+        files = {self.after["results"][t]["file"] for new, others in tests for t in (*new, *(others or ()))}
+        is_known = "" not in files and not (self.others_count and any(others is None for _, others in tests))
+        edits = [self._edit(each) for each in likely]
+        server = TrialRunner(self.runner, self.head, edits, sorted(files) if is_known else [])
+        return ServedRuns(server=server, after=self.after)
+
+    async def _try(self, candidate: Candidate, served: ServedRuns | None) -> tuple[Candidate, Outcome]:
+        edit, (new, others) = self._edit(candidate), self._tests(candidate)
+        separate = SeparateRuns(runner=self.runner, head=self.head, files=self.files, after=self.after)
+
+        async def run(tests: Sequence[str], selection: Sequence[str], scope: Scope) -> Fate:
+            fate = await served.fate(edit, tests) if served else None
+            return fate or await separate.fate(edit, tests, selection, scope)
+
+        fate = Fate("survived")
         outcome: Outcome = "survived"
-        altered: list[str] = []
         if new:
-            # All of them run, so that one control serves every mutant.
-            outcome, altered = await self._outcome(commit, new, self.new_tests[:_MAX_SELECTED], "tests")
-            outcome = "caught by new" if outcome == "caught" else outcome
+            # In separate runs they all run, so that one control serves every mutant.
+            fate = await run(new[:_MAX_SELECTED], self.new_tests[:_MAX_SELECTED], "tests")
+            outcome = "caught by new" if fate.outcome == "caught" else fate.outcome
+        altered = fate.altered
         if outcome == "survived" and self.others_count and others != []:
-            tests = others or reports.with_status(self.after, "passed")
-            outcome, later = await self._outcome(commit, tests, tests, "tests" if others else "suite")
+            tests = self._nearest_first(others or reports.with_status(self.after, "passed"))
+            outcome, later = await run(tests, tests, "tests" if others else "suite")
             altered = altered or later
         return replace(candidate, seen=_told(*altered) if len(altered) == 2 else ""), outcome
 
-    async def _outcome(
-        self, commit: str, tests: Sequence[str], selection: Sequence[str], scope: Scope
-    ) -> tuple[Outcome, list[str]]:
-        """Run a selection on a mutant. One of `tests` catches it only if it passes without the mutant."""
-        report = await self._run(commit, selection, scope)
-        results, altered = report["results"], report.get("altered", [])
-        tests = sorted(set(selection).intersection(tests))
-        failed = {test for test in tests if reports.status(report, test) == "failed"}
-        if failed:
-            control = await self._run(await self._control(), selection, scope)
-            sound = failed.intersection(reports.with_status(control, "passed"))
-            if any(not results[test].get("crashed") for test in sound):
-                return "caught", altered
-            if failed - sound and scope != "suite":
-                scopes = get_args(Scope)
-                return await self._outcome(commit, tests, selection, scopes[scopes.index(scope) + 1])
-            failed = failed if control["problem"] or failed == set(tests) else sound
-        is_void = failed or report["problem"] or not results.keys() >= set(tests)
-        return "discarded" if is_void else "survived", altered
-
-    async def _run(self, commit: str, tests: Sequence[str], scope: Scope) -> Report:
-        timeout = self.runner.short_timeout
-        report = await self.runner.rerun(
-            commit, tests, self.after, scope=scope, timeout=timeout, is_mutant=True
-        )
-        return case_ids.aligned(report, self.after)
-
-    async def _control(self) -> str:
-        """Make a commit with a harmless edit in each file, since some tests fail on any edit."""
-        edits = {file.path: encoded_like(file.data, f"{file.source}\n") for file in self.files}
-        return await self.runner.repository.write(self.head, edits)
+    def _nearest_first(self, tests: Sequence[str]) -> list[str]:
+        """The tests beside the new ones are the likeliest to notice a mutant."""
+        results = self.after["results"]
+        near = {results[test]["file"] for test in self.new_tests}
+        return sorted(tests, key=lambda test: results[test]["file"] not in near)

@@ -5,8 +5,8 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypedDict, Unpack
@@ -52,18 +52,9 @@ class Execution:
     async def run(
         self, suite: Suite, repository: Repository, commit: str, *, name: str, **options: Unpack[RunOptions]
     ) -> Report:
-        """Run on a clean export called `name`, with a canary: a test that must be reported as failing.
-
-        Whatever has gone since the suite was detected, or is not on this machine, is made again first.
-        """
-        environment = suite["environment"]
-        if "git" in environment and Path(environment["git"]).is_dir():
-            os.utime(environment["git"])  # `gc` goes by the last use
-        elif "git" in environment:
-            environment = environment | {"git": str(await repository.history(environment["base"]))}
-            suite = suite | {"environment": environment}
-        filled = await self._fill_cache(suite, repository, name) if "cache" in environment else None
-        if filled and commit == environment["base"] and not any(options.values()):
+        """Run on a clean export called `name`, with a canary: a test that must be reported as failing."""
+        suite, filled = await self.ready(suite, repository, name)
+        if filled and commit == suite["environment"]["base"] and not any(options.values()):
             return filled
         run = partial(self._run, suite, repository, commit, name)
         report, timed_out = await run(options)
@@ -78,6 +69,19 @@ class Execution:
         why = "did not finish" if plain["problem"] else "works only when it is not measured"
         plain["coverage"] = Coverage(files={}, unmeasured=f"Coverage is unknown: the test run {why}.")
         return plain
+
+    async def ready(self, suite: Suite, repository: Repository, name: str) -> tuple[Suite, Report | None]:
+        """Make again whatever has gone since the suite was detected, or is not on this machine.
+
+        If that took a run on the base, its report is returned too.
+        """
+        environment = suite["environment"]
+        if "git" in environment and Path(environment["git"]).is_dir():
+            os.utime(environment["git"])  # `gc` goes by the last use
+        elif "git" in environment:
+            environment = environment | {"git": str(await repository.history(environment["base"]))}
+            suite = suite | {"environment": environment}
+        return suite, await self._fill_cache(suite, repository, name) if "cache" in environment else None
 
     async def _fill_cache(self, suite: Suite, repository: Repository, name: str) -> Report | None:
         environment = suite["environment"]
@@ -101,15 +105,38 @@ class Execution:
         runner = detection.RUNNERS.get(suite["runner"])
         if runner is None:
             raise Broken(f"This version has no test runner called {suite['runner']!r}. Upgrade doggedly.")
+        cover, timeout = options.get("cover"), options.get("timeout") or self.settings.command_timeout
+        async with self.job(suite, repository, commit, name, options) as job:
+            completed = await runner.execute(job)
+            try:
+                parsed = await asyncio.to_thread(runner.read, job, completed)
+            except BadReport as error:
+                parsed = Parsed(problem=str(error))
+            if parsed:
+                with suppress(BadReport):
+                    parsed.altered = read_text(job.exchange, ALTERED, _MAX_OUTPUT) or ""
+                mask(parsed, self.sandbox.secrets)
+            report = _report(runner, job, completed, parsed, timeout)
+            if completed.timed_out or (parsed and parsed.died):
+                report["unfinished"] = parsed.running if parsed else []
+            if job.is_mutant and parsed and parsed.altered:
+                report["altered"] = parsed.altered.split("\n")
+            if cover is not None:
+                finished = parsed is not None and report["problem"] is None
+                report["coverage"] = await asyncio.to_thread(_coverage, runner, job, finished=finished)
+        return report, completed.timed_out
+
+    @asynccontextmanager
+    async def job(
+        self, suite: Suite, repository: Repository, commit: str, name: str, options: RunOptions
+    ) -> AsyncIterator[Job]:
+        """Export the commit, and give it an exchange folder for as long as the block lasts."""
         origin = Path(suite["environment"].get("origin", "/"))
         if origin.is_relative_to(self.home / "setups") and not origin.exists():
             raise Broken(
                 f"What the set-up command made has been removed from {origin.parent}. "
                 "Fork the run from its `baseline` step (see `history`), which makes it again."
             )
-        cover, timeout = options.get("cover"), options.get("timeout") or self.settings.command_timeout
-        files = await repository.files(commit)
-        script = (await follow(repository, commit, suite["command"])).text
         tree = await repository.export(name, commit)
         exchange, environment = tree.resolve().with_name(f".{tree.name}.exchange"), suite["environment"]
         if options.get("is_mutant"):
@@ -118,45 +145,30 @@ class Execution:
         job = Job(
             sandbox=self.sandbox,
             command=suite["command"],
-            script=script,
+            script=(await follow(repository, commit, suite["command"])).text,
             environment=environment,
             tree=tree,
-            files=files,
+            files=await repository.files(commit),
             exchange=exchange,
             only=options.get("only", ()),
             select=options.get("select", ()),
-            cover=cover or {},
+            cover=options.get("cover") or {},
             is_mutant=options.get("is_mutant", False),
-            deadline=time.monotonic() + timeout,
+            deadline=time.monotonic() + (options.get("timeout") or self.settings.command_timeout),
         )
-        remove(job.exchange)
-        job.exchange.mkdir()
+        remove(exchange)
+        exchange.mkdir()
         try:
-            completed = await runner.execute(job)
-            try:
-                parsed = await asyncio.to_thread(runner.read, job, completed)
-            except BadReport as error:
-                parsed = Parsed(problem=str(error))
-            if parsed:
-                _mask(parsed, self.sandbox.secrets)
-            report = _report(runner, job, completed, parsed, timeout)
-            if completed.timed_out or (parsed and parsed.died):
-                report["unfinished"] = parsed.running if parsed else []
-            with suppress(BadReport):
-                if job.is_mutant and (noted := read_text(exchange, ALTERED, _MAX_OUTPUT)):
-                    report["altered"] = printable(self.sandbox.secrets.mask_output(noted)).split("\n")
-            if cover is not None:
-                finished = parsed is not None and report["problem"] is None
-                report["coverage"] = await asyncio.to_thread(_coverage, runner, job, finished=finished)
+            yield job
         finally:
             with suppress(OSError):  # a leftover must not cost the report
-                remove(job.exchange)
-        return report, completed.timed_out
+                remove(exchange)
 
 
-def _mask(parsed: Parsed, secrets: Secrets) -> None:
+def mask(parsed: Parsed, secrets: Secrets) -> None:
     """The sandbox masks what is printed, but a report is a file."""
     parsed.output = secrets.mask_output(parsed.output)
+    parsed.altered = printable(secrets.mask_output(parsed.altered[:_MAX_OUTPUT]))
     for result in parsed.results.values():
         if "message" in result:
             result["message"] = secrets.mask_output(result["message"])

@@ -8,10 +8,11 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
+from doggedly import ecosystems
 from doggedly.base import locks
 from doggedly.base.disk import disk_errors, put
 from doggedly.base.errors import Broken
@@ -247,6 +248,12 @@ class SuiteRunner:
             memory.reports[key] = report
         return memory.reports[key]
 
+    async def key(self, commit: str, *details: object) -> str:
+        """Name a stored result. The base is no part of it, so that today's head serves as tomorrow's base."""
+        environment = self.suite["environment"] | {"base": "", "git": "", "cache": None}
+        suite = [self.suite[name] for name in ("runner", "command", "fingerprint")]
+        return digest([await self.repository.tree_id(commit), suite, environment, _code_stamp(), details])
+
     async def rerun(
         self,
         commit: str,
@@ -303,6 +310,12 @@ class SuiteRunner:
         await self.announce(label, report, always=True)
         if blocked := diagnosis.partly_blocked(report):
             await self.session.log("notice", blocked, None)
+
+
+@cache
+def _code_stamp() -> int:
+    """Another version of our runners may read the same run in another way."""
+    return max(file.stat().st_mtime_ns for file in Path(ecosystems.__file__).parent.glob("*/*.*"))
 
 
 def _passes(report: Report) -> int:

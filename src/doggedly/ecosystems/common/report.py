@@ -43,6 +43,8 @@ class FileCoverage(TypedDict):
     missed: list[int]
     tests: NotRequired[dict[str, list[int]]]
     """The lines that each test ran, by its id, where the tool can tell."""
+    outside: NotRequired[list[int]]
+    """With `tests`: the lines that ran outside any test, as on import."""
 
 
 class Coverage(TypedDict):

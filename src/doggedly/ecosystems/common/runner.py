@@ -112,6 +112,8 @@ class Parsed:
     """What the runner would have printed, when the report took its place."""
     exit_code: int = 0
     """What it would have exited with, when it was told to go on after a failure."""
+    altered: str = ""
+    """From a mutant server: what the mutant wrote to the file that `mutants.ALTERED` names."""
 
 
 @dataclass(kw_only=True)

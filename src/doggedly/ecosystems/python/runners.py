@@ -81,6 +81,7 @@ def _file_coverage(tests_by_line: dict[int, set[str]]) -> FileCoverage:
         run=[line for line, ids in tests_by_line.items() if ids],
         missed=[line for line, ids in tests_by_line.items() if not ids],
         tests=tests,
+        outside=[line for line, ids in tests_by_line.items() if "" in ids],
     )
 
 

@@ -1,0 +1,128 @@
+"""Finding out whether some tests catch one mutant, each time with a control that has no mutant."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
+
+from doggedly.ecosystems.common.mutant_server import Edit, Trial
+from doggedly.ecosystems.common.report import Report
+from doggedly.judge.change import SourceFile, encoded_like
+from doggedly.testrun import case_ids, reports
+from doggedly.testrun.session import Scope, SuiteRunner
+from doggedly.testrun.trials import OUT_OF_TIME, TrialRunner
+
+_FIRST_SECONDS = 1
+_SLOWER = 4
+"""A mutant may take this many times the processor time that is enough for its control."""
+
+
+class Fate(NamedTuple):
+    outcome: Literal["caught", "survived", "discarded"]
+    altered: Sequence[str] = ()
+    """The first value that it altered at run time, and what it made of it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeparateRuns:
+    """Each mutant is a commit, and the test command runs on it. Any runner can do this."""
+
+    runner: SuiteRunner
+    head: str
+    files: Sequence[SourceFile]
+    after: Report
+
+    async def fate(self, edit: Edit, tests: Sequence[str], selection: Sequence[str], scope: Scope) -> Fate:
+        """Run a selection on a mutant. One of `tests` catches it only if it passes without the mutant."""
+        commit = await self.runner.repository.write(self.head, {edit.file: edit.data})
+        report = await self._run(commit, selection, scope)
+        results, altered = report["results"], report.get("altered", [])
+        tests = sorted(set(selection).intersection(tests))
+        failed = {test for test in tests if reports.status(report, test) == "failed"}
+        if failed:
+            control = await self._run(await self._control(), selection, scope)
+            sound = failed.intersection(reports.with_status(control, "passed"))
+            if any(not results[test].get("crashed") for test in sound):
+                return Fate("caught", altered)
+            if failed - sound and scope != "suite":
+                scopes = get_args(Scope)
+                return await self.fate(edit, tests, selection, scopes[scopes.index(scope) + 1])
+            failed = failed if control["problem"] or failed == set(tests) else sound
+        is_void = failed or report["problem"] or not results.keys() >= set(tests)
+        return Fate("discarded" if is_void else "survived", altered)
+
+    async def _run(self, commit: str, tests: Sequence[str], scope: Scope) -> Report:
+        timeout = self.runner.short_timeout
+        report = await self.runner.rerun(
+            commit, tests, self.after, scope=scope, timeout=timeout, is_mutant=True
+        )
+        return case_ids.aligned(report, self.after)
+
+    async def _control(self) -> str:
+        """Make a commit with a harmless edit in each file, since some tests fail on any edit."""
+        edits = {file.path: encoded_like(file.data, f"{file.source}\n") for file in self.files}
+        return await self.runner.repository.write(self.head, edits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServedRuns:
+    """The mutants share one start of the test runner. Anything but a clear result is left to SeparateRuns."""
+
+    server: TrialRunner
+    after: Report
+    _catches: Counter[str] = field(default_factory=Counter)
+    _controls: dict[tuple[str, ...], int | None] = field(default_factory=dict)
+    """The processor seconds in which each list of tests passes without a mutant, or None if it does not."""
+
+    async def fate(self, edit: Edit, tests: Sequence[str]) -> Fate | None:
+        tests = sorted(tests, key=lambda test: -self._catches[test])
+        seconds = self._controls.get(tuple(tests)) or _FIRST_SECONDS
+        report = await self._run(edit, tests, seconds)
+        if report and report["problem"] == OUT_OF_TIME:
+            if not (enough := await self._control(tests)):
+                return None
+            report = await self._run(edit, tests, _SLOWER * enough)
+        if report is None:
+            return None
+        results, altered = report["results"], report.get("altered", [])
+        failed = [test for test in tests if reports.status(report, test) == "failed"]
+        if catchers := [test for test in failed if not results[test].get("crashed")]:
+            if not await self._control([test for test in tests if test in results]):
+                return None
+            self._catches.update(catchers)
+            return Fate("caught", altered)
+        if failed or report["problem"]:
+            return Fate("discarded", altered) if await self._control(tests) else None
+        return Fate("survived", altered) if results.keys() >= set(tests) else None
+
+    async def still_sound(self) -> bool:
+        """Run the controls again. A mutant may have left something behind that failed the later ones."""
+        tests = list(self._catches)
+        seconds = sum(filter(None, self._controls.values()))
+        if not tests or self._passed(await self._run(None, tests, _SLOWER * seconds, repeat=1), tests):
+            return True
+        # They may need the tests that ran before them.
+        for control, enough in self._controls.items():
+            if enough and not self._passed(await self._run(None, control, _SLOWER * enough, 1), control):
+                return False
+        return True
+
+    async def _control(self, tests: Sequence[str]) -> int | None:
+        key, seconds = tuple(tests), _FIRST_SECONDS
+        while key not in self._controls:
+            report = await self._run(None, tests, seconds)
+            if report and report["problem"] == OUT_OF_TIME and seconds < self.server.runner.short_timeout:
+                seconds *= _SLOWER
+            else:
+                self._controls[key] = seconds if self._passed(report, tests) else None
+        return self._controls[key]
+
+    async def _run(
+        self, edit: Edit | None, tests: Sequence[str], seconds: int, repeat: int = 0
+    ) -> Report | None:
+        files = {test: self.after["results"][test]["file"] for test in tests}
+        return await self.server.run(Trial(edit, files, seconds), repeat=repeat)
+
+    @staticmethod
+    def _passed(report: Report | None, tests: Sequence[str]) -> bool:
+        return report is not None and not report["problem"] and not reports.unmet(tests, report)
