@@ -24,7 +24,7 @@ _KEYS = (*Settings.model_fields, "db")
 _TABLES = ("role_models", "role_efforts", "role_profiles", "endpoints", "prices")
 _HARMLESS_KEYS = (
     *("attempts", "candidates", "jobs", "ask_after", "edit_format", "profile", "role_profiles"),
-    *("mutants", "mutation_time", "coverage", "lint"),
+    *("mutants", "mutation_time", "coverage", "lint", "test_jobs"),
 )
 
 

@@ -67,10 +67,11 @@ class Settings(Strict):
     command_timeout: float = Field(600, gt=0)
     memory_mb: int = Field(4096, ge=64)
 
-    mutants: int = Field(6, ge=0, le=200)
+    mutants: int = Field(30, ge=0, le=200)
     mutation_time: float | None = Field(None, ge=0)  # seconds
     coverage: bool = True
     lint: bool = True
+    test_jobs: int | None = Field(None, ge=1, le=64)
 
     max_calls: int = Field(500, ge=0)
     max_tokens: int = Field(20_000_000, ge=0)

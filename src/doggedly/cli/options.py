@@ -193,14 +193,16 @@ def repository_options(command: Command) -> Command:
 def strength_options(command: Command) -> Command:
     """Add the mutant and coverage flags. Put it below the decorator that gives the command `options`."""
 
-    @click.option("--mutants", type=int, metavar="N", help="Wrong versions to try. Default: 6.")
+    @click.option("--mutants", type=int, metavar="N", help="Wrong versions to try. Default: 30.")
     @click.option("--mutation-time", type=float, metavar="SECONDS", help="For all of those together.")
     @click.option("--no-coverage", is_flag=True, help="Do not measure which changed lines the tests run.")
+    @click.option(
+        "--test-jobs", type=int, metavar="N", help="Test runs at once. Default: the cores, up to 4."
+    )
     @functools.wraps(command)
-    def with_settings(
-        mutants: int | None, mutation_time: float | None, no_coverage: bool, options: Options, **values: Any
-    ) -> None:
-        chosen = given(mutants=mutants, mutation_time=mutation_time, coverage=False if no_coverage else None)
+    def with_settings(no_coverage: bool, options: Options, **values: Any) -> None:
+        chosen = given(**{name: values.pop(name) for name in ("mutants", "mutation_time", "test_jobs")})
+        chosen |= {"coverage": False} if no_coverage else {}
         command(options=replace(options, settings=options.settings | chosen), **values)
 
     return with_settings

@@ -52,15 +52,20 @@ class Measured:
         return found if len(found) > 1 or (found and found[0] in new) else None
 
 
+def lines_to_cover(files: Sequence[SourceFile]) -> dict[str, list[int]]:
+    return {file.path: sorted(file.lines.union(*(each.body for each in file.functions))) for file in files}
+
+
 async def measure(
     runner: SuiteRunner, head: str, files: Sequence[SourceFile], after: Report, select: Sequence[str]
 ) -> Measured:
-    """Measure coverage in a run of its own, because measuring can change how tests behave."""
+    """Measure coverage. For the whole suite and the changed lines, the head's run has done that already."""
     if not runner.session.settings.coverage:
         return Measured(problem="Coverage was switched off.")
     runner.say("Measuring which changed lines the tests run.")
-    cover = {file.path: sorted(file.lines.union(*(each.body for each in file.functions))) for file in files}
-    report = await runner.run(head, select=select, cover=cover)
+    if not runner.can_measure:
+        return Measured(problem=f"Coverage was not measured. `{runner.suite['command']}` gives none.")
+    report = await runner.run(head, select=select, cover=lines_to_cover(files), confirmed_later=True)
     if report["problem"] or "coverage" not in report:
         why = one_line(report["problem"] or f"It is not available for {runner.suite['runner']}.", 200)
         return Measured(problem=f"Coverage was not measured. {why}")

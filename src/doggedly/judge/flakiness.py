@@ -43,6 +43,10 @@ async def confirmed_baseline(base: Side, before: Report, after: Report, versions
     if not excusing:
         return before
     base.runner.say("Running the tests that failed before the change again.")
+    alone = case_ids.aligned(await base.runner.rerun(base.commit, excusing, before, repeat=1), before)
+    known = {test: results[test].get("message", "") for test in excusing}
+    if reports.fingerprint(reports.unmet(excusing, alone)) == reports.fingerprint(known):
+        return before
     # Alone, a test may fail or pass for want of the others.
     again = await base.statuses(excusing, before, 1, "suite")
     passed = {

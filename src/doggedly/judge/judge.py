@@ -8,6 +8,7 @@ from doggedly.ecosystems.common.report import Report
 from doggedly.judge import project_checks, regressions, strength
 from doggedly.judge.change import Change, read_change
 from doggedly.judge.checks import CHECKS
+from doggedly.judge.head_run import run_head
 from doggedly.judge.locating import located
 from doggedly.judge.paths import is_documentation
 from doggedly.judge.runs import Policy, Runs
@@ -19,8 +20,10 @@ from doggedly.testrun.session import Session
 
 async def judge(session: Session, base: str, head: str, policy: Policy) -> Verdict:
     """Give a verdict on the change from `base` to `head`. Every test run is on a clean export."""
-    after = await _run_suite(session, head, policy)
-    change = await _read(session, base, head, policy, after)
+    change, after = await read(session, base, head, policy), None
+    if policy.suite:
+        after = await run_head(session.runner(policy.suite, policy.name), change, policy.baseline)
+        change = await read(session, base, head, policy, after, change)
     runs = await _measure(session, change, policy, after)
     mask = session.repository.secrets.mask_all
     measured = runs.strength
@@ -54,18 +57,18 @@ async def findings(change: Change, runs: Runs) -> list[Finding]:
     return change.explained(found)
 
 
-async def _run_suite(session: Session, head: str, policy: Policy) -> Report | None:
-    if not policy.suite:
-        return None
-    runner = session.runner(policy.suite, policy.name)
-    runner.say("Running the whole suite on the change.")
-    await runner.announce("The whole suite", after := await runner.run(head))
-    return after
-
-
-async def _read(session: Session, base: str, head: str, policy: Policy, after: Report | None) -> Change:
+async def read(
+    session: Session,
+    base: str,
+    head: str,
+    policy: Policy,
+    after: Report | None = None,
+    earlier: Change | None = None,
+) -> Change:
     """Read the change. The reports tell which files hold tests, and the commands which are settings."""
     ran = {result["file"] for each in (policy.baseline, after) if each for result in each["results"].values()}
+    if earlier and ran.isdisjoint(file.path for file in earlier.code):
+        return earlier
     commands = [suite["command"] for suite in (policy.old_suite, policy.suite) if suite]
     script = await follow(session.repository, base, *commands, *policy.checks)
     change = await read_change(session.repository, base, head, known=ran - {""}, command=script.deciding)

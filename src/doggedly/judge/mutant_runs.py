@@ -64,6 +64,11 @@ class SeparateRuns:
         return await self.runner.repository.write(self.head, edits)
 
 
+class _Control(NamedTuple):
+    tests: tuple[str, ...]
+    on_load: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class ServedRuns:
     """The mutants share one start of the test runner. Anything but a clear result is left to SeparateRuns."""
@@ -71,58 +76,60 @@ class ServedRuns:
     server: TrialRunner
     after: Report
     _catches: Counter[str] = field(default_factory=Counter)
-    _controls: dict[tuple[str, ...], int | None] = field(default_factory=dict)
-    """The processor seconds in which each list of tests passes without a mutant, or None if it does not."""
+    _controls: dict[_Control, int | None] = field(default_factory=dict)
+    """The processor seconds in which each control passes, or None if it does not."""
 
     async def fate(self, edit: Edit, tests: Sequence[str]) -> Fate | None:
         tests = sorted(tests, key=lambda test: -self._catches[test])
-        seconds = self._controls.get(tuple(tests)) or _FIRST_SECONDS
-        report = await self._run(edit, tests, seconds)
+        whole = _Control(tuple(tests), edit.runs_on_load)
+        report = await self._run(edit, whole, self._controls.get(whole) or _FIRST_SECONDS)
         if report and report["problem"] == OUT_OF_TIME:
-            if not (enough := await self._control(tests)):
+            if not (enough := await self._seconds_to_pass(whole)):
                 return None
-            report = await self._run(edit, tests, _SLOWER * enough)
+            report = await self._run(edit, whole, _SLOWER * enough)
         if report is None:
             return None
         results, altered = report["results"], report.get("altered", [])
         failed = [test for test in tests if reports.status(report, test) == "failed"]
         if catchers := [test for test in failed if not results[test].get("crashed")]:
-            if not await self._control([test for test in tests if test in results]):
+            if not await self._seconds_to_pass(whole._replace(tests=tuple(t for t in tests if t in results))):
                 return None
             self._catches.update(catchers)
             return Fate("caught", altered)
         if failed or report["problem"]:
-            return Fate("discarded", altered) if await self._control(tests) else None
+            return Fate("discarded", altered) if await self._seconds_to_pass(whole) else None
         return Fate("survived", altered) if results.keys() >= set(tests) else None
 
     async def still_sound(self) -> bool:
-        """Run the controls again. A mutant may have left something behind that failed the later ones."""
-        tests = list(self._catches)
-        seconds = sum(filter(None, self._controls.values()))
-        if not tests or self._passed(await self._run(None, tests, _SLOWER * seconds, repeat=1), tests):
+        """Rerun the tests that caught mutants, since one may have left something that failed the rest."""
+        passed = {control: seconds for control, seconds in self._controls.items() if seconds}
+        if not self._catches:
+            return True
+        together = _Control(tuple(self._catches), all(control.on_load for control in passed))
+        if await self._passes(together, _SLOWER * sum(passed.values()), repeat=1):
             return True
         # They may need the tests that ran before them.
-        for control, enough in self._controls.items():
-            if enough and not self._passed(await self._run(None, control, _SLOWER * enough, 1), control):
-                return False
-        return True
+        return all(
+            [await self._passes(each, _SLOWER * seconds, repeat=1) for each, seconds in passed.items()]
+        )
 
-    async def _control(self, tests: Sequence[str]) -> int | None:
-        key, seconds = tuple(tests), _FIRST_SECONDS
-        while key not in self._controls:
-            report = await self._run(None, tests, seconds)
-            if report and report["problem"] == OUT_OF_TIME and seconds < self.server.runner.short_timeout:
+    async def _seconds_to_pass(self, control: _Control) -> int | None:
+        seconds = _FIRST_SECONDS
+        while control not in self._controls:
+            passes = await self._passes(control, seconds)
+            if passes is None and seconds < self.server.runner.short_timeout:
                 seconds *= _SLOWER
             else:
-                self._controls[key] = seconds if self._passed(report, tests) else None
-        return self._controls[key]
+                self._controls[control] = seconds if passes else None
+        return self._controls[control]
 
-    async def _run(
-        self, edit: Edit | None, tests: Sequence[str], seconds: int, repeat: int = 0
-    ) -> Report | None:
-        files = {test: self.after["results"][test]["file"] for test in tests}
-        return await self.server.run(Trial(edit, files, seconds), repeat=repeat)
+    async def _passes(self, control: _Control, seconds: int, repeat: int = 0) -> bool | None:
+        """Return None if the time was too short to tell."""
+        report = await self._run(None, control, seconds, repeat)
+        if report and report["problem"] == OUT_OF_TIME:
+            return None
+        return report is not None and not report["problem"] and not reports.unmet(control.tests, report)
 
-    @staticmethod
-    def _passed(report: Report | None, tests: Sequence[str]) -> bool:
-        return report is not None and not report["problem"] and not reports.unmet(tests, report)
+    async def _run(self, edit: Edit | None, like: _Control, seconds: int, repeat: int = 0) -> Report | None:
+        files = {test: self.after["results"][test]["file"] for test in like.tests}
+        return await self.server.run(Trial(edit, files, seconds, like.on_load), repeat=repeat)

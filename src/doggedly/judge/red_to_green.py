@@ -21,6 +21,28 @@ class RedToGreen(NamedTuple):
     by_loading: bool = False
 
 
+async def first_try(old: SuiteRunner, change: Change, before: Report, after: Report) -> None:
+    """Make the run with which `find_red_to_green` is likely to start, so that it can go beside others."""
+    commit, files = await _first_files(change, before, after, ())
+    if files and "" not in files:
+        old.say("Running the new tests on the old code.")
+        await old.run(commit, sorted(files), timeout=old.short_timeout, expects_failures=True)
+
+
+async def _first_files(
+    change: Change, before: Report, after: Report, broken: Collection[str]
+) -> tuple[str, set[str]]:
+    """Make the old code with the new tests, and list the files in which a test is likeliest to be red."""
+    results, touched = after["results"], {file.path for file in change.files}
+    fresh = (
+        test for test in reports.with_status(after, "passed") if reports.status(before, test) != "passed"
+    )
+    files = {results[test]["file"] for test in fresh}
+    if (commit := await change.new_tests_on_old_code()) != change.base:
+        files |= {*broken, *touched.intersection(each["file"] for each in results.values())}
+    return commit, files
+
+
 async def find_red_to_green(
     old: SuiteRunner, new: SuiteRunner, change: Change, before: Report, after: Report, broken: Collection[str]
 ) -> RedToGreen:
@@ -28,16 +50,11 @@ async def find_red_to_green(
 
     `before` has the ids of `after`. `broken` are the files of old tests that fail on the new code.
     """
-    versions, results, passing = (
-        TestVersions(change.files),
-        after["results"],
-        reports.with_status(after, "passed"),
-    )
+    versions, results = TestVersions(change.files), after["results"]
+    passing = reports.with_status(after, "passed")
     fresh = {test for test in passing if reports.status(before, test) != "passed"}
     written = [test for test in passing if test in fresh or versions.edited(test, results[test]["file"])]
-    files = {results[test]["file"] for test in fresh}
-    if (commit := await change.new_tests_on_old_code()) != change.base:
-        files |= {*broken, *(each["file"] for each in results.values() if versions.touches(each["file"]))}
+    commit, files = await _first_files(change, before, after, broken)
     narrow = [sorted(files)] if files and "" not in files else []
     # Changed data or fixtures show only in the tests of other files.
     needs_all = "" in files or any(file.path not in files for file in change.tests)
@@ -46,7 +63,7 @@ async def find_red_to_green(
         if not only and not needs_all:
             break
         old.say("Running the new tests on the old code.")
-        report = case_ids.aligned(await old.run(commit, only, timeout=timeout), after)
+        report = case_ids.aligned(await old.run(commit, only, timeout=timeout, expects_failures=True), after)
         scope = f" ({plural(len(only), 'file')})" if only else ""
         await old.announce(f"New tests on the old code{scope}", report)
         hung = await _never_end(old, commit, report, written, after) if report["problem"] else []
@@ -61,9 +78,11 @@ async def find_red_to_green(
         unloaded = [test for test in written if test not in report["results"] and hidden(test, results[test])]
         flaky = await _pass_at_times(old, commit, failed, after, timeout)
         red = {*failed, *unloaded, *hung} - {*flaky}
-        if red and only:
+        if red and only and set(only) != {each["file"] for each in results.values()}:
             new.say("Running the same tests on the new code, as a control.")
-            control = case_ids.aligned(await new.run(change.head, only, timeout=timeout), after)
+            control = case_ids.aligned(
+                await new.run(change.head, only, timeout=timeout, expects_failures=True), after
+            )
             red = {test for test in red if reports.status(control, test) == "passed"}
             needs_all = True  # they may need the state that another file leaves
         if red or flaky:
@@ -97,6 +116,6 @@ async def _pass_at_times(
 ) -> list[str]:
     if not tests:
         return []
-    again = await runner.rerun(commit, tests, known, repeat=1, timeout=timeout)
+    again = await runner.rerun(commit, tests, known, repeat=1, timeout=timeout, expects_failures=True)
     passed = set(reports.with_status(case_ids.aligned(again, known), "passed"))
     return [test for test in tests if test in passed]

@@ -1,30 +1,22 @@
 """Running the old and new tests on the old and new code, to find what regressed and what did not."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 from doggedly.base.text import one_line
 from doggedly.ecosystems.common.report import Report
-from doggedly.judge import old_tests, protection
+from doggedly.judge import coverage, old_tests, protection
 from doggedly.judge.change import Change
 from doggedly.judge.flakiness import Side, confirmed_baseline, flaky_tests
-from doggedly.judge.red_to_green import find_red_to_green
+from doggedly.judge.old_run import OldRun, old_tests_on_new_code
+from doggedly.judge.red_to_green import find_red_to_green, first_try
 from doggedly.judge.runs import Policy, Runs
 from doggedly.judge.test_sources import TestVersions
 from doggedly.testrun import case_ids, reports
 from doggedly.testrun.reports import WHOLE_RUN
 from doggedly.testrun.session import SuiteRunner
 from doggedly.testrun.setup_command import built_the_code
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Run:
-    """A run of the old tests on the new code."""
-
-    commit: str
-    report: Report
-    problem: str | None = None
-    """A sentence, if the run was not quite the one that was wanted."""
 
 
 async def measure(old: SuiteRunner, new: SuiteRunner, change: Change, policy: Policy, runs: Runs) -> None:
@@ -41,23 +33,35 @@ async def measure(old: SuiteRunner, new: SuiteRunner, change: Change, policy: Po
     await _failures(base, Side(new, change.head), policy, case_ids.aligned(before, after), after, runs)
     if runs.failures:
         return
-    old_on_new = _Run(commit=change.head, report=before)
+    # What a set-up command built from the new code cannot stand in for the old.
+    own = base.runner.suite["environment"] if built_the_code(new.suite["environment"]) else None
+    on_old = replace(new, suite=new.suite | {"environment": own}) if own else new
+    seeks_red = after["named"] and bool(change.code or change.settings)
+    old_on_new = OldRun(commit=change.head, report=before)
     if policy.must_pass or not before["named"] or reports.with_status(before, "passed"):
-        old_on_new = await _old_tests_on_new_code(old, new, change, before)
+        covered = (
+            await coverage.measure(new, change.head, change.source.files, after, ())
+            if change.source.files
+            else None
+        )
+        run_old = partial(
+            old_tests_on_new_code, old, new, change, before, after, covered.files if covered else {}
+        )
+        if seeks_red:
+            aligned = case_ids.aligned(before, after)
+            await new.session.together(run_old, partial(first_try, on_old.beside(), change, aligned, after))
+        old_on_new = await run_old()
     runs.problems += filter(None, [old_on_new.problem])
     if not before["named"] or old_on_new.report["problem"]:
         if old_on_new.report["problem"] or (old_on_new.report["exit_code"] and not before["exit_code"]):
             why = one_line(old_on_new.report["problem"] or "", 200)
             runs.problems.append(f"The old tests do not pass on the new code. {why}".strip())
-        old_on_new = _Run(commit=old_on_new.commit, report=before)
-    if after["named"] and (change.code or change.settings):
+        old_on_new = OldRun(commit=old_on_new.commit, report=before)
+    if seeks_red:
         unmet = reports.unmet(reports.with_status(before, "passed"), old_on_new.report)
         broken = {before["results"][test]["file"] for test in unmet} & {
             r["file"] for r in after["results"].values()
         }
-        # What a set-up command built from the new code cannot stand in for the old.
-        own = base.runner.suite["environment"] if built_the_code(new.suite["environment"]) else None
-        on_old = replace(new, suite=new.suite | {"environment": own}) if own else new
         (
             runs.red_to_green,
             flaky,
@@ -159,19 +163,3 @@ async def _failed_by_chance(
     again = await head.statuses(failed, before, 1) if failed else {}
     doubtful = {test for test in again if again[test] == "passed"}
     return await flaky_tests(base, head, doubtful, before) if doubtful else set()
-
-
-async def _old_tests_on_new_code(old: SuiteRunner, new: SuiteRunner, change: Change, before: Report) -> _Run:
-    """Run the whole old suite on the new code, since a new test can hide any old one's failure."""
-    commit = await change.old_tests_on_new_code()
-    if commit == change.head and old.suite == new.suite:
-        return _Run(commit=commit, report=case_ids.aligned(await new.run(commit), before))
-    old.say("Running the old tests on the new code.")
-    report, problem = await old.run(commit), None
-    ran = any(not result.get("unloaded") for result in report["results"].values())
-    if change.settings and before["named"] and not ran:
-        problem = "The old test settings cannot run the new code, so the old tests ran with the new settings."
-        commit = await change.old_tests_on_new_code(old_settings=False)
-        report = await new.run(commit)
-    await old.announce("Old tests on the new code", report)
-    return _Run(commit=commit, report=case_ids.aligned(report, before), problem=problem)

@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from os.path import basename
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ from doggedly.ecosystems import language_of
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.git import checkout
 from doggedly.git.repository import Repository
-from doggedly.judge.judge import judge
+from doggedly.judge.head_run import first_run
+from doggedly.judge.judge import judge, read
 from doggedly.judge.options import (
     CONFIGURABLE,
     EmptyChange,
@@ -35,6 +37,8 @@ from doggedly.judge.verdict import Finding, Verdict
 from doggedly.testrun import diagnosis, reports
 from doggedly.testrun.session import Session, SuiteRunner, scratch_session, tested_otherwise
 from doggedly.testrun.setup_command import built_the_code
+
+_Run = Callable[[], Awaitable[Report]]
 
 
 def verify(
@@ -217,8 +221,14 @@ async def judge_commits(session: Session, base: str, head: str, options: Json) -
     )
     if new:
         runner = session.runner(new, policy.name)
-        before = await _baseline(replace(runner, suite=old) if old else None, runner, base, head)
-        policy = replace(policy, baseline=before, must_pass=await _must_pass(runner, head, options, before))
+        on_base = replace(runner, suite=old) if old else None
+        run_new = partial(first_run, runner.beside(), await read(session, base, head, policy))
+        # The head's build starts from the cache that the base's run fills.
+        if on_base and "cache" not in new["environment"]:
+            await session.together(partial(on_base.baseline, base), run_new)
+        before = await _baseline(on_base, run_new, base)
+        await (on_base or runner).announce_baseline("Before the change", before)
+        policy = replace(policy, baseline=before, must_pass=await _must_pass(run_new, options, before))
     # A later change on this base, such as this one with more tests, must catch them or list them again.
     name = digest(["survivors", base])
     earlier = session.stored(name) or []
@@ -254,25 +264,24 @@ async def _suites(session: Session, base: str, head: str, options: Json) -> tupl
     return old, new
 
 
-async def _baseline(old: SuiteRunner | None, new: SuiteRunner, base: str, head: str) -> Report:
+async def _baseline(old: SuiteRunner | None, run_new: _Run, base: str) -> Report:
     """Test the base. One that cannot be tested stops the run, unless the change mends that."""
     before = await old.baseline(base) if old else reports.no_tests()
     if message := diagnosis.cannot_run(before):
-        if diagnosis.cannot_run(await new.run(head)):
+        if diagnosis.cannot_run(await run_new()):
             raise Broken(message)
         before = reports.no_tests() if before["problem"] else before
     elif not before["named"] and before["exit_code"]:
-        after = await new.run(head)
+        after = await run_new()
         if after["exit_code"] and not after["named"]:
             raise Broken(diagnosis.fails_unnamed(after))
-    await new.announce_baseline("Before the change", before)
     return before
 
 
-async def _must_pass(runner: SuiteRunner, head: str, options: Json, before: Report) -> list[str]:
+async def _must_pass(run_new: _Run, options: Json, before: Report) -> list[str]:
     """Find the tests that `must_pass` names, among the old ones and the new."""
     if not options["must_pass"]:
         return []
-    after = await runner.run(head)
+    after = await run_new()
     both = after | {"results": after["results"] | before["results"]}
     return [] if after["problem"] else named_tests(options["must_pass"], both)

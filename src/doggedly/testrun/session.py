@@ -1,4 +1,4 @@
-"""Running a repository's tests on its commits. Within a session, the same test run is made only once."""
+"""Running a repository's tests on its commits. The same test run is made only once, and stored."""
 
 import asyncio
 import json
@@ -7,10 +7,11 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from doggedly import ecosystems
 from doggedly.base import locks
@@ -25,7 +26,7 @@ from doggedly.git.folder import remove_trees
 from doggedly.git.repository import Repository, open_repository
 from doggedly.sandbox import open_sandbox
 from doggedly.sandbox.environment import Environment
-from doggedly.testrun import build_steps, diagnosis, reports
+from doggedly.testrun import build_steps, detection, diagnosis, reports
 from doggedly.testrun.execution import NOT_FOUND, RunOptions
 from doggedly.testrun.suites import Suites
 
@@ -36,6 +37,8 @@ SCRATCH_LOCK = "scratch.lock"
 
 _KEPT_REPORTS = 100
 _SHORTEST_TIMEOUT = 20
+_MAX_DEFAULT_JOBS = 4
+_is_crowded = ContextVar("is_crowded", default=False)
 
 Scope = Literal["tests", "files", "suite"]
 """What runs with some tests. One that needs an earlier test's state passes only in a wider scope."""
@@ -51,6 +54,10 @@ async def _silent(kind: str, message: str, report: Report | None) -> None:
 @dataclass
 class Memory:
     reports: dict[str, Report] = field(default_factory=dict)
+    announced: set[str] = field(default_factory=set)
+    stored: set[str] = field(default_factory=set)
+    crowded: set[str] = field(default_factory=set)
+    """The keys of the reports that have been logged, that were stored earlier, and that ran beside others."""
     seconds: dict[str, float] = field(default_factory=dict)
     """How long each whole suite last took, by its fingerprint."""
     builds_first: dict[str, bool] = field(default_factory=dict)
@@ -72,6 +79,28 @@ class Session:
 
     def runner(self, suite: Suite, name: str) -> "SuiteRunner":
         return SuiteRunner(session=self, suite=suite, name=name)
+
+    @property
+    def test_jobs(self) -> int:
+        """Without a sandbox, two test runs would share ports and files."""
+        default = 1 if self.suites.sandbox.name == "none" else min(os.cpu_count() or 1, _MAX_DEFAULT_JOBS)
+        return self.settings.test_jobs or default
+
+    async def together(self, *jobs: Callable[[], Awaitable[object]]) -> None:
+        """Do independent jobs, `test_jobs` at a time. Each needs a runner with a name of its own."""
+        slots = asyncio.Semaphore(self.test_jobs)
+
+        async def do(job: Callable[[], Awaitable[object]]) -> None:
+            _is_crowded.set(self.test_jobs > 1 and len(jobs) > 1)
+            async with slots:
+                await job()
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for job in jobs:
+                    group.create_task(do(job))
+        except BaseExceptionGroup as errors:
+            raise errors.exceptions[0] from None
 
     def stored(self, name: str) -> Any:
         """Read what an earlier session stored under this digest, or return None."""
@@ -200,10 +229,8 @@ def tested_otherwise(old: Suite | None, new: Suite | None) -> Suite | None:
 
 @dataclass
 class _Progress:
-    """A run that is answered from memory is not logged again."""
-
     next_run: str = ""
-    ran: bool = False
+    last_key: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -228,25 +255,65 @@ class SuiteRunner:
         timeout: float | None = None,
         repeat: int = 0,
         is_mutant: bool = False,
+        expects_failures: bool = False,
+        confirmed_later: bool = False,
     ) -> Report:
-        """Run the suite, or the files of `only`. A different `repeat` makes it a different run."""
-        memory = self.session.memory
-        key = digest([await self.repository.tree_id(commit), self.suite, only, select, cover, repeat])
-        doing, self._progress.next_run = self._progress.next_run, ""
-        self._progress.ran = key not in memory.reports
-        if key not in memory.reports:
+        """Run the suite, or the files of `only`. A different `repeat` makes it a different run.
+
+        A stored report answers if all of it passed. One with failures does so only if they are what the run
+        is for, or if the caller confirms them later. A `repeat` that looks for a fault is always made anew.
+        """
+        session, memory = self.session, self.session.memory
+        key = await self._key_of_run(commit, only, select, cover, repeat)
+        doing, self._progress.next_run, self._progress.last_key = self._progress.next_run, "", key
+        is_expected, is_whole = expects_failures or is_mutant, not (only or select or is_mutant)
+        may_store = self.may_store and (is_expected or not repeat)
+        if key in memory.reports:
+            return memory.reports[key]
+        stored = session.stored(key) if may_store else None
+        if stored and (is_expected or confirmed_later or not _has_failures(stored["report"])):
+            report, seconds = stored["report"], stored["seconds"]
+            memory.stored.add(key)
+        else:
             if doing:
-                await self.session.log("progress", doing, None)
+                await session.log("progress", doing, None)
             started = time.monotonic()
             options = RunOptions(only=only, select=select, cover=cover, timeout=timeout, is_mutant=is_mutant)
-            run = self.session.suites.run
-            report = await run(self.suite, self.repository, commit, name=self.name, **options)
-            if not (only or select or cover or is_mutant or report["problem"]):
-                memory.seconds[self.suite["fingerprint"]] = time.monotonic() - started
-            if len(memory.reports) >= _KEPT_REPORTS:
-                del memory.reports[next(iter(memory.reports))]
-            memory.reports[key] = report
-        return memory.reports[key]
+            report = await session.suites.run(self.suite, self.repository, commit, name=self.name, **options)
+            seconds = time.monotonic() - started
+            if _is_crowded.get():
+                memory.crowded.add(key)
+                if "unfinished" in report:  # it may have lacked time or memory, so it is made again, alone
+                    return report
+            if may_store and (not report["problem"] if is_expected else _is_worth_storing(report)):
+                session.store(key, {"report": report, "seconds": seconds})
+        if is_whole and not report["problem"]:
+            memory.seconds[self.suite["fingerprint"]] = seconds
+        self._keep(key, report)
+        return cast(Report, report)
+
+    async def remember(self, commit: str, report: Report) -> None:
+        """Let a report that has been confirmed answer for a plain run of the whole suite."""
+        self._keep(key := await self._key_of_run(commit), report)
+        self.session.memory.announced.add(key)
+        if self.may_store and _is_worth_storing(report):
+            self.session.store(key, {"report": report, "seconds": self.seconds})
+
+    def _keep(self, key: str, report: Report) -> None:
+        kept = self.session.memory.reports
+        kept[key] = report
+        if len(kept) > _KEPT_REPORTS:
+            del kept[next(iter(kept))]
+
+    async def _key_of_run(
+        self,
+        commit: str,
+        only: Sequence[str] = (),
+        select: Sequence[str] = (),
+        cover: Mapping[str, Sequence[int]] | None = None,
+        repeat: int = 0,
+    ) -> str:
+        return await self.key(commit, only, select, cover, repeat)
 
     async def key(self, commit: str, *details: object) -> str:
         """Name a stored result. The base is no part of it, so that today's head serves as tomorrow's base."""
@@ -264,11 +331,13 @@ class SuiteRunner:
         repeat: int = 0,
         timeout: float | None = None,
         is_mutant: bool = False,
+        expects_failures: bool = False,
     ) -> Report:
         """Run as little of the suite as holds these tests of `known`, within the scope."""
         files = {known["results"][test]["file"] for test in tests}
         only = [] if "" in files or scope == "suite" else sorted(files)
         run = partial(self.run, commit, only, repeat=repeat, timeout=timeout, is_mutant=is_mutant)
+        run = partial(run, expects_failures=expects_failures)
         report = await run(select=tests if scope == "tests" else ())
         if report["problem"] or report["results"].keys() >= set(tests) or reports.unloaded_entries(report):
             return report
@@ -276,16 +345,28 @@ class SuiteRunner:
         return await run()
 
     async def baseline(self, commit: str) -> Report:
-        """Run the suite on untouched code, and store the report in the home folder for later sessions."""
-        suites = self.session.suites
-        name = digest([commit, self.suite, suites.sandbox.name, suites.settings.image])
-        report: Report | None = self.session.stored(name)
-        if report is None:
-            self.say(f"Running the tests on the untouched code: {self.suite['command']}")
-            report = await self.run(commit)
-            if _is_worth_storing(report):
-                self.session.store(name, report)
-        return report
+        """Run the suite on untouched code. The judge confirms a failure before that excuses anything."""
+        self.say(f"Running the tests on the untouched code: {self.suite['command']}")
+        return await self.run(commit, confirmed_later=True)
+
+    def beside(self) -> "SuiteRunner":
+        """Make a runner that can work at the same time as this one."""
+        return self.session.runner(self.suite, f"{self.name}-2" if self.session.test_jobs > 1 else self.name)
+
+    @property
+    def may_store(self) -> bool:
+        """Without a sandbox, a result may depend on anything on this machine."""
+        return self.session.suites.sandbox.name != "none"
+
+    @property
+    def can_measure(self) -> bool:
+        return getattr(detection.RUNNERS.get(self.suite["runner"]), "measure", None) is not None
+
+    @property
+    def was_disturbed(self) -> bool:
+        """Whether the last report comes from another time, or from a run beside others."""
+        memory, key = self.session.memory, self._progress.last_key
+        return key in memory.stored or key in memory.crowded
 
     @property
     def seconds(self) -> float:
@@ -302,9 +383,12 @@ class SuiteRunner:
         self._progress.next_run = message
 
     async def announce(self, label: str, report: Report, *, always: bool = False) -> None:
-        """Log the last run's report."""
-        if always or self._progress.ran:
-            await self.session.log("tests", f"{label}: {reports.tally(report)}", report)
+        """Log the last run's report, once."""
+        memory, key = self.session.memory, self._progress.last_key
+        if always or key not in memory.announced:
+            memory.announced.add(key)
+            stored = " (stored)" if key in memory.stored else ""
+            await self.session.log("tests", f"{label}: {reports.tally(report)}{stored}", report)
 
     async def announce_baseline(self, label: str, report: Report) -> None:
         await self.announce(label, report, always=True)
@@ -322,6 +406,10 @@ def _passes(report: Report) -> int:
     if report["problem"]:
         return 0
     return len(reports.with_status(report, "passed")) if report["named"] else int(not report["exit_code"])
+
+
+def _has_failures(report: Report) -> bool:
+    return bool(report["exit_code"] or reports.with_status(report, "failed"))
 
 
 def _is_worth_storing(report: Report) -> bool:

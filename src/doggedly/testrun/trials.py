@@ -57,11 +57,11 @@ class TrialRunner:
         """Return None if the trial needs a test run of its own."""
         edit = trial.edit and [trial.edit.file, trial.edit.mutant.start, trial.edit.mutant.end]
         text = trial.edit and trial.edit.mutant.text
-        name = await self.runner.key(self.commit, edit, text, list(trial.tests), trial.seconds, repeat)
-        if (stored := self.runner.session.stored(name)) is not None:
+        name = await self.runner.key(self.commit, edit, text, list(trial.tests), trial[2:], repeat)
+        if self.runner.may_store and (stored := self.runner.session.stored(name)) is not None:
             return stored or None
         report = await self._ask(trial)
-        if not (report and report["problem"] == _HUNG):
+        if self.runner.may_store and not (report and report["problem"] == _HUNG):
             self.runner.session.store(name, report or {})
         return report
 

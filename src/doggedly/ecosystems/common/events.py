@@ -19,7 +19,7 @@ def install(job: Job, runner: str, **settings: object) -> None:
     source = Path(__file__).parent.with_name("inside")
     shutil.copytree(source, job.exchange / "_doggedly", ignore=shutil.ignore_patterns("__pycache__"))
     wanted: Json = {"runner": runner, "only": list(job.only), "select": list(job.select), "cover": {}}
-    wanted |= {"is_mutant": job.is_mutant, **settings}
+    wanted |= {"is_mutant": job.is_mutant, "serve": None, **settings}
     (job.exchange / "job.json").write_text(json.dumps(wanted))
     for folder in ("events", "reports", "tap", "coverage"):
         (job.exchange / folder).mkdir()
@@ -50,7 +50,7 @@ def parse(logs: Sequence[str], root: str) -> Parsed | None:
     results = Results(root)
     running: dict[str, None] = {}
     begun = ended = 0
-    problem = None
+    problem, altered = None, ""
     for event in (event for log in logs for event in json_lines(log)):
         test = string(event, "id")
         match event:
@@ -68,6 +68,8 @@ def parse(logs: Sequence[str], root: str) -> Parsed | None:
                 results.add(test, status, string(event, "file"), string(event, "message"), **flags)
             case {"event": "canary", "passed": True}:
                 problem = CANARY_PASSED
+            case {"event": "altered"}:
+                altered = string(event, "text")
             case {"event": "abort"}:
                 why = one_line(printable(results.relative(string(event, "why"))), 300)
                 problem = problem or f"The test run was stopped early: {why}"
@@ -76,4 +78,4 @@ def parse(logs: Sequence[str], root: str) -> Parsed | None:
     names = [results.name(test) for test in running]
     if died := ended < begun and not problem:
         problem = f"The test process died {f'in {names[-1]}' if names else 'before it had finished'}."
-    return Parsed(results=results.by_id, problem=problem, died=died, running=names)
+    return Parsed(results=results.by_id, problem=problem, died=died, running=names, altered=altered)

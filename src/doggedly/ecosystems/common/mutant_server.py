@@ -42,6 +42,8 @@ class Trial(NamedTuple):
     """The file of each test, by its id. Those that are likeliest to fail come first."""
     seconds: int
     """The processor time after which it is taken for an endless loop."""
+    on_load: bool = False
+    """Of a control: it is for mutants with `runs_on_load`, which a server may run in another way."""
 
 
 class MutantServer(Protocol):

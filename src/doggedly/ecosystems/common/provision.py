@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from doggedly.base.errors import DoggedlyError
@@ -12,6 +13,7 @@ from doggedly.base.secrets import is_secret_file, is_secret_variable
 from doggedly.sandbox import private_files
 from doggedly.sandbox.environment import Environment, PrivateFiles, in_folder
 
+_MAX_WATCHED = 20_000
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc/alternatives")
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
@@ -75,6 +77,8 @@ class Provision:
     """The user's variables, which are stronger than ours."""
     watched: list[Path] = field(default_factory=list)
     """Files and folders that change when something is installed."""
+    edited_by_hand: list[Path] = field(default_factory=list)
+    """Shared folders in which any file may change, so that stored test results no longer hold."""
 
     @property
     def tops(self) -> list[Path]:
@@ -180,6 +184,7 @@ class Provision:
                 )
             self.readable.append(str(path))
             self.watched.append(path)
+            self.edited_by_hand.append(path)
             self.private |= private_files.in_given(path)
         for variable in variables:
             self._add_variable(variable)
@@ -212,6 +217,7 @@ class Provision:
         """List what else the fingerprint covers. Secrets stay out, as a weak one could be guessed from it."""
         values = [(name, os.environ.get(name, "")) for name in self.inherit]
         times = [(str(path), path.stat().st_mtime_ns) for path in self.watched if path.exists()]
+        times += [(str(path), _last_edit(path)) for path in self.edited_by_hand]
         return [times, [pair for pair in values if not is_secret_variable(*pair)]]
 
     def _shell_folders(self) -> list[str]:
@@ -235,3 +241,9 @@ class Provision:
     def _too_wide(self, path: Path) -> bool:
         tops = [Path.home(), *self.tops]
         return any(top.resolve().is_relative_to(path.resolve()) for top in tops)
+
+
+def _last_edit(folder: Path) -> int:
+    """Find when a file in a folder was last written. A very large one is taken for an installation."""
+    paths = (path for path in islice(folder.rglob("*"), _MAX_WATCHED) if "__pycache__" not in path.parts)
+    return max((path.lstat().st_mtime_ns for path in paths), default=0)

@@ -11,11 +11,10 @@ import pytest
 from _pytest import runner
 from _pytest.reports import CollectReport
 
-from . import measure
+from . import fork_server, measure
 from .record import JOB, ROOT, Log, describe, hide_from_children, relative, selected, skip_long_diffs
 
 _RANK = ["passed", "skipped", "failed", "rerun"]  # the last from plugins that will run the test again
-_ONLY = set(JOB["only"] or (test.partition("::")[0] for test in JOB["select"]))
 _MAX_CANARY_FOLDERS = 20
 _NOT_RUN = "[NOTRUN]"  # starts the reason of `xfail(run=False)`
 _log = Log()
@@ -24,7 +23,10 @@ _outermost = pytest.hookimpl(hookwrapper=True, tryfirst=True)
 
 
 @_outermost
-def pytest_load_initial_conftests() -> Generator[None, Any, None]:
+def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
+    if JOB["serve"]:
+        early_config.known_args_namespace.no_cov = True
+        fork_server.before_loading()
     outcome = yield
     error = outcome.excinfo[1] if outcome.excinfo else None
     if type(error).__name__ == "ConftestImportFailure":
@@ -46,10 +48,12 @@ def pytest_cmdline_main(config: Any) -> None:
     if JOB["is_mutant"]:
         option.tbstyle = "native"  # the others parse every file of the traceback
         skip_long_diffs()
-    coverage = config.pluginmanager.getplugin("_cov")
-    if coverage and _ONLY:
+    if JOB["serve"] and hasattr(option, "numprocesses"):  # xdist's workers would be no forks
+        option.numprocesses, option.dist, option.distload, option.tx = 0, "no", False, []
+    reporter, coverage = _Reporter(config), config.pluginmanager.getplugin("_cov")
+    if coverage and reporter.only:
         coverage.options.cov_fail_under = 0
-    config.pluginmanager.register(_Reporter(config))
+    config.pluginmanager.register(reporter)
 
 
 class _Reporter:
@@ -57,6 +61,9 @@ class _Reporter:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
         # An xdist worker sends its results to the controller, which reports them.
         self.log: Any = (lambda event, **fields: None) if hasattr(config, "workerinput") else _log
+        self.only = set(JOB["only"] or (test.partition("::")[0] for test in JOB["select"]))
+        self.session: Any = None
+        self.ids: dict[str, str] = {}
         self.open: dict[str, dict[str, Any]] = {}
         self.unloaded: set[str] = set()
         self.modules: dict[str, Any] = {}
@@ -82,7 +89,7 @@ class _Reporter:
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
         name = self.name(collector.nodeid)
         if isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package):
-            if _ONLY and name["file"] not in _ONLY:
+            if self.only and name["file"] not in self.only:
                 collector.collect = list  # type: ignore[method-assign]
             self.log("start", id=name["id"])
         outcome = yield
@@ -97,9 +104,14 @@ class _Reporter:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         if JOB["select"]:
-            ids = [self.name(item.nodeid)["id"] for item in items]
+            ids = [self.id_of(item) for item in items]
             kept = selected(ids)
             items[:] = [item for index, item in enumerate(items) if ids[index] in kept]
+
+    def id_of(self, item: Any) -> str:
+        if item.nodeid not in self.ids:
+            self.ids[item.nodeid] = self.name(item.nodeid)["id"]
+        return self.ids[item.nodeid]
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed and report.nodeid not in self.unloaded:
@@ -148,12 +160,20 @@ class _Reporter:
                 result["status"] = "skipped"
             if result["status"] != "rerun":
                 self.log("result", **self.name(report.nodeid), **result)
+            if fork_server.trial and result["status"] == "failed" and not result.get("crashed"):
+                self.session.shouldfail = "The mutant is caught."
         yield
 
     @_outermost
-    def pytest_runtestloop(self) -> Generator[None, Any, None]:
+    def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
+        if JOB["serve"]:
+            self.session, items = session, session.items
+            list(map(self.id_of, items))  # once for all forks
+            fork_server.before_testing()
+            self.pytest_collection_modifyitems(items)
+            items[:] = fork_server.ordered(items, list(map(self.id_of, items)))
         outcome = yield
-        if not outcome.excinfo:
+        if not outcome.excinfo and not JOB["serve"]:
             for module in list(self.modules.values())[-_MAX_CANARY_FOLDERS:]:
                 for body in (_raises, _compares, _expects_an_error):
                     _log("canary", passed=_passes(module, body))
@@ -164,8 +184,10 @@ class _Reporter:
     def pytest_internalerror(self, excinfo: Any) -> None:
         self.log("abort", why=excinfo.exconly())
 
+    @pytest.hookimpl(trylast=bool(JOB["serve"]))  # a trial ends here, so fixtures must be torn down first
     def pytest_sessionfinish(self) -> None:
         self.log("end")
+        fork_server.after_testing()
         os.environ.update(self.variables)
 
 

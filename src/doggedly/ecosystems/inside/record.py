@@ -25,12 +25,18 @@ with open(os.path.join(HERE, "root"), "rb") as _raw:
 class Log:
     """Unbuffered, so that it shows how far a process got before it died."""
 
+    answers = -1
+    is_trial = False
+    """In a mutant server, a trial's events go to the file `answers`."""
+
     def __init__(self) -> None:
         name = f"{time.time_ns():020}-{os.getpid()}.jsonl"
         self._file = os.open(os.path.join(HERE, "events", name), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
     def __call__(self, event: str, **fields: Any) -> None:
-        write(self._file, dumps({"event": event, **fields}).encode() + b"\n")
+        write(
+            self.answers if self.is_trial else self._file, dumps({"event": event, **fields}).encode() + b"\n"
+        )
 
 
 def relative(path: object) -> str:

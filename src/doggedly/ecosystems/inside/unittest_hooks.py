@@ -6,14 +6,13 @@ import os
 import sys
 import traceback
 import unittest
+from collections.abc import Iterator
 from typing import Any
 
-from . import measure
+from . import fork_server, measure
 from .record import JOB, ROOT, Log, describe, hide_from_children, relative, skip_long_diffs
 
 _RANK = ["passed", "skipped", "failed"]
-_ONLY = set(JOB["only"])
-_SELECT = {test.partition(" #")[0] for test in JOB["select"]}
 _STATUS = {
     "addError": "failed",
     "addFailure": "failed",
@@ -45,6 +44,7 @@ def attach() -> None:
     suite.run, loader._make_failed_import_test = run_outermost, make_failed_import_test
     if JOB["is_mutant"]:
         skip_long_diffs()
+    fork_server.before_loading()
 
 
 class _Reporter:
@@ -60,9 +60,16 @@ class _Reporter:
         measure.write_plan()
         hide_from_children()
         self.result.failfast = False
-        if _ONLY or _SELECT:
-            _narrow(suite)
+        fork_server.before_testing()
+        if JOB["only"] or JOB["select"]:
+            _narrow(suite, set(JOB["only"]), {test.partition(" #")[0] for test in JOB["select"]})
+        if fork_server.trial:
+            tests = list(_flattened(suite))
+            suite._tests = fork_server.ordered(tests, [getattr(test, "id", str)() for test in tests])
         unittest.TestSuite.run(suite, self.result, debug)
+        if fork_server.trial:
+            self.log("end")
+            fork_server.after_testing()
         if self.result.shouldStop:
             self.log("abort", why="the run was told to stop")
         for canary in unittest.TestLoader().loadTestsFromTestCase(_canaries()):
@@ -80,6 +87,8 @@ class _Reporter:
                 measure.enter(self.current["id"])
             elif method == "stopTest" and self.current:
                 self.log("result", **{**self.current, "status": self.current["status"] or "skipped"})
+                if fork_server.trial and self.current["status"] == "failed":
+                    self.result.shouldStop |= not self.current.get("crashed")
                 self.current = None
                 measure.enter("")
             elif method == "addSkip" and type(test).__name__ == "_SubTest":
@@ -131,23 +140,33 @@ def _find(module: str) -> str:
     return next((relative(path) for path in paths if relative(path) and os.path.isfile(path)), "")
 
 
-def _narrow(suite: Any) -> None:
+def _narrow(suite: Any, only: set[str], select: set[str]) -> None:
     for test in suite:
         if isinstance(test, unittest.TestSuite):
-            _narrow(test)
-    suite._tests = [t for t in suite if isinstance(t, unittest.TestSuite) or _is_wanted(_name(t))]
+            _narrow(test, only, select)
+    suite._tests = [
+        test
+        for test in suite
+        if isinstance(test, unittest.TestSuite) or _is_wanted(_name(test), only, select)
+    ]
 
 
-def _is_wanted(name: dict[str, Any]) -> bool:
+def _flattened(suite: Any) -> Iterator[Any]:
+    """A suite of the project's own class stays whole, since it may prepare its tests."""
+    for test in suite:
+        yield from _flattened(test) if type(test) is unittest.TestSuite else [test]
+
+
+def _is_wanted(name: dict[str, Any], only: set[str], select: set[str]) -> bool:
     """A module that did not import, or a class that was not set up, stands for the tests in it."""
     test = name["id"]
-    if _ONLY and name["file"] and name["file"] not in _ONLY:
+    if only and name["file"] and name["file"] not in only:
         return False
-    if name.get("unloaded") and _SELECT:
-        return any(f"{wanted}.".startswith(f"{test}.") for wanted in _SELECT)
+    if name.get("unloaded") and select:
+        return any(f"{wanted}.".startswith(f"{test}.") for wanted in select)
     owner = test.rpartition(".")[0]
     fixtures = {f"setUpClass ({owner})", f"setUpModule ({owner.rpartition('.')[0]})"}
-    return not _SELECT or test in _SELECT or bool(fixtures & _SELECT)
+    return not select or test in select or bool(fixtures & select)
 
 
 def _canaries() -> type[unittest.TestCase]:

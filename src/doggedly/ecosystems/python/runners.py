@@ -1,11 +1,16 @@
 """pytest and unittest. The reporters in `inside/` write their results and their coverage."""
 
+import json
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from doggedly.base.text import one_line, printable
 from doggedly.ecosystems.common import events
+from doggedly.ecosystems.common.mutant_server import Edit, MutantServer, Trial
+from doggedly.ecosystems.common.mutants import ALTERED
 from doggedly.ecosystems.common.report import FileCoverage
 from doggedly.ecosystems.common.runner import Job, Parsed, Results, read_folder
 from doggedly.sandbox.environment import Completed
@@ -89,8 +94,12 @@ class _PythonRunner:
     name: str
     measure = staticmethod(measure_coverage)
 
-    async def execute(self, job: Job) -> Completed:
-        events.install(job, self.name, cover=_lines_to_cover(job))
+    def mutant_server(self, job: Job, edits: Sequence[Edit]) -> MutantServer | None:
+        files = sorted({edit.file for edit in edits if edit.file.endswith(".py") and job.regular(edit.file)})
+        return _ForkServer(self, job, files) if files and "--parallel" not in job.script else None
+
+    async def execute(self, job: Job, **settings: object) -> Completed:
+        events.install(job, self.name, cover=_lines_to_cover(job), **settings)
         (job.exchange / "sitecustomize.py").write_text(_START.format("reporting=True"))
         if _lines_to_cover(job):
             children = job.exchange / "children"
@@ -114,6 +123,36 @@ class _PythonRunner:
 
     def read(self, job: Job, completed: Completed) -> Parsed | None:
         return events.read(job)
+
+
+@dataclass
+class _ForkServer:
+    """Our end of `inside/fork_server.py`."""
+
+    runner: _PythonRunner
+    job: Job
+    files: Sequence[str]
+
+    async def serve(self) -> Completed:
+        return await self.runner.execute(self.job, serve=self.files, altered=ALTERED)
+
+    def request(self, trial: Trial) -> str | None:
+        edit, files = trial.edit, set(trial.tests.values())
+        if edit and edit.file not in self.files:
+            return None
+        return json.dumps(
+            {
+                "file": edit and edit.file,
+                "data": edit and edit.data.decode("latin-1"),
+                "on_load": edit.runs_on_load if edit else trial.on_load,
+                "tests": list(trial.tests),
+                "files": [] if "" in files else sorted(files),
+                "seconds": trial.seconds,
+            }
+        )
+
+    def read(self, trial: Trial, answer: str) -> Parsed | None:
+        return events.parse([answer], self.job.environment.get("origin") or str(self.job.tree))
 
 
 class Unittest(_PythonRunner):

@@ -28,6 +28,7 @@ _NEW_SETTINGS: Json = {
     "mutation_time": None,
     "coverage": True,
     "lint": True,
+    "test_jobs": None,
 }
 _VERDICT: Json = {
     "regressions": {},

@@ -1,0 +1,233 @@
+"""Answers the requests of a mutant server, each in a fork of the test runner. See common/mutant_server.py.
+
+A fork that is made before the project loads imports the mutant from the disk. That is needed only if it runs
+on import. For the others, one fork collects the tests, and its own forks swap the code of live functions.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from os import _exit, getpid  # bound now, because tests replace them
+from types import CodeType, FunctionType
+from typing import IO, Any
+
+from .record import HERE, JOB, ROOT, Log
+
+_DECLINED = 97
+_IS_FUNCTION = 1  # CO_OPTIMIZED
+
+trial: dict[str, Any] = {}
+"""The request, in the process that runs it."""
+_collector: dict[str, Any] = {}
+_originals: dict[str, bytes] = {}
+_functions: dict[str, list[FunctionType]] = {}
+_writes = iter(range(int(time.time()) + 2, sys.maxsize))
+
+
+def before_loading() -> None:
+    """Serve. This returns only in forks, which go on with the run."""
+    if not JOB.get("serve") or _originals:
+        return
+    _originals.update({file: _read(os.path.join(ROOT, file)) for file in JOB["serve"]})
+    Log.answers = os.open(os.path.join(HERE, "answers"), os.O_WRONLY | os.O_APPEND)
+    sys.dont_write_bytecode = False
+    is_too_late = any(map(_is_loaded, _originals)) or threading.active_count() > 1
+    pipes: tuple[IO[str], IO[str]] | None = None
+    for line in _requests():
+        request, ending = json.loads(line), "declined"
+        if not is_too_late and request["on_load"]:
+            with _edited(request) as restore:
+                ending = _fork(request)
+                if trial:
+                    restore.pop_all()
+                    return
+        elif not is_too_late:
+            pipes = pipes or _start_collector()
+            if pipes is None:
+                return
+            with _edited(request), contextlib.suppress(OSError):
+                print(line, file=pipes[0], flush=True)
+                ending = pipes[1].readline().strip() or ending
+        _answer(ending)
+
+
+def before_testing() -> None:
+    """Call this once the tests are collected. It returns with `trial` filled in, if this is a server."""
+    if _collector.get("pid") == getpid():
+        _serve_collected()
+    if trial:
+        signal.setitimer(signal.ITIMER_PROF, trial["seconds"])
+
+
+def ordered(tests: list[Any], ids: list[str]) -> list[Any]:
+    places = {test: place for place, test in enumerate(JOB["select"])}
+    return [tests[at] for at in sorted(range(len(ids)), key=lambda at: places.get(ids[at], len(places)))]
+
+
+def after_testing() -> None:
+    if trial.get("pid") == getpid():
+        _exit(_DECLINED if trial["file"] and _uses_a_copy(trial["file"]) else 0)
+
+
+def _requests() -> Iterator[str]:
+    line = ""
+    with open(os.path.join(HERE, "requests"), encoding="ascii") as file:
+        while True:
+            line += file.readline()
+            if line.endswith("\n"):
+                yield line.rstrip()
+                line = ""
+            else:
+                time.sleep(0.004)
+
+
+def _answer(ending: str) -> None:
+    note, event = os.environ[JOB["altered"]], {}
+    with contextlib.suppress(OSError):
+        event = {"event": "altered", "text": _read(note).decode(errors="replace")}
+        os.unlink(note)
+    os.write(Log.answers, f"\n{json.dumps(event)}\n@doggedly {ending}\n".encode())
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _write(file: str, data: bytes) -> None:
+    with open(os.path.join(ROOT, file), "wb") as out:
+        out.write(data)
+    # Bytecode is taken for current if its source has the same size and second.
+    os.utime(os.path.join(ROOT, file), (next(_writes),) * 2)
+
+
+def _edited(request: dict[str, Any]) -> contextlib.ExitStack:
+    edits = {file: data + b"\n" for file, data in _originals.items()}
+    restore = contextlib.ExitStack()
+    for file, data in (
+        {request["file"]: request["data"].encode("latin-1")} if request["file"] else edits
+    ).items():
+        _write(file, data)
+        restore.callback(_write, file, _originals[file])
+    return restore
+
+
+def _fork(request: dict[str, Any]) -> str:
+    """Return how the fork ended. In the fork itself, fill in `trial`."""
+    pid = os.fork()
+    if not pid:
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        trial.update(request, pid=getpid())
+        JOB.update(select=request["tests"], only=request["files"])
+        Log.is_trial = True
+        return ""
+    status = os.waitpid(pid, 0)[1]
+    with contextlib.suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)  # what its tests left running
+    if os.WIFSIGNALED(status):
+        return "timeout" if os.WTERMSIG(status) == signal.SIGPROF else "ran"
+    return "declined" if os.WEXITSTATUS(status) == _DECLINED else "ran"
+
+
+def _start_collector() -> tuple[IO[str], IO[str]] | None:
+    """Return our ends of its pipes once it has collected the tests, or None in the collector itself."""
+    down, up = os.pipe(), os.pipe()
+    if not os.fork():
+        _collector.update(pid=getpid(), requests=os.fdopen(down[0]), endings=up[1])
+        return None
+    os.close(down[0])
+    os.close(up[1])
+    pipes = os.fdopen(down[1], "w"), os.fdopen(up[0])
+    pipes[1].readline()
+    return pipes
+
+
+def _serve_collected() -> None:
+    paths = {os.path.join(ROOT, file): file for file in _originals}
+    names = {os.path.basename(path) for path in paths}
+    for each in gc.get_objects():
+        if type(each) is FunctionType and os.path.basename(each.__code__.co_filename) in names:
+            _functions.setdefault(paths.get(os.path.realpath(each.__code__.co_filename), ""), []).append(each)
+    if hasattr(gc, "freeze"):
+        gc.freeze()  # or each fork would copy every page as it looks for garbage
+    os.write(_collector["endings"], b"\n")
+    for line in _collector["requests"]:
+        request = json.loads(line)
+        swaps = _swaps(request["file"], request["data"].encode("latin-1")) if request["file"] else []
+        # A fork has only one thread.
+        ending = "declined" if swaps is None or threading.active_count() > 1 else _fork(request)
+        if trial:
+            for function, code in swaps or ():
+                function.__code__ = code
+            Log()("begin")
+            return
+        os.write(_collector["endings"], f"{ending}\n".encode())
+    _exit(0)
+
+
+def _is_loaded(file: str) -> bool:
+    return os.path.join(ROOT, file) in _loaded(file)
+
+
+def _loaded(file: str) -> list[str]:
+    """The files of the loaded modules that have this file's name."""
+    name = os.sep + os.path.basename(file)
+    found = [object.__getattribute__(each, "__dict__").get("__file__") for each in _modules()]
+    return [os.path.realpath(path) for path in found if isinstance(path, str) and path.endswith(name)]
+
+
+def _modules() -> list[Any]:
+    return [each for each in list(sys.modules.values()) if issubclass(type(each), type(sys))]
+
+
+def _uses_a_copy(file: str) -> bool:
+    """A step of the command may have copied the file before it was edited."""
+    copies = [path for path in _loaded(file) if path != os.path.join(ROOT, file) and os.path.isfile(path)]
+    return any(_read(path) == _originals[file] for path in copies)
+
+
+def _swaps(file: str, data: bytes) -> list[tuple[FunctionType, CodeType]] | None:
+    """Give each live function of a file its code in the mutant, or None if only an import would do."""
+    functions = _functions.get(file)
+    if not functions:
+        return None if _is_loaded(file) else []
+    try:
+        old, new = (
+            compile(each, functions[0].__code__.co_filename, "exec", 0, True)
+            for each in (_originals[file], data)
+        )
+    except (SyntaxError, ValueError, Warning):
+        return None
+    pairs = dict(_pairs(old, new))
+    if any(not code.co_flags & _IS_FUNCTION and _steps(code) != _steps(pairs[code]) for code in pairs):
+        return None
+    # Code that is not among these was rewritten as it loaded, as by a type checker.
+    swaps = [(each, pairs.get(each.__code__)) for each in functions]
+    fit = [(each, code) for each, code in swaps if code and code.co_freevars == each.__code__.co_freevars]
+    return fit if len(fit) == len(swaps) else None
+
+
+def _pairs(old: CodeType, new: CodeType) -> Iterator[tuple[CodeType, CodeType]]:
+    yield old, new
+    olds, news = ([each for each in code.co_consts if isinstance(each, CodeType)] for code in (old, new))
+    for name in {each.co_name for each in olds}:
+        left, right = ([each for each in codes if each.co_name == name] for codes in (olds, news))
+        for at, code in enumerate(left if len(left) == len(right) else ()):
+            yield from _pairs(code, right[at])
+
+
+def _steps(code: CodeType) -> object:
+    return (
+        code.co_code,
+        code.co_names,
+        [repr(each) for each in code.co_consts if not isinstance(each, CodeType)],
+    )
