@@ -79,7 +79,7 @@ class World:
 
     async def judged(self):
         policy = Policy(name="", suite=None, baseline=None)
-        found = await project_checks.measure(self, SimpleNamespace(base="base", head="head"), policy)
+        found = await project_checks.measure(self, "base", "head", policy)
         return " ".join(each.effect if each.kind == "lint" else each.kind[5:] for each in found)
 
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import groupby, pairwise
 
 from doggedly.base.encoding import decode, is_binary
@@ -155,7 +156,7 @@ def scan(changes: Sequence[FileChange], tests: Mapping[str, bytes]) -> list[Find
     """Flag each thing in `changes` that a reviewer should look at. What only moved is passed over."""
     changes = [change for change in changes if not change.link and not is_test(change.path)]
     known = Counter(fact for change in changes for fact in _facts(change.path, change.old))
-    cases = Cases(_facts(path, data, inline_tests=not is_test(path)) for path, data in tests.items())
+    cases = cache(partial(Cases, (_facts(p, data, inline_tests=not is_test(p)) for p, data in tests.items())))
     flags = []
     for change in changes:
         first: dict[str, int] = {}
@@ -180,7 +181,7 @@ def _facts(path: str, data: bytes | None, *, inline_tests: bool = False) -> list
     )
 
 
-def _flags(change: FileChange, known: Counter[Fact], cases: Cases) -> Flags:
+def _flags(change: FileChange, known: Counter[Fact], cases: Callable[[], Cases]) -> Flags:
     language, source = language_of(change.path), _text(change.new)
     if _CI_FILE.search(change.path):
         before, after = ({line.strip() for line in text.split("\n")} for text in (_text(change.old), source))
@@ -191,7 +192,8 @@ def _flags(change: FileChange, known: Counter[Fact], cases: Cases) -> Flags:
         steps = (fact for fact in facts if isinstance(fact, Step))
         is_program = source.startswith("#!") or any(_PROGRAM & (step.names | step.targets) for step in steps)
         added = _added(facts, known, language.changed_lines(_text(change.old), source))
-        yield from cases.flags(added)
+        if any(isinstance(fact, Branch | FixedResult | Listing | Entry) for fact in added):
+            yield from cases().flags(added)
         for fact in added:
             yield from (
                 (fact.line, _WHY[found]) for found in _suspicions(fact, language.inspector, is_program)

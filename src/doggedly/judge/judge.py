@@ -18,9 +18,11 @@ from doggedly.testrun.scripts import follow
 from doggedly.testrun.session import Session
 
 
-async def judge(session: Session, base: str, head: str, policy: Policy) -> Verdict:
+async def judge(
+    session: Session, base: str, head: str, policy: Policy, change: Change | None = None
+) -> Verdict:
     """Give a verdict on the change from `base` to `head`. Every test run is on a clean export."""
-    change, after = await read(session, base, head, policy), None
+    change, after = await read(session, base, head, policy, None, change), None
     if policy.suite:
         after = await run_head(session.runner(policy.suite, policy.name), change, policy.baseline)
         change = await read(session, base, head, policy, after, change)
@@ -86,7 +88,7 @@ async def _measure(session: Session, change: Change, policy: Policy, after: Repo
     environment = policy.suite["environment"] if policy.suite else policy.environment or {}
     if failed := await session.failed_check(policy.name, change.head, policy.checks, environment):
         runs.failures[f"`{failed[0]}`"] = clip(failed[1].strip(), 4000) or "It failed."
-    runs.lint = await project_checks.measure(session, change, policy) if policy.lint else []
+    runs.lint = await project_checks.measure(session, change.base, change.head, policy) if policy.lint else []
     if runner and after and runs.seeks_proof:
         runs.stale = generated.stale(
             environment, [file.path for file in change.code if not is_documentation(file.path)]

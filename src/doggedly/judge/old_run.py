@@ -10,6 +10,7 @@ from doggedly.base.errors import ToolError
 from doggedly.ecosystems.common.report import FileCoverage, Report
 from doggedly.git.changes import FileChange
 from doggedly.judge.change import Change
+from doggedly.judge.test_sources import TestVersions
 from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import SuiteRunner
 
@@ -111,7 +112,14 @@ async def _part(
     order = list(same["results"])
     first = next((at for at, test in enumerate(order) if same["results"][test]["file"] in paths), len(order))
     later = reaching.intersection(order[first:])
-    tests = [test for test, each in results.items() if each["file"] in paths or test in later]
+    versions = TestVersions(undone)
+    whole = {path for path in paths if not versions.only_tests_differ(path)}
+    edited = {
+        t for t, each in results.items() if each["file"] in paths and not versions.same(t, each["file"])
+    }
+    tests = [
+        test for test, each in results.items() if each["file"] in whole or test in edited or test in later
+    ]
     tests += sorted(results.keys() - same["results"].keys() - set(tests))
     return _Part(sorted({results[test]["file"] for test in tests}), tests)
 

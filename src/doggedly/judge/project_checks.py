@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from doggedly.judge.change import Change
 from doggedly.judge.runs import Policy
 from doggedly.judge.verdict import Effect, Finding
 from doggedly.testrun.lint.comparison import Outcome, compare
@@ -10,11 +9,11 @@ from doggedly.testrun.lint.runner import LintRunner
 from doggedly.testrun.session import Session
 
 
-async def measure(session: Session, change: Change, policy: Policy) -> list[Finding]:
+async def measure(session: Session, base: str, head: str, policy: Policy) -> list[Finding]:
     if not session.settings.lint:
         return []
     environment = policy.suite["environment"] if policy.suite else policy.environment or {}
-    outcomes = await compare(LintRunner(session, environment, policy.name), change.base, change.head)
+    outcomes = await compare(LintRunner(session, environment, policy.name), base, head)
     # A use that cannot be worked out is not worth a line if the same tool has run.
     ran = {each.check.tool.name for each in outcomes if not each.not_run}
     outcomes = [each for each in outcomes if not (each.check.blocked and each.check.tool.name in ran)]

@@ -11,6 +11,7 @@ from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import SuiteRunner
 
 _MAX_SUSPECTS = 3
+_MAX_SELECTED = 500
 
 
 class RedToGreen(NamedTuple):
@@ -21,26 +22,58 @@ class RedToGreen(NamedTuple):
     by_loading: bool = False
 
 
+class _Plan(NamedTuple):
+    commit: str
+    """The old code with the new tests."""
+    fresh: set[str]
+    """The passing tests that did not pass before."""
+    written: list[str]
+    """Those, and the edited ones."""
+    parts: list[tuple[list[str], list[str]]]
+    """The files to run and the tests in them, from the narrowest to the whole suite."""
+    needs_all: bool
+
+
 async def first_try(old: SuiteRunner, change: Change, before: Report, after: Report) -> None:
     """Make the run with which `find_red_to_green` is likely to start, so that it can go beside others."""
-    commit, files = await _first_files(change, before, after, ())
-    if files and "" not in files:
+    plan = await _plan(change, before, after, ())
+    if (part := plan.parts[0])[0]:
         old.say("Running the new tests on the old code.")
-        await old.run(commit, sorted(files), timeout=old.short_timeout, expects_failures=True)
+        await _run(old, plan.commit, part, after, old.short_timeout)
 
 
-async def _first_files(
-    change: Change, before: Report, after: Report, broken: Collection[str]
-) -> tuple[str, set[str]]:
-    """Make the old code with the new tests, and list the files in which a test is likeliest to be red."""
-    results, touched = after["results"], {file.path for file in change.files}
-    fresh = (
-        test for test in reports.with_status(after, "passed") if reports.status(before, test) != "passed"
-    )
+async def _plan(change: Change, before: Report, after: Report, broken: Collection[str]) -> _Plan:
+    versions, results = TestVersions(change.files), after["results"]
+    passing = reports.with_status(after, "passed")
+    fresh = {test for test in passing if reports.status(before, test) != "passed"}
+    written = [test for test in passing if test in fresh or versions.edited(test, results[test]["file"])]
     files = {results[test]["file"] for test in fresh}
     if (commit := await change.new_tests_on_old_code()) != change.base:
-        files |= {*broken, *touched.intersection(each["file"] for each in results.values())}
-    return commit, files
+        files |= {*broken, *(each["file"] for each in results.values() if versions.touches(each["file"]))}
+    # Changed data or fixtures show only in the tests of other files.
+    needs_all = "" in files or any(file.path not in files for file in change.tests)
+    parts: list[tuple[list[str], list[str]]] = [(sorted(files), [])] if files and "" not in files else []
+    # A test whose source is not found may have been edited.
+    unknown = any(versions.touches(r["file"]) and not versions.new(t, r["file"]) for t, r in results.items())
+    is_plain = all(versions.only_tests_differ(file) and versions.touches(file) for file in files)
+    if (
+        parts
+        and 0 < len(written) <= _MAX_SELECTED
+        and is_plain
+        and not (needs_all or unknown or change.settings)
+    ):
+        parts.insert(0, (sorted({results[test]["file"] for test in written}), written))
+    return _Plan(commit, fresh, written, [*parts, ([], [])], needs_all)
+
+
+async def _run(
+    runner: SuiteRunner, commit: str, part: tuple[list[str], list[str]], after: Report, timeout: float
+) -> Report:
+    if part[1]:
+        report = await runner.rerun(commit, part[1], after, timeout=timeout, expects_failures=True)
+    else:
+        report = await runner.run(commit, part[0], timeout=timeout, expects_failures=True)
+    return case_ids.aligned(report, after)
 
 
 async def find_red_to_green(
@@ -50,21 +83,14 @@ async def find_red_to_green(
 
     `before` has the ids of `after`. `broken` are the files of old tests that fail on the new code.
     """
-    versions, results = TestVersions(change.files), after["results"]
-    passing = reports.with_status(after, "passed")
-    fresh = {test for test in passing if reports.status(before, test) != "passed"}
-    written = [test for test in passing if test in fresh or versions.edited(test, results[test]["file"])]
-    commit, files = await _first_files(change, before, after, broken)
-    narrow = [sorted(files)] if files and "" not in files else []
-    # Changed data or fixtures show only in the tests of other files.
-    needs_all = "" in files or any(file.path not in files for file in change.tests)
-    timeout = new.short_timeout
-    for only in (*narrow, []):
+    results, passing, timeout = after["results"], reports.with_status(after, "passed"), new.short_timeout
+    commit, fresh, written, parts, needs_all = await _plan(change, before, after, broken)
+    for only, select in parts:
         if not only and not needs_all:
             break
         old.say("Running the new tests on the old code.")
-        report = case_ids.aligned(await old.run(commit, only, timeout=timeout, expects_failures=True), after)
-        scope = f" ({plural(len(only), 'file')})" if only else ""
+        report = await _run(old, commit, (only, select), after, timeout)
+        scope = f" ({plural(len(select), 'test') if select else plural(len(only), 'file')})" if only else ""
         await old.announce(f"New tests on the old code{scope}", report)
         hung = await _never_end(old, commit, report, written, after) if report["problem"] else []
         # A test that fails may leave a server or a thread behind, so that its process never ends.
@@ -78,11 +104,11 @@ async def find_red_to_green(
         unloaded = [test for test in written if test not in report["results"] and hidden(test, results[test])]
         flaky = await _pass_at_times(old, commit, failed, after, timeout)
         red = {*failed, *unloaded, *hung} - {*flaky}
-        if red and only and set(only) != {each["file"] for each in results.values()}:
+        if red and (select or (only and set(only) != {each["file"] for each in results.values()})):
             new.say("Running the same tests on the new code, as a control.")
-            control = case_ids.aligned(
-                await new.run(change.head, only, timeout=timeout, expects_failures=True), after
-            )
+            control = await _run(new, change.head, (only, select), after, timeout)
+            if select and reports.unmet(red, control):
+                continue  # they need the rest of their files
             red = {test for test in red if reports.status(control, test) == "passed"}
             needs_all = True  # they may need the state that another file leaves
         if red or flaky:

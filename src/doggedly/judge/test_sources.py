@@ -17,6 +17,7 @@ from doggedly.testrun.case_ids import function_of
 _ALIKE = 0.75
 _LONG_NAME = 6
 _SHOWN = 100
+_ONLY_NAMES = re.compile(r"(?:import|use|from \S+ import|class) [^*]*")
 _CHECKS = re.compile(r"(?i)assert|expect|want|\.should|raises|equal")
 
 
@@ -63,6 +64,21 @@ class TestVersions:
     def edited(self, test: str, file: str) -> bool:
         """Whether the test's own source is known to be new or to have changed."""
         return self.new(test, file) is not None and not self.same(test, file)
+
+    def only_tests_differ(self, file: str) -> bool:
+        """Whether the file is as it was around its tests, so that a test with its old text is as it was."""
+        change = self._changes.get(file)
+        if change is None or change.old is None or change.new is None:
+            return True
+        old, new = (self._around_tests(file, new=each) for each in (False, True))
+        # A new import or class alters nothing that was there.
+        return [row for row in new if row in old or not _ONLY_NAMES.fullmatch(row)] == old
+
+    def _around_tests(self, file: str, *, new: bool) -> list[str]:
+        change, versions = self._changes[file], chain(*self._in_file(file, new=new).values())
+        inside = {each.line + at for each in versions for at in range(each.text.count("\n") + 1)}
+        rows = decode((change.new if new else change.old) or b"").split("\n")
+        return [row for line, row in enumerate(rows, 1) if line not in inside and row.strip()]
 
     def successor(self, old: Version, candidates: Mapping[str, str], changed: ChangedCode) -> str | None:
         """Find, among new tests with their files, the old one under another name.

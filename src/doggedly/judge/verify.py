@@ -21,6 +21,7 @@ from doggedly.ecosystems import language_of
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.git import checkout
 from doggedly.git.repository import Repository
+from doggedly.judge import stored_verdicts
 from doggedly.judge.head_run import first_run
 from doggedly.judge.judge import judge, read
 from doggedly.judge.options import (
@@ -219,10 +220,23 @@ async def judge_commits(session: Session, base: str, head: str, options: Json) -
         checks=options["check"],
         environment={"origin": str(session.repository.path), "readable": options["readable"]},
     )
+    verdict = await stored_verdicts.find(session, base, head, policy, options)
+    if verdict is None:
+        verdict = await _judge_anew(session, base, head, policy, options)
+        # The change may bring the first test that needs the project's build.
+        failing = verdict.report if verdict.regressions else None
+        if new and failing and await session.try_building_first(new, head, options, failing):
+            return await judge_commits(session, base, head, options)
+        await stored_verdicts.keep(session, verdict, policy, options)
+    return replace(verdict, access=access(options), proof_required=options["require_proof"])
+
+
+async def _judge_anew(session: Session, base: str, head: str, policy: Policy, options: Json) -> Verdict:
+    old, new, change = policy.base_suite, policy.suite, await read(session, base, head, policy)
     if new:
         runner = session.runner(new, policy.name)
         on_base = replace(runner, suite=old) if old else None
-        run_new = partial(first_run, runner.beside(), await read(session, base, head, policy))
+        run_new = partial(first_run, runner.beside(), change)
         # The head's build starts from the cache that the base's run fills.
         if on_base and "cache" not in new["environment"]:
             await session.together(partial(on_base.baseline, base), run_new)
@@ -232,15 +246,11 @@ async def judge_commits(session: Session, base: str, head: str, options: Json) -
     # A later change on this base, such as this one with more tests, must catch them or list them again.
     name = digest(["survivors", base])
     earlier = session.stored(name) or []
-    verdict = await judge(session, base, head, replace(policy, survivors=earlier))
+    verdict = await judge(session, base, head, replace(policy, survivors=earlier), change)
     if verdict.mutants and (earlier or verdict.mutants["survived"]):
         elsewhere = [each for each in earlier if each["file"] not in verdict.files]
         session.store(name, elsewhere + verdict.mutants["survived"])
-    # The change may bring the first test that needs the project's build.
-    failing = verdict.report if verdict.regressions else None
-    if new and failing and await session.try_building_first(new, head, options, failing):
-        return await judge_commits(session, base, head, options)
-    return replace(verdict, access=access(options), proof_required=options["require_proof"])
+    return verdict
 
 
 async def _suites(session: Session, base: str, head: str, options: Json) -> tuple[Suite | None, Suite | None]:

@@ -81,6 +81,7 @@ def _lost_words(file: FileChange) -> list[tuple[int, str]]:
     return sorted(
         (after.case.line, name)
         for name in old
+        if [each.words for each in old[name]] != [each.words for each in new.get(name, [])]
         for before, after in _edits(old[name], new.get(name, []))
         if (before.words - after.words).keys() - _DECLARING
     )

@@ -13,7 +13,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from doggedly import ecosystems
 from doggedly.base import locks
 from doggedly.base.disk import disk_errors, put
 from doggedly.base.errors import Broken
@@ -398,8 +397,10 @@ class SuiteRunner:
 
 @cache
 def _code_stamp() -> int:
-    """Another version of our runners may read the same run in another way."""
-    return max(file.stat().st_mtime_ns for file in Path(ecosystems.__file__).parent.glob("*/*.*"))
+    """Another version of doggedly may read the same run in another way."""
+    top = Path(__file__).parents[1]
+    files = [*top.glob("ecosystems/*/*.*"), *top.glob("judge/*.py"), *top.glob("testrun/*.py")]
+    return max(file.stat().st_mtime_ns for file in files)
 
 
 def _passes(report: Report) -> int:

@@ -8,7 +8,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar, Literal, NamedTuple, Protocol
 
 from doggedly.ecosystems.common.modules import Modules
@@ -195,8 +195,12 @@ class TestCase:
     line: int
     """That of its first decorator or attribute, if it has any."""
     last_line: int
-    shape: str = field(default="", compare=False)
-    """Equal for versions that differ only in layout and comments."""
+    fingerprint: Callable[[], str] = field(default=str, compare=False)
+
+    @cached_property
+    def shape(self) -> str:
+        """Equal for versions that differ only in layout and comments."""
+        return self.fingerprint()
 
 
 class Language(Protocol):

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 MAX_SOURCE = 2_000_000
 """Characters. A larger file is generated, and is not analysed."""
 
+KEPT_TREES = 16
+
 Edit = tuple[int, int, str]
 """Start, end, and the text to put between them."""
 
@@ -171,7 +173,7 @@ def _grammar(name: str) -> "tree_sitter.Language":
     return tree_sitter.Language(getattr(importlib.import_module(module), function)())
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=KEPT_TREES)
 def parse(grammar: str, source: str) -> Tree:
     """`grammar` is `module:function`. The tree is shared, and must not be changed."""
     return parse_as(grammar, source, source)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import ClassVar, NamedTuple
 
@@ -16,6 +16,8 @@ from doggedly.ecosystems.common.mutants import Mutator, on_lines
 from doggedly.ecosystems.common.tree import NOTHING, Node, Tree, parse
 
 # The tree already says what these do, and formatters add and remove them.
+_KEPT_SHAPES = 10_000
+_shapes: dict[tuple[str, str, str], str] = {}
 _PUNCTUATION = {"(", ")", "{", "}", ",", ";", '"', "'", "empty_statement"}
 _BRACKETS = {"[", "]", "else", "try", "finally", "`", "<", ">", "</", "/>"}
 
@@ -137,7 +139,7 @@ class TreeLanguage(ABC):
                 groups=tuple(filter(None, map(self.group_name, node.ancestors())))[::-1],
                 line=self.first_line(node),
                 last_line=node.last_line,
-                shape=self.fingerprint(node),
+                fingerprint=partial(self.fingerprint, node),
             )
             for name, node in self.test_nodes(self.root(source))
         ]
@@ -168,8 +170,15 @@ class TreeLanguage(ABC):
             start=whole.start,
             end=whole.end,
             body=frozenset(lines - {whole.line} or lines),
-            shape=self.fingerprint(node, self.is_inert),
+            shape=self._shape_of_function(node),
         )
+
+    def _shape_of_function(self, node: Node) -> str:
+        """Most functions are the same text on both sides of a change."""
+        if len(_shapes) >= _KEPT_SHAPES:
+            _shapes.clear()
+        key = self.grammar, node.type, node.text
+        return _shapes.get(key) or _shapes.setdefault(key, self.fingerprint(node, self.is_inert))
 
     def _statements(self, top: Node, skip: Callable[[Node], bool]) -> list[Statement]:
         found = [Statement(None)]

@@ -14,7 +14,16 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from doggedly.ecosystems.common.tree import MAX_SOURCE, NOTHING, Node, Text, Tree, edited, parse_as
+from doggedly.ecosystems.common.tree import (
+    KEPT_TREES,
+    MAX_SOURCE,
+    NOTHING,
+    Node,
+    Text,
+    Tree,
+    edited,
+    parse_as,
+)
 
 GRAMMAR = "tree_sitter_python:language"
 
@@ -51,7 +60,7 @@ _RENAMED = {
 }
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=KEPT_TREES)
 def parse(source: str) -> Tree:
     # To Python a lone carriage return ends a line, and to git it does not.
     spelling = _NO_KEYWORD.sub(lambda word: word[0].upper(), re.sub(r"\r(?!\n)", " ", source))
