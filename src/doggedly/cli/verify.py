@@ -20,6 +20,9 @@ from doggedly.runtime.client.internal import InternalClient
 @click.argument("rev", required=False)
 @click.option("--base", metavar="REV", help="What to compare with. Default: the default branch.")
 @click.option("--uncommitted", is_flag=True, help="Judge your working tree, with its untracked files.")
+@click.option(
+    "--quick", is_flag=True, help="Run only the tests that can reach the change. At most `checked`."
+)
 @repository_options
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print the receipt as Markdown.")
 @click.option("--allow-empty", is_flag=True, help="Exit with 0 when there is no change.")

@@ -9,21 +9,21 @@ from doggedly.testrun.session import SuiteRunner
 
 
 async def first_run(runner: SuiteRunner, change: Change) -> Report:
-    runner.say("Running the whole suite on the change.")
+    runner.say(f"Running {_subject(runner).lower()} on the change.")
     return await runner.run(change.head, cover=_cover(runner, change), confirmed_later=True)
 
 
 async def run_head(runner: SuiteRunner, change: Change, before: Report | None) -> Report:
     """Run the suite. What fails only when it is measured, or beside other runs, is not held against it."""
     first = await first_run(runner, change)
-    await runner.announce("The whole suite", first)
+    await runner.announce(_subject(runner), first)
     is_disturbed, cover = runner.was_disturbed, _cover(runner, change)
     after = first.copy()
     after.pop("coverage", None)
     if (cover or is_disturbed) and not await _holds(runner, change.head, after, before):
-        runner.say("Running the whole suite again, alone and unmeasured.")
+        runner.say("Running them again, alone and unmeasured.")
         plain = case_ids.aligned(await runner.run(change.head, repeat=1), after)
-        await runner.announce("The whole suite, again", plain)
+        await runner.announce(f"{_subject(runner)}, again", plain)
         unsteady = [
             test for test in reports.with_status(after, "failed") if reports.status(plain, test) == "passed"
         ]
@@ -42,6 +42,10 @@ async def run_head(runner: SuiteRunner, change: Change, before: Report | None) -
         after = plain | {"results": plain["results"] | {test: after["results"][test] for test in kept}}
     await runner.remember(change.head, after)
     return after
+
+
+def _subject(runner: SuiteRunner) -> str:
+    return "The chosen tests" if "part" in runner.suite else "The whole suite"
 
 
 def _cover(runner: SuiteRunner, change: Change) -> dict[str, list[int]] | None:

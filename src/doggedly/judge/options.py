@@ -47,14 +47,16 @@ class _Revision(Strict):
 
 
 class VerifyInput(TestOptions, _Revision):
-    pass
+    quick: bool = False
 
 
-def why_unprovable(suite: Suite | None, settings: Settings) -> str | None:
+def why_unprovable(suite: Suite | None, settings: Settings, *, quick: bool = False) -> str | None:
     """Say why a required proof cannot be given, if that is known before any test has run."""
     from doggedly.testrun.detection import RUNNERS  # which commands that only read runs do not need
 
-    if not settings.mutants or not settings.coverage:
+    if quick:
+        why = "--quick may leave tests out"
+    elif not settings.mutants or not settings.coverage:
         why = "`coverage` is off" if settings.mutants else "`mutants` is 0"
     elif suite is None or RUNNERS[suite["runner"]].measure is None:
         why = f"`{suite['command']}` gives no coverage" if suite else "there are no tests"

@@ -43,7 +43,7 @@ async def _name(session: Session, base: str, head: str, policy: Policy, options:
         return None
     old = await session.runner(policy.base_suite or policy.suite, policy.name).key(base)
     settings = session.settings.model_dump(include=_SETTINGS)
-    return await runner.key(head, "verdict", old, settings, options["must_pass"], options.get("quick"))
+    return await runner.key(head, "verdict", old, settings, options["must_pass"], options["quick"])
 
 
 def _gist(findings: list[Finding]) -> list[tuple[str, str, str, str]]:

@@ -18,10 +18,12 @@ from doggedly.base.settings import Settings
 from doggedly.base.text import Json, digest, map_text
 from doggedly.base.validation import parse
 from doggedly.ecosystems import language_of
+from doggedly.ecosystems.common.reach import CannotTell
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.git import checkout
 from doggedly.git.repository import Repository
 from doggedly.judge import stored_verdicts
+from doggedly.judge.change import Change
 from doggedly.judge.head_run import first_run
 from doggedly.judge.judge import judge, read
 from doggedly.judge.options import (
@@ -33,6 +35,7 @@ from doggedly.judge.options import (
     why_unprovable,
 )
 from doggedly.judge.paths import is_documentation, is_test
+from doggedly.judge.quick import need_others, part_of
 from doggedly.judge.runs import Policy
 from doggedly.judge.verdict import Finding, Verdict
 from doggedly.testrun import diagnosis, reports
@@ -52,6 +55,7 @@ def verify(
     check: str | Sequence[str] | None = None,
     must_pass: str | Sequence[str] | None = None,
     require_proof: bool = False,
+    quick: bool = False,
     allow_empty: bool = False,
     setup: str | None = None,
     service: str | Sequence[str] | None = None,
@@ -209,7 +213,7 @@ async def _nothing_to_judge(repository: Repository, options: Json, against: str)
 async def judge_commits(session: Session, base: str, head: str, options: Json) -> Verdict:
     """Find how each side is tested, test the base, and judge the change against it."""
     old, new = await _suites(session, base, head, options)
-    if options["require_proof"] and (why := why_unprovable(new, session.settings)):
+    if options["require_proof"] and (why := why_unprovable(new, session.settings, quick=options["quick"])):
         await session.log("notice", why, None)
     policy = Policy(
         name="verify",
@@ -222,7 +226,12 @@ async def judge_commits(session: Session, base: str, head: str, options: Json) -
     )
     verdict = await stored_verdicts.find(session, base, head, policy, options)
     if verdict is None:
-        verdict = await _judge_anew(session, base, head, policy, options)
+        change = await read(session, base, head, policy)
+        verdict = await (_judge_quickly if options["quick"] else _judge_anew)(
+            session, change, policy, options
+        )
+        if verdict is None:
+            return await judge_commits(session, base, head, options)
         # The change may bring the first test that needs the project's build.
         failing = verdict.report if verdict.regressions else None
         if new and failing and await session.try_building_first(new, head, options, failing):
@@ -231,8 +240,41 @@ async def judge_commits(session: Session, base: str, head: str, options: Json) -
     return replace(verdict, access=access(options), proof_required=options["require_proof"])
 
 
-async def _judge_anew(session: Session, base: str, head: str, policy: Policy, options: Json) -> Verdict:
-    old, new, change = policy.base_suite, policy.suite, await read(session, base, head, policy)
+async def _judge_quickly(session: Session, change: Change, policy: Policy, options: Json) -> Verdict | None:
+    """Judge by the tests that can reach the change. Return None if the project must be built first."""
+    old, new = policy.base_suite, policy.suite
+    try:
+        if not old or not new or policy.old_suite or options["must_pass"]:
+            raise CannotTell(
+                "--must-pass is given" if options["must_pass"] else "the base is tested in another way"
+            )
+        part = await part_of(new, change)
+        narrow = replace(policy, suite=new | {"part": part}, base_suite=old | {"part": part})
+        try:
+            verdict = await _judge_anew(session, change, narrow, options)
+        except Broken:
+            raise CannotTell("the tests that reach it cannot run by themselves") from None
+        for each in verdict.findings:
+            if each.kind in ("untested", "no_tests"):
+                raise CannotTell("the tests that seem to reach it do not run all of it")
+            if each.kind == "old_failure" and await session.try_building_first(old, change.base, options):
+                return None
+        if verdict.report and await need_others(
+            session.runner(new, policy.name), change.head, part, verdict.report
+        ):
+            raise CannotTell("some tests pass only after others")
+        kind, said = "partial", "--quick ran only the tests that can reach the change."
+    except CannotTell as why:
+        if old and await session.try_building_first(old, change.base, options):
+            return None
+        verdict = await _judge_anew(session, change, policy, options)
+        kind, said = "quick", f"--quick ran all the tests, because {why}."
+    gap = Finding(kind, "unproven", message=f"{said} Leave it out for a proof.")
+    return replace(verdict, findings=[*verdict.findings, gap])
+
+
+async def _judge_anew(session: Session, change: Change, policy: Policy, options: Json) -> Verdict:
+    old, new, base, head = policy.base_suite, policy.suite, change.base, change.head
     if new:
         runner = session.runner(new, policy.name)
         on_base = replace(runner, suite=old) if old else None

@@ -17,7 +17,7 @@ from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
 from doggedly.base.text import clip, first_few, one_line, printable
 from doggedly.ecosystems.common.mutants import ALTERED
-from doggedly.ecosystems.common.report import Coverage, FileCoverage, Report, Suite
+from doggedly.ecosystems.common.report import Coverage, FileCoverage, Part, Report, Suite
 from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Runner, read_text
 from doggedly.ecosystems.javascript import package_manager
 from doggedly.git.repository import Repository
@@ -142,6 +142,7 @@ class Execution:
         if options.get("is_mutant"):
             variables = environment.get("variables", {}) | {ALTERED: str(exchange / ALTERED)}
             environment = environment | {"variables": variables}
+        part = suite.get("part", Part(files=[], skip=[]))
         job = Job(
             sandbox=self.sandbox,
             command=suite["command"],
@@ -150,7 +151,8 @@ class Execution:
             tree=tree,
             files=await repository.files(commit),
             exchange=exchange,
-            only=options.get("only", ()),
+            only=options.get("only") or part["files"],
+            skip=part["skip"],
             select=options.get("select", ()),
             cover=options.get("cover") or {},
             is_mutant=options.get("is_mutant", False),

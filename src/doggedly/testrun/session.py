@@ -124,7 +124,8 @@ class Session:
             await self.log("notice", note, None)
         if suite and project not in decided:
             decided[project] = False
-            return await self.try_building_first(suite, commit, options) or suite
+            if not options.get("quick"):  # which tries the build steps only once a test has failed
+                return await self.try_building_first(suite, commit, options) or suite
         if suite and decided[project] and (steps := await self._build_steps(suite, commit)):
             return await self._detect(commit, options, steps)
         return suite
@@ -317,7 +318,7 @@ class SuiteRunner:
     async def key(self, commit: str, *details: object) -> str:
         """Name a stored result. The base is no part of it, so that today's head serves as tomorrow's base."""
         environment = self.suite["environment"] | {"base": "", "git": "", "cache": None}
-        suite = [self.suite[name] for name in ("runner", "command", "fingerprint")]
+        suite = [self.suite.get(name) for name in ("runner", "command", "fingerprint", "part")]
         return digest([await self.repository.tree_id(commit), suite, environment, _code_stamp(), details])
 
     async def rerun(

@@ -12,6 +12,7 @@ from doggedly.base.text import Json
 from doggedly.ecosystems.common.language import Language
 from doggedly.ecosystems.common.linter import Linters
 from doggedly.ecosystems.common.provision import Provision
+from doggedly.ecosystems.common.reach import Reach
 from doggedly.ecosystems.common.runner import Runner
 
 ChooseCommand = Callable[[Provision], str | None]
@@ -66,6 +67,7 @@ class Ecosystem:
     files_to_read: Sequence[str] = ()  # globs of the files that go into `Provision.texts`
     default_commands: Mapping[Evidence, ChooseCommand] = field(default_factory=dict)
     adapt_command: Callable[[Provision], None] | None = None  # makes `Provision.command` fit the sandbox
+    reach: Reach | None = None  # finds the tests that can reach a change, for `--quick`
     offline_errors: str = ""  # what its tools print when a package has not been downloaded
 
     # What the sandbox gets.

@@ -19,7 +19,7 @@ def install(job: Job, runner: str, **settings: object) -> None:
     source = Path(__file__).parent.with_name("inside")
     shutil.copytree(source, job.exchange / "_doggedly", ignore=shutil.ignore_patterns("__pycache__"))
     wanted: Json = {"runner": runner, "only": list(job.only), "select": list(job.select), "cover": {}}
-    wanted |= {"is_mutant": job.is_mutant, "serve": None, **settings}
+    wanted |= {"is_mutant": job.is_mutant, "skip": list(job.skip), "serve": None, **settings}
     (job.exchange / "job.json").write_text(json.dumps(wanted))
     for folder in ("events", "reports", "tap", "coverage"):
         (job.exchange / folder).mkdir()

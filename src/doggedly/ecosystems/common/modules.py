@@ -105,12 +105,16 @@ class Snapshot:
             pattern = rf"(^|\W)({'|'.join(escaped[start : start + _WORDS_A_SEARCH])})"
             if after:
                 pattern = rf"(^|\W){re.escape(after)}\b(.*{pattern}| \w+ \($)"
-            if (pattern, under) not in self._searches:
-                hits = await self._repository.search(self._commit, pattern, under=under, limit=_MAX_HITS)
-                self.cut_short |= len(hits) == _MAX_HITS
-                self._searches[pattern, under] = [path for path, _, _ in hits]
-            found |= dict.fromkeys(self._searches[pattern, under])
+            found |= dict.fromkeys(await self.matching(pattern, under))
         return list(found)
+
+    async def matching(self, pattern: str, under: str = "") -> list[str]:
+        """The files that have a line with this regular expression."""
+        if (pattern, under) not in self._searches:
+            hits = await self._repository.search(self._commit, pattern, under=under, limit=_MAX_HITS)
+            self.cut_short |= len(hits) == _MAX_HITS
+            self._searches[pattern, under] = list(dict.fromkeys(path for path, _, _ in hits))
+        return self._searches[pattern, under]
 
 
 class Modules(ABC):

@@ -5,6 +5,15 @@ from typing import Literal, NotRequired, TypedDict
 from doggedly.sandbox.environment import Environment
 
 
+class Part(TypedDict):
+    """Some of a suite's tests."""
+
+    files: list[str]
+    """Not all of them need hold tests."""
+    skip: list[str]
+    """The tests to leave out of those files, as `file::Class::function`."""
+
+
 class Suite(TypedDict):
     """How a repository is tested. It is fixed before any model has touched the code."""
 
@@ -16,6 +25,8 @@ class Suite(TypedDict):
     """Changes when the command or the installed environment does."""
     notes: NotRequired[list[str]]
     """What was decided for the user, who should be told."""
+    part: NotRequired[Part]
+    """No other test is ever run."""
 
 
 class Result(TypedDict):

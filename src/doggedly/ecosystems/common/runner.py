@@ -133,6 +133,8 @@ class Job:
     """The test files to run, or none for all. A runner that cannot narrow its run may run more."""
     select: Sequence[str] = ()
     """The ids of the tests to run within those files."""
+    skip: Sequence[str] = ()
+    """Tests that need not run, as in `Part`."""
     cover: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """By source file, the lines whose coverage is wanted."""
     is_mutant: bool = False

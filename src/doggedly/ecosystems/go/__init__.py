@@ -16,6 +16,7 @@ from doggedly.ecosystems.common.programs import version_numbers
 from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.ecosystems.go.language import Go
 from doggedly.ecosystems.go.linters import LINTERS
+from doggedly.ecosystems.go.reach import reach
 from doggedly.ecosystems.go.runner import GoTest
 
 _REPLACED_TEST_LIBRARY = r"^.*(?:testify|go-cmp|gomega|ginkgo|gotest\.tools).*=>.*"
@@ -59,6 +60,7 @@ ECOSYSTEM = Ecosystem(
     name="go",
     languages={".go": Go()},
     runners=[GoTest()],
+    reach=reach,
     project_files=["go.mod", "go.work"],
     files_to_read=["go.work"],
     default_commands={Evidence.TOOLCHAIN: _test_command},

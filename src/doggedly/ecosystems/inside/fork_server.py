@@ -5,7 +5,9 @@ on import. For the others, one fork collects the tests, and its own forks swap t
 """
 
 from __future__ import annotations
+import __future__
 
+import ast
 import contextlib
 import gc
 import json
@@ -14,7 +16,9 @@ import signal
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
+from importlib.util import decode_source
 from os import _exit, getpid  # bound now, because tests replace them
 from types import CodeType, FunctionType
 from typing import IO, Any
@@ -29,6 +33,7 @@ trial: dict[str, Any] = {}
 _collector: dict[str, Any] = {}
 _originals: dict[str, bytes] = {}
 _functions: dict[str, list[FunctionType]] = {}
+_compiled: dict[str, tuple[set[CodeType], list[int], int]] = {}
 _writes = iter(range(int(time.time()) + 2, sys.maxsize))
 
 
@@ -200,20 +205,63 @@ def _swaps(file: str, data: bytes) -> list[tuple[FunctionType, CodeType]] | None
     functions = _functions.get(file)
     if not functions:
         return None if _is_loaded(file) else []
+    name = functions[0].__code__.co_filename
     try:
+        known, starts, flags = _module(file, name)
         old, new = (
-            compile(each, functions[0].__code__.co_filename, "exec", 0, True)
-            for each in (_originals[file], data)
+            compile(each, name, "exec", flags, True) for each in _differing(_originals[file], data, starts)
         )
     except (SyntaxError, ValueError, Warning):
         return None
     pairs = dict(_pairs(old, new))
     if any(not code.co_flags & _IS_FUNCTION and _steps(code) != _steps(pairs[code]) for code in pairs):
         return None
-    # Code that is not among these was rewritten as it loaded, as by a type checker.
-    swaps = [(each, pairs.get(each.__code__)) for each in functions]
+    # Code that is not known was rewritten as it loaded, as by a type checker.
+    if not known.issuperset(each.__code__ for each in functions):
+        return None
+    places = Counter(map(_place, _nested(old)))
+    versions = {_place(code): pairs[code] for code in pairs if places[_place(code)] == 1}
+    swaps = [
+        (each, versions.get(_place(each.__code__))) for each in functions if _place(each.__code__) in places
+    ]
     fit = [(each, code) for each, code in swaps if code and code.co_freevars == each.__code__.co_freevars]
     return fit if len(fit) == len(swaps) else None
+
+
+def _module(file: str, name: str) -> tuple[set[CodeType], list[int], int]:
+    """A file's code, the first line of each of its top statements, and its flags from `__future__`."""
+    if file not in _compiled:
+        tree = ast.parse(_originals[file])
+        code = compile(tree, name, "exec", 0, True)
+        starts = [
+            min(part.lineno for part in [each, *getattr(each, "decorator_list", [])]) for each in tree.body
+        ]
+        _compiled[file] = set(_nested(code)), starts, code.co_flags & __future__.annotations.compiler_flag
+    return _compiled[file]
+
+
+def _differing(before: bytes, after: bytes, starts: list[int]) -> list[str]:
+    """Keep only the top statements that differ, on their own lines. A whole file is slow to compile."""
+    old, new = (decode_source(each).split("\n") for each in (before, after))
+    same = _common(old, new)
+    last = len(old) - _common(old[same:][::-1], new[same:][::-1])
+    start = max([line for line in starts if line <= same + 1], default=1) - 1
+    end = min([line for line in starts if line > max(last, same + 1)], default=len(old) + 1) - 1
+    return ["\n" * start + "\n".join(rows[start : len(rows) - len(old) + end]) for rows in (old, new)]
+
+
+def _common(one: list[str], other: list[str]) -> int:
+    return next((at for at, row in enumerate(one) if other[at : at + 1] != [row]), len(one))
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for each in code.co_consts:
+        yield from _nested(each) if isinstance(each, CodeType) else ()
+
+
+def _place(code: CodeType) -> tuple[str, int]:
+    return code.co_name, code.co_firstlineno
 
 
 def _pairs(old: CodeType, new: CodeType) -> Iterator[tuple[CodeType, CodeType]]:

@@ -103,6 +103,9 @@ class _Reporter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        if JOB["skip"]:
+            skip = set(JOB["skip"])
+            items[:] = [item for item in items if self.id_of(item).partition("[")[0] not in skip]
         if JOB["select"]:
             ids = [self.id_of(item) for item in items]
             kept = selected(ids)

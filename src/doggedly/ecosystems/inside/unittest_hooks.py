@@ -13,6 +13,7 @@ from . import fork_server, measure
 from .record import JOB, ROOT, Log, describe, hide_from_children, relative, skip_long_diffs
 
 _RANK = ["passed", "skipped", "failed"]
+_SKIP = set(JOB["skip"])
 _STATUS = {
     "addError": "failed",
     "addFailure": "failed",
@@ -161,6 +162,8 @@ def _is_wanted(name: dict[str, Any], only: set[str], select: set[str]) -> bool:
     """A module that did not import, or a class that was not set up, stands for the tests in it."""
     test = name["id"]
     if only and name["file"] and name["file"] not in only:
+        return False
+    if "::".join([name["file"], *test.split(".")[-2:]]) in _SKIP:
         return False
     if name.get("unloaded") and select:
         return any(f"{wanted}.".startswith(f"{test}.") for wanted in select)

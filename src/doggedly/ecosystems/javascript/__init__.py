@@ -16,6 +16,7 @@ from doggedly.ecosystems.common.provision import Provision, user_folder
 from doggedly.ecosystems.javascript.components import Component
 from doggedly.ecosystems.javascript.language import JavaScript, Tsx, TypeScript
 from doggedly.ecosystems.javascript.linters import LINTERS
+from doggedly.ecosystems.javascript.reach import reach
 from doggedly.ecosystems.javascript.runners import ANY, RUNNERS
 
 _NODE_OFFLINE = {
@@ -162,6 +163,7 @@ ECOSYSTEM = Ecosystem(
     },
     runners=RUNNERS,
     guessed_runners=[ANY],
+    reach=reach,
     project_files=["package.json"],
     files_to_read=["package.json"],
     default_commands={

@@ -12,6 +12,7 @@ from doggedly.ecosystems.python import environment, task_runners
 from doggedly.ecosystems.python.environment import PROJECT_FILES, PYTEST
 from doggedly.ecosystems.python.language import Python
 from doggedly.ecosystems.python.linters import LINTERS
+from doggedly.ecosystems.python.reach import reach
 from doggedly.ecosystems.python.runners import Pytest, Unittest
 
 TEST_MODULE = r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$"
@@ -74,6 +75,7 @@ ECOSYSTEM = Ecosystem(
     name="python",
     languages={".py": Python()},
     runners=[Pytest(), Unittest()],
+    reach=reach,
     project_files=[*(name for name in PROJECT_FILES if name != "conftest.py"), "manage.py"],
     files_to_read=[*_MANIFESTS, "tox.toml"],
     default_commands={

@@ -19,7 +19,7 @@ _NEW_INPUTS: dict[str, Json] = {
     "research": {"embed_all": False},
     "solve": {"candidates": 1},
     "triage": {"subject": "", "fields": {}, "draft": False, "sheet": None, "score": None, "learn": False},
-    "verify": {},
+    "verify": {"quick": False},
 }
 _NEW_SETTINGS: Json = {
     "profile": "auto",

@@ -1,0 +1,177 @@
+"""The Python tests that can reach a change, found by following names.
+
+A function is reached if it names something that is. A method stands for its whole class, since Python also
+calls methods that nobody names.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from doggedly.base.encoding import decode
+from doggedly.ecosystems.common.reach import CannotTell, Question
+from doggedly.ecosystems.common.report import Part
+from doggedly.ecosystems.common.tree import Node
+from doggedly.ecosystems.python import nodes, parser
+from doggedly.ecosystems.python.nodes import CLASS, FUNCTION, IMPORTS
+
+_MAX_PARSED = 200
+_REGISTER_NOTHING = {
+    *("cache", "lru_cache", "contextmanager", "asynccontextmanager", "wraps", "overload", "no_type_check"),
+    *("dataclass", "total_ordering", "final", "runtime_checkable", "unique", "deprecated", "fixture"),
+}
+_NAMES_CODE = (".toml", ".cfg", ".ini", ".html", ".jinja", ".j2")
+
+
+async def reach(question: Question) -> Part:
+    return await _Search(question).run()
+
+
+class _Search:
+    def __init__(self, question: Question) -> None:
+        self.question = question
+        self.users: dict[str, dict[str, list[Node]]] = {}
+        """By file and by name, the definitions and statements that use it."""
+        self.roots: dict[str, Node] = {}
+        self.names: set[str] = set()
+        self.must_be_used: dict[str, str] = {}
+        """Names, with their files. If no code uses one, something calls it by other means."""
+        self.tests: defaultdict[str, set[str]] = defaultdict(set)
+
+    async def run(self) -> Part:
+        for change in self.question.changes:
+            old, new = (self._parse(change.path, decode(side or b"")) for side in (change.old, change.new))
+            self._start(change.path, old, new)
+            self.roots[change.path] = new
+        done: set[str] = set()
+        while waiting := self.names - done:
+            done |= waiting
+            for path in await self.question.head.mentioning(waiting):
+                await self._follow(path, waiting)
+            if len(self.users) > _MAX_PARSED or self.question.head.cut_short:
+                raise CannotTell("too many files use the changed code")
+        for name, path in sorted(self.must_be_used.items()):
+            raise CannotTell(f"no code names `{name}` of {path}, so it is not known what calls it")
+        skip = [
+            f"{path}::{name}"
+            for path, wanted in self.tests.items()
+            for name, _ in self._tests_in(path, self.roots.get(path))
+            if name not in wanted
+        ]
+        return Part(files=sorted(self.tests), skip=sorted(set(skip)))
+
+    def _start(self, path: str, old: Node, new: Node) -> None:
+        before, after = (
+            {(self._place(each), each.text): each for each in self._units(path, root)} for root in (old, new)
+        )
+        for unit in (each for key, each in after.items() if key not in before and each.type not in IMPORTS):
+            self._reach(path, unit)
+        kept = {_binding(each, alias) for each in after.values() for alias in nodes.aliases(each)}
+        for unit in (each for key, each in before.items() if key not in after):
+            self.names |= {_binding(unit, a)[0] for a in nodes.aliases(unit) if _binding(unit, a) not in kept}
+            if unit.type not in IMPORTS:
+                self._reach(path, unit, is_gone=True)
+
+    async def _follow(self, path: str, names: set[str]) -> None:
+        text = await self.question.head.text(path)
+        if ">>>" in text:  # its examples may be tests
+            examples = " ".join(re.findall(r"(?m)^\s*(?:>>>|\.\.\.) .*", text))
+            if not names.isdisjoint(re.findall(r"\w+", examples)):
+                self.tests[path] |= set()
+        if not path.endswith(".py"):
+            named = names.intersection(re.findall(r"\w[:.](\w+)", text)) if path.endswith(_NAMES_CODE) else ()
+            if named and not self.question.is_prose(path):
+                raise CannotTell(f"{path} names `{min(named)}`")
+            return
+        if self.question.is_prose(path):
+            return
+        if path not in self.users:
+            self.roots[path] = self.roots.get(path) or self._parse(path, text)
+            self.users[path] = defaultdict(list)
+            for unit in self._units(path, self.roots[path]):
+                for name in _used(unit):
+                    self.users[path][name].append(unit)
+        for name in sorted(names.intersection(self.users[path])):
+            for unit in self.users[path][name]:
+                if unit.type in IMPORTS:
+                    self.names |= {each.asname for each in nodes.aliases(unit) if each.name == name} - {""}
+                else:
+                    self._reach(path, unit)
+                    self.must_be_used.pop(name, None)
+
+    def _reach(self, path: str, unit: Node, *, is_gone: bool = False) -> None:
+        """Note that a definition or a statement may act differently."""
+        owner = unit.inside(CLASS) or (unit.type == "argument_list" and unit.parent)
+        assigned = {name for target in nodes.targets(unit) for name in nodes.variables(target)}
+        if self.question.is_test(path) and (owner or _is_test(unit) or not (assigned or unit["name"])):
+            around = unit if _is_test(unit) else owner or self.roots.get(path) or [*unit.ancestors()][-1]
+            self.tests[path] |= {name for name, _ in self._tests_in(path, around)}
+            if owner:
+                self._add(owner["name"].text)  # for the classes that inherit its tests
+        elif assigned:
+            self.names |= {name for name in assigned if not name.startswith("__")}
+        elif unit.type not in (FUNCTION, CLASS):
+            raise CannotTell(f"{path}:{unit.line} uses it as the module loads")
+        elif not _REGISTER_NOTHING.issuperset(nodes.decorators(unit)) or "autouse" in unit.text:
+            raise CannotTell(f"a decorator may register `{unit['name'].text}` of {path}")
+        elif self._add(unit["name"].text) and not is_gone:
+            self.must_be_used[unit["name"].text] = path
+
+    def _add(self, name: str) -> bool:
+        is_new = name not in self.names
+        self.names.add(name)
+        return is_new
+
+    def _units(self, path: str, node: Node) -> Iterator[Node]:
+        """Yield the definitions and statements of a module. In a test file, those of its classes too."""
+        for part in node.parts:
+            holds_more = part.type.endswith(("block", "_clause")) or part.type in (
+                "if_statement",
+                "try_statement",
+            )
+            if holds_more and not nodes.is_main_guard(part):
+                yield from self._units(path, part)
+            elif part.type == CLASS and self.question.is_test(path) and any(self._tests_in(path, part)):
+                yield from (each for each in part.parts if each.field not in ("body", "name"))
+                yield from self._units(path, part["body"])
+            elif not nodes.is_docstring(part) and not (
+                self.question.is_test(path) and nodes.is_main_guard(part)
+            ):
+                yield part
+
+    def _tests_in(self, path: str, top: Node | None) -> Iterator[tuple[str, Node]]:
+        for node in top.walk(lambda node: node.parent.type == FUNCTION) if top else ():
+            if self.question.is_test(path) and _is_test(node):
+                yield nodes.full_name(node).replace(".", "::"), node
+
+    @staticmethod
+    def _place(unit: Node) -> str:
+        return unit.inside(CLASS)["name"].text
+
+    @staticmethod
+    def _parse(path: str, source: str) -> Node:
+        if (tree := parser.parse(source)).broken:
+            raise CannotTell(f"{path} cannot be parsed")
+        return tree.root
+
+
+def _is_test(node: Node) -> bool:
+    is_function = node.type == FUNCTION and "fixture" not in nodes.decorators(node)
+    return is_function and node["name"].text.startswith("test")
+
+
+def _binding(statement: Node, alias: nodes.Alias) -> tuple[str, str, str]:
+    return alias.asname or alias.name.partition(".")[0], nodes.origin(statement), alias.name
+
+
+def _used(unit: Node) -> set[str]:
+    """List the names in code, and in strings such as those that `getattr` and `patch` take."""
+    if any(target.text == "__all__" for target in nodes.targets(unit)):
+        return set()
+    found, own = set(), [unit["name"], *nodes.targets(unit)]
+    for node in unit.walk(lambda node: nodes.is_docstring(node) or any(node is each for each in own)):
+        if node.type == "identifier":
+            found.add(node.text)
+        elif node.type == "string_content" and re.fullmatch(r"[\w.:, ]{1,200}", node.text):
+            found.update(re.findall(r"\w+", node.text) if "," in node.text or " " not in node.text else ())
+    return found
