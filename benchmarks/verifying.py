@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -15,12 +16,17 @@ class Cost(NamedTuple):
     wall: float
 
 
-def timed(command, **options):
-    """The finished process and its Cost. Only for one command at a time."""
+def cpu():
+    """The whole machine's, where it says: a sandbox's processes are not counted for us once it is ended."""
+    if (stat := Path("/proc/stat")).exists():
+        user, nice, system = map(int, stat.read_text().split()[1:4])
+        return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
-    def cpu():
-        used = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return used.ru_utime + used.ru_stime
+
+def timed(command, **options):
+    """The finished process and its Cost. Only for one command at a time, on a quiet machine."""
 
     before, started = cpu(), time.monotonic()
     done = subprocess.run(

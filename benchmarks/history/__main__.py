@@ -3,12 +3,13 @@
 Set each checkout up first, so that its tests run: a .venv, or npm install. Nothing in it is changed. Its test
 command is also run outside the sandbox, to time it, so use only projects that you trust.
 
-A commit takes one run of that command and three of `verify`: cold, to store the baseline; the same again,
-warm; and warm with coverage and mutants, which gives the verdict. The exit code is 1 if a commit fails or is
-not judged.
+A commit takes one run of that command and four of `verify --no-lint`: in an empty home, which gives the
+verdict; the same again; with the base stored; and with `--quick`, in an empty home. Costs need a quiet
+machine. The exit code is 1 if a commit fails or is not judged.
 """
 
 import argparse
+import asyncio
 import json
 import subprocess
 import sys
@@ -21,9 +22,10 @@ from benchmarks.history.report import report, title
 from benchmarks.verifying import verdict, verify
 from doggedly.base.encoding import read_file
 from doggedly.base.errors import DoggedlyError
+from doggedly.base.secrets import Secrets
 from doggedly.base.text import printable
-
-_PLAIN = ("--no-coverage", "--mutants", "0")
+from doggedly.judge.verify import resolve_options
+from doggedly.testrun.session import scratch_session
 
 
 def judge(checkout, commit, home, test, own_suite):
@@ -31,15 +33,28 @@ def judge(checkout, commit, home, test, own_suite):
     words = [commit, "--base", f"{commit}^", *(["--test", test] if test else [])]
     subject = commits.git(checkout, "log", "-1", "--format=%s", commit).strip()
     row, costs = {"project": checkout.name, "commit": commit, "subject": subject}, {}
-    for name in ("cold", "warm") if own_suite else ():
-        run, costs[name] = verify(checkout, home, *words, *_PLAIN)
-        if run["output"] is None:
+    if not own_suite:
+        return row | verify(checkout, home, *words)[0]
+    words.append("--no-lint")
+    with tempfile.TemporaryDirectory() as folder:
+        run, costs["cold"] = verify(checkout, Path(folder, "cold"), *words)
+        if not (run["output"] and run["output"]["suite"]):
             return row | run
-    run, costs["full"] = verify(checkout, home, *words)
-    if own_suite and run["output"] and run["output"]["suite"]:
-        code, costs["suite"] = own_suite.run(commit, run["output"]["suite"]["command"])
-        row |= {"suite_exit_code": code, "costs": costs}
-    return row | run
+        costs["again"] = verify(checkout, Path(folder, "cold"), *words)[1]
+        asyncio.run(store_base(checkout, f"{commit}^", Path(folder, "stored"), test))
+        costs["stored"] = verify(checkout, Path(folder, "stored"), *words)[1]
+        costs["quick"] = verify(checkout, Path(folder, "quick"), *words, "--quick")[1]
+    code, costs["suite"] = own_suite.run(commit, run["output"]["suite"]["command"])
+    return row | {"suite_exit_code": code, "costs": costs} | run
+
+
+async def store_base(checkout, revision, home, test):
+    """Leave what the verdict on another change to this base would have left of it."""
+    options, resolved = resolve_options({"repo": str(checkout), "test": test}, {})
+    async with scratch_session(home, resolved.settings, str(checkout), Secrets(options)) as session:
+        base = await session.repository.resolve(revision)
+        if suite := await session.find_suite(base, options):
+            await session.runner(suite, "verify").baseline(base)
 
 
 def results(checkout, chosen, arguments, known):

@@ -4,16 +4,19 @@ from collections import Counter
 from statistics import median
 from textwrap import indent
 
-from benchmarks.verifying import Cost, verdict
+from benchmarks.verifying import verdict
 from doggedly.agents.verify import present
 from doggedly.base.text import one_line, printable
 
 VERDICTS = ("proven", "checked", "none", "failed", "error")
-# Each figure, from a commit's costs, with its bound as (times the suite, plus seconds).
+_CPU, _WALL = 0, 1
+# Each figure's run and clock, its bound as times the suite plus seconds, and the shortest suite that counts.
 _FIGURES = {
-    "Warm, without coverage and mutants": (lambda cost: cost["warm"], (2.5, 2)),
-    "Added by coverage and mutants": (lambda cost: cost["full"] - cost["warm"], (2, 5)),
-    "Cold, without coverage and mutants": (lambda cost: cost["cold"], None),
+    "Cold": ("cold", _CPU, 2.5, 4, 0),
+    "With the base stored": ("stored", _CPU, 1.5, 4, 0),
+    "The same tree again": ("again", _CPU, 0, 1.5, 0),
+    "--quick, on suites of 15 s or more": ("quick", _CPU, 0.3, 3, 15),
+    "Wall time, cold": ("cold", _WALL, 1.5, 3, 0),
 }
 
 
@@ -51,16 +54,15 @@ def _costs(rows):
     # A suite that fails may have stopped early, and would be no fair measure.
     timed = [row["costs"] for row in rows if row.get("suite_exit_code") == 0]
     yield f"Costs are medians over {len(timed)} of {len(rows)} commits: timed, and with a suite that passes."
-    for clock, label in enumerate(("CPU", "Wall") if timed else ()):
-        costs = [{name: Cost(*cost)[clock] for name, cost in each.items()} for each in timed]
-        yield f"{label}: the project's own suite takes {median(cost['suite'] for cost in costs):.1f} s"
-        for name, (seconds, bound) in _FIGURES.items():
-            ratio = median(seconds(cost) / cost["suite"] for cost in costs)
-            line = f"    {name}: {median(map(seconds, costs)):.1f} s, {ratio:.1f} times the suite"
-            if bound:
-                times, plus = bound
-                shares = [seconds(cost) / (times * cost["suite"] + plus) for cost in costs]
-                met = "met" if median(shares) <= 1 else "MISSED"
-                within = sum(share <= 1 for share in shares)
-                line += f"; {median(shares):.0%} of {times} times plus {plus} s: {met} ({within} within it)"
-            yield line
+    for name, (run, clock, times, plus, shortest) in _FIGURES.items():
+        pairs = [
+            (each[run][clock], each["suite"][clock]) for each in timed if each["suite"][clock] >= shortest
+        ]
+        if pairs:
+            ours, suite = (median(side) for side in zip(*pairs, strict=True))
+            shares = [seconds / (times * own + plus) for seconds, own in pairs]
+            met, within = "met" if median(shares) <= 1 else "MISSED", sum(share <= 1 for share in shares)
+            yield (
+                f"    {name}: {ours:.1f} s beside the suite's {suite:.1f} s; {median(shares):.0%} of "
+                f"{times} times plus {plus} s: {met} ({within} of {len(pairs)} within it)"
+            )

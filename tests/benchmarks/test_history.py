@@ -41,16 +41,16 @@ def test_a_checkout_is_measured_once_and_left_as_it_was(tmp_path, monkeypatch):
     assert (first.returncode, first.stdout) == (0, again.stdout), first.stdout + first.stderr
     assert "1 are proven" in first.stdout and "medians over 1 of 1" in first.stdout
     (row,) = map(json.loads, out.read_text().splitlines())
-    assert row["costs"].keys() == {"suite", "cold", "warm", "full"}
+    assert row["costs"].keys() == {"suite", "cold", "again", "stored", "quick"}
     assert {path: path.read_bytes() for path in repo.rglob("*") if path.is_file()} == files
 
 
 def test_costs_are_held_against_each_commits_own_bound():
     output = as_output(no_verdict() | {"level": "proven"})
-    costs = {"suite": [2, 2], "cold": [9, 9], "warm": [7, 8], "full": [17, 9]}
+    costs = {"suite": [2, 2], "cold": [9, 9], "stored": [7.5, 1], "again": [1, 1], "quick": [9, 9]}
     row = {"project": "shop", "output": output, "suite_exit_code": 0, "costs": costs}
     bounded = [line for line in report([row]).split("\n") if "times plus" in line]
-    assert ["MISSED" in line for line in bounded] == [False, True, True, False]
+    assert ["MISSED" in line for line in bounded] == [False, True, False, True]
 
 
 @pytest.mark.slow

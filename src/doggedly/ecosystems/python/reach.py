@@ -62,7 +62,8 @@ class _Search:
 
     def _start(self, path: str, old: Node, new: Node) -> None:
         before, after = (
-            {(self._place(each), each.text): each for each in self._units(path, root)} for root in (old, new)
+            {(self._place(each), _text(each)): each for each in self._units(path, root)}
+            for root in (old, new)
         )
         for unit in (each for key, each in after.items() if key not in before and each.type not in IMPORTS):
             self._reach(path, unit)
@@ -93,10 +94,11 @@ class _Search:
                     self.users[path][name].append(unit)
         for name in sorted(names.intersection(self.users[path])):
             for unit in self.users[path][name]:
-                if unit.type in IMPORTS:
-                    self.names |= {each.asname for each in nodes.aliases(unit) if each.name == name} - {""}
-                else:
+                aliases = {each.asname for each in nodes.aliases(unit) if each.name == name} - {""}
+                self.names |= aliases
+                if unit.type not in IMPORTS:
                     self._reach(path, unit)
+                if aliases or (unit.type not in IMPORTS and unit["name"].text != name):
                     self.must_be_used.pop(name, None)
 
     def _reach(self, path: str, unit: Node, *, is_gone: bool = False) -> None:
@@ -112,7 +114,7 @@ class _Search:
             self.names |= {name for name in assigned if not name.startswith("__")}
         elif unit.type not in (FUNCTION, CLASS):
             raise CannotTell(f"{path}:{unit.line} uses it as the module loads")
-        elif not _REGISTER_NOTHING.issuperset(nodes.decorators(unit)) or "autouse" in unit.text:
+        elif not _REGISTER_NOTHING.issuperset(nodes.decorators(unit)) or "autouse" in _text(unit):
             raise CannotTell(f"a decorator may register `{unit['name'].text}` of {path}")
         elif self._add(unit["name"].text) and not is_gone:
             self.must_be_used[unit["name"].text] = path
@@ -155,6 +157,11 @@ class _Search:
         return tree.root
 
 
+def _text(unit: Node) -> str:
+    """A definition's own text starts after its decorators."""
+    return "".join(part.text for part in unit.children if part.type == "decorator") + unit.text
+
+
 def _is_test(node: Node) -> bool:
     is_function = node.type == FUNCTION and "fixture" not in nodes.decorators(node)
     return is_function and node["name"].text.startswith("test")
@@ -168,9 +175,9 @@ def _used(unit: Node) -> set[str]:
     """List the names in code, and in strings such as those that `getattr` and `patch` take."""
     if any(target.text == "__all__" for target in nodes.targets(unit)):
         return set()
-    found, own = set(), [unit["name"], *nodes.targets(unit)]
+    found, own = set(), [unit["name"]] if unit.type in (FUNCTION, CLASS) else nodes.targets(unit)
     for node in unit.walk(lambda node: nodes.is_docstring(node) or any(node is each for each in own)):
-        if node.type == "identifier":
+        if node.type in ("identifier", "parameter", "label"):
             found.add(node.text)
         elif node.type == "string_content" and re.fullmatch(r"[\w.:, ]{1,200}", node.text):
             found.update(re.findall(r"\w+", node.text) if "," in node.text or " " not in node.text else ())

@@ -1,0 +1,129 @@
+"""Which tests `--quick` chooses, from the text of a project."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from doggedly.ecosystems.common.reach import CannotTell
+from doggedly.git.changes import FileChange
+from doggedly.judge.quick import part_of
+
+
+class Files:
+    def __init__(self, texts):
+        self.texts = texts
+
+    async def files(self, commit):
+        return list(self.texts)
+
+    async def read(self, commit, paths):
+        return {path: self.texts[path].encode() for path in paths if path in self.texts}
+
+    async def search(self, commit, pattern, **options):
+        rows = ((path, row) for path, text in self.texts.items() for row in text.split("\n"))
+        return [(path, 1, row) for path, row in rows if re.search(pattern, row)]
+
+
+async def chosen(runner, base, path, old, new):
+    """The part for an edit of one file, or the reason why there is none."""
+    edited = base[path].replace(old, new)
+    assert edited != base[path]
+    files = [FileChange(path=path, old=base[path].encode(), new=edited.encode())]
+    change = SimpleNamespace(repository=Files(base | {path: edited}), head="", files=files, settings=[])
+    try:
+        return await part_of({"runner": runner, "command": runner}, change)
+    except CannotTell as why:
+        return str(why)
+
+
+PYTHON = {
+    "shop/__init__.py": "from shop.money import fee as charge, Cart\n__all__ = ['charge', 'Cart', 'vat']\n",
+    "shop/money.py": (
+        "from math import floor\nRATE = 2\n"
+        "def fee(n):\n    return n * RATE\n"
+        "def vat(n):\n    return floor(n)\n"
+        "class Cart:\n    def __len__(self):\n        return 0\n"
+        "@route('/')\ndef page():\n    return 'home'\n"
+        "def visit_name():\n    return 'name'\n"
+        "def main():\n    return 'main'\n"
+        "if __name__ == '__main__':\n    main()\n"
+    ),
+    "tests/conftest.py": "@pytest.fixture\ndef cart():\n    return shop.Cart()\n",
+    "tests/test_shop.py": (
+        "def test_charge():\n    assert shop.charge(1)\n\ndef test_empty(cart):\n    assert not cart\n\n"
+        "class TestVat:\n    def setup_method(self):\n        self.tax = getattr(money, 'vat')\n\n"
+        "    def test_tax(self):\n        assert self.tax(1)\n"
+    ),
+}
+TESTS = {"test_charge", "test_empty", "TestVat::test_tax"}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "expected"),
+    [
+        ("shop/money.py", "n * RATE", "n + RATE", {"test_charge"}),
+        ("shop/money.py", "RATE = 2", "RATE = 3", {"test_charge"}),
+        ("shop/money.py", "return 0", "return 1", {"test_empty"}),
+        ("shop/money.py", "from math import floor", "from numpy import floor", {"TestVat::test_tax"}),
+        ("shop/money.py", "def vat(", "def _vat(", "no code names `_vat`"),
+        ("tests/conftest.py", "shop.Cart()", "[]", {"test_empty"}),
+        ("tests/test_shop.py", "not cart", "len(cart) == 0", {"test_empty"}),
+        ("tests/conftest.py", "fixture", "fixture(autouse=True)", "a decorator may register"),
+        ("shop/money.py", "'home'", "'away'", "a decorator may register `page`"),
+        ("shop/money.py", "'name'", "'other'", "no code names `visit_name`"),
+        ("shop/money.py", "'main'", "'other'", "as the module loads"),
+        ("shop/money.py", "def fee(n):", "def fee(n:", "cannot be parsed"),
+    ],
+)
+async def test_python_names_are_followed(path, old, new, expected):
+    part = await chosen("pytest", PYTHON, path, old, new)
+    if isinstance(expected, str):
+        assert expected in part
+    else:
+        assert not isinstance(part, str) and part["files"] == ["tests/test_shop.py"], part
+        assert TESTS - {test.partition("::")[2] for test in part["skip"]} == expected
+
+
+JAVASCRIPT = {
+    "package.json": '{"name": "shop"}',
+    "src/index.ts": "export * from './money.js'",
+    "src/money.ts": "import { round } from '@/util/round'; // 1",
+    "src/util/round.ts": "// 1",
+    "src/dates.ts": "// 1",
+    "src/mocked.ts": "// 1",
+    "vitest.setup.ts": "import './src/mocked'",
+    "test/money.test.ts": "import { fee } from '../src/money'",
+    "test/all.test.ts": "import shop from 'shop'",
+    "test/dates.test.ts": "const dates = require('../src/dates')",
+}
+GO = {
+    "go.mod": "module example.com/shop\n",
+    "shop.go": 'package shop\nimport "example.com/shop/money" // 1',
+    "shop_test.go": "package shop // 1",
+    "money/money.go": "package money // 1",
+    "money/money_test.go": "package money",
+    "web/web_test.go": 'package web\nimport (\n\t"example.com/shop"\n)',
+    "dates/dates_test.go": "package dates",
+}
+
+
+@pytest.mark.parametrize(
+    ("runner", "base", "path", "expected"),
+    [
+        ("vitest", JAVASCRIPT, "src/util/round.ts", ["test/all.test.ts", "test/money.test.ts"]),
+        ("jest", JAVASCRIPT, "src/dates.ts", ["test/dates.test.ts"]),
+        ("vitest", JAVASCRIPT, "src/mocked.ts", "vitest.setup.ts may load it"),
+        ("vitest", JAVASCRIPT | {"load.js": "require(name)"}, "src/dates.ts", "whose names it computes"),
+        ("go", GO, "money/money.go", ["money/money_test.go", "shop_test.go", "web/web_test.go"]),
+        ("go", GO, "shop.go", ["shop_test.go", "web/web_test.go"]),
+        ("go", GO, "shop_test.go", ["shop_test.go"]),
+        ("cargo", {"src/lib.rs": "// 1"}, "src/lib.rs", "cannot choose"),
+    ],
+)
+async def test_imports_are_followed(runner, base, path, expected):
+    part = await chosen(runner, base, path, "// 1", "// 2")
+    if isinstance(expected, str):
+        assert expected in part
+    else:
+        assert [file for file in part["files"] if "test." in file] == expected

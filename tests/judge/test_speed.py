@@ -1,0 +1,215 @@
+"""What makes the judge quick, and that none of it changes a verdict."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+import doggedly
+from doggedly.judge.mutation import Mutation
+from doggedly.testrun.execution import Execution
+from tests.support.judging import FIX, FIXED, SHOP, TEST_NAME, WRONG, changed
+from tests.support.needs import need
+from tests.support.repos import git, write_files
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The options of each start of the test command. Nothing is stored without a sandbox."""
+    need("bwrap")
+    started, job = [], Execution.job
+
+    def noting(self, suite, repository, commit, name, options):
+        started.append(options | {"part": suite.get("part")})
+        return job(self, suite, repository, commit, name, options)
+
+    monkeypatch.setattr(Execution, "job", noting)
+    return started
+
+
+def whole(runs):
+    return [run for run in runs if not (run.get("only") or run.get("select") or run["part"])]
+
+
+def commit(repo, files):
+    write_files(repo, files)
+    git(repo, "add", "--all")
+    git(repo, "commit", "--message", "More")
+
+
+def test_each_side_runs_whole_once_and_nothing_that_passed_runs_again(tmp_path, runs):
+    repo = changed(tmp_path, FIX)
+    first = doggedly.verify(repo)
+    assert (first.proof, [bool(run["cover"]) for run in whole(runs)].count(True)) == ("proven", 1)
+    assert (len(whole(runs)), sum(run["is_mutant"] for run in runs)) == (2, 1)
+    runs.clear()
+    assert doggedly.verify(repo) == replace(first, report=None)
+    assert doggedly.verify(repo, mutants=29).mutants == first.mutants
+    assert runs == []
+    commit(repo, {"README.md": "A shop."})
+    assert doggedly.verify(repo, base="HEAD~1").suite["before"] == "2 passed"
+    assert len(whole(runs)) == 1
+
+
+@pytest.mark.slow
+def test_a_stored_failure_is_seen_again_and_an_edited_folder_is_noticed(tmp_path, runs):
+    (data := tmp_path / "data/deep/answer").parent.mkdir(parents=True)
+    data.write_text("yes")
+    test = {"tests/test_data.py": f"def test_data():\n    assert open({str(data)!r}).read() == 'yes'\n"}
+    repo, options = changed(tmp_path, FIX | test), {"readable": tmp_path / "data", "mutants": 0}
+    assert not doggedly.verify(repo, **options).regressions
+    time.sleep(0.01)
+    data.write_text("no")
+    for _ in range(2):
+        runs.clear()
+        assert list(doggedly.verify(repo, **options).regressions) == ["tests/test_data.py::test_data"]
+        assert any(run["select"] == ["tests/test_data.py::test_data"] for run in runs)
+
+
+@pytest.mark.slow
+def test_a_test_that_fails_only_when_it_is_measured_is_not_held_against_the_change(tmp_path, runs):
+    test = "import shop\n\n\ndef test_size():\n    assert shop.total.__code__.co_names == ()\n"
+    verdict = doggedly.verify(changed(tmp_path, FIX, SHOP | {"tests/test_size.py": test}))
+    assert (verdict.proof, verdict.suite["after"], verdict.to_json()["flaky"]) == ("proven", "3 passed", [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "hiding", ["shop.name = lambda: 'shop'", "shop.use('shop')", "_ = shop.NAMES.insert(0, 'shop')"]
+)
+def test_a_new_test_cannot_hide_an_old_ones_failure(tmp_path, runs, hiding):
+    code = "NAMES = []\nuse = NAMES.append\n\n\ndef name():\n    return [*NAMES, {!r}][0]\n"
+    test = {"tests/test_a.py": f"import shop\n\n\ndef test_a():\n    {hiding}\n"}
+    base = {"shop.py": code.format("shop"), "tests/test_name.py": TEST_NAME}
+    verdict = doggedly.verify(changed(tmp_path, {"shop.py": code.format("store")} | test, base), mutants=0)
+    assert [each["test"] for each in verdict.to_json()["broken_promises"]] == [
+        "tests/test_name.py::test_name"
+    ]
+
+
+TRICKY = """import functools
+
+LIMIT = 10
+seen = []
+
+
+def twice(function):
+    def wrapper(value):
+        return function(function(value))
+
+    return wrapper
+
+
+@twice
+def step(value):
+    return value + 1
+
+
+def width(count):
+    return count * 2
+
+
+WIDE = width(3)
+
+
+@functools.cache
+def rate(kind):
+    return 3 if kind == "high" else 1
+
+
+def count_down(left):
+    steps = 0
+    while left > 0:
+        left = lower(left)
+        steps += 1
+    seen.append(steps)
+    return min(steps, LIMIT)
+
+
+def lower(value):
+    return value - 1
+
+
+def shout(text):
+    if text.isupper():
+        return text
+    return text.upper() + "!"
+"""
+TRICKY_TESTS = """import subprocess
+import sys
+import unittest
+
+import tricky
+
+
+class Tricky(unittest.TestCase):
+    def test_step(self):
+        self.assertEqual(tricky.step(1), 3)
+
+    def test_wide(self):
+        self.assertEqual(tricky.WIDE, 6)
+
+    def test_rate(self):
+        self.assertEqual(tricky.rate("high"), 3)
+
+    def test_count_down(self):
+        self.assertEqual((tricky.count_down(3), tricky.seen), (3, [3]))
+
+    def test_shout(self):
+        command = [sys.executable, "-c", "import tricky; print(tricky.shout('a'), end='')"]
+        self.assertEqual(subprocess.run(command, capture_output=True, text=True).stdout, "A!")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["python -m pytest", "python -m unittest"])
+def test_a_runner_that_starts_once_gives_each_mutant_the_fate_of_its_own_run(
+    tmp_path, monkeypatch, runs, command
+):
+    base = {
+        "tricky.py": "",
+        "test_old.py": "import unittest\n\n\nclass Old(unittest.TestCase):\n    def test(self): pass\n",
+    }
+    repo = changed(tmp_path, {"tricky.py": TRICKY, "test_tricky.py": TRICKY_TESTS}, base)
+    monkeypatch.setattr("doggedly.testrun.session._SHORTEST_TIMEOUT", 4)
+    fates, try_all = [], Mutation._try_all
+
+    async def both_ways(self, served):
+        trials = await try_all(self, served)
+        starts = sum(run["is_mutant"] for run in runs)
+        for each in (trials, await try_all(self, None)):
+            fates.append([(candidate.mutant, outcome) for candidate, outcome in each.outcomes])
+        assert starts < len(trials.outcomes) / 3
+        return trials
+
+    monkeypatch.setattr(Mutation, "_try_all", both_ways)
+    doggedly.verify(repo, test=command)
+    assert fates[0] == fates[1]
+    assert {outcome for _, outcome in fates[0]} == {"caught by new", "survived", "discarded"}
+
+
+@pytest.mark.slow
+def test_what_a_mutant_leaves_behind_catches_no_other(tmp_path, runs):
+    code = "import os\n\n\ndef save(size):\n    open('draft', 'w').close()\n    os.remove('draft')\n"
+    code += "    if size > 100:\n        size -= 0\n    return size\n"
+    test = "import os\n\nimport store\n\n\ndef test_save():\n    assert not os.path.exists('draft')\n"
+    test += "    assert store.save(200) == 200\n"
+    repo = changed(tmp_path, {"store.py": code, "tests/test_store.py": test})
+    survivors = [each["description"] for each in doggedly.verify(repo).mutants["survived"]]
+    assert {"`>` as `>=`", "`100` as `101`", "without `os.remove('draft')`"} <= set(survivors)
+
+
+def test_quick_runs_only_what_reaches_the_change_and_proves_nothing(tmp_path, runs):
+    verdict = doggedly.verify(changed(tmp_path, FIX), quick=True, mutants=1)
+    assert (verdict.proof, verdict.suite["after"], whole(runs)) == ("checked", "1 passed", [])
+    assert [each.kind for each in verdict.findings if each.effect == "unproven"] == ["partial"]
+
+
+@pytest.mark.slow
+def test_quick_finds_a_regression_and_runs_all_when_it_cannot_tell(tmp_path, runs):
+    repo = changed(tmp_path, {"shop.py": WRONG.replace("'shop'", "'store'")})
+    assert list(doggedly.verify(repo, quick=True).regressions) == ["tests/test_name.py::test_name"]
+    commit(repo, FIX | {"shop.py": FIXED, "prices.csv": "1,2\n"})
+    verdict = doggedly.verify(repo, quick=True, mutants=1)
+    assert (verdict.proof, verdict.suite["after"]) == ("checked", "2 passed")
+    assert "all the tests, because any test may read prices.csv" in verdict.gaps[-1]
