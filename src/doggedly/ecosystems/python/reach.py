@@ -177,7 +177,7 @@ def _used(unit: Node) -> set[str]:
         return set()
     found, own = set(), [unit["name"]] if unit.type in (FUNCTION, CLASS) else nodes.targets(unit)
     for node in unit.walk(lambda node: nodes.is_docstring(node) or any(node is each for each in own)):
-        if node.type in ("identifier", "parameter", "label"):
+        if node.type in ("identifier", "parameter", "label", "dotted_name"):
             found.add(node.text)
         elif node.type == "string_content" and re.fullmatch(r"[\w.:, ]{1,200}", node.text):
             found.update(re.findall(r"\w+", node.text) if "," in node.text or " " not in node.text else ())
