@@ -28,10 +28,12 @@ Outcome = Literal["caught by new", "caught", "survived", "discarded"]
 
 _ENOUGH = 3
 """With fewer judged mutants than this, one harmless survivor would decide the verdict."""
+_LARGE = 30
+"""A sample of this size is seldom unlucky."""
 _TRIES = 3
 _SHOWN = 40
 _MAX_SELECTED = 500
-_MAX_REVERTS = 5
+_MAX_EXTRA = 5
 
 
 # The order in which mutants are tried. It depends on the code alone.
@@ -261,18 +263,18 @@ class Mutation:
         """Before the tests are found wanting, rule out a sample that was merely unlucky."""
         draw = partial(self._draw, trials)
         if trials.most_survive:
-            yield from draw(own, _TRIES * size, lambda: trials.judged >= 2 * size)
+            yield from draw(own, _TRIES * size, lambda: trials.judged >= min(2 * size, _LARGE))
         for place in dict.fromkeys(each.place for each in trials.loose()[: size // 3]):
             yield from draw(
                 [each for each in own if each.place == place], _ENOUGH, partial(trials.holds, place)
             )
         reached = (each for each in own if self._tests(each)[0])
-        yield from draw(reached, size // 2, lambda: trials.count("caught by new"))
+        yield from draw(reached, min(size // 2, _MAX_EXTRA), lambda: trials.count("caught by new"))
         # With one changed function, the new tests have been seen to fail without it.
         if self.others_count and sum(len(file.functions) for file in self.files) > 1:
             reverts = reverted_functions(self.files)
             reverts.sort(key=lambda each: (bool(self._tests(each)[0]), bool(each.file.lines & each.lines)))
-            yield from draw(reverts, min(size // 3, _MAX_REVERTS), lambda: False)
+            yield from draw(reverts, min(size // 3, _MAX_EXTRA), lambda: False)
 
     def _draw(
         self, trials: Trials, candidates: Iterable[Candidate], limit: int, until: Callable[[], object]
@@ -322,7 +324,7 @@ class Mutation:
         own = list(filter(self._runs, choose_mutants(self.files)))
         nearby = choose_mutants(self.files, nearby=True) if len(own) < _TRIES * _ENOUGH else []
         reverts = reverted_functions(self.files)
-        likely = [*own[: size * 3 // 2], *nearby[: _TRIES * _ENOUGH], *reverts[: _MAX_REVERTS * 2]]
+        likely = [*own[: size * 3 // 2], *nearby[: _TRIES * _ENOUGH], *reverts[: _MAX_EXTRA * 2]]
         tests = [self._tests(each) for each in (*own, *nearby, *reverts)]
         files = {self.after["results"][t]["file"] for new, others in tests for t in (*new, *(others or ()))}
         is_known = "" not in files and not (self.others_count and any(others is None for _, others in tests))
