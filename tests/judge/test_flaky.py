@@ -16,7 +16,7 @@ class Runner:
     def __init__(self, **scripts):
         self.results = {name: chain(script, repeat(script[-1])) for name, script in scripts.items()}
 
-    async def rerun(self, commit, *_, scope, **__):
+    async def rerun(self, commit, *_, scope="tests", **__):
         return report(next(self.results[f"whole_{commit}" if scope == "suite" else commit]) + "old")
 
     def say(self, _):
@@ -42,9 +42,16 @@ async def test_a_failure_is_excused_only_if_it_never_recurs_or_the_base_has_it_t
     assert found == ({"old"} if flaky else set())
 
 
-@pytest.mark.parametrize(("again", "status"), [("-", "failed"), ("+", "passed")])
-async def test_an_old_failure_counts_only_if_it_is_seen_again(again, status):
-    base = Side(Runner(whole_base=again), "base")
+@pytest.mark.parametrize(
+    ("scripts", "status"),
+    [
+        ({"base": "-"}, "failed"),
+        ({"base": "+", "whole_base": "-"}, "failed"),
+        ({"base": "+", "whole_base": "+"}, "passed"),
+    ],
+)
+async def test_an_old_failure_counts_only_if_it_is_seen_again(scripts, status):
+    base = Side(Runner(**scripts), "base")
     before = await confirmed_baseline(base, report("-old"), report("-old"), Versions([]))
     assert before["results"]["old"]["status"] == status
 
