@@ -83,7 +83,7 @@ async def test_lines_and_the_tests_that_ran_them(project, command, prefix):
         "test_child": [3, 5, 22, 23, 29, 30, 31],
         "test_thread": [32],
     }
-    assert files["idle.py"] == {"run": [], "missed": [2], "tests": {}}
+    assert files["idle.py"] == {"run": [], "missed": [2], "tests": {}, "outside": []}
     assert "a.js" not in files
     assert "a.js" in report["coverage"]["unmeasured"]
 
