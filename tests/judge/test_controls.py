@@ -241,7 +241,7 @@ def test_a_test_that_is_red_only_by_not_loading_is_said_to_be_and_a_new_one_come
     )
     assert verdict.red_to_green == ["tests/test_tax.py::test_tax", "tests/test_tax.py::test_a"]
     assert "red_by_loading" in kinds(verdict, "note")
-    assert "New tests on the old code (1 file): 1 did not load" in said
+    assert "New tests on the old code (2 tests): 1 did not load" in said
     assert all(map(str, verdict.findings))
 
 
