@@ -149,6 +149,9 @@ class Tricky(unittest.TestCase):
     def test_wide(self):
         self.assertEqual(tricky.WIDE, 6)
 
+    def test_width(self):
+        self.assertTrue(tricky.width(1))
+
     def test_rate(self):
         self.assertEqual(tricky.rate("high"), 3)
 
@@ -185,6 +188,7 @@ def test_a_runner_that_starts_once_gives_each_mutant_the_fate_of_its_own_run(
     monkeypatch.setattr(Mutation, "_try_all", both_ways)
     doggedly.verify(repo, test=command)
     assert fates[0] == fates[1]
+    assert {how for mutant, how in fates[0] if "count * 2" in mutant.description} == {"caught by new"}
     assert {outcome for _, outcome in fates[0]} == {"caught by new", "survived", "discarded"}
 
 

@@ -31,10 +31,10 @@ class Measured:
         """Tell whether any of these lines was seen to run."""
         return path in self.files and not set(lines).isdisjoint(self.files[path]["run"])
 
-    def ran_only_in_tests(self, path: str, lines: Collection[int]) -> bool:
-        """Tell whether it is known that none of these lines ran on import, or between tests."""
+    def ran_outside_tests(self, path: str, lines: Collection[int]) -> bool | None:
+        """Tell whether any of these lines ran on import or between tests. None if that is not known."""
         outside = self.files[path].get("outside") if path in self.files else None
-        return outside is not None and set(lines).isdisjoint(outside)
+        return None if outside is None else not set(lines).isdisjoint(outside)
 
     def without_tests(self) -> "Measured":
         """Forget which test ran which line, for when that has turned out to be wrong."""

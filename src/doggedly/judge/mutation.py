@@ -309,14 +309,16 @@ class Mutation:
         others = [
             test for test in reaching if reports.status(self.after, test) == "passed" and test not in new
         ]
+        # What it computes on import may be checked by any test.
+        if self.measured.ran_outside_tests(candidate.file.path, candidate.lines):
+            return list(self.new_tests), None
         return [test for test in reaching if test in new], others if len(others) <= _MAX_SELECTED else None
 
     def _edit(self, candidate: Candidate) -> Edit:
         file, mutant = candidate.file, candidate.mutant
         data = encoded_like(file.data, mutant.applied(file.source))
-        runs_on_load = not candidate.function or not self.measured.ran_only_in_tests(
-            file.path, candidate.lines
-        )
+        outside = self.measured.ran_outside_tests(file.path, candidate.lines)
+        runs_on_load = not candidate.function or outside is not False
         return Edit(file.path, file.source, mutant, data, runs_on_load)
 
     def _served(self, size: int) -> ServedRuns:
