@@ -1,24 +1,31 @@
-"""`cargo test`, nextest and their coverage. Only nextest writes a report, so Cargo's output is read too."""
+"""`cargo test`, nextest and their coverage."""
 
 import bisect
 import json
 import posixpath
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Sequence
+from functools import partial
 
-from doggedly.base.text import Json, printable
-from doggedly.ecosystems.common import coverage, junit
+from doggedly.ecosystems.common import coverage
 from doggedly.ecosystems.common.coverage import Point, Span
 from doggedly.ecosystems.common.events import json_lines, string, table
-from doggedly.ecosystems.common.report import FileCoverage, Result
-from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, Status, read_folder, read_text
+from doggedly.ecosystems.common.mutant_server import Edit, MutantServer
+from doggedly.ecosystems.common.report import FileCoverage
+from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, read_folder, read_text
 from doggedly.ecosystems.rust import conditions
+from doggedly.ecosystems.rust.mutant_server import RustMutants
+from doggedly.ecosystems.rust.report import (
+    exact_names,
+    integration_test,
+    is_error,
+    locate,
+    nextest_results,
+    parse,
+    target_option,
+)
 from doggedly.sandbox.environment import Completed
-
-_INTEGRATION_TEST = re.compile(r"(?:^|/)tests/([\w-]+)(?:\.rs|/.+)$")
-_PLACE = re.compile(r"\nat (.+\.rs):(\d{1,9}):(\d{1,9})$")
-_CALLED = re.compile(r"([\w:]+)([!(])")
 
 _ARGUMENTS = """nextest= dashes=-- cov= skip=
 case "$1 $2" in "test "*|"t "*) shift;; "nextest run"|"nextest r") shift 2; nextest=1;;
@@ -39,6 +46,7 @@ for word; do
   set -- "$@" "$word"
 done
 [ -z "$names" ] || set -- "$@" $dashes --exact $names"""
+_PLAIN = "export CARGO_TERM_COLOR=never CARGO_TERM_QUIET=false"
 # A library's file is named for its version and flags, so the cache's build of the base's code can stay beside
 # the new one. Tests that call rustc themselves, as with compiletest, would find both.
 _BUILD = r"""build="test --message-format=json"
@@ -62,16 +70,7 @@ else
   find "${top%Cargo.toml}target/nextest" -name '*.xml' -newer "$here/nextest.toml" \\
     -exec cp {} "$here/nextest/$$" ';' 2>/dev/null
 fi"""
-_PACKAGE = re.compile(r"^([\w-]+) |#([\w-]+)@|/([\w-]+)#[^@]*$")
 _MAX_BUILDS = 5
-_STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
-_BINARY = re.compile(r"\s+Running (?:unittests )?(\S+) \((\S+)\)$|\s+Doc-tests (\S+)$")
-_ASSERTION = re.compile(
-    r"(?m)^(?:(?:snapshot )?assertion |note: (?:test did not panic|panic did not contain)|Test compiled succ)"
-    r"|panicked at '(?:snapshot )?assertion "
-)
-_ENDED = re.compile("test result:")
-_TEST = re.compile(r"test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)?")
 
 # The format of the counters changes with LLVM's major version, so the tools must be of the compiler's.
 _COVERAGE_BEFORE = r"""
@@ -110,70 +109,12 @@ _Segments = list[tuple[Point, bool | None]]
 def _target_options(job: Job) -> str:
     """Choose Cargo's options for building only what the job needs, or "" when that takes everything."""
     if job.select:
-        wanted = [_target(test) for test in job.select]
+        wanted = [target_option(test) for test in job.select]
     else:
         # A source file may hold both unit tests and documentation tests, which no options select together.
-        wanted = [_integration_test(file) for file in job.only]
+        wanted = [integration_test(file) for file in job.only]
     mixed = "--doc" in wanted and len(set(wanted)) > 1
     return "" if "" in wanted or mixed else " ".join(sorted(set(wanted)))
-
-
-def _exact_names(job: Job) -> str:
-    """List the exact names to give the test programs, or "" for all tests."""
-    found = [re.fullmatch(r".+?\.rs::([\w:#]+)", test) for test in job.select]
-    return " ".join(sorted({name[1] for name in found if name})) if all(found) else ""
-
-
-def _target(test: str) -> str:
-    if " - " in test:
-        return "--doc"
-    root = test.partition("::")[0]
-    if found := _integration_test(root):
-        return found
-    if f"/{root}".endswith("/lib.rs"):
-        return "--lib"
-    return "--bins" if re.search(r"(?:^|/)src/(?:main\.rs|bin/)", root) else ""
-
-
-def _integration_test(file: str) -> str:
-    found = _INTEGRATION_TEST.search(file)
-    return f"--test={found[1]}" if found and "/src/tests/" not in f"/{file}" else ""
-
-
-def _locate(job: Job, results: Mapping[str, Result]) -> None:
-    """Give each test the file of its module, and see which panics came from a check in test code."""
-    files = frozenset(job.files)
-    for test, result in results.items():
-        root, *modules = test.split("::")
-        if root == result["file"]:
-            result["file"] = _module_file(root, modules[:-1], files)
-        result["file"] = _in_tree(job, result["file"], files)
-        place = _PLACE.search(result.get("message", "")) if result.get("crashed") else None
-        if place and _is_check(job, _in_tree(job, place[1], files), int(place[2]), int(place[3])):
-            del result["crashed"]
-
-
-def _module_file(root: str, modules: list[str], files: Collection[str]) -> str:
-    stems = [posixpath.join(posixpath.dirname(root), *modules[:n]) for n in range(len(modules), 0, -1)]
-    return next((stem + end for stem in stems for end in (".rs", "/mod.rs") if stem + end in files), root)
-
-
-def _in_tree(job: Job, file: str, files: Collection[str]) -> str:
-    """Cargo's own paths start at the workspace, which is the command's folder or one above it."""
-    parts = job.folder.split("/")
-    paths = (posixpath.join(*parts[:n], file) for n in range(len(parts), 0, -1))
-    return next((path for path in paths if path in files), file)
-
-
-def _is_check(job: Job, file: str, line: int, column: int) -> bool:
-    """An assertion with a message of its own reads like any panic, so the source must tell."""
-    source = read_text(job.tree, file) or ""
-    lines = source.split("\n")
-    called = _CALLED.match(lines[line - 1], column - 1) if 0 < line <= len(lines) else None
-    in_tests = re.search(r"(?:^|/)tests?(?:/|\.rs$)", file) or any("#[test]" in each for each in lines[:line])
-    if called and called[2] == "(":  # the panic of a helper with this mark is reported at its call
-        return bool(in_tests and re.search(rf"#\[track_caller\][^{{]*\bfn {called[1]}\b", source))
-    return called is not None and ("assert" in called[1] or bool(in_tests))
 
 
 def _files_to_cover(job: Job) -> list[str]:
@@ -256,6 +197,11 @@ def _ran(span: Span, segments: _Segments, rows: list[bytes]) -> bool | None:
     return any(counted if is_macro else counted[:1]) if counted else None
 
 
+def _install_shim(job: Job, targets: str, before: str, after: str) -> None:
+    settings = f"targets={shlex.quote(targets)} names={shlex.quote(exact_names(job.select))}"
+    job.shim("cargo", "\n".join([settings, _ARGUMENTS, _PLAIN, before, _BUILD, _RUN, after, "exit $status"]))
+
+
 class CargoTest:
     name = "cargo"
     pattern = re.compile(r"(?<![\w./-])cargo (?:t|test|nextest r|nextest run)\b")
@@ -265,13 +211,11 @@ class CargoTest:
     async def execute(self, job: Job) -> Completed:
         """Cargo runs nothing if one test file does not compile, so that file is emptied and it runs again."""
         before, after = _coverage_scripts(job)
-        variables = {"CARGO_TERM_COLOR": "never", "CARGO_TERM_QUIET": "false"}
         # A manifest may name its targets otherwise than their files suggest. Cargo then refuses at once.
         for targets in dict.fromkeys([_target_options(job), ""]):
-            settings = f"targets={shlex.quote(targets)} names={shlex.quote(_exact_names(job))}"
-            job.shim("cargo", "\n".join([settings, _ARGUMENTS, before, _BUILD, _RUN, after, "exit $status"]))
+            _install_shim(job, targets, before, after)
             (job.exchange / "report").unlink(missing_ok=True)
-            first = completed = await job.execute(variables=variables)
+            first = completed = await job.execute()
             if completed.timed_out or '"reason":' in _report_so_far(job):
                 break
         emptied: set[str] = set()
@@ -283,8 +227,12 @@ class CargoTest:
             for path in filter(None, map(job.regular, failing)):
                 path.unlink()
                 path.write_text("fn main() {}\n")
-            completed = await job.execute(variables=variables)
+            completed = await job.execute()
         return Completed(exit_code=first.exit_code, output=completed.output, timed_out=completed.timed_out)
+
+    def mutant_server(self, job: Job, edits: Sequence[Edit]) -> MutantServer | None:
+        _install_shim(job, _target_options(job), *RustMutants.recording)
+        return RustMutants(job).prepared(edits)
 
     def read(self, job: Job, completed: Completed) -> Parsed | None:
         text = read_text(job.exchange, "report")
@@ -292,34 +240,14 @@ class CargoTest:
             return None
         parsed = parse(text, job.root(), job.select)
         reports = read_folder(job.exchange, "nextest")
-        parsed.results |= _nextest_results(reports, text, job.root()) if reports else {}
-        _locate(job, parsed.results)
+        parsed.results |= nextest_results(reports, text, job.root()) if reports else {}
+        locate(job, parsed.results, partial(read_text, job.tree))
         program = "nextest" if (job.exchange / "nextest").is_dir() else "test"
         is_explained = any(result["status"] == "failed" for result in parsed.results.values())
         is_missing = not parsed.results or (program == "nextest" and not reports and not is_explained)
         if completed.exit_code and is_missing and not parsed.problem:
             parsed.problem = f"cargo {program} could not run: {parsed.output.strip()[-400:]}"
         return parsed
-
-
-def _nextest_results(reports: list[str], text: str, root: str) -> dict[str, Result]:
-    """Give the tests the ids that they have under `cargo test`."""
-    results = Results(root)
-    sources = {}
-    for event in (event for event in json_lines(text) if event.get("executable")):
-        target, package = table(event.get("target")), _PACKAGE.search(string(event, "package_id"))
-        kind, name = str(target.get("kind")).strip("[']"), string(target, "name")
-        suffix = {"test": f"::{name}"} | {each: f"::{each}/{name}" for each in ("bin", "bench", "example")}
-        binary = (package[package.lastindex or 0] if package else "") + suffix.get(kind, "")
-        sources[binary] = results.relative(string(target, "src_path"))
-    # A module may have the name of a test program, so the id alone does not tell where it starts.
-    reports = [report.replace("<testsuite name=", "<testsuite file=") for report in reports]
-    for test, result in junit.parse(reports, root).results.items():
-        binary = result["file"]
-        file, printed = sources.get(binary, ""), result.get("message", "") + "\n"
-        name = file + test.removeprefix(binary)
-        results.add(name, result["status"], file, _why(printed), crashed=not _ASSERTION.search(printed))
-    return results.by_id
 
 
 def _report_so_far(job: Job) -> str:
@@ -331,73 +259,6 @@ def _report_so_far(job: Job) -> str:
 
 def _failing_test_files(job: Job) -> set[str]:
     text, results = _report_so_far(job), Results(job.root())
-    targets = [table(event.get("target")) for event in json_lines(text) if _is_error(event)]
+    targets = [table(event.get("target")) for event in json_lines(text) if is_error(event)]
     paths = [string(each, "src_path") for each in targets if each.get("kind") in (["test"], ["example"])]
     return set(map(results.relative, paths)) & set(job.files)
-
-
-def _is_error(event: Json) -> bool:
-    return event.get("reason") == "compiler-message" and table(event.get("message")).get("level") == "error"
-
-
-def parse(text: str, root: str, select: Collection[str] = ()) -> Parsed:
-    results = Results(root)
-    sources: dict[str, str] = {}
-    errors: dict[str, list[Json]] = {}
-    lines = []
-    for line in text.split("\n"):
-        event: Json = next(json_lines(line), {})
-        source = results.relative(string(table(event.get("target")), "src_path"))
-        if "reason" not in event:
-            lines.append(printable(line))
-        elif _is_error(event):
-            errors.setdefault(source, []).append(table(event.get("message")))
-            lines.append(printable(string(errors[source][-1], "rendered")))
-        elif event.get("executable"):
-            sources[posixpath.basename(string(event, "executable"))] = source
-    for file, messages in errors.items():
-        # The parser's errors have no code. Nor has a missing macro, which is properly red.
-        unparsed = not messages[0].get("code") and "cannot find" not in string(messages[0], "message")
-        broken = unparsed and "/tests/" in f"/{file}"
-        rendered = "".join(string(message, "rendered") for message in messages[:3])
-        results.add(file, "failed", file, rendered, broken=broken, unloaded=True, crashed=True)
-    parsed = Parsed(results=results.by_id, output=results.relative("\n".join(lines)))
-    starts = [(index, found) for index, line in enumerate(lines) if (found := _BINARY.match(line))]
-    for (start, found), end in zip(starts, [*(index for index, _ in starts[1:]), len(lines)], strict=False):
-        file = sources.get(posixpath.basename(found[2]), found[1]) if found[1] else ""
-        _add_binary(results, parsed, file, lines[start + 1 : end])
-        if file and not parsed.running and not any(map(_ENDED.match, lines[start:end])):
-            # With several threads, only ends are printed. Tests start in order, at least two at a time.
-            waiting = [test for test in select if test.startswith(f"{file}::") and test not in results.by_id]
-            parsed.running = sorted(waiting)[:2]
-    return parsed
-
-
-def _add_binary(results: Results, parsed: Parsed, file: str, lines: list[str]) -> None:
-    """Read the output of one test binary, or without `file` of one crate's documentation tests."""
-    listed, _, rest = "\n".join(lines).partition("\nfailures:\n")
-    parts = re.split(r"(?m)^---- (.+) stdout ----$", rest.partition("\nfailures:\n")[0])
-    printed = dict(zip(parts[1::2], parts[2::2], strict=True))
-    for found in filter(None, map(_TEST.match, listed.split("\n"))):
-        # A documentation test's line number changes with every edit above it.
-        name = f"{file}::{found[1]}" if file else re.sub(r" \(line \d+\)", "", found[1])
-        if found[2]:
-            output = printed.get(found[1], "")
-            source = file or name.partition(" - ")[0]
-            crashed = not _ASSERTION.search(output)
-            results.add(name, _STATUS[found[2]], source, _why(output), crashed=crashed)
-        else:
-            parsed.running.append(results.name(name))
-    parsed.running += re.findall(r"(?m)^test (\S+) has been running for over", listed)
-    has_ended = any(map(_ENDED.match, lines))
-    if re.search(r"(?m)^running \d+ test", listed) and not has_ended:
-        parsed.problem = f"The test process of {results.name(file or 'the documentation')} died."
-        parsed.died = True
-
-
-def _why(printed: str) -> str:
-    found = re.search(r"(?m)^thread .{0,500} panicked at (.*):\n", printed)
-    if found is None:
-        return printed
-    reason = printed[found.end() :].partition("\nnote: run with")[0]
-    return f"{' '.join(reason.split())[:500]}\nat {found[1]}"
