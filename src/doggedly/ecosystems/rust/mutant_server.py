@@ -50,7 +50,8 @@ echo @call >>"$here/report" """,
 record '{_LIST}' cat "$here/records/list$$"; status=0""",
     )
     # A documentation test fails here on purpose, so that rustdoc's report tells its name. From edition 2024,
-    # most are one program that lists its own results. The shell drops variables with a `-` in their names.
+    # most are one program that lists its own results, and starts itself for each, unless it has a runner.
+    # The shell drops variables with a `-` in their names.
     recorder = rf"""program=$1; shift
 source=$(grep -F "/${{program##*/}}\"" "$here/report" | sed -n '$s/.*"src_path":"\([^"]*\)".*/\1/p')
 if [ -n "$source" ]; then
@@ -61,8 +62,8 @@ END
   record "${{source#"$root"/}}" "$@"; exit
 fi
 cp "$program" "$here/records/$$.program"; program=$here/records/$$.program
-if [ -n "$RUSTDOC_DOCTEST_BIN_PATH" ]; then
-  RUSTDOC_DOCTEST_BIN_PATH=$program; record '{_DOCS}' "$program" "$@"; exit
+if grep -q RUSTDOC_DOCTEST_BIN_PATH "$program"; then
+  export RUSTDOC_DOCTEST_BIN_PATH=$program; record '{_DOCS}' "$program" "$@"; exit
 fi
 record '{_ONE}' "$program" "$@"; echo "@recorded $$" >&2; exit 101"""
     # A program runs to its end, since it tells why tests failed only then.
