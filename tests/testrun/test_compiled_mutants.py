@@ -241,7 +241,7 @@ async def test_rust_with_two_calls(project):
     """The second call runs only if the first has passed."""
     need("cargo")
     files = {
-        "Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\n[lib]\ndoctest = false\n[features]\nx = []\n',
+        "Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\n[features]\nx = []\n',
         "src/lib.rs": "pub fn at(n: usize) -> u8 { [7, 8][n - 0] }\n"
         "#[test] fn runs() { at(0); }\n"
         '#[cfg(feature = "x")] #[test] fn checks() { assert_eq!(at(1), 8); }\n',

@@ -12,6 +12,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from doggedly.base import locks
 from doggedly.base.disk import copy_folder, remove
@@ -21,6 +22,7 @@ from doggedly.base.text import digest
 from doggedly.ecosystems import ECOSYSTEMS
 from doggedly.ecosystems.common.provision import Provision
 from doggedly.ecosystems.common.report import Report
+from doggedly.ecosystems.common.runner import Job
 from doggedly.git.repository import Repository
 from doggedly.sandbox.environment import BuildCache
 from doggedly.testrun.reports import nothing_loaded
@@ -30,6 +32,21 @@ KEPT = 3
 IDLE_SECONDS = 6 * 3600
 _MAX_TARGETS = 8
 _MAX_ANCESTORS = 1000
+
+
+@runtime_checkable
+class SeedsCache(Protocol):
+    """A runner that can give an empty cache a start, before any of the project's code runs."""
+
+    async def seed_cache(self, job: Job) -> None: ...
+
+
+@runtime_checkable
+class BuildsAlone(Protocol):
+    """A runner that can fill a cache without running the tests."""
+
+    no_test: str
+    """Selecting this id builds every test and runs none."""
 
 
 def plan(provision: Provision, script: str) -> BuildCache | None:

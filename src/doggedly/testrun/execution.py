@@ -53,8 +53,9 @@ class Execution:
         self, suite: Suite, repository: Repository, commit: str, *, name: str, **options: Unpack[RunOptions]
     ) -> Report:
         """Run on a clean export called `name`, with a canary: a test that must be reported as failing."""
-        suite, filled = await self.ready(suite, repository, name)
-        if filled and commit == suite["environment"]["base"] and not any(options.values()):
+        is_baseline = commit == suite["environment"].get("base") and not any(options.values())
+        suite, filled = await self.ready(suite, repository, name, wants_report=is_baseline)
+        if filled and is_baseline:
             return filled
         run = partial(self._run, suite, repository, commit, name)
         report, timed_out = await run(options)
@@ -70,10 +71,12 @@ class Execution:
         plain["coverage"] = Coverage(files={}, unmeasured=f"Coverage is unknown: the test run {why}.")
         return plain
 
-    async def ready(self, suite: Suite, repository: Repository, name: str) -> tuple[Suite, Report | None]:
+    async def ready(
+        self, suite: Suite, repository: Repository, name: str, *, wants_report: bool = False
+    ) -> tuple[Suite, Report | None]:
         """Make again whatever has gone since the suite was detected, or is not on this machine.
 
-        If that took a run on the base, its report is returned too.
+        If that took a run on the base, its report is returned too. Without `wants_report`, it may only build.
         """
         environment = suite["environment"]
         if "git" in environment and Path(environment["git"]).is_dir():
@@ -81,9 +84,13 @@ class Execution:
         elif "git" in environment:
             environment = environment | {"git": str(await repository.history(environment["base"]))}
             suite = suite | {"environment": environment}
-        return suite, await self._fill_cache(suite, repository, name) if "cache" in environment else None
+        if "cache" not in environment:
+            return suite, None
+        return suite, await self._fill_cache(suite, repository, name, wants_report)
 
-    async def _fill_cache(self, suite: Suite, repository: Repository, name: str) -> Report | None:
+    async def _fill_cache(
+        self, suite: Suite, repository: Repository, name: str, wants_report: bool
+    ) -> Report | None:
         environment = suite["environment"]
         base, folder = environment["base"], environment["cache"]["folder"]
         if folder in self._unfillable_caches or not Path(folder).is_relative_to(self.home / "caches"):
@@ -91,7 +98,15 @@ class Execution:
 
         async def run(draft: BuildCache) -> Report:
             filling = suite | {"environment": environment | {"cache": draft}}
-            return (await self._run(filling, repository, base, name, {}))[0]
+            runner, options = detection.RUNNERS.get(suite["runner"]), RunOptions()
+            # A set-up command is the project's code, and may have replaced the tools.
+            is_set_up = Path(environment.get("origin", "/")).is_relative_to(self.home / "setups")
+            if isinstance(runner, build_cache.SeedsCache) and not (is_set_up or os.listdir(draft["folder"])):
+                async with self.job(filling, repository, base, name, options) as job:
+                    await runner.seed_cache(job)
+            if isinstance(runner, build_cache.BuildsAlone) and not wants_report:
+                options["select"] = [runner.no_test]
+            return (await self._run(filling, repository, base, name, options))[0]
 
         report = await build_cache.fill(environment["cache"], repository, base, run)
         if not Path(folder).exists():

@@ -11,6 +11,7 @@ from doggedly.ecosystems.common.coverage import Point, Span
 from doggedly.ecosystems.common.mutant_server import Edit, MutantServer
 from doggedly.ecosystems.common.report import FileCoverage
 from doggedly.ecosystems.common.runner import Job, Parsed, read_folder, read_text
+from doggedly.ecosystems.go import cache
 from doggedly.ecosystems.go.mutant_server import GoMutants
 from doggedly.ecosystems.go.report import import_paths, is_test, parse, run_pattern, selection, test_files
 from doggedly.sandbox.environment import Completed
@@ -123,6 +124,8 @@ class GoTest:
     pattern = re.compile(r"(?<![\w./-])go test\b")
     install = "Install Go"
     measure = staticmethod(measure_coverage)
+    seed_cache = staticmethod(cache.seed)
+    no_test = "none.TestNoneOfThem"
 
     async def execute(self, job: Job) -> Completed:
         _install_shim(job)

@@ -57,7 +57,11 @@ while IFS= read -r library; do
   for other in "${library%-*}"-*; do
     if [ "$other" -ot "$here/root" ] && ! grep -qF "${other%.*}" "$here/built"; then rm -f "$other"; fi
   done
-done"""
+done
+# The tests would only fail to build a second time.
+if grep -s '^{"reason":"compiler-message".*"level":"error"' "$here/built" >/dev/null; then
+  cat "$here/built" >>"$here/report"; exit 101
+fi"""
 # A project's own name for nextest's report overrides ours, so the report is known by its age.
 _RUN = """if [ -z "$nextest" ]; then
   "$real" test --no-fail-fast --message-format=json $targets "$@" >>"$here/report" 2>&1; status=$?
@@ -207,6 +211,7 @@ class CargoTest:
     pattern = re.compile(r"(?<![\w./-])cargo (?:t|test|nextest r|nextest run)\b")
     install = "Install Rust"
     measure = staticmethod(measure_coverage)
+    no_test = "none.rs::none_of_them"
 
     async def execute(self, job: Job) -> Completed:
         """Cargo runs nothing if one test file does not compile, so that file is emptied and it runs again."""
