@@ -4,7 +4,6 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from doggedly.base.text import Json
 from doggedly.ecosystems.common import compiled_mutants as compiled
@@ -71,10 +70,10 @@ stops_at_timeout() { false; }
         has_filters = "-run" in self.settings and self.settings.count("go test") > 1
         return not has_filters and not re.search(r"-exec\b|-run[= ]\S*/|GOTMPDIR|-overlay", self.settings)
 
-    @cached_property
-    def _sees_lines(self) -> bool:
-        code = (file for file in self.sources if not report.is_test(file))
-        return self.mentions(r"runtime\.Callers?\(|log\.L(?:short|long)file|debug\.Stack\(", code)
+    def _sees_lines(self, file: str) -> bool:
+        code = (other for other in self.sources if not report.is_test(other))
+        place = rf"{re.escape(posixpath.basename(file))}:\d"
+        return self.mentions(r"runtime\.Callers?\(", code) or self.mentions(place)
 
     def body_for(self, edit: Edit) -> Node | None:
         root = Go().sound_root(edit.source)
@@ -82,7 +81,7 @@ stops_at_timeout() { false; }
             return None
         if edit.mutant.kind == "undo" and _orphans_import(root, edit):
             return None
-        if compiled.moves_lines(edit) and self._sees_lines:
+        if compiled.moves_lines(edit) and self._sees_lines(edit.file):
             return None
         return next(reversed(compiled.bodies_around(root, edit, *FUNCTIONS)), None)
 
