@@ -1,5 +1,8 @@
 """Mutants that are built in together have the outcomes of their separate runs."""
 
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from doggedly.ecosystems.common.language import Mutant
@@ -9,6 +12,7 @@ from doggedly.testrun import reports
 from doggedly.testrun.session import Session
 from doggedly.testrun.trials import TrialRunner
 from tests.support.needs import need
+from tests.support.repos import make_repo
 
 pytestmark = pytest.mark.slow
 
@@ -249,3 +253,33 @@ async def test_rust_with_two_calls(project):
     mutants = [("8][", "9][", "caught"), ("7", "6", "survived"), ("n - 0", "n - 1", DECLINED)]
     command = "cargo test && cargo test --features x"
     await check(project, files, [("src/lib.rs", *each) for each in mutants], command=command)
+
+
+async def test_go_takes_from_the_users_cache_only_what_the_project_needs(project, tmp_path, monkeypatch):
+    need("go")
+    own = tmp_path / "own"
+    monkeypatch.setenv("GOCACHE", str(own))
+    other = make_repo(
+        tmp_path / "other", {"go.mod": "module o\n", "o.go": 'package o\nvar Key = "of another"\n'}
+    )
+    subprocess.run(["go", "build", ".", "errors"], cwd=other, check=True)
+    test = f"""package m
+import ("os"; "testing")
+func TestBlind(t *testing.T) {{ if _, err := os.Stat("{own}"); err == nil {{ t.Error() }} }}
+"""
+    it = await project({"go.mod": "module m\n", "m_test.go": test}, sandbox="bubblewrap")
+    assert await it.statuses() == {"m.TestBlind": "passed"}
+    ours = list(Path(it.suite["environment"]["cache"]["folder"]).glob("go/*/*-[ad]"))
+    assert any(b"of another" in file.read_bytes() for file in own.glob("*/*-d"))
+    assert not any(b"of another" in file.read_bytes() for file in ours)
+    # An entry holds the time at which it was made.
+    entries = {file.read_bytes() for file in own.glob("*/*-a")}
+    assert any(file.read_bytes() in entries for file in ours if file.name.endswith("-a"))
+
+
+async def test_a_cache_is_filled_without_tests_if_nobody_asks_about_the_base(project):
+    need("cargo")
+    library = '#[test] fn alone() { std::fs::create_dir("target/ran").unwrap(); }\n'
+    it = await project({"Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\n', "src/lib.rs": library})
+    assert await it.statuses({"other": ""}) == {"src/lib.rs::alone": "passed"}
+    assert any(Path(it.suite["environment"]["cache"]["folder"]).glob("*/debug/deps/m-*"))

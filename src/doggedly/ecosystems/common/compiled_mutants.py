@@ -8,11 +8,12 @@ The project's command builds the test programs, and hands each to a recorder ins
 replays them. The switch is the size of a file, since tests may clear their own or a child's variables.
 """
 
-import asyncio
+import os
 import re
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import ClassVar, NamedTuple, Self
@@ -152,8 +153,11 @@ class CompiledMutants(ABC):
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        files = (file for file in job.files if file.endswith((self.suffix, ".toml")))
-        self.sources = {file: read_text(job.tree, file) or "" for file in files}
+        self.sources: dict[str, str] = {}
+        for file in job.files:
+            if file.endswith((self.suffix, ".toml")) and "/vendor/" not in f"/{file}":
+                with suppress(BadReport):
+                    self.sources[file] = read_text(job.tree, file) or ""
         variables = job.environment.get("variables", {})
         names = [
             *(f"{name}={value}" for name, value in variables.items()),
@@ -239,14 +243,14 @@ class CompiledMutants(ABC):
         """Build and serve. The tree is touched only between commands, when nothing runs in it."""
         report, records = self.job.quoted("report"), self.job.quoted("records")
         for _ in range(_MAX_BUILDS):
-            await asyncio.to_thread(self._write)
+            self._write()
             built = " ".join(str(copy.number) for each in self.choices.values() for copy in each.mutants)
             completed = await self.job.execute(
                 f"rm -rf {report} {records}; mkdir {records}; (\n{self.job.command}\n)\n"
                 f"! grep -qE {shlex.quote(self.fault)} {report} && "
                 f'exec env -i PATH="$PATH" TMPDIR="$TMPDIR" {self.job.quoted("bin/doggedly-serve")} {built}'
             )
-            if not self._drop_faulty():
+            if os.path.lexists(self.job.exchange / SWITCH) or not self._drop_faulty():
                 break
         return completed
 

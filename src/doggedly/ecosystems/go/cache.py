@@ -12,9 +12,10 @@ from doggedly.sandbox.environment import Environment
 
 # A dry run prints the hash of each step that the project needs, so nothing of another project is copied.
 # The hash covers a step's inputs, so no entry can stand in for other code. Results of tests are left out.
+# The index of packages is off, since go fails if it cannot store one.
 _COPY = r"""
-packages=$(go list -m -f '{{.Path}}/...')
-GOCACHE=$own GODEBUG=gocachehash=1 go test -n $flags $packages runtime/coverage 2>&1 |
+packages=$(go list -m -f '{{.Path}}/...'; go list runtime/coverage)
+GOCACHE=$own GODEBUG=gocachehash=1,goindex=0 go test -n $flags $packages 2>&1 |
 sed -nE 's,^HASH(\[(build|vet) .*\]:| subkey .* =) (..)([0-9a-f]{62})$,\3/\3\4-a,p' | sort -u | {
   cd "$own" && while read -r entry; do
     [ -f "$entry" ] && read -r _ _ output _ <"$entry" &&

@@ -43,6 +43,7 @@ class GoMutants(CompiledMutants):
 fi"""
     recorder = 'unset GOTMPDIR; folder=$(pwd -P); record ".${folder#"$root"}" "$@"'
     # Not -failfast: a failed subtest counts only if its family does not go on to panic.
+    # Packages run side by side, so one may catch a mutant on which another never ends.
     functions = r"""
 run() {
   if [ -z "$stops" ]; then replay "$1" | cat; return; fi
@@ -55,7 +56,7 @@ has_caught() {
   grep -qx @cut "$here/output" ||
     { grep -q -e '--- FAIL: ' "$here/output" && ! grep -qE '^(panic|fatal error): ' "$here/output"; }
 }
-stops_at_timeout() { false; }
+stops_at_timeout() { [ "$again" = 0 ]; }
 """
 
     def __init__(self, job: Job) -> None:
