@@ -262,12 +262,17 @@ async def test_go_takes_from_the_users_cache_only_what_the_project_needs(project
     other = make_repo(
         tmp_path / "other", {"go.mod": "module o\n", "o.go": 'package o\nvar Key = "of another"\n'}
     )
-    subprocess.run(["go", "build", ".", "errors"], cwd=other, check=True)
+
+    def build(folder):
+        subprocess.run(["go", "test", "-run=None"], cwd=folder, check=True)
+
+    build(other)
     test = f"""package m
 import ("os"; "testing")
 func TestBlind(t *testing.T) {{ if _, err := os.Stat("{own}"); err == nil {{ t.Error() }} }}
 """
-    it = await project({"go.mod": "module m\n", "m_test.go": test}, sandbox="bubblewrap")
+    files = {"go.mod": "module m\n", "m.go": 'package m\nimport _ "errors"\n', "m_test.go": test}
+    it = await project(files, prepare=build, sandbox="bubblewrap")
     assert await it.statuses() == {"m.TestBlind": "passed"}
     ours = list(Path(it.suite["environment"]["cache"]["folder"]).glob("go/*/*-[ad]"))
     assert any(b"of another" in file.read_bytes() for file in own.glob("*/*-d"))
