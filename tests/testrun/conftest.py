@@ -39,6 +39,7 @@ class Project:
         """The tests that run when one writes the file `hanging`. No time limit suits every machine."""
         runner, run, parsed = RUNNERS[self.suite["runner"]], self.sandbox.run, []
         read = runner.read
+        self.suite["environment"].pop("cache", None)  # filling it would be a run of its own
 
         async def run_until_it_hangs(command, tree, *rest, **more):
             task = asyncio.create_task(run(command, tree, *rest, **more))

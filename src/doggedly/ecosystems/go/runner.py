@@ -46,7 +46,7 @@ for word; do
   esac
   set -- "$@" "$word"
 done
-[ -z "$names" ] || set -- -vet=off "-run=$names" "$@"
+[ -z "$names" ] || set -- $vet "-run=$names" "$@"
 [ -z "$cover" ] || set -- "-coverpkg=$cover" "-coverprofile=$here/coverage/$$" "$@"
 "$real" test -json -count=1 "$@" >>"$here/report" 2>&1
 status=$?
@@ -116,7 +116,8 @@ def _install_shim(job: Job, prelude: str = "") -> None:
     (job.exchange / "coverage").mkdir()
     names = run_pattern(name for each in selected.values() for name in each)
     cover = ",".join(sorted(set(map(posixpath.dirname, _names_in_profile(job).values()))))
-    job.shim("go", f"names={shlex.quote(names)} cover={shlex.quote(cover)}\n{prelude}\n{_SHIM}")
+    vet = "" if GoTest.no_test in job.select else "-vet=off"  # the cache must hold vet's results too
+    job.shim("go", f"names={shlex.quote(names)} cover={shlex.quote(cover)} vet={vet}\n{prelude}\n{_SHIM}")
 
 
 class GoTest:
