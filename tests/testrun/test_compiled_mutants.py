@@ -153,6 +153,25 @@ async def test_go(project):
     await check(project, files, [("m.go", *each) for each in mutants])
 
 
+async def test_go_with_parallel_tests_and_nested_functions(project):
+    need("go")
+    files = {
+        "go.mod": "module example.com/m\ngo 1.18\n",
+        "m.go": "package m\nvar T = map[int]func(int) int{}\n"
+        "func init() {\n k := 1\n T[0] = func(n int) int { a, n := 1, n+k; return a + n }\n T[1] = nil\n}\n",
+        "m_test.go": 'package m\nimport "testing"\n'
+        "func TestA(t *testing.T) { t.Parallel(); if T[0](1) != 3 { t.Fatal() } }\n"
+        "func TestB(t *testing.T) { t.Parallel() }\n",
+    }
+    mutants = [
+        ("k := 1", "k := 2", "caught"),
+        ("a + n", "a - n", "caught"),
+        ("T[1]", "T[2]", "survived"),
+        ("T[0]", "T[3]", "discarded"),
+    ]
+    await check(project, files, [("m.go", *each) for each in mutants], command="go test -v ./...")
+
+
 async def test_go_code_that_runs_before_the_tests_is_declined(project):
     need("go")
     files = {

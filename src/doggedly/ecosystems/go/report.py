@@ -103,8 +103,13 @@ class Stream:
             self.plain(output)
         elif action == "output":
             self.printed[key].append(output)
+            if test and output.lstrip().startswith("--- FAIL: "):
+                self.latest[package] = test
             if _PANIC.match(output):
-                self.crashed.add(f"{package}.{(test or self.latest.get(package, '')).partition('/')[0]}")
+                # A test fails and then panics again. In between, a parallel test may have had its turn.
+                latest = self.latest.get(package, "")
+                culprit = latest if latest and "[recovered" in output else test or latest
+                self.crashed.add(f"{package}.{culprit.partition('/')[0]}")
             if not output.lstrip().startswith(("=== ", "--- PASS")):
                 self.shown.append(output)
         elif action == "run" and test and not test.startswith("Benchmark"):

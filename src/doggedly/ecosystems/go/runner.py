@@ -22,7 +22,7 @@ _STARTS_PROGRAMS = re.compile(r"\bexec\.Command|\btestscript\.")
 _Blocks = dict[tuple[Point, Point], bool]
 
 _SHIM = """[ "$1" = test ] || exec "$real" "$@"
-skip= profile= tags= race=
+skip= profile= tags= race= own=
 shift
 for word; do
   shift
@@ -30,6 +30,8 @@ for word; do
     tags) skip=; tags=-tags=$word;; esac
   case $word in
     -failfast|--failfast|-failfast=*) continue;;
+    -args|--args) own=1;;
+    -v) [ -n "$own" ] || continue;;  # it would turn off the marks that tell results from what tests print
     -tags|--tags) skip=tags;;
     -tags=*|--tags=*) tags=$word;;
     -race|--race) race=$word;;
