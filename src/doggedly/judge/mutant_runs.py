@@ -80,13 +80,15 @@ class ServedRuns:
     """The processor seconds in which each control passes, or None if it does not."""
 
     async def fate(self, edit: Edit, tests: Sequence[str]) -> Fate | None:
-        tests = sorted(tests, key=lambda test: -self._catches[test])
         whole = _Control(tuple(tests), edit.runs_on_load)
-        report = await self._run(edit, whole, self._controls.get(whole) or _FIRST_SECONDS)
-        if report and report["problem"] == OUT_OF_TIME:
+        tests = sorted(tests, key=lambda test: -self._catches[test])
+        ordered = whole._replace(tests=tuple(tests))
+        known = self._controls.get(whole)
+        report = await self._run(edit, ordered, _SLOWER * known if known else _FIRST_SECONDS)
+        if report and report["problem"] == OUT_OF_TIME and not known:
             if not (enough := await self._seconds_to_pass(whole)):
                 return None
-            report = await self._run(edit, whole, _SLOWER * enough)
+            report = await self._run(edit, ordered, _SLOWER * enough)
         if report is None:
             return None
         results, altered = report["results"], report.get("altered", [])

@@ -326,7 +326,7 @@ class Mutation:
         own = list(filter(self._runs, choose_mutants(self.files)))
         nearby = choose_mutants(self.files, nearby=True) if len(own) < _TRIES * _ENOUGH else []
         reverts = reverted_functions(self.files)
-        likely = [*own[: size * 3 // 2], *nearby[: _TRIES * _ENOUGH], *reverts[: _MAX_EXTRA * 2]]
+        likely = [*own[: 2 * size], *nearby[: _TRIES * _ENOUGH], *reverts[: _MAX_EXTRA * 2]]
         tests = [self._tests(each) for each in (*own, *nearby, *reverts)]
         files = {self.after["results"][t]["file"] for new, others in tests for t in (*new, *(others or ()))}
         is_known = "" not in files and not (self.others_count and any(others is None for _, others in tests))

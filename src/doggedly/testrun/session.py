@@ -341,6 +341,9 @@ class SuiteRunner:
         report = await run(select=tests if scope == "tests" else ())
         if report["problem"] or report["results"].keys() >= set(tests) or reports.unloaded_entries(report):
             return report
+        failed = (report["results"][test] for test in reports.with_status(report, "failed") if test in tests)
+        if is_mutant and not all(result.get("crashed") for result in failed):
+            return report  # the others may be missing because a later one ended the process
         # Ids that differ on every run cannot be selected.
         return await run()
 
