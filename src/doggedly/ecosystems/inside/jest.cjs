@@ -6,7 +6,8 @@ const { job, onRequire, root } = require("./job.cjs");
 
 const escaped = (text) => text.replace(/[^\w/]/g, (sign) => (sign < "\x7f" ? `\\${sign}` : sign));
 const setup = path.join(__dirname, "jest_setup.cjs");
-const globals = Object.keys(job.probes).length ? [path.join(__dirname, "jest_globals.cjs")] : [];
+const globals = job.mutable || Object.keys(job.cover).length ? [path.join(__dirname, "jest_globals.cjs")] : [];
+const trials = job.mutable && require("./jest_trials.cjs");
 const ours = [setup, ...globals].map(escaped);
 
 function steered({ configs, globalConfig, ...rest }) {
@@ -30,8 +31,11 @@ onRequire(
     __esModule: true,
     ...exports,
     readConfigs(...parameters) {
-      const read = exports.readConfigs(...parameters);
-      return read.then ? read.then(steered) : steered(read);
+      const readAndSteer = () => {
+        const read = exports.readConfigs(...parameters);
+        return read.then ? read.then(steered) : steered(read);
+      };
+      return trials ? trials.readOnce(readAndSteer) : readAndSteer();
     },
   }),
 );

@@ -1,3 +1,7 @@
-// Runs in Jest before any file of the project: the function that the probes in Vue components call.
+// Runs in Jest before any file of the project.
 "use strict";
-global.__doggedly = process[Symbol.for("doggedly")]?.ran;
+const bridge = process[Symbol.for("doggedly")];
+if (bridge?.job.mutable) bridge.restore = bridge.checkpointNode();
+bridge?.leaveFile();
+// The function that the probes in Vue components call.
+if (bridge?.ran) global.__doggedly = bridge.ran;

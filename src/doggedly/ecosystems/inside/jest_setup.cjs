@@ -5,11 +5,28 @@ const api = typeof afterAll === "function" ? { afterAll, afterEach, beforeEach, 
 
 const circus = Object.getOwnPropertySymbols(globalThis).find((key) => key.description === "JEST_STATE_SYMBOL");
 const titles = (block) => (block.parent ? [...titles(block.parent), block.name] : []);
-let stop;
+let stop, test;
+
+bridge?.enterFile(api.expect.getState().testPath ?? globalThis.jasmine?.testPath);
+// Before version 27, tests run in Jasmine.
+if (!circus && bridge?.job.mutable) {
+  jasmine.getEnv().addReporter({
+    specStarted: ({ fullName }) => void (stop = bridge.beforeTest("", [fullName])),
+    specDone({ failedExpectations: [failure] }) {
+      stop();
+      if (bridge.endsTrial(failure?.error ?? failure)) jasmine.Spec.prototype.isExecutable = () => false;
+    },
+  });
+}
 
 api.beforeEach(() => {
-  const test = globalThis[circus]?.currentlyRunningTest;
-  stop = test && bridge?.beforeTest(api.expect.getState().testPath, titles(test), test.failing);
+  test = globalThis[circus]?.currentlyRunningTest;
+  if (test) stop = bridge?.beforeTest(api.expect.getState().testPath, titles(test), test.failing);
 });
-api.afterEach(() => void stop?.());
+api.afterEach(() => {
+  if (!test) return;
+  stop?.();
+  const isFinal = !test.failing && !globalThis[Symbol.for("RETRY_TIMES")];
+  if (isFinal && bridge?.endsTrial([test.errors[0]].flat()[0])) globalThis[circus].testNamePattern = /(?!)/;
+});
 api.afterAll(() => bridge?.afterFile(api.expect));

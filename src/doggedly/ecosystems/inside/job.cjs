@@ -2,7 +2,7 @@
 "use strict";
 const path = require("path");
 // Bound now, because tests replace them.
-const { appendFileSync, readFileSync } = require("fs");
+const { appendFileSync, openSync, readFileSync, readSync, writeFileSync } = require("fs");
 const { stringify } = JSON;
 const { setInterval } = require("timers");
 
@@ -72,17 +72,44 @@ function onRequire(matches, change) {
   };
 }
 
+// Returns the function that gives the next line of a growing file of JSON lines, if there is one yet.
+function lineReader(file) {
+  const [descriptor, buffer] = [openSync(file, "r"), Buffer.alloc(1 << 16)];
+  let text = "";
+  return () => {
+    for (let size; (size = readSync(descriptor, buffer)); ) text += buffer.latin1Slice(0, size);
+    const line = text.slice(0, text.indexOf("\n") + 1);
+    text = text.slice(line.length);
+    return line && JSON.parse(Buffer.from(line, "latin1"));
+  };
+}
+
 // For the scripts that Jest and Vitest load in their own ways, and which cannot require this module.
 const bridge = {
   inTests: Boolean(process.env.DOGGEDLY_CLAIMED),
   isWanted,
   job,
   flush() {},
+  // Coverage is credited to the test file that is running, where files share no module.
+  testFile: undefined,
+  enterFile(file) {
+    bridge.testFile = bridge.testFile === undefined && file ? path.relative(root, file) : null;
+  },
+  leaveFile() {
+    if (bridge.testFile !== undefined) bridge.flush();
+    bridge.testFile = undefined;
+  },
   // Their reports are written only at the end, and do not say which tests were expected to fail.
   beforeTest(file, titles, failing) {
     const id = [file, ...titles.filter(Boolean)].join(" > ");
     log("start", { id, failing });
     return () => log("stop", { id });
+  },
+  // In a mutant server, a failed assertion ends the trial. Only the plainest are known here.
+  endsTrial(error) {
+    const ends = job.mutable && error && new RegExp(`^${job.assertion}`).test(explain(error).replace(/\x1b\[\d+m/g, ""));
+    if (ends) writeFileSync(path.join(here, "events", "caught"), "");
+    return ends;
   },
   afterFile(expect) {
     canary(["toBe", "toEqual", "toStrictEqual"].map((matcher) => () => expect(1)[matcher](2)));
@@ -91,5 +118,6 @@ const bridge = {
 };
 
 module.exports = {
-  append, bridge, claim, exitOnceFailed, explain, here, isWanted, job, log, measure, onRequire, place, root, tryAssert,
+  append, bridge, claim, exitOnceFailed, explain, here, isWanted, job, lineReader, log, measure, onRequire, place, root,
+  tryAssert,
 };

@@ -1,7 +1,7 @@
 // Reports Mocha's results as events, beside the project's own reporter. Loaded with `--require`.
 "use strict";
 const path = require("path");
-const { claim, exitOnceFailed, explain, isWanted, job, log, tryAssert } = require("./job.cjs");
+const { bridge, claim, exitOnceFailed, explain, isWanted, job, log, tryAssert } = require("./job.cjs");
 
 const Mocha = require.cache[Object.keys(require.cache).find((file) => /\/mocha\/lib\/mocha\.c?js$/.test(file))].exports;
 const { loadFilesAsync, run } = Mocha.prototype;
@@ -46,12 +46,10 @@ function loadEachNow(mocha) {
   mocha.files = [];
 }
 
-function narrow(suite) {
-  const names = new RegExp(job.names);
-  const isKept = (test) => (!test.file || isWanted(test.file)) && names.test(test.titlePath().join(" > "));
+function narrow(suite, isKept) {
   suite.tests = suite.tests.filter(isKept);
   suite.bail(false);
-  suite.suites.forEach(narrow);
+  suite.suites.forEach((each) => narrow(each, isKept));
 }
 
 function listen(runner) {
@@ -64,6 +62,7 @@ function listen(runner) {
   runner.on("test", (test) => log("start", { id: name(test).id }));
   runner.on("test end", (test) => log("stop", { id: name(test).id }));
   runner.on("pass", note("passed")).on("fail", note("failed")).on("pending", note("skipped"));
+  runner.on("fail", (test, error) => test.type === "test" && bridge.endsTrial(error) && runner.abort());
   runner.prependOnceListener("end", () => {
     for (const result of results.values()) log("result", result);
     tryAssert();
@@ -71,21 +70,35 @@ function listen(runner) {
   });
 }
 
-claim();
-log("begin");
-if (loadFilesAsync) Mocha.prototype.loadFilesAsync = loadEach;
-Mocha.prototype.run = function (done) {
-  // Tests may use Mocha themselves.
-  Object.assign(Mocha.prototype, { loadFilesAsync, run });
-  if (!loadFilesAsync) loadEachNow(this);
-  narrow(this.suite);
+function runKept(mocha, isKept, done) {
+  if (!loadFilesAsync) loadEachNow(mocha);
+  narrow(mocha.suite, isKept);
   const start = Mocha.Runner.prototype.run;
   Mocha.Runner.prototype.run = function (...parameters) {
     Mocha.Runner.prototype.run = start;
     listen(this);
     return start.apply(this, parameters);
   };
-  return run.call(this, (failures) => {
+  return run.call(mocha, done);
+}
+
+async function runTrial(mocha, isKept) {
+  log("begin");
+  if (loadFilesAsync) await loadEach.call(mocha);
+  await new Promise((done) => runKept(mocha, isKept, done));
+  return !unloaded;
+}
+
+claim();
+if (!job.mutable) log("begin");
+if (loadFilesAsync) Mocha.prototype.loadFilesAsync = job.mutable ? async function () { this.lazyLoadFiles?.(true); } : loadEach;
+Mocha.prototype.run = function (done) {
+  // Tests may use Mocha themselves.
+  Object.assign(Mocha.prototype, { loadFilesAsync, run });
+  if (job.mutable) return require("./mocha_trials.cjs").serve(this, (isKept) => runTrial(this, isKept));
+  const names = new RegExp(job.names);
+  const isKept = (test) => (!test.file || isWanted(test.file)) && names.test(test.titlePath().join(" > "));
+  return runKept(this, isKept, (failures) => {
     exitOnceFailed(() => failures > 0);
     done(failures + unloaded);
   });

@@ -5,6 +5,10 @@ const path = require("path");
 const { isMainThread, workerData } = require("worker_threads");
 const { append, bridge, claim, exitOnceFailed, explain, isWanted, job, measure, place, root, tryAssert } = require("./job.cjs");
 
+const JEST = /(bin\/jest(\.js)?|react-scripts\/scripts\/test\.js)$/;
+const VITEST = /(bin\/vitest|vitest\/vitest\.mjs)$/;
+const MOCHA = /bin\/_?mocha(\.js)?$/;
+
 let program = process.argv[1] || "";
 const ours = (script) => path.join(__dirname, script);
 
@@ -23,13 +27,17 @@ function steerJsonReport(options) {
 function jest(report) {
   steerJsonReport(["--json", `--outputFile=${report}`, "--ci", "--watchAll=false"]);
   require("./jest.cjs");
-  exitOnceFailed(() => fs.readFileSync(report, "utf8").includes('"success":false'));
+  if (!job.mutable) exitOnceFailed(() => fs.readFileSync(report, "utf8").includes('"success":false'));
 }
 
 function vitest(report) {
   const reporters = ["default", "json", ours("vitest_reporter.mjs")].map((reporter) => `--reporter=${reporter}`);
   steerJsonReport(["--run", "--no-cache", ...reporters, `--outputFile.json=${report}`]);
-  if (job.only.length) {
+  if (job.mutable) {
+    process.argv = [...withoutOptions(/^--(typecheck(\.\w+)?(=|$)|reporter=default$)/), "--typecheck.enabled=false"];
+    bridge.serve = require("./vitest_trials.cjs").serve;
+  }
+  if (job.only.length || job.mutable) {
     process.argv = [...withoutOptions(/^--coverage(\.enabled)?(=|$)/), "--coverage.enabled=false"];
   }
   // Vite bundles its configuration into node_modules, which is read-only. On EACCES it uses the tree instead.
@@ -66,6 +74,7 @@ function nodeTapFile() {
 function nodeTestFile() {
   if (!isWanted(program)) process.exit(0);
   claim();
+  bridge.enterFile(program);
   require("./node_reporter.cjs").watchStarts(program);
   process.on("exit", tryAssert);
 }
@@ -85,19 +94,21 @@ function attachAfterWrapper() {
     Module.runMain = runMain;
     program = process.argv[1] || "";
     attach();
-    return runMain.apply(this, arguments);
+    return Module.runMain(...arguments);
   };
 }
 
 function attach() {
   const report = place("reports");
-  if (/(bin\/jest(\.js)?|react-scripts\/scripts\/test\.js)$/.test(program)) {
+  if (job.mutable && !process.env.DOGGEDLY_SCRATCH && [JEST, VITEST, MOCHA].some((each) => each.test(program))) {
+    require("module").runMain = require("./mutant_server.cjs").run;
+  } else if (JEST.test(program)) {
     claim();
     jest(report);
-  } else if (/(bin\/vitest|vitest\/vitest\.mjs)$/.test(program)) {
+  } else if (VITEST.test(program)) {
     claim();
     vitest(report);
-  } else if (/bin\/_?mocha(\.js)?$/.test(program)) {
+  } else if (MOCHA.test(program)) {
     mocha();
   } else if (/(bin\/ava|\/ava\/(entrypoints\/)?cli\.m?js)$/.test(program)) {
     claim();
@@ -114,7 +125,7 @@ function attach() {
     nodeTapFile();
   } else if (process.env.NODE_TEST_CONTEXT) {
     nodeTestFile();
-  } else if (job.select.length && isChecker()) {
+  } else if ((job.select.length || job.is_mutant) && isChecker()) {
     process.exit(0);
   } else if (/bin\/tape$/.test(program) || (program.startsWith(root) && !program.includes("node_modules"))) {
     measure(); // from the start, and kept only if the program turns out to hold tests
@@ -125,4 +136,8 @@ function attach() {
 process[Symbol.for("doggedly")] = bridge;
 if (process.env.DOGGEDLY_CLAIMED) measure();
 else if (isMainThread) attach();
+if (process.env.DOGGEDLY_LENT && isMainThread) {
+  delete process.env.DOGGEDLY_LENT;
+  require("./vitest_trials.cjs").prepareWorker();
+}
 if (process.env.DOGGEDLY_AVA_EMITTER && workerData?.options?.file) require("./ava.cjs").watchStarts(workerData.options.file);

@@ -11,7 +11,7 @@ const { isOwn, locate, pathOf } = require("./source_positions.cjs");
 const { post } = Session.prototype;
 const session = new Session();
 const irrelevant = new Set();
-const note = (entry) => bridge.inTests && append("coverage", JSON.stringify(entry) + "\n");
+const note = (entry) => bridge.inTests && append("coverage", JSON.stringify({ ...entry, by: bridge.testFile }) + "\n");
 // Taking V8's counters resets them, so another tool that uses them does the taking, and we read along.
 let shared = false;
 let started = false;
@@ -105,8 +105,9 @@ function probeComponents() {
   const noted = new Set();
   const mark = (file, lines, value) => note({ file, lines: Object.fromEntries(lines.map((line) => [line, value])) });
   bridge.ran = (file, lines) => {
-    if (!noted.has(`${file}:${lines}`)) mark(file, lines, true);
-    noted.add(`${file}:${lines}`);
+    const key = `${bridge.testFile}:${file}:${lines}`;
+    if (!noted.has(key)) mark(file, lines, true);
+    noted.add(key);
   };
   const withProbes = (transformer) => (source, script, ...rest) => {
     const file = path.relative(root, script);

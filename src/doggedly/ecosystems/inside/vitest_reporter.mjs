@@ -2,7 +2,7 @@
 // It is a reporter because that is the one extension which the command line can add.
 import { fileURLToPath } from "node:url";
 
-const { isWanted, job } = process[Symbol.for("doggedly")];
+const { isWanted, job, serve } = process[Symbol.for("doggedly")];
 const setup = fileURLToPath(new URL("vitest_setup.mjs", import.meta.url));
 
 function narrow(project) {
@@ -26,5 +26,6 @@ export default class {
       if (job.names) vitest.config.testNamePattern = config.testNamePattern = new RegExp(job.names);
       if (job.only.length) narrow(project);
     }
+    serve?.(vitest);
   }
 }

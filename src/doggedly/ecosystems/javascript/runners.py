@@ -1,20 +1,23 @@
 """JavaScript's runners. `inside/preload.cjs` gets into every node process, and attaches to those it knows."""
 
 import asyncio
+import base64
 import codecs
 import json
 import posixpath
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from doggedly.base.text import Json, one_line
 from doggedly.ecosystems.common import coverage, events, junit, runner, tap
 from doggedly.ecosystems.common.coverage import Point
 from doggedly.ecosystems.common.events import json_lines, string
+from doggedly.ecosystems.common.mutant_server import Edit, MutantServer, Trial
 from doggedly.ecosystems.common.report import FileCoverage, Result
 from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, Status, calls, read_folder
 from doggedly.ecosystems.javascript import probes
@@ -47,6 +50,13 @@ _VARIABLES = {
 }
 # What the report did to an id, so that a runner would not know it.
 _ALTERED = re.compile(r"…\w{8}$| at 0x|\\n|\ufffd|\(unnamed\)")
+
+_SERVING = ("vitest", "jest", "mocha", "javascript")
+# Tests may run what such a step has built, and it would not run again for each mutant.
+_BUILDS = re.compile(
+    r"(?<![\w./@-])(?:tsc(?![^;&|\n]*--noEmit)|rollup|webpack|esbuild|babel|swc|tsup|tsdown|unbuild|build|compile)"
+    r"(?![\w./-])"
+)
 
 _SOURCE = re.compile(r"\.(?:[cm]?[jt]s|[jt]sx|vue|svelte)$")
 _UNSEEN = "some of the tests' code ran in a process that was killed or could not be watched"
@@ -101,6 +111,21 @@ def parse(texts: Sequence[str], root: str, failing: Collection[str] = ()) -> Par
     return Parsed(results=results.by_id, problem=problem, died=problem is not None)
 
 
+def _parse_all(logs: list[str], reports: list[str], streams: list[str], root: str) -> Parsed | None:
+    failing = {string(event, "id") for log in logs for event in json_lines(log) if event.get("failing")}
+    parts = [events.parse(logs, root), parse(reports, root, failing) if reports else None]
+    for result in (result for part in filter(None, parts) for result in part.results.values()):
+        _explain(result)
+    parts.append(tap.parse_node_tap(streams, root) if streams else None)
+    parsed = Parsed()
+    for part in filter(None, parts):
+        parsed.results |= part.results
+        parsed.running += part.running
+        if not parsed.problem:
+            parsed.problem, parsed.died = part.problem, part.died
+    return parsed if any(parts) else None
+
+
 def _add_file(results: Results, suite: Json, failing: Collection[str]) -> None:
     file = string(suite, "name")
     tests = _items(suite, "assertionResults", dict)
@@ -148,6 +173,7 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
         lines.update({line: ran is True or lines.get(line, False) for line, ran in entry["lines"].items()})
     doubt = _UNSEEN if unseen else None if logs else "the tests use no runner that can be measured"
     built = not unmapped.issubset(job.files)
+    credit = _credit(job, logs)
     found: dict[str, FileCoverage | str] = {}
     for file in filter(_SOURCE.search, job.cover):
         spans = coverage.spans(job, file)
@@ -156,8 +182,64 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
             continue
         ran = {line: seen[file].get(str(line)) if file in seen else False for line in spans}
         hidden = file in unmapped or (built and file not in seen)
-        found[file] = coverage.summary(ran, _UNMAPPED if hidden else doubt)
+        found[file] = summary = coverage.summary(ran, _UNMAPPED if hidden else doubt)
+        if not (isinstance(summary, str) or doubt or hidden or built) and (tests := credit(file)):
+            summary["tests"] = tests
     return found
+
+
+def _credit(job: Job, logs: Sequence[Sequence[Json]]) -> Callable[[str], dict[str, list[int]]]:
+    """Credit each line of a file to every test of each test file that ran it, unless one's is not known."""
+    parsed = _parse_all(read_folder(job.exchange, "events"), read_folder(job.exchange, "reports"), [], job.root())
+    files = {test: result["file"] for test, result in (parsed or Parsed()).results.items()}
+    ran: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for entry in (entry for log in logs for entry in log):
+        for line, has_run in events.table(entry.get("lines")).items():
+            if has_run is True and line.isdecimal() and len(line) < 10:
+                ran[string(entry, "file")][string(entry, "by")].add(int(line))
+
+    def tests_of(file: str) -> dict[str, list[int]]:
+        lines = {by: sorted(each) for by, each in ran[file].items()}
+        is_known = "" not in lines and lines.keys() <= set(job.files)
+        return {test: lines[by] for test, by in files.items() if by in lines} if is_known else {}
+
+    return tests_of
+
+
+@dataclass
+class NodeServer:
+    """Our end of `inside/mutant_server.cjs`."""
+
+    serve: Callable[[], Coroutine[None, None, Completed]]
+    sources: dict[str, bytes]
+    """The files that may get a mutant."""
+
+    def request(self, trial: Trial) -> str | None:
+        edits = {file: data + b"\n" for file, data in self.sources.items()}
+        if trial.edit:
+            edits = {trial.edit.file: trial.edit.data}
+        by_file = defaultdict(list)
+        for test, file in trial.tests.items():
+            by_file[file].append(test)
+        if "" in by_file or not edits.keys() <= self.sources.keys():
+            return None
+        encoded = {file: base64.b64encode(data).decode() for file, data in edits.items()}
+        tests = [[file, _names(ids)] for file, ids in by_file.items()]
+        return json.dumps({"edits": encoded, "tests": tests, "seconds": trial.seconds})
+
+    def read(self, trial: Trial, answer: str) -> Parsed | None:
+        found = events.table(next(json_lines(answer), None))
+        logs, reports = _items(found, "events", str), _items(found, "reports", str)
+        if (parsed := _parse_all(logs, reports, [], string(found, "root"))) is None:
+            return None
+        parsed.results = {test: r for test, r in parsed.results.items() if r["status"] != "skipped"}
+        parsed.altered = string(found, "altered")
+        if any(result.get("unloaded") for result in parsed.results.values()):
+            parsed.problem = "A test file did not load."
+        failed = [result for test, result in parsed.results.items() if test in trial.tests and "message" in result]
+        is_caught = not all(result.get("crashed") for result in failed)
+        # An empty log is the mark of a trial that stopped at what it took for a failed assertion.
+        return None if "" in logs and not is_caught else parsed
 
 
 @dataclass(eq=False)
@@ -169,6 +251,17 @@ class NodeRunner:
 
     async def execute(self, job: Job) -> Completed:
         await asyncio.to_thread(self._prepare, job)
+        return await self._start(job)
+
+    def mutant_server(self, job: Job, edits: Sequence[Edit]) -> MutantServer | None:
+        if self.name not in _SERVING or _BUILDS.search(job.script):
+            return None
+        sources = {edit.file: path.read_bytes() for edit in edits if (path := job.regular(edit.file))}
+        texts = {file: data.decode(errors="replace") for file, data in sources.items()}
+        self._prepare(job, mutable=texts, assertion=_ASSERTION.pattern)
+        return NodeServer(partial(self._start, job), sources)
+
+    async def _start(self, job: Job) -> Completed:
         reporter = _reporter_options(job)
         known = _NODE_TEST.search(job.script) is not None
         preload = json.dumps(str(job.exchange / "_doggedly/preload.cjs"), ensure_ascii=False)
@@ -191,19 +284,8 @@ class NodeRunner:
     def read(self, job: Job, completed: Completed) -> Parsed | None:
         reports, streams = read_folder(job.exchange, "reports"), read_folder(job.exchange, "tap")
         logs, root = read_folder(job.exchange, "events"), job.root()
-        failing = {string(event, "id") for log in logs for event in json_lines(log) if event.get("failing")}
-        parts = [events.parse(logs, root), parse(reports, root, failing) if reports else None]
-        for result in (result for part in filter(None, parts) for result in part.results.values()):
-            _explain(result)
-        parts.append(tap.parse_node_tap(streams, root) if streams else None)
-        if not any(parts):
+        if (parsed := _parse_all(logs, reports, streams, root)) is None:
             return junit.ExitCode().read(job, completed)
-        parsed = Parsed()
-        for part in filter(None, parts):
-            parsed.results |= part.results
-            parsed.running += part.running
-            if not parsed.problem:
-                parsed.problem, parsed.died = part.problem, part.died
         _point_at_sources(job, parsed)
         if job.select:
             # A filter by name reports the other tests as skipped.
@@ -211,9 +293,9 @@ class NodeRunner:
             parsed.results = {test: result for test, result in parsed.results.items() if test in kept}
         return parsed
 
-    def _prepare(self, job: Job) -> None:
+    def _prepare(self, job: Job, **settings: object) -> None:
         measured = {"cover": _spans_to_cover(job), "probes": probes.for_components(job)}
-        events.install(job, self.name, only=job.test_files(), names=_names(job), **measured)
+        events.install(job, self.name, only=job.test_files(), names=_names(job.select), **measured, **settings)
         junit.backdate(job)
 
 
@@ -255,10 +337,10 @@ def _reporter_options(job: Job) -> str:
     return options
 
 
-def _names(job: Job) -> str:
+def _names(select: Sequence[str]) -> str:
     """Make a regular expression for the full names of the selected tests, or "" for all in their files."""
-    titles = [re.sub(r" #\d+$", "", test).split(" > ")[1:] for test in job.select]
-    if not job.select or not all(titles) or any(map(_ALTERED.search, job.select)):
+    titles = [re.sub(r" #\d+$", "", test).split(" > ")[1:] for test in select]
+    if not select or not all(titles) or any(map(_ALTERED.search, select)):
         return ""
     names = [
         "(?: > | +)".join(re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", part) for part in each)

@@ -1,0 +1,101 @@
+// Vitest as a mutant server. It isolates test files as ever, but is lent a used worker in place of a new one.
+"use strict";
+const childProcess = require("child_process");
+const { EventEmitter } = require("events");
+const { existsSync, rmSync, writeFileSync } = require("fs");
+const path = require("path");
+const { bridge, here } = require("./job.cjs");
+
+const MAX_HEAP = 1 << 29;
+const cleanMark = (pid) => path.join(here, `clean-${pid}`);
+
+// A worker that Vitest kills is kept, if it has left word that it is as good as new.
+function lendWorkers() {
+  const { fork } = childProcess;
+  const idle = [];
+  childProcess.fork = (script, words, options) => {
+    if (!/\/(tinypool|vitest)\/dist\//.test(script)) return fork(script, words, options);
+    const env = { ...options.env, TMPDIR: process.env.DOGGEDLY_SCRATCH, DOGGEDLY_LENT: "1" };
+    const worker = idle.pop() ?? fork(script, words, { ...options, env, stdio: "ignore" });
+    const loan = Object.assign(new EventEmitter(), { pid: worker.pid, exitCode: null, ref() {}, unref() {} });
+    for (const name of ["message", "error", "exit"]) {
+      worker.removeAllListeners(name).on(name, (...values) => loan.emit(name, ...values));
+    }
+    loan.send = (...message) => worker.send(...message);
+    loan.kill = () => {
+      if (!existsSync(cleanMark(worker.pid)) || !worker.connected) return worker.kill("SIGKILL");
+      rmSync(cleanMark(worker.pid));
+      idle.push(worker.removeAllListeners("message"));
+      queueMicrotask(() => loan.emit("exit", 0));
+    };
+    return loan;
+  };
+  require("module").syncBuiltinESMExports();
+}
+
+function isFit({ config, vite, server }) {
+  const isolates = [config, config.poolOptions?.forks, config.poolOptions?.threads].every((each) => each?.isolate !== false);
+  const imported = (vite ?? server).config.configFileDependencies;
+  const isPlain = /^(forks|threads)$/.test(config.pool) && !config.browser?.enabled && !config.poolMatchGlobs?.length;
+  const usesVite = config.experimental?.viteModuleRunner !== false;
+  return isPlain && isolates && usesVite && !config.globalSetup?.length && !require("./trials.cjs").holdsMutable(imported);
+}
+
+function invalidate({ vite, server }, file) {
+  const { environments = {}, moduleGraph } = vite ?? server;
+  for (const graph of [moduleGraph, ...Object.values(environments).map((each) => each.moduleGraph)]) graph.onFileChange(file);
+}
+
+exports.serve = (vitest) => {
+  const { UNFIT, eachFile, serve } = require("./trials.cjs");
+  const { projects, runFiles } = vitest;
+  const fits = projects.every(isFit) && !vitest.config.globalSetup?.length;
+  // A worker sets some things up only once, from the settings of its first project.
+  if (projects.length === 1) lendWorkers();
+  for (const { config } of [vitest, ...projects]) Object.assign(config, { pool: "forks", fileParallelism: false });
+  vitest.runFiles = (specs) =>
+    serve(async (tests, changed) => {
+      if (!fits) return UNFIT;
+      for (const project of projects) changed.forEach((file) => invalidate(project, file));
+      await eachFile(tests, async (file, names) => {
+        const own = specs.filter((spec) => (spec.moduleId ?? spec[1]) === file);
+        for (const { config } of [vitest, ...projects]) config.testNamePattern = new RegExp(names);
+        if (own.length) await runFiles.call(vitest, own, false);
+      });
+    });
+};
+
+// In a worker that is lent: vitest_setup.mjs calls `beforeFile`.
+exports.prepareWorker = () => {
+  const { checkpoint, watchTimers } = require("./isolation.cjs");
+  const { removeAllListeners } = process;
+  process.removeAllListeners = (...names) => (names[0] === "message" ? process : removeAllListeners.apply(process, names));
+  watchTimers();
+  bridge.beforeFile = (vi, expect, state) => {
+    // Before version 3, each file leaves a listener behind.
+    for (const listener of process.listeners("message").slice(1, -1)) process.off("message", listener);
+    const { name, transformMode, viteEnvironment = name } = state.environment;
+    process.env.SSR = transformMode === "web" || viteEnvironment === "client" ? "" : "1";
+    let isClean = true;
+    // Vitest has no way to take these back.
+    const originals = [[vi, "resetConfig"], [expect, "addEqualityTesters"], [expect, "addSnapshotSerializer"]].map(([owner, key]) => {
+      const original = owner[key];
+      owner[key] = (...values) => (owner === vi ? afterFile() : (isClean = false), original(...values));
+      return () => (owner[key] = original);
+    });
+    const restore = checkpoint({ inVitest: true });
+    // Vitest's own call of `resetConfig` is all that comes between a file's last hook and the end of its window.
+    function afterFile() {
+      if (!/\/vitest\/dist\/chunks\/[\w-]*base/i.test(new Error().stack.split("\n")[3])) return;
+      vi.useRealTimers().restoreAllMocks().unstubAllGlobals().unstubAllEnvs();
+      originals.forEach((undo) => undo());
+      // It would ask the server whether the text that it holds is the newest, and be told of another's.
+      for (const each of state.evaluatedModules?.idToModuleMap.values() ?? []) {
+        if (!each.id.includes("/node_modules/")) state.evaluatedModules.invalidateModule(each);
+      }
+      restore().then((isRestored) => {
+        if (isRestored && isClean && process.memoryUsage().heapUsed < MAX_HEAP) writeFileSync(cleanMark(process.pid), "");
+      });
+    }
+  };
+};
