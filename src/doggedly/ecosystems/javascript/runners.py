@@ -190,7 +190,9 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
 
 def _credit(job: Job, logs: Sequence[Sequence[Json]]) -> Callable[[str], dict[str, list[int]]]:
     """Credit each line of a file to every test of each test file that ran it, unless one's is not known."""
-    parsed = _parse_all(read_folder(job.exchange, "events"), read_folder(job.exchange, "reports"), [], job.root())
+    parsed = _parse_all(
+        read_folder(job.exchange, "events"), read_folder(job.exchange, "reports"), [], job.root()
+    )
     files = {test: result["file"] for test, result in (parsed or Parsed()).results.items()}
     ran: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
     for entry in (entry for log in logs for entry in log):
@@ -236,7 +238,9 @@ class NodeServer:
         parsed.altered = string(found, "altered")
         if any(result.get("unloaded") for result in parsed.results.values()):
             parsed.problem = "A test file did not load."
-        failed = [result for test, result in parsed.results.items() if test in trial.tests and "message" in result]
+        failed = [
+            result for test, result in parsed.results.items() if test in trial.tests and "message" in result
+        ]
         is_caught = not all(result.get("crashed") for result in failed)
         # An empty log is the mark of a trial that stopped at what it took for a failed assertion.
         return None if "" in logs and not is_caught else parsed
@@ -254,7 +258,7 @@ class NodeRunner:
         return await self._start(job)
 
     def mutant_server(self, job: Job, edits: Sequence[Edit]) -> MutantServer | None:
-        if self.name not in _SERVING or _BUILDS.search(job.script):
+        if self.name not in _SERVING or _BUILDS.search(job.script) or _has_outside_script(job):
             return None
         sources = {edit.file: path.read_bytes() for edit in edits if (path := job.regular(edit.file))}
         texts = {file: data.decode(errors="replace") for file, data in sources.items()}
@@ -295,8 +299,16 @@ class NodeRunner:
 
     def _prepare(self, job: Job, **settings: object) -> None:
         measured = {"cover": _spans_to_cover(job), "probes": probes.for_components(job)}
-        events.install(job, self.name, only=job.test_files(), names=_names(job.select), **measured, **settings)
+        events.install(
+            job, self.name, only=job.test_files(), names=_names(job.select), **measured, **settings
+        )
         junit.backdate(job)
+
+
+def _has_outside_script(job: Job) -> bool:
+    """A component's script in another file is cached with the component, where no mutant would reach it."""
+    components = (coverage.source_of(job, file) or b"" for file in job.files if file.endswith(".vue"))
+    return any(re.search(rb"<script[^>]{0,200}\ssrc=", each) for each in components)
 
 
 def _point_at_sources(job: Job, parsed: Parsed) -> None:
