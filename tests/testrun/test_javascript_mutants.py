@@ -37,7 +37,7 @@ it("variable", () => { assert.strictEqual(inVariable(), "variable"); });
 it("files", () => {
   const files = ["saved", os.tmpdir() + "/saved"];
   files.forEach((file) => save(fs, file));
-  assert.ok(files.some((file) => fs.existsSync(file)));
+  assert.strictEqual(files.some((file) => fs.existsSync(file)), true);
 });
 it("idle", () => { idle(); });
 """
@@ -170,6 +170,16 @@ async def test_what_runs_only_once_is_left_to_separate_runs(bench, script, more)
         assert await it.outcome("10", "11") is None
 
 
+async def test_a_mutant_that_a_copy_keeps_from_the_tests_is_not_said_to_survive(bench):
+    files = {
+        **package("mkdir .nyc_output && cp code.js .nyc_output/copy.js && jest"),
+        "code.js": "module.exports = 1;",
+        "a.test.js": 'it("is one", () => { expect(require("./.nyc_output/copy.js")).toBe(1); });',
+    }
+    async with await bench(files) as it:
+        assert await it.outcome("1", "2") is None
+
+
 async def test_mocha_starts_anew_when_the_project_sets_it_up(bench):
     files = files_for("mocha --require ./code.js", "commonjs")
     async with await bench(files) as it:
@@ -192,7 +202,8 @@ async def test_a_type_error_under_ts_jest_is_no_catch(bench):
 
 COMPONENTS = {
     "A.vue": (
-        '<script setup lang="ts">const n: number = 1; const idle = 5;</script><template><p>{{ n }}</p></template>',
+        '<script setup lang="ts">const n: number = 1; const idle = 5;</script>'
+        "<template><p>{{ n }}</p></template>",
         'import vue from "@vitejs/plugin-vue"; const plugin = vue();',
         'import { createApp } from "vue"; const show = (target) => createApp(A).mount(target);',
     ),

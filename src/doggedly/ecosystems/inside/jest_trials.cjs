@@ -35,9 +35,9 @@ function watchTypes(typescript) {
   return { ...typescript, createLanguageService };
 }
 
-async function trial(runFile, tests, _changed, edited) {
+async function trial(runFile, order) {
   let isClean = true;
-  await eachFile(tests, async (file, names) => {
+  await eachFile(order, async (file, names) => {
     wanted = { nonFlagArgs: [file], testNamePattern: names };
     await runFile();
     isClean = (await bridge.restore?.()) !== false && isClean;
@@ -45,7 +45,7 @@ async function trial(runFile, tests, _changed, edited) {
   });
   const { configs, globalConfig } = await read;
   if ([globalConfig, ...configs].some((each) => each.globalSetup) || holdsMutable(Object.keys(require.cache))) return UNFIT;
-  const mutants = edited.filter((file) => readFileSync(file, "utf8").trim() !== originals.get(file).trim());
+  const mutants = order.isProbe ? [] : order.edited.filter((file) => readFileSync(file, "utf8").trim() !== originals.get(file).trim());
   return { isSpent: !isClean, ending: signatures.every((isSame) => mutants.every(isSame)) ? "ran" : "declined" };
 }
 
@@ -79,5 +79,5 @@ onRequire(
 );
 onRequire(
   (request) => request === "@jest/core",
-  (exports) => ({ ...exports, runCLI: (...given) => serve((...order) => trial(() => exports.runCLI(...given), ...order)) }),
+  (exports) => ({ ...exports, runCLI: (...given) => serve((order) => trial(() => exports.runCLI(...given), order)) }),
 );

@@ -9,6 +9,7 @@ const { setInterval } = require("timers");
 const here = path.dirname(__dirname);
 const job = JSON.parse(readFileSync(path.join(here, "job.json"), "utf8"));
 const root = readFileSync(path.join(here, "root"), "utf8").replace(/\n$/, "");
+const FAILED = '"status":"failed"'; // in a report or an event
 const name = `${Date.now()}-${process.pid}-${require("worker_threads").threadId}`;
 const place = (folder) => path.join(here, folder, name);
 const append = (folder, text) => appendFileSync(place(folder), text);
@@ -118,6 +119,6 @@ const bridge = {
 };
 
 module.exports = {
-  append, bridge, claim, exitOnceFailed, explain, here, isWanted, job, lineReader, log, measure, onRequire, place, root,
-  tryAssert,
+  FAILED, append, bridge, claim, exitOnceFailed, explain, here, isWanted, job, lineReader, log, measure, onRequire, place,
+  root, tryAssert,
 };

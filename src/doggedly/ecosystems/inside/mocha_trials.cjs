@@ -20,7 +20,7 @@ exports.serve = (mocha, runOnce) => {
   const isReusable = hasNoSetup(mocha);
   mocha.cleanReferencesAfterRun?.(false);
   watchTimers();
-  serve(async (tests) => {
+  serve(async ({ tests }) => {
     const patterns = new Map([...tests].map(([file, names]) => [file, new RegExp(names)]));
     for (const [key, value] of lists) suite[key] = [...value];
     mocha.files = files;

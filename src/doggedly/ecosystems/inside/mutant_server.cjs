@@ -8,7 +8,7 @@ const fs = require("fs");
 const os = require("os");
 const path = require("path");
 const { setTimeout: sleep } = require("timers/promises");
-const { here, job, lineReader, root } = require("./job.cjs");
+const { FAILED, here, lineReader, root } = require("./job.cjs");
 
 const LOADING_SECONDS = 10;
 const UNWATCHED = new Set(["node_modules", ".git", ".nyc_output"]);
@@ -44,6 +44,7 @@ class Server {
   known = survey();
   scratch = fs.mkdtempSync(path.join(os.tmpdir(), "trial-"));
   runner = undefined;
+  probed = new Set();
   // What an earlier step of the command has built would not hold the mutant.
   isSound = [...this.known.values()].every((changed) => changed <= fs.statSync(at("root")).ctimeMs);
 
@@ -91,13 +92,13 @@ class Server {
     }
   }
 
-  async answer({ edits, tests, seconds }) {
-    if (!this.isSound) return "@doggedly declined\n";
+  async trial({ edits, tests, seconds, isProbe }) {
+    if (!this.isSound) return { ending: "declined" };
     const files = Object.entries(edits).map(([file, data]) => [path.join(root, file), Buffer.from(data, "base64")]);
     const originals = files.map(([file]) => [file, fs.readFileSync(file)]);
     files.forEach((each) => this.write(...each));
     if (!this.runner) this.start();
-    fs.appendFileSync(at("orders"), JSON.stringify({ tests, edited: files.map(([file]) => file) }) + "\n");
+    fs.appendFileSync(at("orders"), JSON.stringify({ tests, isProbe, edited: files.map(([file]) => file) }) + "\n");
     const { ending, isSpent, isUnfit } = await this.ending(seconds);
     if (isSpent) this.stop();
     if (isUnfit) this.isSound = false;
@@ -106,6 +107,19 @@ class Server {
     remove(at("done"));
     this.sweep();
     originals.forEach((each) => this.write(...each));
+    return { ending, answer, hasFailed: [...events, ...reports].some((text) => text.includes(FAILED)) };
+  }
+
+  // A cache or a copy may keep a mutant from the tests. So before the first one in a file is said to survive,
+  // the same tests must fail on nonsense in that file.
+  async answer(request) {
+    const { ending, answer = "", hasFailed } = await this.trial(request);
+    const { mutated } = request;
+    if (mutated && ending === "ran" && !hasFailed && !this.probed.has(mutated)) {
+      const probe = await this.trial({ ...request, edits: { [mutated]: btoa("<{)") }, isProbe: true });
+      if (!probe.hasFailed) return "@doggedly declined\n";
+      this.probed.add(mutated);
+    }
     return `${answer}\n@doggedly ${ending}\n`;
   }
 }

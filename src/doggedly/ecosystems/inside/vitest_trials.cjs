@@ -41,9 +41,17 @@ function isFit({ config, vite, server }) {
   return isPlain && isolates && usesVite && !config.globalSetup?.length && !require("./trials.cjs").holdsMutable(imported);
 }
 
-function invalidate({ vite, server }, file) {
-  const { environments = {}, moduleGraph } = vite ?? server;
-  for (const graph of [moduleGraph, ...Object.values(environments).map((each) => each.moduleGraph)]) graph.onFileChange(file);
+function invalidate(vitest, file) {
+  for (const { environments = {}, moduleGraph } of vitest.projects.map((each) => each.vite ?? each.server)) {
+    for (const graph of [moduleGraph, ...Object.values(environments).map((each) => each.moduleGraph)]) {
+      // A worker of Vitest 5 goes on reading the copy that it was first told of.
+      for (const { transformResult } of graph.getModulesByFile(file) ?? []) {
+        if (transformResult?.__vitestTmp) rmSync(transformResult.__vitestTmp, { force: true });
+      }
+      graph.onFileChange(file);
+    }
+  }
+  vitest.invalidateFile?.(file);
 }
 
 exports.serve = (vitest) => {
@@ -54,10 +62,10 @@ exports.serve = (vitest) => {
   if (projects.length === 1) lendWorkers();
   for (const { config } of [vitest, ...projects]) Object.assign(config, { pool: "forks", fileParallelism: false });
   vitest.runFiles = (specs) =>
-    serve(async (tests, changed) => {
+    serve(async (order) => {
       if (!fits) return UNFIT;
-      for (const project of projects) changed.forEach((file) => invalidate(project, file));
-      await eachFile(tests, async (file, names) => {
+      order.changed.forEach((file) => invalidate(vitest, file));
+      await eachFile(order, async (file, names) => {
         const own = specs.filter((spec) => (spec.moduleId ?? spec[1]) === file);
         for (const { config } of [vitest, ...projects]) config.testNamePattern = new RegExp(names);
         if (own.length) await runFiles.call(vitest, own, false);
@@ -65,7 +73,7 @@ exports.serve = (vitest) => {
     });
 };
 
-// In a worker that is lent: vitest_setup.mjs calls `beforeFile`.
+// In a worker that is lent: vitest_setup.mjs calls `beforeFile`, and at the end what that returns.
 exports.prepareWorker = () => {
   const { checkpoint, watchTimers } = require("./isolation.cjs");
   const { removeAllListeners } = process;
@@ -77,18 +85,14 @@ exports.prepareWorker = () => {
     const { name, transformMode, viteEnvironment = name } = state.environment;
     process.env.SSR = transformMode === "web" || viteEnvironment === "client" ? "" : "1";
     let isClean = true;
-    // Vitest has no way to take these back.
-    const originals = [[vi, "resetConfig"], [expect, "addEqualityTesters"], [expect, "addSnapshotSerializer"]].map(([owner, key]) => {
-      const original = owner[key];
-      owner[key] = (...values) => (owner === vi ? afterFile() : (isClean = false), original(...values));
-      return () => (owner[key] = original);
-    });
+    // Vitest has no way to take back what these add.
+    const { addEqualityTesters, addSnapshotSerializer } = expect;
+    const lasting = { addEqualityTesters, addSnapshotSerializer };
+    for (const key in lasting) expect[key] = (...values) => ((isClean = false), lasting[key](...values));
     const restore = checkpoint({ inVitest: true });
-    // Vitest's own call of `resetConfig` is all that comes between a file's last hook and the end of its window.
-    function afterFile() {
-      if (!/\/vitest\/dist\/chunks\/[\w-]*base/i.test(new Error().stack.split("\n")[3])) return;
+    return () => {
       vi.useRealTimers().restoreAllMocks().unstubAllGlobals().unstubAllEnvs();
-      originals.forEach((undo) => undo());
+      Object.assign(expect, lasting);
       // It would ask the server whether the text that it holds is the newest, and be told of another's.
       for (const each of state.evaluatedModules?.idToModuleMap.values() ?? []) {
         if (!each.id.includes("/node_modules/")) state.evaluatedModules.invalidateModule(each);
@@ -96,6 +100,6 @@ exports.prepareWorker = () => {
       restore().then((isRestored) => {
         if (isRestored && isClean && process.memoryUsage().heapUsed < MAX_HEAP) writeFileSync(cleanMark(process.pid), "");
       });
-    }
+    };
   };
 };

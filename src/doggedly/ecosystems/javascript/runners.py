@@ -227,7 +227,8 @@ class NodeServer:
             return None
         encoded = {file: base64.b64encode(data).decode() for file, data in edits.items()}
         tests = [[file, _names(ids)] for file, ids in by_file.items()]
-        return json.dumps({"edits": encoded, "tests": tests, "seconds": trial.seconds})
+        mutated = trial.edit and trial.edit.file
+        return json.dumps({"edits": encoded, "mutated": mutated, "tests": tests, "seconds": trial.seconds})
 
     def read(self, trial: Trial, answer: str) -> Parsed | None:
         found = events.table(next(json_lines(answer), None))
@@ -258,7 +259,7 @@ class NodeRunner:
         return await self._start(job)
 
     def mutant_server(self, job: Job, edits: Sequence[Edit]) -> MutantServer | None:
-        if self.name not in _SERVING or _BUILDS.search(job.script) or _has_outside_script(job):
+        if self.name not in _SERVING or _BUILDS.search(job.script):
             return None
         sources = {edit.file: path.read_bytes() for edit in edits if (path := job.regular(edit.file))}
         texts = {file: data.decode(errors="replace") for file, data in sources.items()}
@@ -303,12 +304,6 @@ class NodeRunner:
             job, self.name, only=job.test_files(), names=_names(job.select), **measured, **settings
         )
         junit.backdate(job)
-
-
-def _has_outside_script(job: Job) -> bool:
-    """A component's script in another file is cached with the component, where no mutant would reach it."""
-    components = (coverage.source_of(job, file) or b"" for file in job.files if file.endswith(".vue"))
-    return any(re.search(rb"<script[^>]{0,200}\ssrc=", each) for each in components)
 
 
 def _point_at_sources(job: Job, parsed: Parsed) -> None:
