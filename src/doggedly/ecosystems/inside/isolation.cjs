@@ -14,6 +14,7 @@ const RUNNERS = /\/node_modules\/(vitest|@vitest\/[^/]+|vite-node|mocha)\/(?!nod
 const VITEST_CHAI = /\/node_modules\/chai\//;
 const generation = new Int32Array(new SharedArrayBuffer(4));
 let started = [];
+let forgetRequires;
 
 // Call this before the runner takes its own references to the timers.
 function watchTimers() {
@@ -31,6 +32,24 @@ function reloadImports(kept) {
   if (!Module.registerHooks) return Module.register(pathToFileURL(require.resolve("./fresh_imports.cjs")), { data });
   hooks.initialize(data);
   Module.registerHooks({ resolve: hooks.resolve });
+}
+
+// Node remembers which file each `require` led to, and would take that file, prepared anew for an `import`, for
+// half of a cycle. It forgets when it is asked again while the file is not loaded.
+function watchRequires() {
+  const load = Module._load;
+  const asked = [];
+  Module._load = (...request) => (asked.push(request), load(...request));
+  return () => {
+    const resolve = Module._resolveFilename;
+    Module._resolveFilename = () => { throw null; };
+    for (const request of asked.splice(0)) {
+      try {
+        load(...request);
+      } catch {}
+    }
+    Module._resolveFilename = resolve;
+  };
 }
 
 // Returns the function that puts back the properties of these objects, and tells whether it could.
@@ -71,6 +90,7 @@ function checkpointNode() {
 function checkpoint({ inVitest = false } = {}) {
   const kept = inVitest ? new RegExp(`${RUNNERS.source}|${VITEST_CHAI.source}`) : RUNNERS;
   if (!Atomics.add(generation, 0, 1)) reloadImports(kept);
+  forgetRequires ??= watchRequires();
   // Unlike those of jsdom, the classes of happy-dom serve every window.
   const valueOf = (key) => (globalThis.happyDOM ? globalThis[key] : getOwnPropertyDescriptor(globalThis, key).value);
   const values = Object.getOwnPropertyNames(globalThis).filter((key) => /^[A-Z]/.test(key)).map(valueOf);
@@ -81,6 +101,7 @@ function checkpoint({ inVitest = false } = {}) {
   const loaded = new Set(Object.keys(require.cache));
   return () => {
     let isClean = restore();
+    process.exitCode = undefined;
     for (const name of process.eventNames()) {
       for (const each of process.rawListeners(name)) listeners.get(name)?.includes(each) || process.off(name, each);
     }
@@ -91,6 +112,7 @@ function checkpoint({ inVitest = false } = {}) {
       if (parent) parent.children = [];
       delete require.cache[file];
     }
+    forgetRequires();
     return restoreNode().then((isRestored) => isRestored && isClean);
   };
 }

@@ -95,7 +95,7 @@ exports.prepareWorker = () => {
       Object.assign(expect, lasting);
       // It would ask the server whether the text that it holds is the newest, and be told of another's.
       for (const each of state.evaluatedModules?.idToModuleMap.values() ?? []) {
-        if (!each.id.includes("/node_modules/")) state.evaluatedModules.invalidateModule(each);
+        if (!/\/@?vitest\//.test(each.id)) state.evaluatedModules.invalidateModule(each);
       }
       restore().then((isRestored) => {
         if (isRestored && isClean && process.memoryUsage().heapUsed < MAX_HEAP) writeFileSync(cleanMark(process.pid), "");
