@@ -6,7 +6,7 @@ import pytest
 
 import doggedly
 from doggedly.ecosystems import language_of
-from tests.support.coverage import EVERY_LINE
+from tests.support.coverage import EVERY_LINE, lines_only
 from tests.support.javascript import installed, package
 from tests.support.repos import commit_files, make_repo
 from tests.support.sandbox import sandbox_name
@@ -108,7 +108,7 @@ async def test_coverage(project, monkeypatch, kind, written):
     lines = [4, 7, 11, 13]
     report = await it.run(cover={f"Fee.{kind}": lines, f"Unused.{kind}": lines})
     assert report["exit_code"] == 0, report["output"]
-    assert report["coverage"] == {
+    assert lines_only(report["coverage"]) == {
         "files": {
             f"Fee.{kind}": {"run": [4, 11], "missed": [7, 13]},
             f"Unused.{kind}": {"run": [], "missed": lines},
@@ -182,7 +182,7 @@ async def test_coverage_under_vue_jest(project, monkeypatch, options):
     it = await project(files, prepare=installed("vue-jest", monkeypatch))
     report = await it.run(cover={"Fee.vue": range(1, 28), "Setup.vue": [2, 4], "Unused.vue": [4]})
     assert report["exit_code"] == 0, report["output"]
-    assert report["coverage"]["files"] == {
+    assert lines_only(report["coverage"])["files"] == {
         "Fee.vue": {"run": [5, 6, 7, 8, 10, 12, 15, 16, 17, 18, 19], "missed": [9, 11, 13, 14, 20, 21, 24]},
         "Setup.vue": {"run": [2], "missed": [4]},
         "Unused.vue": {"run": [], "missed": [4]},

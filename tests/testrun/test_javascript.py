@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.coverage import EVERY_LINE, marked
+from tests.support.coverage import EVERY_LINE, lines_only, marked
 from tests.support.javascript import package
 from tests.support.needs import need
 
@@ -181,7 +181,7 @@ test("passes", (t) => {{ t.{equal}(require("../code.js").one(), 1); {end} }});
         "test/b.js": ("failed", "test/b.js", True, True),
     }, report["output"]
     narrowed = await it.run(only=["test/a.js"], cover={"code.js": EVERY_LINE})
-    assert narrowed["coverage"] == {"files": {"code.js": marked(code)}, "unmeasured": None}
+    assert lines_only(narrowed["coverage"]) == {"files": {"code.js": marked(code)}, "unmeasured": None}
     assert len(narrowed["results"]) == 3
 
 
@@ -239,7 +239,7 @@ async def test_coverage(project, command, files, module):
     it = await project(files, command=command, prepare=with_packages("c8", "tsx", "mocha"))
     report = await it.run(cover={shop: EVERY_LINE, "idle.ts": EVERY_LINE})
     expected = {name: marked(files[name]) for name in (shop, "idle.ts")}
-    assert report["coverage"] == {"files": expected, "unmeasured": None}
+    assert lines_only(report["coverage"]) == {"files": expected, "unmeasured": None}
     assert report["exit_code"] == 0, report["output"]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.coverage import EVERY_LINE, marked
+from tests.support.coverage import EVERY_LINE, lines_only, marked
 from tests.support.javascript import installed, package
 
 pytestmark = pytest.mark.slow
@@ -60,7 +60,10 @@ async def test_results_coverage_and_selection(project, monkeypatch, script, age)
         **({"test/a.test.js > known": ("skipped", "expected_failure")} if failing else {}),
         "test/b.test.js": ("failed", "crashed"),
     }, report["output"]
-    assert report["coverage"] == {"files": {"code.js": marked(files["code.js"])}, "unmeasured": None}
+    assert lines_only(report["coverage"]) == {
+        "files": {"code.js": marked(files["code.js"])},
+        "unmeasured": None,
+    }
     selected = await it.statuses(select=["test/a.test.js > passes"])
     assert selected.pop("test/a.test.js > passes") == "passed"
     assert not selected or (script.startswith(("node", "tape")) and "test/b.test.js" not in selected)
@@ -124,7 +127,7 @@ async def test_a_react_project(project, monkeypatch, setup):
     test = "src/Button.test.tsx > shows"
     report = await it.run(select=[test], cover={"src/Button.tsx": EVERY_LINE})
     assert {t: r["status"] for t, r in report["results"].items()} == {test: "passed"}, report["output"]
-    assert report["coverage"] == {"files": {"src/Button.tsx": marked(BUTTON)}, "unmeasured": None}
+    assert lines_only(report["coverage"]) == {"files": {"src/Button.tsx": marked(BUTTON)}, "unmeasured": None}
 
 
 @pytest.mark.parametrize("script", ["node --test", "vitest", "mocha --bail"])
@@ -132,4 +135,6 @@ async def test_a_percent_sign_in_the_home(project, monkeypatch, home, script):
     files = files_for(script, a='test("a", () => { one(); });')
     it = await project(files, prepare=installed("newest", monkeypatch), home=home / "100%p %41")
     report = await it.run(cover={"code.js": [5]})
-    assert report["coverage"]["files"] == {"code.js": {"run": [5], "missed": []}}, report["output"]
+    assert lines_only(report["coverage"])["files"] == {"code.js": {"run": [5], "missed": []}}, report[
+        "output"
+    ]

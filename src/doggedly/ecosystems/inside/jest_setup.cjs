@@ -29,4 +29,6 @@ api.afterEach(() => {
   const isFinal = !test.failing && !globalThis[Symbol.for("RETRY_TIMES")];
   if (isFinal && bridge?.endsTrial([test.errors[0]].flat()[0])) globalThis[circus].testNamePattern = /(?!)/;
 });
-api.afterAll(() => bridge?.afterFile(api.expect));
+// Jasmine runs these hooks backwards, so there ours is the last.
+const isLast = () => !circus || globalThis[circus].rootDescribeBlock.hooks.filter(({ type }) => type === "afterAll").length === 1;
+api.afterAll(() => bridge?.afterFile(api.expect, isLast()));

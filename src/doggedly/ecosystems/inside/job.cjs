@@ -97,8 +97,8 @@ const bridge = {
     bridge.testFile = bridge.testFile === undefined && file ? path.relative(root, file) : null;
   },
   leaveFile() {
-    if (bridge.testFile !== undefined) bridge.flush();
-    bridge.testFile = undefined;
+    if (bridge.testFile !== undefined && !bridge.isFlushed) bridge.flush();
+    Object.assign(bridge, { testFile: undefined, isFlushed: false });
   },
   // Their reports are written only at the end, and do not say which tests were expected to fail.
   beforeTest(file, titles, failing) {
@@ -112,9 +112,10 @@ const bridge = {
     if (ends) writeFileSync(path.join(here, "events", "caught"), "");
     return ends;
   },
-  afterFile(expect) {
+  afterFile(expect, isLastHook) {
     canary(["toBe", "toEqual", "toStrictEqual"].map((matcher) => () => expect(1)[matcher](2)));
     bridge.flush();
+    bridge.isFlushed = isLastHook;
   },
 };
 

@@ -79,11 +79,12 @@ function nodeTestFile() {
   process.on("exit", tryAssert);
 }
 
+const isCompiler = () => /node_modules.*\/(vue-)?tsc(\.js)?$/.test(program);
+
 // A wrong version of the code that only offends a linter has not been caught by a test.
 function isChecker() {
   const linter = /\/(eslint|prettier|standard|xo|tsd|biome|oxlint|stylelint|size-limit|attw|publint)(\.[cm]?js)?$/;
-  const types = /\/(vue-)?tsc(\.js)?$/.test(program) && process.argv.includes("--noEmit");
-  return program.includes("node_modules") && (linter.test(program) || types);
+  return (program.includes("node_modules") && linter.test(program)) || (isCompiler() && process.argv.includes("--noEmit"));
 }
 
 // Before version 15, nyc starts a script of its own, which then turns into the real program.
@@ -134,7 +135,7 @@ function attach() {
 }
 
 process[Symbol.for("doggedly")] = bridge;
-if (process.env.DOGGEDLY_CLAIMED) measure();
+if (process.env.DOGGEDLY_CLAIMED) isCompiler() || measure();
 else if (isMainThread) attach();
 if (process.env.DOGGEDLY_LENT && isMainThread) {
   delete process.env.DOGGEDLY_LENT;

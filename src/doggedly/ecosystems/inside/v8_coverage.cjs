@@ -4,6 +4,7 @@ const childProcess = require("child_process");
 const { readFileSync, readdirSync } = require("fs");
 const { Session } = require("inspector");
 const path = require("path");
+const vm = require("vm");
 const { isMainThread, threadId } = require("worker_threads");
 const { append, bridge, here, job, onRequire, root } = require("./job.cjs");
 const { isOwn, locate, pathOf } = require("./source_positions.cjs");
@@ -11,10 +12,14 @@ const { isOwn, locate, pathOf } = require("./source_positions.cjs");
 const { post } = Session.prototype;
 const session = new Session();
 const irrelevant = new Set();
+const compiled = new Map();
+const located = new Map();
+const plainName = (url) => (url.startsWith("file:") ? pathOf(url) : url);
 const note = (entry) => bridge.inTests && append("coverage", JSON.stringify({ ...entry, by: bridge.testFile }) + "\n");
 // Taking V8's counters resets them, so another tool that uses them does the taking, and we read along.
 let shared = false;
 let started = false;
+let isDebugging = false;
 
 function ask(method, parameters) {
   let answer;
@@ -35,12 +40,34 @@ function ran(functions, offset) {
   return innermost?.count > 0;
 }
 
+// The debugger knows every script's text, but starting it reads all that are loaded. Runners compile through `vm`.
+function watchCompiling() {
+  const keep = (given) => {
+    const file = given.map((each) => each?.filename).find((each) => typeof each === "string") ?? "";
+    if (isOwn(pathOf(file))) compiled.set(plainName(file), given[0]);
+    return given;
+  };
+  const traps = {
+    apply: (target, self, given) => Reflect.apply(target, self, keep(given)),
+    construct: (target, given, kind) => Reflect.construct(target, keep(given), kind),
+  };
+  for (const name of ["Script", "runInThisContext", "compileFunction"]) vm[name] = new Proxy(vm[name], traps);
+}
+
+function textOf({ url, scriptId, functions }) {
+  const text = compiled.get(plainName(url));
+  // Another script may have the same name. Only the first report of each tells its length.
+  if (text?.length === functions[0].ranges[0].endOffset) return text;
+  isDebugging ||= Boolean(ask("Debugger.enable"));
+  return ask("Debugger.getScriptSource", { scriptId })?.scriptSource ?? "";
+}
+
 function record(scripts) {
   const own = scripts.filter(({ url }) => !irrelevant.has(url) && !irrelevant.has(pathOf(url)) && isOwn(pathOf(url)));
-  if (own.length) ask("Debugger.enable");
-  for (const { url, scriptId, functions } of own) {
-    const text = ask("Debugger.getScriptSource", { scriptId })?.scriptSource;
-    const { files, unmapped } = locate(pathOf(url), text ?? "");
+  for (const script of own) {
+    const { url, scriptId, functions } = script;
+    if (!located.has(scriptId)) located.set(scriptId, locate(pathOf(url), textOf(script)));
+    const { files, unmapped } = located.get(scriptId);
     if (unmapped) note({ unmapped });
     if (!files.length) irrelevant.add(url);
     for (const { file, offsets } of files) {
@@ -48,7 +75,8 @@ function record(scripts) {
       note({ file, lines: Object.fromEntries(lines) });
     }
   }
-  if (own.length) ask("Debugger.disable");
+  if (isDebugging) ask("Debugger.disable");
+  isDebugging = false;
   note({ saved: true });
 }
 
@@ -144,6 +172,7 @@ exports.start = () => {
     if (!folder) ask("Profiler.enable");
     if (!folder) ask("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
     readAlong();
+    watchCompiling();
     watchChildren();
     if (Object.keys(job.probes).length) probeComponents();
     process.prependListener("exit", flush); // tape ends the process from its own listener
