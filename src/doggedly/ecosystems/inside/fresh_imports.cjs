@@ -13,7 +13,8 @@ exports.resolve = (specifier, context, next) => {
   if (isRunners || [...context.conditions].includes("require")) return next(specifier, context);
   const key = `${parent.split("?")[0]} ${specifier}`;
   const marked = (found) => {
-    if (!found.url.startsWith("file:") || kept.test(found.url) || found.url.includes(MARK)) return { ...found, shortCircuit: true };
+    if (!found.url.startsWith("file:") || kept.test(found.url) || found.url.includes(MARK))
+      return { ...found, shortCircuit: true };
     if (found.url.includes("/node_modules/")) resolved.set(key, found);
     const url = `${found.url}${found.url.includes("?") ? "&" : "?"}${MARK}${Atomics.load(generation, 0)}`;
     return { ...found, url, shortCircuit: true };

@@ -42,7 +42,9 @@ function watchRequires() {
   Module._load = (...request) => (asked.push(request), load(...request));
   return () => {
     const resolve = Module._resolveFilename;
-    Module._resolveFilename = () => { throw null; };
+    Module._resolveFilename = () => {
+      throw null;
+    };
     for (const request of asked.splice(0)) {
       try {
         load(...request);
@@ -64,11 +66,14 @@ function remember(objects) {
     saved.every(
       ([object, before]) =>
         ownKeys(object).every((key) => before.has(key) || isNodes(key) || deleteProperty(object, key)) &&
-        [...before].every(([key, was]) => same(getOwnPropertyDescriptor(object, key), was) || defineProperty(object, key, was)),
+        [...before].every(
+          ([key, was]) => same(getOwnPropertyDescriptor(object, key), was) || defineProperty(object, key, was),
+        ),
     );
 }
 
-const handles = () => process.getActiveResourcesInfo().filter((kind) => /TCP|UDP|Process|FSEvent|StatWatcher|MessagePort/.test(kind));
+const handles = () =>
+  process.getActiveResourcesInfo().filter((kind) => /TCP|UDP|Process|FSEvent|StatWatcher|MessagePort/.test(kind));
 
 // For a runner that gives each file its own globals and modules. Node's own are still shared.
 function checkpointNode() {
@@ -93,7 +98,9 @@ function checkpoint({ inVitest = false } = {}) {
   forgetRequires ??= watchRequires();
   // Unlike those of jsdom, the classes of happy-dom serve every window.
   const valueOf = (key) => (globalThis.happyDOM ? globalThis[key] : getOwnPropertyDescriptor(globalThis, key).value);
-  const values = Object.getOwnPropertyNames(globalThis).filter((key) => /^[A-Z]/.test(key)).map(valueOf);
+  const values = Object.getOwnPropertyNames(globalThis)
+    .filter((key) => /^[A-Z]/.test(key))
+    .map(valueOf);
   const shared = [globalThis, console, process, process.env, process.stdout, process.stderr, Module._extensions];
   const restoreNode = checkpointNode();
   const restore = remember([...shared, ...values, ...values.map((value) => value?.prototype)]);

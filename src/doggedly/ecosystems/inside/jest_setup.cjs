@@ -30,5 +30,6 @@ api.afterEach(() => {
   if (isFinal && bridge?.endsTrial([test.errors[0]].flat()[0])) globalThis[circus].testNamePattern = /(?!)/;
 });
 // Jasmine runs these hooks backwards, so there ours is the last.
-const isLast = () => !circus || globalThis[circus].rootDescribeBlock.hooks.filter(({ type }) => type === "afterAll").length === 1;
+const isLast = () =>
+  !circus || globalThis[circus].rootDescribeBlock.hooks.filter(({ type }) => type === "afterAll").length === 1;
 api.afterAll(() => bridge?.afterFile(api.expect, isLast()));

@@ -19,10 +19,12 @@ function watchTypes(typescript) {
     const current = {
       getProjectVersion: host.getProjectVersion && (() => host.getProjectVersion() + [...originals.keys()].map(text)),
       getScriptVersion: (file) => (originals.has(file) ? text(file) : host.getScriptVersion(file)),
-      getScriptSnapshot: (file) => (originals.has(file) ? typescript.ScriptSnapshot.fromString(text(file)) : host.getScriptSnapshot(file)),
+      getScriptSnapshot: (file) =>
+        originals.has(file) ? typescript.ScriptSnapshot.fromString(text(file)) : host.getScriptSnapshot(file),
     };
     const service = typescript.createLanguageService({ ...host, ...current }, ...rest);
-    const declared = (file) => service.getProgram().getSourceFile(file) && (service.getEmitOutput(file, true, true).outputFiles[0]?.text ?? NaN);
+    const declared = (file) =>
+      service.getProgram().getSourceFile(file) && (service.getEmitOutput(file, true, true).outputFiles[0]?.text ?? NaN);
     const before = new Map();
     signatures.push((file) => {
       const now = declared(file);
@@ -44,8 +46,11 @@ async function trial(runFile, order) {
     bridge.restore = undefined;
   });
   const { configs, globalConfig } = await read;
-  if ([globalConfig, ...configs].some((each) => each.globalSetup) || holdsMutable(Object.keys(require.cache))) return UNFIT;
-  const mutants = order.isProbe ? [] : order.edited.filter((file) => readFileSync(file, "utf8").trim() !== originals.get(file).trim());
+  if ([globalConfig, ...configs].some((each) => each.globalSetup) || holdsMutable(Object.keys(require.cache)))
+    return UNFIT;
+  const mutants = order.isProbe
+    ? []
+    : order.edited.filter((file) => readFileSync(file, "utf8").trim() !== originals.get(file).trim());
   return { isSpent: !isClean, ending: signatures.every((isSame) => mutants.every(isSame)) ? "ran" : "declined" };
 }
 
@@ -54,7 +59,10 @@ exports.readOnce = (readConfigs) => {
   const alone = { runTestsByPath: true, runInBand: true, maxWorkers: 1, workerIdleMemoryLimit: undefined };
   const forFile = (all) => {
     process.env.TMPDIR = process.env.DOGGEDLY_SCRATCH; // once the place of Jest's cache is settled
-    return { ...all, globalConfig: { ...all.globalConfig, ...alone, collectCoverage: false, reporters: [], ...wanted } };
+    return {
+      ...all,
+      globalConfig: { ...all.globalConfig, ...alone, collectCoverage: false, reporters: [], ...wanted },
+    };
   };
   read ??= readConfigs();
   return read.then ? read.then(forFile) : forFile(read);
@@ -73,7 +81,8 @@ onRequire(
   (exports) => {
     const Runtime = exports.default ?? exports;
     const { createHasteMap } = Runtime;
-    Runtime.createHasteMap = (config, options) => lists.get(config) ?? lists.set(config, createHasteMap.call(Runtime, config, options)).get(config);
+    Runtime.createHasteMap = (config, options) =>
+      lists.get(config) ?? lists.set(config, createHasteMap.call(Runtime, config, options)).get(config);
     return exports;
   },
 );

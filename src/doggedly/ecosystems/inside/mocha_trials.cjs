@@ -7,16 +7,21 @@ const STATELESS = /^(@babel\/register|should|chai\/register-\w+|source-map-suppo
 
 // What was loaded before the tests cannot be loaded again, so then each trial needs a new process.
 function hasNoSetup({ options }) {
-  const isNamed = (word, index) => /^(-r|--require|--compilers)$/.test(process.argv[index - 1]) || word.startsWith("--require=");
+  const isNamed = (word, index) =>
+    /^(-r|--require|--compilers)$/.test(process.argv[index - 1]) || word.startsWith("--require=");
   const required = [options.require ?? process.argv.filter(isNamed)].flat();
-  const preloaded = [...process.execArgv, ...process.env.NODE_OPTIONS.split(" ")].filter((word) => /^-(r$|-require|-import|-.*loader)/.test(word));
+  const preloaded = [...process.execArgv, ...process.env.NODE_OPTIONS.split(" ")].filter((word) =>
+    /^-(r$|-require|-import|-.*loader)/.test(word),
+  );
   return required.every((name) => STATELESS.test(name)) && preloaded.length === 1;
 }
 
 // `runOnce` loads and runs the tests that `isKept` accepts, and tells whether every file loaded.
 exports.serve = (mocha, runOnce) => {
   const { files, suite } = mocha;
-  const lists = Object.entries(suite).filter(([, value]) => Array.isArray(value)).map(([key, value]) => [key, [...value]]);
+  const lists = Object.entries(suite)
+    .filter(([, value]) => Array.isArray(value))
+    .map(([key, value]) => [key, [...value]]);
   const isReusable = hasNoSetup(mocha);
   mocha.cleanReferencesAfterRun?.(false);
   watchTimers();
@@ -25,7 +30,9 @@ exports.serve = (mocha, runOnce) => {
     for (const [key, value] of lists) suite[key] = [...value];
     mocha.files = files;
     const restore = checkpoint();
-    const hasLoaded = await runOnce((test) => !test.file || patterns.get(test.file)?.test(test.titlePath().join(" > ")));
+    const hasLoaded = await runOnce(
+      (test) => !test.file || patterns.get(test.file)?.test(test.titlePath().join(" > ")),
+    );
     return { isSpent: !(await restore()) || !hasLoaded || !isReusable };
   });
 };

@@ -33,7 +33,10 @@ function secondsOf(group) {
   let ticks = 0;
   for (const folder of fs.existsSync("/proc") ? list("/proc").filter((each) => /\d$/.test(each)) : []) {
     try {
-      const fields = read(`${folder}/stat`).replace(/^.*\) /s, "").split(" ").map(Number);
+      const fields = read(`${folder}/stat`)
+        .replace(/^.*\) /s, "")
+        .split(" ")
+        .map(Number);
       if (fields[2] === group) ticks += fields[11] + fields[12] + fields[13] + fields[14];
     } catch {} // it has just ended
   }
@@ -51,8 +54,10 @@ class Server {
   start() {
     fs.writeFileSync(at("orders"), "");
     const env = { ...process.env, DOGGEDLY_SCRATCH: this.scratch, NODE_V8_COVERAGE: "" };
-    const words = [...process.execArgv, ...process.argv.slice(1)];
-    const runner = spawn(process.execPath, words, { env, detached: true, stdio: "ignore" });
+    // The runner has a process group of its own, which must not outlive us however we end.
+    const guard = '(read line <&3; kill -9 0) & exec "$@" 3<&-';
+    const words = ["-c", guard, "sh", process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+    const runner = spawn("sh", words, { env, detached: true, stdio: ["ignore", "ignore", "ignore", "pipe"] });
     this.runner = runner.on("exit", () => (runner.hasEnded = true));
   }
 
@@ -133,8 +138,6 @@ exports.run = async () => {
   }
   const server = new Server();
   const next = lineReader(at("requests"));
-  process.on("exit", () => server.stop());
-  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => process.exit(1));
   for (;;) {
     const request = next();
     if (request) fs.appendFileSync(at("answers"), await server.answer(request));

@@ -30,6 +30,7 @@ const stops = new Map();
 beforeEach(({ task }) => void stops.set(task.id, bridge?.beforeTest(task.file.filepath, titles(task), task.fails)));
 afterEach(({ task }) => {
   stops.get(task.id)?.();
-  if (!task.fails && !(task.retry?.count ?? task.retry) && bridge?.endsTrial(task.result?.errors?.[0])) skipRest(task.file);
+  if (!task.fails && !(task.retry?.count ?? task.retry) && bridge?.endsTrial(task.result?.errors?.[0]))
+    skipRest(task.file);
 });
 afterAll(() => bridge?.afterFile(expect));

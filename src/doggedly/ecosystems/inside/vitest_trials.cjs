@@ -10,12 +10,12 @@ const MAX_HEAP = 1 << 29;
 const cleanMark = (pid) => path.join(here, `clean-${pid}`);
 
 // A worker that Vitest kills is kept, if it has left word that it is as good as new.
-function lendWorkers() {
+function lendWorkers(mayKeep) {
   const { fork } = childProcess;
   const idle = [];
   childProcess.fork = (script, words, options) => {
     if (!/\/(tinypool|vitest)\/dist\//.test(script)) return fork(script, words, options);
-    const env = { ...options.env, TMPDIR: process.env.DOGGEDLY_SCRATCH, DOGGEDLY_LENT: "1" };
+    const env = { ...options.env, TMPDIR: process.env.DOGGEDLY_SCRATCH, DOGGEDLY_LENT: mayKeep ? "1" : "" };
     const worker = idle.pop() ?? fork(script, words, { ...options, env, stdio: "ignore" });
     const loan = Object.assign(new EventEmitter(), { pid: worker.pid, exitCode: null, ref() {}, unref() {} });
     for (const name of ["message", "error", "exit"]) {
@@ -34,11 +34,15 @@ function lendWorkers() {
 }
 
 function isFit({ config, vite, server }) {
-  const isolates = [config, config.poolOptions?.forks, config.poolOptions?.threads].every((each) => each?.isolate !== false);
+  const isolates = [config, config.poolOptions?.forks, config.poolOptions?.threads].every(
+    (each) => each?.isolate !== false,
+  );
   const imported = (vite ?? server).config.configFileDependencies;
   const isPlain = /^(forks|threads)$/.test(config.pool) && !config.browser?.enabled && !config.poolMatchGlobs?.length;
   const usesVite = config.experimental?.viteModuleRunner !== false;
-  return isPlain && isolates && usesVite && !config.globalSetup?.length && !require("./trials.cjs").holdsMutable(imported);
+  return (
+    isPlain && isolates && usesVite && !config.globalSetup?.length && !require("./trials.cjs").holdsMutable(imported)
+  );
 }
 
 function invalidate(vitest, file) {
@@ -59,7 +63,7 @@ exports.serve = (vitest) => {
   const { projects, runFiles } = vitest;
   const fits = projects.every(isFit) && !vitest.config.globalSetup?.length;
   // A worker sets some things up only once, from the settings of its first project.
-  if (projects.length === 1) lendWorkers();
+  lendWorkers(projects.length === 1);
   for (const { config } of [vitest, ...projects]) Object.assign(config, { pool: "forks", fileParallelism: false });
   vitest.runFiles = (specs) =>
     serve(async (order) => {
@@ -77,7 +81,8 @@ exports.serve = (vitest) => {
 exports.prepareWorker = () => {
   const { checkpoint, watchTimers } = require("./isolation.cjs");
   const { removeAllListeners } = process;
-  process.removeAllListeners = (...names) => (names[0] === "message" ? process : removeAllListeners.apply(process, names));
+  process.removeAllListeners = (...names) =>
+    names[0] === "message" ? process : removeAllListeners.apply(process, names);
   watchTimers();
   bridge.beforeFile = (vi, expect, state) => {
     // Before version 3, each file leaves a listener behind.
@@ -95,10 +100,11 @@ exports.prepareWorker = () => {
       Object.assign(expect, lasting);
       // It would ask the server whether the text that it holds is the newest, and be told of another's.
       for (const each of state.evaluatedModules?.idToModuleMap.values() ?? []) {
-        if (!/\/@?vitest\//.test(each.id)) state.evaluatedModules.invalidateModule(each);
+        if (!/\/node_modules\/@?vitest\//.test(each.id)) state.evaluatedModules.invalidateModule(each);
       }
       restore().then((isRestored) => {
-        if (isRestored && isClean && process.memoryUsage().heapUsed < MAX_HEAP) writeFileSync(cleanMark(process.pid), "");
+        if (isRestored && isClean && process.memoryUsage().heapUsed < MAX_HEAP)
+          writeFileSync(cleanMark(process.pid), "");
       });
     };
   };

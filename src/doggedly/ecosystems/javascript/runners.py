@@ -200,10 +200,15 @@ def _credit(job: Job, logs: Sequence[Sequence[Json]]) -> Callable[[str], dict[st
             if has_run is True and line.isdecimal() and len(line) < 10:
                 ran[string(entry, "file")][string(entry, "by")].add(int(line))
 
+    # Tests that ran where we cannot watch, as in a browser, may have run any line. Type tests run none.
+    watched = {string(entry, "by") for log in logs for entry in log}
+    unwatched = {file for file in files.values() if file not in watched and not re.search(r"-d\.\w+$", file)}
+
     def tests_of(file: str) -> dict[str, list[int]]:
         lines = {by: sorted(each) for by, each in ran[file].items()}
         is_known = "" not in lines and lines.keys() <= set(job.files)
-        return {test: lines[by] for test, by in files.items() if by in lines} if is_known else {}
+        lines |= dict.fromkeys(unwatched, sorted(set().union(*lines.values())))
+        return {test: lines[by] for test, by in files.items() if lines.get(by)} if is_known else {}
 
     return tests_of
 
