@@ -10,8 +10,8 @@ const originals = new Map(Object.entries(job.mutable).map(([file, text]) => [pat
 const signatures = [];
 let read, wanted;
 
-// ts-jest checks a file's types only when it is not in Jest's cache. So the files that import a mutant are not
-// checked again, which is right only as long as the types that it exports stay the same.
+// ts-jest does not check again a file that is in Jest's cache, nor before version 27 one that it has seen. That is
+// right only for a mutant that has the same exported types as the original, and the same errors.
 function watchTypes(typescript) {
   const createLanguageService = (host, ...rest) => {
     const shown = new Map();
@@ -23,8 +23,12 @@ function watchTypes(typescript) {
         originals.has(file) ? typescript.ScriptSnapshot.fromString(text(file)) : host.getScriptSnapshot(file),
     };
     const service = typescript.createLanguageService({ ...host, ...current }, ...rest);
-    const declared = (file) =>
-      service.getProgram().getSourceFile(file) && (service.getEmitOutput(file, true, true).outputFiles[0]?.text ?? NaN);
+    const declared = (file) => {
+      if (!service.getProgram().getSourceFile(file)) return undefined;
+      const errors = service.getSemanticDiagnostics(file).map(({ code }) => code);
+      const [types] = service.getEmitOutput(file, true, true).outputFiles;
+      return types ? `${errors} ${types.text}` : NaN;
+    };
     const before = new Map();
     signatures.push((file) => {
       const now = declared(file);
@@ -39,16 +43,18 @@ function watchTypes(typescript) {
 
 async function trial(runFile, order) {
   let isClean = true;
+  const refused = [];
   await eachFile(order, async (file, names) => {
     wanted = { nonFlagArgs: [file], testNamePattern: names };
-    await runFile();
+    const { results } = await runFile();
+    refused.push(/TS\d{4}/.test(results.testResults[0]?.testExecError && results.testResults[0].failureMessage));
     isClean = (await bridge.restore?.()) !== false && isClean;
     bridge.restore = undefined;
   });
   const { configs, globalConfig } = await read;
   if ([globalConfig, ...configs].some((each) => each.globalSetup) || holdsMutable(Object.keys(require.cache)))
     return UNFIT;
-  const mutants = order.isProbe
+  const mutants = order.isProbe || refused.every(Boolean)
     ? []
     : order.edited.filter((file) => readFileSync(file, "utf8").trim() !== originals.get(file).trim());
   return { isSpent: !isClean, ending: signatures.every((isSame) => mutants.every(isSame)) ? "ran" : "declined" };
