@@ -48,7 +48,11 @@ class SeparateRuns:
                 scopes = get_args(Scope)
                 return await self.fate(edit, tests, selection, scopes[scopes.index(scope) + 1])
             failed = failed if control["problem"] or failed == set(tests) else sound
-        is_void = failed or report["problem"] or not results.keys() >= set(tests)
+        # A runner may call tests skipped when their set-up has failed.
+        was_stopped = reports.unmet(tests, report).keys() - reports.with_status(report, "failed") and any(
+            test not in self.after["results"] for test in reports.with_status(report, "failed")
+        )
+        is_void = failed or was_stopped or report["problem"] or not results.keys() >= set(tests)
         return Fate("discarded" if is_void else "survived", altered)
 
     async def _run(self, commit: str, tests: Sequence[str], scope: Scope) -> Report:

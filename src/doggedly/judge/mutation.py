@@ -312,7 +312,7 @@ class Mutation:
         # What it computes on import may be checked by any test.
         if self.measured.ran_outside_tests(candidate.file.path, candidate.lines):
             return list(self.new_tests), None
-        return [test for test in reaching if test in new], others if len(others) <= _MAX_SELECTED else None
+        return [test for test in reaching if test in new], others
 
     def _edit(self, candidate: Candidate) -> Edit:
         file, mutant = candidate.file, candidate.mutant
@@ -351,7 +351,9 @@ class Mutation:
         altered = fate.altered
         if outcome == "survived" and self.others_count and others != []:
             tests = self._nearest_first(others or reports.with_status(self.after, "passed"))
-            outcome, later = await run(tests, tests, "tests" if others else "suite")
+            outcome, later = await run(
+                tests, tests, "tests" if others and len(others) <= _MAX_SELECTED else "suite"
+            )
             altered = altered or later
         return replace(candidate, seen=_told(*altered) if len(altered) == 2 else ""), outcome
 
