@@ -127,3 +127,18 @@ async def test_imports_are_followed(runner, base, path, expected):
         assert expected in part
     else:
         assert [file for file in part["files"] if "test." in file] == expected
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "@fixture\ndef rate(): fee(1)\npytestmark = mark.usefixtures('rate')\ndef test_it(): pass\n",
+        "def setup_module():\n    fee(1)\ndef test_it():\n    pass\n",
+        "def test_it():\n    assert not doctest.testmod(money).failed\n",
+        "class TestFees(Mixin):\n    subject = fee\n",
+    ],
+)
+async def test_python_tests_that_name_nothing_are_chosen_too(test):
+    base = PYTHON | {"tests/test_more.py": test, "shop/about.py": '"""\n>>> fee(1)\n2\n"""\n'}
+    part = await chosen("pytest", base, "shop/money.py", "n * RATE", "n + RATE")
+    assert "tests/test_more.py" in part["files"] and "tests/test_more.py::test_it" not in part["skip"]

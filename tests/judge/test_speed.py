@@ -217,3 +217,35 @@ def test_quick_finds_a_regression_and_runs_all_when_it_cannot_tell(tmp_path, run
     verdict = doggedly.verify(repo, quick=True, mutants=1)
     assert (verdict.proof, verdict.suite["after"]) == ("checked", "2 passed")
     assert "all the tests, because any test may read prices.csv" in verdict.gaps[-1]
+
+
+@pytest.mark.slow
+def test_quick_runs_all_for_a_document_that_a_test_reads(tmp_path, runs):
+    test = {"tests/test_readme.py": "def test_readme():\n    assert open('README.md').read()\n"}
+    repo = changed(tmp_path, FIX | {"README.md": ""}, SHOP | test | {"README.md": "A shop."})
+    assert list(doggedly.verify(repo, quick=True).regressions) == ["tests/test_readme.py::test_readme"]
+
+
+@pytest.mark.slow
+def test_quick_passes_a_new_go_package(tmp_path, runs):
+    need("go")
+    test = 'package {0}\n\nimport "testing"\n\nfunc TestIt(t *testing.T) {{}}\n'.format
+    base = {"go.mod": "module example.com/shop\n\ngo 1.19\n", "shop_test.go": test("shop")}
+    verdict = doggedly.verify(
+        changed(tmp_path, {"sum/sum_test.go": test("sum")}, base), quick=True, lint=False
+    )
+    assert (verdict.proof, verdict.regressions) == ("checked", {})
+
+
+@pytest.mark.slow
+def test_a_stored_baseline_that_is_out_of_date_is_made_again(tmp_path, runs, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "valid-8f3a9c1d7e")  # a secret's value is no part of a fingerprint
+    test = {
+        "tests/test_token.py": "import os\ndef test_token():\n    assert 'valid' in os.environ['API_TOKEN']\n"
+    }
+    repo, options = changed(tmp_path, FIX, SHOP | test), {"variables": ["API_TOKEN"], "mutants": 0}
+    assert doggedly.verify(repo, **options).suite["before"] == "2 passed"
+    monkeypatch.setenv("API_TOKEN", "expired-8f3a9c1d7e")
+    commit(repo, {"README.md": "A shop."})
+    verdict = doggedly.verify(repo, **options)
+    assert (verdict.suite["before"], verdict.to_json()["flaky"]) == ("1 passed, 1 failed", [])

@@ -29,6 +29,21 @@ class Side(NamedTuple):
         return {test: reports.status(aligned, test) for test in tests}
 
 
+async def current_baseline(base: Side, before: Report, after: Report) -> Report:
+    """Run the base again if its stored report is out of date, as when a test's certificate has expired."""
+    now = case_ids.aligned(after, before)
+    suspects = [
+        test for test in reports.with_status(before, "passed") if reports.status(now, test) == "failed"
+    ]
+    if not suspects or "failed" not in (await base.statuses(suspects, before, 1)).values():
+        return before
+    again = await base.runner.run(base.commit, repeat=1)
+    if again["problem"]:
+        return before
+    await base.runner.remember(base.commit, again)
+    return again
+
+
 async def confirmed_baseline(base: Side, before: Report, after: Report, versions: TestVersions) -> Report:
     """Return the baseline without the failures that are not seen again, since those excuse nothing."""
     if not before["named"]:

@@ -67,5 +67,6 @@ async def _holds(runner: SuiteRunner, head: str, after: Report, before: Report |
     }
     if not worse:
         return not after["exit_code"] or bool(reports.with_status(after, "failed"))
+    runner.say("Running the tests that did not pass again, alone and unmeasured.")
     again = case_ids.aligned(await runner.rerun(head, sorted(worse), after, repeat=1), after)
     return all(reports.status(again, test) == status for test, status in worse.items())

@@ -1,6 +1,7 @@
 """`--quick`: narrowing a suite to the tests that can reach a change."""
 
 import posixpath
+import re
 
 from doggedly.base.errors import ToolError
 from doggedly.ecosystems import ECOSYSTEMS
@@ -22,7 +23,8 @@ async def part_of(suite: Suite, change: Change) -> Part:
     )
     if owner is None or owner.reach is None:
         raise CannotTell(f"it cannot choose among the tests of `{suite['command']}`")
-    changes = [file for file in change.files if not is_documentation(file.path)]
+    documents = [file.path for file in change.files if is_documentation(file.path)]
+    changes = [file for file in change.files if file.path not in documents]
     for file in changes:
         if file.link or posixpath.splitext(file.path)[1] not in owner.languages:
             raise CannotTell(f"any test may read {file.path}")
@@ -34,12 +36,15 @@ async def part_of(suite: Suite, change: Change) -> Part:
         is_prose=lambda path: (is_documentation(path) or is_auxiliary(path)) and not is_test(path),
     )
     try:
+        for name in map(posixpath.basename, documents):
+            if any(map(is_test, await question.head.matching(re.escape(name)))):
+                raise CannotTell(f"a test names {name}")
         part: Part = await owner.reach(question)
     except ToolError:
         raise CannotTell("the repository is too large to search") from None
     if not any(map(is_test, part["files"])):
         raise CannotTell("no test was found that uses the change")
-    return part
+    return part | {"files": sorted({*part["files"], *documents})}  # their examples may be tests
 
 
 async def need_others(whole: SuiteRunner, head: str, part: Part, report: Report) -> bool:

@@ -59,8 +59,10 @@ def headline(found: Found) -> str:
         return f"FAILED. The change has {plural(len(regressions), 'failure')} that the base did not have."
     if found["broken_promises"]:
         return f"Proof: {found['proof']}. The tests pass only because old ones were removed or rewritten."
-    if found["proof"] == "checked" and any(each["kind"] == "partial" for each in found["findings"]):
-        return "Proof: checked. Nothing regressed in the tests that ran."
+    if found["proof"] == "checked" and any(
+        each["kind"] in ("partial", "quick") for each in found["findings"]
+    ):
+        return "Proof: checked. Nothing regressed in the tests that ran, and --quick never gives a proof."
     return f"Proof: {found['proof']}. {_SUMMARIES[found['proof']]}"
 
 

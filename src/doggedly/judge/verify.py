@@ -24,6 +24,7 @@ from doggedly.git import checkout
 from doggedly.git.repository import Repository
 from doggedly.judge import stored_verdicts
 from doggedly.judge.change import Change
+from doggedly.judge.flakiness import Side, current_baseline
 from doggedly.judge.head_run import first_run
 from doggedly.judge.judge import judge, read
 from doggedly.judge.options import (
@@ -255,21 +256,23 @@ async def _judge_quickly(session: Session, change: Change, policy: Policy, optio
         except Broken:
             raise CannotTell("the tests that reach it cannot run by themselves") from None
         for each in verdict.findings:
-            if each.kind in ("untested", "no_tests"):
+            if each.effect == "fails" and each.message == reports.GONE:
+                raise CannotTell("the two sides did not run the same tests")
+            if each.kind in ("untested", "no_tests") and not verdict.regressions:
                 raise CannotTell("the tests that seem to reach it do not run all of it")
             if each.kind == "old_failure" and await session.try_building_first(old, change.base, options):
                 return None
         if verdict.report and await need_others(
             session.runner(new, policy.name), change.head, part, verdict.report
         ):
-            raise CannotTell("some tests pass only after others")
-        kind, said = "partial", "--quick ran only the tests that can reach the change."
+            raise CannotTell("some tests fail only without the rest of their files")
+        kind, said = "partial", "--quick ran only the tests that seem to reach the change."
     except CannotTell as why:
         if old and await session.try_building_first(old, change.base, options):
             return None
         verdict = await _judge_anew(session, change, policy, options)
         kind, said = "quick", f"--quick ran all the tests, because {why}."
-    gap = Finding(kind, "unproven", message=f"{said} Leave it out for a proof.")
+    gap = Finding(kind, "unproven", message=said)
     return replace(verdict, findings=[*verdict.findings, gap])
 
 
@@ -283,6 +286,8 @@ async def _judge_anew(session: Session, change: Change, policy: Policy, options:
         if on_base and "cache" not in new["environment"]:
             await session.together(partial(on_base.baseline, base), run_new)
         before = await _baseline(on_base, run_new, base)
+        if on_base and on_base.was_disturbed:
+            before = await current_baseline(Side(on_base, base), before, await run_new())
         await (on_base or runner).announce_baseline("Before the change", before)
         policy = replace(policy, baseline=before, must_pass=await _must_pass(run_new, options, before))
     # A later change on this base, such as this one with more tests, must catch them or list them again.

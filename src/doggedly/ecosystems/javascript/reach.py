@@ -15,7 +15,8 @@ _COMPUTED = (
 
 async def reach(question: Question) -> Part:
     head = question.head
-    if loaders := [path for path in await head.matching(_COMPUTED) if _SOURCE.search(path)]:
+    loaders = [path for path in await head.matching(_COMPUTED) if _SOURCE.search(path)]
+    if loaders := [path for path in loaders if not question.is_prose(path)]:
         raise CannotTell(f"{loaders[0]} imports files whose names it computes")
 
     async def names(path: str) -> tuple[list[str], list[str]]:

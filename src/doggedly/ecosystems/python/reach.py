@@ -20,6 +20,7 @@ _REGISTER_NOTHING = {
     *("cache", "lru_cache", "contextmanager", "asynccontextmanager", "wraps", "overload", "no_type_check"),
     *("dataclass", "total_ordering", "final", "runtime_checkable", "unique", "deprecated", "fixture"),
 }
+_RUN_EXAMPLES = {"testmod", "testfile", "DocTestSuite", "DocFileSuite", "run_docstring_examples"}
 _NAMES_CODE = (".toml", ".cfg", ".ini", ".html", ".jinja", ".j2")
 
 
@@ -34,15 +35,16 @@ class _Search:
         """By file and by name, the definitions and statements that use it."""
         self.roots: dict[str, Node] = {}
         self.names: set[str] = set()
-        self.must_be_used: dict[str, str] = {}
-        """Names, with their files. If no code uses one, something calls it by other means."""
+        self.defined: set[tuple[str, str]] = set()
+        self.used: set[str] = set()
+        """If no code uses a name that a file defines, something finds it by other means."""
         self.tests: defaultdict[str, set[str]] = defaultdict(set)
 
     async def run(self) -> Part:
         for change in self.question.changes:
             old, new = (self._parse(change.path, decode(side or b"")) for side in (change.old, change.new))
-            self._start(change.path, old, new)
             self.roots[change.path] = new
+            self._start(change.path, old, new)
         done: set[str] = set()
         while waiting := self.names - done:
             done |= waiting
@@ -50,8 +52,8 @@ class _Search:
                 await self._follow(path, waiting)
             if len(self.users) > _MAX_PARSED or self.question.head.cut_short:
                 raise CannotTell("too many files use the changed code")
-        for name, path in sorted(self.must_be_used.items()):
-            raise CannotTell(f"no code names `{name}` of {path}, so it is not known what calls it")
+        for name, path in sorted(each for each in self.defined if each[0] not in self.used):
+            self._anything_in(path, f"no code names `{name}` of {path}, so it is not known what uses it")
         skip = [
             f"{path}::{name}"
             for path, wanted in self.tests.items()
@@ -79,6 +81,7 @@ class _Search:
             examples = " ".join(re.findall(r"(?m)^\s*(?:>>>|\.\.\.) .*", text))
             if not names.isdisjoint(re.findall(r"\w+", examples)):
                 self.tests[path] |= set()
+                self.names |= _RUN_EXAMPLES
         if not path.endswith(".py"):
             named = names.intersection(re.findall(r"\w[:.](\w+)", text)) if path.endswith(_NAMES_CODE) else ()
             if named and not self.question.is_prose(path):
@@ -99,30 +102,38 @@ class _Search:
                 if unit.type not in IMPORTS:
                     self._reach(path, unit)
                 if aliases or (unit.type not in IMPORTS and unit["name"].text != name):
-                    self.must_be_used.pop(name, None)
+                    self.used.add(name)
 
     def _reach(self, path: str, unit: Node, *, is_gone: bool = False) -> None:
         """Note that a definition or a statement may act differently."""
         owner = unit.inside(CLASS) or (unit.type == "argument_list" and unit.parent)
         assigned = {name for target in nodes.targets(unit) for name in nodes.variables(target)}
-        if self.question.is_test(path) and (owner or _is_test(unit) or not (assigned or unit["name"])):
-            around = unit if _is_test(unit) else owner or self.roots.get(path) or [*unit.ancestors()][-1]
+        names = {name for name in assigned or [unit["name"].text] if not name.startswith("__")}
+        if self.question.is_test(path) and (owner or _is_test(unit)):
+            around = unit if _is_test(unit) else owner or None
             self.tests[path] |= {name for name, _ in self._tests_in(path, around)}
-            if owner:
-                self._add(owner["name"].text)  # for the classes that inherit its tests
-        elif assigned:
-            self.names |= {name for name in assigned if not name.startswith("__")}
-        elif unit.type not in (FUNCTION, CLASS):
-            raise CannotTell(f"{path}:{unit.line} uses it as the module loads")
-        elif not _REGISTER_NOTHING.issuperset(nodes.decorators(unit)) or "autouse" in _text(unit):
-            raise CannotTell(f"a decorator may register `{unit['name'].text}` of {path}")
-        elif self._add(unit["name"].text) and not is_gone:
-            self.must_be_used[unit["name"].text] = path
+            self.names |= {owner["name"].text} if owner else set()  # for the classes that inherit its tests
+            return
+        if not assigned and unit.type not in (FUNCTION, CLASS):
+            self._anything_in(path, f"{path}:{unit.line} uses it as the module loads")
+            return
+        if not _REGISTER_NOTHING.issuperset(nodes.decorators(unit)) or "autouse" in _text(unit):
+            self._anything_in(path, f"a decorator may register `{unit['name'].text}` of {path}")
+        names = names or ({unit["name"].text} - {""})
+        self.names |= names
+        if unit.type == CLASS and self._holds_tests(path):
+            self.tests[path] |= set()  # it may inherit tests, and those are never left out
+        elif not is_gone:
+            self.defined |= {(name, path) for name in names}
 
-    def _add(self, name: str) -> bool:
-        is_new = name not in self.names
-        self.names.add(name)
-        return is_new
+    def _anything_in(self, path: str, why: str) -> None:
+        """Choose all the tests of a test file. What another file does may reach any test."""
+        if not self._holds_tests(path):
+            raise CannotTell(why)
+        self.tests[path] |= {name for name, _ in self._tests_in(path, self.roots[path])}
+
+    def _holds_tests(self, path: str) -> bool:
+        return self.question.is_test(path) and not path.endswith("conftest.py")
 
     def _units(self, path: str, node: Node) -> Iterator[Node]:
         """Yield the definitions and statements of a module. In a test file, those of its classes too."""
