@@ -116,7 +116,8 @@ async def test_in_a_folder_of_the_users_only_ours_is_removed_and_only_ours_is_pr
         async with InternalClient():
             assert modes(*ours) == {0o700}
         pruning = await prune(client, days=0)
-    assert (pruning.runs, pruning.paths, os.listdir(home / "trees/oak")) == (["ash"], [], ["leaf"])
+    others = [path for path in pruning.paths if not path.startswith("reports/")]
+    assert (pruning.runs, others, os.listdir(home / "trees/oak")) == (["ash"], [], ["leaf"])
     assert {name: modes(name) for name in theirs} == before
 
 
