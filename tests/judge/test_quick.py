@@ -142,3 +142,10 @@ async def test_python_tests_that_name_nothing_are_chosen_too(test):
     base = PYTHON | {"tests/test_more.py": test, "shop/about.py": '"""\n>>> fee(1)\n2\n"""\n'}
     part = await chosen("pytest", base, "shop/money.py", "n * RATE", "n + RATE")
     assert "tests/test_more.py" in part["files"] and "tests/test_more.py::test_it" not in part["skip"]
+
+
+async def test_a_file_that_adds_doctests_runs_only_those():
+    test = "def load_tests(*_):\n    return DocTestSuite('shop')\ndef test_it():\n    pass\n"
+    base = PYTHON | {"tests/test_more.py": test, "shop/about.py": "'''\n>>> fee(1)\n'''\n"}
+    part = await chosen("unittest", base, "shop/money.py", "n * RATE", "n + RATE")
+    assert "tests/test_more.py" in part["files"] and "tests/test_more.py::test_it" in part["skip"]

@@ -121,8 +121,8 @@ class _Search:
             self._anything_in(path, f"a decorator may register `{unit['name'].text}` of {path}")
         names = names or ({unit["name"].text} - {""})
         self.names |= names
-        if unit.type == CLASS and self._holds_tests(path):
-            self.tests[path] |= set()  # it may inherit tests, and those are never left out
+        if self._holds_tests(path) and (unit.type == CLASS or names == {"load_tests"}):
+            self.tests[path] |= set()  # the tests that it inherits or adds are never left out
         elif not is_gone:
             self.defined |= {(name, path) for name in names}
 
