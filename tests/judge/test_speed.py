@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 
 import doggedly
+from doggedly.git.changes import FileChange
+from doggedly.judge.change import changed_code
 from doggedly.judge.mutation import Mutation
 from doggedly.testrun.execution import Execution
 from tests.support.judging import FIX, FIXED, SHOP, TEST_NAME, WRONG, changed
@@ -249,3 +251,17 @@ def test_a_stored_baseline_that_is_out_of_date_is_made_again(tmp_path, runs, mon
     commit(repo, {"README.md": "A shop."})
     verdict = doggedly.verify(repo, **options)
     assert (verdict.suite["before"], verdict.to_json()["flaky"]) == ("1 passed, 1 failed", [])
+
+
+def test_a_function_whose_decorator_changed_has_changed():
+    old, new = (f"{mark}def page():\n    return 1\n".encode() for mark in ("@guarded\n", "@cached\n"))
+    (file,) = changed_code([FileChange(path="site.py", old=old, new=new)]).files
+    assert [each.name for each in file.functions] == ["page"]
+
+
+@pytest.mark.slow
+def test_a_suite_that_times_out_only_when_it_is_measured_does_not_fail_the_change(tmp_path, runs):
+    test = "import time, shop\ndef test_slow():\n    time.sleep(99 * len(shop.total.__code__.co_names))\n"
+    repo = changed(tmp_path, FIX, SHOP | {"tests/test_slow.py": test})
+    verdict = doggedly.verify(repo, command_timeout=8, mutants=0, test_jobs=1)
+    assert (verdict.proof, verdict.regressions) == ("checked", {})

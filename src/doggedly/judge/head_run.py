@@ -20,7 +20,9 @@ async def run_head(runner: SuiteRunner, change: Change, before: Report | None) -
     is_disturbed, cover = runner.was_disturbed, _cover(runner, change)
     after = first.copy()
     after.pop("coverage", None)
-    if (cover or is_disturbed) and not await _holds(runner, change.head, after, before):
+    # Measuring may be what kept the run from ending.
+    is_cut_short = bool(cover) and "unfinished" in after
+    if is_cut_short or ((cover or is_disturbed) and not await _holds(runner, change.head, after, before)):
         runner.say("Running them again, alone and unmeasured.")
         plain = case_ids.aligned(await runner.run(change.head, repeat=1), after)
         await runner.announce(f"{_subject(runner)}, again", plain)
@@ -57,7 +59,7 @@ async def _holds(runner: SuiteRunner, head: str, after: Report, before: Report |
     """Tell whether all that is worse than before is seen again in a plain run of those tests."""
     old = case_ids.aligned(before, after) if before else reports.no_tests()
     if after["problem"]:
-        return True  # a measured or crowded run has been repeated for that already
+        return True  # a run that ended has been repeated unmeasured already, and a crowded one alone
     worse = {
         test: result["status"]
         for test, result in after["results"].items()

@@ -15,9 +15,9 @@ from doggedly.ecosystems.common.modules import Modules
 from doggedly.ecosystems.common.mutants import Mutator, on_lines
 from doggedly.ecosystems.common.tree import NOTHING, Node, Tree, parse
 
-# The tree already says what these do, and formatters add and remove them.
 _KEPT_SHAPES = 10_000
-_shapes: dict[tuple[str, str, str], str] = {}
+_shapes: dict[tuple[str, ...], str] = {}
+# The tree already says what these do, and formatters add and remove them.
 _PUNCTUATION = {"(", ")", "{", "}", ",", ";", '"', "'", "empty_statement"}
 _BRACKETS = {"[", "]", "else", "try", "finally", "`", "<", ">", "</", "/>"}
 
@@ -177,7 +177,8 @@ class TreeLanguage(ABC):
         """Most functions are the same text on both sides of a change."""
         if len(_shapes) >= _KEPT_SHAPES:
             _shapes.clear()
-        key = self.grammar, node.type, node.text
+        # A Python function's own text lacks its decorators.
+        key = self.grammar, node.type, node.text, *(child.text for child in node.children)
         return _shapes.get(key) or _shapes.setdefault(key, self.fingerprint(node, self.is_inert))
 
     def _statements(self, top: Node, skip: Callable[[Node], bool]) -> list[Statement]:
