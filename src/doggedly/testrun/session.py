@@ -264,7 +264,7 @@ class SuiteRunner:
         is for, or if the caller confirms them later. A `repeat` that looks for a fault is always made anew.
         """
         session, memory = self.session, self.session.memory
-        key = await self._key_of_run(commit, only, select, cover, repeat)
+        key = await self.key(commit, only, select, cover, repeat)
         doing, self._progress.next_run, self._progress.last_key = self._progress.next_run, "", key
         is_expected, is_whole = expects_failures or is_mutant, not (only or select or is_mutant)
         may_store = self.may_store and (is_expected or not repeat)
@@ -294,7 +294,7 @@ class SuiteRunner:
 
     async def remember(self, commit: str, report: Report) -> None:
         """Let a report that has been confirmed answer for a plain run of the whole suite."""
-        self._keep(key := await self._key_of_run(commit), report)
+        self._keep(key := await self.key(commit, (), (), None, 0), report)
         self.session.memory.announced.add(key)
         if self.may_store and _is_worth_storing(report):
             self.session.store(key, {"report": report, "seconds": self.seconds})
@@ -304,16 +304,6 @@ class SuiteRunner:
         kept[key] = report
         if len(kept) > _KEPT_REPORTS:
             del kept[next(iter(kept))]
-
-    async def _key_of_run(
-        self,
-        commit: str,
-        only: Sequence[str] = (),
-        select: Sequence[str] = (),
-        cover: Mapping[str, Sequence[int]] | None = None,
-        repeat: int = 0,
-    ) -> str:
-        return await self.key(commit, only, select, cover, repeat)
 
     async def key(self, commit: str, *details: object) -> str:
         """Name a stored result. The base is no part of it, so that today's head serves as tomorrow's base."""

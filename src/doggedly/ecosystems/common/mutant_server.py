@@ -5,19 +5,18 @@ would, it declines, and the mutant gets that separate run.
 
 We talk to it through two files in the job's exchange folder, to which each side only appends. We open both
 before it starts, since no path is safe to follow while untrusted code runs. Each line of `requests` asks for
-one trial. The answer, in `answers`, is any text and then the line `@doggedly ENDING`.
+one trial. The answer, in `answers`, is any text and then the line `@doggedly ENDING`. The ending is `ran`,
+`declined`, or `timeout` if the trial used up its processor time.
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from doggedly.ecosystems.common.language import Mutant
 from doggedly.ecosystems.common.runner import Job, Parsed
 from doggedly.sandbox.environment import Completed
 
 REQUESTS, ANSWERS = "requests", "answers"
-Ending = Literal["ran", "timeout", "declined"]
-"""`timeout` means that the trial used up its processor time."""
 
 
 class Edit(NamedTuple):

@@ -113,7 +113,7 @@ class Parsed:
     exit_code: int = 0
     """What it would have exited with, when it was told to go on after a failure."""
     altered: str = ""
-    """From a mutant server: what the mutant wrote to the file that `mutants.ALTERED` names."""
+    """What a mutant wrote to the file that `mutants.ALTERED` names."""
 
 
 @dataclass(kw_only=True)

@@ -5,8 +5,8 @@ import re
 
 from doggedly.ecosystems.common.reach import CannotTell, Question, by_imports, stem
 from doggedly.ecosystems.common.report import Part
+from doggedly.ecosystems.javascript.runners import SOURCE
 
-_SOURCE = re.compile(r"\.(?:[cm]?[jt]s|[jt]sx|vue|svelte)$")
 _SETTINGS = re.compile(r"(?i)(?:^|/)(?:[^/]*(?:jest|vite|mocha|ava\b|setup)[^/]*|__mocks__/.*)$")
 _COMPUTED = (
     r"""import\.meta\.glob|require\.context|\b(?:require|import)\(\s*(?:[^"'\s)]|["'][^"']*["']\s*\+)"""
@@ -15,14 +15,14 @@ _COMPUTED = (
 
 async def reach(question: Question) -> Part:
     head = question.head
-    loaders = [path for path in await head.matching(_COMPUTED) if _SOURCE.search(path)]
+    loaders = [path for path in await head.matching(_COMPUTED) if SOURCE.search(path)]
     if loaders := [path for path in loaders if not question.is_prose(path)]:
         raise CannotTell(f"{loaders[0]} imports files whose names it computes")
 
     async def names(path: str) -> tuple[list[str], list[str]]:
         if _SETTINGS.search(path) and not question.is_test(path):
             raise CannotTell(f"{path} may load it for every test")
-        if not _SOURCE.search(path):
+        if not SOURCE.search(path):
             return [], []
         words = [stem(path)]
         package = await head.text(await head.nearest(path, "package.json"))

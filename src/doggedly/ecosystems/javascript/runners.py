@@ -58,7 +58,7 @@ _BUILDS = re.compile(
     r"(?![\w./-])"
 )
 
-_SOURCE = re.compile(r"\.(?:[cm]?[jt]s|[jt]sx|vue|svelte)$")
+SOURCE = re.compile(r"\.(?:[cm]?[jt]s|[jt]sx|vue|svelte)$")
 _UNSEEN = "some of the tests' code ran in a process that was killed or could not be watched"
 _UNMAPPED = "tests run a transformed or built version of it that has no usable source map"
 
@@ -150,7 +150,7 @@ def _items(holder: Any, key: str, kind: type) -> list[Any]:
 def _spans_to_cover(job: Job) -> dict[str, dict[int, list[Point]]]:
     """Find where the statement of each line starts and ends, with columns as JavaScript counts them."""
     found = {}
-    for file in filter(_SOURCE.search, job.cover):
+    for file in filter(SOURCE.search, job.cover):
         if (spans := coverage.spans(job, file)) is not None:
             lines = (coverage.source_of(job, file) or b"").split(b"\n")
             found[file] = {n: [_utf16(lines, s.start), _utf16(lines, s.end)] for n, s in spans.items()}
@@ -175,7 +175,7 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
     built = not unmapped.issubset(job.files)
     credit = _credit(job, logs)
     found: dict[str, FileCoverage | str] = {}
-    for file in filter(_SOURCE.search, job.cover):
+    for file in filter(SOURCE.search, job.cover):
         spans = coverage.spans(job, file)
         if spans is None:
             found[file] = coverage.UNREADABLE
