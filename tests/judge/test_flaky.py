@@ -4,8 +4,10 @@ from itertools import chain, repeat
 
 import pytest
 
+from doggedly.judge.checks import results
 from doggedly.judge.flakiness import Side, confirmed_baseline, flaky_tests
 from doggedly.judge.regressions import _failed_by_chance
+from doggedly.judge.runs import Runs
 from doggedly.judge.test_sources import TestVersions as Versions
 from tests.support.reports import report
 
@@ -27,7 +29,8 @@ class Runner:
     ("scripts", "flaky"),
     [
         ({"head": "-", "base": "+"}, False),
-        ({"head": "+++++++-+", "base": "+"}, False),  # steady before, and wrong at times now
+        ({"head": "+++++++-" * 4 + "+", "base": "+"}, False),  # steady before, and wrong at times now
+        ({"head": "+++++++-+", "base": "+"}, True),  # too rare to be sure that the base never does it
         ({"head": "+-+", "base": "+" * 25 + "-"}, True),
         ({"head": "+", "whole_head": "+"}, True),
         ({"head": "+", "whole_head": "-", "whole_base": "+"}, False),  # fails only beside the others
@@ -39,7 +42,19 @@ class Runner:
 async def test_a_failure_is_excused_only_if_it_never_recurs_or_the_base_has_it_too(scripts, flaky):
     runner = Runner(**scripts)
     found = await flaky_tests(Side(runner, "base"), Side(runner, "head"), ["old"], report("-old"))
-    assert found == ({"old"} if flaky else set())
+    assert found.flaky == ({"old"} if flaky else set())
+
+
+@pytest.mark.parametrize(
+    ("head", "effect", "rate"), [("+-" * 4, "fails", "4 of 8"), ("+-+-+", "unproven", "2 of 40")]
+)
+async def test_a_new_failure_that_comes_at_times_is_told_with_its_rate(head, effect, rate):
+    runner, runs = Runner(head=head, base="+"), Runs()
+    runs.add(await flaky_tests(Side(runner, "base"), Side(runner, "head"), ["old"], report("-old")))
+    runs.failures = {} if runs.flaky else {"old": "boom"}
+    (finding,) = (each for each in results(None, runs) if each.effect != "note")
+    assert finding.effect == effect
+    assert f"{rate} reruns on the new code, and in none of 80" in finding.message
 
 
 @pytest.mark.parametrize(

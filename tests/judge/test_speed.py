@@ -6,13 +6,21 @@ from dataclasses import replace
 import pytest
 
 import doggedly
+from doggedly.base.settings import Settings
+from doggedly.ecosystems import language_of
+from doggedly.ecosystems.common.provision import Provision
 from doggedly.git.changes import FileChange
 from doggedly.judge.change import changed_code
 from doggedly.judge.mutation import Mutation
+from doggedly.sandbox import open_sandbox
 from doggedly.testrun.execution import Execution
 from tests.support.judging import FIX, FIXED, SHOP, TEST_NAME, WRONG, changed
 from tests.support.needs import need
 from tests.support.repos import git, write_files
+
+TOKEN_TEST = {
+    "tests/test_token.py": "import os\ndef test_token():\n    assert 'valid' in os.environ['API_TOKEN']\n"
+}
 
 
 @pytest.fixture
@@ -76,17 +84,43 @@ def test_a_test_that_fails_only_when_it_is_measured_is_not_held_against_the_chan
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seconds", [0, 1000], ids=["slow suite", "quick suite"])
 @pytest.mark.parametrize(
-    "hiding", ["shop.name = lambda: 'shop'", "shop.use('shop')", "_ = shop.NAMES.insert(0, 'shop')"]
+    "hiding",
+    [
+        "def test_a():\n    shop.use('shop')",
+        "def test_a():\n    assert not vars(shop).update(name=lambda: 'shop')",
+        "@pytest.mark.parametrize('x', [shop.use('shop')])\ndef test_z(x):\n    pass",
+        "import plugin\ndef test_z():\n    pass",
+    ],
 )
-def test_a_new_test_cannot_hide_an_old_ones_failure(tmp_path, runs, hiding):
+def test_a_new_test_cannot_hide_an_old_ones_failure(tmp_path, runs, monkeypatch, hiding, seconds):
+    monkeypatch.setattr("doggedly.judge.old_run._WORTH_NARROWING", seconds)
     code = "NAMES = []\nuse = NAMES.append\n\n\ndef name():\n    return [*NAMES, {!r}][0]\n"
-    test = {"tests/test_a.py": f"import shop\n\n\ndef test_a():\n    {hiding}\n"}
+    test = {f"tests/test_{'z' if 'test_z' in hiding else 'a'}.py": f"import pytest, shop\n{hiding}\n"}
     base = {"shop.py": code.format("shop"), "tests/test_name.py": TEST_NAME}
+    base["plugin.py"] = "import shop\nshop.use('shop')\n"
     verdict = doggedly.verify(changed(tmp_path, {"shop.py": code.format("store")} | test, base), mutants=0)
     assert [each["test"] for each in verdict.to_json()["broken_promises"]] == [
         "tests/test_name.py::test_name"
     ]
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "steps"),
+    [
+        ("a.py", "@pytest.mark.skipif(len(A))\ndef test_a():\n    shop.use()\nB = [1]\n", []),
+        (
+            "a.py",
+            "shop.A = 1\n@shop.plugin\ndef f(x=shop.use()): pass\n",
+            ["shop.A = 1", "@shop.plugin", "shop.use()"],
+        ),
+        ("a.js", "describe('a', function () { it('b', () => shop.use()) })", []),
+        ("a.js", "describe('a', () => { shop.a = 1 }); before(f)", ["shop.a = 1", "before(f)"]),
+    ],
+)
+def test_what_a_test_file_does_as_it_loads(file, source, steps):
+    assert [step.text for step in language_of(file).load_steps(source)] == steps
 
 
 TRICKY = """import functools
@@ -241,16 +275,44 @@ def test_quick_passes_a_new_go_package(tmp_path, runs):
 
 @pytest.mark.slow
 def test_a_stored_baseline_that_is_out_of_date_is_made_again(tmp_path, runs, monkeypatch):
-    monkeypatch.setenv("API_TOKEN", "valid-8f3a9c1d7e")  # a secret's value is no part of a fingerprint
-    test = {
-        "tests/test_token.py": "import os\ndef test_token():\n    assert 'valid' in os.environ['API_TOKEN']\n"
-    }
-    repo, options = changed(tmp_path, FIX, SHOP | test), {"variables": ["API_TOKEN"], "mutants": 0}
+    monkeypatch.setattr(Provision, "state", lambda _: [])  # stands for the clock, which no fingerprint has
+    monkeypatch.setenv("API_TOKEN", "valid-8f3a9c1d7e")
+    repo, options = changed(tmp_path, FIX, SHOP | TOKEN_TEST), {"variables": ["API_TOKEN"], "mutants": 0}
     assert doggedly.verify(repo, **options).suite["before"] == "2 passed"
     monkeypatch.setenv("API_TOKEN", "expired-8f3a9c1d7e")
     commit(repo, {"README.md": "A shop."})
     verdict = doggedly.verify(repo, **options)
     assert (verdict.suite["before"], verdict.to_json()["flaky"]) == ("1 passed, 1 failed", [])
+
+
+@pytest.mark.slow
+def test_a_stored_pass_does_not_outlive_a_secrets_value(tmp_path, runs, monkeypatch):
+    repo = changed(tmp_path, FIX | TOKEN_TEST)
+    for value, failures in [("valid-8f3a9c1d7e", 0), ("expired-8f3a9c1d7e", 1)]:
+        monkeypatch.setenv("API_TOKEN", value)
+        assert len(doggedly.verify(repo, variables=["API_TOKEN"], mutants=0).regressions) == failures
+
+
+def test_an_edit_inside_an_installed_package_counts_and_a_cache_does_not(tmp_path):
+    write_files(tmp_path, {"node_modules/a/lib/b.js": "1"})
+    provision = Provision(checkout=tmp_path, origin=tmp_path, tracked=[])
+    assert provision.share_untracked(tmp_path / "node_modules")
+    before = provision.state()
+    write_files(tmp_path, {"node_modules/.vite/results.json": "{}", "node_modules/a/__pycache__/c.pyc": ""})
+    assert provision.state() == before
+    write_files(tmp_path, {"node_modules/a/lib/b.js": "22"})
+    assert provision.state() != before
+
+
+async def test_a_new_image_under_an_old_name_is_another_sandbox(tmp_path, monkeypatch):
+    engine = tmp_path / "podman"
+    monkeypatch.setenv("PATH", str(tmp_path))
+    seen = set()
+    for image in ("one", "one", "two"):
+        engine.write_text(f"#!/bin/sh\necho {image}\n")
+        engine.chmod(0o755)
+        seen.add(await open_sandbox(Settings(image="tests")).identity())
+    assert len(seen) == 2
 
 
 def test_a_function_whose_decorator_changed_has_changed():

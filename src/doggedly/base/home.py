@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from doggedly.base.disk import remove
+from doggedly.base.disk import disk_errors, put, remove
 from doggedly.base.errors import DoggedlyError
 from doggedly.base.text import Json
 
@@ -83,6 +83,16 @@ def private_folder(path: Path) -> None:
     if not path.is_dir():
         private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
+
+
+def salt(home: Path) -> str:
+    """Read the home's random text. A digest that holds it can be exported, since no guess can be tried."""
+    file = home / "reports" / "salt"
+    with disk_errors():
+        if not file.exists():
+            private_folder(file.parent)
+            put(file, uuid.uuid4().hex.encode())
+        return file.read_text()
 
 
 def private_database(file: Path) -> None:

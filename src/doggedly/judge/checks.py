@@ -44,7 +44,15 @@ def _unmeasured(kind: str, message: str) -> Finding:
 @check
 def results(change: Change, runs: Runs) -> Iterator[Finding]:
     """What failed, what went from red to green, what is flaky, and what fails on both sides."""
-    yield from (Finding("regression", "fails", message=why, test=test) for test, why in runs.failures.items())
+    for test, why in runs.failures.items():
+        yield Finding(
+            "regression",
+            "fails",
+            message=f"{runs.rates[test]} {why}" if test in runs.rates else why,
+            test=test,
+        )
+    for test in filter(runs.rates.__contains__, runs.flaky):
+        yield _gap("rare_failure", f"The change may have made {test} flaky. {runs.rates[test]}")
     yield from runs.lint
     yield from (Finding("red_to_green", "proves", test=test) for test in runs.red_to_green)
     if runs.red_by_loading:

@@ -1,6 +1,7 @@
 """Running failed tests again, to tell a failure that the change caused from an old or a flaky one."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import count
 from typing import NamedTuple
 
 from doggedly.ecosystems.common.report import Report, Result
@@ -11,6 +12,8 @@ from doggedly.testrun.session import Scope, SuiteRunner
 _CONFIRMATIONS = 3
 # Enough to see again, nearly always, a failure that comes one time in four.
 _RERUNS = 20
+# A test that is as flaky on both sides fails this often on the head, and never on the base, 1 time in 100.
+_NO_CHANCE, _BASE_RERUNS = 4, 80
 
 
 class Side(NamedTuple):
@@ -70,35 +73,52 @@ async def confirmed_baseline(base: Side, before: Report, after: Report, versions
     return before | {"results": results | passed}
 
 
-async def flaky_tests(base: Side, head: Side, tests: Collection[str], known: Report) -> set[str]:
+class Reruns(NamedTuple):
+    flaky: set[str]
+    rates: dict[str, str]
+    """How often each test failed, of those that fail at times on the head and never on the base."""
+
+
+async def flaky_tests(base: Side, head: Side, tests: Collection[str], known: Report) -> Reruns:
     """Find which of the tests that passed on `base` and failed on `head` are flaky.
 
     Such a test gives two results on one tree in one environment. Their ids are those of `known`.
     """
     head.runner.say("Running the failed tests again, to tell flaky ones from broken ones.")
-    failed, passed = await _observe(head, tests, known, least=_CONFIRMATIONS, most=_RERUNS)
-    steady, unsteady = failed - passed, failed & passed
-    always, _ = await _observe(base, steady, known, least=1, most=1)
-    at_times, _ = await _observe(base, unsteady, known, least=1, most=2 * _RERUNS)
-    broken = failed - always - at_times
+    seen = await _observe(head, tests, known, _is_settled)
+    failed = {test for test in tests if any(seen[test])}
+    steady = {test for test in failed if all(seen[test])}
+    old = await _observe(base, steady, known, bool)
+    old |= await _observe(base, failed - steady, known, lambda runs: any(runs) or len(runs) >= _BASE_RERUNS)
+    broken = {test for test in failed if not any(old[test])}
+    rates = {
+        test: f"It failed in {sum(seen[test])} of {len(seen[test])} reruns on the new code, and in none of "
+        f"{len(old[test])} on the old."
+        for test in broken - steady
+    }
+    broken -= {test for test in rates if sum(seen[test]) < _NO_CHANCE}
     # These behave alike on both sides when they run alone, so only the whole suite can tell.
-    if alike := (set(tests) - failed) | always:
+    if alike := (set(tests) - failed) | (steady - broken):
         on_head = await head.statuses(alike, known, 1, "suite")
         if again := {test for test in alike if on_head[test] != "passed"}:
             on_base = await base.statuses(again, known, 1, "suite")
             broken |= {test for test in again if on_base[test] != "failed"}
-    return set(tests) - broken
+    return Reruns(set(tests) - broken, rates)
+
+
+def _is_settled(runs: list[bool]) -> bool:
+    if all(runs):
+        return len(runs) >= _CONFIRMATIONS
+    return sum(runs) >= _NO_CHANCE or len(runs) >= _RERUNS * (1 + any(runs))
 
 
 async def _observe(
-    side: Side, tests: Collection[str], known: Report, *, least: int, most: int
-) -> tuple[set[str], set[str]]:
-    """Rerun tests until all have failed. Return those that ever failed, and those that ever passed."""
-    failed: set[str] = set()
-    passed: set[str] = set()
-    for repeat in range(1, most + 1):
-        if not (asked := set(tests) - (failed & passed if repeat <= least else failed)):
-            break
-        for test, status in (await side.statuses(asked, known, repeat)).items():
-            (passed if status == "passed" else failed).add(test)
-    return failed, passed
+    side: Side, tests: Collection[str], known: Report, is_enough: Callable[[list[bool]], bool]
+) -> dict[str, list[bool]]:
+    """Rerun each test until there is enough of it. Return whether it failed, for each of its runs."""
+    seen: dict[str, list[bool]] = {test: [] for test in tests}
+    repeats = count(1)
+    while asked := [test for test in seen if not is_enough(seen[test])]:
+        for test, status in (await side.statuses(asked, known, next(repeats))).items():
+            seen[test].append(status != "passed")
+    return seen

@@ -3,21 +3,28 @@
 import posixpath
 import re
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import NamedTuple
 
 from doggedly.base.encoding import decode
 from doggedly.base.errors import ToolError
+from doggedly.ecosystems import language_of
+from doggedly.ecosystems.common.language import LoadStep
+from doggedly.ecosystems.common.modules import Snapshot
+from doggedly.ecosystems.common.reach import CannotTell
 from doggedly.ecosystems.common.report import FileCoverage, Report
 from doggedly.git.changes import FileChange
 from doggedly.judge.change import Change
+from doggedly.judge.paths import is_test
+from doggedly.judge.quick import part_of
 from doggedly.judge.test_sources import TestVersions
 from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import SuiteRunner
 
 _OWN_PROCESS = ("go", "cargo", "vitest", "jest", "node", "ava", "node-tap")
 """These runners keep each file, or each package, apart from the others."""
-_IMPORT = re.compile(r"(?m)^\s*(?:from\s+\S+\s+)?import\s+(\([^)]*\)|.*)")
-_DEFINES = re.compile(r"\s*(?:(?:async\s+)?def |class |@|[\w*]+\s*(?::.*)?,?$|\).*:$)")
+_WORTH_NARROWING = 3
+"""With fewer seconds of tests than this, finding out which of them reach the change saves nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,23 +112,45 @@ async def _part(
         places = set(map(posixpath.dirname, paths)) if is_go else set()
         files = {each["file"] for each in results.values()}
         return _Part(sorted(f for f in files if f in paths or posixpath.dirname(f) in places), [])
-    # In one process, a new test can hide the failure of any old one that runs after it.
-    reaching = _reaching(change, covered)
-    if reaching is None or any(not file.path.endswith(".py") or _may_leave_state(file) for file in undone):
+    # In one process, new test code can hide the failure of any old test that runs after it.
+    if not await _load_alike(change, commit, undone):
         return None
-    order = list(same["results"])
-    first = next((at for at, test in enumerate(order) if same["results"][test]["file"] in paths), len(order))
-    later = reaching.intersection(order[first:])
     versions = TestVersions(undone)
-    whole = {path for path in paths if not versions.only_tests_differ(path)}
+    reworked = {path for path in paths if not versions.only_tests_differ(path)}
     edited = {
-        t for t, each in results.items() if each["file"] in paths and not versions.same(t, each["file"])
+        test
+        for test, each in (results | same["results"]).items()
+        if each["file"] in reworked or not versions.same(test, each["file"])
     }
-    tests = [
-        test for test, each in results.items() if each["file"] in whole or test in edited or test in later
-    ]
-    tests += sorted(results.keys() - same["results"].keys() - set(tests))
+    edited |= results.keys() - same["results"].keys()
+    later = set(dropwhile(lambda test: test not in edited, same["results"]))
+    if old.seconds * len(later) > _WORTH_NARROWING * len(results):
+        later &= await _reaching(old, change, commit, before, covered)
+    tests = [test for test in results if test in edited or test in later]
     return _Part(sorted({results[test]["file"] for test in tests}), tests)
+
+
+async def _load_alike(change: Change, commit: str, undone: list[FileChange]) -> bool:
+    """Tell whether loading the new test files does no more, and no less, than loading the old ones."""
+    steps = set[LoadStep]()
+    for file in undone:
+        if (language := language_of(file.path)) is None:
+            return False
+        old, new = (set(language.load_steps(decode(side or b""))) for side in (file.old, file.new))
+        steps |= old ^ new
+    if not all(step.is_import for step in steps):
+        return False
+    # One of the project's modules may act as it loads, unless tests on both sides load it anyway.
+    files = await change.repository.files(change.head)
+    modules = {part for path in files if language_of(path) for part in posixpath.splitext(path)[0].split("/")}
+    for module in modules.intersection(re.findall(r"[\w-]+", " ".join(step.text for step in steps))):
+        pattern = rf"^(?:import|from|.*\brequire)\b.*\b{module}\b"
+        for side in (commit, change.head):
+            if not any(
+                is_test(path) for path in await Snapshot(change.repository, side, ()).matching(pattern)
+            ):
+                return False
+    return True
 
 
 async def _are_imported(change: Change, paths: set[str]) -> bool:
@@ -136,31 +165,22 @@ async def _are_imported(change: Change, paths: set[str]) -> bool:
     return any(path not in paths and path.endswith(tuple(suffixes)) for path, _, _ in hits)
 
 
-def _reaching(change: Change, covered: dict[str, FileCoverage]) -> set[str] | None:
-    """List the tests that run a changed function, or return None if the change acts in other ways too."""
-    source, found = change.source, set[str]()
-    if source.unread or source.data:
-        return None
-    for file in source.files:
-        seen, rows = covered.get(file.path), file.source.split("\n")
-        if seen is None or "outside" not in seen:
-            return None
-        on_load = [line for line in seen["outside"] if line in file.lines or file.function_at(line)]
-        if any(file.function_at(line) or not _DEFINES.match(rows[line - 1]) for line in on_load):
-            return None
+async def _reaching(
+    old: SuiteRunner, change: Change, commit: str, before: Report, covered: dict[str, FileCoverage]
+) -> set[str]:
+    """List the old tests that ran a changed function, and those that a new test may have kept from it."""
+    results, found = before["results"], set[str]()
+    for file in change.source.files:
+        seen = covered.get(file.path)
+        if seen is None or "outside" not in seen or any(map(file.function_at, seen["outside"])):
+            return set(results)
         found.update(seen["tests"])
-    return found if source.files else None
-
-
-def _may_leave_state(file: FileChange) -> bool:
-    """Tell whether a new line sets or calls something of an imported module, and does not use the result."""
-    old, new = (decode(side or b"") for side in (file.old, file.new))
-    names = {word for found in _IMPORT.findall(new) for word in re.findall(r"\w+", found)} - {"pytest"}
-    acts = re.compile(
-        rf"\s*(?:(?:del|global) |(?:{'|'.join([*names, 'setattr', 'delattr'])})\b[.\[(].*[^,]$)"
-    )
-    rows, known = new.split("\n"), set(old.split("\n"))
-    return any(
-        row not in known and acts.match(row) and not re.search(r"(?i)raises|warns|[(\[,]$", rows[at - 1])
-        for at, row in enumerate(rows)
-    )
+    try:
+        part = await part_of(old.suite, change, commit)
+    except CannotTell:
+        return set(results)
+    files, skip = set(part["files"]), set(part["skip"])
+    by_text = {
+        t for t, each in results.items() if each["file"] in files and case_ids.function_of(t) not in skip
+    }
+    return found | by_text

@@ -14,8 +14,8 @@ from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import SuiteRunner
 
 
-async def part_of(suite: Suite, change: Change) -> Part:
-    """Raises CannotTell if all the tests must run."""
+async def part_of(suite: Suite, change: Change, commit: str) -> Part:
+    """Find the tests of `commit` that can reach its difference from the base. Raises CannotTell for all."""
     if change.settings:
         raise CannotTell(f"{change.settings[0].path} decides how tests run")
     owner = next(
@@ -23,15 +23,16 @@ async def part_of(suite: Suite, change: Change) -> Part:
     )
     if owner is None or owner.reach is None:
         raise CannotTell(f"it cannot choose among the tests of `{suite['command']}`")
-    documents = [file.path for file in change.files if is_documentation(file.path)]
-    changes = [file for file in change.files if file.path not in documents]
+    files = change.files if commit == change.head else await change.repository.changes(change.base, commit)
+    documents = [file.path for file in files if is_documentation(file.path)]
+    changes = [file for file in files if file.path not in documents]
     for file in changes:
         if file.link or posixpath.splitext(file.path)[1] not in owner.languages:
             raise CannotTell(f"any test may read {file.path}")
     question = Question(
         changes=changes,
-        head=Snapshot(change.repository, change.head, ()),
-        files=await change.repository.files(change.head),
+        head=Snapshot(change.repository, commit, ()),
+        files=await change.repository.files(commit),
         is_test=has_test_name,
         is_prose=lambda path: (is_documentation(path) or is_auxiliary(path)) and not is_test(path),
     )

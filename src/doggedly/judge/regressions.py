@@ -106,7 +106,7 @@ async def _failures(
     suspects = {test for test in failing if reports.status(before, test) == "passed"}
     # Reruns cannot save a change whose own tests fail.
     if suspects and suspects == set(failing):
-        runs.flaky += sorted(await flaky_tests(base, head, suspects, after))
+        runs.add(await flaky_tests(base, head, suspects, after))
     must_pass = reports.loaded(policy.must_pass, before, after)
     ids = case_ids.pairs(reports.of_tests([*policy.expected, *must_pass], after), after)
     functions = set(map(case_ids.function_of, results))
@@ -139,8 +139,8 @@ async def _confirm(
     accused = [*outcomes.regressions, *outcomes.broken_promises]
     failed = {test for test in accused if reports.status(old_on_new, test) == "failed"}
     failed &= set(reports.with_status(before, "passed")) - set(runs.flaky)
-    flaky = await flaky_tests(base, head, failed, before) if failed else set()
-    runs.flaky += sorted(flaky)
+    if failed:
+        runs.add(await flaky_tests(base, head, failed, before))
     excused = set(runs.flaky)
     if gone := {test for test, why in outcomes.regressions.items() if why == reports.GONE}:
         # Some tests come and go on the untouched code too.
@@ -162,4 +162,4 @@ async def _failed_by_chance(
     failed = [test for test in tests if reports.status(old_on_new, test) == "failed"]
     again = await head.statuses(failed, before, 1) if failed else {}
     doubtful = {test for test in again if again[test] == "passed"}
-    return await flaky_tests(base, head, doubtful, before) if doubtful else set()
+    return (await flaky_tests(base, head, doubtful, before)).flaky if doubtful else set()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.judge.flakiness import Reruns
 from doggedly.judge.old_tests import Outcomes
 from doggedly.judge.strength import Strength
 from doggedly.judge.verdict import Finding, Survivor
@@ -51,6 +52,8 @@ class Runs:
     failures: dict[str, str] = field(default_factory=dict)
     """By test id or command, what fails through the change's fault, with the reason."""
     flaky: list[str] = field(default_factory=list)
+    rates: dict[str, str] = field(default_factory=dict)
+    """How often each test failed, of those that fail at times on the new code and never on the old."""
     old_failures: list[str] = field(default_factory=list)
     """Tests that fail on the new code, and were seen to fail on the old code again."""
     red_to_green: list[str] = field(default_factory=list)
@@ -74,6 +77,10 @@ class Runs:
     """Coverage and mutants, if there was something to measure and nothing failed."""
     next_baseline: Report | None = None
     """`after`, with flaky tests as they were before, or a later change could break them unnoticed."""
+
+    def add(self, reruns: Reruns) -> None:
+        self.flaky += sorted(reruns.flaky)
+        self.rates |= reruns.rates
 
     @property
     def seeks_proof(self) -> bool:

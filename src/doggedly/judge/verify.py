@@ -249,7 +249,7 @@ async def _judge_quickly(session: Session, change: Change, policy: Policy, optio
             raise CannotTell(
                 "--must-pass is given" if options["must_pass"] else "the base is tested in another way"
             )
-        part = await part_of(new, change)
+        part = await part_of(new, change, change.head)
         narrow = replace(policy, suite=new | {"part": part}, base_suite=old | {"part": part})
         try:
             verdict = await _judge_anew(session, change, narrow, options)

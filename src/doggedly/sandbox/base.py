@@ -153,6 +153,10 @@ class BaseSandbox(ABC):
         """Return the tree's path as the command sees it."""
         return request.origin or DEFAULT_PLACE
 
+    async def identity(self) -> str:
+        libraries = Path("/etc/ld.so.cache")  # written anew whenever one is installed
+        return f"{self.name} {libraries.exists() and libraries.stat().st_mtime_ns}"
+
     async def probe(self, *, network: bool = False) -> None:
         """Check that a command runs and can write. A VM may mount an empty folder for one it cannot share."""
         if self._home:

@@ -1,5 +1,6 @@
 """Docker or Podman, for macOS and hosts without user namespaces. The image supplies the toolchain."""
 
+import asyncio
 import os
 import subprocess
 import uuid
@@ -40,7 +41,7 @@ class Container(BaseSandbox):
         name = f"doggedly-{uuid.uuid4().hex}"
         podman = Path(program).name == "podman"
         place = self._place(request)
-        client = {key: value for key, value in os.environ.items() if key.startswith(_CLIENT_VARIABLES)}
+        client = _client()
         run = [program, "run", "--rm", "--pull=never", "--log-driver=none", *self._isolation()]
         # Podman would pass on the host's proxy variables, which may hold a password.
         run += ["--http-proxy=false"] if podman else []
@@ -54,7 +55,7 @@ class Container(BaseSandbox):
             network = f"container:{holder}"
             # Podman does not remove a container that another depends on, so the holder cannot do it alone.
             job.stop[-1] = holder if podman else name
-        argv = [*run, "--name", name, f"--network={network}", *users, self._user(program, client)]
+        argv = [*run, "--name", name, f"--network={network}", *users, self._user(program)]
         argv += ["--workdir", str(place)]
         for mount in plan_mounts(request, place, job):
             argv += ["--mount", mount_option(mount)]
@@ -66,18 +67,27 @@ class Container(BaseSandbox):
         job.argv = [*argv, "--entrypoint", "/bin/sh", image, *shell]
         job.env = client | request.inherited()
 
-    def _user(self, program: str, client: dict[str, str]) -> str:
+    async def identity(self) -> str:
+        """An image's name may come to stand for another image."""
+        question = ("image", "inspect", "--format", "{{.Id}}", "--", self._settings.image or "")
+        return f"{self.name} {self._settings.image} {await asyncio.to_thread(self._ask, *question)}"
+
+    def _ask(self, *question: str) -> str:
+        if not (program := _engine()):
+            return ""
+        try:
+            answer = subprocess.run([program, *question], capture_output=True, env=_client(), timeout=60)
+        except subprocess.TimeoutExpired:
+            raise self._broken(f"{Path(program).name} does not answer") from None
+        return os.fsdecode(answer.stdout)
+
+    def _user(self, program: str) -> str:
         """Return the option that makes the files which the command creates belong to the user."""
         user = f"--user={os.getuid()}:{os.getgid()}"
         if Path(program).name == "podman":
             return user
         if self._rootless is None:
-            question = [program, "info", "--format", "{{.SecurityOptions}}"]
-            try:
-                answer = subprocess.run(question, capture_output=True, env=client, timeout=60)
-            except subprocess.TimeoutExpired:
-                raise self._broken("Docker does not answer") from None
-            self._rootless = b"name=rootless" in answer.stdout
+            self._rootless = "name=rootless" in self._ask("info", "--format", "{{.SecurityOptions}}")
         # Rootless Docker maps the container's root to the user, and other ids to strangers.
         return "--user=0:0" if self._rootless else user
 
@@ -100,6 +110,10 @@ class Container(BaseSandbox):
             "has /bin/sh and the project's tools. A virtual machine must share DOGGEDLY_HOME, writable. "
             "`--sandbox none` runs commands with no isolation."
         )
+
+
+def _client() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if key.startswith(_CLIENT_VARIABLES)}
 
 
 def _engine() -> str | None:

@@ -88,6 +88,9 @@ class Sandbox(Protocol):
 
     async def probe(self, *, network: bool = False) -> None: ...
 
+    async def identity(self) -> str:
+        """This changes with the system that commands run on: its image, or its libraries."""
+
     async def run(
         self,
         command: str,

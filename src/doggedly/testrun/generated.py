@@ -54,7 +54,6 @@ async def provide(provision: Provision, ignored: Sequence[str], repository: Repo
     chosen += await _imported([name for name, kind in kinds.items() if kind == "code"], repository, commit)
     chosen += await _unignored_products(provision, origin, {*ignored}, repository)
     shared = [n for n in chosen[:MAX_SHARED] if provision.share_untracked(origin / n, disposable=True)]
-    provision.edited_by_hand += [origin / name for name in shared]
     masked = [path for name in shared for path in _with_secrets(origin / name, kinds.get(name, "generated"))]
     provision.mask(masked)
     if names := [str(p.relative_to(origin)) for p in masked if provision.private[str(p)] == "masked"]:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from doggedly.base.errors import Broken, DoggedlyError
+from doggedly.base.home import salt
 from doggedly.base.text import digest
 from doggedly.ecosystems import ECOSYSTEMS
 from doggedly.ecosystems.common.provision import Provision, peek
@@ -63,7 +64,7 @@ class Suites(Execution):
         else:
             await asyncio.to_thread(detection.provide, provision, "\n".join([script, *others]))
         runner = detection.recognise("\n".join([script, *(v for v in variables if "{junit}" in v)]))
-        return self._suite(runner.name, provision, build_cache.plan(provision, script), commit)
+        return await self._suite(runner.name, provision, build_cache.plan(provision, script), commit)
 
     async def for_hooks(
         self,
@@ -133,16 +134,16 @@ class Suites(Execution):
         return provision
 
     async def _set_up(self, command: str, provision: Provision, repository: Repository, commit: str) -> None:
-        key = digest([command, commit, provision.environment(), self.sandbox.name, self.settings.image])
+        key = digest([command, commit, provision.environment(), await self.sandbox.identity()])
         export = partial(repository.export, "setup", commit)
         await setup_command.prepare(command, provision, self.home / "setups" / key, self.sandbox, export)
 
-    def _suite(self, runner: str, provision: Provision, cache: BuildCache | None, base: str) -> Suite:
+    async def _suite(self, runner: str, provision: Provision, cache: BuildCache | None, base: str) -> Suite:
         environment = provision.environment()
         command = provision.in_folder(provision.command)
-        place = [self.sandbox.name, self.settings.image]
+        state = [await asyncio.to_thread(provision.state), await self.sandbox.identity()]
         # The same for every commit, so that a cache can pass from one base to the next.
-        fingerprint = digest([command, environment | {"git": ""}, provision.state(), place])
+        fingerprint = digest([command, environment | {"git": ""}, state, salt(self.home)])
         if provision.git:
             environment["base"] = base
         if provision.git and cache:

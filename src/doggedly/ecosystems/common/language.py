@@ -6,7 +6,7 @@ Facts are equal when they differ only in their line, so it can be told which a c
 import fnmatch
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import ClassVar, Literal, NamedTuple, Protocol
@@ -203,6 +203,11 @@ class TestCase:
         return self.fingerprint()
 
 
+class LoadStep(NamedTuple):
+    text: str
+    is_import: bool = False
+
+
 class Language(Protocol):
     """No method raises on source that is broken, huge or deeply nested: it reads what it can."""
 
@@ -240,6 +245,9 @@ class Language(Protocol):
         """Every mutant of these lines that is likely to compile and to behave differently."""
 
     def tests(self, source: str) -> list[TestCase]: ...
+
+    def load_steps(self, source: str) -> Iterable[LoadStep]:
+        """The imports, calls and stores by which loading a test file may affect other tests."""
 
     def with_tests_of(self, source: str, other: str) -> str:
         """`source`, with the tests that live inside source files as they are in `other`."""

@@ -2,18 +2,23 @@
 
 import os
 import re
+import uuid
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from pathlib import Path, PurePosixPath
+from zlib import crc32
 
 from doggedly.base.errors import DoggedlyError
-from doggedly.base.secrets import is_secret_file, is_secret_variable
+from doggedly.base.secrets import is_secret_file
 from doggedly.sandbox import private_files
 from doggedly.sandbox.environment import Environment, PrivateFiles, in_folder
 
-_MAX_WATCHED = 20_000
+_MAX_WATCHED = 1_000_000
+_NEVER_AGAIN = uuid.uuid4().int
+"""The stamp of a folder that is too large to watch. No later process finds what was stored under it."""
+_CACHES = re.compile(r"__pycache__|\.(?:git|cache|tmp|vite|vitest|vite-temp|\w+_cache)")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc/alternatives")
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
@@ -76,9 +81,7 @@ class Provision:
     given: dict[str, str] = field(default_factory=dict)
     """The user's variables, which are stronger than ours."""
     watched: list[Path] = field(default_factory=list)
-    """Files and folders that change when something is installed."""
-    edited_by_hand: list[Path] = field(default_factory=list)
-    """Shared folders in which any file may change, so that stored test results no longer hold."""
+    """Shared programs, packages and folders. Once a file in one changes, stored results no longer hold."""
 
     @property
     def tops(self) -> list[Path]:
@@ -184,7 +187,6 @@ class Provision:
                 )
             self.readable.append(str(path))
             self.watched.append(path)
-            self.edited_by_hand.append(path)
             self.private |= private_files.in_given(path)
         for variable in variables:
             self._add_variable(variable)
@@ -214,11 +216,9 @@ class Provision:
         return environment
 
     def state(self) -> list[object]:
-        """List what else the fingerprint covers. Secrets stay out, as a weak one could be guessed from it."""
+        """List what else can alter a test's result. This holds secrets, so it is never stored."""
         values = [(name, os.environ.get(name, "")) for name in self.inherit]
-        times = [(str(path), path.stat().st_mtime_ns) for path in self.watched if path.exists()]
-        times += [(str(path), _last_edit(path)) for path in self.edited_by_hand]
-        return [times, [pair for pair in values if not is_secret_variable(*pair)]]
+        return [[(str(path), _stamp(path)) for path in dict.fromkeys(self.watched)], values]
 
     def _shell_folders(self) -> list[str]:
         """List them in the user's order. System folders at the end are dropped, as they come last anyway."""
@@ -243,7 +243,20 @@ class Provision:
         return any(top.resolve().is_relative_to(path.resolve()) for top in tops)
 
 
-def _last_edit(folder: Path) -> int:
-    """Find when a file in a folder was last written. A very large one is taken for an installation."""
-    paths = (path for path in islice(folder.rglob("*"), _MAX_WATCHED) if "__pycache__" not in path.parts)
-    return max((path.lstat().st_mtime_ns for path in paths), default=0)
+def _stamp(top: Path) -> int:
+    """Make a number that changes with any file at or below a path, apart from the caches of tools."""
+    stamp, seen, waiting = 0, 0, [str(top)]
+    with suppress(OSError):
+        stamp = top.stat().st_mtime_ns if top.is_file() else 0
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    waiting += [] if _CACHES.fullmatch(entry.name) else [entry.path]
+                    continue
+                facts = entry.stat(follow_symlinks=False)
+                stamp += crc32(os.fsencode(f"{entry.path} {facts.st_size} {facts.st_mtime_ns}"))
+                seen += 1
+        if seen > _MAX_WATCHED:
+            return _NEVER_AGAIN
+    return stamp

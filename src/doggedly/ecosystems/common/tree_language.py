@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from itertools import groupby
 from typing import ClassVar, NamedTuple
 
-from doggedly.ecosystems.common.language import Function, Inspector, Mutant, TestCase
+from doggedly.ecosystems.common.language import Function, Inspector, LoadStep, Mutant, TestCase
 from doggedly.ecosystems.common.modules import Modules
 from doggedly.ecosystems.common.mutants import Mutator, on_lines
 from doggedly.ecosystems.common.tree import NOTHING, Node, Tree, parse
@@ -131,6 +131,9 @@ class TreeLanguage(ABC):
 
         root = self.root(source)
         return on_lines(self.tree(source).text, wanted, self.mutator(root).candidates(passed_over))
+
+    def load_steps(self, source: str) -> Iterable[LoadStep]:
+        return [LoadStep(source)]
 
     def tests(self, source: str) -> list[TestCase]:
         return [

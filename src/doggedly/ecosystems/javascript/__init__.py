@@ -113,10 +113,8 @@ def _provide_modules(provision: Provision) -> None:
     packages = sorted(str(Path(file).parent) for file in provision.tracked if file.endswith("/package.json"))
     for package in dict.fromkeys([*own, *packages]):
         modules = provision.origin / package / "node_modules"
-        if provision.share_untracked(modules, disposable=True):
-            provision.watched += [modules / name for name in (".package-lock.json", ".modules.yaml")]
-            if package in own:
-                provision.path.append(str(modules / ".bin"))
+        if provision.share_untracked(modules, disposable=True) and package in own:
+            provision.path.append(str(modules / ".bin"))
 
 
 def _read_package(text: str, command: str, checkers: Sequence[str]) -> Json:

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable, Collection, Iterator
 
-from doggedly.ecosystems.common.language import Sign, says_unfinished, sounds_like_check
+from doggedly.ecosystems.common.language import LoadStep, Sign, says_unfinished, sounds_like_check
 from doggedly.ecosystems.common.tree import Node, dotted
 from doggedly.ecosystems.common.tree_inspector import TreeInspector
 from doggedly.ecosystems.common.tree_language import TreeLanguage
@@ -36,6 +36,10 @@ _TYPES = {
     *("interface_declaration", "type_alias_declaration", "ambient_declaration", "implements_clause"),
     *("function_signature", "method_signature", "abstract_method_signature", "index_signature"),
     *("accessibility_modifier", "override_modifier", "readonly", "import_alias"),
+}
+_ACTS = {
+    *("import_statement", "call_expression", "new_expression"),
+    *("assignment_expression", "augmented_assignment_expression", "update_expression", "unary_expression"),
 }
 _CASTS = ("as_expression", "satisfies_expression", "non_null_expression")
 
@@ -156,6 +160,16 @@ class JavaScript(TreeLanguage):
     def group_name(self, node: Node) -> str:
         title = node["arguments"].first
         return title.text[1:-1] if title.type in ("string", "template_string") else ""
+
+    def load_steps(self, source: str) -> Iterator[LoadStep]:
+        root = self.sound_root(source)
+        tests = {node for _, node in self.test_nodes(root)}
+        yield from [] if root else [LoadStep(source)]
+        for node in root.walk(tests.__contains__):
+            if node.type in _ACTS and dotted(node) not in ("describe", "context", "suite"):
+                yield LoadStep(
+                    node.text, node.type == "import_statement" or node["function"].text == "require"
+                )
 
     def token(self, node: Node) -> str:
         return " ".join(node.text.split()) if node.type == "jsx_text" else super().token(node)

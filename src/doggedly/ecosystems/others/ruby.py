@@ -69,6 +69,7 @@ def provide(provision: Provision) -> None:
         for part in ("gems", "specifications", "extensions", "bundler", "bin", "[0-9]*"):
             for path in sorted(folder.glob(part)):  # not the folder itself: ~/.gem holds credentials
                 provision.share(path)
+                provision.watched.append(path)
     if given or users:
         provision.variables["GEM_PATH"] = "".join(f"{folder}:" for folder in [*given, *sorted(users)])
     named = re.search(r"""BUNDLE_PATH: *["']?([^"'\n]+)""", peek(provision.working_folder / ".bundle/config"))

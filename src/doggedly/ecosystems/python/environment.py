@@ -218,7 +218,7 @@ def _mount(provision: Provision, prefix: Path, *, editable: bool) -> None:
         if not any(root.is_relative_to(top) for top in provision.tops):
             for init in root.glob("*/__init__.py"):
                 provision.share(init.parent)
-                provision.edited_by_hand.append(init.parent)
+                provision.watched.append(init.parent)
 
 
 def _installed_from(sites: Collection[Path]) -> list[Path]:

@@ -1,9 +1,10 @@
 """Python's source."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
-from doggedly.ecosystems.common.language import Function
+from doggedly.ecosystems.common.language import Function, LoadStep
 from doggedly.ecosystems.common.tree import Node, Tree, dotted
 from doggedly.ecosystems.common.tree_language import TreeLanguage
 from doggedly.ecosystems.python import doctests, nodes, parser
@@ -15,6 +16,11 @@ from doggedly.ecosystems.python.nodes import FUNCTION
 _LAYOUT = {"(", ")", "[", "]", "{", "}", ",", ":", "=", "->", "if", "elif"}
 _PIECES = ("string_start", "string_content", "string_end", "escape_sequence", "escape_interpolation", "label")
 _NOT_RUN = (*_PIECES, "block", "global_statement", "nonlocal_statement", "for_in_clause", "if_clause")
+_HARMLESS = re.compile(
+    r"(?:pytest|unittest)\.[\w.]+|(?:mock\.)?patch(?:\.\w+)?|(?:static|class)method|property|fixture|skip\w*"
+    r"|dict|list|set|frozenset|tuple|range|str|bytes|int|float|len|object"
+)
+"""What a test file calls as it loads only to declare its tests and their data."""
 
 
 class Python(TreeLanguage):
@@ -65,6 +71,19 @@ class Python(TreeLanguage):
 
     def group_name(self, node: Node) -> str:
         return node["name"].text if node.type == "class_definition" else ""
+
+    def load_steps(self, source: str) -> Iterator[LoadStep]:
+        root = self.sound_root(source)
+        yield from [] if root else [LoadStep(source)]
+        for node in root.walk(lambda node: node.field == "body" and node.parent.type in self.callables):
+            for alias in nodes.aliases(node):
+                yield LoadStep(f"{nodes.origin(node)} {alias.name}", is_import=True)
+            called = node["function"] if node.type == "call" else node.type == "decorator" and node.first
+            is_member = node.type in ("attribute", "subscript")
+            if (called and called.type != "call" and not _HARMLESS.fullmatch(called.text)) or (
+                is_member and (nodes.is_stored(node) or node.inside("delete_statement"))
+            ):
+                yield LoadStep(node.parent.text if is_member else node.text)
 
     def with_tests_of(self, source: str, other: str) -> str:
         mine, theirs = self.tree(source), self.tree(other)
