@@ -109,11 +109,12 @@ def test_a_new_test_cannot_hide_an_old_ones_failure(tmp_path, runs, monkeypatch,
 @pytest.mark.parametrize(
     ("file", "source", "steps"),
     [
-        ("a.py", "@pytest.mark.skipif(len(A))\ndef test_a():\n    shop.use()\nB = [1]\n", []),
+        ("a.py", "@property\ndef a():\n    shop.use()\nB = [len(A), 'a'.upper()]\n", []),
+        ("a.py", "import os\nA = os.getcwd()\nos.chdir(A)\n", [" os", "os.chdir(A)"]),
         (
             "a.py",
             "shop.A = 1\n@shop.plugin\ndef f(x=shop.use()): pass\n",
-            ["shop.A = 1", "@shop.plugin", "shop.use()"],
+            ["shop.A = 1", "shop.plugin", "shop.use()"],
         ),
         ("a.js", "describe('a', function () { it('b', () => shop.use()) })", []),
         ("a.js", "describe('a', () => { shop.a = 1 }); before(f)", ["shop.a = 1", "before(f)"]),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal, NamedTuple, get_args
 
 from doggedly.ecosystems.common.mutant_server import Edit, Trial
@@ -12,6 +13,7 @@ from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import Scope, SuiteRunner
 from doggedly.testrun.trials import OUT_OF_TIME, TrialRunner
 
+_MANY_FILES = 10
 _FIRST_SECONDS = 1
 _SLOWER = 4
 """A mutant may take this many times the processor time that is enough for its control."""
@@ -84,6 +86,16 @@ class ServedRuns:
     """The processor seconds in which each control passes, or None if it does not."""
 
     async def fate(self, edit: Edit, tests: Sequence[str]) -> Fate | None:
+        """The first tests' file is tried alone if it is a small part, so that the rest may never load."""
+        results = self.after["results"]
+        first = list(takewhile(lambda test: results[test]["file"] == results[tests[0]]["file"], tests))
+        if len({results[test]["file"] for test in tests}) >= _MANY_FILES and 4 * len(first) < len(tests):
+            fate = await self._fate(edit, first)
+            if fate and fate.outcome == "caught":
+                return fate
+        return await self._fate(edit, tests)
+
+    async def _fate(self, edit: Edit, tests: Sequence[str]) -> Fate | None:
         whole = _Control(tuple(tests), edit.runs_on_load)
         tests = sorted(tests, key=lambda test: -self._catches[test])
         ordered = whole._replace(tests=tuple(tests))

@@ -35,26 +35,20 @@ class OldRun:
     """A sentence, if the run was not quite the one that was wanted."""
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     files: list[str]
     tests: list[str]
     """None of them stands for all in those files."""
 
 
 async def old_tests_on_new_code(
-    old: SuiteRunner,
-    new: SuiteRunner,
-    change: Change,
-    before: Report,
-    after: Report,
-    covered: dict[str, FileCoverage],
+    old: SuiteRunner, new: SuiteRunner, change: Change, before: Report, after: Report, part: Part | None
 ) -> OldRun:
     """The report has the ids of `before`."""
     commit, same = await change.old_tests_on_new_code(), case_ids.aligned(after, before)
     if commit == change.head and old.suite == new.suite:
         return OldRun(commit=commit, report=same)
     old.say("Running the old tests on the new code.")
-    part = await _part(old, change, commit, before, same, covered) if old.suite == new.suite else None
     if part and (report := await _with_part(old, change.base, commit, part, before, same)):
         return OldRun(commit=commit, report=report)
     report, problem = await old.run(commit, confirmed_later=True), None
@@ -68,7 +62,7 @@ async def old_tests_on_new_code(
 
 
 async def _with_part(
-    old: SuiteRunner, base: str, commit: str, part: _Part, before: Report, same: Report
+    old: SuiteRunner, base: str, commit: str, part: Part, before: Report, same: Report
 ) -> Report | None:
     """Return None if the part cannot stand for the whole, as when its tests need what others set up."""
     asked = part.tests or [test for test, each in before["results"].items() if each["file"] in part.files]
@@ -91,15 +85,13 @@ async def _with_part(
     return aligned | {"results": kept | aligned["results"]}
 
 
-async def _part(
-    old: SuiteRunner,
-    change: Change,
-    commit: str,
-    before: Report,
-    same: Report,
-    covered: dict[str, FileCoverage],
-) -> _Part | None:
+async def doubtful_part(
+    old: SuiteRunner, change: Change, before: Report, after: Report, covered: dict[str, FileCoverage]
+) -> Part | None:
     """Find the old tests whose result may differ from that in the head's run. None stands for all."""
+    commit, same = await change.old_tests_on_new_code(), case_ids.aligned(after, before)
+    if commit == change.head:
+        return Part([], [])
     undone = await change.repository.changes(commit, change.head)
     paths, results = {file.path for file in undone}, before["results"]
     with_tests = {each["file"] for report in (before, same) for each in report["results"].values()}
@@ -111,7 +103,7 @@ async def _part(
         is_go = old.suite["runner"] == "go"
         places = set(map(posixpath.dirname, paths)) if is_go else set()
         files = {each["file"] for each in results.values()}
-        return _Part(sorted(f for f in files if f in paths or posixpath.dirname(f) in places), [])
+        return Part(sorted(f for f in files if f in paths or posixpath.dirname(f) in places), [])
     # In one process, new test code can hide the failure of any old test that runs after it.
     if not await _load_alike(change, commit, undone):
         return None
@@ -127,7 +119,7 @@ async def _part(
     if old.seconds * len(later) > _WORTH_NARROWING * len(results):
         later &= await _reaching(old, change, commit, before, covered)
     tests = [test for test in results if test in edited or test in later]
-    return _Part(sorted({results[test]["file"] for test in tests}), tests)
+    return Part(sorted({results[test]["file"] for test in tests}), tests)
 
 
 async def _load_alike(change: Change, commit: str, undone: list[FileChange]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 
 from doggedly.base.encoding import decode, is_binary
@@ -15,6 +15,7 @@ from doggedly.judge.change import ChangedCode
 from doggedly.testrun.case_ids import function_of
 
 _ALIKE = 0.75
+_KEPT_FILES = 256
 _LONG_NAME = 6
 _SHOWN = 100
 _ONLY_NAMES = re.compile(r"(?:import|use|from \S+ import|class) [^*]*")
@@ -43,7 +44,6 @@ class TestVersions:
 
     def __init__(self, changes: Sequence[FileChange]) -> None:
         self._changes = {change.path: change for change in changes}
-        self._found: dict[tuple[str, bool], Mapping[str, list[Version]]] = {}
 
     def touches(self, file: str) -> bool:
         return file in self._changes
@@ -72,7 +72,8 @@ class TestVersions:
             return True
         old, new = (self._around_tests(file, new=each) for each in (False, True))
         # A new import or class alters nothing that was there.
-        return [row for row in new if row in old or not _ONLY_NAMES.fullmatch(row)] == old
+        known = set(old)
+        return [row for row in new if row in known or not _ONLY_NAMES.fullmatch(row)] == old
 
     def _around_tests(self, file: str, *, new: bool) -> list[str]:
         change, versions = self._changes[file], chain(*self._in_file(file, new=new).values())
@@ -129,12 +130,11 @@ class TestVersions:
     def _find(self, test: str, file: str, *, new: bool) -> Version | None:
         """Runners put files, classes and groups before a test's name, so the longest ending is meant."""
         by_name, whole = self._in_file(file, new=new), function_of(test)
-        ending = [
-            each for each in by_name if re.search(rf"(?<!\w){re.escape(each)}$", whole[-len(each) - 1 :])
-        ]
-        if not ending:
+        if not by_name:
             return None
-        name = max(ending, key=len)
+        endings = (whole[start.start() :] for start in re.finditer(r"(?<!\w)", whole))
+        if (name := next(filter(by_name.__contains__, endings), None)) is None:
+            return None
         around = _words(whole.removeprefix(file).removesuffix(name))
         fitting = [each for each in by_name[name] if around.endswith(each.groups)]
         closest = max((each.groups for each in fitting), key=len, default="")
@@ -143,15 +143,18 @@ class TestVersions:
         return replace(meant[0], text="\n".join(each.text for each in meant))
 
     def _in_file(self, file: str, *, new: bool) -> Mapping[str, list[Version]]:
-        if (file, new) not in self._found:
-            change, language = self._changes.get(file), language_of(file)
-            source = decode((change.new if new else change.old) or b"") if change else ""
-            lines, found = source.split("\n"), dict[str, list[Version]]()
-            for case in language.tests(source) if language else []:
-                text, groups = "\n".join(lines[case.line - 1 : case.last_line]), _words(" ".join(case.groups))
-                found.setdefault(case.name, []).append(Version(case.line, text, case.name, groups))
-            self._found[file, new] = found
-        return self._found[file, new]
+        change = self._changes.get(file)
+        return _versions(file, (change.new if new else change.old) or b"") if change else {}
+
+
+@lru_cache(maxsize=_KEPT_FILES)
+def _versions(file: str, data: bytes) -> Mapping[str, list[Version]]:
+    source, language = decode(data), language_of(file)
+    lines, found = source.split("\n"), dict[str, list[Version]]()
+    for case in language.tests(source) if language else []:
+        text, groups = "\n".join(lines[case.line - 1 : case.last_line]), _words(" ".join(case.groups))
+        found.setdefault(case.name, []).append(Version(case.line, text, case.name, groups))
+    return found
 
 
 def _words(text: str) -> str:

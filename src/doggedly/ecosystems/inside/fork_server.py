@@ -26,6 +26,7 @@ from typing import IO, Any
 from .record import HERE, JOB, ROOT, Log
 
 _DECLINED = 97
+_MANY_FILES = 10
 _IS_FUNCTION = 1  # CO_OPTIMIZED
 
 trial: dict[str, Any] = {}
@@ -45,7 +46,9 @@ def before_loading() -> None:
     Log.answers = os.open(os.path.join(HERE, "answers"), os.O_WRONLY | os.O_APPEND)
     sys.dont_write_bytecode = False
     is_too_late = any(map(_is_loaded, _originals)) or threading.active_count() > 1
-    pipes: tuple[IO[str], IO[str]] | None = None
+    # Most mutants are caught by the tests of the first request, so a large suite may never be collected.
+    few: list[str] | None = [] if 0 < len(JOB["only"]) < _MANY_FILES else None
+    collectors: dict[bool, tuple[IO[str], IO[str]] | None] = {}
     for line in _requests():
         request, ending = json.loads(line), "declined"
         if not is_too_late and request["on_load"]:
@@ -55,8 +58,11 @@ def before_loading() -> None:
                     restore.pop_all()
                     return
         elif not is_too_late:
-            pipes = pipes or _start_collector()
+            few = request["files"] if few is None else few
+            is_narrow = bool(request["files"]) and set(request["files"]).issubset(few)
+            pipes = collectors[is_narrow] = collectors.get(is_narrow) or _start_collector()
             if pipes is None:
+                JOB["only"] = few if is_narrow else JOB["only"]
                 return
             with _edited(request), contextlib.suppress(OSError):
                 print(line, file=pipes[0], flush=True)

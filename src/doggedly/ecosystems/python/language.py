@@ -1,6 +1,7 @@
 """Python's source."""
 
-import re
+import builtins
+import sys
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
@@ -16,11 +17,7 @@ from doggedly.ecosystems.python.nodes import FUNCTION
 _LAYOUT = {"(", ")", "[", "]", "{", "}", ",", ":", "=", "->", "if", "elif"}
 _PIECES = ("string_start", "string_content", "string_end", "escape_sequence", "escape_interpolation", "label")
 _NOT_RUN = (*_PIECES, "block", "global_statement", "nonlocal_statement", "for_in_clause", "if_clause")
-_HARMLESS = re.compile(
-    r"(?:pytest|unittest)\.[\w.]+|(?:mock\.)?patch(?:\.\w+)?|(?:static|class)method|property|fixture|skip\w*"
-    r"|dict|list|set|frozenset|tuple|range|str|bytes|int|float|len|object"
-)
-"""What a test file calls as it loads only to declare its tests and their data."""
+_STANDARD = {*sys.stdlib_module_names, "pytest", "mock"} - {"importlib", "runpy"}
 
 
 class Python(TreeLanguage):
@@ -75,15 +72,23 @@ class Python(TreeLanguage):
     def load_steps(self, source: str) -> Iterator[LoadStep]:
         root = self.sound_root(source)
         yield from [] if root else [LoadStep(source)]
-        for node in root.walk(lambda node: node.field == "body" and node.parent.type in self.callables):
+        on_load = list(root.walk(lambda node: node.field == "body" and node.parent.type in self.callables))
+        standard = {"", *dir(builtins)} - {"exec", "eval", "setattr", "__import__", "globals", "vars"}
+        for node in on_load:
             for alias in nodes.aliases(node):
                 yield LoadStep(f"{nodes.origin(node)} {alias.name}", is_import=True)
-            called = node["function"] if node.type == "call" else node.type == "decorator" and node.first
-            is_member = node.type in ("attribute", "subscript")
-            if (called and called.type != "call" and not _HARMLESS.fullmatch(called.text)) or (
-                is_member and (nodes.is_stored(node) or node.inside("delete_statement"))
-            ):
-                yield LoadStep(node.parent.text if is_member else node.text)
+                if (nodes.origin(node) or alias.name).partition(".")[0] in _STANDARD:
+                    standard.add(alias.asname or alias.name.partition(".")[0])
+        for node in on_load:
+            is_decorator = node.parent.type == "decorator" and node.named
+            if node.type in ("attribute", "subscript") and not is_decorator:
+                if nodes.is_stored(node) or node.inside("delete_statement"):
+                    yield LoadStep(node.parent.text)
+            elif node.type == "call" or is_decorator:
+                # What Python and the test runner offer is harmless, if it is called for its value.
+                is_statement = node.parent.type in ("expression_statement", *self.blocks)
+                if is_statement or dotted(node).partition(".")[0] not in standard:
+                    yield LoadStep(node.text)
 
     def with_tests_of(self, source: str, other: str) -> str:
         mine, theirs = self.tree(source), self.tree(other)
