@@ -32,7 +32,7 @@ async def chosen(runner, base, path, old, new):
     files = [FileChange(path=path, old=base[path].encode(), new=edited.encode())]
     change = SimpleNamespace(repository=Files(base | {path: edited}), head="", files=files, settings=[])
     try:
-        return await part_of({"runner": runner, "command": runner}, change)
+        return await part_of({"runner": runner, "command": runner}, change, change.head)
     except CannotTell as why:
         return str(why)
 

@@ -150,6 +150,6 @@ async def test_a_network_that_cannot_be_closed_stops_the_run(desktop, tmp_path, 
     ip.write_text(ip.read_text().replace(">> ../rules", ">&2; exit 2"))
     if fault == "no image":
         shutil.rmtree(tmp_path / "image")
-    with pytest.raises(Broken, match=r"cannot be closed.*docker build -t localhost/doggedly-network"):
+    with pytest.raises(Broken, match=r"helper.*does not run.*docker build -t localhost/doggedly-network"):
         await desktop(f"touch {tmp_path}/ran")
     assert not (tmp_path / "ran").exists()

@@ -21,7 +21,7 @@ from doggedly.sandbox.process import Job
 Shell = Callable[[str], str]
 
 IMAGE = "localhost/doggedly-network"
-NOT_CLOSED = "your machine cannot be closed to its network"
+NOT_CLOSED = "the helper that keeps commands away from your machine does not run"
 
 _RECIPE = r"FROM debian:12-slim\nRUN apt-get update && apt-get install -y iproute2 socat\n"
 _SURVEY = "ip -json -details address; ip -json route"
@@ -38,8 +38,8 @@ _DONE = "doggedly: done\n"
 
 def fix(engine: str) -> str:
     return (
-        f"A set-up command needs the engine's bridge network and the image {IMAGE}, which closes your "
-        f"machine to it. Build that once: `printf '{_RECIPE}' | {engine} build -t {IMAGE} -`."
+        f"A set-up command needs the engine's bridge network and the helper image {IMAGE}. "
+        f"Build that once: `printf '{_RECIPE}' | {engine} build -t {IMAGE} -`."
     )
 
 

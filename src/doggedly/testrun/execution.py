@@ -28,6 +28,7 @@ from doggedly.testrun.scripts import follow
 _MAX_OUTPUT = 30_000
 _MAX_NAMED = 3
 NOT_FOUND = 127
+IMAGE_LACKS_IT = "In a container, programs come from the image. Give --image one that has them."
 _MISSING = re.compile(r"No module named '?(?:pytest|unittest)\b|: (?:command )?not found$", re.MULTILINE)
 
 
@@ -208,10 +209,10 @@ def _report(runner: Runner, job: Job, completed: Completed, parsed: Parsed | Non
         last = one_line(_error_line(output), 300)
         if completed.exit_code == NOT_FOUND or (completed.exit_code and _MISSING.search(output[-500:])):
             install = runner.install.replace("{npm}", package_manager(job.files, job.folder))
-            problem = (
-                f"The test command could not start ({last}). "
-                f"{install}, give a set-up command that does, or name another command with --test."
-            )
+            advice = f"{install}, give a set-up command that does, or name another command with --test."
+            if job.sandbox.name == "container":
+                advice = f"{IMAGE_LACKS_IT} --setup installs packages."
+            problem = f"The test command could not start ({last}). {advice}"
         elif expects_report:
             problem = f"{runner.name} wrote no report, and exited with {completed.exit_code} ({last})."
     own_output = parsed.output if parsed else ""

@@ -22,8 +22,9 @@ from doggedly.base.text import clip, printable
 from doggedly.ecosystems import ECOSYSTEMS, PACKAGES, any_of
 from doggedly.ecosystems.common.provision import Provision, peek
 from doggedly.sandbox import private_files
-from doggedly.sandbox.environment import Environment, Sandbox
+from doggedly.sandbox.environment import Completed, Environment, Sandbox
 from doggedly.testrun import detection
+from doggedly.testrun.execution import IMAGE_LACKS_IT, NOT_FOUND
 
 MAX_CREATED = 500
 
@@ -57,7 +58,7 @@ async def prepare(
                 provision.in_folder(_with_venv(command)), tree, environment, network=True, exchange=caches
             )
             if completed.exit_code or completed.timed_out:
-                raise Broken(_failure(command, completed.output, completed.timed_out))
+                raise Broken(_failure(command, completed, provision.on_host))
             done.with_suffix(".new").write_text(json.dumps(_created(tree, provision.tracked)))
             done.with_suffix(".new").replace(done)
     provision.share(caches)
@@ -126,15 +127,22 @@ def _withhold(tools: Provision, command: str) -> None:
             tools.private[path] = "masked"
 
 
-def _failure(command: str, output: str, timed_out: bool) -> str:
-    return (
-        f"The set-up command `{printable(command)}` {'timed out' if timed_out else 'failed'}:\n"
-        f"{clip(printable(output).strip(), 1500)}\n"
-        "Correct it. It can write only inside its copy of the repository, and has none of your variables "
-        "unless it names them, as in `NPM_TOKEN=$NPM_TOKEN npm ci`. Pass an index, a proxy or "
-        "certificates with --env, as in `--env PIP_CERT`. Of this machine's servers, it reaches only those "
-        "whose address it is given."
-    )
+def _failure(command: str, completed: Completed, on_host: bool) -> str:
+    ending = "timed out" if completed.timed_out else f"exited with {completed.exit_code}"
+    if completed.timed_out:
+        advice = "If it needs longer, raise --command-timeout."
+    elif completed.exit_code == NOT_FOUND:
+        advice = "Install the program that it lacks, or put that on your PATH." if on_host else IMAGE_LACKS_IT
+    else:
+        advice = (
+            "It can write only inside its copy of the repository, and has none of your variables unless it "
+            "names them, as in `NPM_TOKEN=$NPM_TOKEN npm ci`. Pass an index or a proxy with --env. A "
+            "certificate needs its file too, as in `--env PIP_CERT --readable $PIP_CERT`. It reaches a "
+            "server on this machine only if the command or such a variable holds its HOST:PORT."
+        )
+    output = clip(printable(completed.output).strip(), 1500)
+    said = f"It printed:\n{output}" if output else "It printed nothing."
+    return f"The set-up command `{printable(command)}` {ending}. {advice} {said}"
 
 
 def _created(tree: Path, tracked: Collection[str]) -> list[str]:
