@@ -46,17 +46,19 @@ PYTHON = {
         "class Cart:\n    def __len__(self):\n        return 0\n"
         "@route('/')\ndef page():\n    return 'home'\n"
         "def visit_name():\n    return 'name'\n"
+        "def start():\n    return 'start'\nstart()\n"
         "def main():\n    return 'main'\n"
         "if __name__ == '__main__':\n    main()\n"
     ),
     "tests/conftest.py": "@pytest.fixture\ndef cart():\n    return shop.Cart()\n",
     "tests/test_shop.py": (
         "def test_charge():\n    assert shop.charge(1)\n\ndef test_empty(cart):\n    assert not cart\n\n"
+        "def test_program():\n    subprocess.run('python -m shop.money')\n\n"
         "class TestVat:\n    def setup_method(self):\n        self.tax = getattr(money, 'vat')\n\n"
         "    def test_tax(self):\n        assert self.tax(1)\n"
     ),
 }
-TESTS = {"test_charge", "test_empty", "TestVat::test_tax"}
+TESTS = {"test_charge", "test_program", "test_empty", "TestVat::test_tax"}
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,8 @@ TESTS = {"test_charge", "test_empty", "TestVat::test_tax"}
         ("tests/conftest.py", "fixture", "fixture(autouse=True)", "a decorator may register"),
         ("shop/money.py", "'home'", "'away'", "a decorator may register `page`"),
         ("shop/money.py", "'name'", "'other'", "no code names `visit_name`"),
-        ("shop/money.py", "'main'", "'other'", "as the module loads"),
+        ("shop/money.py", "'main'", "'other'", {"test_program"}),
+        ("shop/money.py", "'start'", "'other'", "as the module loads"),
         ("shop/money.py", "def fee(n):", "def fee(n:", "cannot be parsed"),
     ],
 )

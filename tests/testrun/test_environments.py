@@ -223,7 +223,7 @@ async def test_a_setup_that_failed_or_was_stopped_starts_again(project, home, mo
         await asyncio.sleep(0.02)
     stopped.cancel()
     await asyncio.wait([stopped])
-    with pytest.raises(Broken, match=r"(?s)failed.*no such package"):
+    with pytest.raises(Broken, match=r"(?s)exited with 1.*no such package"):
         await detect("echo no such package; false")
     assert any(path.endswith("/half") for path in (await detect("true"))["environment"]["readable"])
 

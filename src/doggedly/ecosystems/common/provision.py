@@ -251,12 +251,13 @@ def _stamp(top: Path) -> int:
     while waiting:
         with suppress(OSError), os.scandir(waiting.pop()) as entries:
             for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    waiting += [] if _CACHES.fullmatch(entry.name) else [entry.path]
-                    continue
-                facts = entry.stat(follow_symlinks=False)
-                stamp += crc32(os.fsencode(f"{entry.path} {facts.st_size} {facts.st_mtime_ns}"))
                 seen += 1
+                if not entry.is_dir(follow_symlinks=False):
+                    facts = entry.stat(follow_symlinks=False)
+                    stamp += crc32(os.fsencode(f"{entry.path} {facts.st_size} {facts.st_mtime_ns}"))
+                elif not _CACHES.fullmatch(entry.name):
+                    stamp += crc32(os.fsencode(entry.path))
+                    waiting.append(entry.path)
         if seen > _MAX_WATCHED:
             return _NEVER_AGAIN
     return stamp

@@ -21,6 +21,7 @@ _REGISTER_NOTHING = {
     *("dataclass", "total_ordering", "final", "runtime_checkable", "unique", "deprecated", "fixture"),
 }
 _RUN_EXAMPLES = {"testmod", "testfile", "DocTestSuite", "DocFileSuite", "run_docstring_examples"}
+_RUN_PROGRAMS = {"run_module", "run_path", "executable", "subprocess", "system", "popen", "pexpect", "pty"}
 _NAMES_CODE = (".toml", ".cfg", ".ini", ".html", ".jinja", ".j2")
 
 
@@ -113,6 +114,9 @@ class _Search:
             around = unit if _is_test(unit) else owner or None
             self.tests[path] |= {name for name, _ in self._tests_in(path, around)}
             self.names |= {owner["name"].text} if owner else set()  # for the classes that inherit its tests
+            return
+        if nodes.is_main_guard(unit) and not self._holds_tests(path):
+            self.names |= _RUN_PROGRAMS
             return
         if not assigned and unit.type not in (FUNCTION, CLASS):
             self._anything_in(path, f"{path}:{unit.line} uses it as the module loads")
