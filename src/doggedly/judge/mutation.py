@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice, takewhile, zip_longest
 from typing import Literal
 
@@ -211,6 +211,14 @@ class Mutation:
     """Whether the rest of the suite may catch what they miss."""
     survivors: Sequence[Survivor] = ()
 
+    @cached_property
+    def _own(self) -> list[Candidate]:
+        return choose_mutants(self.files)
+
+    @cached_property
+    def _nearby(self) -> list[Candidate]:
+        return choose_mutants(self.files, nearby=True)
+
     async def run(self) -> Trials | None:
         """Try mutants of the files, unless they are switched off."""
         if not (size := self.runner.session.settings.mutants):
@@ -247,10 +255,10 @@ class Mutation:
         """Yield the mutants to try, given the outcomes so far."""
         if self._misses_all():
             return
-        draw, own, enough = partial(self._draw, trials), choose_mutants(self.files), min(size, _ENOUGH)
+        draw, own, enough = partial(self._draw, trials), self._own, min(size, _ENOUGH)
         yield from draw(own, _TRIES * size, lambda: trials.judged >= size)
         needs_nearby = self.others_count and (self.survivors or trials.judged < enough)
-        nearby = choose_mutants(self.files, nearby=True) if needs_nearby else []
+        nearby = self._nearby if needs_nearby else []
         yield from draw(nearby, _TRIES * enough, lambda: trials.judged >= enough)
         if self.new_tests:
             yield from self._second_look(trials, own, size)
@@ -323,8 +331,8 @@ class Mutation:
 
     def _served(self, size: int) -> ServedRuns:
         """Tell a server of the mutants that `_sample` is likely to draw, and of the files of their tests."""
-        own = list(filter(self._runs, choose_mutants(self.files)))
-        nearby = choose_mutants(self.files, nearby=True) if len(own) < _TRIES * _ENOUGH else []
+        own = list(filter(self._runs, self._own))
+        nearby = self._nearby if len(own) < _TRIES * _ENOUGH else []
         reverts = reverted_functions(self.files)
         likely = [*own[: 2 * size], *nearby[: _TRIES * _ENOUGH], *reverts[: _MAX_EXTRA * 2]]
         tests = [self._tests(each) for each in (*own, *nearby, *reverts)]

@@ -123,6 +123,7 @@ class TrialRunner:
         if not isinstance(kind, ServesMutants):
             yield None
             return
+        await session.log("progress", "Trying wrong versions of the change.", None)
         options = RunOptions(only=self.only, is_mutant=True, timeout=_MAX_SERVING_SECONDS)
         name = f"{self.runner.name}-mutants"
         suite, _ = await session.suites.ready(suite, session.repository, name)

@@ -115,7 +115,7 @@ class _Search:
             self.tests[path] |= {name for name, _ in self._tests_in(path, around)}
             self.names |= {owner["name"].text} if owner else set()  # for the classes that inherit its tests
             return
-        if nodes.is_main_guard(unit) and not self._holds_tests(path):
+        if nodes.is_main_guard(unit) and not (unit["alternative"] or self._holds_tests(path)):
             self.names |= _RUN_PROGRAMS
             return
         if not assigned and unit.type not in (FUNCTION, CLASS):
