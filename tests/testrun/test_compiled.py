@@ -194,6 +194,51 @@ async def test_cargo_selection_and_crashes_in_a_folder(project):
     }
 
 
+def documented(name):
+    return f"/// ```\n/// m::{name}();\n/// ```\npub fn {name}() {{}}\n"
+
+
+TARGETS = {
+    "Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n',
+    "fuzz/Cargo.toml": '[[bin]]\nname = "f"\ntest = false\n[workspace]\n',
+    "src/lib.rs": "//! ```\n//! m::top();\n//! ```\nmod part;\npub use part::*;\n" + documented("top"),
+    "src/part.rs": documented("one") + documented("two") + "#[test] fn inner() {}\n",
+    "tests/outer.rs": "#[test] fn outer() {}\n",
+}
+
+
+async def test_cargo_runs_only_the_targets_that_may_hold_the_tests(project):
+    need("cargo")
+    it = await project(TARGETS, command="cargo test --workspace")
+    inner, one, two = "src/lib.rs::part::inner", "src/part.rs - part::one", "src/part.rs - part::two"
+    assert (await it.statuses(only=["src/part.rs"])).keys() == {inner, one, two}
+    assert (await it.statuses(select=[one])).keys() == {one}
+    mixed = {"tests/outer.rs::outer", two}
+    assert (await it.statuses(select=sorted(mixed))).keys() == mixed
+    assert (await it.statuses(select=["src/lib.rs -"])).keys() == {"src/lib.rs -", "src/lib.rs - top"}
+    wrong = {"src/part.rs": TARGETS["src/part.rs"].replace("m::two()", "panic!()")}
+    assert (await it.run(wrong, only=["src/part.rs"]))["exit_code"] == 101
+
+
+@pytest.mark.parametrize(
+    ("command", "manifest"), [("cargo test --tests", ""), ("cargo test", "[lib]\ndoctest = false\n")]
+)
+async def test_a_narrow_cargo_run_adds_no_test_that_the_project_leaves_out(project, command, manifest):
+    need("cargo")
+    it = await project(TARGETS | {"Cargo.toml": TARGETS["Cargo.toml"] + manifest}, command=command)
+    assert await it.statuses(only=["src/part.rs"]) == await it.statuses()
+
+
+async def test_rust_has_debug_information_only_where_a_test_may_see_it(project):
+    need("cargo")
+    absent = '#[test] fn t() { assert_eq!(env!("CARGO_PROFILE_DEV_DEBUG"), "false"); }\n'
+    it = await project({"Cargo.toml": TARGETS["Cargo.toml"], "src/lib.rs": absent})
+    assert await it.statuses() == {"src/lib.rs::t": "passed"}
+    lines = 'std::backtrace::Backtrace::force_capture().to_string().contains("src/lib.rs:1")'
+    present = f"#[test] fn t() {{ assert!({lines}); }}\n"
+    assert await it.statuses({"src/lib.rs": present}) == {"src/lib.rs::t": "passed"}
+
+
 async def measured_crate(project, files, command):
     major = re.search(r"LLVM version: (\d+)", subprocess.check_output([need("rustc"), "-vV"], text=True))[1]
     tools = Path(need(f"llvm-cov-{major}")).parent

@@ -10,6 +10,7 @@ from doggedly.base.text import Json
 from doggedly.ecosystems.common import ecosystem, programs
 from doggedly.ecosystems.common.ecosystem import Cache, Ecosystem, Evidence, PackageManager
 from doggedly.ecosystems.common.provision import Provision, peek, user_folder
+from doggedly.ecosystems.rust import builds
 from doggedly.ecosystems.rust.language import Rust
 from doggedly.ecosystems.rust.linters import LINTERS
 from doggedly.ecosystems.rust.runner import CargoTest
@@ -57,6 +58,12 @@ def _provide(provision: Provision, script: str) -> None:
     if _provide_cargo_sources(provision, cargo) or (cargo / "registry").is_dir() or provision.downloads:
         provision.variables["CARGO_HOME"] = str(cargo)
     provision.variables["CARGO_NET_OFFLINE"] = "true"
+    # Debug information takes a quarter of a build. Every command goes without, so that one cache serves all.
+    # Only our own runner can turn it on again for a change that needs it.
+    if provision.origin and re.fullmatch(f"{CargoTest.pattern.pattern}[^;&|\n]*", provision.command):
+        settings = "\n".join([script, *provision.given, *provision.inherit])
+        if not builds.may_see_debug_info(settings, provision.origin, provision.tracked):
+            provision.variables[builds.DEBUG_INFO] = builds.OFF
 
 
 def _provide_cargo_sources(provision: Provision, cargo: Path) -> bool:

@@ -14,17 +14,9 @@ from doggedly.ecosystems.common.events import json_lines, string, table
 from doggedly.ecosystems.common.mutant_server import Edit, MutantServer
 from doggedly.ecosystems.common.report import FileCoverage
 from doggedly.ecosystems.common.runner import BadReport, Job, Parsed, Results, read_folder, read_text
-from doggedly.ecosystems.rust import conditions
+from doggedly.ecosystems.rust import builds, conditions
 from doggedly.ecosystems.rust.mutant_server import RustMutants
-from doggedly.ecosystems.rust.report import (
-    exact_names,
-    integration_test,
-    is_error,
-    locate,
-    nextest_results,
-    parse,
-    target_option,
-)
+from doggedly.ecosystems.rust.report import exact_names, is_error, locate, nextest_results, parse
 from doggedly.sandbox.environment import Completed
 
 _ARGUMENTS = """nextest= dashes=-- cov= skip=
@@ -45,13 +37,14 @@ for word; do
   esac
   set -- "$@" "$word"
 done
-[ -z "$names" ] || set -- "$@" $dashes --exact $names"""
+[ -z "$names" ] || names="$dashes --exact $names"
+[ -n "$targets" ] || [ -z "$docs" ] || targets=--doc names="-- $docs" docs="""
 _PLAIN = "export CARGO_TERM_COLOR=never CARGO_TERM_QUIET=false"
 # A library's file is named for its version and flags, so the cache's build of the base's code can stay beside
 # the new one. Tests that call rustc themselves, as with compiletest, would find both.
 _BUILD = r"""build="test --message-format=json"
 [ -z "$nextest" ] || build="nextest run --cargo-message-format=json"
-[ "$targets" = --doc ] || "$real" $build --no-run $targets "$@" >"$here/built" 2>>"$here/report"
+[ "$targets" = --doc ] || "$real" $build --no-run $targets "$@" $names >"$here/built" 2>>"$here/report"
 grep -s '^{"reason":"compiler-artifact".*path+file:' "$here/built" | grep -o '[^"]*/deps/lib[^"/]*-[^"/]*' |
 while IFS= read -r library; do
   for other in "${library%-*}"-*; do
@@ -64,12 +57,14 @@ if grep -s '^{"reason":"compiler-message".*"level":"error"' "$here/built" >/dev/
 fi"""
 # A project's own name for nextest's report overrides ours, so the report is known by its age.
 _RUN = """if [ -z "$nextest" ]; then
-  "$real" test --no-fail-fast --message-format=json $targets "$@" >>"$here/report" 2>&1; status=$?
+  "$real" test --no-fail-fast --message-format=json $targets "$@" $names >>"$here/report" 2>&1; status=$?
+  [ -z "$docs" ] ||
+    "$real" test --no-fail-fast --message-format=json --doc "$@" -- $docs >>"$here/report" 2>&1 || status=$?
 else
   mkdir -p "$here/nextest"; : >"$here/nextest/$$"
   printf '[profile.default.junit]\\npath = "junit.xml"\\n' >"$here/nextest.toml"
   NEXTEST_NO_TESTS=pass "$real" nextest run --no-fail-fast --cargo-message-format=json \\
-    --tool-config-file "doggedly:$here/nextest.toml" $targets "$@" >>"$here/report" 2>&1; status=$?
+    --tool-config-file "doggedly:$here/nextest.toml" $targets "$@" $names >>"$here/report" 2>&1; status=$?
   top=$("$real" locate-project --workspace --message-format=plain 2>/dev/null)
   find "${top%Cargo.toml}target/nextest" -name '*.xml' -newer "$here/nextest.toml" \\
     -exec cp {} "$here/nextest/$$" ';' 2>/dev/null
@@ -91,6 +86,13 @@ if [ -n "$cov" ] && [ -z "$RUSTC_WORKSPACE_WRAPPER$RUSTDOC" ]; then
   export LLVM_PROFILE_FILE="$profiles/%m.profraw"
 fi
 """
+# No later build starts from this one, so the work of making it incremental would be lost.
+_INSTRUMENTED = """skip=
+for word; do
+  shift
+  case "$skip$word $1" in 1*) skip=;; "-C incremental="*) skip=1;; *) set -- "$@" "$word";; esac
+done
+exec "$@" -C instrument-coverage"""
 _COVERAGE_AFTER = r"""
 if [ -n "$cov" ]; then
   { sed -n 's/^{"reason":"compiler-artifact".*"executable":"\([^"]*\)".*/\1/p' "$here/report"
@@ -110,17 +112,6 @@ _NO_TOOLS = "LLVM's tools are missing (run `rustup component add llvm-tools`)"
 _Segments = list[tuple[Point, bool | None]]
 
 
-def _target_options(job: Job) -> str:
-    """Choose Cargo's options for building only what the job needs, or "" when that takes everything."""
-    if job.select:
-        wanted = [target_option(test) for test in job.select]
-    else:
-        # A source file may hold both unit tests and documentation tests, which no options select together.
-        wanted = [integration_test(file) for file in job.only]
-    mixed = "--doc" in wanted and len(set(wanted)) > 1
-    return "" if "" in wanted or mixed else " ".join(sorted(set(wanted)))
-
-
 def _files_to_cover(job: Job) -> list[str]:
     return [file for file in job.cover if file.endswith(".rs") and "\n" not in file]
 
@@ -134,7 +125,7 @@ def _coverage_scripts(job: Job) -> tuple[str, str]:
         "".join(f"{file}\n" for file in _files_to_cover(job)), encoding="utf-8"
     )
     # Only the workspace's crates, so that dependencies are not rebuilt.
-    job.program("instrumented-rustc", 'exec "$@" -C instrument-coverage')
+    job.program("instrumented-rustc", _INSTRUMENTED)
     # llvm-cov needs the programs of documentation tests, and keeping them is an unstable option.
     keep = f"-C instrument-coverage -Z unstable-options --persist-doctests {job.quoted('doctests')}"
     job.program("instrumented-rustdoc", f'RUSTC_BOOTSTRAP=1 exec rustdoc "$@" {keep}')
@@ -201,8 +192,12 @@ def _ran(span: Span, segments: _Segments, rows: list[bytes]) -> bool | None:
     return any(counted if is_macro else counted[:1]) if counted else None
 
 
-def _install_shim(job: Job, targets: str, before: str, after: str) -> None:
-    settings = f"targets={shlex.quote(targets)} names={shlex.quote(exact_names(job.select))}"
+def _install_shim(job: Job, targets: builds.Targets, before: str, after: str) -> None:
+    settings = "targets={} names={} docs={}".format(*map(shlex.quote, targets))
+    is_off = job.environment.get("variables", {}).get(builds.DEBUG_INFO) == builds.OFF
+    # The tests of this commit may need what those of the checkout did not.
+    if is_off and builds.may_see_debug_info(job.script, job.tree, job.files):
+        settings += f"; unset {builds.DEBUG_INFO}"
     job.shim("cargo", "\n".join([settings, _ARGUMENTS, _PLAIN, before, _BUILD, _RUN, after, "exit $status"]))
 
 
@@ -217,7 +212,7 @@ class CargoTest:
         """Cargo runs nothing if one test file does not compile, so that file is emptied and it runs again."""
         before, after = _coverage_scripts(job)
         # A manifest may name its targets otherwise than their files suggest. Cargo then refuses at once.
-        for targets in dict.fromkeys([_target_options(job), ""]):
+        for targets in dict.fromkeys([builds.targets(job), builds.Targets(names=exact_names(job.select))]):
             _install_shim(job, targets, before, after)
             (job.exchange / "report").unlink(missing_ok=True)
             first = completed = await job.execute()
@@ -236,7 +231,7 @@ class CargoTest:
         return Completed(exit_code=first.exit_code, output=completed.output, timed_out=completed.timed_out)
 
     def mutant_server(self, job: Job, edits: Sequence[Edit]) -> MutantServer | None:
-        _install_shim(job, _target_options(job), *RustMutants.recording)
+        _install_shim(job, builds.targets(job), *RustMutants.recording)
         return RustMutants(job).prepared(edits)
 
     def read(self, job: Job, completed: Completed) -> Parsed | None:
