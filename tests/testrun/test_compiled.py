@@ -229,6 +229,20 @@ async def test_a_narrow_cargo_run_adds_no_test_that_the_project_leaves_out(proje
     assert await it.statuses(only=["src/part.rs"]) == await it.statuses()
 
 
+async def test_a_narrow_cargo_run_does_not_find_the_programs_of_the_base(project):
+    need("cargo")
+    starts = '#[test] fn {}() {{ std::process::Command::new("target/debug/{}").status().unwrap(); }}\n'
+    files = {
+        "Cargo.toml": TARGETS["Cargo.toml"],
+        "src/main.rs": "fn main() {}\n",
+        "examples/e.rs": "fn main() {}\n",
+        "tests/t.rs": starts.format("program", "m") + starts.format("example", "examples/e"),
+    }
+    it = await project(files)
+    found = await it.statuses({"examples/e.rs": "fn main() { panic!() }\n"}, only=["tests/t.rs"])
+    assert found == {"tests/t.rs::program": "passed", "tests/t.rs::example": "failed"}
+
+
 async def test_rust_has_debug_information_only_where_a_test_may_see_it(project):
     need("cargo")
     absent = '#[test] fn t() { assert_eq!(env!("CARGO_PROFILE_DEV_DEBUG"), "false"); }\n'

@@ -60,7 +60,7 @@ def _provide(provision: Provision, script: str) -> None:
     provision.variables["CARGO_NET_OFFLINE"] = "true"
     # Debug information takes a quarter of a build. Every command goes without, so that one cache serves all.
     # Only our own runner can turn it on again for a change that needs it.
-    if provision.origin and re.fullmatch(f"{CargoTest.pattern.pattern}[^;&|\n]*", provision.command):
+    if provision.origin and builds.is_one_call(provision.command):
         settings = "\n".join([script, *provision.given, *provision.inherit])
         if not builds.may_see_debug_info(settings, provision.origin, provision.tracked):
             provision.variables[builds.DEBUG_INFO] = builds.OFF

@@ -39,6 +39,17 @@ class Targets(NamedTuple):
     """Filters for documentation tests. They get a call of their own, as `--doc` goes with no other target."""
 
 
+ALL_TESTS = Targets("--tests", documentation="line")
+"""This leaves out only the examples. The name of every documentation test ends with its line."""
+
+
+def is_one_call(command: str) -> bool:
+    """Tell whether the command does nothing but have Cargo run tests."""
+    return bool(
+        re.fullmatch(r"(?:cd [\w./-]+ && )?cargo (?:t|test|nextest r|nextest run)\b[^;&|\n]*", command)
+    )
+
+
 def may_see_debug_info(text: str, tree: Path, files: Iterable[str]) -> bool:
     """Tell whether this text of a command, or the code, gives a reason to build with debug information."""
     with suppress(BadReport):
@@ -49,10 +60,10 @@ def may_see_debug_info(text: str, tree: Path, files: Iterable[str]) -> bool:
 
 def targets(job: Job) -> Targets:
     """Choose the targets that hold the job's tests, or all of them where that is not sure."""
-    is_plain, tests = _is_plain(job), list(job.select)
+    plain, tests = is_plain(job), list(job.select)
     options, filters = set[str](), set[str]()
     for test in job.select:
-        if is_plain and (found := _DOCUMENTATION_TEST.match(test)):
+        if plain and (found := _DOCUMENTATION_TEST.match(test)):
             filters.add(found[2] or found[1])
             tests.remove(test)
         else:
@@ -60,7 +71,7 @@ def targets(job: Job) -> Targets:
     for file in () if job.select else job.only:
         package, in_source, _ = f"/{file}".rpartition("/src/")
         has_manifest = f"{package}/Cargo.toml"[1:] in job.files
-        if (option := integration_test(file)) or not (is_plain and in_source and has_manifest):
+        if (option := integration_test(file)) or not (plain and in_source and has_manifest):
             options.add(option)
         elif f"{package}/src/lib.rs"[1:] in job.files:
             options |= {"--lib", "--bins"}
@@ -74,7 +85,7 @@ def targets(job: Job) -> Targets:
     return Targets(" ".join(sorted(options)), exact_names(tests), " ".join(sorted(filters)))
 
 
-def _is_plain(job: Job) -> bool:
+def is_plain(job: Job) -> bool:
     """Tell whether the command tests every target, and each is where Cargo looks by default."""
     for file in job.files:
         if posixpath.basename(file) == "Cargo.toml":

@@ -140,11 +140,14 @@ stops_at_timeout() { true; }
 
     def select(self, tests: Sequence[str]) -> Iterator[tuple[list[str], str]]:
         """Programs keep Cargo's order, since an endless loop hides those after it."""
-        options = set(map(report.target_option, tests))
-        if names := report.exact_names(tests):
-            yield sorted({test.partition("::")[0] for test in tests}), f"--exact {names}"
-        else:
-            yield [_DOCS, _LIST, _ONE] if options == {"--doc"} else [], ""
+        in_programs = [test for test in tests if report.target_option(test) != "--doc"]
+        if names := report.exact_names(in_programs):
+            yield sorted({test.partition("::")[0] for test in in_programs}), f"--exact {names}"
+        elif in_programs:
+            yield [], ""
+            return
+        if len(in_programs) < len(tests):
+            yield [_DOCS, _LIST, _ONE], ""
 
     def parse(self, trial: Trial, root: str, programs: Sequence[Ran]) -> Parsed | None:
         results = Results(root)

@@ -31,7 +31,7 @@ def exact_names(tests: Sequence[str]) -> str:
 
 
 def target_option(test: str) -> str:
-    if " - " in test:
+    if " - " in f"{test} ":  # that of a whole crate has no item after the dash
         return "--doc"
     root = test.partition("::")[0]
     if found := integration_test(root):

@@ -51,6 +51,15 @@ while IFS= read -r library; do
     if [ "$other" -ot "$here/root" ] && ! grep -qF "${other%.*}" "$here/built"; then rm -f "$other"; fi
   done
 done
+# A test may start a program or an example by its path. One that no call has built is the base's.
+[ -z "$targets" ] || [ "$alone" = 0 ] ||
+sed -n 's,^{"reason":"compiler-artifact".*"executable":"\([^"]*\)/deps/.*,\1,p' "$here/built" 2>/dev/null |
+sort -u | while IFS= read -r folder; do
+  for other in "$folder"/* "$folder"/examples/*; do
+    [ -f "$other" ] && [ -x "$other" ] && [ "$other" -ot "$here/root" ] &&
+      ! grep -qF "\"$other\"" "$here/built" && rm -f "$other"
+  done
+done
 # The tests would only fail to build a second time.
 if grep -s '^{"reason":"compiler-message".*"level":"error"' "$here/built" >/dev/null; then
   cat "$here/built" >>"$here/report"; exit 101
@@ -70,6 +79,7 @@ else
     -exec cp {} "$here/nextest/$$" ';' 2>/dev/null
 fi"""
 _MAX_BUILDS = 5
+_STARTS_EXAMPLES = r'"examples"|(?:debug|release)/examples|--example'
 
 # The format of the counters changes with LLVM's major version, so the tools must be of the compiler's.
 _COVERAGE_BEFORE = r"""
@@ -194,6 +204,7 @@ def _ran(span: Span, segments: _Segments, rows: list[bytes]) -> bool | None:
 
 def _install_shim(job: Job, targets: builds.Targets, before: str, after: str) -> None:
     settings = "targets={} names={} docs={}".format(*map(shlex.quote, targets))
+    settings += f" alone={builds.is_one_call(job.command):d}"
     is_off = job.environment.get("variables", {}).get(builds.DEBUG_INFO) == builds.OFF
     # The tests of this commit may need what those of the checkout did not.
     if is_off and builds.may_see_debug_info(job.script, job.tree, job.files):
@@ -231,8 +242,12 @@ class CargoTest:
         return Completed(exit_code=first.exit_code, output=completed.output, timed_out=completed.timed_out)
 
     def mutant_server(self, job: Job, edits: Sequence[Edit]) -> MutantServer | None:
-        _install_shim(job, builds.targets(job), *RustMutants.recording)
-        return RustMutants(job).prepared(edits)
+        server, targets = RustMutants(job), builds.targets(job)
+        # A mutant of a function's body cannot keep an example from compiling.
+        if not job.only and builds.is_plain(job) and not server.mentions(_STARTS_EXAMPLES):
+            targets = builds.ALL_TESTS
+        _install_shim(job, targets, *RustMutants.recording)
+        return server.prepared(edits)
 
     def read(self, job: Job, completed: Completed) -> Parsed | None:
         text = read_text(job.exchange, "report")
