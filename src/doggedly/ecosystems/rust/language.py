@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from doggedly.ecosystems.common.language import Sign, Suspicion, sounds_like_check
 from doggedly.ecosystems.common.mutants import core
-from doggedly.ecosystems.common.tree import Node, Tree, dotted, parse_as
+from doggedly.ecosystems.common.tree import KEPT_TREES, Node, Tree, dotted, parse_as
 from doggedly.ecosystems.common.tree_inspector import TreeInspector
 from doggedly.ecosystems.common.tree_language import TreeLanguage
 from doggedly.ecosystems.rust import inline_tests, nodes
@@ -77,7 +77,7 @@ class RustInspector(TreeInspector):
         return is_helper or parts[-1].startswith("unwrap") or sounds_like_check(parts[-1])
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=KEPT_TREES)
 def _tree(source: str) -> Tree:
     """The grammar takes the macro `try!` for the keyword of later editions."""
     return parse_as(Rust.grammar, source, re.sub(r"\btry!", "tri!", source))

@@ -43,6 +43,8 @@ def is_test_code(item: Node) -> bool:
     if not item.named or item.type == "attribute_item":
         return False
     body = item if item.type == "source_file" else item["body"]
+    if not body and item.parent.type not in _HOLDERS:  # most nodes can have no attribute
+        return False
     inner = takewhile(lambda part: part.type == "inner_attribute_item", (c for c in body.children if c.named))
     return is_test(item) or any(map(_needs_test, [*attributes(item), *inner]))
 
