@@ -110,7 +110,8 @@ class ServedRuns:
         results, altered = report["results"], report.get("altered", [])
         failed = [test for test in tests if reports.status(report, test) == "failed"]
         if catchers := [test for test in failed if not results[test].get("crashed")]:
-            if not await self._seconds_to_pass(whole._replace(tests=tuple(t for t in tests if t in results))):
+            ran = whole._replace(tests=tuple(test for test in tests if test in results))
+            if not await self._seconds_to_pass(ran, self._controls.get(whole) or _FIRST_SECONDS):
                 return None
             self._catches.update(catchers)
             return Fate("caught", altered)
@@ -131,8 +132,7 @@ class ServedRuns:
             [await self._passes(each, _SLOWER * seconds, repeat=1) for each, seconds in passed.items()]
         )
 
-    async def _seconds_to_pass(self, control: _Control) -> int | None:
-        seconds = _FIRST_SECONDS
+    async def _seconds_to_pass(self, control: _Control, seconds: int = _FIRST_SECONDS) -> int | None:
         while control not in self._controls:
             passes = await self._passes(control, seconds)
             if passes is None and seconds < self.server.runner.short_timeout:
