@@ -15,6 +15,7 @@ const VITEST_CHAI = /\/node_modules\/chai\//;
 const generation = new Int32Array(new SharedArrayBuffer(4));
 let started = [];
 let forgetRequires;
+let hasOtherHooks = false;
 
 // Call this before the runner takes its own references to the timers.
 function watchTimers() {
@@ -32,6 +33,13 @@ function reloadImports(kept) {
   if (!Module.registerHooks) return Module.register(pathToFileURL(require.resolve("./fresh_imports.cjs")), { data });
   hooks.initialize(data);
   Module.registerHooks({ resolve: hooks.resolve });
+}
+
+// Node has no way to take back the module hooks that a project adds.
+function watchHooks() {
+  const apply = (...call) => ((hasOtherHooks = true), Reflect.apply(...call));
+  for (const name of ["register", "registerHooks"]) Module[name] &&= new Proxy(Module[name], { apply });
+  Module.syncBuiltinESMExports();
 }
 
 // Node remembers which file each `require` led to, and would take that file, prepared anew for an `import`, for
@@ -92,9 +100,12 @@ function checkpointNode() {
 }
 
 // For a runner whose tests share its globals. Every module that they load, from packages too, is loaded again.
-function checkpoint({ inVitest = false } = {}) {
+function checkpoint({ inVitest = false, also = [] } = {}) {
   const kept = inVitest ? new RegExp(`${RUNNERS.source}|${VITEST_CHAI.source}`) : RUNNERS;
-  if (!Atomics.add(generation, 0, 1)) reloadImports(kept);
+  if (!Atomics.add(generation, 0, 1)) {
+    reloadImports(kept);
+    watchHooks();
+  }
   forgetRequires ??= watchRequires();
   // Unlike those of jsdom, the classes of happy-dom serve every window.
   const valueOf = (key) => (globalThis.happyDOM ? globalThis[key] : getOwnPropertyDescriptor(globalThis, key).value);
@@ -103,11 +114,11 @@ function checkpoint({ inVitest = false } = {}) {
     .map(valueOf);
   const shared = [globalThis, console, process, process.env, process.stdout, process.stderr, Module._extensions];
   const restoreNode = checkpointNode();
-  const restore = remember([...shared, ...values, ...values.map((value) => value?.prototype)]);
+  const restore = remember([...shared, Module.prototype, ...also, ...values, ...values.map((value) => value?.prototype)]);
   const listeners = new Map(process.eventNames().map((name) => [name, process.rawListeners(name)]));
   const loaded = new Set(Object.keys(require.cache));
   return () => {
-    let isClean = restore();
+    let isClean = restore() && !hasOtherHooks;
     process.exitCode = undefined;
     for (const name of process.eventNames()) {
       for (const each of process.rawListeners(name)) listeners.get(name)?.includes(each) || process.off(name, each);

@@ -14,18 +14,19 @@ function name(test) {
   return { id: [file, ...test.titlePath()].filter(Boolean).join(" > "), file };
 }
 
+function noteUnloaded(file, error) {
+  unloaded += 1;
+  console.error(error);
+  log("result", { id: file, file, status: "failed", message: explain(error), unloaded: true });
+}
+
 // Mocha runs nothing if one file does not load, so each is loaded by itself.
 // Those that were not asked for are loaded too, because they may hold hooks for all tests.
 function* alone(mocha) {
   const files = mocha.files;
   for (const file of files.map((each) => path.resolve(each))) {
     mocha.files = [file];
-    yield (error) => {
-      if (!isWanted(file)) return;
-      unloaded += 1;
-      console.error(error);
-      log("result", { id: file, file, status: "failed", message: explain(error), unloaded: true });
-    };
+    yield (error) => isWanted(file) && noteUnloaded(file, error);
   }
   mocha.files = files;
 }
@@ -82,20 +83,23 @@ function runKept(mocha, isKept, done) {
   return run.call(mocha, done);
 }
 
-async function runTrial(mocha, isKept) {
+async function runTrial(mocha, setUp, isKept) {
   log("begin");
+  await setUp().catch((error) => noteUnloaded("--require", error));
+  if (unloaded) return false;
   if (loadFilesAsync) await loadEach.call(mocha);
   await new Promise((done) => runKept(mocha, isKept, done));
   return !unloaded;
 }
 
 claim();
+const serve = job.mutable && require("./mocha_trials.cjs").prepare(Mocha);
 if (!job.mutable) log("begin");
 if (loadFilesAsync) Mocha.prototype.loadFilesAsync = job.mutable ? async function () { this.lazyLoadFiles?.(true); } : loadEach;
 Mocha.prototype.run = function (done) {
   // Tests may use Mocha themselves.
   Object.assign(Mocha.prototype, { loadFilesAsync, run });
-  if (job.mutable) return require("./mocha_trials.cjs").serve(this, (isKept) => runTrial(this, isKept));
+  if (serve) return serve(this, (...given) => runTrial(this, ...given));
   const names = new RegExp(job.names);
   const isKept = (test) => (!test.file || isWanted(test.file)) && names.test(test.titlePath().join(" > "));
   return runKept(this, isKept, (failures) => {
