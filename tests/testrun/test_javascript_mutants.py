@@ -180,24 +180,60 @@ async def test_a_mutant_that_a_copy_keeps_from_the_tests_is_not_said_to_survive(
         assert await it.outcome("1", "2") is None
 
 
-async def test_mocha_starts_anew_when_the_project_sets_it_up(bench):
-    files = files_for("mocha --require ./code.js", "commonjs")
-    async with await bench(files) as it:
-        await it.compare(dict(list(FATES.items())[:2]))
+SETUP = """const code = require("./code.js");
+globalThis.setUp = [...(globalThis.setUp ?? []), code.limit()];
+exports.mochaHooks = { beforeEach() { this.limit ??= code.limit(); } };
+"""
+SET_UP = """const assert = require("assert");
+it("is set up once", function () { assert.deepStrictEqual([...setUp, this.limit ?? 10], [10, 10]); });
+"""
+
+
+@pytest.mark.parametrize(
+    ("age", "more", "starts_once"),
+    [
+        *[(age, "", True) for age in ("oldest", ".", "newest")],
+        (".", 'require("module").register("data:text/javascript,");', False),
+        (".", 'require.extensions[".x"] = () => {};', False),
+    ],
+)
+async def test_mocha_loads_the_projects_set_up_anew_for_each_trial(bench, age, more, starts_once):
+    where = 'it("where", () => { if (process.env.DOGGEDLY_SCRATCH) throw new Error(`in ${process.pid}`); });'
+    files = files_for("mocha --require setup", "commonjs")
+    files |= {"setup.js": SETUP + more, "test/c.test.js": SET_UP + where}
+    async with await bench(files, age=age) as it:
+        trial = Trial(None, {it.tests.pop(): "test/c.test.js"}, 5)
+        first, second = [(await it.server.run(trial, repeat=n))["results"] for n in range(2)]
+        assert (first == second) == starts_once
+        if starts_once:
+            await it.compare(FATES | {("=> LIMIT", "=> null"): "caught"})
+            it.tests = it.tests[-1:]
+            await it.compare({("10", "12"): "caught", ('"idle"', '"X"'): "survived"})
 
 
 async def test_a_type_error_under_ts_jest_is_no_catch(bench):
     files = {
         **package("jest --preset ts-jest"),
         "tsconfig.json": '{"compilerOptions": {"types": [], "strict": true, "rootDir": "."}}',
-        "code.ts": "export const one = () => 1;\nexport const two = (): number => 2;\n",
+        "code.ts": "export const one = () => 1;\nexport const two = (): number => 2;\n"
+        "export const first = ({ a, b }: { a: number; b: number }) => a;",
         "a.test.ts": 'import { expect, it } from "@jest/globals"; import { one, two } from "./code";'
         'it("adds", () => { const n: number = one(); expect(n + two()).toBe(3); });',
     }
     async with await bench(files, "code.ts") as it:
         await it.compare(
             {("2", "3"): "caught", ("2", '"2"'): "discarded", ("1", '"1"'): None, ("1", "0"): "caught"}
+            | {("a, b", "a"): "survived"}
         )
+
+
+@pytest.mark.parametrize(("text", "outcome"), [("same", "survived"), ("other", None)])
+async def test_the_server_goes_on_if_tests_write_a_file_again_as_it_was(bench, text, outcome):
+    writes = f'it("writes", () => {{ require("fs").writeFileSync("kept.txt", "{text}"); }});'
+    files = files_for("jest", "commonjs") | {"kept.txt": "same", "test/c.test.js": writes}
+    async with await bench(files) as it:
+        await it.outcome('"idle"', '"X"')
+        assert await it.outcome('"idle"', '"Y"') == outcome
 
 
 COMPONENTS = {

@@ -7,6 +7,8 @@ const { watchTimers } = require("./isolation.cjs");
 const { UNFIT, eachFile, holdsMutable, serve } = require("./trials.cjs");
 
 const originals = new Map(Object.entries(job.mutable).map(([file, text]) => [path.join(root, file), text]));
+// A declaration lists the names into which a parameter is unpacked, though they are no part of its type.
+const UNPACKED = /(?<=\(|, )\{[\w$\s,:.]*\}(?=\??:)/g;
 const signatures = [];
 let read, wanted;
 
@@ -27,7 +29,7 @@ function watchTypes(typescript) {
       if (!service.getProgram().getSourceFile(file)) return undefined;
       const errors = service.getSemanticDiagnostics(file).map(({ code }) => code);
       const [types] = service.getEmitOutput(file, true, true).outputFiles;
-      return types ? `${errors} ${types.text}` : NaN;
+      return types ? `${errors} ${types.text.replace(UNPACKED, "_")}` : NaN;
     };
     const before = new Map();
     signatures.push((file) => {

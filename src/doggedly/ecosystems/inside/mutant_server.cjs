@@ -4,6 +4,7 @@
 // Each mutant is written to its file, where a child process or a test that reads the source finds it too.
 "use strict";
 const { spawn } = require("child_process");
+const { createHash } = require("crypto");
 const fs = require("fs");
 const os = require("os");
 const path = require("path");
@@ -11,6 +12,7 @@ const { setTimeout: sleep } = require("timers/promises");
 const { FAILED, here, lineReader, root } = require("./job.cjs");
 
 const LOADING_SECONDS = 10;
+const MAX_COMPARED = 1 << 20;
 const UNWATCHED = new Set(["node_modules", ".git", ".nyc_output"]);
 const at = (...names) => path.join(here, ...names);
 const list = (folder) => fs.readdirSync(folder).map((name) => path.join(folder, name));
@@ -26,6 +28,13 @@ function survey(folder = root, found = new Map()) {
     if (status.isDirectory()) survey(file, found);
   }
   return found;
+}
+
+// Jest writes a file of snapshots anew, with the same text, when it has not compared them all.
+function content(file) {
+  const status = fs.lstatSync(file, { throwIfNoEntry: false });
+  if (!status?.isFile() || status.size > MAX_COMPARED) return NaN;
+  return status.mode + createHash("sha1").update(fs.readFileSync(file)).digest("hex");
 }
 
 // The processor time of a process group. Without /proc, only the host's time limit ends a loop.
@@ -45,6 +54,7 @@ function secondsOf(group) {
 
 class Server {
   known = survey();
+  contents = new Map([...this.known.keys()].map((file) => [file, content(file)]));
   scratch = fs.mkdtempSync(path.join(os.tmpdir(), "trial-"));
   runner = undefined;
   probed = new Set();
@@ -76,7 +86,8 @@ class Server {
   // Removes what the tests have written. A file that they have changed cannot be put back.
   sweep() {
     const now = survey();
-    this.isSound &&= [...this.known].every(([file, changed]) => now.get(file) === changed);
+    const isSame = ([file, changed]) => now.get(file) === changed || content(file) === this.contents.get(file);
+    this.isSound &&= [...this.known].every(isSame);
     [...now.keys()].filter((file) => !this.known.has(file)).forEach(remove);
     [...[this.scratch, at("events"), at("reports")].flatMap(list), process.env.DOGGEDLY_ALTERED].forEach(remove);
   }
