@@ -295,3 +295,27 @@ async def test_coverage_credits_a_line_to_the_tests_of_each_file_that_ran_it(
     found = (await it.run(cover={"code.js": EVERY_LINE[:2]}))["coverage"]["files"]["code.js"]
     credited = {"a.test.js > calls": [1], "a.test.js > does not": [1], "b.test.js > later": [2]}
     assert found.get("tests") == (None if "no-isolate" in script else credited)
+
+
+@pytest.mark.parametrize("age", ["oldest", "newest"])
+async def test_mocha_credits_what_ran_once_to_later_files_too_and_tells_what_ran_outside_tests(
+    project, monkeypatch, age
+):
+    names = ["often", "once", "hook", "load", "last"]
+    load = 'const code = require("../code.js");'
+    child = 'require("child_process").execFileSync("node", ["-p", "require(\'./other.js\')"]);'
+    files = {
+        **package("mocha"),
+        "code.js": "".join(f"exports.{name} = () => {{\nreturn 1; }};\n" for name in names),
+        "other.js": "module.exports = 1;",
+        "test/a.js": load + f'code.load(); after(code.last); it("first", () => {{ {child} }});',
+        "test/b.js": load + 'describe("b", () => { it("1", code.often); it("2", code.often); });',
+        "test/c.js": load + 'describe("c", () => { after(code.hook); it("1", code.once); });',
+        "test/d.js": load + 'describe("d", () => { before(code.hook); it("1", () => {}); });',
+    }
+    it = await project(files, prepare=installed(age, monkeypatch))
+    found = (await it.run(cover={"code.js": [2, 4, 6, 8, 10], "other.js": [1]}))["coverage"]["files"]
+    credited = {"b.js > b > 1": [2], "b.js > b > 2": [2], "c.js > c > 1": [4, 6], "d.js > d > 1": [4, 6]}
+    assert found["code.js"]["tests"] == {f"test/{test}": lines for test, lines in credited.items()}
+    assert found["code.js"]["outside"] == [8, 10]
+    assert found["other.js"] == {"run": [1], "missed": []}

@@ -91,7 +91,7 @@ const bridge = {
   isWanted,
   job,
   flush() {},
-  // Coverage is credited to the test file that is running, where files share no module.
+  // Coverage is credited to the test file that is running. Null stands for several.
   testFile: undefined,
   enterFile(file) {
     bridge.testFile = bridge.testFile === undefined && file ? path.relative(root, file) : null;

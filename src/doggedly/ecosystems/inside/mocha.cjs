@@ -1,10 +1,13 @@
 // Reports Mocha's results as events, beside the project's own reporter. Loaded with `--require`.
 "use strict";
 const path = require("path");
-const { bridge, claim, exitOnceFailed, explain, isWanted, job, log, tryAssert } = require("./job.cjs");
+const { bridge, claim, exitOnceFailed, explain, isWanted, job, log, root, tryAssert } = require("./job.cjs");
 
 const Mocha = require.cache[Object.keys(require.cache).find((file) => /\/mocha\/lib\/mocha\.c?js$/.test(file))].exports;
 const { loadFilesAsync, run } = Mocha.prototype;
+// Taking V8's counters lasts some milliseconds, which is too long to do after each test of a large suite.
+const TAKES = 100;
+const OUTSIDE = "."; // as in javascript/runners.py
 let unloaded = 0;
 
 function name(test) {
@@ -53,7 +56,24 @@ function narrow(suite, isKept) {
   suite.suites.forEach((each) => narrow(each, isKept));
 }
 
+// Credits what runs to the test file whose turn it is. Several takes in one file tell whether a line ran only once.
+function credit(runner) {
+  const stride = Math.ceil(runner.total / TAKES);
+  let tests = 0;
+  const enter = (file, isDue) => {
+    const next = file ? path.relative(root, file) : OUTSIDE;
+    if (bridge.testFile === null || (next === bridge.testFile && !isDue)) return;
+    bridge.testFile = bridge.flush() ? next : null;
+    tests = 0;
+  };
+  runner.on("suite", (suite) => enter(name(suite).file));
+  runner.on("test", (test) => (enter(name(test).file, tests >= stride), (tests += 1)));
+  runner.on("hook", (hook) => hook.parent.root && hook.title.startsWith('"after all"') && enter(""));
+  runner.prependOnceListener("end", () => enter(""));
+}
+
 function listen(runner) {
+  if (bridge.testFile === OUTSIDE) credit(runner);
   // A test that has passed can still fail, as when it calls `done` twice.
   const results = new Map();
   const note = (status) => (test, error) => {
@@ -93,6 +113,8 @@ async function runTrial(mocha, setUp, isKept) {
 }
 
 claim();
+// Where another tool has Node write the counters to files, a take costs far more.
+if (Object.keys(job.cover).length && !process.env.NODE_V8_COVERAGE) bridge.testFile = OUTSIDE;
 const serve = job.mutable && require("./mocha_trials.cjs").prepare(Mocha);
 if (!job.mutable) log("begin");
 if (loadFilesAsync) Mocha.prototype.loadFilesAsync = job.mutable ? async function () { this.lazyLoadFiles?.(true); } : loadEach;

@@ -90,8 +90,10 @@ function takeThroughNode(folder) {
 function guarded(action) {
   try {
     action();
+    return true;
   } catch {
     note({ unseen: true });
+    return false;
   }
 }
 
@@ -155,11 +157,11 @@ function probeComponents() {
   );
 }
 
-// Returns the function that saves what has run so far.
+// Returns the function that saves what has run so far, and tells whether it could.
 exports.start = () => {
   const folder = process.env.NODE_V8_COVERAGE;
   const take = () => (folder ? takeThroughNode(folder) : ask("Profiler.takePreciseCoverage"));
-  const flush = () => shared || !bridge.inTests || guarded(() => record(take().result));
+  const flush = () => !shared && bridge.inTests && guarded(() => record(take().result));
   if (started) return flush;
   started = true;
   guarded(() => {

@@ -7,7 +7,7 @@ import json
 import posixpath
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -59,6 +59,8 @@ _BUILDS = re.compile(
 )
 
 SOURCE = re.compile(r"\.(?:[cm]?[jt]s|[jt]sx|vue|svelte)$")
+_OUTSIDE = "."
+"""What ran outside all tests is credited to this, under a runner whose test files share their modules."""
 _UNSEEN = "some of the tests' code ran in a process that was killed or could not be watched"
 _UNMAPPED = "tests run a transformed or built version of it that has no usable source map"
 
@@ -183,34 +185,45 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
         ran = {line: seen[file].get(str(line)) if file in seen else False for line in spans}
         hidden = file in unmapped or (built and file not in seen)
         found[file] = summary = coverage.summary(ran, _UNMAPPED if hidden else doubt)
-        if not (isinstance(summary, str) or doubt or hidden or built) and (tests := credit(file)):
-            summary["tests"] = tests
+        if not (isinstance(summary, str) or doubt or hidden or built):
+            credit(file, summary)
     return found
 
 
-def _credit(job: Job, logs: Sequence[Sequence[Json]]) -> Callable[[str], dict[str, list[int]]]:
+def _credit(job: Job, logs: Sequence[Sequence[Json]]) -> Callable[[str, FileCoverage], None]:
     """Credit each line of a file to every test of each test file that ran it, unless one's is not known."""
     parsed = _parse_all(
         read_folder(job.exchange, "events"), read_folder(job.exchange, "reports"), [], job.root()
     )
     files = {test: result["file"] for test, result in (parsed or Parsed()).results.items()}
-    ran: defaultdict[str, defaultdict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    ran: defaultdict[str, defaultdict[str, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
     for entry in (entry for log in logs for entry in log):
         for line, has_run in events.table(entry.get("lines")).items():
             if has_run is True and line.isdecimal() and len(line) < 10:
-                ran[string(entry, "file")][string(entry, "by")].add(int(line))
+                ran[string(entry, "file")][string(entry, "by")][int(line)] += 1
 
     # Tests that ran where we cannot watch, as in a browser, may have run any line. Type tests run none.
     watched = {string(entry, "by") for log in logs for entry in log}
     unwatched = {file for file in files.values() if file not in watched and not re.search(r"-d\.\w+$", file)}
+    shares_modules = _OUTSIDE in watched
 
-    def tests_of(file: str) -> dict[str, list[int]]:
-        lines = {by: sorted(each) for by, each in ran[file].items()}
-        is_known = "" not in lines and lines.keys() <= set(job.files)
-        lines |= dict.fromkeys(unwatched, sorted(set().union(*lines.values())))
-        return {test: lines[by] for test, by in files.items() if lines.get(by)} if is_known else {}
+    def credit(file: str, summary: FileCoverage) -> None:
+        takes, outside = ran[file], ran[file].pop(_OUTSIDE, Counter())
+        if not takes.keys() <= set(job.files):
+            return
+        lines = dict.fromkeys(unwatched, set(outside).union(*takes.values()))
+        in_all, kept = sum(takes.values(), Counter[int]()), set[int]()
+        for by in dict.fromkeys(files.values()):
+            # A line that ran only once may have filled a cache, which serves the later files too.
+            kept.update(line for line in takes.get(by, ()) if shares_modules and in_all[line] == 1)
+            lines.setdefault(by, kept.union(takes.get(by, ())))
+        tests = {test: sorted(lines[by]) for test, by in files.items() if lines[by]}
+        if tests or shares_modules:
+            summary["tests"] = tests
+        if shares_modules:
+            summary["outside"] = sorted(outside)
 
-    return tests_of
+    return credit
 
 
 @dataclass
