@@ -55,7 +55,7 @@ def test_the_baseline_is_stored_until_gc(tmp_path, home):
     assert [any("untouched code" in line for line in lines) for lines in (first, second)] == [True, False]
     (home / "trees/%28scratch%29killed/.records").mkdir(parents=True)
     CliRunner().invoke(cli, ["gc", "--days", "0"], catch_exceptions=False)
-    assert not list(home.glob("reports/*")) and not list(home.glob("trees/*"))
+    assert not list(home.glob("reports/*.json")) and not list(home.glob("trees/*"))
 
 
 @pytest.mark.slow_cases

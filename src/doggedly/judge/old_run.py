@@ -118,7 +118,9 @@ async def doubtful_part(
     later = set(dropwhile(lambda test: test not in edited, same["results"]))
     if old.seconds * len(later) > _WORTH_NARROWING * len(results):
         later &= await _reaching(old, change, commit, before, covered)
-    tests = [test for test in results if test in edited or test in later]
+    # With all of a function's cases, or one that is gone could be taken for another under a new id.
+    functions = set(map(case_ids.function_of, edited | later))
+    tests = [test for test in results if case_ids.function_of(test) in functions]
     return Part(sorted({results[test]["file"] for test in tests}), tests)
 
 
