@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+import doggedly
 from tests.support.coverage import EVERY_LINE, marked
+from tests.support.judging import changed
 from tests.support.needs import need
 
 
@@ -338,9 +340,9 @@ async def test_rust_that_is_not_built_is_neither_run_nor_missed(project, home):
     it = await measured_crate(project, files, "cargo test --lib")
     cover = {name: [1, 2, 3, 5, 7, 8, 11] for name in files if name.endswith(".rs")}
     assert (await it.run(cover=cover))["coverage"]["files"] == {
-        "crate/src/lib.rs": marked(CONDITIONAL),
+        "crate/src/lib.rs": marked(CONDITIONAL) | {"unbuilt": [5, 11]},
         "crate/src/other/mod.rs": marked(""),
-        "crate/src/other/inner.rs": marked(""),
+        "crate/src/other/inner.rs": marked("") | {"unbuilt": [1]},
     }
 
 
@@ -371,3 +373,16 @@ async def test_a_selected_rust_test_that_hangs_is_named(project):
     it = await project(CRATE | {"crate/tests/lib.rs": hangs}, command="cd crate && cargo test")
     select = ["crate/tests/lib.rs::ends", "crate/tests/lib.rs::hangs"]
     assert await it.hung(select=select) == select[1:]
+
+
+@pytest.mark.slow
+def test_rust_for_another_platform_gets_no_mutants_and_is_named(tmp_path):
+    need("cargo")
+    code = "pub fn at(mut n: i32) -> i32 {{\n#[cfg(windows)]\n{{ n += {0} * n - 1; }}\nn += {0};\nn\n}}\n"
+    base = {"Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\n', "src/lib.rs": code.format(1)}
+    test = {"tests/at.rs": "#[test] fn adds() { assert_eq!(m::at(5), 7); }\n"}
+    verdict = doggedly.verify(changed(tmp_path, {"src/lib.rs": code.format(2)} | test, base), lint=False)
+    assert (verdict.proof, verdict.mutants["survived"]) == ("proven", [])
+    assert [each.message for each in verdict.findings if each.kind == "unbuilt"] == [
+        "This build leaves out src/lib.rs:3."
+    ]

@@ -139,6 +139,9 @@ def changed_code_runs(change: Change, runs: Runs) -> Iterator[Finding]:
                     f"this line, nor {plural(len(more), 'later changed line')} here" if more else "this line"
                 )
                 yield Finding("not_run", "note", file.path, first, f"No test runs {what}.")
+        unbuilt = measured.files[file.path].get("unbuilt", ()) if file.path in measured.files else ()
+        if places := [f"{file.path}:{line}" for line in sorted(file.lines.intersection(unbuilt))]:
+            yield _unmeasured("unbuilt", f"This build leaves out {first_few(places, _NAMED)}.")
 
 
 def _not_seen_to_run(file: SourceFile, measured: Measured) -> list[Finding]:

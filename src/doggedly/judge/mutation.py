@@ -302,9 +302,8 @@ class Mutation:
         """Tell whether a test may notice it. A function that this build leaves out has no line that ran."""
         if (seen := self.measured.files.get(candidate.file.path)) is not None:
             functions = [each.body for each in candidate.file.functions if each.name == candidate.function]
-            if candidate.lines.issubset(seen["missed"]) or (functions or [candidate.lines])[0].isdisjoint(
-                seen["run"]
-            ):
+            never_runs = candidate.lines.issubset([*seen["missed"], *seen.get("unbuilt", ())])
+            if never_runs or (functions or [candidate.lines])[0].isdisjoint(seen["run"]):
                 return False
         return self.others_count or bool(self._tests(candidate)[0])
 

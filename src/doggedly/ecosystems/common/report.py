@@ -56,6 +56,8 @@ class FileCoverage(TypedDict):
     """The lines that each test ran, by its id, where the tool can tell."""
     outside: NotRequired[list[int]]
     """With `tests`: the lines that ran outside any test, as on import."""
+    unbuilt: NotRequired[list[int]]
+    """The lines with code that this build leaves out, as for another platform."""
 
 
 class Coverage(TypedDict):

@@ -155,6 +155,7 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
             continue
         options = _build_options(job, file)
         left_out = conditions.left_out(job, file, options) if options else set()
+        not_built = sorted(left_out.intersection(spans))
         spans = {line: span for line, span in spans.items() if line not in left_out}
         if counted:
             rows = (coverage.source_of(job, file) or b"").split(b"\n")
@@ -164,6 +165,8 @@ def measure_coverage(job: Job) -> dict[str, FileCoverage | str]:
         else:
             unbuilt = {line: False for line, span in spans.items() if span.in_function}
             found[file] = coverage.summary(unbuilt, "it is not part of any program that the tests built")
+        if not_built and not isinstance(summary := found[file], str):
+            summary["unbuilt"] = not_built
     return found
 
 
