@@ -328,3 +328,22 @@ def test_a_suite_that_times_out_only_when_it_is_measured_does_not_fail_the_chang
     repo = changed(tmp_path, FIX, SHOP | {"tests/test_slow.py": test})
     verdict = doggedly.verify(repo, command_timeout=8, mutants=0, test_jobs=1)
     assert (verdict.proof, verdict.regressions) == ("checked", {})
+
+
+@pytest.mark.slow
+def test_a_chance_failure_on_the_base_is_not_red_because_its_package_does_not_build(tmp_path, monkeypatch):
+    need("go")
+    run, spoiled = Execution.run, []
+
+    async def unlucky(self, suite, repository, commit, **options):
+        report = await run(self, suite, repository, commit, **options)
+        if commit == suite["environment"]["base"] and not spoiled:
+            spoiled.append(report["results"]["m.TestOld"].update(status="failed", message="too slow"))
+        return report
+
+    monkeypatch.setattr(Execution, "run", unlucky)
+    test = 'package m\n\nimport "testing"\n\nfunc Test{}(t *testing.T) {{ {} }}\n'
+    base = {"go.mod": "module m\n", "m.go": "package m\n", "old_test.go": test.format("Old", "")}
+    new = {"m.go": "package m\n\nfunc One() int { return 1 }\n", "new_test.go": test.format("New", "One()")}
+    verdict = doggedly.verify(changed(tmp_path, new, base), mutants=0, lint=False).to_json()
+    assert (verdict["red_to_green"], verdict["flaky"]) == (["m.TestNew"], ["m.TestOld"])

@@ -103,6 +103,9 @@ async def find_red_to_green(
         # Where a file does not load, its untouched tests say nothing about the change.
         unloaded = [test for test in written if test not in report["results"] and hidden(test, results[test])]
         flaky = await _pass_at_times(old, commit, failed, after, timeout)
+        # These cannot run beside the new tests, so only the base can show that they did not fail by chance.
+        mended = [test for test in unloaded if reports.status(before, test) == "failed"]
+        flaky += await _pass_at_times(old, change.base, mended, after, timeout)
         red = {*failed, *unloaded, *hung} - {*flaky}
         if red and (select or (only and set(only) != {each["file"] for each in results.values()})):
             new.say("Running the same tests on the new code, as a control.")
