@@ -1,11 +1,11 @@
-"""Which tests `--quick` chooses, from the text of a project."""
+"""Which tests `--quick` chooses, from the text of a project and from what its tests ran."""
 
 import re
 from types import SimpleNamespace
 
 import pytest
 
-from doggedly.ecosystems.common.reach import CannotTell
+from doggedly.ecosystems.common.reach import CallMap, CannotTell
 from doggedly.git.changes import FileChange
 from doggedly.judge.quick import part_of
 
@@ -25,14 +25,14 @@ class Files:
         return [(path, 1, row) for path, row in rows if re.search(pattern, row)]
 
 
-async def chosen(runner, base, path, old, new):
+async def chosen(runner, base, path, old, new, calls=None):
     """The part for an edit of one file, or the reason why there is none."""
     edited = base[path].replace(old, new)
     assert edited != base[path]
     files = [FileChange(path=path, old=base[path].encode(), new=edited.encode())]
     change = SimpleNamespace(repository=Files(base | {path: edited}), head="", files=files, settings=[])
     try:
-        return await part_of({"runner": runner, "command": runner}, change, change.head)
+        return await part_of({"runner": runner, "command": runner}, change, change.head, calls)
     except CannotTell as why:
         return str(why)
 
@@ -86,6 +86,76 @@ async def test_python_names_are_followed(path, old, new, expected):
     else:
         assert not isinstance(part, str) and part["files"] == ["tests/test_shop.py"], part
         assert TESTS - {test.partition("::")[2] for test in part["skip"]} == expected
+
+
+def call_map(path, ran):
+    """`ran` has the ids of each function's tests. An empty id stands for an import."""
+    tests = ["", *sorted({test for each in ran.values() for test in each} - {""})]
+    functions = {name: f"{sum(1 << tests.index(test) for test in each):x}" for name, each in ran.items()}
+    return CallMap(tests=[(test.partition("::")[0], test) for test in tests[1:]], functions={path: functions})
+
+
+WEB = {
+    "web.py": (
+        "LIMIT = 5\n"
+        "@route('/')\ndef page():\n    return cut('home')\n"
+        "def cut(text):\n    return text[:LIMIT]\n"
+        "def table():\n    return 'table'\nTABLE = table()\n"
+        "def look():\n    return TABLE\n"
+        "def load():\n    return 'load'\n"
+        "@cache\ndef settings():\n    return load()\n"
+        "def show():\n    return settings()\n"
+        "class Cart:\n    def add(self):\n        return 'add'\n"
+        "    @property\n    def size(self):\n        return 'size'\n"
+        "def new_cart():\n    return Cart()\n"
+    ),
+    "test_web.py": "",
+}
+A, B, C, D, E, F = (f"test_web.py::test_{name}" for name in "abcdef")
+RAN = call_map(
+    "web.py",
+    {"page": [A], "cut": [A, B], "table": [""], "look": [B, C], "load": [D], "settings": [D]}
+    | {"show": [D, E], "Cart.add": [E, F], "Cart.size": [C, F], "new_cart": [C, E, F]},
+)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("'home'", "'away'", {A}),
+        ("'home'", "more())\ndef more():\n    return (1", {A}),
+        ("LIMIT = 5", "LIMIT = 6", {A, B}),
+        ("'table'", "'other'", {B, C}),
+        ("'load'", "'other'", {D, E}),
+        ("'add'", "self._more()\n    def _more(self):\n        return 1", {E, F}),
+        ("'size'", "'other'", {C, F}),
+        ("'size'", "'size'\n    def __len__(self):\n        return 0", {C, E, F}),
+        ("class Cart:", "class Cart(Base):", {C, E, F}),
+        ("route('/')", "route('/home')", "a decorator may register `page`"),
+    ],
+)
+async def test_a_search_ends_with_the_tests_that_ran_a_function(old, new, expected):
+    part = await chosen("pytest", WEB, "web.py", old, new, RAN)
+    assert expected in part if isinstance(expected, str) else {A, B, C, D, E, F} - {*part["skip"]} == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "files"),
+    [
+        ("n * RATE", "n + RATE", "a"),
+        ("n * RATE }", "more(n) }\nimport { b } from 'b'\nconst more = (n) => b(n)", "a"),
+        ("RATE = 2", "RATE = 3", "ab"),
+        ("from 'math'", "from 'other'", "ab"),
+        ("Cart {", "Cart { toJSON() { return 1 }", "ab"),
+    ],
+)
+async def test_javascript_files_are_chosen_by_what_they_ran_if_only_functions_changed(old, new, files):
+    source = "import { floor } from 'math'\nconst RATE = 2\nexport function fee(n) { return n * RATE }\n"
+    base = {"shop.js": source + "export function vat(n) { return floor(n) }\nexport class Cart {}\n"}
+    base |= {f"{name}.test.js": "import * as shop from './shop'" for name in "ab"}
+    calls = call_map("shop.js", {"fee": ["a.test.js::x"], "vat": ["b.test.js::x"]})
+    part = await chosen("vitest", base, "shop.js", old, new, calls)
+    assert "".join(file[0] for file in part["files"] if ".test." in file) == files
 
 
 JAVASCRIPT = {

@@ -13,6 +13,7 @@ from doggedly.git.changes import FileChange
 from doggedly.judge.change import changed_code
 from doggedly.judge.mutation import Mutation
 from doggedly.sandbox import open_sandbox
+from doggedly.testrun import detection
 from doggedly.testrun.execution import Execution
 from tests.support.judging import FIX, FIXED, SHOP, TEST_NAME, WRONG, changed
 from tests.support.needs import need
@@ -246,6 +247,36 @@ def test_quick_runs_only_what_reaches_the_change_and_proves_nothing(tmp_path, ru
     assert [each.kind for each in verdict.findings if each.effect == "unproven"] == ["partial"]
 
 
+def test_quick_learns_once_which_tests_run_each_function(tmp_path, runs):
+    routes = "ALL = {}\ndef route(f):\n    ALL[f.__name__[3:]] = f\n"
+    routes += "@route\ndef do_pay():\n    return 1\n@route\ndef do_home():\n    return 2\n"
+    test = "import shop\ndef test_{0}():\n    assert shop.ALL['{0}']() == {1}\n".format
+    base = {"shop.py": routes, "tests/test_pay.py": test("pay", 1), "tests/test_home.py": test("home", 2)}
+    repo = changed(tmp_path, {"shop.py": routes.replace("return 1", "return 2 - 1")}, base)
+    verdict = doggedly.verify(repo, quick=True, mutants=0)
+    assert (verdict.suite["after"], len(whole(runs))) == ("1 passed", 1)
+    commit(repo, {"shop.py": routes.replace("return 2", "return 3")})
+    assert list(doggedly.verify(repo, quick=True).regressions) == ["tests/test_home.py::test_home"]
+    assert len(whole(runs)) == 1
+
+
+@pytest.mark.slow
+def test_a_mutant_meets_every_test_that_shares_the_fixture_which_ran_it(tmp_path, runs):
+    fixture = (
+        "import pytest, shop\n@pytest.fixture(scope='module')\ndef bill():\n    return shop.total(7, 2)\n"
+    )
+    loose = "def test_first(bill):\n    assert isinstance(bill, int)\n"
+    tests = {
+        "tests/test_a.py": f"{loose}def test_exact(bill):\n    assert bill == 9\n",
+        "tests/test_b.py": loose,
+    }
+    base = {"shop.py": FIXED, "tests/conftest.py": fixture} | tests
+    verdict = doggedly.verify(
+        changed(tmp_path, {"shop.py": FIXED.replace("price + fee", "fee + price")}, base)
+    )
+    assert verdict.mutants["caught"] and not verdict.mutants["survived"]
+
+
 @pytest.mark.slow
 def test_quick_finds_a_regression_and_runs_all_when_it_cannot_tell(tmp_path, runs):
     repo = changed(tmp_path, {"shop.py": WRONG.replace("'shop'", "'store'")})
@@ -302,6 +333,37 @@ def test_an_edit_inside_an_installed_package_counts_and_a_cache_does_not(tmp_pat
     write_files(tmp_path, {"node_modules/.vite/results.json": "{}", "node_modules/a/__pycache__/c.pyc": ""})
     assert provision.state() == before
     write_files(tmp_path, {"node_modules/a/lib/b.js": "22"})
+    assert provision.state() != before
+
+
+@pytest.mark.parametrize(
+    ("manifests", "used", "other"),
+    [
+        (
+            {"go.mod": "module shop\n\nrequire (\n\texample.com/Acme/tax v1.2.0 // indirect\n)\n"},
+            "example.com/!acme/tax@v1.2.0/tax.go",
+            "example.com/!acme/tax@v1.3.0/tax.go",
+        ),
+        (
+            {"Cargo.toml": "", "Cargo.lock": '[[package]]\r\nname = "tax"\r\nversion = "1.2.0"\r\n'},
+            "registry/src/index/tax-1.2.0/src/lib.rs",
+            "registry/src/index/tax-1.3.0/src/lib.rs",
+        ),
+        ({"Cargo.toml": ""}, "git/checkouts/tax-1f/9c/lib.rs", "registry/index/tax"),
+    ],
+)
+def test_an_edit_of_a_download_counts_if_the_project_uses_it(tmp_path, monkeypatch, manifests, used, other):
+    repo, cache = tmp_path / "repo", tmp_path / "cache"
+    write_files(repo, manifests)
+    write_files(cache, {used: "1", other: "1"})
+    for name in ("GOMODCACHE", "CARGO_HOME"):
+        monkeypatch.setenv(name, str(cache))
+    provision = Provision(checkout=repo, origin=repo, tracked=list(manifests))
+    detection.provide(provision, "true")
+    before = provision.state()
+    write_files(cache, {other: "22"})
+    assert provision.state() == before
+    write_files(cache, {used: "22"})
     assert provision.state() != before
 
 

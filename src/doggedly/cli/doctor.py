@@ -88,8 +88,7 @@ async def _sandbox(settings: Settings) -> str:
     try:
         await sandbox.probe(network=True)
     except Broken as error:  # no failure, since most runs need no network
-        why = str(error).partition("cannot start: ")[2] or error
-        return f"{sandbox.name} starts for tests. --setup will not work, because of this: {why}"
+        return f"{sandbox.name} starts for tests, but --setup will not work. {error}"
     return f"{sandbox.name} starts"
 
 

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -10,19 +12,19 @@ from doggedly.base.encoding import decode
 from doggedly.base.errors import ToolError
 from doggedly.ecosystems import language_of
 from doggedly.ecosystems.common.language import LoadStep
-from doggedly.ecosystems.common.modules import Snapshot
 from doggedly.ecosystems.common.reach import CannotTell
-from doggedly.ecosystems.common.report import FileCoverage, Report
+from doggedly.ecosystems.common.report import Report
+from doggedly.ecosystems.common.runner import KeepsApart
 from doggedly.git.changes import FileChange
+from doggedly.judge import coverage
 from doggedly.judge.change import Change
 from doggedly.judge.paths import is_test
 from doggedly.judge.quick import part_of
 from doggedly.judge.test_sources import TestVersions
-from doggedly.testrun import case_ids, reports
+from doggedly.testrun import case_ids, detection, reports
 from doggedly.testrun.session import SuiteRunner
 
-_OWN_PROCESS = ("go", "cargo", "vitest", "jest", "node", "ava", "node-tap")
-"""These runners keep each file, or each package, apart from the others."""
+_MAX_IMPORTS = 20_000
 _WORTH_NARROWING = 3
 """With fewer seconds of tests than this, finding out which of them reach the change saves nothing."""
 
@@ -35,17 +37,32 @@ class OldRun:
     """A sentence, if the run was not quite the one that was wanted."""
 
 
-class Part(NamedTuple):
+class Doubtful(NamedTuple):
+    """The old tests whose result on the new code may differ from that in the head's run."""
+
     files: list[str]
     tests: list[str]
     """None of them stands for all in those files."""
 
 
-async def old_tests_on_new_code(
-    old: SuiteRunner, new: SuiteRunner, change: Change, before: Report, after: Report, part: Part | None
-) -> OldRun:
-    """The report has the ids of `before`."""
+async def prepare(
+    old: SuiteRunner, new: SuiteRunner, change: Change, before: Report, after: Report
+) -> Callable[[], Awaitable[OldRun]]:
+    """Find what has to run, and return the function that runs it. Its report has the ids of `before`."""
     commit, same = await change.old_tests_on_new_code(), case_ids.aligned(after, before)
+    part = await _doubtful(new, change, commit, before, same) if old.suite == new.suite else None
+    return partial(_run, old, new, change, commit, part, before, same)
+
+
+async def _run(
+    old: SuiteRunner,
+    new: SuiteRunner,
+    change: Change,
+    commit: str,
+    part: Doubtful | None,
+    before: Report,
+    same: Report,
+) -> OldRun:
     if commit == change.head and old.suite == new.suite:
         return OldRun(commit=commit, report=same)
     old.say("Running the old tests on the new code.")
@@ -62,7 +79,7 @@ async def old_tests_on_new_code(
 
 
 async def _with_part(
-    old: SuiteRunner, base: str, commit: str, part: Part, before: Report, same: Report
+    old: SuiteRunner, base: str, commit: str, part: Doubtful, before: Report, same: Report
 ) -> Report | None:
     """Return None if the part cannot stand for the whole, as when its tests need what others set up."""
     asked = part.tests or [test for test, each in before["results"].items() if each["file"] in part.files]
@@ -85,25 +102,23 @@ async def _with_part(
     return aligned | {"results": kept | aligned["results"]}
 
 
-async def doubtful_part(
-    old: SuiteRunner, change: Change, before: Report, after: Report, covered: dict[str, FileCoverage]
-) -> Part | None:
-    """Find the old tests whose result may differ from that in the head's run. None stands for all."""
-    commit, same = await change.old_tests_on_new_code(), case_ids.aligned(after, before)
-    if commit == change.head:
-        return Part([], [])
-    undone = await change.repository.changes(commit, change.head)
+async def _doubtful(
+    runner: SuiteRunner, change: Change, commit: str, before: Report, same: Report
+) -> Doubtful | None:
+    """None stands for all. `same` is the head's report, with the ids of `before`."""
+    if not (undone := await change.repository.changes(commit, change.head)):
+        return None
     paths, results = {file.path for file in undone}, before["results"]
     with_tests = {each["file"] for report in (before, same) for each in report["results"].values()}
     if change.settings or not before["named"] or "" in with_tests or not paths <= with_tests:
         return None
     if await _are_imported(change, paths):
         return None
-    if old.suite["runner"] in _OWN_PROCESS:
-        is_go = old.suite["runner"] == "go"
-        places = set(map(posixpath.dirname, paths)) if is_go else set()
+    kind = detection.RUNNERS.get(runner.suite["runner"])
+    if isinstance(kind, KeepsApart) and kind.keeps_apart:
+        places = set(map(posixpath.dirname, paths)) if kind.keeps_apart == "folders" else set()
         files = {each["file"] for each in results.values()}
-        return Part(sorted(f for f in files if f in paths or posixpath.dirname(f) in places), [])
+        return Doubtful(sorted(f for f in files if f in paths or posixpath.dirname(f) in places), [])
     # In one process, new test code can hide the failure of any old test that runs after it.
     if not await _load_alike(change, commit, undone):
         return None
@@ -116,12 +131,12 @@ async def doubtful_part(
     }
     edited |= results.keys() - same["results"].keys()
     later = set(dropwhile(lambda test: test not in edited, same["results"]))
-    if old.seconds * len(later) > _WORTH_NARROWING * len(results):
-        later &= await _reaching(old, change, commit, before, covered)
+    if runner.seconds * len(later) > _WORTH_NARROWING * len(results):
+        later &= await _reaching(runner, change, commit, before)
     # With all of a function's cases, or one that is gone could be taken for another under a new id.
     functions = set(map(case_ids.function_of, edited | later))
     tests = [test for test in results if case_ids.function_of(test) in functions]
-    return Part(sorted({results[test]["file"] for test in tests}), tests)
+    return Doubtful(sorted({results[test]["file"] for test in tests}), tests)
 
 
 async def _load_alike(change: Change, commit: str, undone: list[FileChange]) -> bool:
@@ -137,13 +152,16 @@ async def _load_alike(change: Change, commit: str, undone: list[FileChange]) -> 
     # One of the project's modules may act as it loads, unless tests on both sides load it anyway.
     files = await change.repository.files(change.head)
     modules = {part for path in files if language_of(path) for part in posixpath.splitext(path)[0].split("/")}
-    for module in modules.intersection(re.findall(r"[\w-]+", " ".join(step.text for step in steps))):
-        pattern = rf"^(?:import|from|.*\brequire)\b.*\b{module}\b"
-        for side in (commit, change.head):
-            if not any(
-                is_test(path) for path in await Snapshot(change.repository, side, ()).matching(pattern)
-            ):
-                return False
+    loaded = modules.intersection(re.findall(r"[\w-]+", " ".join(step.text for step in steps)))
+    pattern = rf"^(?:import|from|.*\brequire)\b.*\b(?:{'|'.join(sorted(loaded))})\b"
+    for side in (commit, change.head) if loaded else ():
+        try:
+            hits = await change.repository.search(side, pattern, limit=_MAX_IMPORTS)
+        except ToolError:
+            return False
+        lines = "\n".join(line for path, _, line in hits if is_test(path))
+        if not all(re.search(rf"\b{module}\b", lines) for module in loaded):
+            return False
     return True
 
 
@@ -159,18 +177,18 @@ async def _are_imported(change: Change, paths: set[str]) -> bool:
     return any(path not in paths and path.endswith(tuple(suffixes)) for path, _, _ in hits)
 
 
-async def _reaching(
-    old: SuiteRunner, change: Change, commit: str, before: Report, covered: dict[str, FileCoverage]
-) -> set[str]:
+async def _reaching(runner: SuiteRunner, change: Change, commit: str, before: Report) -> set[str]:
     """List the old tests that ran a changed function, and those that a new test may have kept from it."""
     results, found = before["results"], set[str]()
-    for file in change.source.files:
+    sources = change.source.files
+    covered = (await coverage.measure(runner, change.head, sources, before, ())).files if sources else {}
+    for file in sources:
         seen = covered.get(file.path)
         if seen is None or "outside" not in seen or any(map(file.function_at, seen["outside"])):
             return set(results)
         found.update(seen["tests"])
     try:
-        part = await part_of(old.suite, change, commit)
+        part = await part_of(runner.suite, change, commit)
     except CannotTell:
         return set(results)
     files, skip = set(part["files"]), set(part["skip"])

@@ -2,27 +2,70 @@
 
 import posixpath
 import re
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from doggedly.base.errors import ToolError
 from doggedly.ecosystems import ECOSYSTEMS
+from doggedly.ecosystems.common.ecosystem import Ecosystem
 from doggedly.ecosystems.common.modules import Snapshot
-from doggedly.ecosystems.common.reach import CannotTell, Question
+from doggedly.ecosystems.common.reach import CallMap, CannotTell, Question
 from doggedly.ecosystems.common.report import Part, Report, Suite
+from doggedly.judge import call_map
 from doggedly.judge.change import Change
 from doggedly.judge.paths import has_test_name, is_auxiliary, is_documentation, is_test
 from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import SuiteRunner
 
+_FEW_FILES = 2
 
-async def part_of(suite: Suite, change: Change, commit: str) -> Part:
+
+async def choose(base: SuiteRunner, change: Change) -> Part:
+    """Choose by what the tests ran on the base. Until that is known, a narrow choice by the text will do."""
+    owner, choice = _owner(base.suite), partial(part_of, base.suite, change, change.head)
+    if not (owner.maps_calls and base.can_measure and base.session.settings.coverage):
+        return await choice()
+    if (calls := await call_map.stored(base, change)) is None:
+        question, _ = await _question(owner, change, change.head)  # no map helps with what this refuses
+        with suppress(CannotTell):
+            part = await choice()
+            chosen, tests = (sum(map(has_test_name, files)) for files in (part["files"], question.files))
+            if chosen <= max(tests / 2, _FEW_FILES):
+                return part
+        calls = await call_map.record(base, change, owner.languages)
+    return await choice(calls)
+
+
+async def part_of(suite: Suite, change: Change, commit: str, calls: CallMap | None = None) -> Part:
     """Find the tests of `commit` that can reach its difference from the base. Raises CannotTell for all."""
+    owner = _owner(suite)
+    assert owner.reach
+    question, documents = await _question(owner, change, commit)
+    try:
+        for name in map(posixpath.basename, documents):
+            if any(map(is_test, await question.head.matching(re.escape(name)))):
+                raise CannotTell(f"a test names {name}")
+        part: Part = await owner.reach(replace(question, calls=calls))
+    except ToolError:
+        raise CannotTell("the repository is too large to search") from None
+    if not any(map(is_test, part["files"])):
+        raise CannotTell("no test was found that uses the change")
+    return part | {"files": sorted({*part["files"], *documents})}  # their examples may be tests
+
+
+def _owner(suite: Suite) -> Ecosystem:
+    each: Ecosystem
+    for each in ECOSYSTEMS:
+        if each.reach and suite["runner"] in [r.name for r in (*each.runners, *each.guessed_runners)]:
+            return each
+    raise CannotTell(f"it cannot choose among the tests of `{suite['command']}`")
+
+
+async def _question(owner: Ecosystem, change: Change, commit: str) -> tuple[Question, list[str]]:
+    """Return the changed documents too."""
     if change.settings:
         raise CannotTell(f"{change.settings[0].path} decides how tests run")
-    owner = next(
-        (e for e in ECOSYSTEMS if suite["runner"] in [r.name for r in (*e.runners, *e.guessed_runners)]), None
-    )
-    if owner is None or owner.reach is None:
-        raise CannotTell(f"it cannot choose among the tests of `{suite['command']}`")
     files = change.files if commit == change.head else await change.repository.changes(change.base, commit)
     documents = [file.path for file in files if is_documentation(file.path)]
     changes = [file for file in files if file.path not in documents]
@@ -36,16 +79,7 @@ async def part_of(suite: Suite, change: Change, commit: str) -> Part:
         is_test=has_test_name,
         is_prose=lambda path: (is_documentation(path) or is_auxiliary(path)) and not is_test(path),
     )
-    try:
-        for name in map(posixpath.basename, documents):
-            if any(map(is_test, await question.head.matching(re.escape(name)))):
-                raise CannotTell(f"a test names {name}")
-        part: Part = await owner.reach(question)
-    except ToolError:
-        raise CannotTell("the repository is too large to search") from None
-    if not any(map(is_test, part["files"])):
-        raise CannotTell("no test was found that uses the change")
-    return part | {"files": sorted({*part["files"], *documents})}  # their examples may be tests
+    return question, documents
 
 
 async def need_others(whole: SuiteRunner, head: str, part: Part, report: Report) -> bool:

@@ -6,10 +6,10 @@ from functools import partial
 
 from doggedly.base.text import one_line
 from doggedly.ecosystems.common.report import Report
-from doggedly.judge import coverage, old_tests, protection
+from doggedly.judge import old_run, old_tests, protection
 from doggedly.judge.change import Change
 from doggedly.judge.flakiness import Side, confirmed_baseline, flaky_tests
-from doggedly.judge.old_run import OldRun, doubtful_part, old_tests_on_new_code
+from doggedly.judge.old_run import OldRun
 from doggedly.judge.red_to_green import find_red_to_green, first_try
 from doggedly.judge.runs import Policy, Runs
 from doggedly.judge.test_sources import TestVersions
@@ -39,11 +39,7 @@ async def measure(old: SuiteRunner, new: SuiteRunner, change: Change, policy: Po
     seeks_red = after["named"] and bool(change.code or change.settings)
     old_on_new = OldRun(commit=change.head, report=before)
     if policy.must_pass or not before["named"] or reports.with_status(before, "passed"):
-        files, part = change.source.files, None
-        covered = (await coverage.measure(new, change.head, files, after, ())).files if files else {}
-        if old.suite == new.suite:
-            part = await doubtful_part(old, change, before, after, covered)
-        run_old = partial(old_tests_on_new_code, old, new, change, before, after, part)
+        run_old = await old_run.prepare(old, new, change, before, after)
         if seeks_red:
             aligned = case_ids.aligned(before, after)
             await new.session.together(run_old, partial(first_try, on_old.beside(), change, aligned, after))

@@ -36,7 +36,7 @@ from doggedly.judge.options import (
     why_unprovable,
 )
 from doggedly.judge.paths import is_documentation, is_test
-from doggedly.judge.quick import need_others, part_of
+from doggedly.judge.quick import choose, need_others
 from doggedly.judge.runs import Policy
 from doggedly.judge.verdict import Finding, Verdict
 from doggedly.testrun import diagnosis, reports
@@ -249,7 +249,7 @@ async def _judge_quickly(session: Session, change: Change, policy: Policy, optio
             raise CannotTell(
                 "--must-pass is given" if options["must_pass"] else "the base is tested in another way"
             )
-        part = await part_of(new, change, change.head)
+        part = await choose(session.runner(old, policy.name), change)
         narrow = replace(policy, suite=new | {"part": part}, base_suite=old | {"part": part})
         try:
             verdict = await _judge_anew(session, change, narrow, options)
@@ -314,6 +314,8 @@ async def _suites(session: Session, base: str, head: str, options: Json) -> tupl
         found = await session.find_suite(head, options)
         if found and (old is None or options["setup"] or tested_otherwise(old, found)):
             new = found
+        elif found and old:  # it may use packages that the base does not, and their edits count too
+            new = old | {"fingerprint": found["fingerprint"]}
     if new is None and not options["check"]:
         raise Broken(
             "No tests were found, so there is nothing to judge by. Name the test command with --test."

@@ -246,8 +246,9 @@ class BaseSandbox(ABC):
 
     def _broken(self, complaint: str, networked: bool = False) -> Broken:
         cause = one_line(complaint, 400).rstrip(".")
+        start = "start with the network" if networked else "start"
         return Broken(
-            f"The sandbox ({self.name}) cannot start: {cause}. {self._advice(complaint, networked)}"
+            f"The sandbox ({self.name}) cannot {start}: {cause}. {self._advice(complaint, networked)}"
         )
 
 

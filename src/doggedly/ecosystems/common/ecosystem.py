@@ -68,6 +68,7 @@ class Ecosystem:
     default_commands: Mapping[Evidence, ChooseCommand] = field(default_factory=dict)
     adapt_command: Callable[[Provision], None] | None = None  # makes `Provision.command` fit the sandbox
     reach: Reach | None = None  # finds the tests that can reach a change, for `--quick`
+    maps_calls: bool = False  # its coverage tells which test ran a line, and `reach` makes use of that
     offline_errors: str = ""  # what its tools print when a package has not been downloaded
 
     # What the sandbox gets.

@@ -16,6 +16,7 @@ from doggedly.sandbox import private_files
 from doggedly.sandbox.environment import Environment, PrivateFiles, in_folder
 
 _MAX_WATCHED = 1_000_000
+_MAX_MANIFEST = 16 << 20
 _NEVER_AGAIN = uuid.uuid4().int
 """The stamp of a folder that is too large to watch. No later process finds what was stored under it."""
 _CACHES = re.compile(r"__pycache__|\.(?:git|cache|tmp|vite|vitest|vite-temp|\w+_cache)")
@@ -23,13 +24,13 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc/alternatives")
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 
-def peek(path: Path) -> str:
+def peek(path: Path, limit: int = 1 << 16) -> str:
     """Read the start of a small settings file, or return ""."""
     try:
         if not path.is_file():
             return ""
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(1 << 16)
+            return file.read(limit)
     except OSError:
         return ""
 
@@ -137,6 +138,17 @@ class Provision:
         system = any(path.is_relative_to(top) for top in _SYSTEM)
         if path.exists() and not system and not self._too_wide(path) and str(path) not in self.readable:
             self.readable.append(str(path))
+
+    def watch_downloads(self, paths: Iterable[Path]) -> None:
+        """Watch packages in one of the user's download caches. Nobody edits those of a set-up command."""
+        self.watched += [] if self.downloads else sorted(paths)
+
+    def manifests(self, name: str) -> str:
+        """Join the project's files of this name, as the commit has them and as the checkout does."""
+        paths = {file for file in self.tracked if file.rpartition("/")[2] == name}
+        paths |= {str(PurePosixPath(folder, name)) for folder in self.folders}
+        texts = [peek(self.origin / path, _MAX_MANIFEST) for path in paths if self.origin]
+        return "\n".join([self.texts.get(name, ""), *texts])
 
     def mask(self, paths: Iterable[Path]) -> None:
         """Commands get these with masks in place of their secrets, unless the user has named them."""

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 from urllib.parse import quote
 
 from doggedly.base.text import clip, digest, printable, storable
@@ -236,6 +236,14 @@ class Runner(Protocol):
 
     def read(self, job: Job, completed: Completed) -> Parsed | None:
         """Parse the report, or return None if the runner left none."""
+
+
+@runtime_checkable
+class KeepsApart(Protocol):
+    """A runner under which a test may leave state only to those of its own file, or of its own folder."""
+
+    @property
+    def keeps_apart(self) -> Literal["files", "folders"] | None: ...
 
 
 def only_file(files: Iterable[str], name: str) -> str:

@@ -39,12 +39,19 @@ def _provide(provision: Provision, script: str) -> None:
     if modules.is_dir() or provision.downloads:
         provision.share(modules)
         provision.variables["GOMODCACHE"] = str(modules)
+        provision.watch_downloads(modules / name for name in _required(provision))
     go = programs.provide(provision, "go", needed=shell.names_program(script, "go"))
     if go and (root := go.parent.parent) and (root / "src/runtime").is_dir():
         provision.share_installation(root)
         if newer := _downloaded_go(provision, root, modules):
             provision.path.append(str(newer / "bin"))
     provision.variables["GOPROXY"] = "off"
+
+
+def _required(provision: Provision) -> set[str]:
+    """Name the folders of the project's modules in the cache, which spells a capital `A` as `!a`."""
+    found = re.findall(r'(\w[\w.~/-]*)"?[ \t]+(v\d[\w.+-]*)', provision.manifests("go.mod"))
+    return {re.sub("[A-Z]", lambda each: f"!{each[0].lower()}", "@".join(module)) for module in found}
 
 
 def _downloaded_go(provision: Provision, root: Path, modules: Path) -> Path | None:
@@ -62,7 +69,7 @@ ECOSYSTEM = Ecosystem(
     runners=[GoTest()],
     reach=reach,
     project_files=["go.mod", "go.work"],
-    files_to_read=["go.work"],
+    files_to_read=["go.work", "go.mod"],
     default_commands={Evidence.TOOLCHAIN: _test_command},
     offline_errors="module lookup disabled by GOPROXY=off|toolchain not available",
     provide=_provide,

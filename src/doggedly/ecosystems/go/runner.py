@@ -128,6 +128,7 @@ class GoTest:
     install = "Install Go"
     measure = staticmethod(measure_coverage)
     seed_cache = staticmethod(cache.seed)
+    keeps_apart = "folders"
     no_test = "none.TestNoneOfThem"
 
     async def execute(self, job: Job) -> Completed:

@@ -10,6 +10,7 @@ import builtins
 import contextlib
 import os
 import sys
+from collections.abc import Iterable, Iterator
 from importlib.machinery import SourceFileLoader
 from io import FileIO  # bound now, because tests replace `open` and the functions of `os`
 from json import dumps
@@ -25,6 +26,7 @@ _TEST = "DOGGEDLY_TEST"
 _LOGS = os.path.join(HERE, "coverage", "")
 _NAMES = {os.path.basename(file) for file in _FILES}
 _probed: list[CodeType] = []
+_of_fixtures: dict[str, set[str]] = {}
 
 
 class _Fired(dict):  # type: ignore[type-arg]
@@ -73,6 +75,20 @@ def enter(test: str) -> None:
         _fired.clear()
         _fired.test = test
         os.environ[_TEST] = test[:1000].encode("utf-8", "replace").decode().replace("\0", "")
+
+
+@contextlib.contextmanager
+def shared(fixture: str) -> Iterator[None]:
+    """What runs as this fixture is set up serves every test that uses it."""
+    _fired.clear()
+    yield
+    _of_fixtures.setdefault(fixture, set()).update(_fired)
+
+
+def use(fixtures: Iterable[str]) -> None:
+    for fixture in fixtures:
+        for probe in _of_fixtures.get(fixture, ()):
+            _fired[probe]
 
 
 def _read(path: str) -> bytes:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import unittest
 from collections.abc import Generator
+from contextlib import nullcontext
 from typing import Any
 
 import pytest
@@ -127,9 +128,15 @@ class _Reporter:
 
     @_outermost
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
-        measure.enter(self.name(item.nodeid)["id"])
+        measure.enter(self.id_of(item))
         yield
+        measure.use(getattr(item, "fixturenames", ()))
         measure.enter("")
+
+    @_outermost
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        with nullcontext() if fixturedef.scope == "function" else measure.shared(fixturedef.argname):
+            yield
 
     @_outermost
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:

@@ -100,6 +100,7 @@ def _provide(provision: Provision, script: str) -> None:
             provision.share_untracked(provision.origin / top / name, disposable=True)
         berry = provision.store("yarn", user_folder("YARN_GLOBAL_FOLDER", ".yarn/berry"))
         provision.share(berry / "cache")
+        provision.watch_downloads([berry / "cache"])
         provision.variables["YARN_GLOBAL_FOLDER"] = str(berry)
     provision.variables |= _NODE_OFFLINE
     _provide_modules(provision)
@@ -162,6 +163,7 @@ ECOSYSTEM = Ecosystem(
     runners=RUNNERS,
     guessed_runners=[ANY],
     reach=reach,
+    maps_calls=True,
     project_files=["package.json"],
     files_to_read=["package.json"],
     default_commands={

@@ -272,6 +272,10 @@ class NodeRunner:
     install: str = "Install the project's packages in the checkout, as with `{npm} install`"
     measure = staticmethod(measure_coverage)
 
+    @property
+    def keeps_apart(self) -> str | None:
+        return None if self.name in ("mocha", "tape", "javascript") else "files"
+
     async def execute(self, job: Job) -> Completed:
         await asyncio.to_thread(self._prepare, job)
         return await self._start(job)

@@ -112,6 +112,7 @@ def provide(provision: Provision, script: str) -> None:
         named = re.search(r"<localRepository>\s*(/[^<]*?)\s*<", peek(Path.home() / ".m2/settings.xml"))
         repository = provision.store("maven", Path(named[1]) if named else Path.home() / ".m2/repository")
         provision.share(repository)
+        provision.watch_downloads([repository])
         # Maven notes which mirror each file came from, and settings.xml, which names mirrors, is hidden.
         untracked = "-Daether.enhancedLocalRepository.trackingFilename=doggedly.repositories"
         provision.variables["MAVEN_OPTS"] = f"-Dmaven.repo.local={repository} {untracked}"
@@ -119,6 +120,7 @@ def provide(provision: Provision, script: str) -> None:
         gradle = provision.store("gradle", user_folder("GRADLE_USER_HOME", ".gradle"))
         if (gradle / "caches/modules-2").is_dir():
             provision.share(gradle / "caches/modules-2")
+            provision.watch_downloads(gradle.glob("caches/modules-2/files-*"))
             provision.variables["GRADLE_RO_DEP_CACHE"] = str(gradle / "caches")
     for tool in ("mvn", "gradle"):
         if tool in script and (unpacked := _downloaded(provision, tool)):

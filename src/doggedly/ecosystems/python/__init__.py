@@ -76,6 +76,7 @@ ECOSYSTEM = Ecosystem(
     languages={".py": Python()},
     runners=[Pytest(), Unittest()],
     reach=reach,
+    maps_calls=True,
     project_files=[*(name for name in PROJECT_FILES if name != "conftest.py"), "manage.py"],
     files_to_read=[*_MANIFESTS, "tox.toml"],
     default_commands={

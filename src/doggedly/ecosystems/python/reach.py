@@ -1,7 +1,7 @@
 """The Python tests that can reach a change, found by following names.
 
 A function is reached if it names something that is. A method stands for its whole class, since Python also
-calls methods that nobody names.
+calls methods that nobody names. Where it is known which tests ran a function, the search ends with those.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from doggedly.base.encoding import decode
-from doggedly.ecosystems.common.reach import CannotTell, Question
+from doggedly.ecosystems.common.reach import CannotTell, Question, Test
 from doggedly.ecosystems.common.report import Part
 from doggedly.ecosystems.common.tree import Node
 from doggedly.ecosystems.python import nodes, parser
@@ -20,6 +20,7 @@ _REGISTER_NOTHING = {
     *("cache", "lru_cache", "contextmanager", "asynccontextmanager", "wraps", "overload", "no_type_check"),
     *("dataclass", "total_ordering", "final", "runtime_checkable", "unique", "deprecated", "fixture"),
 }
+_PLAIN_METHODS = {"staticmethod", "classmethod", "property", "cached_property"}
 _RUN_EXAMPLES = {"testmod", "testfile", "DocTestSuite", "DocFileSuite", "run_docstring_examples"}
 _RUN_PROGRAMS = {"run_module", "run_path", "executable", "subprocess", "system", "popen", "pexpect", "pty"}
 _NAMES_CODE = (".toml", ".cfg", ".ini", ".html", ".jinja", ".j2")
@@ -40,6 +41,8 @@ class _Search:
         self.used: set[str] = set()
         """If no code uses a name that a file defines, something finds it by other means."""
         self.tests: defaultdict[str, set[str]] = defaultdict(set)
+        self.callers: set[Test] = set()
+        """The tests that are chosen for what they ran on the base, as `tests` are for what they name."""
 
     async def run(self) -> Part:
         for change in self.question.changes:
@@ -55,21 +58,29 @@ class _Search:
                 raise CannotTell("too many files use the changed code")
         for name, path in sorted(each for each in self.defined if each[0] not in self.used):
             self._anything_in(path, f"no code names `{name}` of {path}, so it is not known what uses it")
-        skip = [
+        return self._part()
+
+    def _part(self) -> Part:
+        files = {*self.tests, *(test.file for test in self.callers)}
+        skip = {
             f"{path}::{name}"
             for path, wanted in self.tests.items()
             for name, _ in self._tests_in(path, self.roots.get(path))
             if name not in wanted
-        ]
-        return Part(files=sorted(self.tests), skip=sorted(set(skip)))
+        }
+        known = map(Test._make, self.question.calls.tests if self.question.calls else ())
+        skip.update(_id(test) for test in known if test.file in files and test.file not in self.tests)
+        return Part(files=sorted(files), skip=sorted(skip.difference(map(_id, self.callers))))
 
     def _start(self, path: str, old: Node, new: Node) -> None:
         before, after = (
             {(self._place(each), _text(each)): each for each in self._units(path, root)}
             for root in (old, new)
         )
+        marks = {nodes.full_name(each): _marks(each) for each in before.values() if each.type == FUNCTION}
         for unit in (each for key, each in after.items() if key not in before and each.type not in IMPORTS):
-            self._reach(path, unit)
+            is_marked_anew = unit.type == FUNCTION and marks.get(nodes.full_name(unit), "") != _marks(unit)
+            self._reach(path, unit, when_called=not is_marked_anew)
         kept = {_binding(each, alias) for each in after.values() for alias in nodes.aliases(each)}
         for unit in (each for key, each in before.items() if key not in after):
             self.names |= {_binding(unit, a)[0] for a in nodes.aliases(unit) if _binding(unit, a) not in kept}
@@ -101,13 +112,21 @@ class _Search:
                 aliases = {each.asname for each in nodes.aliases(unit) if each.name == name} - {""}
                 self.names |= aliases
                 if unit.type not in IMPORTS:
-                    self._reach(path, unit)
+                    self._reach(path, unit, when_called=not re.search(rf"\b{name}\b", _marks(unit)))
                 if aliases or (unit.type not in IMPORTS and unit["name"].text != name):
                     self.used.add(name)
 
-    def _reach(self, path: str, unit: Node, *, is_gone: bool = False) -> None:
-        """Note that a definition or a statement may act differently."""
+    def _reach(self, path: str, unit: Node, *, is_gone: bool = False, when_called: bool = True) -> None:
+        """Note that a definition or a statement may act differently, and if `when_called`, only then."""
         owner = unit.inside(CLASS) or (unit.type == "argument_list" and unit.parent)
+        if unit.type == FUNCTION and when_called and self._take_callers(path, unit):
+            return
+        if owner and not self.question.is_test(path):
+            if _is_only_called_by_name(unit):
+                self.names.add(unit["name"].text)
+            else:
+                self._reach(path, owner, is_gone=is_gone)
+            return
         assigned = {name for target in nodes.targets(unit) for name in nodes.variables(target)}
         names = {name for name in assigned or [unit["name"].text] if not name.startswith("__")}
         if self.question.is_test(path) and (owner or _is_test(unit)):
@@ -130,6 +149,18 @@ class _Search:
         elif not is_gone:
             self.defined |= {(name, path) for name in names}
 
+    def _take_callers(self, path: str, function: Node) -> bool:
+        """Choose the tests that ran a function on the base. Tell whether they are all that it affects."""
+        calls = self.question.calls
+        if not calls or (callers := calls.callers(path, nodes.full_name(function))) is None:
+            return False
+        self.callers.update(callers.tests)
+        # What it made for one test may be kept for the others, which then run only its callers.
+        may_be_kept = len(callers.tests) == 1 or "cache" in _marks(function)
+        if may_be_kept and not function["name"].text.startswith("__"):
+            self.names.add(function["name"].text)
+        return not callers.ran_outside_tests
+
     def _anything_in(self, path: str, why: str) -> None:
         """Choose all the tests of a test file. What another file does may reach any test."""
         if not self._holds_tests(path):
@@ -140,7 +171,7 @@ class _Search:
         return self.question.is_test(path) and not path.endswith("conftest.py")
 
     def _units(self, path: str, node: Node) -> Iterator[Node]:
-        """Yield the definitions and statements of a module. In a test file, those of its classes too."""
+        """Yield the definitions and statements of a module, and of classes with tests or known callers."""
         for part in node.parts:
             holds_more = part.type.endswith(("block", "_clause")) or part.type in (
                 "if_statement",
@@ -148,7 +179,9 @@ class _Search:
             )
             if holds_more and not nodes.is_main_guard(part):
                 yield from self._units(path, part)
-            elif part.type == CLASS and self.question.is_test(path) and any(self._tests_in(path, part)):
+            elif part.type == CLASS and (
+                any(self._tests_in(path, part)) if self.question.is_test(path) else self.question.calls
+            ):
                 yield from (each for each in part.parts if each.field not in ("body", "name"))
                 yield from self._units(path, part["body"])
             elif not nodes.is_docstring(part) and not (
@@ -172,9 +205,25 @@ class _Search:
         return tree.root
 
 
+def _id(test: Test) -> str:
+    """Write an id as pytest does. One of unittest's ends with its class and its method."""
+    return test.name if "::" in test.name else "::".join([test.file, *test.name.split(".")[-2:]])
+
+
+def _marks(unit: Node) -> str:
+    return "".join(part.text for part in unit.children if part.type == "decorator")
+
+
 def _text(unit: Node) -> str:
     """A definition's own text starts after its decorators."""
-    return "".join(part.text for part in unit.children if part.type == "decorator") + unit.text
+    return _marks(unit) + unit.text
+
+
+def _is_only_called_by_name(member: Node) -> bool:
+    """Tell whether it is a private method, which neither Python nor a library would call."""
+    if member.type != FUNCTION or not _PLAIN_METHODS.issuperset(nodes.decorators(member)):
+        return False
+    return bool(re.match(r"_(?!_|.*_$)", member["name"].text))
 
 
 def _is_test(node: Node) -> bool:

@@ -55,6 +55,7 @@ def _provide(provision: Provision, script: str) -> None:
     cargo = provision.store("cargo", user_folder("CARGO_HOME", ".cargo"))
     provision.share(cargo / "registry")
     provision.share(cargo / "git")
+    provision.watch_downloads(_locked_crates(provision, cargo))
     if _provide_cargo_sources(provision, cargo) or (cargo / "registry").is_dir() or provision.downloads:
         provision.variables["CARGO_HOME"] = str(cargo)
     provision.variables["CARGO_NET_OFFLINE"] = "true"
@@ -66,6 +67,14 @@ def _provide(provision: Provision, script: str) -> None:
             provision.variables[builds.DEBUG_INFO] = builds.OFF
 
 
+def _locked_crates(provision: Provision, cargo: Path) -> list[Path]:
+    """Find the project's crates among those that Cargo has unpacked. With no lock file, any may be."""
+    lock = provision.manifests("Cargo.lock")
+    names = set(map("-".join, re.findall(r'(?m)^name = "(.+)"\s+version = "(.+)"', lock)))
+    found = [path for path in cargo.glob("registry/src/*/*") if path.name in names or not names]
+    return [*found, cargo / "git/checkouts"] if '"git+' in lock or not names else found
+
+
 def _provide_cargo_sources(provision: Provision, cargo: Path) -> bool:
     """With a mirror or vendored crates, Cargo finds no package without the user's settings."""
     settings = peek(cargo / "config.toml")
@@ -74,6 +83,7 @@ def _provide_cargo_sources(provision: Provision, cargo: Path) -> bool:
     provision.share(cargo / "config.toml")
     for folder in re.findall(r"""(?m)^(?:directory|local-registry) *= *["'](.+)["']""", settings):
         provision.share(cargo.parent / folder)
+        provision.watch_downloads([cargo.parent / folder])
     provision.variables["RUSTC_WRAPPER"] = ""  # such as sccache, whose cache is not in the sandbox
     if "target-dir" in settings:
         provision.variables["CARGO_TARGET_DIR"] = "{tree}/target"
@@ -94,6 +104,7 @@ ECOSYSTEM = Ecosystem(
     languages={".rs": Rust()},
     runners=[CargoTest()],
     project_files=["Cargo.toml"],
+    files_to_read=["Cargo.lock"],
     default_commands={Evidence.TOOLCHAIN: _test_command},
     offline_errors="you're using offline mode|--offline was specified",
     provide=_provide,

@@ -220,6 +220,7 @@ class CargoTest:
     pattern = re.compile(r"(?<![\w./-])cargo (?:t|test|nextest r|nextest run)\b")
     install = "Install Rust"
     measure = staticmethod(measure_coverage)
+    keeps_apart = "files"
     no_test = "none.rs::none_of_them"
 
     async def execute(self, job: Job) -> Completed:
