@@ -5,11 +5,13 @@ from hypothesis import settings
 
 from doggedly.documents import embedder
 from doggedly.documents.document import NoEmbeddings
+from doggedly.models.names import PROVIDERS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 _OUTSIDE = (
+    *(name for each in PROVIDERS.values() for name in (*each.key_variables, *each.url_variables)),
     "DOGGEDLY_",
     "ANTHROPIC_",
     "OPENAI_",

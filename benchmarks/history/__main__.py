@@ -3,9 +3,9 @@
 Set each checkout up first, so that its tests run: a .venv, or npm install. Nothing in it is changed. Its test
 command is also run outside the sandbox, to time it, so use only projects that you trust.
 
-A commit takes one run of that command and four of `verify --no-lint`: in an empty home, which gives the
-verdict; the same again; with the base stored; and with `--quick`, in an empty home. Costs need a quiet
-machine. The exit code is 1 if a commit fails or is not judged.
+A commit takes one run of that command and five of `verify --no-lint`: in an empty home, which gives the
+verdict; the same again; with the base stored; and with `--quick`, in an empty home and after another edit.
+Costs need a quiet machine. The exit code is 1 if a commit fails or is not judged.
 """
 
 import argparse
@@ -44,8 +44,17 @@ def judge(checkout, commit, home, test, own_suite):
         asyncio.run(store_base(checkout, f"{commit}^", Path(folder, "stored"), test))
         costs["stored"] = verify(checkout, Path(folder, "stored"), *words)[1]
         costs["quick"] = verify(checkout, Path(folder, "quick"), *words, "--quick")[1]
+        forget_runs(Path(folder, "quick"))
+        costs["quick_again"] = verify(checkout, Path(folder, "quick"), *words, "--quick")[1]
     code, costs["suite"] = own_suite.run(commit, run["output"]["suite"]["command"])
     return row | {"suite_exit_code": code, "costs": costs} | run
+
+
+def forget_runs(home):
+    """Leave only what would serve any other edit: the build caches, and which tests ran each function."""
+    for file in home.glob("reports/*.json"):
+        if "map" not in json.loads(file.read_bytes()):
+            file.unlink()
 
 
 async def store_base(checkout, revision, home, test):

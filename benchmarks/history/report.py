@@ -16,6 +16,7 @@ _FIGURES = {
     "With the base stored": ("stored", _CPU, 1.5, 4, 0),
     "The same tree again": ("again", _CPU, 0, 1.5, 0),
     "--quick, on suites of 15 s or more": ("quick", _CPU, 0.3, 3, 15),
+    "--quick, after another edit, on those": ("quick_again", _CPU, 0.3, 3, 15),
     "Wall time, cold": ("cold", _WALL, 1.5, 3, 0),
 }
 

@@ -51,8 +51,7 @@ def commit(repo, files):
 def test_each_side_runs_whole_once_and_nothing_that_passed_runs_again(tmp_path, runs):
     repo = changed(tmp_path, FIX)
     first = doggedly.verify(repo)
-    assert (first.proof, [bool(run["cover"]) for run in whole(runs)].count(True)) == ("proven", 1)
-    assert (len(whole(runs)), sum(run["is_mutant"] for run in runs)) == (2, 1)
+    assert (first.proof, len(whole(runs)), sum(run["is_mutant"] for run in runs)) == ("proven", 2, 1)
     runs.clear()
     assert doggedly.verify(repo) == replace(first, report=None)
     assert doggedly.verify(repo, mutants=29).mutants == first.mutants
@@ -258,6 +257,22 @@ def test_quick_learns_once_which_tests_run_each_function(tmp_path, runs):
     commit(repo, {"shop.py": routes.replace("return 2", "return 3")})
     assert list(doggedly.verify(repo, quick=True).regressions) == ["tests/test_home.py::test_home"]
     assert len(whole(runs)) == 1
+
+
+@pytest.mark.slow
+def test_only_the_old_tests_that_ran_the_change_run_again_after_a_new_one(tmp_path, runs, monkeypatch):
+    monkeypatch.setattr("doggedly.judge.old_run._WORTH_NARROWING", 0)
+    source = (
+        "class Shop:\n    def total(self):\n        return 1\n    def name(self):\n        return 'shop'\n"
+    )
+    test = "from shop import Shop\ndef test_{0}():\n    assert Shop().{0}() {1}\n".format
+    base = {"shop.py": source, "tests/test_b.py": test("total", "> 0") + test("name", "== 'shop'")}
+    change = {"shop.py": source.replace("1", "2"), "tests/test_a.py": test("total", "== 2")}
+    assert doggedly.verify(changed(tmp_path, change, base), mutants=0).red_to_green
+    assert len(whole(runs)) == 2
+    assert [run["select"] for run in runs if "tests/test_b.py" in run["only"]] == [
+        ["tests/test_b.py::test_total"]
+    ]
 
 
 @pytest.mark.slow

@@ -4,12 +4,18 @@ import posixpath
 from collections.abc import Iterable
 
 from doggedly.ecosystems import go, javascript, others, python, rust
+from doggedly.ecosystems.common.ecosystem import Ecosystem
 from doggedly.ecosystems.common.language import Language
 
 ECOSYSTEMS = [folder.ECOSYSTEM for folder in (python, javascript, go, rust, others)]
 """The earlier one wins a tie. The order is also part of a suite's fingerprint."""
 
 _BY_SUFFIX = {suffix: language for each in ECOSYSTEMS for suffix, language in each.languages.items()}
+
+
+def ecosystem_of(runner: str) -> Ecosystem | None:
+    named = (e for e in ECOSYSTEMS if any(r.name == runner for r in (*e.runners, *e.guessed_runners)))
+    return next(named, None)
 
 
 def language_of(path: str) -> Language | None:

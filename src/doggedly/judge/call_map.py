@@ -3,55 +3,81 @@
 import asyncio
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import asdict
 
 from doggedly.base.encoding import decode
-from doggedly.ecosystems import language_of
+from doggedly.ecosystems import ecosystem_of, language_of
 from doggedly.ecosystems.common.reach import CallMap
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge.change import Change
+from doggedly.judge.flakiness import Side
 from doggedly.judge.paths import is_auxiliary, is_documentation, is_test
 from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import SuiteRunner
 
-_MAX_FILES = 400
+_MAX_OTHER_FILES = 400
 """Each costs a parse, and a compilation in every test process. Those nearest to the change are taken."""
 
 
-async def stored(base: SuiteRunner, change: Change) -> CallMap | None:
-    """Return the base's map, if it was made with an eye on all the changed files."""
-    found = base.session.stored(await base.key(change.base, "calls")) if base.may_store else None
-    if not found or not _changed(change).isdisjoint(found["left_out"]):
-        return None
-    return CallMap(**found["map"])
+async def stored(base: SuiteRunner, change: Change, *, wide: bool) -> CallMap | None:
+    """Return a map of the base that has all the changed files. One that is `wide` has the others too."""
+    found = base.session.stored(await base.key(change.base, "calls", wide)) if base.may_store else None
+    return CallMap(**found["map"]) if found and _changed(base, change).issubset(found["paths"]) else None
 
 
-async def record(base: SuiteRunner, change: Change, suffixes: Collection[str]) -> CallMap:
-    """Run the base's whole suite, with a probe at the start of each function."""
-    paths, changed = await change.repository.files(change.base), _changed(change)
-    paths = [path for path in paths if posixpath.splitext(path)[1] in suffixes]
-    paths = [path for path in paths if not (is_test(path) or is_auxiliary(path) or is_documentation(path))]
-    paths.sort(key=lambda path: -max((len(posixpath.commonpath([path, to])) for to in changed), default=0))
-    sources = await change.repository.read(change.base, paths[:_MAX_FILES])
+async def record(base: SuiteRunner, change: Change, *, wide: bool) -> CallMap:
+    """Run the base's whole suite with a probe at the start of each function. The run is its baseline too."""
+    paths = sorted(changed := _changed(base, change))
+    if wide:
+        others = _sources(base, await change.repository.files(change.base)) - changed
+        paths += sorted(others, key=lambda path: (-_nearness(path, changed), path))[:_MAX_OTHER_FILES]
+    sources = await change.repository.read(change.base, paths)
     starts = await asyncio.to_thread(lambda: {path: _starts(path, data) for path, data in sources.items()})
-    base.say("Running all the tests on the untouched code, to learn which of them run each function.")
     cover = {path: sorted(lines.values()) for path, lines in starts.items() if lines}
-    report = await base.run(change.base, cover=cover, confirmed_later=True)
+    report = await base.run(change.base, cover=cover or None, confirmed_later=True)
     calls = _summed_up(report, starts)
-    if not report["problem"]:
-        if base.may_store:
-            saved = {"map": asdict(calls), "left_out": paths[_MAX_FILES:]}
-            base.session.store(await base.key(change.base, "calls"), saved)
-        if not report["exit_code"] and not reports.with_status(report, "failed"):
-            plain = report.copy()
-            plain.pop("coverage", None)
-            await base.remember(change.base, plain)
+    if report["problem"]:
+        return calls
+    if base.may_store:
+        name = await base.key(change.base, "calls", wide)
+        base.session.store(name, {"map": asdict(calls), "paths": paths})
+    # Measuring may be what made a test fail.
+    failed = [
+        test for test in reports.with_status(report, "failed") if not report["results"][test].get("unloaded")
+    ]
+    if not failed or "passed" not in (await Side(base, change.base).statuses(failed, report, 1)).values():
+        await base.remember(change.base, report)
     return calls
 
 
-def _changed(change: Change) -> set[str]:
-    return {file.path for file in change.code}
+async def with_baseline(base: SuiteRunner, change: Change) -> CallMap | None:
+    """Test the base. If that takes a run, which may spare the old tests one later, map the changed files."""
+    is_useful = can_map(base) and change.tests and not base.keeps_apart and "part" not in base.suite
+    if is_useful and not await base.has_baseline(change.base):
+        base.say(f"Running the tests on the untouched code: {base.suite['command']}")
+        return await record(base, change, wide=False)
+    await base.baseline(change.base)
+    return await stored(base, change, wide=True) or await stored(base, change, wide=False)
+
+
+def can_map(base: SuiteRunner) -> bool:
+    owner = ecosystem_of(base.suite["runner"])
+    return bool(owner and owner.maps_calls and base.can_measure and base.session.settings.coverage)
+
+
+def _changed(base: SuiteRunner, change: Change) -> set[str]:
+    return _sources(base, (file.path for file in change.code if file.old is not None))
+
+
+def _sources(base: SuiteRunner, paths: Iterable[str]) -> set[str]:
+    owner = ecosystem_of(base.suite["runner"])
+    own = (path for path in paths if owner and posixpath.splitext(path)[1] in owner.languages)
+    return {path for path in own if not (is_test(path) or is_auxiliary(path) or is_documentation(path))}
+
+
+def _nearness(path: str, changed: Iterable[str]) -> int:
+    return max((len(posixpath.commonpath([path, other])) for other in changed), default=0)
 
 
 def _starts(path: str, data: bytes) -> dict[str, int]:

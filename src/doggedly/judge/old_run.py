@@ -12,18 +12,18 @@ from doggedly.base.encoding import decode
 from doggedly.base.errors import ToolError
 from doggedly.ecosystems import language_of
 from doggedly.ecosystems.common.language import LoadStep
-from doggedly.ecosystems.common.reach import CannotTell
+from doggedly.ecosystems.common.reach import CallMap, CannotTell
 from doggedly.ecosystems.common.report import Report
-from doggedly.ecosystems.common.runner import KeepsApart
 from doggedly.git.changes import FileChange
 from doggedly.judge import coverage
 from doggedly.judge.change import Change
 from doggedly.judge.paths import is_test
 from doggedly.judge.quick import part_of
 from doggedly.judge.test_sources import TestVersions
-from doggedly.testrun import case_ids, detection, reports
+from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import SuiteRunner
 
+_MAX_SELECTED = 500
 _MAX_IMPORTS = 20_000
 _WORTH_NARROWING = 3
 """With fewer seconds of tests than this, finding out which of them reach the change saves nothing."""
@@ -46,11 +46,11 @@ class Doubtful(NamedTuple):
 
 
 async def prepare(
-    old: SuiteRunner, new: SuiteRunner, change: Change, before: Report, after: Report
+    old: SuiteRunner, new: SuiteRunner, change: Change, before: Report, after: Report, calls: CallMap | None
 ) -> Callable[[], Awaitable[OldRun]]:
     """Find what has to run, and return the function that runs it. Its report has the ids of `before`."""
     commit, same = await change.old_tests_on_new_code(), case_ids.aligned(after, before)
-    part = await _doubtful(new, change, commit, before, same) if old.suite == new.suite else None
+    part = await _doubtful(new, change, commit, before, same, calls) if old.suite == new.suite else None
     return partial(_run, old, new, change, commit, part, before, same)
 
 
@@ -103,7 +103,7 @@ async def _with_part(
 
 
 async def _doubtful(
-    runner: SuiteRunner, change: Change, commit: str, before: Report, same: Report
+    runner: SuiteRunner, change: Change, commit: str, before: Report, same: Report, calls: CallMap | None
 ) -> Doubtful | None:
     """None stands for all. `same` is the head's report, with the ids of `before`."""
     if not (undone := await change.repository.changes(commit, change.head)):
@@ -114,15 +114,14 @@ async def _doubtful(
         return None
     if await _are_imported(change, paths):
         return None
-    kind = detection.RUNNERS.get(runner.suite["runner"])
-    if isinstance(kind, KeepsApart) and kind.keeps_apart:
-        places = set(map(posixpath.dirname, paths)) if kind.keeps_apart == "folders" else set()
-        files = {each["file"] for each in results.values()}
-        return Doubtful(sorted(f for f in files if f in paths or posixpath.dirname(f) in places), [])
-    # In one process, new test code can hide the failure of any old test that runs after it.
-    if not await _load_alike(change, commit, undone):
-        return None
     versions = TestVersions(undone)
+    if runner.keeps_apart:
+        places = set(map(posixpath.dirname, paths)) if runner.keeps_apart == "folders" else set()
+        files = {each["file"] for each in results.values()}
+        files = {file for file in files if file in paths or posixpath.dirname(file) in places}
+        tests = [test for test, each in results.items() if each["file"] in files]
+        others = [test for test in tests if not versions.is_same_example(test, results[test]["file"])]
+        return Doubtful(sorted(files), others if len(others) < min(len(tests), _MAX_SELECTED) else [])
     reworked = {path for path in paths if not versions.only_tests_differ(path)}
     edited = {
         test
@@ -130,12 +129,17 @@ async def _doubtful(
         if each["file"] in reworked or not versions.same(test, each["file"])
     }
     edited |= results.keys() - same["results"].keys()
+    # In one process, new test code can hide the failure of any old test that runs after it.
     later = set(dropwhile(lambda test: test not in edited, same["results"]))
+    if not await _load_alike(change, commit, undone):
+        later = set(results)
     if runner.seconds * len(later) > _WORTH_NARROWING * len(results):
-        later &= await _reaching(runner, change, commit, before)
+        later &= await _reaching(runner, change, commit, before, calls)
     # With all of a function's cases, or one that is gone could be taken for another under a new id.
     functions = set(map(case_ids.function_of, edited | later))
     tests = [test for test in results if case_ids.function_of(test) in functions]
+    if len(tests) == len(results):
+        return None
     return Doubtful(sorted({results[test]["file"] for test in tests}), tests)
 
 
@@ -177,7 +181,9 @@ async def _are_imported(change: Change, paths: set[str]) -> bool:
     return any(path not in paths and path.endswith(tuple(suffixes)) for path, _, _ in hits)
 
 
-async def _reaching(runner: SuiteRunner, change: Change, commit: str, before: Report) -> set[str]:
+async def _reaching(
+    runner: SuiteRunner, change: Change, commit: str, before: Report, calls: CallMap | None
+) -> set[str]:
     """List the old tests that ran a changed function, and those that a new test may have kept from it."""
     results, found = before["results"], set[str]()
     sources = change.source.files
@@ -188,7 +194,7 @@ async def _reaching(runner: SuiteRunner, change: Change, commit: str, before: Re
             return set(results)
         found.update(seen["tests"])
     try:
-        part = await part_of(runner.suite, change, commit)
+        part = await part_of(runner.suite, change, commit, calls)
     except CannotTell:
         return set(results)
     files, skip = set(part["files"]), set(part["skip"])

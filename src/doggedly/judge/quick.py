@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from doggedly.base.errors import ToolError
-from doggedly.ecosystems import ECOSYSTEMS
-from doggedly.ecosystems.common.ecosystem import Ecosystem
+from doggedly.ecosystems import ecosystem_of
 from doggedly.ecosystems.common.modules import Snapshot
 from doggedly.ecosystems.common.reach import CallMap, CannotTell, Question
 from doggedly.ecosystems.common.report import Part, Report, Suite
@@ -23,25 +22,26 @@ _FEW_FILES = 2
 
 async def choose(base: SuiteRunner, change: Change) -> Part:
     """Choose by what the tests ran on the base. Until that is known, a narrow choice by the text will do."""
-    owner, choice = _owner(base.suite), partial(part_of, base.suite, change, change.head)
-    if not (owner.maps_calls and base.can_measure and base.session.settings.coverage):
+    choice = partial(part_of, base.suite, change, change.head)
+    if not call_map.can_map(base):
         return await choice()
-    if (calls := await call_map.stored(base, change)) is None:
-        question, _ = await _question(owner, change, change.head)  # no map helps with what this refuses
+    if (calls := await call_map.stored(base, change, wide=True)) is None:
+        question, _ = await _question(base.suite, change, change.head)  # no map helps with what this refuses
         with suppress(CannotTell):
             part = await choice()
             chosen, tests = (sum(map(has_test_name, files)) for files in (part["files"], question.files))
             if chosen <= max(tests / 2, _FEW_FILES):
                 return part
-        calls = await call_map.record(base, change, owner.languages)
+        base.say("Running all the tests on the untouched code, to learn which of them run each function.")
+        calls = await call_map.record(base, change, wide=True)
     return await choice(calls)
 
 
 async def part_of(suite: Suite, change: Change, commit: str, calls: CallMap | None = None) -> Part:
     """Find the tests of `commit` that can reach its difference from the base. Raises CannotTell for all."""
-    owner = _owner(suite)
-    assert owner.reach
-    question, documents = await _question(owner, change, commit)
+    question, documents = await _question(suite, change, commit)
+    owner = ecosystem_of(suite["runner"])
+    assert owner and owner.reach
     try:
         for name in map(posixpath.basename, documents):
             if any(map(is_test, await question.head.matching(re.escape(name)))):
@@ -54,18 +54,12 @@ async def part_of(suite: Suite, change: Change, commit: str, calls: CallMap | No
     return part | {"files": sorted({*part["files"], *documents})}  # their examples may be tests
 
 
-def _owner(suite: Suite) -> Ecosystem:
-    each: Ecosystem
-    for each in ECOSYSTEMS:
-        if each.reach and suite["runner"] in [r.name for r in (*each.runners, *each.guessed_runners)]:
-            return each
-    raise CannotTell(f"it cannot choose among the tests of `{suite['command']}`")
-
-
-async def _question(owner: Ecosystem, change: Change, commit: str) -> tuple[Question, list[str]]:
+async def _question(suite: Suite, change: Change, commit: str) -> tuple[Question, list[str]]:
     """Return the changed documents too."""
     if change.settings:
         raise CannotTell(f"{change.settings[0].path} decides how tests run")
+    if (owner := ecosystem_of(suite["runner"])) is None or owner.reach is None:
+        raise CannotTell(f"it cannot choose among the tests of `{suite['command']}`")
     files = change.files if commit == change.head else await change.repository.changes(change.base, commit)
     documents = [file.path for file in files if is_documentation(file.path)]
     changes = [file for file in files if file.path not in documents]

@@ -39,7 +39,7 @@ async def measure(old: SuiteRunner, new: SuiteRunner, change: Change, policy: Po
     seeks_red = after["named"] and bool(change.code or change.settings)
     old_on_new = OldRun(commit=change.head, report=before)
     if policy.must_pass or not before["named"] or reports.with_status(before, "passed"):
-        run_old = await old_run.prepare(old, new, change, before, after)
+        run_old = await old_run.prepare(old, new, change, before, after, policy.calls)
         if seeks_red:
             aligned = case_ids.aligned(before, after)
             await new.session.together(run_old, partial(first_try, on_old.beside(), change, aligned, after))

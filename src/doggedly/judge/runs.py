@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from doggedly.ecosystems.common.reach import CallMap
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.judge.flakiness import Reruns
 from doggedly.judge.old_tests import Outcomes
@@ -25,6 +26,8 @@ class Policy:
     """The base's command in the head's environment, if the change has altered the command."""
     base_suite: Suite | None = None
     """The base's command in the base's own environment, if that is not the head's."""
+    calls: CallMap | None = None
+    """Which tests ran the changed functions on the base, if that is known."""
     checks: Sequence[str] = ()
     """The user's `--check` commands."""
     environment: Environment | None = None

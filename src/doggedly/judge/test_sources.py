@@ -65,6 +65,13 @@ class TestVersions:
         """Whether the test's own source is known to be new or to have changed."""
         return self.new(test, file) is not None and not self.same(test, file)
 
+    def is_same_example(self, test: str, file: str) -> bool:
+        """Whether it is an example from a comment, in a file whose examples are as they were."""
+        change, language = self._changes.get(file), language_of(file)
+        if not change or not language or not language.is_example(test):
+            return False
+        return language.examples(decode(change.old or b"")) == language.examples(decode(change.new or b""))
+
     def only_tests_differ(self, file: str) -> bool:
         """Whether the file is as it was around its tests, so that a test with its old text is as it was."""
         change = self._changes.get(file)

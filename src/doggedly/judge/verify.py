@@ -22,7 +22,7 @@ from doggedly.ecosystems.common.reach import CannotTell
 from doggedly.ecosystems.common.report import Report, Suite
 from doggedly.git import checkout
 from doggedly.git.repository import Repository
-from doggedly.judge import stored_verdicts
+from doggedly.judge import call_map, stored_verdicts
 from doggedly.judge.change import Change
 from doggedly.judge.flakiness import Side, current_baseline
 from doggedly.judge.head_run import first_run
@@ -284,7 +284,8 @@ async def _judge_anew(session: Session, change: Change, policy: Policy, options:
         run_new = partial(first_run, runner.beside(), change)
         # The head's build starts from the cache that the base's run fills.
         if on_base and "cache" not in new["environment"]:
-            await session.together(partial(on_base.baseline, base), run_new)
+            calls, _ = await session.together(partial(call_map.with_baseline, on_base, change), run_new)
+            policy = replace(policy, calls=calls)
         before = await _baseline(on_base, run_new, base)
         if on_base and on_base.was_disturbed:
             before = await current_baseline(Side(on_base, base), before, await run_new())

@@ -21,6 +21,7 @@ from doggedly.base.secrets import Secrets
 from doggedly.base.settings import Settings
 from doggedly.base.text import Json, digest, one_line
 from doggedly.ecosystems.common.report import Report, Suite
+from doggedly.ecosystems.common.runner import KeepsApart
 from doggedly.git.folder import remove_trees
 from doggedly.git.repository import Repository, open_repository
 from doggedly.sandbox import open_sandbox
@@ -85,21 +86,21 @@ class Session:
         default = 1 if self.suites.sandbox.name == "none" else min(os.cpu_count() or 1, _MAX_DEFAULT_JOBS)
         return self.settings.test_jobs or default
 
-    async def together(self, *jobs: Callable[[], Awaitable[object]]) -> None:
+    async def together(self, *jobs: Callable[[], Awaitable[object]]) -> list[Any]:
         """Do independent jobs, `test_jobs` at a time. Each needs a runner with a name of its own."""
         slots = asyncio.Semaphore(self.test_jobs)
 
-        async def do(job: Callable[[], Awaitable[object]]) -> None:
+        async def do(job: Callable[[], Awaitable[object]]) -> object:
             _is_crowded.set(self.test_jobs > 1 and len(jobs) > 1)
             async with slots:
-                await job()
+                return await job()
 
         try:
             async with asyncio.TaskGroup() as group:
-                for job in jobs:
-                    group.create_task(do(job))
+                tasks = [group.create_task(do(job)) for job in jobs]
         except BaseExceptionGroup as errors:
             raise errors.exceptions[0] from None
+        return [task.result() for task in tasks]
 
     def stored(self, name: str) -> Any:
         """Read what an earlier session stored under this digest, or return None."""
@@ -294,6 +295,8 @@ class SuiteRunner:
 
     async def remember(self, commit: str, report: Report) -> None:
         """Let a report that has been confirmed answer for a plain run of the whole suite."""
+        report = report.copy()
+        report.pop("coverage", None)
         self._keep(key := await self.key(commit, (), (), None, 0), report)
         self.session.memory.announced.add(key)
         if self.may_store and _is_worth_storing(report):
@@ -342,6 +345,10 @@ class SuiteRunner:
         self.say(f"Running the tests on the untouched code: {self.suite['command']}")
         return await self.run(commit, confirmed_later=True)
 
+    async def has_baseline(self, commit: str) -> bool:
+        key = await self.key(commit, (), (), None, 0)
+        return key in self.session.memory.reports or (self.may_store and bool(self.session.stored(key)))
+
     def beside(self) -> "SuiteRunner":
         """Make a runner that can work at the same time as this one."""
         return self.session.runner(self.suite, f"{self.name}-2" if self.session.test_jobs > 1 else self.name)
@@ -354,6 +361,11 @@ class SuiteRunner:
     @property
     def can_measure(self) -> bool:
         return getattr(detection.RUNNERS.get(self.suite["runner"]), "measure", None) is not None
+
+    @property
+    def keeps_apart(self) -> Literal["files", "folders"] | None:
+        kind = detection.RUNNERS.get(self.suite["runner"])
+        return kind.keeps_apart if isinstance(kind, KeepsApart) else None
 
     @property
     def was_disturbed(self) -> bool:

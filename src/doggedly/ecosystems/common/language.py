@@ -246,6 +246,12 @@ class Language(Protocol):
 
     def tests(self, source: str) -> list[TestCase]: ...
 
+    def examples(self, source: str) -> list[str]:
+        """The examples in comments, if each runs as a test in a process of its own."""
+
+    def is_example(self, test: str) -> bool:
+        """Whether this is the id of one of those."""
+
     def load_steps(self, source: str) -> Iterable[LoadStep]:
         """The imports, calls and stores by which loading a test file may affect other tests."""
 

@@ -132,6 +132,12 @@ class TreeLanguage(ABC):
         root = self.root(source)
         return on_lines(self.tree(source).text, wanted, self.mutator(root).candidates(passed_over))
 
+    def examples(self, source: str) -> list[str]:
+        return []
+
+    def is_example(self, test: str) -> bool:
+        return False
+
     def load_steps(self, source: str) -> Iterable[LoadStep]:
         return [LoadStep(source)]
 

@@ -12,6 +12,7 @@ from doggedly.ecosystems.common.tree_language import TreeLanguage
 from doggedly.ecosystems.rust import inline_tests, nodes
 from doggedly.ecosystems.rust.modules import RustModules
 from doggedly.ecosystems.rust.mutants import RustMutator
+from doggedly.ecosystems.rust.report import target_option
 
 _IDLE_MACROS = {"println", "print", "eprintln", "dbg", "vec", "format"}
 
@@ -120,6 +121,12 @@ class Rust(TreeLanguage):
 
     def group_name(self, node: Node) -> str:
         return node["name"].text if node.type == "mod_item" else ""
+
+    def examples(self, source: str) -> list[str]:
+        return inline_tests.doc_tests(self.tree(source).comments)
+
+    def is_example(self, test: str) -> bool:
+        return target_option(test) == "--doc"
 
     def with_tests_of(self, source: str, other: str) -> str:
         mine, theirs = self.tree(source), self.tree(other)
