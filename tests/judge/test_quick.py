@@ -68,12 +68,12 @@ TESTS = {"test_charge", "test_program", "test_empty", "TestVat::test_tax"}
         ("shop/money.py", "RATE = 2", "RATE = 3", {"test_charge"}),
         ("shop/money.py", "return 0", "return 1", {"test_empty"}),
         ("shop/money.py", "from math import floor", "from numpy import floor", {"TestVat::test_tax"}),
-        ("shop/money.py", "def vat(", "def _vat(", "no code names `_vat`"),
+        ("shop/money.py", "def vat(", "def _vat(", "`_vat` of shop/money.py, and no code names"),
         ("tests/conftest.py", "shop.Cart()", "[]", {"test_empty"}),
         ("tests/test_shop.py", "not cart", "len(cart) == 0", {"test_empty"}),
         ("tests/conftest.py", "fixture", "fixture(autouse=True)", "a decorator may register"),
         ("shop/money.py", "'home'", "'away'", "a decorator may register `page`"),
-        ("shop/money.py", "'name'", "'other'", "no code names `visit_name`"),
+        ("shop/money.py", "'name'", "'other'", "`visit_name` of shop/money.py, and no code names"),
         ("shop/money.py", "'main'", "'other'", {"test_program"}),
         ("shop/money.py", "'start'", "'other'", "as the module loads"),
         ("shop/money.py", "def fee(n):", "def fee(n:", "cannot be parsed"),
@@ -108,6 +108,7 @@ WEB = {
         "class Cart:\n    def add(self):\n        return 'add'\n"
         "    @property\n    def size(self):\n        return 'size'\n"
         "def new_cart():\n    return Cart()\n"
+        "Basket = Cart\nclass Unnamed:\n    pages = [page]\n"
     ),
     "test_web.py": "",
 }

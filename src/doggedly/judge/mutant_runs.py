@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal, NamedTuple, get_args
 
-from doggedly.ecosystems.common.mutant_server import Edit, Trial
+from doggedly.ecosystems.common.mutant_server import MANY_FILES, Edit, Trial
 from doggedly.ecosystems.common.report import Report
 from doggedly.judge.change import SourceFile, encoded_like
 from doggedly.testrun import case_ids, reports
 from doggedly.testrun.session import Scope, SuiteRunner
 from doggedly.testrun.trials import OUT_OF_TIME, TrialRunner
 
-_MANY_FILES = 10
+_MANY_TESTS = 200
 _FIRST_SECONDS = 1
 _SLOWER = 4
 """A mutant may take this many times the processor time that is enough for its control."""
@@ -89,7 +89,7 @@ class ServedRuns:
         """The first tests' file is tried alone if it is a small part, so that the rest may never load."""
         results = self.after["results"]
         first = list(takewhile(lambda test: results[test]["file"] == results[tests[0]]["file"], tests))
-        if len({results[test]["file"] for test in tests}) >= _MANY_FILES and 4 * len(first) < len(tests):
+        if len({results[test]["file"] for test in tests}) >= MANY_FILES and 4 * len(first) < len(tests):
             fate = await self._fate(edit, first)
             if fate and fate.outcome == "caught":
                 return fate
@@ -111,6 +111,10 @@ class ServedRuns:
         failed = [test for test in tests if reports.status(report, test) == "failed"]
         if catchers := [test for test in failed if not results[test].get("crashed")]:
             ran = whole._replace(tests=tuple(test for test in tests if test in results))
+            # A short experiment with its own control is cheaper than a control of all that ran.
+            is_long = len(ran.tests) > _MANY_TESTS and ran not in self._controls
+            if is_long and (alone := await self._fate(edit, catchers[:1])) and alone.outcome == "caught":
+                return alone
             if not await self._seconds_to_pass(ran, self._controls.get(whole) or _FIRST_SECONDS):
                 return None
             self._catches.update(catchers)

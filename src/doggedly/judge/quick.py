@@ -20,21 +20,26 @@ from doggedly.testrun.session import SuiteRunner
 _FEW_FILES = 2
 
 
-async def choose(base: SuiteRunner, change: Change) -> Part:
-    """Choose by what the tests ran on the base. Until that is known, a narrow choice by the text will do."""
+async def choose(base: SuiteRunner, change: Change) -> tuple[Part, bool]:
+    """Choose the tests, and tell whether by what they ran on the base.
+
+    Until that is known, a narrow choice by the text will do.
+    """
     choice = partial(part_of, base.suite, change, change.head)
     if not call_map.can_map(base):
-        return await choice()
+        return await choice(), False
     if (calls := await call_map.stored(base, change, wide=True)) is None:
         question, _ = await _question(base.suite, change, change.head)  # no map helps with what this refuses
         with suppress(CannotTell):
             part = await choice()
             chosen, tests = (sum(map(has_test_name, files)) for files in (part["files"], question.files))
             if chosen <= max(tests / 2, _FEW_FILES):
-                return part
+                return part, False
         base.say("Running all the tests on the untouched code, to learn which of them run each function.")
         calls = await call_map.record(base, change, wide=True)
-    return await choice(calls)
+    return await choice(calls), all(
+        file.path in calls.functions for file in change.source.files if file.old_source
+    )
 
 
 async def part_of(suite: Suite, change: Change, commit: str, calls: CallMap | None = None) -> Part:

@@ -249,7 +249,7 @@ async def _judge_quickly(session: Session, change: Change, policy: Policy, optio
             raise CannotTell(
                 "--must-pass is given" if options["must_pass"] else "the base is tested in another way"
             )
-        part = await choose(session.runner(old, policy.name), change)
+        part, is_measured = await choose(session.runner(old, policy.name), change)
         narrow = replace(policy, suite=new | {"part": part}, base_suite=old | {"part": part})
         try:
             verdict = await _judge_anew(session, change, narrow, options)
@@ -258,7 +258,8 @@ async def _judge_quickly(session: Session, change: Change, policy: Policy, optio
         for each in verdict.findings:
             if each.effect == "fails" and each.message == reports.GONE:
                 raise CannotTell("the two sides did not run the same tests")
-            if each.kind in ("untested", "no_tests") and not verdict.regressions:
+            is_missed = each.kind == "no_tests" or (each.kind == "untested" and not is_measured)
+            if is_missed and not verdict.regressions:
                 raise CannotTell("the tests that seem to reach it do not run all of it")
             if each.kind == "old_failure" and await session.try_building_first(old, change.base, options):
                 return None
@@ -270,6 +271,7 @@ async def _judge_quickly(session: Session, change: Change, policy: Policy, optio
     except CannotTell as why:
         if old and await session.try_building_first(old, change.base, options):
             return None
+        await session.log("progress", f"--quick runs all the tests, because {why}.", None)
         verdict = await _judge_anew(session, change, policy, options)
         kind, said = "quick", f"--quick ran all the tests, because {why}."
     gap = Finding(kind, "unproven", message=said)
@@ -288,7 +290,8 @@ async def _judge_anew(session: Session, change: Change, policy: Policy, options:
             policy = replace(policy, calls=calls)
         before = await _baseline(on_base, run_new, base)
         if on_base and on_base.was_disturbed:
-            before = await current_baseline(Side(on_base, base), before, await run_new())
+            again = Side(session.runner(on_base.suite, policy.name), base)
+            before = await current_baseline(again, before, await run_new())
         await (on_base or runner).announce_baseline("Before the change", before)
         policy = replace(policy, baseline=before, must_pass=await _must_pass(run_new, options, before))
     # A later change on this base, such as this one with more tests, must catch them or list them again.

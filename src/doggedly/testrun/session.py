@@ -152,7 +152,11 @@ class Session:
         except Broken:  # a program that only the build calls is missing
             return None
         assert built
-        await self.log("progress", f"Some tests fail. Trying them after: {' && '.join(steps)}", None)
+        await self.log(
+            "progress",
+            f"Some tests fail. In case they need a build, trying them after: {' && '.join(steps)}",
+            None,
+        )
         runner = self.runner(built, "baseline")
         if _passes(await (runner.run(commit) if report else runner.baseline(commit))) <= _passes(plain):
             return None
@@ -298,7 +302,9 @@ class SuiteRunner:
         report = report.copy()
         report.pop("coverage", None)
         self._keep(key := await self.key(commit, (), (), None, 0), report)
-        self.session.memory.announced.add(key)
+        memory = self.session.memory
+        memory.announced.add(key)
+        (memory.stored.add if self._progress.last_key in memory.stored else memory.stored.discard)(key)
         if self.may_store and _is_worth_storing(report):
             self.session.store(key, {"report": report, "seconds": self.seconds})
 

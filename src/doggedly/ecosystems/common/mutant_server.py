@@ -17,6 +17,8 @@ from doggedly.ecosystems.common.runner import Job, Parsed
 from doggedly.sandbox.environment import Completed
 
 REQUESTS, ANSWERS = "requests", "answers"
+MANY_FILES = 10
+"""With this many test files, loading only the likeliest first saves time."""
 
 
 class Edit(NamedTuple):
@@ -40,7 +42,7 @@ class Trial(NamedTuple):
     tests: dict[str, str]
     """The file of each test, by its id. Those that are likeliest to fail come first."""
     seconds: int
-    """The processor time after which it is taken for an endless loop."""
+    """The processor time after which it is taken for an endless loop. A server may allow it to each test."""
     on_load: bool = False
     """Of a control: it is for mutants with `runs_on_load`, which a server may run in another way."""
 

@@ -20,13 +20,13 @@ from collections import Counter
 from collections.abc import Iterator
 from importlib.util import decode_source
 from os import _exit, getpid  # bound now, because tests replace them
+from signal import setitimer
 from types import CodeType, FunctionType
 from typing import IO, Any
 
 from .record import HERE, JOB, ROOT, Log
 
 _DECLINED = 97
-_MANY_FILES = 10
 _IS_FUNCTION = 1  # CO_OPTIMIZED
 
 trial: dict[str, Any] = {}
@@ -47,7 +47,7 @@ def before_loading() -> None:
     sys.dont_write_bytecode = False
     is_too_late = any(map(_is_loaded, _originals)) or threading.active_count() > 1
     # Most mutants are caught by the tests of the first request, so a large suite may never be collected.
-    few: list[str] | None = [] if 0 < len(JOB["only"]) < _MANY_FILES else None
+    few: list[str] | None = [] if 0 < len(JOB["only"]) < JOB["many_files"] else None
     collectors: dict[bool, tuple[IO[str], IO[str]] | None] = {}
     for line in _requests():
         request, ending = json.loads(line), "declined"
@@ -74,8 +74,13 @@ def before_testing() -> None:
     """Call this once the tests are collected. It returns with `trial` filled in, if this is a server."""
     if _collector.get("pid") == getpid():
         _serve_collected()
+    start_clock()
+
+
+def start_clock() -> None:
+    """Each test has the trial's seconds to itself, so that many quick ones are not taken for a loop."""
     if trial:
-        signal.setitimer(signal.ITIMER_PROF, trial["seconds"])
+        setitimer(signal.ITIMER_PROF, trial["seconds"])
 
 
 def ordered(tests: list[Any], ids: list[str]) -> list[Any]:

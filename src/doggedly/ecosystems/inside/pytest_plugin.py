@@ -128,6 +128,7 @@ class _Reporter:
 
     @_outermost
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        fork_server.start_clock()
         measure.enter(self.id_of(item))
         yield
         measure.use(getattr(item, "fixturenames", ()))

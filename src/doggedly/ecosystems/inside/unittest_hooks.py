@@ -85,6 +85,7 @@ class _Reporter:
             if method == "startTest":
                 self.current = {**_name(test), "status": None}
                 self.log("start", id=self.current["id"])
+                fork_server.start_clock()
                 measure.enter(self.current["id"])
             elif method == "stopTest" and self.current:
                 self.log("result", **{**self.current, "status": self.current["status"] or "skipped"})

@@ -37,6 +37,8 @@ class _Search:
         """By file and by name, the definitions and statements that use it."""
         self.roots: dict[str, Node] = {}
         self.names: set[str] = set()
+        self.kept: set[str] = set()
+        """Functions whose result may be kept. Of all that names them, only other functions count."""
         self.defined: set[tuple[str, str]] = set()
         self.used: set[str] = set()
         """If no code uses a name that a file defines, something finds it by other means."""
@@ -49,15 +51,18 @@ class _Search:
             old, new = (self._parse(change.path, decode(side or b"")) for side in (change.old, change.new))
             self.roots[change.path] = new
             self._start(change.path, old, new)
-        done: set[str] = set()
-        while waiting := self.names - done:
-            done |= waiting
-            for path in await self.question.head.mentioning(waiting):
+        done, done_kept = set[str](), set[str]()
+        while (waiting := self.names - done) | (kept := self.kept - done_kept):
+            done, done_kept = done | waiting, done_kept | kept
+            for path in await self.question.head.mentioning(waiting | kept):
                 await self._follow(path, waiting)
+                users = (unit for name in kept for unit in self.users.get(path, {}).get(name, ()))
+                for function in (unit for unit in users if unit.type == FUNCTION):
+                    self._take_callers(path, function)
             if len(self.users) > _MAX_PARSED or self.question.head.cut_short:
                 raise CannotTell("too many files use the changed code")
         for name, path in sorted(each for each in self.defined if each[0] not in self.used):
-            self._anything_in(path, f"no code names `{name}` of {path}, so it is not known what uses it")
+            self._anything_in(path, f"the change may affect `{name}` of {path}, and no code names that")
         return self._part()
 
     def _part(self) -> Part:
@@ -146,7 +151,7 @@ class _Search:
         self.names |= names
         if self._holds_tests(path) and (unit.type == CLASS or names == {"load_tests"}):
             self.tests[path] |= set()  # the tests that it inherits or adds are never left out
-        elif not is_gone:
+        elif not is_gone and not (assigned and nodes.value_of(unit).text in self.names):  # a mere alias
             self.defined |= {(name, path) for name in names}
 
     def _take_callers(self, path: str, function: Node) -> bool:
@@ -158,7 +163,7 @@ class _Search:
         # What it made for one test may be kept for the others, which then run only its callers.
         may_be_kept = len(callers.tests) == 1 or "cache" in _marks(function)
         if may_be_kept and not function["name"].text.startswith("__"):
-            self.names.add(function["name"].text)
+            self.kept.add(function["name"].text)
         return not callers.ran_outside_tests
 
     def _anything_in(self, path: str, why: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from doggedly.base.text import one_line, printable
 from doggedly.ecosystems.common import events
-from doggedly.ecosystems.common.mutant_server import Edit, MutantServer, Trial
+from doggedly.ecosystems.common.mutant_server import MANY_FILES, Edit, MutantServer, Trial
 from doggedly.ecosystems.common.mutants import ALTERED
 from doggedly.ecosystems.common.report import FileCoverage
 from doggedly.ecosystems.common.runner import Job, Parsed, Results, read_folder
@@ -134,7 +134,7 @@ class _ForkServer:
     files: Sequence[str]
 
     async def serve(self) -> Completed:
-        return await self.runner.execute(self.job, serve=self.files, altered=ALTERED)
+        return await self.runner.execute(self.job, serve=self.files, altered=ALTERED, many_files=MANY_FILES)
 
     def request(self, trial: Trial) -> str | None:
         edit, files = trial.edit, set(trial.tests.values())
