@@ -7,6 +7,7 @@ import pytest
 
 from doggedly.ecosystems.common.reach import CallMap, CannotTell
 from doggedly.git.changes import FileChange
+from doggedly.judge.call_map import _starts
 from doggedly.judge.quick import part_of
 
 
@@ -157,6 +158,17 @@ async def test_javascript_files_are_chosen_by_what_they_ran_if_only_functions_ch
     calls = call_map("shop.js", {"fee": ["a.test.js::x"], "vat": ["b.test.js::x"]})
     part = await chosen("vitest", base, "shop.js", old, new, calls)
     assert "".join(file[0] for file in part["files"] if ".test." in file) == files
+
+
+@pytest.mark.parametrize(
+    ("path", "source"),
+    [
+        ("a.js", "function outer(n) {\n  const inner = () => n\n  return n && inner()\n}\n"),
+        ("a.py", "def outer(n):\n    inner = lambda: n\n    return n and inner()\n"),
+    ],
+)
+def test_a_call_is_seen_even_if_an_inner_function_is_not_called(path, source):
+    assert _starts(path, source.encode())["outer"] == 3
 
 
 JAVASCRIPT = {

@@ -2,14 +2,19 @@
 
 import asyncio
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import partial
+from itertools import islice, takewhile
 
 from doggedly.base.encoding import decode
 from doggedly.ecosystems import ecosystem_of, language_of
+from doggedly.ecosystems.common.language import Function
 from doggedly.ecosystems.common.reach import CallMap
 from doggedly.ecosystems.common.report import Report
+from doggedly.ecosystems.common.tree import Text
 from doggedly.judge.change import Change
 from doggedly.judge.flakiness import Side
 from doggedly.judge.paths import is_auxiliary, is_documentation, is_test
@@ -43,9 +48,7 @@ async def record(base: SuiteRunner, change: Change, *, wide: bool) -> CallMap:
         name = await base.key(change.base, "calls", wide)
         base.session.store(name, {"map": asdict(calls), "paths": paths})
     # Measuring may be what made a test fail.
-    failed = [
-        test for test in reports.with_status(report, "failed") if not report["results"][test].get("unloaded")
-    ]
+    failed = set(reports.with_status(report, "failed")).difference(reports.unloaded_entries(report))
     if not failed or "passed" not in (await Side(base, change.base).statuses(failed, report, 1)).values():
         await base.remember(change.base, report)
     return calls
@@ -81,9 +84,20 @@ def _nearness(path: str, changed: Iterable[str]) -> int:
 
 
 def _starts(path: str, data: bytes) -> dict[str, int]:
-    language = language_of(path)
-    functions = language.functions(decode(data)) if language else []
-    return {function.name: min(function.body) for function in functions if function.body}
+    """Find a line that each call runs. One that defines an inner function counts as that function's."""
+    language, text = language_of(path), Text(decode(data))
+    functions, found = language.functions(text.source) if language else [], {}
+    lambdas = {text.line_at(each.end()) for each in re.finditer(r"=[\s(]*lambda\b", text.source)}
+    for at, outer in enumerate(functions, 1):
+        inner = takewhile(partial(_starts_within, outer), islice(functions, at, None))
+        spans = (range(text.line_at(each.start), text.line_at(each.end) + 1) for each in inner)
+        if own := outer.body.difference(lambdas, *spans):
+            found[outer.name] = min(own)
+    return found
+
+
+def _starts_within(outer: Function, other: Function) -> bool:
+    return other.start < outer.end
 
 
 def _summed_up(report: Report, starts: dict[str, dict[str, int]]) -> CallMap:
@@ -94,14 +108,11 @@ def _summed_up(report: Report, starts: dict[str, dict[str, int]]) -> CallMap:
     bits = {test: 2 << number for number, test in enumerate(dict.fromkeys(tests.values()))}
     functions = {}
     for path, seen in report["coverage"]["files"].items():
-        by_line, by_name = (
-            defaultdict(int, dict.fromkeys(seen.get("outside", ()), 1)),
-            defaultdict[str, int](int),
-        )
+        by_line = defaultdict(int, dict.fromkeys(seen.get("outside", ()), 1))
         for test, lines in seen.get("tests", {}).items():
             for line in lines:
                 by_line[line] |= bits[tests[test]] if test in tests else 1
-        measured = {*seen["missed"], *by_line}
+        measured, by_name = {*seen["missed"], *by_line}, defaultdict[str, int](int)
         for name, line in starts[path].items():
             if line in measured:
                 by_name[name.partition("#")[0]] |= by_line[line]
