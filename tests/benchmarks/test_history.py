@@ -41,7 +41,7 @@ def test_a_checkout_is_measured_once_and_left_as_it_was(tmp_path, monkeypatch):
     assert (first.returncode, first.stdout) == (0, again.stdout), first.stdout + first.stderr
     assert "1 are proven" in first.stdout and "medians over 1 of 1" in first.stdout
     (row,) = map(json.loads, out.read_text().splitlines())
-    assert row["costs"].keys() == {"suite", "cold", "again", "stored", "quick"}
+    assert row["costs"].keys() == {"suite", "cold", "again", "stored", "quick", "quick_again"}
     assert {path: path.read_bytes() for path in repo.rglob("*") if path.is_file()} == files
 
 
