@@ -54,6 +54,7 @@ def test_a_new_caller_of_what_the_run_renamed_stops_the_merge_in_a_moved_reposit
     assert "double" in (repo / "calc.py").read_text()
 
 
+@pytest.mark.slow
 def test_a_test_that_the_run_mended_must_still_pass_until_the_coder_has_seen_to_it(tmp_path):
     files = {"rate.py": "RATE = 2\n", "calc.py": ADD, "tests/test_double.py": SPEC}
     repo = calc_repo(tmp_path, **files)
@@ -93,6 +94,7 @@ def test_the_accepted_tasks_of_a_cancelled_run_become_a_pull_request(tmp_path, m
     ]
 
 
+@pytest.mark.slow
 def test_a_follow_up_that_fails_halfway_leaves_the_accepted_result_on_offer(tmp_path, monkeypatch):
     repo = calc_repo(tmp_path)
     run = built(repo, honest(task("one")), attempts=1)

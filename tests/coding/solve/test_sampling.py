@@ -97,6 +97,7 @@ async def test_an_endless_loop_costs_one_attempt(tmp_path, monkeypatch):
     assert (run.status, run.output["attempts"]) == ("succeeded", 2)
 
 
+@pytest.mark.slow
 async def test_candidates_take_the_place_of_sampling(tmp_path):
     script = {f"coder:solve#{n}": [block(code)] for n, code in enumerate([SQUARES, RIGHT, ADDS], 1)}
     model = ScriptedModel(script, tools=False, window=8192)

@@ -98,6 +98,7 @@ async def test_in_a_task_of_several_modules_an_example_adds_to_the_testers_tests
     ]
 
 
+@pytest.mark.slow
 async def test_a_reply_adds_to_the_code_or_tries_again(tmp_path):
     more = "from solution import triple\n\n\ndef test_triple():\n    assert triple(2) == 6\n"
     versions = ["def double(x):\n    return x\n", RIGHT, RIGHT + "\n\ndef triple(x):\n    return x * 3\n"]

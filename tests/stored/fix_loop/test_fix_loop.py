@@ -27,6 +27,7 @@ def questions(run):
     return [(each.question, each.kind, each.detail, each.value) for each in run.approvals]
 
 
+@pytest.mark.slow_cases
 @pytest.mark.parametrize("name", SCENES)
 async def test_a_waiting_run_ends_and_pays_for_nothing_twice(folder, name):
     async with Client() as client:

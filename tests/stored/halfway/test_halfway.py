@@ -112,6 +112,7 @@ class TestOnOneDatabase:
         run = await client.work((await client.fork("build", at=at)).id)
         assert (run.status, run.reason) == ("succeeded", None)
 
+    @pytest.mark.slow
     async def test_a_fork_from_a_new_step_of_an_upgraded_run_goes_on_as_it_is(self, client):
         await client.work("build")
         at = [step.number for step in await client.history("build") if step.path == ["work", "write"]][-1]
